@@ -1,0 +1,46 @@
+"""How ground-level ozone changes across the contiguous US when summers warm.
+
+Names load on first use, so that ``import ozone`` does not wait for torch or cartopy.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from ozone.shadowing import find_shadow
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Settings": "ozone.settings",
+    "run_study": "ozone.pipeline",
+    "load": "ozone.study",
+    "Study": "ozone.study",
+    "spatial_roughness": "ozone.diagnostics",
+    "extreme_value_fraction": "ozone.diagnostics",
+    "OzoneError": "ozone.errors",
+    "read_monitors": "data_pipeline",
+    "sample_weather": "data_pipeline",
+    "Pollutant": "data_pipeline",
+    "Season": "data_pipeline",
+    "DataError": "data_pipeline",
+    "MapError": "maps",
+    "ModelError": "models.errors",
+    "NetworkRegressor": "models.estimators",
+    "QuantileNetwork": "models.estimators",
+    "NetworkClassifier": "models.estimators",
+    "DensityRatio": "models.estimators",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ozone' has no attribute {name!r}")
+    if shadow := find_shadow():
+        raise ImportError(shadow)
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

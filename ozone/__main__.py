@@ -1,0 +1,8 @@
+"""``ozone COMMAND`` and ``python -m ozone COMMAND``."""
+
+from ozone.cli import main
+
+__all__ = ["main"]
+
+if __name__ == "__main__":
+    raise SystemExit(main())

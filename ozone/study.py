@@ -1,0 +1,93 @@
+"""A saved run, opened for use in a script or a notebook."""
+
+from __future__ import annotations
+
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import xarray as xr
+
+from ozone.errors import OzoneError, SettingsError
+
+if TYPE_CHECKING:
+    from cartopy.mpl.geoaxes import GeoAxes
+
+FORMAT_VERSION = 1
+TEXT_COLUMNS = ("site", "region", "name")
+
+
+class Study:
+    """The results in a run folder. Get one from :func:`load` or :func:`ozone.run_study`."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.record: dict[str, Any] = _read_record(self.path)
+
+    def __repr__(self) -> str:
+        return f"ozone.load({str(self.path)!r})"
+
+    @cached_property
+    def response(self) -> xr.Dataset:
+        """``response.nc``, in memory."""
+        return xr.load_dataset(self.path / "response.nc")
+
+    @cached_property
+    def refits(self) -> xr.Dataset | None:
+        """The SiLU ResNet's field from each refit, or None for a run without intervals."""
+        path = self.path / "refits.nc"
+        return xr.load_dataset(path) if self.record["settings"]["refits"] else None
+
+    def table(self, name: str) -> pd.DataFrame:
+        """One of the run's CSV files, such as ``"skill"`` or ``"regions/states"``."""
+        path = self.path / f"{name.removesuffix('.csv')}.csv"
+        if not path.is_file():
+            found = (p.relative_to(self.path).with_suffix("") for p in self.path.rglob("*.csv"))
+            names = ", ".join(sorted(p.as_posix() for p in found))
+            raise SettingsError(f"{self.path} has no table {name!r}. It has: {names}.")
+        text = dict.fromkeys(TEXT_COLUMNS, str)
+        return pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""])
+
+    def draw(
+        self,
+        ax: GeoAxes | None = None,
+        *,
+        model: str = "silu-resnet",
+        quantile: float = 0.5,
+        delta: float | None = None,
+        period: str = "Overall",
+    ) -> Any:
+        """Draw one map of the change, onto cartopy axes of any projection or onto new ones."""
+        from ozone.present import draw
+
+        return draw(self, ax, model=model, quantile=quantile, delta=delta, period=period)
+
+    def at(self, lat: float, lon: float) -> pd.DataFrame:
+        """The change and its interval in the cell that holds a point."""
+        from ozone.present import response_at
+
+        return response_at(self, lat, lon)
+
+
+def load(out_dir: str | Path) -> Study:
+    """Open a run folder. No code from the folder is run: models are JSON and safetensors."""
+    return Study(out_dir)
+
+
+def _read_record(folder: Path) -> dict[str, Any]:
+    path = folder / "run.json"
+    try:
+        record = json.loads(path.read_text(encoding="utf-8"))
+        version = int(record["format_version"])
+    except OSError as error:
+        raise OzoneError(f"{folder} holds no run.json. Give the --out folder of a run.") from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise OzoneError(f"{path} is damaged or is not from ozone. Repeat the run.") from error
+    if version > FORMAT_VERSION:
+        raise OzoneError(
+            f"{folder} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade ozone-sensitivity."
+        )
+    return record
