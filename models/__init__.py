@@ -1,0 +1,1 @@
+"""Arrays in, fitted networks out. Importing this package does not load torch."""

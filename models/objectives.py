@@ -1,0 +1,126 @@
+"""The arithmetic of each loss: its link, its value and its derivative.
+
+`raw` is the last affine layer's output, (..., outputs), and `y` is (..., 1).
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from statistics import NormalDist
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from models.errors import ModelError
+from models.specs import Huber, Logistic, Loss, Quantile, Squared
+
+
+class Objective(ABC):
+    outputs = 1
+
+    def start(self, weight: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The output layer's initial parameters, given random ones."""
+        return weight, bias
+
+    def link(self, raw: Tensor) -> Tensor:
+        """The prediction."""
+        return raw
+
+    def pull_back(self, raw: Tensor, slope: Tensor) -> Tensor:
+        """Turn a derivative with respect to the prediction into one with respect to `raw`."""
+        return slope
+
+    @abstractmethod
+    def value(self, raw: Tensor, y: Tensor) -> Tensor:
+        """Each row's loss, (..., 1)."""
+
+    @abstractmethod
+    def slope(self, raw: Tensor, y: Tensor) -> Tensor:
+        """The derivative of each row's loss with respect to `raw`."""
+
+
+class SquaredObjective(Objective):
+    def value(self, raw: Tensor, y: Tensor) -> Tensor:
+        return (raw - y).square() / 2
+
+    def slope(self, raw: Tensor, y: Tensor) -> Tensor:
+        return raw - y
+
+
+class HuberObjective(Objective):
+    def __init__(self, threshold: float) -> None:
+        self.threshold = threshold
+
+    def value(self, raw: Tensor, y: Tensor) -> Tensor:
+        return functional.huber_loss(raw, y, reduction="none", delta=self.threshold)
+
+    def slope(self, raw: Tensor, y: Tensor) -> Tensor:
+        return (raw - y).clamp_(-self.threshold, self.threshold)
+
+
+class LogisticObjective(Objective):
+    def link(self, raw: Tensor) -> Tensor:
+        return torch.sigmoid(raw)
+
+    def pull_back(self, raw: Tensor, slope: Tensor) -> Tensor:
+        return slope * torch.sigmoid(raw) * torch.sigmoid(-raw)
+
+    def value(self, raw: Tensor, y: Tensor) -> Tensor:
+        return functional.softplus(raw) - y * raw
+
+    def slope(self, raw: Tensor, y: Tensor) -> Tensor:
+        return torch.sigmoid(raw).sub_(y)
+
+
+class QuantileObjective(Objective):
+    """Raw output 0 is the quantile nearest the median, the anchor.
+
+    The softplus of raw output k is the gap between levels k - 1 and k.
+    """
+
+    def __init__(self, levels: tuple[float, ...], device: torch.device) -> None:
+        self.outputs = len(levels)
+        self.normal = np.array([NormalDist().inv_cdf(level) for level in levels])
+        self.anchor = int(np.argmin(np.abs(self.normal)))
+        self.levels = torch.tensor(levels, dtype=torch.float32, device=device)
+        below = torch.ones(self.outputs, self.outputs, device=device).tril()
+        self.signs = below - below[self.anchor]  # [level, gap]: added, subtracted or unused
+        self.signs[:, 0] = 1
+
+    def start(self, weight: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        gaps = np.log(np.expm1(np.diff(self.normal)))
+        return weight / 10, np.array([self.normal[self.anchor], *gaps], dtype=bias.dtype)
+
+    def link(self, raw: Tensor) -> Tensor:
+        gaps = functional.softplus(raw)
+        gaps[..., 0] = 0
+        heights = gaps.cumsum_(dim=-1)  # every operation is monotone, even after rounding
+        return (heights - heights[..., self.anchor, None]).add_(raw[..., :1])
+
+    def pull_back(self, raw: Tensor, slope: Tensor) -> Tensor:
+        steepness = torch.sigmoid(raw)
+        steepness[..., 0] = 1
+        return steepness.mul_(slope @ self.signs)
+
+    def value(self, raw: Tensor, y: Tensor) -> Tensor:
+        residual = y - self.link(raw)
+        return (residual * self.levels - residual.clamp(max=0)).mean(dim=-1, keepdim=True)
+
+    def slope(self, raw: Tensor, y: Tensor) -> Tensor:
+        too_high = self.link(raw).gt_(y)
+        return self.pull_back(raw, too_high.sub_(self.levels).div_(self.outputs))
+
+
+def objective_for(loss: Loss, device: torch.device) -> Objective:
+    match loss:
+        case Squared():
+            return SquaredObjective()
+        case Huber(threshold):
+            return HuberObjective(threshold)
+        case Quantile(levels):
+            return QuantileObjective(levels, device)
+        case Logistic():
+            return LogisticObjective()
+    raise ModelError(f"loss must be Squared, Huber, Quantile or Logistic, not {loss!r}.")
