@@ -13,7 +13,8 @@ from torch import Tensor
 from models.errors import ModelError
 from models.specs import Schedule
 
-BLOCK_ROWS = 2**20  # random numbers are drawn for this many rows at once, over all members
+# Rows are gathered for several steps at once, so that each member's are read while in cache.
+BLOCK_ROWS, BLOCK_STEPS = 2**19, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,35 +67,37 @@ class Table:
         self.spans = [spans[sample] for sample in samples]
         self.values = torch.from_numpy(values).to(device)
 
-    def take(self, rows: Tensor) -> Batch:
-        """The rows numbered in `rows`, which is (members, rows)."""
-        values = self.values.index_select(0, rows.reshape(-1)).view(*rows.shape, -1)
-        return Batch(*values.split_with_sizes([self.inputs, 1, 1], dim=-1))
-
     def spread(self, count: int) -> Batch:
         """`count` evenly spaced rows of each member, repeated if it has fewer."""
         rows = [span.start + np.arange(count) * len(span) // count for span in self.spans]
-        return self.take(self._on_device(np.stack(rows)))
+        return self._take(np.stack(rows))
 
     def batches(self, schedule: Schedule, seeds: Sequence[int]) -> Iterator[Batch]:
         """One batch for each step. A member's draws do not depend on the other members."""
         streams = [_Stream(span, seed) for span, seed in zip(self.spans, seeds, strict=True)]
-        columns = np.flatnonzero(schedule.jitter)
-        jittered = self._on_device(columns)
-        deviations = np.array(schedule.jitter, dtype=np.float32)[columns]
-        block = max(1, BLOCK_ROWS // (len(seeds) * schedule.batch_size))
-        for start in range(0, schedule.steps, block):
-            shape = (min(block, schedule.steps - start), schedule.batch_size)
-            rows = np.stack([stream.rows(shape) for stream in streams], axis=1)
-            noise = np.stack([stream.noise(shape, deviations) for stream in streams], axis=1)
-            for chosen, shift in zip(self._on_device(rows), self._on_device(noise), strict=True):
-                batch = self.take(chosen)
-                if columns.size:
-                    batch.x.index_add_(2, jittered, shift)
-                yield batch
+        size = schedule.batch_size
+        steps = max(1, min(BLOCK_STEPS, BLOCK_ROWS // (len(seeds) * size)))
+        for start in range(0, schedule.steps, steps):
+            count = min(steps, schedule.steps - start) * size
+            block = self._take(np.stack([stream.rows(count) for stream in streams]))
+            if any(schedule.jitter):
+                _add_jitter(block.x, np.array(schedule.jitter, dtype=np.float32), streams)
+            yield from map(Batch, *(part.split(size, dim=1) for part in block))
 
-    def _on_device(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.values.device)
+    def _take(self, rows: np.ndarray) -> Batch:
+        if self.values.is_cpu:  # numpy gathers short rows twice as fast
+            values = torch.from_numpy(self.values.numpy().take(rows, axis=0))
+        else:
+            values = self.values[torch.from_numpy(rows).to(self.values.device)]
+        return Batch(*values.split_with_sizes([self.inputs, 1, 1], dim=-1))
+
+
+def _add_jitter(x: Tensor, deviations: np.ndarray, streams: Sequence[_Stream]) -> None:
+    columns = np.flatnonzero(deviations)
+    noise = np.stack([stream.noise(x.shape[1], len(columns)) for stream in streams])
+    shifts = torch.from_numpy(noise).to(x.device)
+    for index, column in enumerate(columns):
+        x[..., column].add_(shifts[..., index], alpha=float(deviations[column]))
 
 
 class _Stream:
@@ -105,15 +108,13 @@ class _Stream:
         self.waiting = self.all[:0]
         self.order_rng, self.noise_rng = np.random.default_rng(seed).spawn(2)
 
-    def rows(self, shape: tuple[int, int]) -> np.ndarray:
-        count = shape[0] * shape[1]
+    def rows(self, count: int) -> np.ndarray:
         if count > len(self.waiting):
             passes = -((len(self.waiting) - count) // len(self.all))
             fresh = self.order_rng.permuted(np.tile(self.all, (passes, 1)), axis=1)
             self.waiting = np.concatenate([self.waiting, fresh.ravel()])
         drawn, self.waiting = self.waiting[:count], self.waiting[count:]
-        return drawn.reshape(shape)
+        return drawn
 
-    def noise(self, shape: tuple[int, int], deviations: np.ndarray) -> np.ndarray:
-        size = (*shape, len(deviations))
-        return self.noise_rng.standard_normal(size, dtype=np.float32) * deviations
+    def noise(self, rows: int, columns: int) -> np.ndarray:
+        return self.noise_rng.standard_normal((rows, columns), dtype=np.float32)

@@ -2,7 +2,8 @@
 
 Each layer carries its own derivative. On networks this small autograd's bookkeeping and its
 second evaluation of the sigmoid cost as much as the arithmetic; the tests compare the two.
-`forward` keeps what `backward` needs, `infer` keeps nothing, and neither outlives one batch.
+`forward` keeps what one call of `backward` needs, and `infer` keeps nothing. Layers work in place
+where they can: an activation may overwrite its input, and any caller a layer's output.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from torch.nn import functional
 
 class Layer(Protocol):
     def infer(self, h: Tensor) -> Tensor:
-        """The output. An activation overwrites `h`."""
+        """The output."""
 
     def forward(self, h: Tensor) -> Tensor:
         """The output, remembering enough for `backward`."""
@@ -49,6 +50,8 @@ class Affine:
         return self.infer(h)
 
     def backward(self, slope: Tensor) -> Tensor:
+        if self.narrow and slope.shape[-1] == 1:  # strides that make BLAS see one long row
+            slope = slope.reshape(len(slope), 1, -1).mT
         if self.gradients is not None:
             torch.bmm(self.input.mT, slope, out=self.gradients[0])
             torch.sum(slope, dim=1, keepdim=True, out=self.gradients[1])
@@ -59,19 +62,25 @@ class Affine:
         return torch.bmm(slope, self.weight_t)
 
 
-class Relu:
+class Activation:
+    """A function of each value alone. `forward` leaves its `derivative`."""
+
+    derivative: Tensor
+
+    def backward(self, slope: Tensor) -> Tensor:
+        return self.derivative.mul_(slope)
+
+
+class Relu(Activation):
     def infer(self, h: Tensor) -> Tensor:
         return h.relu_()
 
     def forward(self, h: Tensor) -> Tensor:
-        self.output = h.relu_()
-        return self.output
-
-    def backward(self, slope: Tensor) -> Tensor:
-        return torch.ops.aten.threshold_backward.default(slope, self.output, 0)
+        self.derivative = h.relu_().sign()
+        return h
 
 
-class Silu:
+class Silu(Activation):
     def infer(self, h: Tensor) -> Tensor:
         return functional.silu(h, inplace=True)
 
@@ -81,32 +90,23 @@ class Silu:
         self.derivative = gate.lerp_(h.new_ones(()), output)  # gate + output (1 - gate)
         return output
 
-    def backward(self, slope: Tensor) -> Tensor:
-        return slope * self.derivative
 
-
-class Gelu:
+class Gelu(Activation):
     def infer(self, h: Tensor) -> Tensor:
         return functional.gelu(h, approximate="tanh")
 
     def forward(self, h: Tensor) -> Tensor:
-        self.input = h
+        self.derivative = torch.ops.aten.gelu_backward(torch.ones_like(h), h, approximate="tanh")
         return self.infer(h)
 
-    def backward(self, slope: Tensor) -> Tensor:
-        return torch.ops.aten.gelu_backward.default(slope, self.input, approximate="tanh")
 
-
-class Mish:
+class Mish(Activation):
     def infer(self, h: Tensor) -> Tensor:
         return functional.mish(h)
 
     def forward(self, h: Tensor) -> Tensor:
-        self.input = h
+        self.derivative = torch.ops.aten.mish_backward(torch.ones_like(h), h)
         return self.infer(h)
-
-    def backward(self, slope: Tensor) -> Tensor:
-        return torch.ops.aten.mish_backward.default(slope, self.input)
 
 
 class Gated:
@@ -157,7 +157,7 @@ class Residual(Chain):
         return super().infer(h).add_(h)
 
     def forward(self, h: Tensor) -> Tensor:
-        return super().forward(h) + h
+        return super().forward(h).add_(h)
 
     def backward(self, slope: Tensor) -> Tensor:
         return super().backward(slope).add_(slope)

@@ -108,9 +108,8 @@ class Network:
             objective = objective_for(self.loss, target)
             for start in range(0, len(x), rows):
                 chunk = torch.from_numpy(x[None, start : start + rows].astype(np.float32, "C"))
-                result[start : start + rows] = (
-                    function(chain, objective, chunk.to(target))[0].cpu().numpy()
-                )
+                answer = function(chain, objective, chunk.to(target))
+                result[start : start + rows] = answer[0].cpu().numpy()
         return result
 
     def _checked(self, x: np.ndarray) -> np.ndarray:
@@ -132,16 +131,15 @@ def _predict(chain: Chain, objective: Objective, x: Tensor) -> Tensor:
     return objective.link(chain.infer(x))
 
 
-def _gradient(chain: Chain, objective: Objective, x: Tensor) -> Tensor:
-    raw = chain.forward(x)
-    slopes = [chain.backward(objective.pull_back(raw, unit)) for unit in _units(raw)]
+def _gradient(chain: Chain, objective: Objective, x: Tensor, link: bool = True) -> Tensor:
+    slopes = []
+    for output in range(objective.outputs):
+        raw = chain.forward(x)
+        slope = torch.zeros_like(raw)
+        slope[..., output] = 1
+        slopes.append(chain.backward(objective.pull_back(raw, slope) if link else slope))
     return torch.stack(slopes, dim=2)
 
 
 def _raw_gradient(chain: Chain, objective: Objective, x: Tensor) -> Tensor:
-    return torch.stack([chain.backward(unit) for unit in _units(chain.forward(x))], dim=2)
-
-
-def _units(raw: Tensor) -> list[Tensor]:
-    """For each output, a tensor like `raw` that is one in that column and zero elsewhere."""
-    return [row.expand_as(raw).contiguous() for row in torch.eye(raw.shape[-1]).to(raw)]
+    return _gradient(chain, objective, x, link=False)
