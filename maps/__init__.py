@@ -1,0 +1,43 @@
+"""The grid, the boundaries, and fields on that grid as rasters, regional means and figures."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from maps.errors import MapError
+
+if TYPE_CHECKING:
+    from maps.boundaries import states_at
+    from maps.grid import Grid
+    from maps.polygons import read_polygons
+    from maps.projection import project
+    from maps.region import Region
+    from maps.warming import read_warming
+    from maps.weights import read_weights
+
+__all__ = [
+    "Grid",
+    "MapError",
+    "Region",
+    "project",
+    "read_polygons",
+    "read_warming",
+    "read_weights",
+    "states_at",
+]
+
+_HOMES = {
+    "Grid": "grid",
+    "Region": "region",
+    "project": "projection",
+    "read_polygons": "polygons",
+    "read_warming": "warming",
+    "read_weights": "weights",
+    "states_at": "boundaries",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import the geographic libraries only when a name that needs them is first used."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"maps.{_HOMES[name]}"), name)

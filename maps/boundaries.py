@@ -1,0 +1,82 @@
+"""The bundled states and counties of the contiguous US, in EPSG:5070."""
+
+from functools import cache
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+
+from maps.projection import albers, project
+
+CREDIT = "Boundaries: US Census Bureau (2017), through us-atlas"
+
+POSTAL_CODES = {
+    "01": "AL", "04": "AZ", "05": "AR", "06": "CA", "08": "CO", "09": "CT", "10": "DE",
+    "11": "DC", "12": "FL", "13": "GA", "16": "ID", "17": "IL", "18": "IN", "19": "IA",
+    "20": "KS", "21": "KY", "22": "LA", "23": "ME", "24": "MD", "25": "MA", "26": "MI",
+    "27": "MN", "28": "MS", "29": "MO", "30": "MT", "31": "NE", "32": "NV", "33": "NH",
+    "34": "NJ", "35": "NM", "36": "NY", "37": "NC", "38": "ND", "39": "OH", "40": "OK",
+    "41": "OR", "42": "PA", "44": "RI", "45": "SC", "46": "SD", "47": "TN", "48": "TX",
+    "49": "UT", "50": "VT", "51": "VA", "53": "WA", "54": "WV", "55": "WI", "56": "WY",
+}  # fmt: skip
+
+# Simplification left these counties no area, so each stands as a point: latitude, longitude.
+_COLLAPSED = {"51610": (38.885, -77.175)}
+
+
+def _layer(name: str) -> gpd.GeoDataFrame:
+    crs = albers()
+    frame = gpd.read_file(Path(__file__).parent / "data" / "counties-10m.json", layer=name)
+    frame = frame.assign(state=frame["id"].str[:2].map(POSTAL_CODES)).dropna(subset="state")
+    frame = frame.set_crs(crs.geodetic_crs).to_crs(crs)
+    frame.geometry = frame.make_valid(method="structure", keep_collapsed=False)
+    return frame.set_index("id").rename_axis("region").sort_index()
+
+
+@cache
+def states() -> gpd.GeoDataFrame:
+    """Return the 48 states and DC by FIPS code, with `name` and the postal code as `state`."""
+    return _layer("states")
+
+
+@cache
+def counties() -> gpd.GeoDataFrame:
+    """Return the 3,108 counties by FIPS code, with `name` and the postal code as `state`."""
+    frame = _layer("counties")
+    for code, place in _COLLAPSED.items():
+        frame.loc[code, "geometry"] = shapely.Point(*project(*place))
+    # Six independent cities share a name with a county. Cities' codes run from 510 up.
+    cities = frame.duplicated(["name", "state"], keep=False) & (frame.index.str[2:] >= "510")
+    frame.loc[cities, "name"] += " city"
+    return frame
+
+
+@cache
+def nation() -> shapely.Geometry:
+    """Return the 48 states and DC as one shape."""
+    return states().union_all()
+
+
+def states_at(lat: ArrayLike, lon: ArrayLike) -> np.ndarray:
+    """Return the postal code of the state that holds each point, or else of the nearest one.
+
+    >>> states_at([39.96, 24.55], [-83.0, -81.78]).tolist()
+    ['OH', 'FL']
+    """
+    points, inverse = distinct_points(lat, lon)
+    nearest = nearest_areas(states(), points)
+    return states()["state"].to_numpy(dtype=str)[nearest][inverse]
+
+
+def nearest_areas(areas: gpd.GeoDataFrame, points: np.ndarray) -> np.ndarray:
+    """Return the position in `areas` of the one nearest to each shapely point."""
+    return areas.sindex.nearest(points, return_all=False)[1]
+
+
+def distinct_points(lat: ArrayLike, lon: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """Return each place once as a projected point, and the index that restores the input."""
+    places, inverse = np.unique(np.asarray(lat) + 1j * np.asarray(lon), return_inverse=True)
+    points = np.atleast_1d(shapely.points(*project(places.real, places.imag)))
+    return points, inverse.reshape(np.shape(lat))

@@ -1,0 +1,139 @@
+"""The 20 km equal-area grid that every field lives on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import shapely
+import xarray as xr
+from numpy.typing import ArrayLike
+from rasterio import Affine
+
+from maps.errors import MapError
+from maps.projection import EPSG, albers, unproject
+from maps.region import Region
+
+CELL = 20_000.0  # metres
+_FEW_CENTRES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Cell centres in metres of EPSG:5070, north first, and the cells that belong to a region.
+
+    A region never reaches past the contiguous US, so a grid has at most 146 × 231 cells.
+    """
+
+    x: np.ndarray
+    y: np.ndarray
+    mask: np.ndarray
+    region: Region
+
+    @classmethod
+    def covering(cls, region: Region) -> "Grid":
+        """Return the grid whose valid cells have their centres in `region`.
+
+        A region with only a few centres, or a part of one that no valid cell reaches, takes
+        every cell that it overlaps.
+        """
+        west, south, east, north = region.geometry.bounds
+        x, y = _centres(west, east), _centres(south, north)[::-1]
+        mask = shapely.contains_xy(region.geometry, *np.meshgrid(x, y))
+        grid = cls(x, y, mask, region)
+        small, tree = mask.sum() < _FEW_CENTRES, shapely.STRtree(grid.cells.ravel())
+        overlapped = [tree.query(part, predicate="intersects") for part in region.parts]
+        for cells in [cells for cells in overlapped if small or not mask.flat[cells].any()]:
+            mask.flat[cells] = True
+        return grid
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> "Grid":
+        """Return the grid of a dataset that was built on `template()`."""
+        facts = dataset["crs"].attrs
+        if "region_states" in facts:
+            region = Region.of_states(facts["region_states"].split())
+        elif "region_outline" in facts:
+            region = Region(facts["region_name"], (shapely.from_wkt(facts["region_outline"]),))
+        else:
+            raise MapError("The dataset's `crs` variable has lost its region. Run the study again.")
+        mask = dataset["mask"].transpose("y", "x").to_numpy() == 1
+        return cls(dataset["x"].to_numpy(), dataset["y"].to_numpy(), mask, region)
+
+    @cached_property
+    def _degrees(self) -> tuple[np.ndarray, np.ndarray]:
+        return unproject(*np.meshgrid(self.x, self.y))
+
+    @property
+    def lat(self) -> np.ndarray:
+        """Latitude of each centre, shape (y, x)."""
+        return self._degrees[0]
+
+    @property
+    def lon(self) -> np.ndarray:
+        """Longitude of each centre, shape (y, x)."""
+        return self._degrees[1]
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """Each cell as a shapely box, shape (y, x)."""
+        x, y = np.meshgrid(self.x, self.y)
+        return shapely.box(x - CELL / 2, y - CELL / 2, x + CELL / 2, y + CELL / 2)
+
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        """The outer edges in metres: west, south, east, north."""
+        half = CELL / 2
+        return self.x[0] - half, self.y[-1] - half, self.x[-1] + half, self.y[0] + half
+
+    @property
+    def transform(self) -> Affine:
+        """The map from column and row to x and y."""
+        west, _, _, north = self.bounds
+        return Affine(CELL, 0, west, 0, -CELL, north)
+
+    def unflatten(self, values: ArrayLike) -> np.ndarray:
+        """Spread values of shape (..., valid cells) over (..., y, x), with NaN elsewhere."""
+        values = np.asarray(values)
+        dtype = np.result_type(values.dtype, np.float32)
+        field = np.full(values.shape[:-1] + self.mask.shape, np.nan, dtype=dtype)
+        field[..., self.mask] = values
+        return field
+
+    def template(self) -> xr.Dataset:
+        """Return a CF dataset with the coordinates, the `crs` grid mapping and `mask`.
+
+        A variable added to it needs `grid_mapping="crs"` for GIS software to place it.
+        """
+        mask = {"long_name": "cell belongs to the region", "grid_mapping": "crs"}
+        latitude = {"standard_name": "latitude", "units": "degrees_north"}
+        longitude = {"standard_name": "longitude", "units": "degrees_east"}
+        return xr.Dataset(
+            {"mask": (("y", "x"), self.mask.astype("int8"), mask)},
+            coords={
+                "x": _axis("x", self.x),
+                "y": _axis("y", self.y),
+                "lat": (("y", "x"), self.lat, latitude),
+                "lon": (("y", "x"), self.lon, longitude),
+                "crs": ((), np.int32(EPSG), self._grid_mapping()),
+            },
+            attrs={"Conventions": "CF-1.10"},
+        )
+
+    def _grid_mapping(self) -> dict[str, object]:
+        facts = albers().to_cf() | {"region_name": self.region.name}
+        facts["GeoTransform"] = " ".join(str(float(term)) for term in self.transform.to_gdal())
+        if self.region.states:
+            return facts | {"region_states": " ".join(self.region.states)}
+        outline = shapely.set_precision(self.region.geometry.simplify(10), 1)
+        return facts | {"region_outline": shapely.to_wkt(outline, rounding_precision=0)}
+
+
+def _centres(low: float, high: float) -> np.ndarray:
+    """Return at least two centres, from which readers of the file can tell the cell size."""
+    first = np.floor(low / CELL)
+    return (np.arange(first, max(np.ceil(high / CELL), first + 2)) + 0.5) * CELL
+
+
+def _axis(name: str, centres: np.ndarray) -> xr.Variable:
+    facts = {"standard_name": f"projection_{name}_coordinate", "units": "m", "axis": name.upper()}
+    return xr.Variable(name, centres, facts, encoding={"_FillValue": None})

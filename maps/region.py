@@ -1,0 +1,186 @@
+"""The part of the country that a study covers."""
+
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+
+from maps.boundaries import distinct_points, nation, nearest_areas, states
+from maps.errors import MapError
+from maps.polygons import read_polygons
+from maps.projection import project
+
+_NATION = "the contiguous United States"
+_NATION_SPELLINGS = {"conus", "us", "usa", "unitedstates", "contiguousus", "national", "all"}
+_ELSEWHERE = {"alaska", "ak", "02", "2", "hawaii", "hi", "15", "puertorico", "pr", "72"}
+_FILE_SUFFIXES = {".gpkg", ".geojson", ".json", ".shp", ".zip", ".kml", ".fgb", ".gdb"}
+_FORMS = (
+    'Give state names or codes (Ohio, OH, 39, "New York"), a box as W,S,E,N in degrees, '
+    "or a polygon file."
+)
+_BORDER_METRES = 3000  # How far the simplified state lines can lie from the true ones.
+_LONGEST_NAME = 5  # Words, as in "Washington District of Columbia".
+
+
+@dataclass(frozen=True)
+class Region:
+    """A named part of the contiguous US.
+
+    `parts` are the states or polygons that make it up, in EPSG:5070 and clipped to the country.
+    `states` holds their postal codes when the parts are whole states.
+    """
+
+    name: str
+    parts: tuple[shapely.Geometry, ...] = field(repr=False)
+    states: tuple[str, ...] = ()
+
+    @classmethod
+    def conus(cls) -> "Region":
+        """Return the 48 contiguous states and DC."""
+        return cls.of_states(states()["state"])
+
+    @classmethod
+    def of_states(cls, codes: Iterable[str]) -> "Region":
+        """Return the region made of the states with these postal codes."""
+        chosen = states()[states()["state"].isin(list(codes))]
+        names = list(chosen["name"] if len(chosen) <= 3 else chosen["state"])
+        name = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+        if len(chosen) > 8:
+            name = _NATION if len(chosen) == len(states()) else f"{len(chosen)} states"
+        return cls(name, tuple(chosen.geometry), tuple(chosen["state"]))
+
+    @classmethod
+    def parse(cls, specs: Sequence[str]) -> "Region":
+        """Return the region that `--region` names: states, a box as W,S,E,N, or a polygon file.
+
+        >>> Region.parse(["new york,NJ"]).name
+        'New Jersey and New York'
+        """
+        specs = [specs] if isinstance(specs, str | Path) else specs
+        text = " ".join(map(str, specs)).strip().replace("−", "-")
+        if Path(text).suffix.lower() in _FILE_SUFFIXES or "/" in text or "\\" in text:
+            return cls._clipped(Path(text).stem, read_polygons(text).geometry)
+        if _key(text) in _NATION_SPELLINGS:
+            return cls.conus()
+        numbers = re.split(r"[\s,;]+", text.strip("()[] "))
+        if all(map(_is_number, numbers)) and not all(_is_code(item) for item in numbers):
+            west, south, east, north = bounds = _bounds(numbers, text)
+            return cls._clipped(f"the box {west:g}, {south:g}, {east:g}, {north:g}", [_box(bounds)])
+        return cls.of_states(_state_codes(specs))
+
+    @classmethod
+    def around(cls, lat: ArrayLike, lon: ArrayLike) -> "Region":
+        """Return the states that hold these monitors, or the whole country if they span it."""
+        points, _ = distinct_points(lat, lon)
+        if not len(points):
+            raise MapError("There are no monitors to draw a region around.")
+        region = cls.of_states(_covered_states(points))
+        spread = region.geometry.convex_hull.intersection(nation()).area / nation().area
+        return cls.conus() if spread > 0.85 and region.geometry.area > nation().area / 2 else region
+
+    @classmethod
+    def _clipped(cls, name: str, shapes: Iterable[shapely.Geometry]) -> "Region":
+        parts = tuple(shapely.intersection(shape, nation()).buffer(0) for shape in shapes)
+        if not any(part.area for part in parts):
+            raise MapError(
+                f"The region ({name}) holds no land of the contiguous US. "
+                "A box is west, south, east, north, with negative longitudes: -85,38,-80,42."
+            )
+        return cls(name, tuple(part for part in parts if part.area))
+
+    @cached_property
+    def geometry(self) -> shapely.Geometry:
+        """The region as one shape, in metres of EPSG:5070."""
+        shape = shapely.union_all(self.parts)
+        shapely.prepare(shape)
+        return shape
+
+    def contains(self, lat: ArrayLike, lon: ArrayLike, margin_km: float = 0) -> np.ndarray:
+        """Return whether each point lies in the region or within `margin_km` of it."""
+        points, inverse = distinct_points(lat, lon)
+        return shapely.dwithin(self.geometry, points, margin_km * 1000)[inverse]
+
+
+def _covered_states(points: np.ndarray) -> set[str]:
+    """Return the monitors' states. One that sits on a state line does not bring in a neighbour."""
+    codes = states()["state"].to_numpy()
+    point, state = states().sindex.query(points, predicate="dwithin", distance=_BORDER_METRES)
+    certain = np.unique(state[np.bincount(point)[point] == 1])
+    unexplained = np.delete(points, point[np.isin(state, certain)])
+    return {*codes[certain], *codes[nearest_areas(states(), unexplained)]}
+
+
+def _is_number(text: str) -> bool:
+    return re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)", text) is not None
+
+
+def _is_code(text: str) -> bool:
+    return text.isdigit() and len(text) <= 2
+
+
+def _bounds(numbers: list[str], text: str) -> tuple[float, float, float, float]:
+    if len(numbers) != 4:
+        raise MapError(f"The region {text!r} is not a state or a box of four numbers. {_FORMS}")
+    west, south, east, north = map(float, numbers)
+    west, east = (lon - 360 if lon > 180 else lon for lon in (west, east))
+    if not (-180 <= west < east <= 180 and -90 <= south < north <= 90):
+        raise MapError(
+            f"The box {text!r} is not in the order west, south, east, north, "
+            "with negative longitudes, as in -85,38,-80,42."
+        )
+    return west, south, east, north
+
+
+def _box(bounds: tuple[float, float, float, float]) -> shapely.Geometry:
+    """Project a box of degrees, keeping its edges on their parallels and meridians."""
+    near = shapely.box(*bounds).intersection(shapely.box(-130, 20, -60, 55)).buffer(0)
+    return shapely.transform(
+        near.segmentize(0.1), lambda xy: np.column_stack(project(xy[:, 1], xy[:, 0]))
+    )
+
+
+def _key(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.casefold())
+
+
+@cache
+def _spellings() -> dict[str, str]:
+    known = dict.fromkeys(["washingtondc", "washingtondistrictofcolumbia"], "DC")
+    for fips, name, code in states()[["name", "state"]].itertuples():
+        short = re.sub(r"^(North|South|West) ", lambda match: match[1][0], name)
+        forms = (fips, fips.lstrip("0"), name, short, code, f"US{code}", f"{name} State")
+        known |= dict.fromkeys(map(_key, forms), code)
+    return known
+
+
+def _state_codes(specs: Sequence[str]) -> list[str]:
+    """Match the longest run of words first, so that West Virginia needs no quotes."""
+    text = re.sub(r"(?i)washington,\s*(?=d\.?c\b)", "Washington ", " ".join(specs))
+    codes = []
+    for phrase in re.split(r"(?i)[,;&]|\band\b", text):
+        words = phrase.split()
+        while words:
+            runs = (words[:count] for count in range(_LONGEST_NAME, 0, -1))
+            run = next((run for run in runs if _key("".join(run)) in _spellings()), None)
+            if run is None:
+                raise MapError(_unknown_state(words))
+            codes.append(_spellings()[_key("".join(run))])
+            words = words[len(run) :]
+    if not codes:
+        raise MapError(f"The region is empty. {_FORMS}")
+    return codes
+
+
+def _unknown_state(words: list[str]) -> str:
+    text = " ".join(words)
+    if {_key(words[0]), _key("".join(words[:2]))} & _ELSEWHERE:
+        return f"The region {text!r} is outside the 48 contiguous states and DC, which we map."
+    close = difflib.get_close_matches(text.title(), list(states()["name"]), n=1)
+    hint = f"Did you mean {close[0]}? " if close else ""
+    return f"The region {text!r} is not a state. {hint}{_FORMS}"

@@ -1,0 +1,1 @@
+"""Presenting a finished run: regional tables, rasters, figures and the report."""

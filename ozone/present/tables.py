@@ -1,0 +1,45 @@
+"""Writing CSV files in which a user's text stays text when a spreadsheet opens them."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+# Text that a spreadsheet would run. Plain numbers such as -0.5 are harmless.
+_FORMULA = re.compile(r"(?![-+]?[\d.]+$)'*(\s*[=+\-@]|[\t\r])")
+
+
+def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
+    """Write a table as UTF-8 without its index, with an apostrophe before any formula-like text."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    names = [_as_text(name) for name in frame.columns]
+    table = pa.table([_column(column) for _, column in frame.items()], names=names)
+    with path.open("wb") as file:
+        pd.DataFrame(columns=names).to_csv(file, index=False, lineterminator="\n")
+        # pyarrow writes the half a million county rows several times faster than pandas.
+        pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=False))
+
+
+def as_typed(text: str) -> str:
+    """Undo the apostrophe that `write_csv` adds.
+
+    >>> as_typed("'=1+1"), as_typed("'Tis")
+    ('=1+1', "'Tis")
+    """
+    return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
+
+
+def _as_text(value: object) -> str:
+    text = str(value)
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _column(column: pd.Series) -> pa.Array:
+    if pd.api.types.is_numeric_dtype(column):
+        return pa.array(column, from_pandas=True)
+    codes, values = pd.factorize(column)
+    texts = pa.array([_as_text(value) for value in values.astype(str)], pa.string())
+    return texts.take(pa.array(codes, mask=codes < 0))
