@@ -1,0 +1,239 @@
+"""The cleaning rules that see all files together, and the average that ends them.
+
+No rule looks at which file or line a row came from, so the result does not depend on how the
+rows are ordered or divided among files.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from .cells import AQS_SITE
+from .errors import FileError
+from .exclusions import Exclusion
+from .pollutants import Pollutant
+from .records import EVENT_EXCLUDED, NO_EVENT, NO_POC, Options, Records
+from .tally import Tally
+
+OUTSIDE_STATES = ("02", "15", "66", "72", "78", "80", "CC")
+LATITUDES, LONGITUDES = (24.0, 50.0), (-125.5, -66.0)
+MAX_SITE_SPREAD_DEGREES = 0.25
+MAX_UNNAMED_MONITORS = 9
+OUTSIDE = "outside the contiguous US"
+AVERAGED = "averaged with another monitor at the site"
+_DAY_SPAN, _DAY_ORIGIN, _POC_SPAN = 2**18, 2**17, 2**10
+
+
+class Rows:
+    """Every file's records, sorted by site, date and monitor. Rules clear `kept`."""
+
+    def __init__(self, parts: Sequence[Records]) -> None:
+        self.origins = [part.origin for part in parts]
+        self.starts = np.cumsum([0, *(len(part.columns["site"]) for part in parts)])
+        self.sites, site = _merge_codes([(part.sites, part.columns["site"]) for part in parts])
+        self.names, name = _merge_codes([(part.names, part.columns["name"]) for part in parts])
+
+        def joined(role: str) -> np.ndarray:
+            return np.concatenate([part.columns.pop(role) for part in parts])
+
+        date, poc, self.lines = joined("date"), joined("poc"), joined("line")
+        key = _site_day_key(site, date) * _POC_SPAN + (poc - NO_POC)
+        self.order = order = np.argsort(key, kind="stable")
+        key = key[order]
+        self.site, self.date, self.poc, self.name = (
+            site[order],
+            date[order],
+            poc[order],
+            name[order],
+        )
+        self.lat, self.lon, self.value = (joined(role)[order] for role in ("lat", "lon", "value"))
+        self.standard, self.event = joined("standard")[order], joined("event")[order]
+        self.complete, self.preliminary = joined("complete")[order], joined("preliminary")[order]
+        self.monitor_days, self.site_days = Groups(key), Groups(key // _POC_SPAN)
+        self.kept = np.ones(len(key), bool)
+
+    def first(self, rows: np.ndarray) -> str:
+        """The file and line of whichever of `rows` was read first."""
+        index = self.order[rows].min()
+        return (
+            f"{self.origins[np.searchsorted(self.starts, index, 'right') - 1]} {self.lines[index]}"
+        )
+
+
+class Groups:
+    """The runs of equal keys that have more than one row. Most rows are alone."""
+
+    def __init__(self, key: np.ndarray) -> None:
+        repeats = np.zeros(len(key) + 1, bool)
+        repeats[1:-1] = key[1:] == key[:-1]
+        self.rows = np.flatnonzero(repeats[:-1] | repeats[1:])
+        self.ids = np.cumsum(~repeats[self.rows])
+
+    def reduce(self, values: np.ndarray, kept: np.ndarray, how: str) -> tuple[np.ndarray, ...]:
+        """The kept rows of these groups, and for each its group's "max", "mean" or the like."""
+        inside = kept[self.rows]
+        rows = self.rows[inside]
+        return rows, pd.Series(values[rows]).groupby(self.ids[inside]).transform(how).to_numpy()
+
+    def outranked(self, rank: np.ndarray, kept: np.ndarray) -> np.ndarray:
+        """Whether a row's group has a kept row of higher rank."""
+        rows, best = self.reduce(rank, kept, "max")
+        return _mask(rows[rank[rows] < best], len(rank))
+
+    def repeated(self, kept: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
+        """Whether a row follows a kept row of its group (with the same value, if given)."""
+        inside = kept[self.rows]
+        rows = self.rows[inside]
+        keys = pd.DataFrame(
+            {"id": self.ids[inside], "value": 0 if values is None else values[rows]}
+        )
+        return _mask(rows[keys.duplicated().to_numpy()], len(kept))
+
+
+def older_standard(rows: Rows) -> np.ndarray:
+    """Rows of a monitor-day that is also given under a newer standard."""
+    return rows.monitor_days.outranked(rows.standard, rows.kept)
+
+
+def event_excluded(rows: Rows) -> np.ndarray:
+    """Rows computed with an exceptional event's hours left out."""
+    return rows.event == EVENT_EXCLUDED
+
+
+def event_flagged(rows: Rows) -> np.ndarray:
+    """Every row of a site-day on which any monitor has an event flag."""
+    flagged = rows.event != NO_EVENT
+    return flagged | rows.site_days.outranked(flagged, np.ones_like(flagged))
+
+
+def incomplete(rows: Rows, pollutant: Pollutant) -> np.ndarray:
+    """Days under 75% complete, except ozone above the standard."""
+    excused = pollutant.exceedance_is_complete & (rows.value > pollutant.standard)
+    return ~rows.complete & ~excused
+
+
+def outside(rows: Rows) -> np.ndarray:
+    """Sites outside the contiguous US by their state code or, failing that, their position."""
+    by_code = [bool(AQS_SITE.fullmatch(site)) and site[:2] in OUTSIDE_STATES for site in rows.sites]
+    inside = (rows.lat >= LATITUDES[0]) & (rows.lat <= LATITUDES[1])
+    inside &= (rows.lon >= LONGITUDES[0]) & (rows.lon <= LONGITUDES[1])
+    return np.array(by_code)[rows.site] | ~inside
+
+
+def listed(rows: Rows, exclusions: Sequence[Exclusion], tally: Tally) -> np.ndarray:
+    """Rows on the user's list. Entries that name no site in the files are reported."""
+    codes = {site: code for code, site in enumerate(rows.sites)}
+    if unknown := [e for e in exclusions if e.site is not None and e.site not in codes]:
+        tally.warnings.append(
+            f"{len(unknown):,} of the entries to exclude name a site that is not in the monitor "
+            f"files, first {unknown[0].site!r} at {unknown[0].where}."
+        )
+    days = [e.day for e in exclusions if e.site is None]
+    named = [(codes[e.site], e.day) for e in exclusions if e.site in codes]
+    sites = [site for site, day in named if day is None]
+    pairs = np.array([pair for pair in named if pair[1] is not None], np.int64).reshape(-1, 2)
+    exact = np.isin(_site_day_key(rows.site, rows.date), _site_day_key(*pairs.T))
+    return exact | np.isin(rows.site, sites) | np.isin(rows.date, np.array(days))
+
+
+def duplicate(rows: Rows) -> np.ndarray:
+    """All but one row of a monitor-day: final before preliminary, then the larger value.
+
+    Rows without a POC yield to rows with one. Among themselves, equal values count once and
+    different values are taken for different monitors.
+    """
+    named = rows.poc != NO_POC
+    kept = rows.kept & ~rows.site_days.outranked(named, rows.kept)
+    kept &= ~rows.monitor_days.outranked(~rows.preliminary, kept)
+    kept &= ~rows.monitor_days.outranked(rows.value, kept & named)
+    return ~kept | rows.monitor_days.repeated(kept, rows.value)
+
+
+def clean(
+    parts: Sequence[Records], options: Options, exclusions: Sequence[Exclusion], tally: Tally
+) -> pd.DataFrame:
+    """One row per site-day, sorted: site and name (both categorical), date, lat, lon, value."""
+    rows = Rows(parts)
+    for description, rule in _rules(options, exclusions, tally).items():
+        _drop(rows, description, rule(rows), tally)
+    _check_site_days(rows)
+    _average_monitors(rows)
+    _drop(rows, AVERAGED, rows.site_days.repeated(rows.kept), tally)
+    kept = rows.kept
+    columns = {
+        "site": pd.Categorical.from_codes(rows.site[kept], rows.sites),
+        "date": (rows.date[kept] * np.int64(86_400 * 10**9)).view("datetime64[ns]"),
+        "lat": rows.lat[kept],
+        "lon": rows.lon[kept],
+        "value": rows.value[kept],
+        "name": pd.Categorical.from_codes(rows.name[kept], rows.names),
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def _rules(
+    options: Options, exclusions: Sequence[Exclusion], tally: Tally
+) -> dict[str, Callable[[Rows], np.ndarray]]:
+    flagged = {"flagged for an exceptional event": event_flagged}
+    by_user = {"on the exclusion list": partial(listed, exclusions=exclusions, tally=tally)}
+    return {
+        "repeated under an older standard": older_standard,
+        "computed with events excluded": event_excluded,
+        **(flagged if options.events == "drop-flagged" else {}),
+        "under 75% complete": partial(incomplete, pollutant=options.pollutant),
+        OUTSIDE: outside,
+        **(by_user if exclusions else {}),
+        "repeat of a monitor-day": duplicate,
+    }
+
+
+def _drop(rows: Rows, description: str, failing: np.ndarray, tally: Tally) -> None:
+    failing = failing & rows.kept
+    if failing.any():
+        tally.drop(description, failing.sum(), rows.first(failing))
+        rows.kept &= ~failing
+
+
+def _check_site_days(rows: Rows) -> None:
+    """Refuse to average rows that cannot be monitors standing side by side."""
+    for degrees in (rows.lat, rows.lon):
+        at, top = rows.site_days.reduce(degrees, rows.kept, "max")
+        if len(far := at[top - degrees[at] > MAX_SITE_SPREAD_DEGREES][:1]):
+            raise FileError(
+                f"Site {rows.sites[rows.site[far[0]]]} is in two places on one day "
+                f"({rows.first(far)}). Give each site its own name, or correct the coordinates."
+            )
+    at, count = rows.monitor_days.reduce(rows.value, rows.kept, "size")
+    if len(many := at[count > MAX_UNNAMED_MONITORS]):
+        raise FileError(
+            f"A site has {count.max()} different values for one day ({rows.first(many)}), which "
+            "looks like hourly data. Reduce the table to one value per site and day."
+        )
+
+
+def _average_monitors(rows: Rows) -> None:
+    """Give every row of a site-day the mean value, and one position and name."""
+    at, mean = rows.site_days.reduce(rows.value, rows.kept, "mean")
+    rows.value[at] = np.round(mean, 9)  # so that the order of summing leaves no trace
+    for column in (rows.lat, rows.lon, rows.name):
+        at, top = rows.site_days.reduce(column, rows.kept, "max")
+        column[at] = top
+
+
+def _merge_codes(parts: list[tuple[list[str], np.ndarray]]) -> tuple[list[str], np.ndarray]:
+    merged = sorted({text for texts, _ in parts for text in texts})
+    position = {text: code for code, text in enumerate(merged)}
+    recoded = [np.array([position[t] for t in texts], np.int32)[codes] for texts, codes in parts]
+    return merged, np.concatenate(recoded)
+
+
+def _site_day_key(site: np.ndarray, day: np.ndarray) -> np.ndarray:
+    return site.astype(np.int64) * _DAY_SPAN + (day + _DAY_ORIGIN)
+
+
+def _mask(rows: np.ndarray, length: int) -> np.ndarray:
+    mask = np.zeros(length, bool)
+    mask[rows] = True
+    return mask

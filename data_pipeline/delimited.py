@@ -1,0 +1,156 @@
+"""CSV and its relatives: find the header, then stream the rows in blocks."""
+
+import csv
+import io
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from .errors import FileError, UnknownFileError
+from .layouts import header_score
+from .sheets import CELLS, HEADER_SEARCH_ROWS, Sheet, batch_from_rows
+
+BLOCK_BYTES = 4 * 2**20
+HEAD_BYTES = 2**16
+DELIMITERS = ",;\t| "
+
+
+@dataclass(frozen=True)
+class _Header:
+    cells: list[str]
+    delimiter: str
+    last_line: int
+
+
+def text_sheet(stream: IO[bytes], name: str, max_bytes: int) -> Sheet:
+    """A sheet over UTF-8 text, with or without title lines above its header."""
+    blocks = _blocks(stream, name, max_bytes)
+    first = next(blocks, b"")
+    head = first[:HEAD_BYTES].splitlines(keepends=True)
+    header = _find_header(head, name)
+    rest = first[sum(map(len, head[: header.last_line])) :]
+
+    def batches(wanted: Mapping[str, int]) -> Iterator[pa.Table]:
+        line = header.last_line + 1
+        for block in filter(None, chain([rest], blocks)):
+            count = _count_lines(block)
+            batch = _even_batch(block, header, wanted, range(line, line + count))
+            yield _uneven_batch(block, header, wanted, line, sheet) if batch is None else batch
+            line += count
+
+    sheet = Sheet(name, header.cells, batches)
+    return sheet
+
+
+def _blocks(stream: IO[bytes], name: str, max_bytes: int) -> Iterator[bytes]:
+    """Blocks of whole rows. A line with an odd number of quotes may end inside a cell."""
+    while block := stream.read(BLOCK_BYTES):
+        ending = [stream.readline(max_bytes), stream.readline(max_bytes)]
+        while ending[-1].count(b'"') % 2 and len(ending) < HEADER_SEARCH_ROWS:
+            ending.append(stream.readline(max_bytes))
+        if stream.tell() > max_bytes:
+            raise FileError(f"{name} unpacks past the limit of {max_bytes / 1e9:g} GB. Split it.")
+        yield b"".join([block, *ending])
+
+
+def _count_lines(block: bytes) -> int:
+    breaks = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")) or block.count(b"\r")
+    return int(breaks) + (not block.endswith((b"\n", b"\r")))
+
+
+def _reader(block: bytes, delimiter: str) -> "csv._reader":  # type: ignore[name-defined]
+    text = io.StringIO(block.decode("utf-8-sig", errors="replace"), newline="")
+    return csv.reader(text, delimiter=delimiter, skipinitialspace=True)
+
+
+def _find_header(lines: list[bytes], name: str) -> _Header:
+    head = b"".join(lines[: HEADER_SEARCH_ROWS + 10])
+    candidates = [] if b"\0" in head else [h for d in DELIMITERS for h in _rows(head, d)]
+    best = max(candidates, key=lambda header: header_score(header.cells), default=None)
+    if best is None or not header_score(best.cells):
+        raise UnknownFileError(f"{name} {_not_a_table(head)}")
+    below = [h.cells for h in _rows(head, best.delimiter) if h.last_line > best.last_line]
+    # R's write.table gives row names a column but no heading.
+    if below and all(len(row) == len(best.cells) + 1 for row in below) and below[0][-1].strip():
+        return _Header(["", *best.cells], best.delimiter, best.last_line)
+    return best
+
+
+def _rows(head: bytes, delimiter: str) -> Iterator[_Header]:
+    reader = _reader(head, delimiter)
+    for cells in islice(filter(None, reader), HEADER_SEARCH_ROWS):
+        # Split at spaces, a title is a row of words: only R's quoted headings count.
+        if delimiter != " " or head.startswith(b'"'):
+            yield _Header(cells, delimiter, reader.line_num)
+
+
+def _not_a_table(head: bytes) -> str:
+    if not head.strip():
+        return "is empty. Download or save it again."
+    if head.lstrip().startswith(b"<"):
+        return "is a web page, not a table. Download the data file itself."
+    if b"\0" in head:
+        return (
+            "is not UTF-8 text, a zip, xlsx, Parquet or JSON. If it is a table (UTF-16 text or an "
+            "old .xls, say), save it as 'CSV UTF-8' or xlsx."
+        )
+    return (
+        f"has no header with site, date, lat, lon and value in its first {HEADER_SEARCH_ROWS} "
+        "lines. Add one, or leave the file out."
+    )
+
+
+def _even_batch(
+    block: bytes, header: _Header, wanted: Mapping[str, int], lines: range
+) -> pa.Table | None:
+    """Parse quickly a block with one whole row to a line; None for any other block."""
+    names = [str(position) for position in wanted.values()]
+    try:
+        table = arrow_csv.read_csv(
+            pa.py_buffer(block),
+            arrow_csv.ReadOptions(
+                column_names=[str(position) for position in range(len(header.cells))],
+                use_threads=False,
+                block_size=min(len(block) + 1, 2**30),
+            ),
+            arrow_csv.ParseOptions(delimiter=header.delimiter, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(
+                include_columns=names, column_types=dict.fromkeys(names, CELLS)
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if len(table) != len(lines):
+        return None
+    numbers = pa.array(np.arange(lines.start, lines.stop))
+    return table.rename_columns(list(wanted)).append_column("line", numbers)
+
+
+def _uneven_batch(
+    block: bytes, header: _Header, wanted: Mapping[str, int], first: int, sheet: Sheet
+) -> pa.Table:
+    """Parse a block with short rows, long rows or line breaks inside cells."""
+    reader, width = _reader(block, header.delimiter), len(header.cells)
+    rows, lines, line = [], [], first
+    try:
+        for row in reader:
+            spans_lines = first + reader.line_num > line + 1
+            if spans_lines and max(cell.count(header.delimiter) for cell in row) >= width - 1:
+                raise csv.Error
+            if any(cell.strip() for cell in row[width:]):
+                sheet.overlong.append(line)
+            else:
+                rows.append(row)
+                lines.append(line)
+            line = first + reader.line_num
+    except csv.Error:
+        raise FileError(
+            f"{sheet.where(line)} opens a quotation mark that swallows the rows after it. "
+            "Close or remove the mark."
+        ) from None
+    return batch_from_rows(rows, lines, wanted)

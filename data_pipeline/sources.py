@@ -1,0 +1,70 @@
+"""Where the inputs come from, and where downloads are kept."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .errors import SettingError
+
+AQS_SERVER = "https://aqs.epa.gov/aqsweb/airdata"
+GRIDMET_SERVER = "https://www.northwestknowledge.net/metdata/data"
+GRIDMET_MIRROR = "https://tds-proxy.nkn.uidaho.edu/thredds/fileServer/MET"
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Files, folders or addresses for each input; `aqs` may also hold DataFrames.
+
+    An empty `aqs` or `gridmet` means $OZONE_AQS or $OZONE_GRIDMET, else the agency's server.
+    """
+
+    aqs: tuple[Any, ...] = ()
+    gridmet: tuple[Any, ...] = ()
+    cache: str | os.PathLike[str] | None = None
+    offline: bool = False
+    refresh: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "aqs", as_tuple(self.aqs))
+        object.__setattr__(self, "gridmet", as_tuple(self.gridmet))
+        if self.offline and self.refresh:
+            raise SettingError("--refresh downloads and --offline forbids it. Drop one of them.")
+
+    @property
+    def cache_dir(self) -> Path:
+        """`cache`, else $OZONE_CACHE, else the user's cache folder."""
+        from platformdirs import user_cache_path
+
+        chosen = self.cache or os.environ.get("OZONE_CACHE")
+        if chosen:
+            return Path(chosen).expanduser()
+        return user_cache_path("ozone-sensitivity", appauthor=False)
+
+
+def aqs_sources(sources: Sources) -> tuple[Any, ...]:
+    """The monitor sources in force."""
+    return sources.aqs or _from_environment("OZONE_AQS") or (AQS_SERVER,)
+
+
+def gridmet_sources(sources: Sources) -> tuple[Any, ...]:
+    """The weather sources in force."""
+    return sources.gridmet or _from_environment("OZONE_GRIDMET") or (GRIDMET_SERVER,)
+
+
+def is_url(source: object) -> bool:
+    """Whether a source is a web address."""
+    return isinstance(source, str) and source.lower().startswith(("http://", "https://"))
+
+
+def as_tuple(sources: Any) -> tuple[Any, ...]:
+    """One source or many, as a tuple."""
+    if sources is None:
+        return ()
+    single = isinstance(sources, str | os.PathLike) or hasattr(sources, "columns")
+    return (sources,) if single else tuple(sources)
+
+
+def _from_environment(name: str) -> tuple[str, ...]:
+    value = os.environ.get(name, "").strip()
+    return (value,) if is_url(value) else tuple(filter(None, value.split(os.pathsep)))

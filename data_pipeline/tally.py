@@ -1,0 +1,61 @@
+"""The account of what happened to every row read."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Tally:
+    """Rows read, less the sum of `dropped`, is the number of rows that remain."""
+
+    rows_read: int = 0
+    preliminary_rows: int = 0
+    dropped: dict[str, int] = field(default_factory=dict)
+    first_dropped: dict[str, str] = field(default_factory=dict)
+    skipped: dict[str, list[str]] = field(default_factory=dict)
+    labels: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def drop(self, rule: str, count: int, first: str) -> None:
+        """Count rows against a rule; `first` says where the first of them is."""
+        if count:
+            self.dropped[rule] = self.dropped.get(rule, 0) + int(count)
+            self.first_dropped.setdefault(rule, first)
+
+    def skip(self, rule: str, file: str) -> None:
+        """Note that a file lacks the column that a rule reads."""
+        self.skipped.setdefault(rule, []).append(file)
+
+    def add(self, other: "Tally") -> None:
+        """Take in the account of a later file."""
+        self.rows_read += other.rows_read
+        self.preliminary_rows += other.preliminary_rows
+        for rule, count in other.dropped.items():
+            self.drop(rule, count, other.first_dropped[rule])
+        for rule, files in other.skipped.items():
+            self.skipped.setdefault(rule, []).extend(files)
+        self.labels += other.labels
+        self.warnings += other.warnings
+
+    def to_record(self) -> dict[str, Any]:
+        """Plain values that JSON can hold."""
+        return {
+            "rows_read": self.rows_read,
+            "dropped": dict(self.dropped),
+            "first_dropped": dict(self.first_dropped),
+            "skipped_rules": [f"{rule} in {some(files)}" for rule, files in self.skipped.items()],
+            "preliminary_rows": self.preliminary_rows,
+            "monitor_labels": list(dict.fromkeys(self.labels)),
+            "warnings": list(dict.fromkeys(self.warnings)),
+        }
+
+
+def some(items: Any, shown: int = 3) -> str:
+    """The first few items and a count of the rest.
+
+    >>> some(range(5))
+    '0, 1, 2 and 2 more'
+    """
+    texts = list(dict.fromkeys(map(str, items)))
+    more = f" and {len(texts) - shown} more" if len(texts) > shown else ""
+    return ", ".join(texts[:shown]) + more
