@@ -23,12 +23,17 @@ def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
         pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=False))
 
 
-def as_typed(text: str) -> str:
-    """Undo the apostrophe that `write_csv` adds.
+def read_csv(path: Path) -> pd.DataFrame:
+    """Read a table that `write_csv` wrote, with codes and names as they were first typed."""
+    text = ("site", "region", "name")
+    options = {"keep_default_na": False, "na_values": [""], "float_precision": "round_trip"}
+    frame = pd.read_csv(path, dtype=dict.fromkeys(text, str), **options)
+    return frame.assign(
+        **{name: frame[name].fillna("").map(_as_typed) for name in text if name in frame}
+    )
 
-    >>> as_typed("'=1+1"), as_typed("'Tis")
-    ('=1+1', "'Tis")
-    """
+
+def _as_typed(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
 
 

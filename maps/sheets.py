@@ -1,0 +1,198 @@
+"""Laying panels out as a figure of a journal's page width, saved as PNG and PDF.
+
+Sizes are in inches from the top left. Placing things directly is several times faster than
+matplotlib's automatic layout, which draws every map twice.
+"""
+
+import math
+import textwrap
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+import matplotlib.style
+import numpy as np
+from matplotlib.cm import ScalarMappable
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from maps.grid import Grid
+from maps.outlines import Outlines
+from maps.panels import PLAIN, Panel, key, norm, paint, projection
+from maps.scales import Scale
+
+_WIDTH = 7.2
+_MARGIN = 0.15
+_GAP = 0.08
+_PANEL_TITLE = 0.22
+_COLOUR_BAR = 0.62
+_KEY = 0.22
+_STYLE = {"font.size": 8, "pdf.fonttype": 42, "hatch.linewidth": 0.3, "axes.linewidth": 0.5}
+_STYLE_LOCK = threading.Lock()  # matplotlib's settings are global.
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """One figure. Panels run in reading order, over `columns` or as many as suit the region."""
+
+    title: str
+    subtitle: str
+    panels: list[Panel]
+    credits: str
+    banner: str = ""
+    columns: int | None = None
+    uncertain: str = "90% interval spans zero"
+    monitors: np.ndarray | None = None  # (2, count), projected
+
+
+@dataclass(frozen=True)
+class _Text:
+    lines: list[str]
+    size: float
+    weight: str = "normal"
+    colour: str = "#111111"
+
+    @classmethod
+    def wrapped(cls, text: str, size: float, weight: str, colour: str) -> "_Text":
+        letter = size / 72 * (0.62 if weight == "bold" else 0.55)
+        return cls(textwrap.wrap(text, int((_WIDTH - 2 * _MARGIN) / letter)), size, weight, colour)
+
+    @property
+    def height(self) -> float:
+        return len(self.lines) * self.size * 1.3 / 72 + (0.05 if self.lines else 0)
+
+
+def save_sheet(sheet: Sheet, grid: Grid, outlines: Outlines, stem: Path) -> None:
+    """Write `stem`.png at 300 dots per inch, and `stem`.pdf with vector lines and text."""
+    with _STYLE_LOCK, matplotlib.style.context(["default", _STYLE]):
+        figure = compose(sheet, grid, outlines)
+        about = f"{sheet.banner} {sheet.subtitle} {sheet.credits}".strip()
+        png = {"Title": sheet.title, "Description": about}
+        pdf = {"Title": sheet.title, "Subject": about, "CreationDate": None}
+        figure.savefig(f"{stem}.png", dpi=300, metadata=png, pil_kwargs={"compress_level": 3})
+        figure.savefig(f"{stem}.pdf", dpi=300, metadata=pdf)
+
+
+def compose(sheet: Sheet, grid: Grid, outlines: Outlines) -> Figure:
+    """Return the figure: headings, panels, colour bars, key and credits, from the top down."""
+    headings = [
+        _Text.wrapped(sheet.banner, 9, "bold", "#b00020"),
+        _Text.wrapped(sheet.title, 11, "bold", "#111111"),
+        _Text.wrapped(sheet.subtitle, 8, "normal", "#333333"),
+    ]
+    credits = _Text.wrapped(sheet.credits, 6, "normal", "#555555")
+    layout = _Layout.fitting(sheet, outlines)
+    marks = _marks(sheet, grid)
+    body = layout.total + _COLOUR_BAR + _KEY * bool(marks)
+    height = 2 * _MARGIN + sum(text.height for text in [*headings, credits]) + body
+    page = _Page(Figure(figsize=(_WIDTH, height)))
+    for text in headings:
+        page.write(text)
+    page.add_panels(sheet, grid, outlines, layout)
+    page.add_colour_bars(list(dict.fromkeys(panel.scale for panel in sheet.panels)))
+    page.add_key(marks)
+    page.write(credits)
+    return page.figure
+
+
+def _marks(sheet: Sheet, grid: Grid) -> list:
+    dot = Line2D([], [], linestyle="", marker="o", markersize=2, color="#111111", label="Monitor")
+    return [*key(grid, sheet.panels, sheet.uncertain), *([] if sheet.monitors is None else [dot])]
+
+
+@dataclass(frozen=True)
+class _Layout:
+    columns: int
+    rows: int
+    width: float
+    height: float
+
+    @classmethod
+    def fitting(cls, sheet: Sheet, outlines: Outlines) -> "_Layout":
+        """Choose the columns that give the largest maps, with a preference for full rows."""
+        west, south, east, north = outlines.frame
+        shape, count = (north - south) / (east - west), len(sheet.panels)
+        options = []
+        for columns in [sheet.columns] if sheet.columns else range(1, count + 1):
+            rows = math.ceil(count / columns)
+            across = (_WIDTH - 2 * _MARGIN - (columns - 1) * _GAP) / columns
+            down = max(min(2.4 + 2.2 * rows, 7.4) / rows - _PANEL_TITLE, 1.1)
+            width = min(across, down / shape)
+            options.append(cls(columns, rows, width, width * shape))
+        fitting = [option for option in options if option.total < 7.5] or options[-1:]
+        return max(fitting, key=lambda it: it.width * (count / (it.rows * it.columns)) ** 2)
+
+    @property
+    def total(self) -> float:
+        return self.rows * (self.height + _PANEL_TITLE)
+
+    def corner(self, index: int) -> tuple[float, float]:
+        """Return a panel's left edge, and its top below the first row's title."""
+        row, column = divmod(index, self.columns)
+        pitch = min((_WIDTH - 2 * _MARGIN + _GAP) / self.columns, max(self.width + 0.3, 1.9))
+        centre = _WIDTH / 2 + (column - (self.columns - 1) / 2) * pitch
+        return centre - self.width / 2, row * (self.height + _PANEL_TITLE) + _PANEL_TITLE
+
+
+class _Page:
+    """A figure that is filled from the top down."""
+
+    def __init__(self, figure: Figure) -> None:
+        self.figure = figure
+        self.top = _MARGIN
+
+    def box(
+        self, left: float, down: float, width: float, height: float
+    ) -> tuple[float, float, float, float]:
+        tall = self.figure.get_figheight()
+        return left / _WIDTH, 1 - (self.top + down + height) / tall, width / _WIDTH, height / tall
+
+    def write(self, text: _Text) -> None:
+        x, y, _, _ = self.box(_MARGIN, 0, 0, 0)
+        font = {"size": text.size, "weight": text.weight, "color": text.colour, **PLAIN}
+        self.figure.text(x, y, "\n".join(text.lines), va="top", linespacing=1.3, **font)
+        self.top += text.height
+
+    def add_panels(self, sheet: Sheet, grid: Grid, outlines: Outlines, layout: _Layout) -> None:
+        west, south, east, north = outlines.frame
+        for index, panel in enumerate(sheet.panels):
+            box = self.box(*layout.corner(index), layout.width, layout.height)
+            ax = self.figure.add_axes(box, projection=projection())
+            paint(
+                ax, grid, outlines, panel, pen=min(1, 0.35 + max(layout.width, layout.height) / 6)
+            )
+            if sheet.monitors is not None:
+                size = 1.3 if sheet.monitors.shape[1] > 300 else 2.5
+                ax.plot(*sheet.monitors, "o", ms=size, mew=0, c="#111111", transform=ax.transData)
+            ax.set(xlim=(west, east), ylim=(south, north))
+            ax.set_axis_off()
+            letter = f"({chr(ord('a') + index)}) " if 1 < len(sheet.panels) <= 26 else ""
+            size = 8 if layout.columns < 4 else 7
+            ax.set_title(letter + panel.title, y=1, pad=2, size=size, **PLAIN)
+        self.top += layout.total
+
+    def add_colour_bars(self, scales: list[Scale]) -> None:
+        width = 3.4 if len(scales) == 1 else 2.8
+        for index, scale in enumerate(scales):
+            centre = _MARGIN + (_WIDTH - 2 * _MARGIN) * (index + 0.5) / len(scales)
+            bar = self.figure.colorbar(
+                ScalarMappable(norm(scale), scale.colormap),
+                cax=self.figure.add_axes(self.box(centre - width / 2, 0.1, width, 0.1)),
+                orientation="horizontal",
+                extend="both" if scale.diverging else "max",
+            )
+            steps = np.array([-1, -0.5, 0, 0.5, 1] if scale.diverging else [0, 0.05, 0.2, 0.5, 1])
+            ticks = list(steps * scale.limit)
+            bar.set_ticks(ticks, labels=[f"{tick:g}".replace("-", "−") for tick in ticks])
+            bar.ax.tick_params(width=0.5, length=2, labelsize=7.5)
+            bar.set_label(scale.label, labelpad=2, **PLAIN)
+        self.top += _COLOUR_BAR
+
+    def add_key(self, marks: list) -> None:
+        if marks:
+            _, y, _, _ = self.box(0, 0, 0, 0)
+            place = {"loc": "upper center", "bbox_to_anchor": (0.5, y), "borderaxespad": 0}
+            self.figure.legend(
+                handles=marks, ncols=len(marks), frameon=False, fontsize=7.5, borderpad=0, **place
+            )
+            self.top += _KEY

@@ -1,0 +1,177 @@
+"""The run's figures: which fields each one shows, and what it says about them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from maps import project
+from maps.outlines import Outlines
+from maps.panels import Panel
+from maps.scales import Scale
+from maps.sheets import Sheet, save_sheet
+from ozone.present.view import OVERALL, View, capitalised, level_name, model_name
+from ozone.study import Study
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_DELTAS_PER_SHEET = 4
+
+
+def write_figures(study: Study, folder: str | Path, client: "Client | None" = None) -> None:
+    """Write `maps/*.png` and `.pdf` into `folder`, on a local Dask `client` if one is given."""
+    view, maps = View(study), Path(folder).resolve() / "maps"
+    maps.mkdir(parents=True, exist_ok=True)
+    outlines = Outlines.around(view.grid)
+    jobs = [(sheet, view.grid, outlines, maps / name) for name, sheet in sheets(view)]
+    if client is None:
+        for job in jobs:
+            save_sheet(*job)
+    else:
+        client.gather([client.submit(save_sheet, *job, pure=False) for job in jobs])
+
+
+def sheets(view: View) -> Iterator[tuple[str, Sheet]]:
+    """Yield the name and the content of each figure that the run has the fields for."""
+    for page, first in enumerate(range(0, len(view.deltas), _DELTAS_PER_SHEET), start=1):
+        deltas = view.deltas[first : first + _DELTAS_PER_SHEET]
+        yield "levels" if page == 1 else f"levels-{page}", _levels(view, deltas)
+    yield "models", _models(view)
+    yield "months", _months(view)
+    yield "response", _response(view)
+    if view.has_intervals:
+        yield "intervals", _intervals(view)
+    if "daytime" in view.response:
+        yield "day-night", _day_night(view)
+    if view.has_exceedances:
+        yield "exceedances", _exceedances(view)
+
+
+def change_panel(view: View, title: str, **chosen: Any) -> Panel:
+    """Return one case of the change, on the shared scale, with its marks."""
+    supported = view.supported(chosen.get("delta"))
+    values = view.field("change", **chosen)
+    return Panel(title, values, view.scale, supported, view.spans_zero(**chosen))
+
+
+def _unmarked(view: View, title: str, name: str, scale: Scale, **chosen: Any) -> Panel:
+    return Panel(title, view.field(name, **chosen), scale, view.supported())
+
+
+def _sheet(view: View, title: str, details: str, panels: list[Panel], **options: Any) -> Sheet:
+    subtitle = f"{capitalised(view.measure)} in {view.region}, {view.when()}. {details}"
+    credits = [f"Trained on {view.train_years}. An association, not a projection.", *view.credits]
+    return Sheet(capitalised(title), subtitle, panels, " ".join(credits), view.banner, **options)
+
+
+def _headline(view: View) -> str:
+    return f"SiLU ResNet, quantile {level_name(view.quantile)}."
+
+
+def _response(view: View) -> Sheet:
+    inside = view.monitors[view.grid.region.contains(view.monitors["lat"], view.monitors["lon"], 5)]
+    return _sheet(
+        view,
+        f"Change in {view.label} with {view.scenario()}",
+        _headline(view),
+        [change_panel(view, "")],
+        monitors=np.array(project(inside["lat"], inside["lon"])),
+    )
+
+
+def _levels(view: View, deltas: list[float]) -> Sheet:
+    panels = [
+        change_panel(
+            view, f"Quantile {level_name(level)}, {view.shift(delta)}", quantile=level, delta=delta
+        )
+        for level in view.quantiles
+        for delta in deltas
+    ]
+    is_table = len(deltas) > 1 and len(view.quantiles) > 1
+    return _sheet(
+        view,
+        f"Change in {view.label} by quantile and temperature shift",
+        "SiLU ResNet. A high quantile is a day that is high for its temperature.",
+        panels,
+        columns=len(deltas) if is_table else None,
+    )
+
+
+def _months(view: View) -> Sheet:
+    periods = view.periods if len(view.months) > 1 else view.months
+    panels = [
+        change_panel(view, "Whole season" if period == OVERALL else period, period=period)
+        for period in periods
+    ]
+    title = f"Change in {view.label} with {view.scenario()}, by month"
+    return _sheet(view, title, _headline(view), panels)
+
+
+def _models(view: View) -> Sheet:
+    panels = [
+        _unmarked(
+            view,
+            f"{model_name(model)}, quantile {level_name(level)}",
+            "change",
+            view.scale,
+            model=model,
+            quantile=level,
+        )
+        for level in view.quantiles
+        for model in view.models
+    ]
+    title = f"Change in {view.label} with {view.scenario()}, by network"
+    details = "Intervals are not marked, so that both networks are drawn alike."
+    return _sheet(view, title, details, panels, columns=len(view.models))
+
+
+def _intervals(view: View) -> Sheet:
+    panels = []
+    for kind, prefix in (("Interval", ""), ("Band", "band_")):
+        lower, upper = f"{prefix}lower", f"{prefix}upper"
+        spans = view.spans_zero(lower, upper)
+        panels += [
+            _unmarked(view, f"{kind}: lower end", lower, view.scale),
+            Panel("Estimate", view.field("change"), view.scale, view.supported(), spans),
+            _unmarked(view, f"{kind}: upper end", upper, view.scale),
+        ]
+    details = (
+        f"{_headline(view)} The 90% interval (top) holds for each cell on its own, "
+        "and the 90% band (bottom) for the whole map at once."
+    )
+    title = f"Uncertainty of the change in {view.label} with {view.scenario()}"
+    return _sheet(view, title, details, panels, columns=3, uncertain="Interval or band spans zero")
+
+
+def _day_night(view: View) -> Sheet:
+    parts = {
+        "daytime": "Daily highs shifted",
+        "nighttime": "Nightly lows shifted",
+        "change": "Both shifted",
+    }
+    values = np.array([view.field(name)[view.supported()] for name in parts])
+    own = Scale.fitting(view.scale.label, values)
+    scale = own if own.limit > view.scale.limit else view.scale
+    wider = " The colour scale is wider than in the other figures." if scale is own else ""
+    panels = [_unmarked(view, title, name, scale) for name, title in parts.items()]
+    title = f"Daytime and night-time parts of the change with {view.scenario()}"
+    return _sheet(
+        view, title, f"{_headline(view)} Intervals are not marked.{wider}", panels, columns=3
+    )
+
+
+def _exceedances(view: View) -> Sheet:
+    supported = view.supported()
+    days, change = view.field("exceedance_days"), view.field("exceedance_change")
+    count = Scale.fitting("Expected days a season", days[supported], diverging=False)
+    difference = Scale.fitting("Change in days a season", change[supported])
+    spans = view.spans_zero("exceedance_lower", "exceedance_upper")
+    panels = [
+        Panel("At the season's own temperatures", days, count, supported),
+        Panel(f"Change with {view.scenario()}", change, difference, supported, spans),
+    ]
+    title = f"Days with {view.label} above {view.standard}"
+    details = "SiLU ResNet. Model estimates, not a finding on attainment."
+    return _sheet(view, title, details, panels, columns=2)

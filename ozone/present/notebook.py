@@ -1,0 +1,57 @@
+"""One map on a user's own axes."""
+
+import textwrap
+
+import matplotlib.pyplot as plt
+from cartopy.mpl.geoaxes import GeoAxes
+
+from maps.outlines import Outlines
+from maps.panels import PLAIN, key, paint, projection
+from ozone.errors import SettingsError
+from ozone.present.figures import change_panel
+from ozone.present.view import MAIN_MODEL, OVERALL, View, level_name, model_name
+from ozone.study import Study
+
+
+def draw(
+    study: Study,
+    ax: GeoAxes | None = None,
+    *,
+    model: str = MAIN_MODEL,
+    quantile: float = 0.5,
+    delta: float | None = None,
+    period: str = OVERALL,
+) -> GeoAxes:
+    """Draw the change, with its colour bar and key, and return the axes.
+
+    `ax` may have any projection, and keeps an extent that was set on it. `delta` defaults to
+    the run's Δ nearest to 1.
+    """
+    view = View(study)
+    delta = view.delta if delta is None else delta
+    case = view.case(model=model, quantile=quantile, delta=delta, period=period)
+    if ax is None:
+        _, ax = plt.subplots(figsize=(8, 6), subplot_kw={"projection": projection()})
+    elif not isinstance(ax, GeoAxes):
+        raise SettingsError("Give cartopy axes, as from plt.axes(projection=ccrs.PlateCarree()).")
+    outlines, panel = Outlines.around(view.grid), change_panel(view, "", **case)
+    if ax.get_autoscale_on():
+        west, south, east, north = outlines.frame
+        ax.set_extent((west, east, south, north), projection())
+    mesh = paint(ax, view.grid, outlines, panel)
+    bar = ax.figure.colorbar(mesh, ax=ax, location="bottom", extend="both", shrink=0.6, pad=0.1)
+    bar.set_label(view.scale.label, **PLAIN)
+    if marks := key(view.grid, [panel], "90% interval spans zero"):
+        ax.legend(handles=marks, loc="lower left", fontsize="x-small")
+    _caption(ax, view, case)
+    return ax
+
+
+def _caption(ax: GeoAxes, view: View, case: dict) -> None:
+    title = (
+        f"{model_name(case['model'])}, quantile {level_name(case['quantile'])}, "
+        f"{view.shift(case['delta'])}, {view.when(case['period'])}"
+    )
+    ax.set_title(f"{view.banner}\n{title}".strip(), size="medium", **PLAIN)
+    credits = textwrap.fill(" ".join(view.credits), 130)
+    ax.text(0.5, -0.01, credits, size=5, ha="center", va="top", transform=ax.transAxes, **PLAIN)

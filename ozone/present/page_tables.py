@@ -1,0 +1,130 @@
+"""The report's fixed tables, as text."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ozone.present.finding import percent, signed
+from ozone.present.view import View, capitalised, level_name, model_name
+
+_SPLITS = {
+    "last-year": "a fit that left out the last training year, scored on that year",
+    "date-blocks": "a fit that left out blocks of dates, scored on those dates",
+}
+_DECIMALS = 4
+
+
+@dataclass(frozen=True)
+class Table:
+    """A caption, column headings, and rows whose first cell is their own heading."""
+
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def diagnostics(view: View) -> list[Table]:
+    """Return the paper's Table 3 for this run, with the paired difference between networks."""
+    values = view.study.table("diagnostics").set_index(["metric", "period", "model"])
+    differences = view.study.table("differences").set_index(["metric", "period"])
+    threshold = f"{view.pollutant['evf_threshold']:.3g} {view.unit}"
+    ours = "" if view.pollutant["name"] == "ozone" else " (a threshold of our own choosing)"
+    captions = {
+        "SR": f"Spatial roughness (SR): mean difference between neighbouring cells, {view.unit}",
+        "EVF": f"Extreme value fraction (EVF): share of cells changing by over {threshold}{ours}",
+    }
+    header = ["Period", *map(model_name, view.models), "SiLU − ReLU"]
+    return [
+        Table(
+            caption,
+            header,
+            [
+                [
+                    period,
+                    *(_with_sd(values.loc[metric, period, model]) for model in view.models),
+                    _with_interval(differences.loc[metric, period]),
+                ]
+                for period in view.periods
+            ],
+        )
+        for metric, caption in captions.items()
+    ]
+
+
+def _with_sd(row: pd.Series) -> str:
+    return f"{row['value']:.{_DECIMALS}f} ({row['sd']:.{_DECIMALS}f})"
+
+
+def _with_interval(row: pd.Series) -> str:
+    value, lower, upper = (signed(row[name], _DECIMALS) for name in ("value", "lower", "upper"))
+    return f"{value} ({lower}\u00a0to\u00a0{upper})"
+
+
+def skill(view: View) -> list[Table]:
+    """Return held-out check loss, coverage of each level, and crossing, for each split."""
+    scores = view.study.table("skill").dropna(subset="value")
+    tables = []
+    for split, rows in scores.groupby("split", sort=False):
+        models = list(rows["model"].unique())
+        wide = rows.astype({"quantile": str}).pivot(
+            index=["metric", "quantile"], columns="model", values="value"
+        )
+        body = [
+            [name, *(_score(metric, value) for value in values[models])]
+            for (metric, level), values in wide.iterrows()
+            if (name := _score_name(view, metric, level))
+        ]
+        caption = f"Skill of {_SPLITS.get(split, split)}"
+        tables.append(Table(caption, ["Score", *map(model_name, models)], body))
+    return tables
+
+
+def _score_name(view: View, metric: str, level: str) -> str:
+    if level != "all":
+        coverage = metric == "coverage"
+        return f"Share of days at or below quantile {level_name(float(level))}" * coverage
+    names = {"check_loss": f"Check loss, {view.unit}", "crossing": "Days with crossed quantiles"}
+    return names.get(metric, "")
+
+
+def _score(metric: str, value: float) -> str:
+    if np.isnan(value):
+        return "–"
+    return {"check_loss": f"{value:#.4g}", "crossing": f"{value:.1%}"}.get(metric, f"{value:.3f}")
+
+
+def coverage(view: View) -> Table:
+    """Return how well the monitors cover the region."""
+    mask = view.grid.mask
+    distance = view.field("monitor_distance")[mask]
+    rows = [
+        ["Monitors", f"{view.record['training_sites']:,}"],
+        ["Monitor-days used for training", f"{view.record['training_rows']:,}"],
+        ["Cells mapped, 20 km square", f"{mask.sum():,}"],
+        ["Cells with no weather, left without a value", f"{(mask & ~view.filled).sum():,}"],
+    ]
+    rows += [
+        [f"Area within {km} km of a monitor", percent((distance <= km).mean())] for km in (25, 100)
+    ]
+    rows += [
+        [f"Area supported at {view.shift(delta)}", percent(view.supported(delta)[mask].mean())]
+        for delta in view.deltas
+    ]
+    return Table("Monitor coverage", ["Measure", "Value"], rows)
+
+
+def cleaning(view: View) -> Table:
+    """Return the rows read, and those that each rule dropped."""
+    record = view.record
+    rows = [["Rows read", f"{record['rows_read']:,}"]]
+    rows += [
+        [_rule(rule), f"−{count:,}" if count else "0"] for rule, count in record["dropped"].items()
+    ]
+    rows += [[_rule(rule), "skipped"] for rule in record["skipped_rules"]]
+    rows += [["Monitor-days kept", f"{record['training_rows']:,}"]]
+    return Table("What the cleaning dropped", ["Rule", "Rows"], rows)
+
+
+def _rule(name: str) -> str:
+    return capitalised(name.replace("_", " "))

@@ -1,0 +1,41 @@
+"""Presenting a saved run again."""
+
+import logging
+from pathlib import Path
+
+from ozone.errors import OzoneError
+from ozone.present.figures import write_figures
+from ozone.present.regions import ABOUT, read_about, write_regions
+from ozone.present.report import write_report
+from ozone.staging import staged
+from ozone.study import load
+
+log = logging.getLogger(__name__)
+
+
+def redraw(folder: Path, polygons: Path | None = None, weights: Path | None = None) -> None:
+    """Replace a run's report and figures, and its regional tables if either file is given.
+
+    The file that is not given stays as it was for the existing tables.
+    """
+    study = load(folder)
+    with staged(folder, owner="run") as fresh:
+        if polygons or weights or not (folder / ABOUT).is_file():
+            files = (
+                polygons or _earlier(folder, "polygons"),
+                weights or _earlier(folder, "weights"),
+            )
+            for warning in write_regions(study, fresh, *files):
+                log.warning(warning)
+        write_figures(study, fresh)
+        write_report(study, fresh)
+
+
+def _earlier(folder: Path, option: str) -> Path | None:
+    name = read_about(folder)[option]
+    if name is not None and not Path(name).exists():
+        raise OzoneError(
+            f"The regional tables were made with --{option} {name}, which is no longer there. "
+            f"Give --{option} again, so that all the tables stay in step."
+        )
+    return None if name is None else Path(name)

@@ -1,0 +1,192 @@
+"""What every output says about a run: its labels, its headline case and its colour scale."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from maps.boundaries import CREDIT
+from maps.grid import Grid
+from maps.scales import Scale
+from ozone.errors import SettingsError
+from ozone.study import Study
+
+MAIN_MODEL = "silu-resnet"
+OVERALL = "Overall"
+CASE = ("model", "quantile", "delta", "period")
+SYNTHETIC = "SYNTHETIC DATA: a demonstration from made-up inputs, not a finding."
+_MODEL_NAMES = {"silu-resnet": "SiLU ResNet", "relu-fnn": "ReLU FNN", "climatology": "Climatology"}
+
+
+class View:
+    """A study, with the choices that keep its tables, figures and report in agreement."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.record = study.record
+        self.response = study.response
+        self.pollutant: dict[str, Any] = study.record["pollutant"]
+        self.unit: str = self.pollutant["unit"]
+        self.models, self.quantiles, self.deltas, self.periods = (
+            self.response[dim].to_numpy().tolist() for dim in CASE
+        )
+        self.months = [period for period in self.periods if period != OVERALL]
+        self.quantile: float = min(self.quantiles, key=lambda level: abs(level - 0.5))
+        self.delta: float = min(self.deltas, key=lambda delta: (delta == 0, abs(delta - 1), -delta))
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid.from_dataset(self.response)
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        """The valid cells that have weather, and so a value."""
+        return self.grid.mask & self.response["change"].notnull().any(CASE).to_numpy()
+
+    @cached_property
+    def monitors(self) -> pd.DataFrame:
+        return self.study.table("sites").drop_duplicates("site")[["site", "lat", "lon"]]
+
+    @property
+    def has_intervals(self) -> bool:
+        return "lower" in self.response and bool(self.response["lower"].notnull().any())
+
+    @property
+    def has_exceedances(self) -> bool:
+        days = self.response.get("exceedance_days")
+        return days is not None and bool(days.notnull().any())
+
+    @property
+    def has_pattern(self) -> bool:
+        """Whether Δ multiplies a field of warming, and is not itself in °C."""
+        return "warming" in self.response
+
+    def case(self, **chosen: Any) -> dict[str, Any]:
+        """Return the headline model, level, Δ and period, with any that are `chosen` instead."""
+        case = dict(zip(CASE, (MAIN_MODEL, self.quantile, self.delta, OVERALL), strict=True))
+        return case | {dim: self._offered(dim, value) for dim, value in chosen.items()}
+
+    def _offered(self, dim: str, wanted: Any) -> Any:
+        offered = self.response[dim].to_numpy().tolist()
+        for value in offered:
+            if _spelling(value) == _spelling(wanted):
+                return value
+        choices = ", ".join(map(str, offered))
+        raise SettingsError(f"This run has no {dim} {wanted!r}. Choose from: {choices}.")
+
+    def field(self, name: str, **chosen: Any) -> np.ndarray:
+        """Return a variable over (y, x) for one case. One that the run lacks is all NaN."""
+        if name not in self.response:
+            return np.full(self.grid.mask.shape, np.nan)
+        return select(self.response[name], self.case(**chosen)).transpose("y", "x").to_numpy()
+
+    def supported(self, delta: float | None = None) -> np.ndarray:
+        chosen = {} if delta is None else {"delta": delta}
+        return self.filled & (self.field("supported", **chosen) == 1)
+
+    def spans_zero(self, lower: str = "lower", upper: str = "upper", **chosen: Any) -> np.ndarray:
+        return (self.field(lower, **chosen) <= 0) & (self.field(upper, **chosen) >= 0)
+
+    @cached_property
+    def scale(self) -> Scale:
+        """The one colour scale of the response, for every model, level, Δ and period."""
+        change = self.response["change"].sel(model=MAIN_MODEL)
+        shown = change.where(self.response["supported"] == 1)
+        values = shown if shown.notnull().any() else change
+        return Scale.fitting(f"Change in {self.label} ({self.unit})", values.to_numpy())
+
+    @property
+    def label(self) -> str:
+        """The pollutant as it reads within a sentence: ozone, but PM2.5."""
+        return _in_sentence(self.pollutant["label"])
+
+    @property
+    def measure(self) -> str:
+        """The pollutant with its daily statistic."""
+        return f"{_in_sentence(self.pollutant['statistic'])} {self.label}"
+
+    @property
+    def standard(self) -> str:
+        return f"{self.pollutant['standard']:g} {self.unit}"
+
+    @property
+    def region(self) -> str:
+        name = self.grid.region.name
+        return f"the {name}" if name.startswith("District of") else name
+
+    @property
+    def credits(self) -> list[str]:
+        return [line.rstrip(".") + "." for line in (*self.record["credits"], CREDIT)]
+
+    @property
+    def banner(self) -> str:
+        return SYNTHETIC if self.record["synthetic"] else ""
+
+    @property
+    def train_years(self) -> str:
+        return year_runs(self.record["settings"]["train_years"])
+
+    def when(self, period: str = OVERALL) -> str:
+        """Return a period in words, with the year whose temperatures were warmed."""
+        months = self.months if period == OVERALL else [period]
+        span = " to ".join(dict.fromkeys([months[0], months[-1]]))
+        return f"{span} {self.record['settings']['year']}"
+
+    def shift(self, delta: float | None = None) -> str:
+        """Return a Δ as a short label."""
+        delta = self.delta if delta is None else delta
+        text = f"{delta:g} × pattern" if self.has_pattern else f"{delta:+g} °C"
+        return text.replace("-", "−")
+
+    def scenario(self, delta: float | None = None) -> str:
+        """Return a Δ as a phrase."""
+        delta = self.delta if delta is None else delta
+        if self.has_pattern:
+            times = "" if delta == 1 else f"{delta:g} times ".replace("-", "−")
+            return f"{times}the given warming pattern"
+        return f"{abs(delta):g} °C of {'cooling' if delta < 0 else 'warming'}"
+
+
+def select(array: xr.DataArray, case: dict[str, Any]) -> xr.DataArray:
+    """Select a case along those of its dimensions that the array has."""
+    return array.sel({dim: value for dim, value in case.items() if dim in array.dims})
+
+
+def model_name(model: str) -> str:
+    return _MODEL_NAMES.get(model, model)
+
+
+def level_name(level: float) -> str:
+    """Return a level with two decimals, or more if it has them.
+
+    >>> level_name(0.5), level_name(0.975)
+    ('0.50', '0.975')
+    """
+    return f"{level:g}".ljust(4, "0")
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def year_runs(years: Iterable[int]) -> str:
+    """Return years with consecutive ones as ranges.
+
+    >>> year_runs([2005, 2006, 2007, 2010])
+    '2005–2007, 2010'
+    """
+    ordered = np.array(sorted(years))
+    runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1)
+    return ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)
+
+
+def _in_sentence(text: str) -> str:
+    first = text.split(" ")[0]
+    return text[:1].lower() + text[1:] if first.isalpha() and first.istitle() else text
+
+
+def _spelling(value: Any) -> str:
+    return value.casefold() if isinstance(value, str) else f"{value:.10g}"
