@@ -1,5 +1,6 @@
 """Painting one field onto cartopy axes, with nothing but the bundled boundaries."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -8,8 +9,9 @@ import cartopy.crs as ccrs
 import numpy as np
 import shapely
 from cartopy.mpl.geoaxes import GeoAxes
-from matplotlib.collections import LineCollection, QuadMesh
-from matplotlib.colors import ListedColormap, Normalize, PowerNorm
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
+from matplotlib.colors import ListedColormap, Normalize, PowerNorm, to_rgba
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 from rasterio import features
@@ -43,6 +45,16 @@ class Panel:
         return self.shown & (False if self.uncertain is None else self.uncertain)
 
 
+@dataclass(frozen=True, eq=False)
+class Dots:
+    """Values at points. `places` holds their x and y in EPSG:5070, with shape (2, points)."""
+
+    title: str
+    values: np.ndarray
+    scale: Scale
+    places: np.ndarray
+
+
 @cache
 def projection() -> ccrs.Projection:
     """Return EPSG:5070 as cartopy spells it, which unlike `ccrs.epsg` has room for a margin."""
@@ -54,26 +66,21 @@ def projection() -> ccrs.Projection:
     )
 
 
-def norm(scale: Scale) -> Normalize:
+def colours(scale: Scale) -> ScalarMappable:
     """Return the map from values to colours. Counts are skewed, so they take a square root."""
-    return (
-        Normalize(-scale.limit, scale.limit) if scale.diverging else PowerNorm(0.5, 0, scale.limit)
-    )
+    limit = scale.limit
+    norm = Normalize(-limit, limit) if scale.diverging else PowerNorm(0.5, 0, limit)
+    return ScalarMappable(norm, scale.colormap)
 
 
-def paint(ax: GeoAxes, grid: Grid, outlines: Outlines, panel: Panel, pen: float = 1) -> QuadMesh:
-    """Draw a panel and its boundaries, with lines `pen` times as thick, and return its mesh."""
+def paint(ax: GeoAxes, grid: Grid, outlines: Outlines, panel: Panel | Dots, pen: float = 1) -> None:
+    """Draw a panel and its boundaries, with lines and dots `pen` times as thick."""
+    # In our own projection, cartopy's slow reprojection has nothing to do.
     transform = ax.transData if ax.projection is projection() else projection()
-    west, south, east, north = grid.bounds
-    edges = np.linspace(west, east, grid.x.size + 1), np.linspace(north, south, grid.y.size + 1)
-    cells = {"transform": projection(), "rasterized": True}
-    if (greyed := grid.mask & ~panel.shown).any():
-        ax.pcolormesh(*edges, np.where(greyed, 1, np.nan), cmap=ListedColormap([GREY]), **cells)
-    values = np.where(panel.shown, panel.values, np.nan)
-    mesh = ax.pcolormesh(*edges, values, cmap=panel.scale.colormap, norm=norm(panel.scale), **cells)
-    if panel.hatched.any():
-        shape = _outline(panel.hatched, grid)
-        ax.add_artist(PathPatch(shape, transform=transform, linewidth=0, zorder=1.5, **_HATCH))
+    if isinstance(panel, Dots):
+        _paint_dots(ax, panel, transform, pen)
+    else:
+        _paint_cells(ax, grid, panel, transform)
     for lines, width, colour in (
         (outlines.counties, 0.2, "#777777"),
         (outlines.states, 0.35, "#444444"),
@@ -82,15 +89,41 @@ def paint(ax: GeoAxes, grid: Grid, outlines: Outlines, panel: Panel, pen: float 
         drawn = LineCollection(polylines(lines), linewidths=width * pen, colors=colour, zorder=2)
         drawn.set(transform=transform, joinstyle="round")
         ax.add_collection(drawn, autolim=False)
-    return mesh
 
 
-def key(grid: Grid, panels: list[Panel], uncertain: str) -> list[Patch]:
+def _paint_cells(ax: GeoAxes, grid: Grid, panel: Panel, transform: Any) -> None:
+    west, south, east, north = grid.bounds
+    values, scheme = np.where(panel.shown, panel.values, np.nan), colours(panel.scale)
+    greyed = grid.mask & ~panel.shown
+    if transform is ax.transData:
+        # An image, unlike a mesh, goes into a PDF as one pixel per cell.
+        pixels = scheme.to_rgba(values)
+        pixels[greyed] = to_rgba(GREY)
+        ax.imshow(pixels, extent=(west, east, south, north), origin="upper", interpolation="none")
+    else:
+        edges = np.linspace(west, east, grid.x.size + 1), np.linspace(north, south, grid.y.size + 1)
+        mesh = {"transform": transform, "rasterized": True}
+        ax.pcolormesh(*edges, np.where(greyed, 1, np.nan), cmap=ListedColormap([GREY]), **mesh)
+        ax.pcolormesh(*edges, values, cmap=scheme.cmap, norm=scheme.norm, **mesh)
+    if panel.hatched.any():
+        shape = _outline(panel.hatched, grid)
+        ax.add_artist(PathPatch(shape, transform=transform, linewidth=0, zorder=1.5, **_HATCH))
+
+
+def _paint_dots(ax: GeoAxes, panel: Dots, transform: Any, pen: float) -> None:
+    known = np.isfinite(panel.values)
+    size = (3.2 if known.sum() > 300 else 6.5) * pen
+    faces = colours(panel.scale).to_rgba(panel.values[known])
+    edges: dict[str, Any] = {"edgecolors": "#555555", "linewidths": size / 25}
+    ax.scatter(*panel.places[:, known], s=size**2, c=faces, transform=transform, zorder=3, **edges)
+
+
+def key(grid: Grid, panels: Sequence[Panel | Dots], uncertain: str) -> list[Patch]:
     """Return legend entries for the marks that these panels use."""
-    entries = []
-    if any((grid.mask & ~panel.shown).any() for panel in panels):
+    entries, fields = [], [panel for panel in panels if isinstance(panel, Panel)]
+    if any((grid.mask & ~panel.shown).any() for panel in fields):
         entries.append(Patch(facecolor=GREY, label="Not supported by the data"))
-    if any(panel.hatched.any() for panel in panels):
+    if any(panel.hatched.any() for panel in fields):
         entries.append(Patch(linewidth=0.3, label=uncertain, **_HATCH))
     return entries
 

@@ -4,21 +4,22 @@ Sizes are in inches from the top left. Placing things directly is several times 
 matplotlib's automatic layout, which draws every map twice.
 """
 
+import io
 import math
 import textwrap
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import matplotlib.style
 import numpy as np
-from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from maps.grid import Grid
 from maps.outlines import Outlines
-from maps.panels import PLAIN, Panel, key, norm, paint, projection
+from maps.panels import PLAIN, Dots, Panel, colours, key, paint, projection
 from maps.scales import Scale
 
 _WIDTH = 7.2
@@ -37,7 +38,7 @@ class Sheet:
 
     title: str
     subtitle: str
-    panels: list[Panel]
+    panels: Sequence[Panel | Dots]
     credits: str
     banner: str = ""
     columns: int | None = None
@@ -62,15 +63,17 @@ class _Text:
         return len(self.lines) * self.size * 1.3 / 72 + (0.05 if self.lines else 0)
 
 
-def save_sheet(sheet: Sheet, grid: Grid, outlines: Outlines, stem: Path) -> None:
-    """Write `stem`.png at 300 dots per inch, and `stem`.pdf with vector lines and text."""
+def render(sheet: Sheet, grid: Grid, outlines: Outlines) -> dict[str, bytes]:
+    """Return a `png` at 300 dots per inch, and a `pdf` with vector lines and text."""
+    png, pdf = io.BytesIO(), io.BytesIO()
+    about = f"{sheet.banner} {sheet.subtitle} {sheet.credits}".strip()
     with _STYLE_LOCK, matplotlib.style.context(["default", _STYLE]):
         figure = compose(sheet, grid, outlines)
-        about = f"{sheet.banner} {sheet.subtitle} {sheet.credits}".strip()
-        png = {"Title": sheet.title, "Description": about}
-        pdf = {"Title": sheet.title, "Subject": about, "CreationDate": None}
-        figure.savefig(f"{stem}.png", dpi=300, metadata=png, pil_kwargs={"compress_level": 3})
-        figure.savefig(f"{stem}.pdf", dpi=300, metadata=pdf)
+        tags: dict[str, Any] = {"Title": sheet.title, "Description": about}
+        figure.savefig(png, format="png", dpi=300, metadata=tags, pil_kwargs={"compress_level": 3})
+        tags = {"Title": sheet.title, "Subject": about, "CreationDate": None}
+        figure.savefig(pdf, format="pdf", dpi=300, metadata=tags)
+    return {"png": png.getvalue(), "pdf": pdf.getvalue()}
 
 
 def compose(sheet: Sheet, grid: Grid, outlines: Outlines) -> Figure:
@@ -176,7 +179,7 @@ class _Page:
         for index, scale in enumerate(scales):
             centre = _MARGIN + (_WIDTH - 2 * _MARGIN) * (index + 0.5) / len(scales)
             bar = self.figure.colorbar(
-                ScalarMappable(norm(scale), scale.colormap),
+                colours(scale),
                 cax=self.figure.add_axes(self.box(centre - width / 2, 0.1, width, 0.1)),
                 orientation="horizontal",
                 extend="both" if scale.diverging else "max",

@@ -1,6 +1,7 @@
 """The run's figures: which fields each one shows, and what it says about them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,10 +9,10 @@ import numpy as np
 
 from maps import project
 from maps.outlines import Outlines
-from maps.panels import Panel
+from maps.panels import Dots, Panel
 from maps.scales import Scale
-from maps.sheets import Sheet, save_sheet
-from ozone.present.view import OVERALL, View, capitalised, level_name, model_name
+from maps.sheets import Sheet, render
+from ozone.present.view import OVERALL, SLOPES, View, capitalised, level_name, model_name
 from ozone.study import Study
 
 if TYPE_CHECKING:
@@ -21,16 +22,18 @@ _DELTAS_PER_SHEET = 4
 
 
 def write_figures(study: Study, folder: str | Path, client: "Client | None" = None) -> None:
-    """Write `maps/*.png` and `.pdf` into `folder`, on a local Dask `client` if one is given."""
-    view, maps = View(study), Path(folder).resolve() / "maps"
+    """Write `maps/*.png` and `.pdf` into `folder`, drawing on a Dask `client` if one is given."""
+    view, maps = View(study), Path(folder) / "maps"
     maps.mkdir(parents=True, exist_ok=True)
-    outlines = Outlines.around(view.grid)
-    jobs = [(sheet, view.grid, outlines, maps / name) for name, sheet in sheets(view)]
+    draw = partial(render, grid=view.grid, outlines=Outlines.around(view.grid))
+    named = dict(sheets(view))
     if client is None:
-        for job in jobs:
-            save_sheet(*job)
+        drawn: Iterator[dict[str, bytes]] = map(draw, named.values())
     else:
-        client.gather([client.submit(save_sheet, *job, pure=False) for job in jobs])
+        drawn = (task.result() for task in client.map(draw, list(named.values()), pure=False))
+    for name, files in zip(named, drawn, strict=True):
+        for suffix, content in files.items():
+            (maps / f"{name}.{suffix}").write_bytes(content)
 
 
 def sheets(view: View) -> Iterator[tuple[str, Sheet]]:
@@ -47,6 +50,10 @@ def sheets(view: View) -> Iterator[tuple[str, Sheet]]:
         yield "day-night", _day_night(view)
     if view.has_exceedances:
         yield "exceedances", _exceedances(view)
+    if not view.slopes.empty:
+        yield "slopes", _slopes(view)
+    if view.has_pattern:
+        yield "warming", _warming(view)
 
 
 def change_panel(view: View, title: str, **chosen: Any) -> Panel:
@@ -60,8 +67,16 @@ def _unmarked(view: View, title: str, name: str, scale: Scale, **chosen: Any) ->
     return Panel(title, view.field(name, **chosen), scale, view.supported())
 
 
-def _sheet(view: View, title: str, details: str, panels: list[Panel], **options: Any) -> Sheet:
-    subtitle = f"{capitalised(view.measure)} in {view.region}, {view.when()}. {details}"
+def _sheet(
+    view: View,
+    title: str,
+    details: str,
+    panels: Sequence[Panel | Dots],
+    about: str = "",
+    **options: Any,
+) -> Sheet:
+    about = about or f"{capitalised(view.measure)} in {view.region}, {view.when()}."
+    subtitle = f"{about} {details}"
     credits = [f"Trained on {view.train_years}. An association, not a projection.", *view.credits]
     return Sheet(capitalised(title), subtitle, panels, " ".join(credits), view.banner, **options)
 
@@ -71,7 +86,7 @@ def _headline(view: View) -> str:
 
 
 def _response(view: View) -> Sheet:
-    inside = view.monitors[view.grid.region.contains(view.monitors["lat"], view.monitors["lon"], 5)]
+    inside = view.monitors[view.in_region(view.monitors)]
     return _sheet(
         view,
         f"Change in {view.label} with {view.scenario()}",
@@ -175,3 +190,38 @@ def _exceedances(view: View) -> Sheet:
     title = f"Days with {view.label} above {view.standard}"
     details = "SiLU ResNet. Model estimates, not a finding on attainment."
     return _sheet(view, title, details, panels, columns=2)
+
+
+def _slopes(view: View) -> Sheet:
+    slopes = view.slopes[view.in_region(view.slopes)]
+    label = f"Slope of {view.label} on temperature ({view.unit} per °C)"
+    scale = Scale.fitting(label, slopes[list(SLOPES)].to_numpy(dtype=float))
+    panels = [
+        Dots(
+            f"{name}, {half}",
+            rows[column].to_numpy(dtype=float),
+            scale,
+            np.array(project(rows["lat"], rows["lon"])),
+        )
+        for half, rows in slopes.groupby("half", sort=False)
+        for column, name in SLOPES.items()
+    ]
+    details = (
+        "The conventional slope is of daily anomalies on those of the daily high. The others are "
+        "the SiLU ResNet's, with only the daily high shifted and with both temperatures shifted."
+    )
+    about = f"{capitalised(view.measure)} at monitors in {view.region}."
+    title = "Conventional slopes beside the network's"
+    return _sheet(view, title, details, panels, about, columns=len(SLOPES))
+
+
+def _warming(view: View) -> Sheet:
+    means = view.response["warming"].mean("month").transpose("temperature", "y", "x")
+    scale = Scale.fitting("Change in temperature (°C)", means.to_numpy())
+    panels = [
+        Panel(title, means.sel(temperature=name).to_numpy(), scale, view.grid.mask)
+        for name, title in {"tmmx": "Daily highs", "tmmn": "Nightly lows"}.items()
+    ]
+    about = f"As read onto the grid for {view.region}, before any multiplier."
+    details = "Mean over the months of the season."
+    return _sheet(view, "The given warming pattern", details, panels, about, columns=2)

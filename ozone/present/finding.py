@@ -8,7 +8,7 @@ import pandas as pd
 
 from ozone.present.view import View, capitalised, level_name
 
-_ENOUGH_SUPPORT = 0.5
+_MOSTLY = 0.5
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,10 @@ class Estimate:
     def spans_zero(self) -> bool:
         return self.lower <= 0 <= self.upper
 
-    def interval(self, decimals: int) -> str:
+    def interval(self, decimals: int, label: str = "") -> str:
         if not self.has_interval:
             return ""
-        return f" (90% interval {signed(self.lower, decimals)} to {signed(self.upper, decimals)})"
+        return f" ({label}{signed(self.lower, decimals)} to {signed(self.upper, decimals)})"
 
 
 @dataclass(frozen=True)
@@ -98,14 +98,14 @@ def _headline(view: View, overall: pd.DataFrame) -> str:
     level = "median" if view.quantile == 0.5 else f"{level_name(view.quantile)} quantile of"
     mean = "Weighted by population" if row["weighting"] == "population" else "On average"
     opening = f"{mean} across {view.region}, {view.scenario()} goes with"
+    interval = estimate.interval(decimals, "90% interval ")
     if estimate.spans_zero or round(estimate.value, decimals) == 0:
-        return (
-            f"{opening} no clear change in the {level} {view.measure}: {_amount(view, estimate)}."
-        )
+        amount = f"{signed(estimate.value, decimals)} {view.unit}"
+        return f"{opening} no clear change in the {level} {view.measure}: {amount}{interval}."
     direction = "rise" if estimate.value > 0 else "fall"
     return (
         f"{opening} a {direction} of {abs(estimate.value):.{decimals}f} {view.unit} "
-        f"in the {level} {view.measure}{estimate.interval(decimals)}."
+        f"in the {level} {view.measure}{interval}."
     )
 
 
@@ -129,10 +129,10 @@ def _signs(view: View) -> str:
     rises = (view.field(low)[supported] > 0).mean()
     falls = (view.field(high)[supported] < 0).mean()
     clearly = "clearly " if view.has_intervals else ""
-    unclear = view.spans_zero()[supported].any()
+    rest = " In the rest the interval spans zero." if view.spans_zero()[supported].any() else ""
     return (
         f"{capitalised(view.label)} {clearly}rises in {_part(rises)} of the supported area and "
-        f"{clearly}falls in {_part(falls)}.{' In the rest the interval spans zero.' * bool(unclear)}"
+        f"{clearly}falls in {_part(falls)}.{rest}"
     )
 
 
@@ -142,7 +142,7 @@ def _part(share: float) -> str:
 
 def _extremes(view: View, states: pd.DataFrame) -> str:
     rows = rows_for(states, view.case())
-    kept = rows[(rows["supported_share"] >= _ENOUGH_SUPPORT) & (rows["mapped_share"] >= 0.5)]
+    kept = rows[(rows["supported_share"] >= _MOSTLY) & (rows["mapped_share"] >= _MOSTLY)]
     if kept["change"].nunique() < 2:
         return ""
     low, high = (kept.sort_values("change").iloc[end] for end in (0, -1))

@@ -6,7 +6,7 @@ import matplotlib.pyplot as plt
 from cartopy.mpl.geoaxes import GeoAxes
 
 from maps.outlines import Outlines
-from maps.panels import PLAIN, key, paint, projection
+from maps.panels import PLAIN, colours, key, paint, projection
 from ozone.errors import SettingsError
 from ozone.present.figures import change_panel
 from ozone.present.view import MAIN_MODEL, OVERALL, View, level_name, model_name
@@ -38,8 +38,12 @@ def draw(
     if ax.get_autoscale_on():
         west, south, east, north = outlines.frame
         ax.set_extent((west, east, south, north), projection())
-    mesh = paint(ax, view.grid, outlines, panel)
-    bar = ax.figure.colorbar(mesh, ax=ax, location="bottom", extend="both", shrink=0.6, pad=0.1)
+    extent = ax.get_xlim(), ax.get_ylim()
+    paint(ax, view.grid, outlines, panel)
+    ax.set(xlim=extent[0], ylim=extent[1])
+    bar = ax.figure.colorbar(
+        colours(view.scale), ax=ax, location="bottom", extend="both", shrink=0.6, pad=0.1
+    )
     bar.set_label(view.scale.label, **PLAIN)
     if marks := key(view.grid, [panel], "90% interval spans zero"):
         ax.legend(handles=marks, loc="lower left", fontsize="x-small")

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ozone.present.finding import percent, signed
-from ozone.present.view import View, capitalised, level_name, model_name
+from ozone.present.finding import percent, rows_for, signed
+from ozone.present.tables import read_csv
+from ozone.present.view import SLOPES, View, capitalised, level_name, model_name
 
 _SPLITS = {
     "last-year": "a fit that left out the last training year, scored on that year",
     "date-blocks": "a fit that left out blocks of dates, scored on those dates",
 }
 _DECIMALS = 4
+_MOST_MONITORS = 10
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,48 @@ def _score(metric: str, value: float) -> str:
     if np.isnan(value):
         return "–"
     return {"check_loss": f"{value:#.4g}", "crossing": f"{value:.1%}"}.get(metric, f"{value:.3f}")
+
+
+def slopes(view: View) -> list[Table]:
+    """Return the median over monitors of each kind of slope, in each half of the record."""
+    rows = [
+        [
+            str(half),
+            f"{len(rows):,}",
+            *(signed(rows[name].median(), view.scale.decimals) for name in SLOPES),
+        ]
+        for half, rows in view.slopes.groupby("half", sort=False)
+    ]
+    caption = f"Median slope over monitors, {view.unit} per °C"
+    return [Table(caption, ["Training period", "Monitors", *SLOPES.values()], rows)] if rows else []
+
+
+def fourth_highest(view: View) -> list[Table]:
+    """Return the monitors whose three-year mean, or else last, fourth-highest value is greatest."""
+    table = rows_for(read_csv(view.study.path / "exceedances.csv"), {"delta": view.delta})
+    table = table.dropna(subset="fourth_highest")
+    ranked = table.sort_values(["fourth_highest_mean", "fourth_highest"], ascending=False)
+    decimals = max(0, view.scale.decimals - 1)
+    rows = [
+        [
+            monitor_name(row.site, row.name),
+            f"{row.year:.0f}",
+            f"{row.fourth_highest:.4g}",
+            "–" if np.isnan(row.fourth_highest_mean) else f"{row.fourth_highest_mean:.{decimals}f}",
+            signed(row.fourth_highest_change, decimals),
+            signed(row.days_change, 1),
+        ]
+        for row in ranked.head(_MOST_MONITORS).itertuples()
+    ]
+    header = ["Monitor", "Year", "Fourth-highest", "Three-year mean", "Change in fourth-highest"]
+    caption = f"Fourth-highest day of the year, {view.unit}, and changes with {view.scenario()}"
+    return (
+        [Table(caption, [*header, f"Change in days above {view.standard}"], rows)] if rows else []
+    )
+
+
+def monitor_name(site: str, name: str) -> str:
+    return site if name in ("", site) else f"{name} ({site})"
 
 
 def coverage(view: View) -> Table:

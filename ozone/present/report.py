@@ -37,6 +37,8 @@ def write_report(study: Study, folder: str | Path) -> None:
         area_tables=[_area_table(view, name, tables, areas) for name in _LISTED if name in tables],
         diagnostics=page_tables.diagnostics(view),
         skill=page_tables.skill(view),
+        slopes=page_tables.slopes(view),
+        fourth_highest=page_tables.fourth_highest(view),
         coverage=page_tables.coverage(view),
         cleaning=page_tables.cleaning(view),
         data=_script_data(view, fields, areas),

@@ -8,16 +8,20 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from data_pipeline import Season
 from maps.boundaries import CREDIT
 from maps.grid import Grid
 from maps.scales import Scale
 from ozone.errors import SettingsError
+from ozone.present.tables import read_csv
 from ozone.study import Study
 
 MAIN_MODEL = "silu-resnet"
 OVERALL = "Overall"
 CASE = ("model", "quantile", "delta", "period")
 SYNTHETIC = "SYNTHETIC DATA: a demonstration from made-up inputs, not a finding."
+SLOPES = {"conventional": "Conventional", "network_tmmx": "Highs only", "network_both": "Both"}
+_SHORELINE_KM = 10
 _MODEL_NAMES = {"silu-resnet": "SiLU ResNet", "relu-fnn": "ReLU FNN", "climatology": "Climatology"}
 
 
@@ -48,7 +52,20 @@ class View:
 
     @cached_property
     def monitors(self) -> pd.DataFrame:
-        return self.study.table("sites").drop_duplicates("site")[["site", "lat", "lon"]]
+        """The `site`, `lat` and `lon` of each monitor that the networks were trained on."""
+        return read_csv(self.study.path / "sites.csv").drop_duplicates("site")[
+            ["site", "lat", "lon"]
+        ]
+
+    @cached_property
+    def slopes(self) -> pd.DataFrame:
+        """`slopes.csv` with each monitor's place, less the rows that have no conventional slope."""
+        slopes = read_csv(self.study.path / "slopes.csv").dropna(subset="conventional")
+        return slopes.merge(self.monitors, on="site")
+
+    def in_region(self, monitors: pd.DataFrame) -> np.ndarray:
+        """Return which monitors lie in the region, allowing for its simplified shoreline."""
+        return self.grid.region.contains(monitors["lat"], monitors["lon"], _SHORELINE_KM)
 
     @property
     def has_intervals(self) -> bool:
@@ -131,9 +148,17 @@ class View:
 
     def when(self, period: str = OVERALL) -> str:
         """Return a period in words, with the year whose temperatures were warmed."""
-        months = self.months if period == OVERALL else [period]
-        span = " to ".join(dict.fromkeys([months[0], months[-1]]))
-        return f"{span} {self.record['settings']['year']}"
+        first, last = (self.months[0], self.months[-1]) if period == OVERALL else (period, period)
+        start, end = self._year_of(first), self._year_of(last)
+        if first == last:
+            return f"{first} {start}"
+        return f"{first} to {last} {end}" if start == end else f"{first} {start} to {last} {end}"
+
+    def _year_of(self, month: str) -> int:
+        """Return a month's year. A season is named by the year that it starts in."""
+        return self.record["settings"]["year"] + (
+            Season.parse(month).first < Season.parse(self.months[0]).first
+        )
 
     def shift(self, delta: float | None = None) -> str:
         """Return a Δ as a short label."""

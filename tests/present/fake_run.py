@@ -29,6 +29,7 @@ class FakeRun:
     unit: str = "ppb"
     size: float = 1.0
     synthetic: bool = True
+    pattern: bool = False
 
     def write(self, folder: Path) -> ozone.Study:
         folder.mkdir(parents=True, exist_ok=True)
@@ -62,6 +63,9 @@ class FakeRun:
             days_half = error.reduce(half_width, "refit")
             half = (self.size * days_half).where(data.model == MODELS[0])
         north_east = (data.lat > data.lat.quantile(0.7).item()) & (data.lon > data.lon.mean())
+        if self.pattern:
+            parts = xr.DataArray([2.0, 3.0], {"temperature": ["tmmx", "tmmn"]})
+            data["warming"] = (parts + 0 * wave).expand_dims(month=list(self.months), axis=1)
         return data.assign(
             change=change.assign_attrs(units=self.unit, grid_mapping="crs"),
             lower=(change - half).astype("float32"),
@@ -88,6 +92,19 @@ class FakeRun:
         )
         return {
             "sites": pd.DataFrame({"site": codes, "name": "A monitor", "lat": lat, "lon": lon}),
+            "exceedances": _product(site=codes, delta=self.deltas).assign(
+                name=HOSTILE[1],
+                days=2.0,
+                days_change=lambda rows: rows["delta"],
+                year=2013,
+                fourth_highest=lambda rows: 60 + rows["site"].astype(int),
+                fourth_highest_mean=lambda rows: rows["fourth_highest"] + 0.5,
+                fourth_highest_change=lambda rows: 2 * rows["delta"],
+                note="non-regulatory",
+            ),
+            "slopes": _product(site=codes, name=["A monitor"], half=["2011", "2012-2013"]).assign(
+                conventional=1.5, network_tmmx=2.0, network_both=-0.5
+            ),
             "diagnostics": _product(
                 period=periods, model=MODELS, metric=metrics, value=[0.0625], sd=[0.002]
             ),
@@ -114,8 +131,8 @@ class FakeRun:
             "settings": {"year": 2014, "train_years": [2011, 2012, 2013], "refits": self.refits},
             "pollutant": {
                 "name": "ozone",
-                "label": "Ozone",
-                "statistic": "daily maximum 8-hour",
+                "label": "ozone",
+                "statistic": "daily maximum 8-hour average",
                 "unit": self.unit,
                 "standard": 70.0,
                 "evf_threshold": 3.0,
