@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -62,6 +62,18 @@ class Network:
         """The derivative of `raw` in each input, (rows, outputs, inputs)."""
         return self._by_chunks(_raw_gradient, x, (self.outputs, self.inputs), device)
 
+    def require_converged(self) -> None:
+        """Raise `DivergenceError` if training blew up."""
+        if self.diverged:
+            raise DivergenceError(
+                f"Training diverged (final loss {self.training_loss:.3g}). Lower the learning rate."
+            )
+
+    def in_double(self) -> Network:
+        """The same network computing in float64, where other rows cannot affect the rounding."""
+        doubled = [(w.astype(np.float64), b.astype(np.float64)) for w, b in self.parameters]
+        return replace(self, parameters=doubled)
+
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Everything but the architecture and the loss, ready for safetensors."""
         arrays = {
@@ -102,21 +114,19 @@ class Network:
         x, target = self._checked(x), resolve_device(device)
         values = CPU_CHUNK_VALUES if target.type == "cpu" else GPU_CHUNK_VALUES
         rows = max(256, values // self.architecture.width)
-        result = np.empty((len(x), *shape), dtype=np.float32)
+        dtype = self.parameters[0][0].dtype
+        result = np.empty((len(x), *shape), dtype=dtype)
         with torch.inference_mode():
             chain = Stack(self.architecture, [self.parameters], target).chain
             objective = objective_for(self.loss, target)
             for start in range(0, len(x), rows):
-                chunk = torch.from_numpy(x[None, start : start + rows].astype(np.float32, "C"))
+                chunk = torch.from_numpy(x[None, start : start + rows].astype(dtype, "C"))
                 answer = function(chain, objective, chunk.to(target))
                 result[start : start + rows] = answer[0].cpu().numpy()
         return result
 
     def _checked(self, x: np.ndarray) -> np.ndarray:
-        if self.diverged:
-            raise DivergenceError(
-                f"Training diverged (final loss {self.training_loss:.3g}). Lower the learning rate."
-            )
+        self.require_converged()
         x = np.asarray(x)
         if x.ndim != 2 or x.shape[1] != self.inputs:
             raise ModelError(f"Expected inputs of shape (rows, {self.inputs}), got {x.shape}.")

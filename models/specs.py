@@ -85,6 +85,7 @@ class Schedule:
     `warmup` is the share of steps over which the rate rises from zero, and `average` the share
     of last steps whose parameters are averaged. `weight_decay` spares the biases. `jitter` is
     empty, or for each input column the standard deviation of noise added during training.
+    `gain` multiplies the initial weights between hidden layers; √6 is He's initialisation.
     """
 
     steps: int
@@ -95,10 +96,11 @@ class Schedule:
     weight_decay: float = 0.0
     average: float = 0.0
     jitter: tuple[float, ...] = ()
+    gain: float = 1.0
 
     def __post_init__(self) -> None:
         _settle(self, _count, "steps", "batch_size")
-        _settle(self, _positive, "learning_rate")
+        _settle(self, _positive, "learning_rate", "gain")
         _settle(self, _share, "warmup", "average")
         _settle(self, _non_negative, "weight_decay")
         _choice("decay", self.decay, DECAYS)

@@ -41,7 +41,10 @@ def fit_stack(
     _check(samples, loss, schedule, seeds)
     target = resolve_device(device)
     table, objective = Table(samples, target), objective_for(loss, target)
-    starts = [initial_parameters(architecture, table.inputs, objective, seed) for seed in seeds]
+    starts = [
+        initial_parameters(architecture, table.inputs, objective, seed, schedule.gain)
+        for seed in seeds
+    ]
     stack = Stack(architecture, starts, target)
     probe = table.spread(PROBE_ROWS)
     before = _mean_losses(stack, objective, probe)
@@ -54,11 +57,11 @@ def fit_stack(
 
 
 def initial_parameters(
-    architecture: Architecture, inputs: int, objective: Objective, seed: int
+    architecture: Architecture, inputs: int, objective: Objective, seed: int, gain: float = 1.0
 ) -> Parameters:
     shapes = affine_shapes(architecture, inputs, objective.outputs)
-    *hidden, last = random_parameters(shapes, np.random.default_rng(seed))
-    return [*hidden, objective.start(*last)]
+    first, *hidden, last = random_parameters(shapes, np.random.default_rng(seed))
+    return [first, *((weight * gain, bias) for weight, bias in hidden), objective.start(*last)]
 
 
 def _train(
