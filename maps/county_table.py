@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import re
 import zipfile
 from pathlib import Path
@@ -72,7 +73,7 @@ def _split(text: str) -> pd.DataFrame:
     for separator in ",;\t|":
         rows = list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
         if any(map(_is_header, rows)):
-            return pd.DataFrame(rows)
+            return pd.DataFrame(itertools.zip_longest(*rows)).T
     return pd.DataFrame()
 
 

@@ -69,7 +69,7 @@ class Region:
         if _key(text) in _NATION_SPELLINGS:
             return cls.conus()
         numbers = re.split(r"[\s,;]+", text.strip("()[] "))
-        if all(map(_is_number, numbers)) and not all(_is_code(item) for item in numbers):
+        if all(map(_is_number, numbers)) and not all(map(_is_code, numbers)):
             west, south, east, north = bounds = _bounds(numbers, text)
             return cls._clipped(f"the box {west:g}, {south:g}, {east:g}, {north:g}", [_box(bounds)])
         return cls.of_states(_state_codes(specs))
@@ -121,7 +121,7 @@ def _is_number(text: str) -> bool:
 
 
 def _is_code(text: str) -> bool:
-    return text.isdigit() and len(text) <= 2
+    return text.isdigit() and len(text) <= 2 and (text in _spellings() or text in _ELSEWHERE)
 
 
 def _bounds(numbers: list[str], text: str) -> tuple[float, float, float, float]:

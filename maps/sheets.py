@@ -194,7 +194,11 @@ class _Page:
     def add_key(self, marks: list) -> None:
         if marks:
             _, y, _, _ = self.box(0, 0, 0, 0)
-            place = {"loc": "upper center", "bbox_to_anchor": (0.5, y), "borderaxespad": 0}
+            place: dict[str, Any] = {
+                "loc": "upper center",
+                "bbox_to_anchor": (0.5, y),
+                "borderaxespad": 0,
+            }
             self.figure.legend(
                 handles=marks, ncols=len(marks), frameon=False, fontsize=7.5, borderpad=0, **place
             )

@@ -54,11 +54,11 @@ def open_layers(path: Path, months: Sequence[int]) -> Iterator[list[Layer]]:
             with _open_geotiff(path) as bands:
                 yield _distinct(_band_layers(bands, months, path), path)
         else:
-            with xr.open_dataset(path, engine="netcdf4", decode_times=False) as dataset:
+            with _open_netcdf(path) as dataset:
                 yield _distinct(_netcdf_layers(dataset, months, path), path)
-    except (OSError, ValueError, rasterio.errors.RasterioError) as error:
+    except (OSError, RuntimeError, IndexError, ValueError, rasterio.errors.RasterioError) as error:
         raise MapError(
-            f"{path} cannot be read as NetCDF (.nc) or GeoTIFF (.tif): {error}"
+            f"{path} cannot be read as NetCDF (.nc) or GeoTIFF (.tif), or is cut short: {error}"
         ) from error
 
 
@@ -98,6 +98,15 @@ def _months_by_position(count: int, months: Sequence[int], what: str) -> list[in
         f"{what} has {count} unlabelled layers. Give 1, 12 (January first) or one for each month "
         "of the season, or label them with the month and temperature, as in 'tmmx July'."
     )
+
+
+def _open_netcdf(path: Path) -> xr.Dataset:
+    with path.open("rb") as file:
+        is_classic = file.read(4) in (b"CDF\x01", b"CDF\x02")
+    if is_classic:
+        # netCDF4 reads the lost end of a classic file as zeros, where scipy refuses the file.
+        return xr.open_dataset(path, engine="scipy", decode_times=False, mmap=False)
+    return xr.open_dataset(path, engine="netcdf4", decode_times=False)
 
 
 def _open_geotiff(path: Path) -> xr.DataArray:
@@ -154,10 +163,9 @@ def _located(dataset: xr.Dataset, path: Path) -> tuple[xr.Dataset, pyproj.CRS | 
         dataset = dataset.drop_vars([lat.name, lon.name])
         dataset = dataset.assign_coords(lat=lat.variable, lon=lon.variable)
         return _renamed(dataset, *lat.dims), None
-    if lat is not None and lon is not None:
-        y, x, crs = lat, lon, pyproj.CRS(4326)
-    else:
-        crs = _grid_mapping(dataset)
+    in_degrees = lat is not None and lon is not None
+    y, x = (lat, lon) if in_degrees else (y, x)
+    crs = pyproj.CRS(4326) if in_degrees else _grid_mapping(dataset)
     if y is None or x is None or crs is None or y.ndim != 1 or y.dims == x.dims:
         raise MapError(
             f"{path} has no grid of latitude and longitude, nor x and y with a grid mapping. "

@@ -141,10 +141,11 @@ def _raster_people(
     if shape.area == 0:
         return sparse.csr_array((1, cells.size))
     west, south, east, north = shape.bounds
-    corners = np.array([~weights.transform * (west, north), ~weights.transform * (east, south)])
-    (left, top), (right, bottom) = corners.astype(int).clip(0)
+    x, y = weights.transform.c, weights.transform.f
+    edges = np.array([west - x, y - north, east - x, y - south]) // PIXEL
+    left, top, right, bottom = edges.astype(int).clip(0)
     counts = weights.counts[top : bottom + 1, left : right + 1]
-    corner = weights.transform * Affine.translation(left, top)
+    corner = Affine(PIXEL, 0, x + left * PIXEL, 0, -PIXEL, y - top * PIXEL)
     inside = features.geometry_mask([shape], counts.shape, corner, invert=True)
     row, column = np.nonzero(inside & (counts > 0))
     places = np.column_stack([corner.c + (column + 0.5) * PIXEL, corner.f - (row + 0.5) * PIXEL])

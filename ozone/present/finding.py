@@ -68,7 +68,7 @@ def percent(share: float) -> str:
 
 def rows_for(table: pd.DataFrame, case: dict[str, Any]) -> pd.DataFrame:
     """Return the rows of one case."""
-    return table[(table[list(case)] == pd.Series(case)).all(axis=1)]
+    return table[np.all([table[name] == value for name, value in case.items()], axis=0)]
 
 
 def find(view: View, tables: dict[str, pd.DataFrame]) -> Finding:

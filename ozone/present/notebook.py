@@ -31,8 +31,8 @@ def draw(
     delta = view.delta if delta is None else delta
     case = view.case(model=model, quantile=quantile, delta=delta, period=period)
     if ax is None:
-        _, ax = plt.subplots(figsize=(8, 6), subplot_kw={"projection": projection()})
-    elif not isinstance(ax, GeoAxes):
+        ax = plt.figure(figsize=(8, 6)).add_subplot(projection=projection())
+    if not isinstance(ax, GeoAxes):
         raise SettingsError("Give cartopy axes, as from plt.axes(projection=ccrs.PlateCarree()).")
     outlines, panel = Outlines.around(view.grid), change_panel(view, "", **case)
     if ax.get_autoscale_on():

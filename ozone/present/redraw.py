@@ -27,8 +27,8 @@ def redraw(folder: Path, polygons: Path | None = None, weights: Path | None = No
             )
             for warning in write_regions(study, fresh, *files):
                 log.warning(warning)
-        write_figures(study, fresh)
         write_report(study, fresh)
+        write_figures(study, fresh)
 
 
 def _earlier(folder: Path, option: str) -> Path | None:

@@ -1,5 +1,6 @@
 """`report.html`: one self-contained page."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -83,7 +84,7 @@ def _listed_areas(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 def _controls(view: View, fields: page_data.Fields) -> list[dict[str, Any]]:
     shift = "Warming" if view.has_pattern else "Temperature shift"
-    menus = {
+    menus: dict[str, tuple[str, list[Any], Callable[[Any], str]]] = {
         "model": ("Network", view.models, model_name),
         "quantile": ("Quantile", view.quantiles, level_name),
         "delta": (shift, fields.deltas, view.shift),

@@ -7,6 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+_TEXT = ("site", "region", "name")
+_KEYS = ("quantile", "delta")  # Rows are matched on these, and pandas 2 may misread a last digit.
 # Text that a spreadsheet would run. Plain numbers such as -0.5 are harmless.
 _FORMULA = re.compile(r"(?![-+]?[\d.]+$)'*(\s*[=+\-@]|[\t\r])")
 
@@ -25,12 +27,11 @@ def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
 
 def read_csv(path: Path) -> pd.DataFrame:
     """Read a table that `write_csv` wrote, with codes and names as they were first typed."""
-    text = ("site", "region", "name")
-    options = {"keep_default_na": False, "na_values": [""], "float_precision": "round_trip"}
-    frame = pd.read_csv(path, dtype=dict.fromkeys(text, str), **options)
-    return frame.assign(
-        **{name: frame[name].fillna("").map(_as_typed) for name in text if name in frame}
+    frame = pd.read_csv(
+        path, dtype=dict.fromkeys(_TEXT + _KEYS, str), keep_default_na=False, na_values=[""]
     )
+    text = {name: frame[name].fillna("").map(_as_typed) for name in _TEXT if name in frame}
+    return frame.assign(**text, **{name: frame[name].map(float) for name in _KEYS if name in frame})
 
 
 def _as_typed(text: str) -> str:

@@ -1,0 +1,70 @@
+"""Regional means against cases worked by hand, on four cells in Kansas:
+
+1 2
+3 4
+"""
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+import rasterio
+import shapely
+
+from maps import Grid, Region, boundaries
+from maps.weights import CountyWeights, RasterWeights
+from maps.zones import Zones
+
+WEST, SOUTH = -200_000, 1_700_000
+FIELD = np.array([[1.0, 2.0], [3.0, 4.0]])
+
+
+def box(west, south, east, north):
+    """A box in km from the grid's south-west corner."""
+    return shapely.box(*(np.array([west, south, east, north]) * 1000 + [WEST, SOUTH] * 2))
+
+
+def zones(*shapes, field=FIELD, weights=None):
+    x, y = WEST + np.array([10e3, 30e3]), SOUTH + np.array([30e3, 10e3])
+    grid = Grid(x, y, np.ones((2, 2), bool), Region("test", (box(0, 0, 200, 40),)))
+    return Zones.of(gpd.GeoSeries(shapes), grid, np.isfinite(field), weights)
+
+
+def test_cells_count_by_their_overlap():
+    triangle = shapely.Polygon(np.array([(0, 0), (40e3, 0), (0, 40e3)]) + np.array([WEST, SOUTH]))
+    means = zones(box(0, 0, 40, 40), box(15, 20, 35, 40), box(21, 1, 22, 2), triangle).mean(FIELD)
+    assert means == pytest.approx([2.5, (5 * 1 + 15 * 2) / 20, 4, (1 / 2 + 3 + 4 / 2) / 2])
+
+
+def test_a_cell_with_no_value_is_left_out_and_reported():
+    field = np.array([[1.0, np.nan], [3.0, 4.0]])
+    whole = zones(box(0, 0, 40, 40), field=field)
+    assert whole.mean(field) == pytest.approx([8 / 3])
+    assert whole.facts["mapped_share"].tolist() == [0.75]
+
+
+def test_an_area_off_the_cells_takes_the_nearest_only_if_that_is_near():
+    apart = zones(box(45, 25, 50, 30), box(150, 25, 160, 30), box(0, 45, 10, 50))
+    np.testing.assert_array_equal(apart.mean(FIELD), [2, np.nan, np.nan])
+    assert apart.facts["nearest_cell"].tolist() == [True, False, False]
+
+
+def test_a_population_raster_weights_cells_by_the_people_inside_the_area():
+    counts = np.zeros((20, 20))
+    counts[2, 2], counts[15, 12], counts[15, 18] = 300, 100, 5000
+    people = RasterWeights(counts, rasterio.Affine(2000, 0, WEST, 0, -2000, SOUTH + 40_000))
+    weighted = zones(box(0, 0, 30, 40), box(0, 0, 20, 20), weights=people)
+    assert weighted.mean(FIELD) == pytest.approx([(300 * 1 + 100 * 4) / 400, 3])
+    assert weighted.facts["weighting"].tolist() == ["population", "area"]
+
+
+def test_a_county_table_weights_each_countys_mean():
+    grid = Grid.covering(Region.parse(["Ohio"]))
+    people = pd.Series({"39035": 3.0, "39061": 1.0})
+    counties = Zones.of(boundaries.counties().geometry[people.index], grid, grid.mask)
+    state = Zones.of(
+        boundaries.states().geometry[["39"]], grid, grid.mask, CountyWeights(people, ())
+    )
+    cleveland, cincinnati = counties.mean(grid.lat)
+    assert (cleveland, cincinnati) == pytest.approx((41.42, 39.2), abs=0.05)
+    assert state.mean(grid.lat) == pytest.approx([(3 * cleveland + cincinnati) / 4])

@@ -1,0 +1,48 @@
+"""One place has one value, whether asked of a GeoTIFF, `response.nc` or the study."""
+
+import numpy as np
+import pyproj
+import pytest
+import rasterio
+import xarray as xr
+
+from ozone import present
+from ozone.errors import SettingsError
+
+COLUMBUS = 39.96, -83.0
+CASE = {"model": "relu-fnn", "quantile": 0.1, "delta": 0.5}
+
+
+def test_a_city_has_the_same_value_everywhere(study, tmp_path):
+    present.write_rasters(study, tmp_path)
+    with rasterio.open(tmp_path / "rasters" / "change_relu-fnn_q0.1_delta0.5.tif") as raster:
+        assert raster.crs.to_epsg() == 5070
+        assert raster.descriptions == ("June", "July", "Overall")
+        assert (raster.units[0], raster.tags()["synthetic"]) == ("ppb", "true")
+        x, y = pyproj.Transformer.from_crs(4269, raster.crs).transform(*COLUMBUS)
+        (from_geotiff,) = raster.sample([(x, y)])
+        assert np.array_equal(raster.read_masks(1) > 0, study.response["mask"] == 1)
+    with xr.open_dataset(study.path / "response.nc", decode_coords="all") as response:
+        assert pyproj.CRS.from_cf(response["crs"].attrs).to_epsg() == 5070
+        cell = response["change"].sel(CASE).sel(x=x, y=y, method="nearest").load()
+    assert (float(cell.lat), float(cell.lon)) == pytest.approx(COLUMBUS, abs=0.15)
+    asked = study.at(*COLUMBUS).set_index(list(CASE)).sort_index().loc[tuple(CASE.values())]
+    assert from_geotiff.tolist() == cell.values.tolist() == asked["change"].tolist()
+
+
+def test_a_network_without_intervals_gets_no_empty_raster(study, tmp_path):
+    present.write_rasters(study, tmp_path)
+    names = {path.name.split("_")[1] for path in (tmp_path / "rasters").glob("lower_*")}
+    assert names == {"silu-resnet"}
+
+
+def test_a_place_on_the_shore_takes_the_nearest_cell(study):
+    cleveland = study.at(41.5, -81.7)
+    assert cleveland["change"].notna().all()
+    assert cleveland["distance_km"].max() < 25
+
+
+@pytest.mark.parametrize("place", [(39.74, -104.99), (39.96, 83.0), (-183.0, 39.96), (np.nan, -83)])
+def test_a_place_off_the_map_is_refused(study, place):
+    with pytest.raises(SettingsError, match=r"outside the cells|not a place"):
+        study.at(*place)

@@ -1,0 +1,47 @@
+"""`ozone report DIR`."""
+
+import shutil
+
+import pytest
+
+from ozone.cli import main
+from tests.present.fake_run import FakeRun
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return FakeRun(("Ohio",), (0.5,), (1.0,), ("July",), refits=0).write(tmp_path / "run").path
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_saved_run_is_redrawn_with_new_areas(folder, hostile_polygons, tmp_path, capsys):
+    before, polygons = contents(folder), shutil.copy(hostile_polygons, tmp_path)
+    assert main(["report", str(folder), "--polygons", polygons]) == 0
+    drawn = contents(folder)
+    assert before.items() <= drawn.items()
+    assert {folder / "maps" / "levels.pdf", folder / "regions" / "custom.csv"} <= set(drawn)
+    assert b"Your areas" in drawn[folder / "report.html"]
+
+    # New weights must reach those areas too, so their file is needed again.
+    (tmp_path / "areas.geojson").unlink()
+    (tmp_path / "people.csv").write_text("fips,population\n39049,7\n")
+    assert main(["report", str(folder), "--weights", str(tmp_path / "people.csv")]) == 1
+    assert "Give --polygons again" in capsys.readouterr().err
+    assert contents(folder) == drawn
+
+
+def test_a_folder_that_is_no_run_is_refused(tmp_path, capsys):
+    assert main(["report", str(tmp_path)]) == 1
+    assert "holds no run.json" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["response.nc", "sites.csv", "skill.csv"])
+def test_a_run_with_a_file_missing_names_it_and_changes_nothing(folder, name, capsys):
+    (folder / name).unlink()
+    before = contents(folder)
+    assert main(["report", str(folder)]) == 1
+    assert name.split(".")[0] in capsys.readouterr().err
+    assert contents(folder) == before

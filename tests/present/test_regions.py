@@ -1,0 +1,102 @@
+import csv
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+
+from ozone import present
+from ozone.present.tables import read_csv
+from tests.present.fake_run import HOSTILE, FakeRun
+
+CASE = {"model": "silu-resnet", "quantile": 0.5, "delta": 1.0, "period": "Overall"}
+
+
+def headline(study, name):
+    table = read_csv(study.path / "regions" / f"{name}.csv")
+    return table[(table[list(CASE)] == pd.Series(CASE)).all(axis=1)].set_index("region")
+
+
+def test_a_national_run_has_every_state_and_county(tmp_path):
+    study = FakeRun(("conus",), (0.5,), (1.0,), ("July",), refits=2).write(tmp_path)
+    assert present.write_regions(study, tmp_path) == []
+    for name, count, digits in (("states", 49, 2), ("counties", 3108, 5)):
+        table = study.table(f"regions/{name}")
+        assert table.groupby(list(CASE))["region"].nunique().tolist() == [count] * 4
+        assert table["region"].str.fullmatch(rf"\d{{{digits}}}").all()
+        assert table["change"].notna().all()
+        assert headline(study, name)["monitors"].sum() == len(study.table("sites"))
+    counties = headline(study, "counties")
+    assert counties.loc[["06075", "51610"], "nearest_cell"].all()  # San Francisco, Falls Church.
+    assert not counties.loc[["11001", "39049"], "nearest_cell"].any()
+
+
+def test_an_interval_comes_from_the_refits_means_and_not_the_cells_bounds(tmp_path):
+    study = FakeRun(refits=3).write(tmp_path)
+    x, y = float(study.response.x[10]), float(study.response.y[10])
+    pair = {"x": [x, x + 20_000], "y": y}
+    study.response["change"].loc[pair] = [1, 5]
+    study.response["supported"].loc[pair] = [1, 0]
+    refits = study.refits["change"].transpose(..., "refit", "y", "x")
+    refits.loc[pair] = [[0, 5], [2, 2], [4, -1]]
+    # All of the first cell and a third of the second, so the refits' means are 1.25, 2 and 2.75.
+    area = shapely.box(x - 10_000, y - 10_000, x + 10_000 + 20_000 / 3, y + 10_000)
+    gpd.GeoSeries([area], crs=5070).to_file(tmp_path / "area.gpkg")
+    present.write_regions(study, tmp_path, tmp_path / "area.gpkg")
+    half = 2.919986 * np.sqrt(2 / 3 * 2 * 0.75**2)  # Student's t, 2 degrees of freedom.
+    row = headline(study, "custom").iloc[0]
+    expected = [2, 2 - half, 2 + half, 0.75]
+    assert row[["change", "lower", "upper", "supported_share"]].tolist() == pytest.approx(
+        expected, abs=1e-3
+    )
+
+
+def test_only_the_refitted_network_has_intervals(study):
+    known = study.table("regions/states").groupby("model")["lower"].count()
+    assert known.to_dict() == {"relu-fnn": 0, "silu-resnet": 2 * 2 * 2 * 3}
+
+
+def test_exceedance_days_are_averaged_like_the_change(study):
+    days = study.table("regions/states-exceedances").query("delta == 1").set_index("region")
+    # In the planted run the change in days is the headline field.
+    for theirs, ours in (("change", "days_change"), ("lower", "lower"), ("upper", "upper")):
+        np.testing.assert_allclose(days[ours], headline(study, "states")[theirs], atol=1e-4)
+
+
+def test_weights_move_the_mean_and_name_what_they_miss(tmp_path):
+    study = FakeRun().write(tmp_path)
+    (tmp_path / "people.csv").write_text("fips,population\n39049,7\n99999,1\n")
+    unmatched, left_out, by_area = present.write_regions(
+        study, tmp_path, None, tmp_path / "people.csv"
+    )
+    assert unmatched.endswith(": 99999.")
+    assert left_out.endswith("and 167 more.")  # 92 + 88 counties, less one given and 12 named.
+    assert by_area.endswith(": Indiana.")
+    states, franklin = headline(study, "states"), headline(study, "counties").loc["39049", "change"]
+    assert states.loc["39", "change"] == pytest.approx(franklin)
+    assert states["weighting"].to_dict() == {"18": "area", "39": "population"}
+
+
+def test_an_area_outside_the_run_has_no_value(tmp_path):
+    study = FakeRun(region=("Ohio",)).write(tmp_path)
+    indiana = [shapely.box(-85.4, 40, -85, 40.4)]
+    gpd.GeoDataFrame({"name": ["Muncie"]}, geometry=indiana, crs=4326).to_file(tmp_path / "a.gpkg")
+    (warning,) = present.write_regions(study, tmp_path, tmp_path / "a.gpkg")
+    assert "Muncie" in warning
+    assert study.table("regions/custom")["change"].isna().all()
+
+
+def test_names_stay_text_in_a_spreadsheet(study):
+    with (study.path / "regions" / "custom.csv").open(encoding="utf-8", newline="") as file:
+        written = {row["name"] for row in csv.DictReader(file)}
+    assert written == {HOSTILE[0], "'=1+1", HOSTILE[2]}
+    assert set(headline(study, "custom")["name"]) == set(HOSTILE)
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+cmd", "-a", "@SUM(A1)", " =1", "'=1", "NA", 'é,"x"\ny'])
+def test_any_name_comes_back_as_typed(name, tmp_path):
+    present.write_csv(pd.DataFrame({"name": [name], "change": [-0.5]}), tmp_path / "t.csv")
+    raw = pd.read_csv(tmp_path / "t.csv", keep_default_na=False)["name"][0]
+    assert raw.strip()[0] not in "=+-@"
+    assert read_csv(tmp_path / "t.csv").iloc[0].tolist() == [name, -0.5]
