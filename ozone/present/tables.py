@@ -31,7 +31,15 @@ def read_csv(path: Path) -> pd.DataFrame:
         path, dtype=dict.fromkeys(_TEXT + _KEYS, str), keep_default_na=False, na_values=[""]
     )
     text = {name: frame[name].fillna("").map(_as_typed) for name in _TEXT if name in frame}
-    return frame.assign(**text, **{name: frame[name].map(float) for name in _KEYS if name in frame})
+    return frame.assign(**text, **{name: _exact(frame[name]) for name in _KEYS if name in frame})
+
+
+def _exact(column: pd.Series) -> pd.Series:
+    """Return numbers, unless the column has words too, as the level "all" of a score."""
+    try:
+        return column.astype(object).astype(float)
+    except ValueError:
+        return column
 
 
 def _as_typed(text: str) -> str:

@@ -18,7 +18,7 @@ def page(tmp_path, change, errors=(-0.1, 0.1), **options):
     return (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-# Two refits 0.1 either side give a standard error of 0.1, and t with one degree of freedom is 6.314.
+# Two refits 0.1 either side give a standard error of 0.1, and Student's t is then 6.314.
 @pytest.mark.parametrize(
     ("change", "words", "interval"),
     [
