@@ -56,7 +56,7 @@ def _cells(path: Path) -> pd.DataFrame:
     """Return every cell as trimmed text, indexed by row number."""
     try:
         if path.suffix.lower() in {".xlsx", ".xlsm"}:
-            cells = pd.read_excel(path, header=None, dtype=str, keep_default_na=False)
+            cells = _only_sheet(path)
         elif path.suffix.lower() == ".parquet":
             table = pd.read_parquet(path).astype("string")
             cells = pd.DataFrame([list(table.columns), *table.to_numpy()])
@@ -66,6 +66,15 @@ def _cells(path: Path) -> pd.DataFrame:
         raise MapError(f"{path} cannot be read as a table ({error}). {_EXAMPLE}") from error
     cells = cells.fillna("").map(lambda cell: str(cell).strip())
     return cells.set_axis(range(1, len(cells) + 1))
+
+
+def _only_sheet(path: Path) -> pd.DataFrame:
+    """Return the workbook's one sheet that has county codes."""
+    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, keep_default_na=False)
+    found = [name for name, cells in sheets.items() if any(map(_is_header, cells.to_numpy()))]
+    if len(found) > 1:
+        raise MapError(f"{path} has county codes on several sheets ({', '.join(found)}). Keep one.")
+    return sheets[found[0]] if found else pd.DataFrame()
 
 
 def _split(text: str) -> pd.DataFrame:

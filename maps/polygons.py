@@ -1,5 +1,6 @@
 """Reading a user's own polygons."""
 
+import json
 from pathlib import Path
 
 import geopandas as gpd
@@ -45,9 +46,22 @@ def _open(path: Path) -> gpd.GeoDataFrame:
     if not path.exists():
         raise MapError(f"The polygon file {path} does not exist. {_ADVICE}")
     try:
-        return gpd.read_file(path, layer=_only_layer(path)).reset_index(drop=True)
+        frame = gpd.read_file(path, layer=_only_layer(path)).reset_index(drop=True)
+        _check_none_skipped(frame, path)
     except (RuntimeError, ValueError, OSError, shapely.errors.ShapelyError) as error:
         raise MapError(f"{path} cannot be read as polygons ({error}). {_ADVICE}") from error
+    return frame
+
+
+def _check_none_skipped(frame: gpd.GeoDataFrame, path: Path) -> None:
+    """GDAL passes over a malformed GeoJSON feature without a word."""
+    if path.suffix.lower() in {".geojson", ".json"}:
+        listed = json.loads(path.read_text("utf-8-sig", errors="replace")).get("features", [])
+        if len(listed) > len(frame):
+            raise MapError(
+                f"Only {len(frame)} of the {len(listed)} features in {path} can be read. "
+                'Each needs "type": "Feature", spelled just so.'
+            )
 
 
 def _only_layer(path: Path) -> str:

@@ -50,7 +50,7 @@ def sheets(view: View) -> Iterator[tuple[str, Sheet]]:
         yield "day-night", _day_night(view)
     if view.has_exceedances:
         yield "exceedances", _exceedances(view)
-    if not view.slopes.empty:
+    if view.in_region(view.slopes).any():
         yield "slopes", _slopes(view)
     if view.has_pattern:
         yield "warming", _warming(view)
@@ -163,8 +163,8 @@ def _intervals(view: View) -> Sheet:
 def _day_night(view: View) -> Sheet:
     parts = {
         "daytime": "Daily highs shifted",
-        "nighttime": "Nightly lows shifted",
-        "change": "Both shifted",
+        "nighttime": "Then nightly lows too",
+        "change": "Sum of the two",
     }
     values = np.array([view.field(name)[view.supported()] for name in parts])
     own = Scale.fitting(view.scale.label, values)
@@ -203,16 +203,16 @@ def _slopes(view: View) -> Sheet:
             scale,
             np.array(project(rows["lat"], rows["lon"])),
         )
-        for half, rows in slopes.groupby("half", sort=False)
         for column, name in SLOPES.items()
+        for half, rows in slopes.groupby("half")
     ]
     details = (
-        "The conventional slope is of daily anomalies on those of the daily high. The others are "
-        "the SiLU ResNet's, with only the daily high shifted and with both temperatures shifted."
+        "A conventional slope regresses daily anomalies, observed or predicted by the SiLU ResNet, "
+        "on those of the daily high. The others shift the network's temperatures, as the maps do."
     )
     about = f"{capitalised(view.measure)} at monitors in {view.region}."
     title = "Conventional slopes beside the network's"
-    return _sheet(view, title, details, panels, about, columns=len(SLOPES))
+    return _sheet(view, title, details, panels, about, columns=2)
 
 
 def _warming(view: View) -> Sheet:

@@ -194,6 +194,6 @@ def _day_and_night(view: View) -> str:
     )
     return (
         f"Averaged by area, shifting only the daily highs gives {signed(day, decimals)} "
-        f"{view.unit}, and only the nightly lows {signed(night, decimals)} {view.unit}."
+        f"{view.unit}, and shifting the nightly lows too adds {signed(night, decimals)} {view.unit}."
         f"{opposed if day * night < 0 else ''}"
     )

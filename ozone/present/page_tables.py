@@ -100,11 +100,11 @@ def slopes(view: View) -> list[Table]:
     """Return the median over monitors of each kind of slope, in each half of the record."""
     rows = [
         [
-            str(half),
+            half,
             f"{len(rows):,}",
             *(signed(rows[name].median(), view.scale.decimals) for name in SLOPES),
         ]
-        for half, rows in view.slopes.groupby("half", sort=False)
+        for half, rows in view.slopes.groupby("half")
     ]
     caption = f"Median slope over monitors, {view.unit} per °C"
     return [Table(caption, ["Training period", "Monitors", *SLOPES.values()], rows)] if rows else []
@@ -155,6 +155,10 @@ def coverage(view: View) -> Table:
         [f"Area supported at {view.shift(delta)}", percent(view.supported(delta)[mask].mean())]
         for delta in view.deltas
     ]
+    if (share := view.record["exceedances_outside_season"]) is not None:
+        rows += [
+            [f"Observed days above {view.standard} that fall outside the season", percent(share)]
+        ]
     return Table("Monitor coverage", ["Measure", "Value"], rows)
 
 

@@ -155,7 +155,7 @@ def _long(
     decimals: int,
 ) -> pd.DataFrame:
     """Return one row for each area and case: its names, the case, the values, then its facts."""
-    share = _means(zones, view.response["supported"].where(view.filled)).round(4)
+    share = _means(zones, view.response["supported"].astype(float).where(view.filled)).round(4)
     values = xr.Dataset(columns).round(decimals).assign(supported_share=share)
     table = values.to_dataframe(["region", *dims]).reset_index()
     facts = facts.round(4).rename_axis("region").reset_index()

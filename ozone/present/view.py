@@ -20,7 +20,12 @@ MAIN_MODEL = "silu-resnet"
 OVERALL = "Overall"
 CASE = ("model", "quantile", "delta", "period")
 SYNTHETIC = "SYNTHETIC DATA: a demonstration from made-up inputs, not a finding."
-SLOPES = {"conventional": "Conventional", "network_tmmx": "Highs only", "network_both": "Both"}
+SLOPES = {
+    "conventional": "Conventional, observed",
+    "network_conventional": "Conventional, network",
+    "network_tmmx": "Highs shifted",
+    "network_both": "Both shifted",
+}
 _SHORELINE_KM = 10
 _MODEL_NAMES = {"silu-resnet": "SiLU ResNet", "relu-fnn": "ReLU FNN", "climatology": "Climatology"}
 
@@ -61,7 +66,8 @@ class View:
     def slopes(self) -> pd.DataFrame:
         """`slopes.csv` with each monitor's place, less the rows that have no conventional slope."""
         slopes = read_csv(self.study.path / "slopes.csv").dropna(subset="conventional")
-        return slopes.merge(self.monitors, on="site")
+        halves = slopes["half"].map(lambda half: "–".join(dict.fromkeys(half.split("-"))))
+        return slopes.assign(half=halves).merge(self.monitors, on="site")
 
     def in_region(self, monitors: pd.DataFrame) -> np.ndarray:
         """Return which monitors lie in the region, allowing for its simplified shoreline."""

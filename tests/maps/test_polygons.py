@@ -67,3 +67,9 @@ def test_a_file_cut_short_is_refused(tmp_path):
     (tmp_path / "areas.geojson").write_text(areas().to_json()[:-40])
     with pytest.raises(MapError, match="cannot be read"):
         read_polygons(tmp_path / "areas.geojson")
+
+
+def test_no_feature_is_skipped_in_silence(tmp_path):
+    (tmp_path / "areas.geojson").write_text(areas().to_json().replace('"Feature"', '"feature"', 1))
+    with pytest.raises(MapError, match="Only 1 of the 2 features"):
+        read_polygons(tmp_path / "areas.geojson")

@@ -48,6 +48,18 @@ def test_a_workbook_or_parquet_file(suffix, save, tmp_path):
     assert read_weights(tmp_path / f"people.{suffix}").counts.to_dict() == EXPECTED
 
 
+def test_a_table_on_a_later_sheet_is_found_but_not_chosen_among_several(tmp_path):
+    path, frame = tmp_path / "people.xlsx", pd.DataFrame(EXPECTED.items(), columns=["fips", "pop"])
+    pd.DataFrame({"Notes": ["From the census"]}).to_excel(path, index=False)
+    with pd.ExcelWriter(path, mode="a") as book:
+        frame.to_excel(book, sheet_name="2020")
+    assert read_weights(path).counts.to_dict() == EXPECTED
+    with pd.ExcelWriter(path, mode="a") as book:
+        frame.to_excel(book, sheet_name="2010")
+    with pytest.raises(MapError, match="2020, 2010"):
+        read_weights(path)
+
+
 def test_codes_that_match_no_county_are_named(tmp_path):
     weights = table(tmp_path, "fips,population\n39049,5\n09110,6\nTotal,11\n")
     assert weights.unmatched == ("09110", "Total")

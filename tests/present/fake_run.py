@@ -74,7 +74,7 @@ class FakeRun:
             band_upper=(change + 2 * half).astype("float32"),
             daytime=3 * main,
             nighttime=-2 * main,
-            supported=(np.isfinite(days) & ~north_east).astype("int8"),
+            supported=np.isfinite(days) & ~north_east,
             monitor_distance=abs(wave) * 50 / self.size,
             exceedance_days=4 * (wave / self.size) ** 2,
             exceedance_change=days,
@@ -102,8 +102,10 @@ class FakeRun:
                 fourth_highest_change=lambda rows: 2 * rows["delta"],
                 note="non-regulatory",
             ),
-            "slopes": _product(site=codes, name=["A monitor"], half=["2011", "2012-2013"]).assign(
-                conventional=1.5, network_tmmx=2.0, network_both=-0.5
+            "slopes": _product(
+                site=codes, name=["A monitor"], half=["2011-2012", "2013-2013"]
+            ).assign(
+                conventional=1.5, network_conventional=1.4, network_tmmx=2.0, network_both=-0.5
             ),
             "diagnostics": _product(
                 period=periods, model=MODELS, metric=metrics, value=[0.0625], sd=[0.002]
@@ -145,6 +147,7 @@ class FakeRun:
             "rows_read": 1000,
             "dropped": {"incomplete_day": 100},
             "skipped_rules": [],
+            "exceedances_outside_season": 0.125,
             "warnings": [],
         }
 
