@@ -21,7 +21,7 @@ from maps.outlines import Outlines, polylines
 from maps.scales import GREY, Scale
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
-_HATCH: dict[str, Any] = {"hatch": "//////", "fill": False, "edgecolor": "#555555"}
+_HATCH: dict[str, Any] = {"hatch": "//////", "fill": False, "edgecolor": "#333333"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +82,8 @@ def paint(ax: GeoAxes, grid: Grid, outlines: Outlines, panel: Panel | Dots, pen:
     else:
         _paint_cells(ax, grid, panel, transform)
     for lines, width, colour in (
-        (outlines.counties, 0.2, "#777777"),
-        (outlines.states, 0.35, "#444444"),
+        (outlines.counties, 0.2, "#00000066"),
+        (outlines.states, 0.35, "#000000b0"),
         (outlines.region, 0.55, "#111111"),
     ):
         drawn = LineCollection(polylines(lines), linewidths=width * pen, colors=colour, zorder=2)

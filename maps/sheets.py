@@ -5,7 +5,6 @@ matplotlib's automatic layout, which draws every map twice.
 """
 
 import io
-import math
 import textwrap
 import threading
 from collections.abc import Sequence
@@ -18,14 +17,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from maps.grid import Grid
+from maps.layout import MARGIN, WIDTH, Layout, letter_width
 from maps.outlines import Outlines
 from maps.panels import PLAIN, Dots, Panel, colours, key, paint, projection
 from maps.scales import Scale
 
-_WIDTH = 7.2
-_MARGIN = 0.15
-_GAP = 0.08
-_PANEL_TITLE = 0.22
 _COLOUR_BAR = 0.62
 _KEY = 0.22
 _STYLE = {"font.size": 8, "pdf.fonttype": 42, "hatch.linewidth": 0.3, "axes.linewidth": 0.5}
@@ -42,6 +38,7 @@ class Sheet:
     credits: str
     banner: str = ""
     columns: int | None = None
+    may_turn: bool = False  # Whether those columns may become rows, for larger maps.
     uncertain: str = "90% interval spans zero"
     monitors: np.ndarray | None = None  # (2, count), projected
 
@@ -55,8 +52,8 @@ class _Text:
 
     @classmethod
     def wrapped(cls, text: str, size: float, weight: str, colour: str) -> "_Text":
-        letter = size / 72 * (0.62 if weight == "bold" else 0.55)
-        return cls(textwrap.wrap(text, int((_WIDTH - 2 * _MARGIN) / letter)), size, weight, colour)
+        letter = letter_width(size, bold=weight == "bold")
+        return cls(textwrap.wrap(text, int((WIDTH - 2 * MARGIN) / letter)), size, weight, colour)
 
     @property
     def height(self) -> float:
@@ -84,11 +81,13 @@ def compose(sheet: Sheet, grid: Grid, outlines: Outlines) -> Figure:
         _Text.wrapped(sheet.subtitle, 8, "normal", "#333333"),
     ]
     credits = _Text.wrapped(sheet.credits, 6, "normal", "#555555")
-    layout = _Layout.fitting(sheet, outlines)
+    west, south, east, north = outlines.frame
+    names, shape = [panel.title for panel in sheet.panels], (north - south) / (east - west)
+    layout = Layout.fitting(names, shape, sheet.columns, sheet.may_turn)
     marks = _marks(sheet, grid)
     body = layout.total + _COLOUR_BAR + _KEY * bool(marks)
-    height = 2 * _MARGIN + sum(text.height for text in [*headings, credits]) + body
-    page = _Page(Figure(figsize=(_WIDTH, height)))
+    height = 2 * MARGIN + sum(text.height for text in [*headings, credits]) + body
+    page = _Page(Figure(figsize=(WIDTH, height)))
     for text in headings:
         page.write(text)
     page.add_panels(sheet, grid, outlines, layout)
@@ -103,63 +102,30 @@ def _marks(sheet: Sheet, grid: Grid) -> list:
     return [*key(grid, sheet.panels, sheet.uncertain), *([] if sheet.monitors is None else [dot])]
 
 
-@dataclass(frozen=True)
-class _Layout:
-    columns: int
-    rows: int
-    width: float
-    height: float
-
-    @classmethod
-    def fitting(cls, sheet: Sheet, outlines: Outlines) -> "_Layout":
-        """Choose the columns that give the largest maps, with a preference for full rows."""
-        west, south, east, north = outlines.frame
-        shape, count = (north - south) / (east - west), len(sheet.panels)
-        options = []
-        for columns in [sheet.columns] if sheet.columns else range(1, count + 1):
-            rows = math.ceil(count / columns)
-            across = (_WIDTH - 2 * _MARGIN - (columns - 1) * _GAP) / columns
-            down = max(min(2.4 + 2.2 * rows, 7.4) / rows - _PANEL_TITLE, 1.1)
-            width = min(across, down / shape)
-            options.append(cls(columns, rows, width, width * shape))
-        fitting = [option for option in options if option.total < 7.5] or options[-1:]
-        return max(fitting, key=lambda it: it.width * (count / (it.rows * it.columns)) ** 2)
-
-    @property
-    def total(self) -> float:
-        return self.rows * (self.height + _PANEL_TITLE)
-
-    def corner(self, index: int) -> tuple[float, float]:
-        """Return a panel's left edge, and its top below the first row's title."""
-        row, column = divmod(index, self.columns)
-        pitch = min((_WIDTH - 2 * _MARGIN + _GAP) / self.columns, max(self.width + 0.3, 1.9))
-        centre = _WIDTH / 2 + (column - (self.columns - 1) / 2) * pitch
-        return centre - self.width / 2, row * (self.height + _PANEL_TITLE) + _PANEL_TITLE
-
-
 class _Page:
     """A figure that is filled from the top down."""
 
     def __init__(self, figure: Figure) -> None:
         self.figure = figure
-        self.top = _MARGIN
+        self.top = MARGIN
 
     def box(
         self, left: float, down: float, width: float, height: float
     ) -> tuple[float, float, float, float]:
         tall = self.figure.get_figheight()
-        return left / _WIDTH, 1 - (self.top + down + height) / tall, width / _WIDTH, height / tall
+        return left / WIDTH, 1 - (self.top + down + height) / tall, width / WIDTH, height / tall
 
     def write(self, text: _Text) -> None:
-        x, y, _, _ = self.box(_MARGIN, 0, 0, 0)
+        x, y, _, _ = self.box(MARGIN, 0, 0, 0)
         font = {"size": text.size, "weight": text.weight, "color": text.colour, **PLAIN}
         self.figure.text(x, y, "\n".join(text.lines), va="top", linespacing=1.3, **font)
         self.top += text.height
 
-    def add_panels(self, sheet: Sheet, grid: Grid, outlines: Outlines, layout: _Layout) -> None:
+    def add_panels(self, sheet: Sheet, grid: Grid, outlines: Outlines, layout: Layout) -> None:
         west, south, east, north = outlines.frame
-        for index, panel in enumerate(sheet.panels):
-            box = self.box(*layout.corner(index), layout.width, layout.height)
+        for place, index in enumerate(layout.order):
+            panel, title = sheet.panels[index], layout.titles[place]
+            box = self.box(*layout.corner(place), layout.width, layout.height)
             ax = self.figure.add_axes(box, projection=projection())
             paint(
                 ax, grid, outlines, panel, pen=min(1, 0.35 + max(layout.width, layout.height) / 6)
@@ -169,15 +135,13 @@ class _Page:
                 ax.plot(*sheet.monitors, "o", ms=size, mew=0, c="#111111", transform=ax.transData)
             ax.set(xlim=(west, east), ylim=(south, north))
             ax.set_axis_off()
-            letter = f"({chr(ord('a') + index)}) " if 1 < len(sheet.panels) <= 26 else ""
-            size = 8 if layout.columns < 4 else 7
-            ax.set_title(letter + panel.title, y=1, pad=2, size=size, **PLAIN)
+            ax.set_title(title, y=1, pad=2, size=layout.font_size, **PLAIN)
         self.top += layout.total
 
     def add_colour_bars(self, scales: list[Scale]) -> None:
         width = 3.4 if len(scales) == 1 else 2.8
         for index, scale in enumerate(scales):
-            centre = _MARGIN + (_WIDTH - 2 * _MARGIN) * (index + 0.5) / len(scales)
+            centre = MARGIN + (WIDTH - 2 * MARGIN) * (index + 0.5) / len(scales)
             bar = self.figure.colorbar(
                 colours(scale),
                 cax=self.figure.add_axes(self.box(centre - width / 2, 0.1, width, 0.1)),

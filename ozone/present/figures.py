@@ -50,7 +50,7 @@ def sheets(view: View) -> Iterator[tuple[str, Sheet]]:
         yield "day-night", _day_night(view)
     if view.has_exceedances:
         yield "exceedances", _exceedances(view)
-    if view.in_region(view.slopes).any():
+    if not view.slopes.empty:
         yield "slopes", _slopes(view)
     if view.has_pattern:
         yield "warming", _warming(view)
@@ -86,7 +86,7 @@ def _headline(view: View) -> str:
 
 
 def _response(view: View) -> Sheet:
-    inside = view.monitors[view.in_region(view.monitors)]
+    inside = view.own_monitors
     return _sheet(
         view,
         f"Change in {view.label} with {view.scenario()}",
@@ -139,7 +139,7 @@ def _models(view: View) -> Sheet:
     ]
     title = f"Change in {view.label} with {view.scenario()}, by network"
     details = "Intervals are not marked, so that both networks are drawn alike."
-    return _sheet(view, title, details, panels, columns=len(view.models))
+    return _sheet(view, title, details, panels, columns=len(view.models), may_turn=True)
 
 
 def _intervals(view: View) -> Sheet:
@@ -193,7 +193,7 @@ def _exceedances(view: View) -> Sheet:
 
 
 def _slopes(view: View) -> Sheet:
-    slopes = view.slopes[view.in_region(view.slopes)]
+    slopes = view.slopes
     label = f"Slope of {view.label} on temperature ({view.unit} per °C)"
     scale = Scale.fitting(label, slopes[list(SLOPES)].to_numpy(dtype=float))
     panels = [
@@ -211,8 +211,8 @@ def _slopes(view: View) -> Sheet:
         "on those of the daily high. The others shift the network's temperatures, as the maps do."
     )
     about = f"{capitalised(view.measure)} at monitors in {view.region}."
-    title = "Conventional slopes beside the network's"
-    return _sheet(view, title, details, panels, about, columns=2)
+    title, halves = "Conventional slopes beside the network's", slopes["half"].nunique()
+    return _sheet(view, title, details, panels, about, columns=halves, may_turn=True)
 
 
 def _warming(view: View) -> Sheet:

@@ -130,14 +130,14 @@ def _signs(view: View) -> str:
     falls = (view.field(high)[supported] < 0).mean()
     clearly = "clearly " if view.has_intervals else ""
     rest = " In the rest the interval spans zero." if view.spans_zero()[supported].any() else ""
-    return (
-        f"{capitalised(view.label)} {clearly}rises in {_part(rises)} of the supported area and "
-        f"{clearly}falls in {_part(falls)}.{rest}"
-    )
-
-
-def _part(share: float) -> str:
-    return {0.0: "none", 1.0: "all"}.get(share) or percent(share)
+    moves = [
+        f"{clearly}{verb} in {'all' if share == 1 else percent(share)} of the supported area"
+        for verb, share in (("rises", rises), ("falls", falls))
+        if share
+    ]
+    if not moves:
+        return "No supported cell shows a clear change."
+    return f"{capitalised(view.label)} {', and '.join(moves)}.{rest}"
 
 
 def _extremes(view: View, states: pd.DataFrame) -> str:
@@ -194,6 +194,6 @@ def _day_and_night(view: View) -> str:
     )
     return (
         f"Averaged by area, shifting only the daily highs gives {signed(day, decimals)} "
-        f"{view.unit}, and shifting the nightly lows too adds {signed(night, decimals)} {view.unit}."
-        f"{opposed if day * night < 0 else ''}"
+        f"{view.unit}, and shifting the nightly lows too adds {signed(night, decimals)} "
+        f"{view.unit}.{opposed if day * night < 0 else ''}"
     )

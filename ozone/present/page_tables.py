@@ -31,7 +31,8 @@ def diagnostics(view: View) -> list[Table]:
     values = view.study.table("diagnostics").set_index(["metric", "period", "model"])
     differences = view.study.table("differences").set_index(["metric", "period"])
     threshold = f"{view.pollutant['evf_threshold']:.3g} {view.unit}"
-    ours = "" if view.pollutant["name"] == "ozone" else " (a threshold of our own choosing)"
+    ours = " (not the paper's threshold)" * (view.pollutant["evf_source"] != "paper")
+    decimals = {"SR": max(_DECIMALS, view.scale.decimals + 2), "EVF": _DECIMALS}
     captions = {
         "SR": f"Spatial roughness (SR): mean difference between neighbouring cells, {view.unit}",
         "EVF": f"Extreme value fraction (EVF): share of cells changing by over {threshold}{ours}",
@@ -44,8 +45,11 @@ def diagnostics(view: View) -> list[Table]:
             [
                 [
                     period,
-                    *(_with_sd(values.loc[metric, period, model]) for model in view.models),
-                    _with_interval(differences.loc[metric, period]),
+                    *(
+                        _with_sd(values.loc[metric, period, model], decimals[metric])
+                        for model in view.models
+                    ),
+                    _with_interval(differences.loc[metric, period], decimals[metric]),
                 ]
                 for period in view.periods
             ],
@@ -54,12 +58,12 @@ def diagnostics(view: View) -> list[Table]:
     ]
 
 
-def _with_sd(row: pd.Series) -> str:
-    return f"{row['value']:.{_DECIMALS}f} ({row['sd']:.{_DECIMALS}f})"
+def _with_sd(row: pd.Series, decimals: int) -> str:
+    return f"{row['value']:.{decimals}f} ({row['sd']:.{decimals}f})"
 
 
-def _with_interval(row: pd.Series) -> str:
-    value, lower, upper = (signed(row[name], _DECIMALS) for name in ("value", "lower", "upper"))
+def _with_interval(row: pd.Series, decimals: int) -> str:
+    value, lower, upper = (signed(row[name], decimals) for name in ("value", "lower", "upper"))
     return f"{value} ({lower}\u00a0to\u00a0{upper})"
 
 
@@ -113,7 +117,7 @@ def slopes(view: View) -> list[Table]:
 def fourth_highest(view: View) -> list[Table]:
     """Return the monitors whose three-year mean, or else last, fourth-highest value is greatest."""
     table = rows_for(read_csv(view.study.path / "exceedances.csv"), {"delta": view.delta})
-    table = table.dropna(subset="fourth_highest")
+    table = table[table["site"].isin(view.own_monitors["site"])].dropna(subset="fourth_highest")
     ranked = table.sort_values(["fourth_highest_mean", "fourth_highest"], ascending=False)
     decimals = max(0, view.scale.decimals - 1)
     rows = [
@@ -127,11 +131,12 @@ def fourth_highest(view: View) -> list[Table]:
         ]
         for row in ranked.head(_MOST_MONITORS).itertuples()
     ]
-    header = ["Monitor", "Year", "Fourth-highest", "Three-year mean", "Change in fourth-highest"]
-    caption = f"Fourth-highest day of the year, {view.unit}, and changes with {view.scenario()}"
-    return (
-        [Table(caption, [*header, f"Change in days above {view.standard}"], rows)] if rows else []
+    header = ["Monitor", "Year", "Fourth-highest", "Three-year mean", "Change"]
+    caption = (
+        f"Fourth-highest day of the year, {view.unit}, and how it and the days above "
+        f"{view.standard} change with {view.scenario()}"
     )
+    return [Table(caption, [*header, "Change in days"], rows)] if rows else []
 
 
 def monitor_name(site: str, name: str) -> str:

@@ -78,11 +78,12 @@ def _area_sets(view: View, polygons: str | Path | None) -> dict[str, gpd.GeoData
     """Return each table's areas, with `name` and the number of `monitors` in each."""
     points = shapely.points(*project(view.monitors["lat"], view.monitors["lon"]))
     homes = _home_counties(view.monitors["site"], points)
-    states = _counted(_in_region(boundaries.states(), view), homes.str[:2])
-    counties = _counted(_in_region(boundaries.counties(), view), homes)
+    states = _counted(in_region(boundaries.states(), view), homes.str[:2])
+    counties = _counted(in_region(boundaries.counties(), view), homes)
     region = view.grid.region
     overall = gpd.GeoDataFrame({"name": region.name}, ["all"], geometry=[region.geometry])
-    sets = {"overall": overall.assign(monitors=states["monitors"].sum())}
+    inside = states["monitors"] if region.states else shapely.intersects(region.geometry, points)
+    sets = {"overall": overall.assign(monitors=inside.sum())}
     sets |= {"states": states, "counties": counties}
     if polygons is not None:
         own = read_polygons(polygons)
@@ -91,7 +92,8 @@ def _area_sets(view: View, polygons: str | Path | None) -> dict[str, gpd.GeoData
     return sets
 
 
-def _in_region(areas: gpd.GeoDataFrame, view: View) -> gpd.GeoDataFrame:
+def in_region(areas: gpd.GeoDataFrame, view: View) -> gpd.GeoDataFrame:
+    """Return the states or counties that lie, at least in part, in the run's region."""
     if view.grid.region.states:
         return areas[areas["state"].isin(view.grid.region.states)]
     return areas[[not part.is_empty for part in clip(areas.geometry.to_numpy(), view.grid)]]
@@ -168,7 +170,7 @@ def _long(
 def _weights_warnings(view: View, weights: Weights | None) -> list[str]:
     if not isinstance(weights, CountyWeights):
         return []
-    absent = _in_region(boundaries.counties(), view).index.difference(weights.counts.index)
+    absent = in_region(boundaries.counties(), view).index.difference(weights.counts.index)
     return [
         *_naming(_UNMATCHED, weights.unmatched),
         *_naming(_LEFT_OUT, absent),

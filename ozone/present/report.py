@@ -9,22 +9,23 @@ import numpy as np
 import pandas as pd
 from plotly.offline import get_plotlyjs
 
+from maps import boundaries
 from ozone.present import page_data, page_tables
 from ozone.present.finding import find, rows_for, signed
-from ozone.present.regions import current_warnings, latest, read_about
+from ozone.present.regions import current_warnings, in_region, latest, read_about
 from ozone.present.tables import read_csv
 from ozone.present.view import OVERALL, View, capitalised, level_name, model_name
 from ozone.study import Study
 
-_LISTED = {"states": "States", "custom": "Your areas"}
-_MOST_AREAS = 200
+_LISTED = {"states": "States", "custom": "Your areas", "counties": "Counties"}
+_MOST_AREAS = 260  # Enough for the counties of Texas.
 
 
 def write_report(study: Study, folder: str | Path) -> None:
     """Write `report.html` into `folder`, from the regional tables there or else the study's."""
     view, folder = View(study), Path(folder)
     source = latest(study, folder)
-    tables, about = _regional_tables(source), read_about(source)
+    tables, about = _regional_tables(view, source), read_about(source)
     areas = _listed_areas(tables)
     fields = page_data.fields(view, areas)
     page = _template().render(
@@ -61,8 +62,12 @@ def _template() -> jinja2.Template:
     return environment.get_template("report.html")
 
 
-def _regional_tables(folder: Path) -> dict[str, pd.DataFrame]:
-    names = [name + kind for name in ("overall", *_LISTED) for kind in ("", "-exceedances")]
+def _regional_tables(view: View, folder: Path) -> dict[str, pd.DataFrame]:
+    """Return the tables that the page uses: counties only if it can list them all."""
+    sets = ["overall", *_LISTED]
+    if len(in_region(boundaries.counties(), view)) > _MOST_AREAS:
+        sets.remove("counties")
+    names = [name + kind for name in sets for kind in ("", "-exceedances")]
     paths = {name: folder / "regions" / f"{name}.csv" for name in names}
     required = ("overall", "states")
     return {
@@ -77,6 +82,8 @@ def _listed_areas(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
         frame = tables[name][pd.factorize(tables[name]["region"])[0] < _MOST_AREAS]
         if (days := tables.get(f"{name}-exceedances")) is not None:
             frame = frame.merge(days[["region", "delta", "days", "days_change"]], "left")
+        if name == "counties" and frame["state"].nunique() > 1:
+            frame = frame.assign(name=frame["name"] + ", " + frame["state"])
         frames.append(frame.assign(table=name))
     areas = pd.concat(frames, ignore_index=True)
     return areas.assign(row=areas.groupby(["table", "region"], sort=False).ngroup())
@@ -116,11 +123,12 @@ def _area_table(
 def _area_row(view: View, row: pd.Series) -> dict[str, Any]:
     change, lower, upper = (signed(row[name], view.scale.decimals) for name in page_data.BOUNDS)
     known = not np.isnan(row["change"])
-    is_whole_state = row["table"] == "states" and view.grid.region.states
+    is_whole = row["table"] != "custom" and view.grid.region.states
     return {
         "row": row["row"],
         "name": row["name"],
-        "partial": not is_whole_state and 0 < row["mapped_share"] < 0.8,
+        "partial": not is_whole and 0 < row["mapped_share"] < 0.8,
+        "borrowed": row["nearest_cell"],
         "change": change,
         "interval": "–" if np.isnan(row["lower"]) else f"{lower} to {upper}",
         "days": f"{row['days']:.2f}" if known and "days" in row else "–",

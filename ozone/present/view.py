@@ -26,7 +26,7 @@ SLOPES = {
     "network_tmmx": "Highs shifted",
     "network_both": "Both shifted",
 }
-_SHORELINE_KM = 10
+_SHORELINE_KM = 5
 _MODEL_NAMES = {"silu-resnet": "SiLU ResNet", "relu-fnn": "ReLU FNN", "climatology": "Climatology"}
 
 
@@ -64,14 +64,16 @@ class View:
 
     @cached_property
     def slopes(self) -> pd.DataFrame:
-        """`slopes.csv` with each monitor's place, less the rows that have no conventional slope."""
+        """`slopes.csv` for the region's monitors, with their places."""
         slopes = read_csv(self.study.path / "slopes.csv").dropna(subset="conventional")
         halves = slopes["half"].map(lambda half: "–".join(dict.fromkeys(half.split("-"))))
-        return slopes.assign(half=halves).merge(self.monitors, on="site")
+        return slopes.assign(half=halves).merge(self.own_monitors, on="site")
 
-    def in_region(self, monitors: pd.DataFrame) -> np.ndarray:
-        """Return which monitors lie in the region, allowing for its simplified shoreline."""
-        return self.grid.region.contains(monitors["lat"], monitors["lon"], _SHORELINE_KM)
+    @cached_property
+    def own_monitors(self) -> pd.DataFrame:
+        """The monitors in the region, allowing for its simplified outline."""
+        places = self.monitors["lat"], self.monitors["lon"]
+        return self.monitors[self.grid.region.contains(*places, _SHORELINE_KM)]
 
     @property
     def has_intervals(self) -> bool:

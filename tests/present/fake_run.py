@@ -138,6 +138,7 @@ class FakeRun:
                 "unit": self.unit,
                 "standard": 70.0,
                 "evf_threshold": 3.0,
+                "evf_source": "paper",
             },
             "region": grid.region.name,
             "synthetic": self.synthetic,

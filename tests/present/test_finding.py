@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ozone import present
-from ozone.present import page_data
+from ozone.present import page_data, page_tables
 from ozone.present.view import View
 from tests.present.fake_run import FakeRun
 
@@ -61,3 +61,21 @@ def test_a_page_that_would_be_too_large_keeps_the_headline_and_says_so(tmp_path,
     assert "it leaves out some periods or shifts" in text
     assert '<option value="1.0" selected>' in text
     assert '<option value="June"' not in text
+
+
+def test_the_highest_monitors_are_the_regions_own(tmp_path):
+    study = FakeRun().write(tmp_path)
+    sites = study.table("sites")
+    sites.loc[sites.index[-1], ["lat", "lon"]] = 38.04, -84.5  # Lexington, Kentucky.
+    present.write_csv(sites, tmp_path / "sites.csv")
+    (table,) = page_tables.fourth_highest(View(study))
+    number = len(sites) - 2  # The planted values rise with the site's number.
+    expected = [
+        f"=1+1 ({number:09d})",
+        "2013",
+        f"{60 + number}",
+        f"{60.5 + number}",
+        "+2.0",
+        "+1.0",
+    ]
+    assert table.rows[0] == expected

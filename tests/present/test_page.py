@@ -66,7 +66,8 @@ def stated(cell):
 def test_each_control_leads_to_the_value_in_response_nc(page, study):
     cell, states = study.response.isel(y=12, x=14), read_csv(study.path / "regions" / "states.csv")
     case = {"model": "silu-resnet", "quantile": 0.5, "delta": 1.0, "period": "Overall"}
-    seen = set()
+    counties = study.table("regions/counties")
+    franklin, seen = counties[counties["region"] == "39049"].set_index(list(case))["change"], set()
     for control, value in {
         "quantile": 0.1,
         "period": "June",
@@ -84,6 +85,8 @@ def test_each_control_leads_to_the_value_in_response_nc(page, study):
         ohio = states.set_index(["name", *case]).loc[("Ohio", *case.values()), "change"]
         row = page.inner_text("#states tr:has-text('Ohio') .change")
         assert numbers(row) == pytest.approx([ohio], abs=0.00501)
+        row = page.inner_text("#counties tr:has-text('Franklin, OH') .change")
+        assert numbers(row) == pytest.approx([franklin[tuple(case.values())]], abs=0.00501)
         seen.add(readout)
     assert len(seen) == 4
 

@@ -2,27 +2,40 @@
 
 import shutil
 
+import matplotlib.image
+import numpy as np
 import pytest
+from matplotlib.colors import to_rgb
 
 from ozone.cli import main
 from tests.present.fake_run import FakeRun
 
+FIGURES = [
+    *("response", "levels", "months", "models", "intervals"),
+    *("day-night", "exceedances", "slopes", "warming"),
+]
+
 
 @pytest.fixture
 def folder(tmp_path):
-    return FakeRun(("Ohio",), (0.5,), (1.0,), ("July",), refits=0).write(tmp_path / "run").path
+    return FakeRun(("Ohio",), (0.5,), (1.0,), ("July",), pattern=True).write(tmp_path / "run").path
 
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_a_saved_run_is_redrawn_with_new_areas(folder, hostile_polygons, tmp_path, capsys):
+@pytest.mark.usefixtures("offline")
+def test_a_saved_run_is_redrawn_offline_with_new_areas(folder, hostile_polygons, tmp_path, capsys):
     before, polygons = contents(folder), shutil.copy(hostile_polygons, tmp_path)
     assert main(["report", str(folder), "--polygons", polygons]) == 0
     drawn = contents(folder)
     assert before.items() <= drawn.items()
-    assert {folder / "maps" / "levels.pdf", folder / "regions" / "custom.csv"} <= set(drawn)
+    for name in FIGURES:
+        assert drawn[folder / "maps" / f"{name}.pdf"].startswith(b"%PDF")
+        top = matplotlib.image.imread(folder / "maps" / f"{name}.png")[:100, :, :3]
+        in_red = np.isclose(top, to_rgb("#b00020"), atol=0.01).all(axis=-1)
+        assert in_red.sum() > 1000, f"{name} is not labelled as synthetic"
     assert b"Your areas" in drawn[folder / "report.html"]
 
     # New weights must reach those areas too, so their file is needed again.

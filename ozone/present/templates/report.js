@@ -93,8 +93,8 @@ function mapTraces() {
       fill: "toself", fillcolor: "rgba(0,0,0,0)",
       fillpattern: { shape: "/", size: 5 * pen, solidity: 0.2, fgcolor: "#444", fgopacity: 0.9, bgcolor: "rgba(0,0,0,0)" },
     },
-    outline(grid.lines.counties, 0.4 * pen, "#777"),
-    outline(grid.lines.states, 0.7 * pen, "#444"),
+    outline(grid.lines.counties, 0.5 * pen, "rgba(0,0,0,0.4)"),
+    outline(grid.lines.states, 0.7 * pen, "rgba(0,0,0,0.7)"),
     outline(grid.lines.region, 1.1 * pen, "#111"),
     {
       ...drawn, mode: "markers", x: grid.monitors[0], y: grid.monitors[1],
