@@ -101,8 +101,9 @@ class NetworkEstimator(BaseEstimator, ABC):
 
     @classmethod
     def _restore(cls, record: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        settings = record["settings"].items()
-        estimator = cls(**{k: tuple(v) if isinstance(v, list) else v for k, v in settings})
+        settings = record["settings"]
+        sequences = {name: tuple(v) for name, v in settings.items() if isinstance(v, list)}
+        estimator = cls(**(settings | sequences))
         architecture, loss = from_dict(record["architecture"]), from_dict(record["loss"])
         x_scale, y_scale = (Scale(*np.array(pair)) for pair in record["scales"])
         estimator._adopt(Network.from_arrays(architecture, loss, arrays), x_scale, y_scale)

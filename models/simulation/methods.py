@@ -43,16 +43,19 @@ class Networks:
         groups = self.groups(samples, loss, seeds, device)
         return [partial(_mean_prediction, group) if group else None for group in groups]
 
+    def schedule_for(self, rows: int) -> Schedule:
+        decay = self.schedule.weight_decay * math.sqrt(REFERENCE_ROWS / rows)
+        return replace(self.schedule, weight_decay=decay)
+
     def groups(
         self, samples: Sequence[Sample], loss: Huber, seeds: Sequence[int], device: str
     ) -> list[list[Network]]:
         """Each sample's networks, all fitted as one stack; none at all if one diverged."""
-        decay = self.schedule.weight_decay * math.sqrt(REFERENCE_ROWS / len(samples[0].y))
         networks = fit_stack(
             [sample for sample in samples for _ in range(self.members)],
             self.architecture,
             loss,
-            replace(self.schedule, weight_decay=decay),
+            self.schedule_for(len(samples[0].y)),
             [seed + member for seed in seeds for member in range(self.members)],
             device,
         )

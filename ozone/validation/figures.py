@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -21,8 +23,13 @@ COLOURS = {  # Okabe and Ito's, which colour-blind readers can tell apart
     "relu-wide": "#D55E00",
     "silu-wide": "#0072B2",
 }
-PAPER_MARK = {"marker": "D", "markersize": 5, "markerfacecolor": "white", "color": "black"}
-CONSTANT_LINE = {"color": "grey", "linestyle": "--", "linewidth": 1}
+PAPER_MARK: dict[str, Any] = {
+    "marker": "D",
+    "markersize": 5,
+    "markerfacecolor": "white",
+    "color": "black",
+}
+CONSTANT_LINE: dict[str, Any] = {"color": "grey", "linestyle": "--", "linewidth": 1}
 BOX_SPACING = 0.28
 
 

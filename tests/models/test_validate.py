@@ -1,0 +1,101 @@
+import json
+import subprocess
+import sys
+from contextlib import nullcontext
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client
+
+from models.simulation.methods import Networks
+from models.specs import Architecture, Schedule
+from ozone.cli import main
+from ozone.validation import running, study
+from ozone.validation.design import MODELS, PAPER_MODELS, QUICK
+
+
+def test_the_quick_study(tmp_path):
+    command = [sys.executable, "-m", "ozone.validate", "--quick", "--workers", "1"]
+    result = subprocess.run([*command, "--out", tmp_path], capture_output=True, check=False)
+    assert result.returncode == 0, (result.stdout + result.stderr).decode(errors="replace")
+    assert b"silu-resnet beats relu-fnn in L2" in result.stdout
+    assert b"Fitting stacks" in result.stderr
+
+    errors = pd.read_csv(tmp_path / "errors.csv")
+    assert errors.columns.tolist() == ["noise", "threshold", "model", "n", "l2", "linf"]
+    assert errors["model"].isin(PAPER_MODELS).sum() == 18
+    fits = pd.read_csv(tmp_path / "replicates.csv").query("target == 'paper'")
+    means = fits.groupby(["noise", "threshold", "model", "n"])[["l2", "linf"]].mean()
+    pd.testing.assert_frame_equal(errors, means.reset_index())
+    largest = errors.query("noise == 't4' and n == 2048").set_index("model")["l2"]
+    assert largest["silu-best"] < largest["silu-resnet"] < largest["constant"] / 2
+
+    record = json.loads((tmp_path / "validation.json").read_text())
+    assert (record["format_version"], record["diverged"], record["passed"]) == (1, 0, True)
+    assert "--quick" in record["command"]
+    for name in ("boxplots-l2", "boxplots-linf", "dimension"):
+        assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.fixture
+def validate(monkeypatch):
+    """Runs the command with barely trained networks, on a cluster inside this process."""
+    untrained = Networks(Architecture(1, 2), Schedule(2, 8, 0.01))
+    monkeypatch.setattr(running, "METHODS", dict.fromkeys(MODELS, untrained))
+    monkeypatch.setattr(running, "STACK", 2)
+    local = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with Client(processes=False, n_workers=1, threads_per_worker=1, **local) as client:
+        monkeypatch.setattr(study, "connect", lambda *_: nullcontext(client))
+        yield lambda out: main(["validate", "--quick", "--replicates", "3", "--out", str(out)])
+
+
+def test_an_interrupted_study_resumes_and_poor_fits_fail_it(
+    validate, tmp_path, monkeypatch, capsys
+):
+    def interrupted(futures, description):
+        yield from islice(futures, 5)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(running, "completed", interrupted)
+        assert validate(tmp_path) == 130
+    assert [path.name for path in tmp_path.iterdir()] == [".validation-resume"]
+    damaged, *whole = (tmp_path / ".validation-resume").iterdir()
+    damaged.write_text('{"errors": [[0.1')
+
+    assert validate(tmp_path) == 1
+    assert "FAILED" in capsys.readouterr().out
+    record = json.loads((tmp_path / "validation.json").read_text())
+    assert record["stacks_resumed"] == len(whole) == 4
+    assert not (tmp_path / ".validation-resume").exists()
+    design = running.Design(**record["design"])
+    fresh = np.concatenate([trial.run() for _, trial in running.trials(design)])
+    fits = pd.read_csv(tmp_path / "replicates.csv")
+    assert len(fits) == 3 * len(QUICK.settings())
+    np.testing.assert_allclose(fits[["l2", "linf"]], fresh, rtol=1e-6)
+
+
+def test_results_of_another_seed_or_other_code_are_not_resumed(tmp_path, monkeypatch):
+    (_, trial), (_, reseeded) = (next(running.trials(running.Design(seed))) for seed in (0, 2))
+    checkpoints = running.Checkpoints(tmp_path)
+    checkpoints.put(trial, running.Outcome(np.full((100, 2), np.nan), 1.0, "cpu"))
+    assert np.isnan(checkpoints.get(trial).errors).all()
+    assert checkpoints.get(reseeded) is None
+    monkeypatch.setattr(running, "source_digest", lambda: "edited")
+    assert checkpoints.get(trial) is None
+
+
+def test_a_file_in_place_of_the_folder_is_refused_and_kept(validate, tmp_path, capsys):
+    (tmp_path / "out").write_text("mine")
+    assert validate(tmp_path / "out") == 1
+    assert "Cannot write to" in capsys.readouterr().err
+    assert (tmp_path / "out").read_text() == "mine"
+
+
+@pytest.mark.parametrize("flag", ["--replicates=1", "--seed=-1", "--workers=0"])
+def test_a_bad_flag_is_named_and_nothing_is_written(flag, tmp_path, capsys):
+    assert main(["validate", "--out", str(tmp_path / "out"), flag]) == 1
+    assert f"{flag.split('=')[0]} must be" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
