@@ -2,8 +2,10 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,8 @@ import pyarrow as pa
 MISSING = frozenset({"", ".", "-", "--", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>"})
 AQS_SITE = re.compile(r"(\d\d|CC)\d{7}")
 _GROUPED = {
-    ".": re.compile(r"-?[1-9]\d{0,2}([,' \xa0\u202f]\d{3})+(\.\d*)?"),
-    ",": re.compile(r"-?[1-9]\d{0,2}([.' \xa0\u202f]\d{3})+(,\d*)?"),
+    ".": re.compile(r"-?[1-9]\d{0,2}([,' \u202f]\d{3})+(\.\d*)?"),
+    ",": re.compile(r"-?[1-9]\d{0,2}([.' \u202f]\d{3})+(,\d*)?"),
 }
 
 
@@ -43,9 +45,11 @@ class Column:
         return self.texts[self.codes[row]]
 
 
+@lru_cache(2**12)
 def tidy(cell: bytes) -> str:
     """A cell without padding, or the marks that make a spreadsheet keep it as text."""
-    text = cell.decode(errors="replace").strip().strip("\u200b\ufeff\x1a")
+    text = unicodedata.normalize("NFC", cell.decode(errors="replace")).replace("\xa0", " ")
+    text = text.strip().strip("\u200b\ufeff\x1a")
     return text.removeprefix("=").strip("\"'").strip()
 
 

@@ -17,6 +17,8 @@ from .sheets import CELLS, HEADER_SEARCH_ROWS, Sheet, batch_from_rows
 
 BLOCK_BYTES = 4 * 2**20
 HEAD_BYTES = 2**16
+MAX_LINE_BYTES = 2**28
+"""So long because a file whose rows end in a bare carriage return is read as one line."""
 DELIMITERS = ",;\t| "
 
 
@@ -50,12 +52,22 @@ def text_sheet(stream: IO[bytes], name: str, max_bytes: int) -> Sheet:
 def _blocks(stream: IO[bytes], name: str, max_bytes: int) -> Iterator[bytes]:
     """Blocks of whole rows. A line with an odd number of quotes may end inside a cell."""
     while block := stream.read(BLOCK_BYTES):
-        ending = [stream.readline(max_bytes), stream.readline(max_bytes)]
+        ending = [_line(stream, name), _line(stream, name)]
         while ending[-1].count(b'"') % 2 and len(ending) < HEADER_SEARCH_ROWS:
-            ending.append(stream.readline(max_bytes))
+            ending.append(_line(stream, name))
         if stream.tell() > max_bytes:
             raise FileError(f"{name} unpacks past the limit of {max_bytes / 1e9:g} GB. Split it.")
         yield b"".join([block, *ending])
+
+
+def _line(stream: IO[bytes], name: str) -> bytes:
+    line = stream.readline(MAX_LINE_BYTES)
+    if len(line) == MAX_LINE_BYTES:
+        raise FileError(
+            f"{name} has a line past the limit of {MAX_LINE_BYTES // 2**20} MB. If it is a "
+            "table, save it again as CSV."
+        )
+    return line
 
 
 def _count_lines(block: bytes) -> int:

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 from rich import filesize, progress
-from rich.console import Console
 
 from .errors import DownloadError, FileError
+from .progress import progress_bars
 from .remotes import Remote, shown
 from .sources import Sources
 from .transfer import FORMAT_VERSION, Failure, Partial, ask_size, transfer
@@ -77,7 +77,7 @@ def _download(wanted: dict[Path, Remote], sources: Sources) -> None:
             )
             # A file of unknown size is the likeliest to be missing, so it goes first.
             order = sorted(wanted, key=lambda path: sizes[path] is not None)
-            with _progress() as bars:
+            with progress_bars(progress.DownloadColumn(), progress.TransferSpeedColumn()) as bars:
                 jobs = [_Download(wanted[p], p, sources.refresh, bars, stop) for p in order]
                 for future in as_completed([pool.submit(job.run) for job in jobs]):
                     with suppress(_Stopped):
@@ -98,15 +98,6 @@ def _sizes(remotes: list[Remote], pool: ThreadPoolExecutor) -> list[int | None]:
             return None
 
     return list(pool.map(ask, remotes))
-
-
-def _progress() -> progress.Progress:
-    console = Console(stderr=True)
-    columns = (progress.BarColumn(), progress.DownloadColumn(), progress.TransferSpeedColumn())
-    hidden = not console.is_terminal
-    return progress.Progress(
-        "{task.description}", *columns, console=console, transient=True, disable=hidden
-    )
 
 
 class _Download:

@@ -22,6 +22,7 @@ from .pollutants import Pollutant
 from .season import Season
 from .table_cache import Joined
 from .tally import Tally, some
+from .tasks import run_each
 from .variables import checked_variables
 from .weather import (
     date_notes,
@@ -64,7 +65,8 @@ def training_table(
     tables, exclusions = monitor_tables(inputs.aqs, notes), read_exclusions(exclude, date_order)
     grids = weather_grids(inputs.gridmet, notes)
     grids = needed_grids(grids, variables, season_days(season, years))
-    hashes = [*map(_fingerprint, tables), *map(fingerprint, grid_paths(grids))]
+    files = [(file,) for file in (*tables, *grid_paths(grids))]
+    hashes = list(run_each(_fingerprint, files, None, "Hashing", thread_safe=True))
     settings = [options.pollutant.to_mapping(), str(season), years, variables]
     path = table_cache.path_for(
         cache_dir, [hashes, *settings, events, exclusions, date_order, unit]

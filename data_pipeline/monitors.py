@@ -113,7 +113,8 @@ def site_days(
 ) -> pd.DataFrame:
     """The cleaned site-days of all tables, as `cleaning.clean` gives them. Never empty."""
     parts: list[Records] = []
-    for records, account in run_each(_read_table, [(table, options) for table in tables], client):
+    jobs = [(table, options) for table in tables]
+    for records, account in run_each(_read_table, jobs, client, "Monitors", thread_safe=True):
         parts += records
         tally.add(account)
     frame = clean(parts, options, exclusions, tally) if parts else pd.DataFrame()

@@ -51,7 +51,8 @@ def unpack(stored: np.ndarray, field: xr.DataArray, grid: Grid) -> np.ndarray:
     values += field.attrs.get("add_offset", 0)
     unit = str(field.attrs.get("units", ""))
     scale, offset = _conversion(unit, values, grid)
-    converted = (values * scale + offset).astype(np.float32)
+    converted = np.empty(len(values), np.float32)
+    np.add(values if scale == 1 else values * scale, offset, out=converted)
     variable = VARIABLES[grid.variable]
     impossible = (converted < variable.limits[0] - 1e-6) | (converted > variable.limits[1])
     if np.count_nonzero(impossible) > MAX_IMPOSSIBLE_SHARE * len(values):

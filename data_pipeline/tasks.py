@@ -1,22 +1,51 @@
 """One task per file, here or on a Dask cluster."""
 
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from .errors import DataError
+from rich.progress import MofNCompleteColumn
 
+from .errors import DataError
+from .progress import progress_bars
+
+MAX_THREADS = 4
 T = TypeVar("T")
 
 
-def run_each(task: Callable[..., T], arguments: Iterable[tuple], client: Any) -> Iterator[T]:
-    """Yield `task(*args)` in order.
+def run_each(
+    task: Callable[..., T],
+    arguments: Sequence[tuple],
+    client: Any,
+    description: str,
+    *,
+    thread_safe: bool = False,
+) -> Iterator[T]:
+    """Yield `task(*args)` in order, with progress.
 
     A client's workers must see this machine's files and have one thread each, because netCDF4
     is not thread-safe.
     """
-    if client is None:
-        yield from (task(*args) for args in arguments)
-        return
+    if client is not None:
+        results = _on_cluster(task, arguments, client)
+    elif thread_safe:
+        results = _on_threads(task, arguments)
+    else:
+        results = (task(*args) for args in arguments)
+    with progress_bars(MofNCompleteColumn()) as bars:
+        bar = bars.add_task(description, total=len(arguments))
+        for result in results:
+            bars.advance(bar)
+            yield result
+
+
+def _on_threads(task: Callable[..., T], arguments: Sequence[tuple]) -> Iterator[T]:
+    with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as pool:
+        yield from pool.map(lambda args: task(*args), arguments)
+
+
+def _on_cluster(task: Callable[..., T], arguments: Sequence[tuple], client: Any) -> Iterator[T]:
     sent = (client.scatter([_Job(task, args)], hash=False)[0] for args in arguments)
     futures = [client.submit(_Job.run, job, pure=False) for job in sent]
     try:

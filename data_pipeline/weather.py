@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,7 @@ from .tally import some
 from .tasks import run_each
 from .variables import VARIABLES, checked_variables
 
+SAME_DISTANCE_KM = 1e-3
 log = logging.getLogger(__name__)
 
 
@@ -84,7 +87,10 @@ def weather_at(
     grids = needed_grids(weather_grids(paths, []), variables, days)
     lat, lon = _coordinates(lat, lon)
     place = np.tile(np.arange(len(lat), dtype=np.int32), len(days))
-    sample = sample_points(grids, variables, Points(lat, lon, place, days.repeat(len(lat))), client)
+    points = Points(lat, lon, place, days.repeat(len(lat)))
+    with ThreadPoolExecutor(1) as beside:
+        hashes = beside.map(fingerprint, grid_paths(grids))
+        sample = sample_points(grids, variables, points, client)
     values = {name: flat.reshape(len(days), len(lat)) for name, flat in sample.values.items()}
     missing = np.zeros(len(days), bool)
     for name, field in values.items():
@@ -94,7 +100,7 @@ def weather_at(
         require_weather_days(name, days, empty)
         missing |= empty
     listed = (pd.DatetimeIndex(days[missing]), pd.DatetimeIndex(sample.provisional))
-    return Weather(values, *listed, titles(grids), [fingerprint(p) for p in grid_paths(grids)])
+    return Weather(values, *listed, titles(grids), list(hashes))
 
 
 def weather_grids(sources: Any, notes: list[str]) -> list[Grid]:
@@ -157,31 +163,33 @@ def sample_points(
     values = {name: np.full(count, np.nan, np.float32) for name in variables}
     distances = {name: np.full(count, np.inf, np.float32) for name in variables}
     jobs = _jobs([grid for grid in grids if grid.variable in variables], points)
-    results = run_each(sample_grid, ((grid, points.take(rows)) for grid, rows in jobs), client)
+    results = run_each(sample_grid, [(g, points.take(rows)) for g, rows in jobs], client, "Weather")
     provisional = [points.dates[:0]]
     for (grid, rows), (found, distance) in zip(jobs, results, strict=True):
-        nearer = distance < distances[grid.variable][rows] - 1e-3
-        rows = rows[nearer]
-        values[grid.variable][rows], distances[grid.variable][rows] = (
-            found[nearer],
-            distance[nearer],
-        )
+        best, best_distance = values[grid.variable], distances[grid.variable]
+        nearer = distance < best_distance[rows] - SAME_DISTANCE_KM
+        best[rows] = np.where(nearer, found, best[rows])
+        best_distance[rows] = np.where(nearer, distance, best_distance[rows])
         if grid.provisional.any():
-            provisional.append(np.intersect1d(grid.dates[grid.provisional], points.dates[rows]))
+            used = points.dates[rows][nearer]
+            provisional.append(np.intersect1d(grid.dates[grid.provisional], used))
     _check_temperatures(values)
-    farthest = np.max([np.zeros(count, np.float32), *distances.values()], axis=0)
+    farthest = reduce(np.maximum, distances.values(), np.zeros(count, np.float32))
     return Sample(values, farthest, np.unique(np.concatenate(provisional)))
 
 
-def _jobs(grids: Sequence[Grid], points: Points) -> list[tuple[Grid, np.ndarray]]:
+def _jobs(grids: Sequence[Grid], points: Points) -> list[tuple[Grid, np.ndarray | slice]]:
     """Each grid, those with final values first, with the rows within its span of dates."""
-    order = np.argsort(points.dates.view(np.int64), kind="stable")
-    dates = points.dates.view(np.int64)[order]
+    dates, order = points.dates.view(np.int64), None
+    if (dates[1:] < dates[:-1]).any():
+        order = np.argsort(dates, kind="stable")
+        dates = dates[order]
     jobs = []
     for grid in sorted(grids, key=lambda grid: grid.provisional.sum()):
         span = grid.dates.view(np.int64)
-        start, stop = np.searchsorted(dates, [span.min(), span.max() + 1])
-        jobs += [(grid, order[start:stop])] if stop > start else []
+        rows = slice(*np.searchsorted(dates, [span.min(), span.max() + 1]))
+        if rows.stop > rows.start:
+            jobs.append((grid, rows if order is None else order[rows]))
     return jobs
 
 
