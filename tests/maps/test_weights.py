@@ -13,10 +13,14 @@ def table(tmp_path, text):
     return read_weights(tmp_path / "people.csv")
 
 
-def raster(tmp_path, values, crs="EPSG:4326", nodata=None):
-    """Write pixels of 0.1 degrees, from 84 W, 41 N."""
+def raster(tmp_path, values, crs="EPSG:4326", nodata=None, size=0.1, west=-84):
+    """Write pixels of `size` degrees, from 41 N."""
     height, width = values.shape
-    place = {"crs": crs, "transform": rasterio.Affine(0.1, 0, -84, 0, -0.1, 41), "nodata": nodata}
+    place = {
+        "crs": crs,
+        "transform": rasterio.Affine(size, 0, west, 0, -size, 41),
+        "nodata": nodata,
+    }
     with rasterio.open(
         tmp_path / "people.tif", "w", "GTiff", width, height, 1, dtype="float32", **place
     ) as file:
@@ -85,11 +89,14 @@ def test_a_bad_table_names_its_cause(text, cause, tmp_path):
         table(tmp_path, text)
 
 
-def test_a_raster_keeps_its_people_and_their_place(tmp_path):
+@pytest.mark.parametrize("finer", [1, 13, 50])
+def test_a_raster_keeps_its_people_and_their_place(finer, tmp_path, monkeypatch):
+    monkeypatch.setattr("maps.weights._STRIP_PIXELS", 50_000)
     values = np.full((20, 20), -9999.0)
-    values[4, 14] = 1000
-    weights = raster(tmp_path, values, nodata=-9999)
-    counts = np.nan_to_num(weights.counts)
+    values[4, 14], values[0, 0] = 1000 / finer**2, np.nan
+    values = values.repeat(finer, axis=0).repeat(finer, axis=1)
+    weights = raster(tmp_path, values, nodata=-9999, size=0.1 / finer)
+    counts = weights.counts
     assert counts.sum() == pytest.approx(1000, rel=1e-3)
     row, column = (np.average(index, weights=counts) + 0.5 for index in np.indices(counts.shape))
     place = weights.transform.c + 2000 * column, weights.transform.f - 2000 * row
@@ -103,3 +110,8 @@ def test_a_raster_keeps_its_people_and_their_place(tmp_path):
 def test_a_bad_raster_names_its_cause(value, crs, cause, tmp_path):
     with pytest.raises(MapError, match=cause):
         raster(tmp_path, np.full((5, 5), value), crs)
+
+
+def test_a_raster_of_another_continent_is_refused(tmp_path):
+    with pytest.raises(MapError, match="no population in the contiguous US"):
+        raster(tmp_path, np.ones((5, 5)), west=10)
