@@ -5,11 +5,13 @@ from __future__ import annotations
 import argparse
 import logging
 import os
+import pickle
 import sys
 import tempfile
 import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from ozone import __version__
@@ -71,6 +73,7 @@ def _start(workers: int) -> Iterator[Client]:
     }
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(quiet))
+        stack.enter_context(_main_hidden())
         scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         cluster = LocalCluster(
             n_workers=workers,
@@ -84,6 +87,17 @@ def _start(workers: int) -> Iterator[Client]:
         )
         stack.enter_context(cluster)
         yield stack.enter_context(Client(cluster, set_as_default=False))
+
+
+@contextmanager
+def _main_hidden() -> Iterator[None]:
+    """Spawned workers run the user's script again unless they cannot see it. No task needs it."""
+    main = sys.modules["__main__"]
+    sys.modules["__main__"] = ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
 
 
 @contextmanager
@@ -136,6 +150,26 @@ def resolve_device(device: str) -> str:
     if device == "cuda" and not torch.cuda.is_available():
         raise OzoneError("--device cuda: torch finds no GPU on the worker. Use --device cpu.")
     return device
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep a task to one core, which also makes its sums the same on every worker."""
+    import torch
+    from threadpoolctl import threadpool_limits
+
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def share(client: Client, value: object) -> Future:
+    """Send a value to the cluster once. Unlike a scattered one, it outlives a worker's death."""
+    return client.submit(pickle.loads, pickle.dumps(value), pure=False)
 
 
 def completed(futures: Collection[Future], description: str) -> Iterator[Future]:

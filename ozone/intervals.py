@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
 CONFIDENCE = 0.90
+BAND_DRAWS = 1000
 
 
 def standard_error(replicates: ArrayLike, axis: int = 0) -> NDArray[np.floating]:
@@ -22,3 +23,29 @@ def half_width(replicates: ArrayLike, axis: int = 0) -> NDArray[np.floating]:
     values = np.asarray(replicates)
     critical = float(stats.t.ppf((1 + CONFIDENCE) / 2, values.shape[axis] - 1))
     return critical * standard_error(values, axis)
+
+
+def band_half_width(replicates: np.ndarray) -> NDArray[np.floating]:
+    """Half the width of a 90% band over all cells at once, from refits of shape (refits, cells).
+
+    The refits' residuals at a cell point in some direction, and the t statistic depends only on
+    the angle to one unknown direction. Drawing that direction at random shows how small the least
+    p-value of the whole map gets by chance, given how the cells move together. The band is the
+    interval at that level, and never wider than Bonferroni's.
+    """
+    count, error = len(replicates), standard_error(replicates)
+    varying = replicates[:, error > 0].astype(float)
+    level = (1 - CONFIDENCE) / max(1, varying.shape[1])
+    if count > 2 and varying.size:
+        draws = np.random.default_rng(0).standard_normal((count, BAND_DRAWS))
+        directions, cells = _unit(draws).T.astype("f4"), _unit(varying).astype("f4")
+        parts = np.array_split(cells, 1 + cells.shape[1] // 256, axis=1)
+        cosines = np.max([np.abs(directions @ part).max(axis=1) for part in parts], axis=0)
+        chance = stats.beta.sf(np.quantile(cosines, CONFIDENCE) ** 2, 1 / 2, (count - 2) / 2)
+        level = min(1 - CONFIDENCE, max(level, chance))
+    return float(stats.t.isf(level / 2, count - 1)) * error
+
+
+def _unit(columns: np.ndarray) -> np.ndarray:
+    centred = columns - columns.mean(axis=0)
+    return centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300)

@@ -39,6 +39,21 @@ def staged(out: str | Path, *, owner: str = "", whole: bool = False) -> Iterator
     so that no map of an earlier run stands among the new ones.
     """
     out = Path(out)
+    with _workroom(out) as work:
+        (work / "new").mkdir()
+        yield work / "new"
+        with FileLock(out / ".lock"):
+            _publish(work, out, owner, whole)
+
+
+def check_writable(out: Path) -> None:
+    """Refuse a folder that :func:`staged` could not write to, before the long work begins."""
+    with _workroom(out):
+        pass
+
+
+@contextmanager
+def _workroom(out: Path) -> Iterator[Path]:
     existed = out.exists()
     try:
         out.mkdir(parents=True, exist_ok=True)
@@ -48,10 +63,7 @@ def staged(out: str | Path, *, owner: str = "", whole: bool = False) -> Iterator
             f"Cannot write to {out} ({error.strerror}). Give --out a folder that you can write to."
         ) from error
     try:
-        (work / "new").mkdir()
-        yield work / "new"
-        with FileLock(out / ".lock"):
-            _publish(work, out, owner, whole)
+        yield work
     finally:
         shutil.rmtree(work, ignore_errors=True)
         if not existed:
@@ -90,7 +102,9 @@ def _read_manifest(out: Path) -> dict[str, dict[str, str]]:
     except (OSError, ValueError, KeyError):
         return {}
     inside = out.resolve()
-    return {name: entry for name, entry in files.items() if inside in (out / name).resolve().parents}
+    return {
+        name: entry for name, entry in files.items() if inside in (out / name).resolve().parents
+    }
 
 
 def _free_name(path: Path) -> Path:

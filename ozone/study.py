@@ -11,12 +11,12 @@ import pandas as pd
 import xarray as xr
 
 from ozone.errors import OzoneError, SettingsError
+from ozone.present.tables import read_csv
 
 if TYPE_CHECKING:
     from cartopy.mpl.geoaxes import GeoAxes
 
 FORMAT_VERSION = 1
-TEXT_COLUMNS = ("site", "region", "name")
 
 
 class Study:
@@ -47,8 +47,26 @@ class Study:
             found = (p.relative_to(self.path).with_suffix("") for p in self.path.rglob("*.csv"))
             names = ", ".join(sorted(p.as_posix() for p in found))
             raise SettingsError(f"{self.path} has no table {name!r}. It has: {names}.")
-        text = dict.fromkeys(TEXT_COLUMNS, str)
-        return pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""])
+        return read_csv(path)
+
+    def predict(self, frame: pd.DataFrame, model: str = "silu-resnet") -> pd.DataFrame:
+        """Quantiles of the pollutant, one column for each level, in ascending order.
+
+        ``frame`` has lat, lon, date, tmmx and tmmn in °C, any other covariates of the run, and
+        optionally site. A row with a gap, out of season or outside the run's area gets NaN.
+        """
+        from data_pipeline import Season
+        from ozone.model_folder import read_atlas, read_model
+        from ozone.prediction import predict_frame
+        from ozone.settings import TEMPERATURES
+
+        settings = self.record["settings"]
+        fitted, atlas = read_model(self.path, model), read_atlas(self.path)
+        season, variables = (
+            Season.parse(settings["season"]),
+            [*TEMPERATURES, *settings["covariates"]],
+        )
+        return predict_frame(frame, fitted, atlas, season, variables, settings["quantiles"])
 
     def draw(
         self,

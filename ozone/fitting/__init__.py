@@ -1,0 +1,1 @@
+"""From places, dates and weather to fitted quantile models, and back from disk."""

@@ -1,0 +1,61 @@
+"""Each monitor's recent offset, and the spread of its lower and upper quantiles."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ozone.fitting.background import LEVEL_KERNEL
+from ozone.fitting.kriging import SiteField
+from ozone.fitting.rows import Rows
+
+RECENT_YEARS = 3
+OFFSET_PRIOR_ROWS, SPREAD_PRIOR_ROWS = 100, 200
+SPREAD_LEVELS = (0.1, 0.87)
+WIDEST_SPREAD = 4.0
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """By place: an offset, and the logarithms of two factors on the distance from the median.
+
+    The factors are positive, so quantiles keep their order.
+    """
+
+    levels: tuple[float, ...]
+    field: SiteField
+
+    @classmethod
+    def fit(cls, rows: Rows, quantiles: np.ndarray, levels: tuple[float, ...]) -> Calibration:
+        """Fit to ``quantiles`` predicted for ``rows``. ``levels`` include 0.1, 0.5 and 0.87."""
+        present, site, counts = np.unique(rows.place, return_inverse=True, return_counts=True)
+        median = quantiles[:, levels.index(0.5)]
+        offset = _by_site(rows.value - median, site, 0.5)
+        residual = rows.value - median - offset[site]
+        columns = [offset * counts / (counts + OFFSET_PRIOR_ROWS)]
+        for level in SPREAD_LEVELS:
+            reach = np.abs(quantiles[:, levels.index(level)] - median) + 1e-12
+            factor = np.abs(_by_site(residual / reach, site, level))
+            factor = factor.clip(1 / WIDEST_SPREAD, WIDEST_SPREAD)
+            columns.append(np.log(factor) * counts / (counts + SPREAD_PRIOR_ROWS))
+        values = np.column_stack(columns)
+        return cls(levels, SiteField.fit(rows.places[present], values, counts, LEVEL_KERNEL))
+
+    def apply(self, rows: Rows, quantiles: np.ndarray) -> np.ndarray:
+        values = self.field.at(rows.places)
+        factors = np.exp(values[:, [1 if level < 0.5 else 2 for level in self.levels]])
+        median = quantiles[:, self.levels.index(0.5), None]
+        adjusted = (quantiles - median) * factors.take(rows.place, axis=0)
+        adjusted += median + values[:, :1].take(rows.place, axis=0)
+        return adjusted
+
+
+def recent(rows: Rows) -> Rows:
+    """The rows of the last few years that have any."""
+    return rows[rows.year >= np.unique(rows.year)[-RECENT_YEARS:][0]]
+
+
+def _by_site(values: np.ndarray, site: np.ndarray, level: float) -> np.ndarray:
+    return pd.Series(values).groupby(site).quantile(level).to_numpy(float)

@@ -1,0 +1,131 @@
+"""Train fits as Dask tasks, keeping each as it finishes so that none is ever repeated.
+
+Models travel as the bytes of their files, so the client never loads torch.
+"""
+
+from __future__ import annotations
+
+import logging
+import time
+import uuid
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ozone.cluster import completed, one_thread, resolve_device
+from ozone.fitting.plan import Fit
+from ozone.fitting.rows import Model, Rows
+from ozone.store import digest, read_arrays, write_whole
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+METHOD_VERSION = 1
+"""Raise this whenever the same rows, recipe and seed would give a different fit."""
+REPORT_SECONDS = 60
+MOST_STACKED = 12
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Finished fits to one table: in the cache, or in the run folder from an earlier run."""
+
+    table: str
+    cache: Path
+    earlier: Mapping[str, Path]
+
+    @classmethod
+    def of(cls, rows: Rows, cache: Path, earlier: Mapping[str, Path] | None = None) -> Shelf:
+        arrays = [rows.place, rows.year, rows.day, rows.weather, rows.value]
+        return cls(digest(rows.season, *arrays, *vars(rows.places).values()), cache, earlier or {})
+
+    def key(self, fit: Fit) -> str:
+        return f"v{METHOD_VERSION}-{digest(self.table, fit)}"
+
+    def find(self, fit: Fit) -> bytes | None:
+        paths = filter(None, [self._path(fit), self.earlier.get(self.key(fit))])
+        return next((path.read_bytes() for path in paths if read_arrays(path)), None)
+
+    def keep(self, fit: Fit, content: bytes) -> None:
+        write_whole(self._path(fit), content)
+
+    def _path(self, fit: Fit) -> Path:
+        return self.cache / "fits" / f"{self.key(fit)}.safetensors"
+
+
+def train_all(
+    client: Client, rows: Future, fits: Sequence[Fit], shelf: Shelf, device: str
+) -> tuple[dict[Fit, bytes], int]:
+    """Every fit's file, and how many of them were reused. A GPU trains refits as one stack."""
+    done = {fit: content for fit in fits if (content := shelf.find(fit))}
+    reused, topic = len(done), f"ozone-{uuid.uuid4().hex}"
+    if reused:
+        log.info("Reusing %d of %d finished fits", reused, len(fits))
+    groups = stacks(
+        [fit for fit in fits if fit not in done], MOST_STACKED if device == "cuda" else 1
+    )
+    client.subscribe_topic(topic, lambda event: log.info("%s", event[1]))
+    tasks = {
+        client.submit(Training(group, device, topic), rows, pure=False): group for group in groups
+    }
+    for future in completed(tasks, "Fitting"):
+        for fit, content in zip(tasks[future], future.result(), strict=True):
+            shelf.keep(fit, content)
+            done[fit] = content
+    client.unsubscribe_topic(topic)
+    return done, reused
+
+
+def stacks(fits: Iterable[Fit], most: int) -> list[list[Fit]]:
+    """Groups of at most so many fits that differ only in what they leave out."""
+    alike: dict[Fit, list[Fit]] = {}
+    for fit in fits:
+        alike.setdefault(replace(fit, without=None), []).append(fit)
+    return [group[at : at + most] for group in alike.values() for at in range(0, len(group), most)]
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The task that trains one stack."""
+
+    fits: Sequence[Fit]
+    device: str
+    topic: str | None = None
+
+    def __call__(self, rows: Rows) -> list[bytes]:
+        from ozone.fitting.networks import NetworkMethod
+        from ozone.fitting.storage import dumps
+
+        first, everything = self.fits[0], np.ones(len(rows), bool)
+        device = resolve_device(self.device)
+        method = NetworkMethod(first.network, first.recipe, first.levels, first.seed, device)
+        keeps = [~fit.without.mask(rows) if fit.without else everything for fit in self.fits]
+        with one_thread():
+            return [dumps(model) for model in method.fit_each(rows, keeps, self._reporter())]
+
+    def _reporter(self) -> Callable[[float], None]:
+        from distributed import get_worker
+
+        total, last = 0.0, time.monotonic()
+
+        def report(share: float) -> None:
+            nonlocal total, last
+            total += share
+            if self.topic and time.monotonic() - last > REPORT_SECONDS:
+                last = time.monotonic()
+                get_worker().log_event(self.topic, f"{self.fits[0].name}: {total:.0%} trained")
+
+        return report
+
+
+def open_model(files: Iterable[bytes], device: str = "cpu") -> Model:
+    """The model that these networks make up, on the worker's device."""
+    from ozone.fitting.networks import SideBySide
+    from ozone.fitting.storage import loads
+
+    return SideBySide(tuple(replace(loads(f), device=resolve_device(device)) for f in files))

@@ -1,0 +1,106 @@
+"""Fitting the quantile networks to rows, and predicting with them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from models.specs import Quantile
+from models.training import Network, Sample, fit_stack
+from ozone.fitting.calibration import Calibration, recent
+from ozone.fitting.designs import Design, LocalDesign, StandardDesign
+from ozone.fitting.recipes import Recipe
+from ozone.fitting.rows import Model, Rows
+
+
+@dataclass(frozen=True)
+class NetworkModel:
+    """One fitted network, with what turns rows into its inputs and its outputs into ppb."""
+
+    levels: tuple[float, ...]
+    design: Design
+    network: Network
+    calibration: Calibration | None = None
+    device: str = "cpu"
+
+    def predict(self, rows: Rows) -> np.ndarray:
+        quantiles = self.network.predict(self.design.inputs(rows), self.device)
+        quantiles *= self.design.scale
+        if self.calibration is not None:
+            quantiles = self.calibration.apply(rows, quantiles)
+        quantiles += self.design.offset(rows)[:, None]
+        return quantiles
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    """Models of different levels, predicting as one."""
+
+    parts: tuple[Model, ...]
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        return tuple(level for part in self.parts for level in part.levels)
+
+    def predict(self, rows: Rows) -> np.ndarray:
+        columns = [part.predict(rows) for part in self.parts]
+        return columns[0] if len(columns) == 1 else np.hstack(columns)
+
+
+@dataclass(frozen=True)
+class NetworkMethod:
+    """One of the two networks under a recipe."""
+
+    network: str
+    recipe: Recipe
+    levels: tuple[float, ...]
+    seed: int = 0
+    device: str = "cpu"
+
+    def fit(self, rows: Rows) -> Model:
+        everything = [np.ones(len(rows), bool)]
+        groups = (replace(self, levels=group) for group in self.recipe.level_groups(self.levels))
+        return SideBySide(tuple(method.fit_each(rows, everything)[0] for method in groups))
+
+    def fit_each(
+        self,
+        rows: Rows,
+        keeps: Sequence[np.ndarray],
+        progress: Callable[[float], None] = lambda share: None,
+    ) -> list[NetworkModel]:
+        """Train one network of exactly these levels for each mask, all as one stack.
+
+        Left-out rows are drawn but weigh nothing. Fits then share their batches, and differ by
+        the data left out and not by the luck of the draw.
+        """
+        kind = LocalDesign if self.recipe.local else StandardDesign
+        designs = [kind.fit(rows, keep) for keep in keeps]
+        schedule = self.recipe.schedule(len(rows), designs[0].jitter)
+        networks = fit_stack(
+            [_sample(design, rows, keep) for design, keep in zip(designs, keeps, strict=True)],
+            self.recipe.architecture(self.network),
+            Quantile(self.levels),
+            schedule,
+            [self.seed] * len(keeps),
+            self.device,
+            lambda steps: progress(steps / schedule.steps),
+        )
+        return [
+            self._calibrated(
+                NetworkModel(self.levels, design, network, None, self.device), rows[keep]
+            )
+            for design, network, keep in zip(designs, networks, keeps, strict=True)
+        ]
+
+    def _calibrated(self, model: NetworkModel, rows: Rows) -> NetworkModel:
+        if not self.recipe.local:
+            return model
+        rows = recent(rows)
+        return replace(model, calibration=Calibration.fit(rows, model.predict(rows), self.levels))
+
+
+def _sample(design: Design, rows: Rows, keep: np.ndarray) -> Sample:
+    target = (rows.value - design.offset(rows)) / np.float32(design.scale)
+    return Sample(design.inputs(rows), np.where(keep, target, 0), keep.astype("f4"))

@@ -1,0 +1,64 @@
+"""The recipes and the two networks, declared as data."""
+
+from dataclasses import dataclass
+
+from models.specs import Architecture, Schedule
+
+MAIN_MODEL = "silu-resnet"
+NETWORKS = {MAIN_MODEL: ("silu", "identity"), "relu-fnn": ("relu", None)}
+TAIL_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.87, 0.95, 0.99)
+NATIONAL_ROWS = 1_500_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How both networks are trained.
+
+    A ``local`` recipe fits all levels in one network, on anomalies, and calibrates it by monitor.
+    Without ``epochs``, a national table gets ``steps`` steps, and a smaller one fewer and smaller.
+    """
+
+    local: bool
+    depth: int
+    width: int
+    learning_rate: float
+    batch_size: int = 1024
+    epochs: int | None = None
+    steps: int = 0
+    warmup: float = 0.0
+    decay: str = "constant"
+    average: float = 0.0
+
+    def architecture(self, network: str) -> Architecture:
+        return Architecture(self.depth, self.width, *NETWORKS[network])
+
+    def level_groups(self, levels: tuple[float, ...]) -> list[tuple[float, ...]]:
+        """The levels that each of a model's networks fits."""
+        if self.local:
+            return [tuple(sorted({*levels, *TAIL_LEVELS}))]
+        return [(level,) for level in levels]
+
+    def schedule(self, rows: int, jitter: tuple[float, ...]) -> Schedule:
+        if self.epochs:
+            batch_size, steps = self.batch_size, self.epochs * -(-rows // self.batch_size)
+        else:
+            size = min(rows / NATIONAL_ROWS, 2) ** 0.25
+            batch_size, steps = (
+                64 * round(2 + 14 * size * self.batch_size / 1024),
+                round(self.steps * size),
+            )
+        return Schedule(
+            steps,
+            batch_size,
+            self.learning_rate,
+            self.warmup,
+            self.decay,
+            average=self.average,
+            jitter=jitter,
+        )
+
+
+RECIPES = {
+    "default": Recipe(True, 5, 64, 6e-3, steps=3500, warmup=0.05, decay="cosine"),
+    "paper": Recipe(False, 6, 128, 1e-3, epochs=200),
+}

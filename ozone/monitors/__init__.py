@@ -1,0 +1,1 @@
+"""What a run says about each monitor: slopes, response curves and the fourth-highest day."""

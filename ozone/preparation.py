@@ -1,0 +1,167 @@
+"""From settings to arrays: fetch, read, join, and lay out the grid and the target season."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from data_pipeline import Inputs, Joined, fetch, training_table, weather_at
+from maps import Grid, Region, read_warming
+from ozone.atlas import Atlas, kilometres
+from ozone.counterfactual import Target
+from ozone.errors import OzoneError
+from ozone.fitting.rows import Places, Rows
+from ozone.normals import cached_normals
+from ozone.settings import TEMPERATURES, Settings
+from ozone.support import NEAR_KM
+
+MOST_SITES = 5000
+FEWEST_ROWS, FEWEST_DATES = 100, 20
+OUTSIDE_REGION = f"more than {NEAR_KM:g} km outside the region"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Training:
+    """The joined table as ``rows``, whose places are ``joined.sites`` in order, and the grid."""
+
+    inputs: Inputs
+    joined: Joined
+    rows: Rows
+    grid: Grid
+    cells: Places
+
+    @property
+    def atlas(self) -> Atlas:
+        return Atlas.of(self.cells + self.rows.places)
+
+
+def prepare_training(settings: Settings, client: Any = None, *, target: bool = True) -> Training:
+    """Read the training years. With ``target``, also make sure of the target year's weather.
+
+    ``client`` must be a local cluster, since its workers open the files.
+    """
+    region = Region.parse(settings.region) if settings.region else None
+    study = (settings.pollutant, settings.season, settings.train_years)
+    inputs = fetch(settings.sources, *study, settings.year if target else None, settings.variables)
+    cache = settings.sources.cache_dir
+    reading = {
+        name: getattr(settings, name) for name in ("events", "exclude", "date_order", "unit")
+    }
+    joined = training_table(
+        inputs, *study, settings.variables, cache_dir=cache, client=client, **reading
+    )
+    if region is not None:
+        joined = _within(joined, region)
+    _check_size(joined)
+    grid = Grid.covering(region or Region.around(joined.sites["lat"], joined.sites["lon"]))
+    site = np.concatenate([np.full(grid.mask.sum(), ""), joined.sites["site"].to_numpy(str)])
+    lat, lon = (np.r_[getattr(grid, a)[grid.mask], joined.sites[a]] for a in ("lat", "lon"))
+    weather = (inputs.gridmet, joined.record["inputs"], settings.variables)
+    normal = cached_normals(*weather, *study[1:], (lat, lon), cache, client)
+    places = Places(site, lat, lon, kilometres(lat, lon), normal)
+    rows = _rows(joined.table, _with_normals(places[site != ""], places), settings)
+    return Training(inputs, joined, rows, grid, places[site == ""])
+
+
+def prepare_target(
+    settings: Settings, training: Training, client: Any = None
+) -> tuple[Target, dict[str, Any]]:
+    """The target season at the cells and then the monitors, and a record of its files."""
+    places, season = training.cells + training.rows.places, settings.season
+    pattern = np.ones((len(season.months), len(places), 2), "f4")
+    if settings.warming:
+        pattern = _pattern(settings, places, len(training.cells))
+    dates, variables = season.dates(settings.year), settings.variables
+    found = weather_at(
+        training.inputs.gridmet, variables, places.lat, places.lon, dates, client=client
+    )
+    day = np.flatnonzero(~dates.isin(found.missing_dates))
+    weather = np.stack([found.values[name][day] for name in variables], axis=-1)
+    usable = np.isfinite(weather).all(axis=(0, 2)) & np.isfinite(places.normal).all(axis=(1, 2))
+    weather[:, ~usable] = np.nan
+    empty = int((~usable[: len(training.cells)]).sum())
+    if empty == len(training.cells):
+        raise OzoneError(
+            f"No cell of {training.grid.region.name} has weather in both the training years and "
+            f"{settings.year}. Give --gridmet files that cover the region."
+        )
+    record = {"inputs": found.inputs, "titles": found.titles, "cells_without_weather": empty}
+    record["warnings"] = [
+        f"{len(days)} day(s) of {settings.year}, from {days[0]:%Y-%m-%d}, {problem}."
+        for days, problem in (
+            (found.missing_dates, "have no weather and are left out of the averages"),
+            (found.provisional_dates, "have provisional weather, which gridMET may revise"),
+        )
+        if len(days)
+    ]
+    return Target(places, season, settings.year, day, weather, pattern), record
+
+
+def _pattern(settings: Settings, places: Places, cells: int) -> np.ndarray:
+    """The warming field at the cells. A monitor, which may lie outside it, takes its cell's."""
+    from scipy.spatial import KDTree
+
+    grid = places[:cells]
+    field = read_warming(str(settings.warming), grid.lat, grid.lon, settings.season.months)
+    nearest = KDTree(grid.km).query(places.km)[1]
+    return np.stack([field[name][:, nearest] for name in TEMPERATURES], axis=-1).astype("f4")
+
+
+def _within(joined: Joined, region: Region) -> Joined:
+    """Keep the monitors that can support a cell of the region."""
+    sites = joined.sites[region.contains(joined.sites["lat"], joined.sites["lon"], NEAR_KM)]
+    if sites.empty:
+        raise OzoneError(
+            f"No monitor in the files lies within {NEAR_KM:g} km of {region.name}. "
+            "Check --region against --aqs."
+        )
+    table = joined.table[joined.table["site"].isin(sites["site"])]
+    dropped = joined.record["dropped"] | {OUTSIDE_REGION: len(joined.table) - len(table)}
+    record = joined.record | {"dropped": dropped}
+    return replace(joined, table=table, sites=sites.reset_index(drop=True), record=record)
+
+
+def _check_size(joined: Joined) -> None:
+    rows, dates, sites = len(joined.table), joined.table["date"].nunique(), len(joined.sites)
+    if rows < FEWEST_ROWS or dates < FEWEST_DATES:
+        raise OzoneError(
+            f"Only {rows} site-days on {dates} dates are left to train on; a fit needs "
+            f"{FEWEST_ROWS} on {FEWEST_DATES}. Add years or monitors, or widen --season."
+        )
+    if sites > MOST_SITES:
+        raise OzoneError(
+            f"There are {sites:,} sites, and the limit is {MOST_SITES:,}. Use a smaller --region."
+        )
+
+
+def _with_normals(sites: Places, places: Places) -> Places:
+    """A monitor whose last position has no weather takes the normal of its surroundings."""
+    lacking = np.isnan(sites.normal).any(axis=(1, 2))
+    atlas, normal = Atlas.of(places), sites.normal.copy()
+    if lacking.any() and len(atlas.places):
+        normal[lacking] = atlas.locate(sites.lat[lacking], sites.lon[lacking]).normal
+    if np.isnan(normal).any():
+        raise OzoneError(
+            f"Site {sites.site[np.isnan(normal).any(axis=(1, 2))][0]} has weather on too few days "
+            "at its last position. Check its coordinates, or leave it out with --exclude."
+        )
+    return replace(sites, normal=normal)
+
+
+def _rows(table: pd.DataFrame, sites: Places, settings: Settings) -> Rows:
+    season = settings.season
+    return Rows(
+        sites,
+        season,
+        place=pd.Index(sites.site).get_indexer(table["site"]).astype("i4"),
+        year=season.year_of(table["date"]).astype("i2"),
+        day=season.day_of(table["date"]).astype("i2"),
+        weather=np.ascontiguousarray(table[list(settings.variables)].to_numpy("f4")),
+        value=table["value"].to_numpy("f4"),
+    )

@@ -1,0 +1,62 @@
+"""Where the map rests on observations: near a monitor, and within the temperatures that it saw."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from ozone.counterfactual import Target
+from ozone.fitting.rows import Rows
+
+NEAR_KM = 100.0
+SEEN_RANGE = (0.001, 0.999)
+MOST_DAYS_UNSEEN = 0.10
+WARN_FROM_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class Support:
+    """By place of the target. ``unseen``, (Δ, places), is the share of warmed days on which
+    either temperature lies outside the range of every near monitor; NaN with no weather.
+    """
+
+    distance_km: np.ndarray
+    unseen: np.ndarray
+
+    @property
+    def supported(self) -> np.ndarray:
+        return (self.distance_km <= NEAR_KM) & (self.unseen <= MOST_DAYS_UNSEEN)
+
+    def warnings(self, deltas: Sequence[float], cells: int) -> list[str]:
+        """One for each Δ that takes a notable share of the monitored cells out of the data."""
+        near = ((self.distance_km <= NEAR_KM) & np.isfinite(self.unseen[0]))[:cells]
+        if not near.any():
+            return [f"No cell lies within {NEAR_KM:g} km of a monitor, so none is supported."]
+        shares = 1 - self.supported[:, :cells][:, near].mean(axis=1)
+        return [
+            f"At Δ = {delta:g}, {share:.0%} of the cells near a monitor leave the temperatures "
+            "that those monitors saw. They are marked unsupported and drawn grey."
+            for delta, share in zip(deltas, shares, strict=True)
+            if share >= WARN_FROM_SHARE
+        ]
+
+
+def find_support(rows: Rows, target: Target, deltas: Sequence[float]) -> Support:
+    """Compare the warmed season with what the training rows' monitors saw."""
+    by_site = pd.DataFrame(rows.weather[:, :2]).groupby(rows.place)
+    low, high = (by_site.quantile(level) for level in SEEN_RANGE)
+    monitors = KDTree(rows.places.km[low.index])
+    distance, nearest = monitors.query(target.places.km)
+    pairs = KDTree(target.places.km).sparse_distance_matrix(
+        monitors, NEAR_KM, output_type="ndarray"
+    )
+    coolest, hottest = low.to_numpy()[nearest], high.to_numpy()[nearest]
+    np.minimum.at(coolest, pairs["i"], low.to_numpy()[pairs["j"]])
+    np.maximum.at(hottest, pairs["i"], high.to_numpy()[pairs["j"]])
+    unseen, pattern = [], target.pattern[target.month]
+    for delta in deltas:
+        warmed = target.weather[..., :2] + np.float32(delta) * pattern
+        unseen.append(((warmed < coolest) | (warmed > hottest)).any(axis=2).mean(axis=0))
+    return Support(distance, np.where(np.isnan(target.weather[0, :, 0]), np.nan, unseen))
