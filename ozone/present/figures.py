@@ -1,5 +1,6 @@
 """The run's figures: which fields each one shows, and what it says about them."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -38,9 +39,9 @@ def write_figures(study: Study, folder: str | Path, client: "Client | None" = No
 
 def sheets(view: View) -> Iterator[tuple[str, Sheet]]:
     """Yield the name and the content of each figure that the run has the fields for."""
-    for page, first in enumerate(range(0, len(view.deltas), _DELTAS_PER_SHEET), start=1):
-        deltas = view.deltas[first : first + _DELTAS_PER_SHEET]
-        yield "levels" if page == 1 else f"levels-{page}", _levels(view, deltas)
+    pages = np.array_split(view.deltas, math.ceil(len(view.deltas) / _DELTAS_PER_SHEET))
+    for page, deltas in enumerate(pages, start=1):
+        yield "levels" if page == 1 else f"levels-{page}", _levels(view, deltas.tolist())
     yield "models", _models(view)
     yield "months", _months(view)
     yield "response", _response(view)

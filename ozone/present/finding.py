@@ -131,13 +131,14 @@ def _signs(view: View) -> str:
     clearly = "clearly " if view.has_intervals else ""
     rest = " In the rest the interval spans zero." if view.spans_zero()[supported].any() else ""
     moves = [
-        f"{clearly}{verb} in {'all' if share == 1 else percent(share)} of the supported area"
+        f"{clearly}{verb} in {'all' if share == 1 else percent(share)}"
         for verb, share in (("rises", rises), ("falls", falls))
         if share
     ]
     if not moves:
         return "No supported cell shows a clear change."
-    return f"{capitalised(view.label)} {', and '.join(moves)}.{rest}"
+    moves[0] += " of the supported area"
+    return f"{capitalised(view.label)} {' and '.join(moves)}.{rest}"
 
 
 def _extremes(view: View, states: pd.DataFrame) -> str:
