@@ -80,8 +80,13 @@ def _check_season(counts: pd.Series, year: int, label: str) -> list[str]:
             f"{_UNFINISHED}"
         )
     reported = np.flatnonzero(np.r_[True, counts.to_numpy() > 0, True])
-    gap = int(np.diff(reported).max()) - 1
+    gaps = np.diff(reported) - 1
     thin = [MONTH_NAMES[month - 1] for month in monthly.index[monthly < monthly.max() / 2]]
-    faults = [f"no site reports for {gap} days in a row"] if gap > MAX_MONITOR_GAP_DAYS else []
+    faults = []
+    # Some networks sample one day in six, so the last gap is judged against the others.
+    if gaps[-1] > gaps[1:-1].max(initial=0):
+        faults.append(f"the records stop on {counts.index[reported[-2] - 1]:%Y-%m-%d}")
+    if (gap := gaps[:-1].max()) > MAX_MONITOR_GAP_DAYS:
+        faults.append(f"no site reports for {gap} days in a row")
     faults += [f"{some(thin, 12)} had under half the fullest month's records"] if thin else []
     return [f"The {label} season of {year} is partial: {' and '.join(faults)}."] if faults else []

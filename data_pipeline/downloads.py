@@ -191,7 +191,7 @@ class _Download:
                     raise FileError(
                         "the server sent a web page in its place (a login or a notice?)"
                     )
-            self.remote.verify(self.partial.path, pieced)
+            self.remote.verify(self.partial.path)
         except FileError as error:
             self.partial.discard()
             cause = str(error).replace(str(self.partial.path), "the file sent").partition(". ")[0]

@@ -66,6 +66,7 @@ def open_raw(path: Path) -> Iterator[xr.Dataset]:
 def describe(path: Path) -> list[Grid]:
     """The gridMET variables in a file; none if it holds something else."""
     with open_raw(path) as dataset:
+        _check_whole(dataset, path)
         fields = [str(key) for key, field in dataset.data_vars.items() if field.ndim >= 2]
         fields = [key for key in fields if not key.endswith(("_bnds", "_bounds"))]
         named = {key: _identify(dataset[key], path, alone=len(fields) == 1) for key in fields}
@@ -134,8 +135,27 @@ def _check_shape(field: xr.DataArray, dims: dict[str, str], path: Path) -> None:
         )
     if not field.size:
         raise FileError(f"{path} has no cells or no days. Check the crop's bounds and dates.")
-    # NetCDF-3 is uncompressed, and reads zeros past the end of a file that was cut short.
-    if "contiguous" not in field.encoding and field.nbytes > path.stat().st_size:
+
+
+def _check_whole(dataset: xr.Dataset, path: Path) -> None:
+    """NetCDF-3 reads zeros past the end of a file cut short, but its least size is known."""
+
+    def entry(name: Any, size: int) -> int:
+        return sum(-(-part // 4) * 4 for part in (4, len(name), size))
+
+    def attributes(attrs: dict[Any, Any]) -> int:
+        sizes = {
+            k: len(v) if isinstance(v, str) else np.asarray(v).nbytes for k, v in attrs.items()
+        }
+        return 8 + sum(entry(name, 8 + size) for name, size in sizes.items())
+
+    with path.open("rb") as file:
+        if file.read(3) != b"CDF":
+            return
+    least = 24 + attributes(dataset.attrs) + sum(entry(dim, 4) for dim in dataset.dims)
+    for name, values in dataset.variables.items():
+        least += entry(name, 16 + 4 * values.ndim) + attributes(values.attrs) + values.nbytes
+    if path.stat().st_size < least:
         raise FileError(f"{path} is truncated. Download or save it again.")
 
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -22,7 +22,7 @@ from .tasks import run_each
 from .units import check_unit
 
 EVENT_CHOICES = ("keep", "drop-flagged")
-Table = Path | pd.DataFrame
+Table: TypeAlias = Path | pd.DataFrame
 log = logging.getLogger(__name__)
 
 

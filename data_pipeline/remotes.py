@@ -29,8 +29,8 @@ class Remote:
     url: str
     flag: str
     """The command's flag for passing the file by hand."""
-    verify: Callable[[Path, bool], None]
-    """Raises `FileError` for a bad copy. Told whether the copy was pieced together."""
+    verify: Callable[[Path], None]
+    """Raises `FileError` for a bad copy."""
     typical_bytes: int
     mirrors: tuple[str, ...] = ()
 
@@ -92,7 +92,7 @@ def _under(base: str, name: str) -> str:
     return parts._replace(path=f"{parts.path.rstrip('/')}/{name}").geturl()
 
 
-def _verify_monitors(path: Path, pieced: bool) -> None:
+def _verify_monitors(path: Path) -> None:
     """Read to the end, which checks a zip's checksum, and find at least one dated row."""
     rows = 0
     with open_sheets(path, []) as sheets:
@@ -103,8 +103,8 @@ def _verify_monitors(path: Path, pieced: bool) -> None:
         raise FileError(f"{path} has no rows, as for a year that is not published yet.")
 
 
-def _verify_weather(path: Path, pieced: bool, expected: tuple[str, int] | None = None) -> None:
-    """Open the file. One pieced together is also decompressed, which checks every chunk."""
+def _verify_weather(path: Path, expected: tuple[str, int] | None = None) -> None:
+    """Open the file and decompress it, which checks every chunk."""
     with _NETCDF_LOCK:
         grids = describe(path)
         held = {(g.variable, int(str(day)[:4])) for g in grids for day in g.dates}
@@ -112,7 +112,7 @@ def _verify_weather(path: Path, pieced: bool, expected: tuple[str, int] | None =
             what = "{} for {}".format(*expected) if expected else "gridMET variable"
             raise FileError(f"{path} holds no {what}.")
         with open_raw(path) as dataset:
-            for grid in grids if pieced else ():
+            for grid in grids:
                 field, day = dataset[grid.key], grid.dims.get("day")
                 depth = field.encoding.get("preferred_chunks", {}).get(day, 32)
                 for start in range(0, len(grid.dates), depth):

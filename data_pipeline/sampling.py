@@ -117,7 +117,7 @@ class _Reader:
         dims = {self.grid.dims[axis]: at for axis, at in window.items() if axis in self.grid.dims}
         stored = self.field.isel(dims).load().transpose(*dims).to_numpy()
         valid = holds_data(stored, self.fills).reshape(-1, *stored.shape[-2:])
-        always = valid.all(axis=0)
+        always = np.asarray(valid.all(axis=0))
         axes = self.grid.lat[tile.rows], self.grid.lon[tile.columns]
         places = self.points.lat[tile.places], self.points.lon[tile.places]
         kept = np.flatnonzero(candidates(always, *axes, *places) | (valid.any(axis=0) & ~always))

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .cells import Column
+from .containers import TABLE_SUFFIXES
 from .coverage import require_weather_dates, require_weather_days
 from .dates import read_dates
 from .errors import CoverageError, FileError, SettingError
@@ -108,8 +109,7 @@ def weather_grids(sources: Any, notes: list[str]) -> list[Grid]:
     paths = [existing(source) for source in as_tuple(sources)]
     grids: list[Grid] = []
     for path in paths:
-        files = [file for file in files_under(path) if is_netcdf(file)] if path.is_dir() else [path]
-        for file in files:
+        for file in _netcdf_under(path, notes) if path.is_dir() else [path]:
             grids += (found := describe(file))
             notes += [] if found else [f"Skipped {file}: it holds no gridMET variable."]
     if not grids:
@@ -118,6 +118,15 @@ def weather_grids(sources: Any, notes: list[str]) -> list[Grid]:
             f"NetCDF files (--gridmet) whose variable is named one of {', '.join(VARIABLES)}."
         )
     return grids
+
+
+def _netcdf_under(folder: Path, notes: list[str]) -> list[Path]:
+    """A folder's NetCDF files. Monitor tables may lie among them; anything else is noted."""
+    files = {file: is_netcdf(file) for file in files_under(folder)}
+    others = [file for file, netcdf in files.items() if not netcdf]
+    if odd := [f for f in others if ".nc" in f.suffixes or f.suffix.lower() not in TABLE_SUFFIXES]:
+        notes.append(f"Skipped as not NetCDF, in {folder}: {some(file.name for file in odd)}.")
+    return [file for file, netcdf in files.items() if netcdf]
 
 
 def needed_grids(grids: Sequence[Grid], variables: Sequence[str], days: np.ndarray) -> list[Grid]:

@@ -112,7 +112,7 @@ def test_the_api_key_is_never_repeated(tmp_path, caplog):
     table = read_monitors([empty, write(tmp_path / "full.json", api_reply(rows=[row()]))])
     assert "no data matched" in caplog.text
     failed = api_reply("Failed", error=[f"bad request: key={KEY}&param=1"])
-    with pytest.raises(DataError, match="failed AQS request.*bad request") as error:
+    with pytest.raises(DataError, match=r"failed AQS request.*bad request") as error:
         read_monitors(write(tmp_path / "failed.json", failed))
     assert KEY not in f"{table.attrs} {caplog.text} {error.value}"
 

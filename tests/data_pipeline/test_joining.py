@@ -1,0 +1,166 @@
+"""The joined table: its values, its coverage checks and its cache."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client
+
+from data_pipeline import (
+    DataError,
+    Inputs,
+    Season,
+    Sources,
+    fetch,
+    joining,
+    table_cache,
+    training_table,
+)
+from data_pipeline.synthetic import write_airdata, write_gridmet
+from tests.data_pipeline.made import brute_force, own_table, write
+
+LAT, LON = 40 - np.arange(8) / 24, -90 + np.arange(9) / 24
+DAYS = pd.date_range("2019-11-01", "2020-02-29")
+WINTER = Season(12, 1)
+PLACES = {"170010001": (39.99, -89.99), "170010002": (39.86, -89.83), "170010003": (45.0, -90.0)}
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    """A winter across the new year: one site inland, one on a lake and one off the grid."""
+    folder, rng = tmp_path_factory.mktemp("world"), np.random.default_rng(0)
+    highs = 0.05 + rng.integers(0, 300, (len(DAYS), len(LAT), len(LON))) / 10
+    highs[:, 2:5, 3:6] = np.nan
+    monitors = pd.concat(
+        own_table(DAYS, rng.integers(20, 80, len(DAYS)), site, *place).assign(name=f"No. {site}")
+        for site, place in PLACES.items()
+    )
+    write_airdata(folder / "aqs", monitors)
+    write_gridmet(folder / "gridmet", "tmmx", highs, DAYS, LAT, LON)
+    write_gridmet(folder / "gridmet", "tmmn", highs - 8, DAYS, LAT, LON)
+    inputs = fetch(Sources(folder / "aqs", folder / "gridmet"), "ozone", WINTER, [2019])
+    return inputs, monitors, highs
+
+
+def join(inputs, season=WINTER, years=(2019,), pollutant="ozone", **options):
+    return training_table(inputs, pollutant, season, years, **options)
+
+
+def assert_same(one, other):
+    for part in ("table", "sites", "annual"):
+        pd.testing.assert_frame_equal(getattr(one, part), getattr(other, part))
+    assert one.record == other.record
+
+
+def test_the_join_equals_brute_force(world):
+    inputs, monitors, highs = world
+    expected = [
+        (site, date, value, brute_force(highs[DAYS.get_loc(date)], LAT, LON, lat, lon))
+        for site, date, lat, lon, value, _ in monitors.itertuples(index=False)
+        if date.month in (12, 1) and lat < 41
+    ]
+    table = join(inputs).table
+    assert table[["site", "date", "value"]].to_numpy().tolist() == [[*e[:3]] for e in expected]
+    np.testing.assert_allclose(table["tmmx"], [e[3] for e in expected], atol=1e-4)
+    np.testing.assert_allclose(table["tmmn"], [e[3] - 8 for e in expected], atol=1e-4)
+
+
+def test_the_record_accounts_for_every_row(world):
+    inputs, monitors, _ = world
+    joined = join(inputs)
+    record = json.loads(json.dumps(joined.record))
+    assert record["dropped"] == {joining.OUT_OF_SEASON: 3 * 59, joining.NO_WEATHER: 62}
+    assert any("left out: 170010003" in warning for warning in record["warnings"])
+    assert "Synthetic" in record["weather_titles"][0] and "Synthetic" in record["monitor_labels"][0]
+    assert joined.sites["name"].tolist() == ["No. 170010001", "No. 170010002"]
+    high = monitors[(monitors["value"] > 70) & (monitors["date"] >= "2019-12-01")]
+    assert record["exceedances_outside_season"] == (high["date"].dt.month == 2).mean()
+    autumn = monitors[(monitors["site"] == "170010001") & (monitors["date"] < "2020")]
+    assert joined.annual.iloc[0].tolist() == ["170010001", 2019, 61, sorted(autumn["value"])[-4]]
+
+
+def test_a_cluster_gives_the_same_table_and_the_same_errors(world, tmp_path):
+    inputs = world[0]
+    local = {"host": "127.0.0.1", "dashboard_address": None, "protocol": "tcp://"}
+    local["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with Client(processes=False, n_workers=1, threads_per_worker=1, **local) as client:
+        assert_same(join(inputs, client=client), join(inputs))
+        with pytest.raises(DataError, match="is empty"):
+            join(Inputs((write(tmp_path / "a.csv", ""),), inputs.gridmet), client=client)
+
+
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [("2019-12-31", "no ozone data for 2020"), ("2020-01-31", "no ozone data in February")],
+)
+def test_monitors_that_stop_early_are_refused(world, last, message):
+    inputs, monitors, _ = world
+    with pytest.raises(DataError, match=message):
+        join(Inputs((monitors[monitors["date"] <= last],), inputs.gridmet), Season(12, 2))
+
+
+@pytest.mark.parametrize("last", ["2020-01-10", "2020-01-29"])
+def test_monitors_that_stop_within_the_last_month_are_reported(world, last):
+    inputs, monitors, _ = world
+    joined = join(Inputs((monitors[monitors["date"] <= last],), inputs.gridmet))
+    assert f"2019 is partial: the records stop on {last}" in " ".join(joined.record["warnings"])
+
+
+def test_a_whole_season_sampled_one_day_in_six_is_not_partial(world):
+    inputs, monitors, _ = world
+    joined = join(Inputs((monitors[monitors["date"].isin(DAYS[::6])],), inputs.gridmet))
+    assert not any("partial" in warning for warning in joined.record["warnings"])
+
+
+def test_what_is_missing_is_found_before_any_join(world):
+    sources = Sources(world[0].aqs, world[0].gridmet)
+    with pytest.raises(DataError, match=r"no ozone data for 2018.*--train-years"):
+        fetch(sources, "ozone", WINTER, [2018, 2019])
+    with pytest.raises(DataError, match=r"Add tmmx_2020\.nc, tmmx_2021\.nc"):
+        fetch(sources, "ozone", WINTER, [2019], 2020)
+    with pytest.raises(DataError, match="but no rmin"):
+        fetch(sources, "ozone", WINTER, [2019], variables=["tmmx", "rmin"])
+
+
+def test_weather_for_another_area_is_refused(world):
+    with pytest.raises(DataError, match="No tmmx cell with data is near"):
+        join(Inputs((own_table(DAYS),), world[0].gridmet))
+
+
+def test_a_repeat_comes_from_the_cache_unchanged(world, tmp_path, monkeypatch):
+    first = join(world[0], cache_dir=tmp_path)
+    monkeypatch.delattr(joining, "site_days")
+    assert_same(join(world[0], cache_dir=tmp_path), first)
+
+
+def test_the_cache_is_keyed_by_content_and_by_every_setting(world, tmp_path):
+    inputs, monitors, _ = world
+    file = write(tmp_path / "own.csv", monitors.to_csv(index=False))
+    inputs = Inputs((file,), inputs.gridmet)
+    changes = [{}, {"season": Season(12, 12)}, {"variables": ["tmmx"]}, {"events": "drop-flagged"}]
+    changes += [{"exclude": pd.DataFrame({"date": [day]})} for day in ("2019-12-01", "2019-12-02")]
+    changes += [{"pollutant": "no2"}, {"unit": "ppb"}, {"date_order": "dmy"}]
+    for change in changes:
+        join(inputs, cache_dir=tmp_path, **change)
+    assert len(list(tmp_path.glob("tables/*.parquet"))) == len(changes)
+    write(file, monitors.assign(value=33).to_csv(index=False))
+    assert set(join(inputs, cache_dir=tmp_path).table["value"]) == {33}
+
+
+def test_a_damaged_cache_or_one_of_another_version_is_rebuilt(world, tmp_path, monkeypatch):
+    first = join(world[0], cache_dir=tmp_path)
+    (path,) = tmp_path.glob("tables/*")
+    whole = path.read_bytes()
+    for damaged in (whole[:-20], whole[:400] + bytes(200) + whole[600:]):
+        assert table_cache.load(write(path, damaged)) is None
+        assert_same(join(world[0], cache_dir=tmp_path), first)
+    assert table_cache.load(path) is not None
+    monkeypatch.setattr(table_cache, "FORMAT_VERSION", table_cache.FORMAT_VERSION + 1)
+    assert table_cache.load(path) is None
+
+
+def test_a_cache_that_cannot_be_written_only_warns(world, tmp_path):
+    joined = join(world[0], cache_dir=write(tmp_path / "a file", ""))
+    assert len(joined.table) == 124
+    assert "not cached" in joined.record["warnings"][0]
