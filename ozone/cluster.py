@@ -55,9 +55,12 @@ def default_workers() -> int:
 @contextmanager
 def connect(workers: int | None = None, scheduler: str | None = None) -> Iterator[Client]:
     """Yield a client of the scheduler at that address, or of a new local cluster."""
+    from ozone.allocator import ReuseFreedMemory
+
     if workers is not None and workers < 1:
         raise SettingsError(f"--workers must be 1 or more, not {workers}.")
     with _join(scheduler) if scheduler else _start(workers or default_workers()) as client:
+        client.register_plugin(ReuseFreedMemory())
         yield client
 
 
