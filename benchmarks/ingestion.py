@@ -4,7 +4,7 @@
 
 Uses the real AirData zips and gridMET's land mask under ../shared/data where they are present,
 and otherwise made-up stand-ins of the same size. Each measurement runs in a fresh process, on
-files built in a temporary folder; the best of a few by the clock is reported, with its CPU time.
+files built in a temporary folder; side-by-side ones report the best of three, by the clock.
 """
 
 import tempfile
@@ -202,7 +202,7 @@ def compare_sizes(source: Path, folder: Path) -> None:
         repeated(source, folder / "10.zip", b'"2013-', years),
         repeated(source, folder / "mix.zip", b'"44201"', codes),
     ]
-    one, ten, diluted = measure(*((read_monitors, file) for file in files), repeats=2)
+    one, ten, diluted = measure(*((read_monitors, file) for file in files), repeats=1)
     print("Growth with the rows in one file")
     show("one year", one)
     show("ten times the rows, all kept", ten)

@@ -30,8 +30,11 @@ class Column:
     def of(cls, cells: pa.ChunkedArray) -> "Column":
         """From dictionary-encoded bytes, keeping only the texts in use."""
         array = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+        if len(array.dictionary) == 1 and len(array):
+            return cls([tidy(array.dictionary[0].as_py())], np.zeros(len(array), np.intp))
         codes = array.indices.to_numpy().astype(np.intp)
-        used = np.bincount(codes, minlength=len(array.dictionary)) > 0
+        used = np.zeros(len(array.dictionary), bool)
+        used[codes] = True
         texts = [tidy(text) for text in array.dictionary.filter(used).to_pylist()]
         return cls(texts, codes if used.all() else (np.cumsum(used) - 1)[codes])
 
@@ -43,6 +46,14 @@ class Column:
     def text(self, row: int) -> str:
         """One cell."""
         return self.texts[self.codes[row]]
+
+
+def rows_where(cells: pa.ChunkedArray, holds: Callable[[str], bool]) -> np.ndarray:
+    """Whether `holds` is true of each cell. Quick when it is true of none."""
+    texts = (text for chunk in cells.chunks for text in chunk.dictionary.to_pylist())
+    if any(holds(tidy(text)) for text in texts):
+        return Column.of(cells).map(holds, bool)
+    return np.zeros(len(cells), bool)
 
 
 @lru_cache(2**12)

@@ -71,7 +71,8 @@ def _line(stream: IO[bytes], name: str) -> bytes:
 
 
 def _count_lines(block: bytes) -> int:
-    breaks = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")) or block.count(b"\r")
+    pieces = np.array_split(np.frombuffer(block, np.uint8), 8)  # each fits the processor's cache
+    breaks = sum(np.count_nonzero(piece == ord("\n")) for piece in pieces) or block.count(b"\r")
     return int(breaks) + (not block.endswith((b"\n", b"\r")))
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -44,7 +45,7 @@ def read_monitors(
     Returns site, date, lat, lon and value (in the pollutant's unit), sorted by site and date.
     `.attrs` has `rows_read`, and `dropped` and `first_dropped` by rule; warnings are logged.
     """
-    options = checked_options(pollutant, events, date_order, unit)
+    options = replace(checked_options(pollutant, events, date_order, unit), site_names=False)
     tally = Tally()
     tables = monitor_tables(paths, tally.warnings)
     frame = site_days(tables, options, read_exclusions(exclude, date_order), tally)

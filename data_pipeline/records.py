@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from . import units
-from .cells import Column, degrees, digits, is_missing, number, site_id
+from .cells import Column, degrees, digits, is_missing, number, rows_where, site_id
 from .dates import TIME_OF_DAY, read_dates
 from .errors import FileError
 from .layouts import ROLES, Match, match, other_pollutant, plain
@@ -51,6 +51,7 @@ class Options:
     events: str = "keep"
     date_order: str | None = None
     unit: str | None = None
+    site_names: bool = True
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ def read_records(sheet: Sheet, options: Options, tally: Tally) -> Records | None
         return None
     found = match(sheet.header, options.pollutant, sheet.name)
     _note_skipped_rules(sheet, found, options, tally)
+    if not options.site_names:
+        found.columns.pop("name", None)
     selected = [_select(b, sheet, options.pollutant, tally) for b in sheet.batches(found.columns)]
     tally.rows_read += len(sheet.overlong)
     if sheet.overlong:
@@ -114,7 +117,7 @@ def _select(batch: pa.Table, sheet: Sheet, pollutant: Pollutant, tally: Tally) -
     tally.rows_read += int(keep.sum())
     for role, rule, is_other in _selectors(pollutant):
         if role in batch.column_names:
-            other = keep & Column.of(batch[role]).map(is_other, bool)
+            other = keep & rows_where(batch[role], is_other)
             if other.any():
                 tally.drop(rule, other.sum(), sheet.where(batch["line"][other.argmax()].as_py()))
                 keep &= ~other
@@ -123,12 +126,10 @@ def _select(batch: pa.Table, sheet: Sheet, pollutant: Pollutant, tally: Tally) -
 
 def _is_data(batch: pa.Table) -> np.ndarray:
     """False for empty rows, and for headers repeated where files were pasted together."""
-    dates = Column.of(batch["date"])
-    keep = dates.map(lambda text: not text[:1].isalpha() or plain(text) not in ROLES["date"], bool)
-    if "" in dates.texts:
-        roles = [role for role in batch.column_names if role != "line"]
-        keep &= np.any([Column.of(batch[role]).map(bool, bool) for role in roles], axis=0)
-    return keep
+    if not (undated := rows_where(batch["date"], lambda text: not text[:1].isdigit())).any():
+        return ~undated
+    filled = [rows_where(batch[role], bool) for role in batch.column_names if role != "line"]
+    return np.any(filled, axis=0) & ~rows_where(batch["date"], lambda t: plain(t) in ROLES["date"])
 
 
 def _selectors(pollutant: Pollutant) -> list[tuple[str, str, Callable[[str], bool]]]:

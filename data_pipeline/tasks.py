@@ -41,7 +41,8 @@ def run_each(
 
 
 def _on_threads(task: Callable[..., T], arguments: Sequence[tuple]) -> Iterator[T]:
-    with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as pool:
+    # One more than the cores, to use the time that the others spend waiting for Python's lock.
+    with ThreadPoolExecutor(min(MAX_THREADS, (os.cpu_count() or 1) + 1)) as pool:
         yield from pool.map(lambda args: task(*args), arguments)
 
 
