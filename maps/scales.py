@@ -18,13 +18,13 @@ class Scale:
 
     @classmethod
     def fitting(cls, label: str, values: np.ndarray, diverging: bool = True) -> "Scale":
-        """Return the scale whose round limit holds all but the largest 0.5% of the values.
+        """Return the scale whose round limit holds all but the largest 1% of the values.
 
         >>> Scale.fitting("ppb", np.array([-1.7, 0.2, np.nan])).limit
         2.0
         """
         sizes = np.abs(values[np.isfinite(values)])
-        top = float(np.quantile(sizes, 0.995)) if sizes.size else 0.0
+        top = float(np.quantile(sizes, 0.99)) if sizes.size else 0.0
         if top < 1e-12:
             return cls(label, 1.0, diverging)
         power = math.floor(math.log10(top))

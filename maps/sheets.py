@@ -53,7 +53,9 @@ class _Text:
     @classmethod
     def wrapped(cls, text: str, size: float, weight: str, colour: str) -> "_Text":
         letter = letter_width(size, bold=weight == "bold")
-        return cls(textwrap.wrap(text, int((WIDTH - 2 * MARGIN) / letter)), size, weight, colour)
+        room = int((WIDTH - 2 * MARGIN) / letter)
+        lines = [line for part in text.splitlines() for line in textwrap.wrap(part, room)]
+        return cls(lines, size, weight, colour)
 
     @property
     def height(self) -> float:

@@ -77,7 +77,7 @@ def _sheet(
     **options: Any,
 ) -> Sheet:
     about = about or f"{capitalised(view.measure)} in {view.region}, {view.when()}."
-    subtitle = f"{about} {details}"
+    subtitle = f"{about}\n{details}"
     credits = [f"Trained on {view.train_years}. An association, not a projection.", *view.credits]
     return Sheet(capitalised(title), subtitle, panels, " ".join(credits), view.banner, **options)
 
@@ -155,10 +155,16 @@ def _intervals(view: View) -> Sheet:
         ]
     details = (
         f"{_headline(view)} The 90% interval (top) holds for each cell on its own, "
-        "and the 90% band (bottom) for the whole map at once."
+        "and the 90% band (bottom) for the whole map at once. Their median half-widths are "
+        f"{_half_width(view, 'upper')} and {_half_width(view, 'band_upper')} {view.unit}."
     )
     title = f"Uncertainty of the change in {view.label} with {view.scenario()}"
     return _sheet(view, title, details, panels, columns=3, uncertain="Interval or band spans zero")
+
+
+def _half_width(view: View, upper: str) -> str:
+    half = (view.field(upper) - view.field("change"))[view.filled]
+    return f"{np.median(half):.{view.scale.decimals}f}"
 
 
 def _day_night(view: View) -> Sheet:

@@ -143,8 +143,13 @@ class View:
         return f"the {name}" if name.startswith("District of") else name
 
     @property
+    def sources(self) -> list[str]:
+        """Where the monitors' values and the weather came from, as sentences."""
+        return [line.rstrip(".") + "." for line in self.record["credits"]]
+
+    @property
     def credits(self) -> list[str]:
-        return [line.rstrip(".") + "." for line in (*self.record["credits"], CREDIT)]
+        return [*self.sources, f"{CREDIT}."]
 
     @property
     def banner(self) -> str:
