@@ -30,20 +30,21 @@ def read_csv(path: Path) -> pd.DataFrame:
     frame = pd.read_csv(
         path, dtype=dict.fromkeys(_TEXT + _KEYS, str), keep_default_na=False, na_values=[""]
     )
-    text = {name: frame[name].fillna("").map(_as_typed) for name in _TEXT if name in frame}
+    text = {name: _as_typed(frame[name].fillna("")) for name in _TEXT if name in frame}
     return frame.assign(**text, **{name: _exact(frame[name]) for name in _KEYS if name in frame})
 
 
 def _exact(column: pd.Series) -> pd.Series:
     """Return numbers, unless the column has words too, as the level "all" of a score."""
     try:
-        return column.astype(object).astype(float)
+        return column.map({text: float(text) for text in column.dropna().unique()}).astype(float)
     except ValueError:
         return column
 
 
-def _as_typed(text: str) -> str:
-    return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
+def _as_typed(column: pd.Series) -> pd.Series:
+    quoted = [text for text in column.unique() if text.startswith("'") and _FORMULA.match(text[1:])]
+    return column.mask(column.isin(quoted), column.str[1:]) if quoted else column
 
 
 def _as_text(value: object) -> str:
