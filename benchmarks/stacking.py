@@ -26,7 +26,7 @@ from models.training import Sample
 from ozone.validation.design import PAPER_MODELS
 from ozone.validation.running import STACK
 
-LOOPED, THRESHOLD = 5, 1.0
+LOOPED, THRESHOLD = 3, 1.0
 
 
 class PlainNetwork(nn.Module):
