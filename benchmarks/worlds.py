@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from scipy import signal, stats
 from scipy.spatial.distance import cdist
 
@@ -61,8 +60,8 @@ class World:
         self.shared, self.memory = rng.uniform(0.3, 0.6), rng.uniform(0.4, 0.7)
         self.episode_km = rng.uniform(250, 600)
 
-    def observe(self, rows: pd.DataFrame, sites: Weather) -> np.ndarray:
-        """Ozone for rows of ``year_index, day_index, site_index``, in whole ppb."""
+    def observe(self, sites: Weather) -> np.ndarray:
+        """Ozone in whole ppb, (years, days, sites)."""
         rng = np.random.default_rng([20140930, self.seed])
         years, days, count = sites.tmmx.shape
         era = ((sites.years - ERA[0]) / ERA[1])[:, None, None]
@@ -74,7 +73,7 @@ class World:
         mean += self.effect * self.follows * _regional(sites, sites.km)
         noise = np.sqrt(self.shared) * self._episodes(rng, sites.km, years, days)
         noise += np.sqrt(1 - self.shared) * rng.standard_normal(noise.shape)
-        return (mean + sd * noise)[rows.year_index, rows.day_index, rows.site_index].round()
+        return (mean + sd * noise).round()
 
     def truth(
         self, sites: Weather, past: Weather, target: Weather, levels: tuple[float, ...]

@@ -47,7 +47,7 @@ def write_inputs(folder: Path, settings: Settings) -> None:
     dates = pd.DatetimeIndex(np.concatenate([season.dates(year) for year in years]))
     hot = 3.5 * _episodes(rng, len(dates))
     warm_night = 0.5 * hot + 2.0 * _episodes(rng, len(dates))
-    summer = np.cos(2 * np.pi * (dates.dayofyear.to_numpy() - 200) / 365)[:, None, None]
+    summer = np.cos(2 * np.pi * (dates.day_of_year.to_numpy() - 200) / 365)[:, None, None]
     normal = 20 + 11 * summer - 0.5 * (LAT[:, None] - 38)
     write_gridmet(folder / "gridmet", "tmmx", normal + hot, dates, LAT, LON)
     write_gridmet(folder / "gridmet", "tmmn", normal - 13 + warm_night, dates, LAT, LON)

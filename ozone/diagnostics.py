@@ -1,6 +1,7 @@
 """The paper's two measures of a field, and its paired bootstrap over dates."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -80,7 +81,7 @@ def _absolute_means(
 ) -> np.ndarray:
     """Over columns, the sum of each period's absolute mean, or the count of those above a limit."""
     edges = [0, *(np.flatnonzero(np.diff(month)) + 1), len(month)]
-    months = [slice(*edge) for edge in zip(edges, edges[1:], strict=False)]
+    months = [slice(*edge) for edge in pairwise(edges)]
     lengths = [*np.diff(edges), len(month)]
     draws = [np.ascontiguousarray(counts[:, days].T) for days in months]
     totals, ones = np.zeros((len(lengths), len(counts))), np.ones(COLUMNS_AT_ONCE, "f4")

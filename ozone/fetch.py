@@ -1,10 +1,13 @@
 """``ozone fetch``: fill the cache with what the same ``ozone run`` would download, and stop."""
 
 import argparse
+import logging
 import sys
 
 from ozone.arguments import add_study_arguments, settings_from
 from ozone.errors import SettingsError
+
+log = logging.getLogger("ozone.fetch")
 
 add_arguments = add_study_arguments
 
@@ -15,10 +18,11 @@ def execute(args: argparse.Namespace) -> int:
     if settings.demo:
         raise SettingsError("The demo downloads nothing. Run `ozone run --demo`.")
 
-    from data_pipeline import fetch
+    from ozone.preparation import read_training
 
-    study = (settings.pollutant, settings.season, settings.train_years, settings.year)
-    inputs = fetch(settings.sources, *study, settings.variables)
+    inputs, joined = read_training(settings)  # a year that is not finished shows only when read
+    for warning in joined.record["warnings"]:
+        log.warning(warning)
     print(
         f"Ready: {len(inputs.aqs)} monitor file(s) and {len(inputs.gridmet)} weather file(s). "
         f"Downloads are kept in {settings.sources.cache_dir}.\n"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -41,9 +41,13 @@ class Sweep:
         target, model = target.every(self.day_step), open_model(self.files, self.device)
         shape = (len(self.levels), len(self.deltas), *target.weather.shape[:2])
         daily = None if self.mask is None else np.empty(shape, "f4")
-        options = {"threshold": self.threshold, "daytime": self.daytime, "daily": daily}
+        options: dict[str, Any] = {
+            "threshold": self.threshold,
+            "daytime": self.daytime,
+            "daily": daily,
+        }
         with one_thread():
-            response = respond(model, target, self.levels, self.deltas, **options)  # type: ignore[arg-type]
+            response = respond(model, target, self.levels, self.deltas, **options)
             if daily is None or self.mask is None:
                 return response, None
             month, cells = target.month, daily.reshape(-1, *shape[2:])[..., : self.mask.sum()]
@@ -80,11 +84,16 @@ def map_all(
     for future in completed([f for group in futures.values() for f in group], "Mapping"):
         if future.status == "error":
             future.result()
-    results = {model: [future.result() for future in group] for model, group in futures.items()}
+    results: dict[Fits, list[Any]] = {
+        model: [future.result() for future in group] for model, group in futures.items()
+    }
     count = len(base.levels) * len(base.deltas)
     return Fields(
         {model: _joined([part[0] for part in parts]) for model, parts in results.items()},
-        {name: sum(part[1] for part in results[m]) / count for name, m in plan.main.items()},
+        {
+            name: np.sum([part[1] for part in results[m]], 0) / count
+            for name, m in plan.main.items()
+        },
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 
 from data_pipeline import Inputs, Joined, fetch, training_table, weather_at
 from maps import Grid, Region, read_warming
@@ -41,21 +42,30 @@ class Training:
         return Atlas.of(self.cells + self.rows.places)
 
 
-def prepare_training(settings: Settings, client: Any = None, *, target: bool = True) -> Training:
-    """Read the training years. With ``target``, also make sure of the target year's weather.
+def read_training(
+    settings: Settings, client: Any = None, *, target: bool = True
+) -> tuple[Inputs, Joined]:
+    """Fetch and join the training years. With ``target``, also fetch the target year's weather.
 
     ``client`` must be a local cluster, since its workers open the files.
     """
-    region = Region.parse(settings.region) if settings.region else None
-    study = (settings.pollutant, settings.season, settings.train_years)
-    inputs = fetch(settings.sources, *study, settings.year if target else None, settings.variables)
-    cache = settings.sources.cache_dir
-    reading = {
-        name: getattr(settings, name) for name in ("events", "exclude", "date_order", "unit")
-    }
-    joined = training_table(
-        inputs, *study, settings.variables, cache_dir=cache, client=client, **reading
+    study, variables = (
+        (settings.pollutant, settings.season, settings.train_years),
+        settings.variables,
     )
+    inputs = fetch(settings.sources, *study, settings.year if target else None, variables)
+    names = ("events", "exclude", "date_order", "unit")
+    options = {name: getattr(settings, name) for name in names}
+    cache = settings.sources.cache_dir
+    return inputs, training_table(
+        inputs, *study, variables, cache_dir=cache, client=client, **options
+    )
+
+
+def prepare_training(settings: Settings, client: Any = None, *, target: bool = True) -> Training:
+    """What :func:`read_training` gives, as rows with normals, and the grid."""
+    region = Region.parse(settings.region) if settings.region else None
+    inputs, joined = read_training(settings, client, target=target)
     if region is not None:
         joined = _within(joined, region)
     _check_size(joined)
@@ -63,7 +73,8 @@ def prepare_training(settings: Settings, client: Any = None, *, target: bool = T
     site = np.concatenate([np.full(grid.mask.sum(), ""), joined.sites["site"].to_numpy(str)])
     lat, lon = (np.r_[getattr(grid, a)[grid.mask], joined.sites[a]] for a in ("lat", "lon"))
     weather = (inputs.gridmet, joined.record["inputs"], settings.variables)
-    normal = cached_normals(*weather, *study[1:], (lat, lon), cache, client)
+    when, cache = (settings.season, settings.train_years), settings.sources.cache_dir
+    normal = cached_normals(*weather, *when, (lat, lon), cache, client)
     places = Places(site, lat, lon, kilometres(lat, lon), normal)
     rows = _rows(joined.table, _with_normals(places[site != ""], places), settings)
     return Training(inputs, joined, rows, grid, places[site == ""])
@@ -105,8 +116,6 @@ def prepare_target(
 
 def _pattern(settings: Settings, places: Places, cells: int) -> np.ndarray:
     """The warming field at the cells. A monitor, which may lie outside it, takes its cell's."""
-    from scipy.spatial import KDTree
-
     grid = places[:cells]
     field = read_warming(str(settings.warming), grid.lat, grid.lon, settings.season.months)
     nearest = KDTree(grid.km).query(places.km)[1]
@@ -122,7 +131,8 @@ def _within(joined: Joined, region: Region) -> Joined:
             "Check --region against --aqs."
         )
     table = joined.table[joined.table["site"].isin(sites["site"])]
-    dropped = joined.record["dropped"] | {OUTSIDE_REGION: len(joined.table) - len(table)}
+    outside = len(joined.table) - len(table)
+    dropped = joined.record["dropped"] | ({OUTSIDE_REGION: outside} if outside else {})
     record = joined.record | {"dropped": dropped}
     return replace(joined, table=table, sites=sites.reset_index(drop=True), record=record)
 

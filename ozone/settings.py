@@ -131,7 +131,7 @@ class Settings:
 
 def parse_years(years: Any) -> tuple[int, ...]:
     """Years from text such as ``"2015-2019,2021"``, or from numbers."""
-    text = ",".join(map(str, _several(years)))
+    text = " ".join(map(str, _several(years)))
     found: set[int] = set()
     for part in re.split(r"[,;\s]+", re.sub(r"\s*[-–:]\s*", "-", text).strip(", ")):
         span = re.fullmatch(r"(\d{4})(?:-(\d{4}))?", part)

@@ -44,12 +44,17 @@ def _data(study: Study) -> list[str]:
 
 def _skill(study: Study) -> list[str]:
     skill, unit = study.table("skill"), study.record["pollutant"]["unit"]
+    held = "the last training year" if skill["split"].iloc[0] == "last-year" else "blocks of dates"
+    return [f"Skill on {held}, left out of the fit", skill_text(skill, unit)]
+
+
+def skill_text(skill: pd.DataFrame, unit: str) -> str:
+    """One line for each model: its check loss, the share of days below each level, and crossing."""
     shown = skill[(skill["metric"] == "coverage") | (skill["quantile"] == ALL)]
     names = {"check_loss": f"check loss, {unit}", "crossing": "crossing"}
     column = shown["metric"].map(names).fillna("below " + shown["quantile"])
     table = shown.assign(column=column).pivot_table("value", "model", "column", sort=False)
-    held = "the last training year" if skill["split"].iloc[0] == "last-year" else "blocks of dates"
-    return [f"Skill on {held}, left out of the fit", _text(table.map("{:.3f}".format))]
+    return _text(table.map("{:.3f}".format))
 
 
 def _table_3(study: Study) -> list[str]:
@@ -62,7 +67,8 @@ def _table_3(study: Study) -> list[str]:
     whose = ", our convention" if pollutant["evf_source"] == "convention" else ""
     return [
         f"Table 3. Spatial roughness (SR, {pollutant['unit']}) and extreme value fraction (EVF, "
-        f"above {pollutant['evf_threshold']:.3g} {pollutant['unit']}{whose}); bootstrap SD in brackets",
+        f"above {pollutant['evf_threshold']:.3g} {pollutant['unit']}{whose}); "
+        "bootstrap SD in brackets",
         _text(table),
         f"Overall SR, SiLU minus ReLU: {gap['value']:.4f} "
         f"(90% interval {gap['lower']:.4f} to {gap['upper']:.4f})",

@@ -1,13 +1,14 @@
-"""Each monitor's usual level: its mean, its trend over the years, its season and its week.
+"""Each monitor's usual level, and its usual straight-line slopes on the weather.
 
-The network fits what is left, so it needs no sharp view of place and date, which is what would
-let it memorise weather episodes. The background does not depend on the day's weather, and so
-cancels in the response to warming.
+The network fits what the level leaves, so it needs no sharp view of place and date, which is what
+would let it memorise weather episodes. The level does not depend on the day's weather, and so
+cancels in the response to warming. The slopes only make one of the network's inputs.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -16,28 +17,36 @@ from ozone.fitting.kriging import Kernel, SiteField
 from ozone.fitting.rows import Rows, seasonal_basis
 
 LEVEL_KERNEL = Kernel(length_km=300, nugget=0.15, per_row=20)
-SLOPE_KERNEL = Kernel(length_km=300, nugget=0.02, per_row=30, smooth=True)
+SLOPE_KERNEL = Kernel(length_km=300, nugget=0.05, per_row=10, smooth=True)
 POOLING_KM = 200.0
 FEWEST_TREND_YEARS = 4
-# A monitor's coefficient is pulled to its neighbours' as if by so many rows with a regressor of 1.
-PRIOR_ROWS = {
-    "trend": 2000.0,
-    "season": 300.0,
-    "week": 600.0,
-    "weather": 100.0,
-    "rich": 500.0,
-    "R": 0,
-}
 OUTLIER_SHARE = 0.0005
 WEEKDAYS = (5, 6, 0)  # Saturday, Sunday and Monday follow the weekend's lighter traffic
+SLOPE_SEASON_TERMS = 2
+
+
+class Prior(NamedTuple):
+    """How hard a coefficient is pulled, in rows with a regressor of 1: a monitor's to its
+    neighbourhood's, a neighbourhood's to the whole table's, and the whole table's to zero.
+    """
+
+    site: float
+    neighbourhood: float
+    whole: float
+
+
+PRIORS = {
+    "trend": Prior(2e3, 3e5, 1e3),
+    "week": Prior(600, 10, 10),
+    "season": Prior(300, 3, 3),
+    "slope": Prior(30, 1, 1),
+    "slope by season": Prior(150, 3e3, 100),
+}
 
 
 @dataclass(frozen=True)
 class Background:
-    """Coefficients by place. The trend stops at the ``years`` of the first and last rows.
-
-    ``slopes`` are on the weather's anomalies. They keep hot years from passing for a trend.
-    """
+    """Coefficients by place. The trend runs between ``years``, and is level outside them."""
 
     years: tuple[int, int]
     level: SiteField
@@ -45,40 +54,34 @@ class Background:
 
     @classmethod
     def fit(cls, rows: Rows) -> Background:
+        """Fit level and slopes together, so that hot years do not pass for a trend."""
         first, last = int(rows.year.min()), int(rows.year.max())
         years = (first if len(np.unique(rows.year)) >= FEWEST_TREND_YEARS else last, last)
-        terms, anomaly = _terms(rows, years), weather_terms(rows, rows.anomaly())
-        spread = anomaly.std(axis=0) + 1e-9
+        terms, factors, anomaly = _level_terms(rows, years), _slope_terms(rows), rows.anomaly()
+        spread = np.maximum(anomaly.std(axis=0, dtype=float), 1e-9).astype("f4")
+        weather = [factors * column[:, None] for column in (anomaly / spread).T]
+        table = np.column_stack([terms, *weather, without_outliers(rows.value)])
         counts = np.bincount(rows.place)
-        present = np.flatnonzero(counts)
-        sites, counts = rows.places[present], counts[present]
-        table = np.column_stack([terms, anomaly / spread, without_outliers(rows.value)])
-        priors = [
-            PRIOR_ROWS["trend"],
-            *[PRIOR_ROWS["week"]] * len(WEEKDAYS),
-            *[PRIOR_ROWS["season"]] * (terms.shape[1] - len(WEEKDAYS) - 2),
-            *[PRIOR_ROWS["weather"]] * 2,
-            *[PRIOR_ROWS["rich"]] * (len(spread) - 2),
-        ]
-        coefficients = _pooled(_products(table, rows.place, counts), sites.km, np.array(priors))
+        sites, counts = rows.places[np.flatnonzero(counts)], counts[counts > 0]
+        priors = _priors(terms.shape[1], factors.shape[1], len(spread))
+        coefficients = _pooled(_products(table, rows.place, counts), sites.km, priors)
         level, slopes = np.split(coefficients, [terms.shape[1]], axis=1)
         return cls(
             years,
             SiteField.fit(sites, level, counts, LEVEL_KERNEL),
-            SiteField.fit(sites, slopes / spread, counts, SLOPE_KERNEL),
+            SiteField.fit(sites, slopes / spread.repeat(factors.shape[1]), counts, SLOPE_KERNEL),
         )
 
-    def predict(self, rows: Rows) -> np.ndarray:
-        """The usual value for each row's place and date, in normal weather."""
+    def usual(self, rows: Rows) -> np.ndarray:
+        """The value for each row's place and date in normal weather."""
         coefficients = self.level.at(rows.places).take(rows.place, axis=0)
-        return np.einsum("rt,rt->r", _terms(rows, self.years), coefficients)
+        return np.einsum("rt,rt->r", _level_terms(rows, self.years), coefficients)
 
-
-def weather_terms(rows, anomaly):
-    if not PRIOR_ROWS["R"]:
-        return anomaly
-    b = seasonal_basis(rows.season).take(rows.day, axis=0)
-    return np.column_stack([anomaly, anomaly * b[:, 1:2], anomaly * b[:, 2:3]])
+    def linear_effect(self, rows: Rows, anomaly: np.ndarray) -> np.ndarray:
+        """What the place's slopes make of the weather's anomalies."""
+        slopes = self.slopes.kriged(rows.places.km).reshape(len(rows.places), anomaly.shape[1], -1)
+        factors = _slope_terms(rows)
+        return np.einsum("rct,rt,rc->r", slopes.take(rows.place, axis=0), factors, anomaly)
 
 
 def without_outliers(values: np.ndarray) -> np.ndarray:
@@ -86,7 +89,7 @@ def without_outliers(values: np.ndarray) -> np.ndarray:
     return values.clip(*np.quantile(values, [OUTLIER_SHARE, 1 - OUTLIER_SHARE]).astype("f4"))
 
 
-def _terms(rows: Rows, years: tuple[int, int]) -> np.ndarray:
+def _level_terms(rows: Rows, years: tuple[int, int]) -> np.ndarray:
     """A constant, the year, the weekdays and the season, (rows, terms)."""
     season = seasonal_basis(rows.season, extra=1)[:, 1:]
     week = (np.arange(7)[:, None] == WEEKDAYS) - 1 / 7
@@ -98,6 +101,19 @@ def _terms(rows: Rows, years: tuple[int, int]) -> np.ndarray:
     return terms
 
 
+def _slope_terms(rows: Rows) -> np.ndarray:
+    """What a slope varies with: a constant and the season, (rows, terms)."""
+    degree = max(SLOPE_SEASON_TERMS, len(rows.season.months) // 3)
+    return seasonal_basis(rows.season)[:, : 1 + degree].take(rows.day, axis=0)
+
+
+def _priors(level_terms: int, slope_terms: int, covariates: int) -> np.ndarray:
+    """A :class:`Prior` for each column but the constant, (3, columns)."""
+    level = ["trend", *["week"] * len(WEEKDAYS), *["season"] * (level_terms - len(WEEKDAYS) - 2)]
+    slope = ["slope", *["slope by season"] * (slope_terms - 1)]
+    return np.array([PRIORS[name] for name in level + slope * covariates]).T
+
+
 def _products(table: np.ndarray, place: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Each monitor's cross-products of the columns, (sites, columns, columns)."""
     groups = np.split(np.argsort(place, kind="stable"), np.cumsum(counts)[:-1])
@@ -106,15 +122,15 @@ def _products(table: np.ndarray, place: np.ndarray, counts: np.ndarray) -> np.nd
 
 
 def _pooled(products: np.ndarray, km: np.ndarray, priors: np.ndarray) -> np.ndarray:
-    """Regress the last column on the others at each monitor, shrinking to a regional regression.
+    """Regress the last column on the others at each monitor, shrinking to its neighbours.
 
     The first column is the constant, which is left free.
     """
     means = products[:, 0, 1:] / products[:, 0, :1]
     centred = products[:, 1:, 1:] - products[:, 1:, :1] * means[:, None]
     nearness = np.exp(-cdist(km, km) / POOLING_KM) + 1e-4
-    regional = _ridge(np.tensordot(nearness, centred, 1), priors / 100, np.zeros(len(priors)))
-    own = _ridge(centred, priors, regional)
+    whole = _ridge(centred.sum(axis=0, keepdims=True), priors[2], np.zeros(1))
+    own = _ridge(centred, priors[0], _ridge(np.tensordot(nearness, centred, 1), priors[1], whole))
     return np.column_stack([means[:, -1] - (means[:, :-1] * own).sum(axis=1), own])
 
 

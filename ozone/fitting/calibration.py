@@ -11,8 +11,8 @@ from ozone.fitting.background import LEVEL_KERNEL
 from ozone.fitting.kriging import SiteField
 from ozone.fitting.rows import Rows
 
-RECENT_YEARS = 3
-OFFSET_PRIOR_ROWS, SPREAD_PRIOR_ROWS = 100, 200
+RECENT_YEARS, YEARLY_WEIGHT = 3, 0.4
+OFFSET_PRIOR_ROWS, SPREAD_PRIOR_ROWS = 100, 600
 SPREAD_LEVELS = (0.1, 0.87)
 WIDEST_SPREAD = 4.0
 
@@ -32,9 +32,9 @@ class Calibration:
         """Fit to ``quantiles`` predicted for ``rows``. ``levels`` include 0.1, 0.5 and 0.87."""
         present, site, counts = np.unique(rows.place, return_inverse=True, return_counts=True)
         median = quantiles[:, levels.index(0.5)]
-        offset = _by_site(rows.value - median, site, 0.5)
-        residual = rows.value - median - offset[site]
-        columns = [offset * counts / (counts + OFFSET_PRIOR_ROWS)]
+        residual = rows.value - median
+        columns = [_recent_offset(residual, site, rows.year)]
+        residual = residual - _by_site(residual, site, 0.5)[site]
         for level in SPREAD_LEVELS:
             reach = np.abs(quantiles[:, levels.index(level)] - median) + 1e-12
             factor = np.abs(_by_site(residual / reach, site, level))
@@ -55,6 +55,15 @@ class Calibration:
 def recent(rows: Rows) -> Rows:
     """The rows of the last few years that have any."""
     return rows[rows.year >= np.unique(rows.year)[-RECENT_YEARS:][0]]
+
+
+def _recent_offset(residual: np.ndarray, site: np.ndarray, year: np.ndarray) -> np.ndarray:
+    """Each site's yearly median residuals, averaged with most weight on the last, and shrunk."""
+    by_year = pd.Series(residual, dtype=float).groupby([site, year])
+    counts = by_year.size().unstack(fill_value=0)
+    weights = counts * YEARLY_WEIGHT ** np.arange(counts.shape[1])[::-1]
+    total = (by_year.median().unstack(fill_value=0) * weights).sum(axis=1)
+    return (total / (weights.sum(axis=1) + OFFSET_PRIOR_ROWS)).to_numpy()
 
 
 def _by_site(values: np.ndarray, site: np.ndarray, level: float) -> np.ndarray:

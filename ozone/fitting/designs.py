@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from ozone.fitting.background import Background, without_outliers, weather_terms
+from ozone.fitting.background import Background, without_outliers
+from ozone.fitting.drift import Drift
 from ozone.fitting.rows import Rows
 
-DAY, YEAR = 2, 3  # both designs begin with two columns of place, then these
-G = dict(
-    km=500.0, day=88.0, year=8.7, an=0.5, no=0.5, lin=0.5, own=1, jd=6.0, jy=1.0, sl=0.0, jx=0.0
-)
+DAY, YEAR, EFFECT, USUAL = 2, 3, -2, -1  # columns of the inputs
+UNIT_KM, UNIT_DAYS, UNIT_DEVIATIONS = 800.0, 88.0, 2.0
+JITTER_DAYS = 6.0
+SCALING_ROWS = 200_000
 
 
 @dataclass(frozen=True)
@@ -35,81 +36,47 @@ class StandardDesign:
     def jitter(self) -> tuple[float, ...]:
         return ()
 
-    def inputs(self, rows: Rows) -> np.ndarray:
-        return _scaled(plain_columns(rows), self.centre, self.unit)
-
-    def offset(self, rows: Rows) -> np.ndarray:
-        return np.full(len(rows), self.mean, "f4")
+    def apply(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """The network's inputs, and what to add to its output once that is times ``scale``."""
+        inputs = _scaled(plain_columns(rows), self.centre, self.unit)
+        return inputs, np.full(len(rows), self.mean, "f4")
 
 
 @dataclass(frozen=True)
 class LocalDesign:
-    """Place, a blurred date, and the weather as an anomaly; the target is less its background.
+    """Place, a blurred day, the weather's anomalies and normals, and the background's two parts.
 
-    The year input stays within ``years``, which end one year past the record.
+    The year is no input of its own: a network would use it to memorise that year's episodes.
     """
 
     background: Background
-    years: tuple[int, int]
+    drift: Drift
     centre: np.ndarray
     unit: np.ndarray
     scale: float
 
     @classmethod
     def fit(cls, rows: Rows, keep: np.ndarray) -> LocalDesign:
-        """Scale the inputs by all the rows, so that refits see alike; no left-out value is read."""
-        first, last = int(rows.year.min()), int(rows.year.max())
-        kept = rows[keep]
-        background = Background.fit(kept)
-        some = kept[:: 1 + len(kept) // 200_000]
-        scale = float(_deviation(without_outliers(some.value - background.predict(some))))
-        years = (first, last + 1 if last > first else last)
-        unscaled = cls(background, years, np.zeros(1), np.ones(1), scale)
-        sample = rows[:: 1 + len(rows) // 200_000]
-        centre = unscaled.inputs(sample).mean(axis=0, dtype=float)
-        spread = _deviation(sample.anomaly())
-        unit = [
-            G["km"],
-            G["km"],
-            G["day"],
-            G["year"],
-            *spread / G["an"],
-            *spread / G["no"],
-            scale / G["lin"],
-            scale / (G["sl"] + 1e-9),
-        ]
-        centre[-2] = 0
-        return replace(unscaled, centre=centre, unit=np.array(unit))
+        """Scale the weather by all rows, so that refits see alike. No left-out value is read."""
+        background, step = Background.fit(rows[keep]), 1 + len(rows) // SCALING_ROWS
+        some, kept = rows[::step], keep[::step]
+        columns = _local_columns(background, some)
+        residual = without_outliers((some.value - columns[:, USUAL])[kept])
+        drift = Drift.fit(some.year[kept], columns[kept, EFFECT], residual)
+        scale = float(_deviation(residual))
+        weather = UNIT_DEVIATIONS * _deviation(some.anomaly())
+        unit = [UNIT_KM, UNIT_KM, UNIT_DAYS, *weather, *weather, *[UNIT_DEVIATIONS * scale] * 2]
+        return cls(background, drift, columns.mean(axis=0, dtype=float), np.array(unit), scale)
 
     @property
     def jitter(self) -> tuple[float, ...]:
         """The noise added to each input in training."""
-        noise = np.zeros(len(self.unit))
-        noise[DAY], noise[YEAR] = G["jd"], G["jy"] * (self.years[0] < self.years[1])
-        noise[:2] = G["jx"]
-        return tuple((noise / self.unit).tolist())
+        return tuple(((np.arange(len(self.unit)) == DAY) * JITTER_DAYS / self.unit).tolist())
 
-    def inputs(self, rows: Rows) -> np.ndarray:
-        places, anomaly = rows.places, rows.anomaly()
-        slopes = self.background.slopes
-        slopes = (slopes.at(places) if G["own"] else slopes.kriged(places.km)).take(
-            rows.place, axis=0
-        )
-        columns = np.column_stack(
-            [
-                places.km.astype("f4").take(rows.place, axis=0),
-                rows.day,
-                rows.year.clip(*self.years),
-                anomaly,
-                places.normal[:, 0].take(rows.place, axis=0),
-                np.einsum("rc,rc->r", slopes, weather_terms(rows, anomaly)),
-                self.background.predict(rows),
-            ]
-        )
-        return _scaled(columns, self.centre, self.unit)
-
-    def offset(self, rows: Rows) -> np.ndarray:
-        return self.background.predict(rows)
+    def apply(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        columns = _local_columns(self.background, rows)
+        offset = columns[:, USUAL] + self.drift.gain(rows.year) * columns[:, EFFECT]
+        return _scaled(columns, self.centre, self.unit), offset
 
 
 Design = StandardDesign | LocalDesign
@@ -119,6 +86,15 @@ def plain_columns(rows: Rows) -> np.ndarray:
     """Latitude, longitude, day, year and the weather, as they are."""
     degrees = np.column_stack([rows.places.lat, rows.places.lon]).astype("f4")
     return np.column_stack([degrees.take(rows.place, axis=0), rows.day, rows.year, rows.weather])
+
+
+def _local_columns(background: Background, rows: Rows) -> np.ndarray:
+    km, normal = (
+        a.take(rows.place, axis=0) for a in (rows.places.km.astype("f4"), rows.places.normal[:, 0])
+    )
+    anomaly, usual = rows.anomaly(), background.usual(rows)
+    effect = background.linear_effect(rows, anomaly)
+    return np.column_stack([km, rows.day, anomaly, normal, effect, usual])
 
 
 def _deviation(values: np.ndarray) -> np.ndarray:

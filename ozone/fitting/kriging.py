@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from ozone.fitting.rows import Places
 
-PLACES_AT_ONCE = 2048
+PLACES_AT_ONCE = 64  # their distances to every monitor stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,9 @@ class Kernel:
     smooth: bool = False
 
     def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        distance = cdist(first, second) / self.length_km
-        shape = 1 + distance + distance**2 / 3 if self.smooth else 1
-        return shape * np.exp(-distance)
+        distance = cdist(first / self.length_km, second / self.length_km).astype("f4")
+        correlation = np.exp(-distance)
+        return correlation * (1 + distance * (1 + distance / 3)) if self.smooth else correlation
 
 
 @dataclass(frozen=True)

@@ -26,11 +26,12 @@ class NetworkModel:
     device: str = "cpu"
 
     def predict(self, rows: Rows) -> np.ndarray:
-        quantiles = self.network.predict(self.design.inputs(rows), self.device)
+        inputs, offset = self.design.apply(rows)
+        quantiles = self.network.predict(inputs, self.device)
         quantiles *= self.design.scale
         if self.calibration is not None:
             quantiles = self.calibration.apply(rows, quantiles)
-        quantiles += self.design.offset(rows)[:, None]
+        quantiles += offset[:, None]
         return quantiles
 
 
@@ -102,5 +103,6 @@ class NetworkMethod:
 
 
 def _sample(design: Design, rows: Rows, keep: np.ndarray) -> Sample:
-    target = (rows.value - design.offset(rows)) / np.float32(design.scale)
-    return Sample(design.inputs(rows), np.where(keep, target, 0), keep.astype("f4"))
+    inputs, offset = design.apply(rows)
+    target = (rows.value - offset) / np.float32(design.scale)
+    return Sample(inputs, np.where(keep, target, 0), keep.astype("f4"))

@@ -1,5 +1,6 @@
 """The recipes and the two networks, declared as data."""
 
+import math
 from dataclasses import dataclass
 
 from models.specs import Architecture, Schedule
@@ -8,6 +9,8 @@ MAIN_MODEL = "silu-resnet"
 NETWORKS = {MAIN_MODEL: ("silu", "identity"), "relu-fnn": ("relu", None)}
 TAIL_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.87, 0.95, 0.99)
 NATIONAL_ROWS = 1_500_000
+STEPS_POWER, BATCH_POWER = 0.3, 0.2
+MOST_PASSES, FEWEST_STEPS = 25, 250
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,6 @@ class Recipe:
     steps: int = 0
     warmup: float = 0.0
     decay: str = "constant"
-    average: float = 0.0
 
     def architecture(self, network: str) -> Architecture:
         return Architecture(self.depth, self.width, *NETWORKS[network])
@@ -42,23 +44,21 @@ class Recipe:
         if self.epochs:
             batch_size, steps = self.batch_size, self.epochs * -(-rows // self.batch_size)
         else:
-            size = min(rows / NATIONAL_ROWS, 2) ** 0.25
-            batch_size, steps = (
-                64 * round(2 + 14 * size * self.batch_size / 1024),
-                round(self.steps * size),
-            )
+            size = min(rows / NATIONAL_ROWS, 2)
+            batch_size = 64 * math.ceil(self.batch_size / 64 * size**BATCH_POWER)
+            most = max(MOST_PASSES * rows // batch_size, FEWEST_STEPS)
+            steps = min(round(self.steps * size**STEPS_POWER), most)
         return Schedule(
             steps,
             batch_size,
             self.learning_rate,
             self.warmup,
             self.decay,
-            average=self.average,
             jitter=jitter,
         )
 
 
 RECIPES = {
-    "default": Recipe(True, 5, 64, 6e-3, steps=3500, warmup=0.05, decay="cosine"),
+    "default": Recipe(True, 4, 48, 6e-3, steps=4000, warmup=0.05, decay="cosine"),
     "paper": Recipe(False, 6, 128, 1e-3, epochs=200),
 }

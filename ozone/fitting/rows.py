@@ -62,12 +62,16 @@ class Rows:
         weather[:, :2] += shift
         return replace(self, weather=weather)
 
-    def anomaly(self) -> np.ndarray:
-        """The weather less its normal. The normal belongs to the place, so a shift leaves it."""
+    def normal(self) -> np.ndarray:
+        """Each row's usual weather. It belongs to the place and the day, so a shift leaves it."""
         normal = self.places.normal
         basis = seasonal_basis(self.season)
         course = np.einsum("dt,ptc->pdc", basis, normal, optimize=True).reshape(-1, normal.shape[2])
-        return self.weather - course.take(self.place * len(basis) + self.day, axis=0)
+        return course.take(self.place * len(basis) + self.day, axis=0)
+
+    def anomaly(self) -> np.ndarray:
+        """The weather less its normal."""
+        return self.weather - self.normal()
 
     def dates(self) -> np.ndarray:
         """Each row's date, as datetime64[D]."""

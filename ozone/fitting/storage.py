@@ -17,11 +17,21 @@ from ozone.errors import OzoneError
 from ozone.fitting.background import Background
 from ozone.fitting.calibration import Calibration
 from ozone.fitting.designs import LocalDesign, StandardDesign
+from ozone.fitting.drift import Drift
 from ozone.fitting.kriging import Kernel, SiteField
 from ozone.fitting.networks import NetworkModel
 
 FORMAT_VERSION = 1
-KINDS = (NetworkModel, LocalDesign, StandardDesign, Background, Calibration, SiteField, Kernel)
+KINDS = (
+    NetworkModel,
+    LocalDesign,
+    StandardDesign,
+    Background,
+    Drift,
+    Calibration,
+    SiteField,
+    Kernel,
+)
 
 
 def dumps(model: NetworkModel) -> bytes:
@@ -69,5 +79,5 @@ def _restore(node: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
             return Network.from_arrays(from_dict(architecture), from_dict(loss), own)
         case {"kind": kind, **parts}:
             build = {cls.__name__: cls for cls in KINDS}[kind]
-            return build(**{k: _restore(part, f"{name}.{k}", arrays) for k, part in parts.items()})
+            return build(**{str(k): _restore(v, f"{name}.{k}", arrays) for k, v in parts.items()})
     return tuple(node) if isinstance(node, list) else node

@@ -44,7 +44,7 @@ def spread_out(rows: Rows) -> list[int]:
 
 def _curves(model: Model, own: Rows, levels: Sequence[float]) -> pd.DataFrame:
     hot = own.weather[:, 0]
-    steps = np.linspace(*np.quantile(hot, [0.01, 0.99]), POINTS)
+    steps = np.linspace(np.quantile(hot, 0.01), np.quantile(hot, 0.99), POINTS)
     line = np.linalg.lstsq(np.column_stack([np.ones(len(hot)), hot]), own.weather, rcond=None)[0]
     # Each step takes the dates whose own temperature was nearest, so that the season follows too.
     nearest = np.argsort(np.abs(hot - steps[:, None]), axis=1, kind="stable")[

@@ -1,0 +1,115 @@
+"""Time the national run beside the paper's recipe. Run it on a quiet machine with two cores.
+
+    python benchmarks/national.py [run] [workers] [kernel]
+
+run      the whole command from an empty cache, with and without intervals, and its peak memory
+workers  the refits on two workers against one
+kernel   training and prediction as shares of one core's matrix-multiply rate
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+import torch
+from national_data import LEVELS, STUDY
+
+from ozone.cluster import connect, one_thread, share
+from ozone.counterfactual import respond
+from ozone.fitting.jobs import Shelf, train_all
+from ozone.fitting.networks import NetworkMethod
+from ozone.fitting.plan import Plan
+from ozone.fitting.recipes import MAIN_MODEL, NETWORKS, RECIPES
+from ozone.fitting.rows import Rows
+from ozone.preparation import prepare_target, prepare_training
+from ozone.settings import Settings
+
+WORKERS = 2
+
+
+def timed(task: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    task()
+    return time.perf_counter() - start
+
+
+def paper_seconds(rows: Rows) -> float:
+    """One epoch of each network, scaled to 200 epochs of four levels, shared by the workers."""
+    recipe = RECIPES["paper"]
+    methods = [NetworkMethod(name, replace(recipe, epochs=1), (0.5,)) for name in NETWORKS]
+    with one_thread():
+        epochs = [timed(lambda method=method: method.fit(rows)) for method in methods]
+    print("Paper recipe, one epoch:", ", ".join(f"{seconds:.1f} s" for seconds in epochs))
+    return sum(epochs) * (recipe.epochs or 0) * len(LEVELS) / WORKERS
+
+
+def whole_run(*flags: str) -> tuple[float, float, dict[str, float]]:
+    """Seconds, the peak of all processes' summed resident memory in GB, and the run's stages."""
+    study = [f"--{name.replace('_', '-')}={value}" for name, value in STUDY.items()]
+    with tempfile.TemporaryDirectory() as folder:
+        places = [f"--out={folder}/out", f"--cache={folder}/cache", f"--workers={WORKERS}"]
+        command = [sys.executable, "-m", "ozone.run", *study, "--delta", "0.5", "1.0", "1.5"]
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen([*command, *places, *flags], stdout=subprocess.DEVNULL)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            time.sleep(0.2)
+        seconds = time.perf_counter() - start
+        record = json.loads(Path(folder, "out", "run.json").read_text(encoding="utf-8"))
+    return seconds, peak / 1e9, record["timings"]
+
+
+def run(settings: Settings) -> None:
+    paper = paper_seconds(prepare_training(settings).rows)
+    print(f"Paper recipe on {WORKERS} workers: {paper:,.0f} s")
+    for label, flags in {"With intervals": (), "--refits 0": ("--refits", "0")}.items():
+        seconds, peak, stages = whole_run(*flags)
+        added = stages["regions"] + stages["report"]
+        print(f"{label}: {seconds:.0f} s = 1/{paper / seconds:.0f} of it, peak {peak:.2f} GB")
+        print(f"  regions and report add {added / (seconds - added):.1%}; stages: {stages}")
+
+
+def workers(settings: Settings) -> None:
+    rows = prepare_training(settings).rows
+    plan, seconds = Plan.of(settings, rows), {}
+    fits = [fit for model in plan.refits(plan.main[MAIN_MODEL]) for fit in model]
+    for count in (1, 2):
+        with connect(count) as client, tempfile.TemporaryDirectory() as cache:
+            client.run(lambda: __import__("torch").__version__)
+            job = (client, share(client, rows), fits, Shelf.of(rows, Path(cache)), "cpu")
+            seconds[count] = timed(lambda job=job: train_all(*job))
+    print(f"{len(fits)} refits: {seconds[1]:.0f} s on one worker, {seconds[2]:.0f} s on two:")
+    print(f"  {seconds[1] / seconds[2]:.2f} times faster")
+
+
+def kernel(settings: Settings) -> None:
+    training, recipe = prepare_training(settings), RECIPES["default"]
+    rows, target = training.rows, prepare_target(settings, training)[0]
+    method, models, square = NetworkMethod(MAIN_MODEL, recipe, LEVELS), [], torch.randn(1024, 1024)
+    with one_thread():
+        rate = 2 * 1024**3 / min(timed(lambda: square @ square) for _ in range(20))
+        fit = timed(lambda: models.append(method.fit(rows)))
+        shift = timed(lambda: respond(models[0], target, LEVELS, [1.0]))
+    flops = 2 * sum(weight.size for weight, _ in models[0].parts[0].network.parameters)
+    schedule = recipe.schedule(len(rows), ())
+    print(f"Matrix multiply: {rate / 1e9:.0f} GFLOP/s on one core")
+    for label, count, work, seconds in (
+        ("Whole fit", schedule.steps * schedule.batch_size, 3 * flops, fit),
+        ("Counterfactual", 2 * target.weather[..., 0].size, flops, shift),
+    ):
+        print(f"{label}: {count / seconds:,.0f} rows/s, {count * work / seconds / rate:.0%} of it")
+
+
+if __name__ == "__main__":
+    parts = {"run": run, "workers": workers, "kernel": kernel}
+    for name in sys.argv[1:] or parts:
+        parts[name](Settings(**STUDY))

@@ -1,0 +1,1 @@
+"""Held-out skill of the networks beside the baselines."""

@@ -1,0 +1,167 @@
+"""The commands, as processes."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import time
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import psutil
+import pytest
+
+import ozone
+from ozone.demo import true_response
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, process):
+    while not condition():
+        assert process.poll() is None, "the process ended first"
+        time.sleep(0.02)
+
+
+def same_numbers(study, folder):
+    other = ozone.load(folder)
+    return other.response.equals(study.response) and all(
+        other.table(name).equals(study.table(name)) for name in ("diagnostics", "skill", "sites")
+    )
+
+
+@pytest.fixture
+def start(python):
+    started = []
+
+    def launch(*words, **options):
+        started.append(psutil.Popen([sys.executable, *map(str, words)], **options))
+        return started[-1]
+
+    yield launch
+    for process in started:
+        process.kill() if process.poll() is None else None
+        process.wait()
+
+
+def test_the_headline_command_then_the_cluster_routine(python, inputs, monkeypatch):
+    handler = partial(SimpleHTTPRequestHandler, directory=inputs)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("OZONE_AQS", f"http://127.0.0.1:{server.server_port}/aqs")
+        monkeypatch.setenv("OZONE_GRIDMET", f"http://127.0.0.1:{server.server_port}/gridmet")
+        done = python("-m", "ozone.run", "--year", "2025", "--delta", "1.0")
+        server.shutdown()
+    assert done.returncode == 0, done.stderr
+    assert "Table 3" in done.stdout and "report.html" in done.stdout
+    study = ozone.load("ozone-2025")
+    assert study.record["settings"]["refits"] == 10
+    assert "contiguous" not in study.record["region"]
+    fetched = python("-m", "ozone.fetch", "--year", "2025", "--offline")
+    assert "10 monitor file(s) and 22 weather file(s)" in fetched.stdout
+
+
+def test_the_demo_recovers_its_law(python):
+    done = python("-m", "ozone", "run", "--demo", "--refits", "0")
+    assert done.returncode == 0, done.stderr
+    assert "SYNTHETIC" in done.stdout
+    data = ozone.load("ozone-demo").response.sel(model="silu-resnet", period="Overall", delta=1)
+    truth = true_response(data["lat"], data["lon"]).where(data["supported"] == 1)
+    error = data["change"] - truth
+    assert truth.count() > 15_000 and truth.std() > 0.5
+    assert np.sqrt((error**2).mean()) < 0.12 and abs(error).max() < 0.6
+    assert data["lower"].isnull().all()
+
+
+def test_a_scheduler_and_a_worker_started_apart_give_the_same_numbers(
+    python, start, flags, study, tmp_path
+):
+    port, elsewhere = free_port(), tmp_path / "elsewhere"
+    address, local = f"tcp://127.0.0.1:{port}", ["--host", "127.0.0.1", "--no-dashboard"]
+    local += ["--dashboard-address", "127.0.0.1:0"]
+    elsewhere.mkdir()
+    start("-m", "dask", "scheduler", "--port", port, *local, cwd=elsewhere)
+    start("-m", "dask", "worker", address, "--no-nanny", "--nthreads", 1, *local, cwd=elsewhere)
+    done = python("-m", "ozone.run", *flags, "--delta", 0.7, 12, "--scheduler", address)
+    assert done.returncode == 0, done.stderr
+    assert same_numbers(study, "ozone-2025")
+
+
+def test_killing_the_client_and_then_a_worker_changes_nothing(start, flags, study, tmp_path):
+    def finished():
+        return {path: path.stat().st_mtime_ns for path in tmp_path.glob("cache/fits/v*")}
+
+    command = ("-m", "ozone.run", *flags, "--delta", 0.7, 12)
+    first = start(*command, "--workers", 1)
+    wait_for(finished, first)
+    for process in [*first.children(recursive=True), first]:
+        process.kill()
+    first.wait()
+    kept = finished()
+
+    second = start(*command, "--workers", 2)
+    wait_for(lambda: len(finished()) > len(kept), second)
+    max(second.children(recursive=True), key=lambda child: child.memory_info().rss).kill()
+    assert second.wait() == 0
+    assert kept.items() < finished().items()
+    assert ozone.load("ozone-2025").record["fits_reused"] == len(kept)
+    assert same_numbers(study, "ozone-2025")
+
+
+def test_the_paper_recipe_on_a_single_year(python, flags):
+    options = ["--recipe", "paper", "--epochs", 30, "--train-years", 2024, "--refits", 2]
+    done = python("-m", "ozone.run", *flags, *options, "--quantiles", 0.2, 0.5, "--workers", 1)
+    assert done.returncode == 0, done.stderr
+    study = ozone.load("ozone-2025")
+    assert set(study.table("skill")["split"]) == {"date-blocks"}
+    models = json.loads((study.path / "models" / "index.json").read_text())["models"]
+    assert models["relu-fnn"] == ["relu-fnn.q0.2", "relu-fnn.q0.5"]
+    assert study.response["exceedance_lower"].count() == study.response["mask"].sum()
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--year", "2026"], "2026"),
+        (["--delta", "nan"], "finite"),
+        (["--out", "a-file/out"], "--out"),
+        (["--aqs", "cut"], "daily_44201_2023.zip"),
+        (["--aqs", "http://127.0.0.1:{port}"], "daily_44201_2022.zip.*--aqs"),
+        (["--scheduler", "tcp://127.0.0.1:{port}"], "dask scheduler"),
+        (["--region", "Oregon"], "No monitor"),
+        (["--weights", "absent.csv"], "absent.csv"),
+    ],
+)
+def test_bad_input_gets_one_message_before_any_training(
+    python, flags, inputs, tmp_path, words, cause
+):
+    (tmp_path / "a-file").touch()
+    os.truncate(shutil.copytree(inputs / "aqs", tmp_path / "cut") / "daily_44201_2023.zip", 5000)
+    words = [word.format(port=free_port()) for word in words]
+    done = python("-m", "ozone.run", *flags, "--workers", 1, *words)
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    (message,) = done.stderr.split("error: ")[1:]
+    assert all(part in message for part in cause.split(".*"))
+    assert not list(tmp_path.glob("cache/fits/*")) and not (tmp_path / "ozone-2025").exists()
+
+
+def test_a_users_own_models_file_is_named(python, tmp_path):
+    (tmp_path / "models.py").touch()
+    done = python("-m", "ozone.run", "--demo")
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert str(tmp_path / "models.py") in done.stderr
+
+
+def test_help_loads_neither_torch_nor_cartopy():
+    command = [sys.executable, "-X", "importtime", "-m", "ozone.run", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    assert "--train-years" in done.stdout and "ozone.settings" in done.stderr
+    assert "torch" not in done.stderr and "cartopy" not in done.stderr

@@ -1,0 +1,139 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.linear_model import QuantileRegressor
+
+import ozone
+from ozone.cluster import one_thread
+from ozone.counterfactual import respond
+from ozone.fitting.background import Background
+from ozone.fitting.baselines import Climatology, quantile_regression
+from ozone.fitting.holdouts import Years
+from ozone.fitting.jobs import Shelf, Training, open_model, stacks
+from ozone.fitting.networks import NetworkMethod
+from ozone.fitting.plan import Fit, Plan
+from ozone.fitting.recipes import NETWORKS, RECIPES, TAIL_LEVELS
+from ozone.fitting.storage import dumps, loads
+from ozone.skill import score
+from tests.study import planted_rows
+
+LEVELS = (0.1, 0.3, 0.5, 0.87)
+QUICK = replace(RECIPES["default"], epochs=10)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def single_threaded():
+    with one_thread():
+        yield
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return planted_rows.rows(range(2001, 2009))
+
+
+@pytest.fixture(scope="module")
+def models(rows, single_threaded):
+    return {name: NetworkMethod(name, RECIPES["default"], LEVELS).fit(rows) for name in NETWORKS}
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_the_default_recipe_recovers_slopes_and_their_growth_with_level(models, name):
+    target = planted_rows.target([(50, 150), (150, 150), (250, 150)])
+    found, truth = (respond(m, target, LEVELS, [1.0]) for m in (models[name], planted_rows.Law()))
+    assert found.change[:, 0, -1] == pytest.approx(truth.change[:, 0, -1], abs=0.17)
+
+
+def test_new_years_are_covered_at_their_levels(models):
+    test = planted_rows.rows([2009, 2010, 2011], seed=1)
+    covered = (test.value[:, None] <= models["silu-resnet"].predict(test)).mean(axis=0)
+    assert covered == pytest.approx(TAIL_LEVELS, abs=0.035)
+
+
+def test_quantiles_never_cross_even_far_outside_the_data(models, rows):
+    wild = rows.shifted(np.random.default_rng(0).normal(0, 30, (len(rows), 2)).astype("f4"))
+    for model in models.values():
+        assert (np.diff(model.predict(wild)) >= 0).all()
+
+
+def test_both_networks_have_the_same_parameter_count(models):
+    assert len({model.parts[0].network.parameter_count for model in models.values()}) == 1
+
+
+def test_a_far_target_year_is_not_extrapolated(models, rows):
+    near, far = (replace(rows[:50], year=np.full(50, year, "i2")) for year in (2009, 2037))
+    assert np.array_equal(*(models["silu-resnet"].predict(when) for when in (near, far)))
+
+
+def test_the_background_finds_offsets_and_trend_and_ignores_a_hot_year(rows):
+    hot = rows.shifted(np.where(rows.year == 2008, 4, 0)[:, None].astype("f4"))
+    usual = 55 + 3 * (rows.place == 5) - 0.8 * (rows.year - 2001)
+    planted = replace(hot, value=(usual + 2 * hot.anomaly()[:, 0]).astype("f4"))
+    assert Background.fit(planted).usual(planted) == pytest.approx(usual, abs=0.15)
+
+
+def test_left_out_values_cannot_reach_a_fit(rows):
+    fit = Fit("silu-resnet", QUICK, TAIL_LEVELS, 0, Years((2004,)))
+    spoiled = replace(rows, value=np.where(rows.year == 2004, 500, rows.value).astype("f4"))
+    assert Training([fit], "cpu")(rows) == Training([fit], "cpu")(spoiled)
+    whole = Training([replace(fit, without=None)], "cpu")
+    assert whole(rows) != whole(spoiled)
+
+
+def test_refits_stacked_as_on_a_gpu_equal_single_ones(rows):
+    fits = [Fit("silu-resnet", QUICK, TAIL_LEVELS, 0, Years((y,))) for y in (2002, 2008)]
+    assert stacks([*fits, replace(fits[0], network="relu-fnn")], 12)[0] == fits
+    for fit, stacked in zip(fits, Training(fits, "cpu")(rows), strict=True):
+        alone = open_model(Training([fit], "cpu")(rows)).predict(rows)
+        assert open_model([stacked]).predict(rows) == pytest.approx(alone, abs=0.15)
+
+
+def test_a_model_survives_its_file_and_a_damaged_one_is_named(models, rows):
+    model = models["relu-fnn"].parts[0]
+    assert np.array_equal(loads(dumps(model)).predict(rows), model.predict(rows))
+    with pytest.raises(ozone.OzoneError, match="damaged"):
+        loads(dumps(model)[:-9])
+
+
+def test_the_shelf_knows_a_fit_by_its_data_and_recipe(models, rows, tmp_path):
+    fit, content = Fit("relu-fnn", QUICK, TAIL_LEVELS, 0), dumps(models["relu-fnn"].parts[0])
+    shelf = Shelf.of(rows, tmp_path)
+    shelf.keep(fit, content)
+    assert Shelf.of(rows, tmp_path).find(fit) == content
+    assert shelf.find(replace(fit, seed=1)) is None
+    assert Shelf.of(replace(rows, value=rows.value + 1), tmp_path).find(fit) is None
+    next(tmp_path.rglob("*.safetensors")).write_bytes(content[:100])
+    assert shelf.find(fit) is None
+
+
+def test_the_paper_recipe_is_the_papers(rows):
+    plan = Plan.of(ozone.Settings(year=2009, recipe="paper"), rows)
+    assert [fit.levels for fit in plan.main["relu-fnn"]] == [(level,) for level in LEVELS]
+    recipe = plan.main["relu-fnn"][0].recipe
+    schedule = recipe.schedule(10_240, ())
+    assert (recipe.depth, recipe.width, schedule.steps, schedule.batch_size) == (6, 128, 2000, 1024)
+    assert {schedule.rate(step) for step in (0, 1999)} == {1e-3}
+
+
+def test_a_fit_that_serves_two_roles_is_planned_once(rows):
+    assert len(Plan.of(ozone.Settings(year=2009), rows).fits) == 2 + 8 + 1
+
+
+def test_reweighting_reaches_the_linear_programme(rows):
+    x, y = np.column_stack([np.ones(900), rows.weather[:900]]), rows.value[:900]
+    for level, line in zip(LEVELS, quantile_regression(x, y, LEVELS), strict=True):
+        exact = QuantileRegressor(quantile=level, alpha=0, fit_intercept=False).fit(x, y).coef_
+        ours, best = (score((x @ c)[:, None], y, [level])["value"][0] for c in (line, exact))
+        assert ours == pytest.approx(best, rel=1e-3)
+
+
+def test_climatology_is_by_month(rows):
+    planted = replace(rows, value=np.where(rows.day < 30, 10, 20).astype("f4"))
+    assert np.array_equal(Climatology((0.5,)).fit(planted).predict(planted)[:, 0], planted.value)
+
+
+def test_scores_by_hand():
+    table = score(np.array([[1.0, 3.0], [4.0, 2.0]]), np.array([3.0, 0.0]), [0.1, 0.9])
+    losses = [(0.2 + 3.6) / 2, (0 + 0.2) / 2]
+    assert table["value"].tolist() == pytest.approx([np.mean(losses), *losses, 0.5, 1.0, 0.5])
