@@ -16,6 +16,7 @@ from ozone.present.regions import current_warnings, in_region, latest, read_abou
 from ozone.present.tables import read_csv
 from ozone.present.view import OVERALL, View, capitalised, level_name, model_name
 from ozone.study import Study
+from ozone.support import NEAR_KM
 
 _LISTED = {"states": "States", "custom": "Your areas", "counties": "Counties"}
 _MOST_AREAS = 260  # Enough for the counties of Texas.
@@ -31,6 +32,7 @@ def write_report(study: Study, folder: str | Path) -> None:
     page = _template().render(
         view=view,
         record=study.record,
+        near_km=NEAR_KM,
         finding=find(view, tables),
         warnings=current_warnings(study, about),
         weights=about["weights"] and Path(about["weights"]).name,

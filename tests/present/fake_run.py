@@ -130,7 +130,12 @@ class FakeRun:
             "format_version": 1,
             "created": "2020-01-02T03:04:05",
             "command": f"ozone run --region '{HOSTILE[0]}'",
-            "settings": {"year": 2014, "train_years": [2011, 2012, 2013], "refits": self.refits},
+            "settings": {
+                "year": 2014,
+                "train_years": [2011, 2012, 2013],
+                "recipe": "default",
+                "refits": self.refits,
+            },
             "pollutant": {
                 "name": "ozone",
                 "label": "ozone",

@@ -79,3 +79,10 @@ def test_the_highest_monitors_are_the_regions_own(tmp_path):
         "+1.0",
     ]
     assert table.rows[0] == expected
+
+
+@pytest.mark.parametrize(("refits", "by_blocks"), [(3, False), (8, True)])
+def test_the_limits_say_when_refits_could_not_leave_out_years(refits, by_blocks, tmp_path):
+    text = page(tmp_path, 2.0, errors=np.linspace(-1, 1, refits))  # Of three training years.
+    assert f"fitted {refits} more times" in text
+    assert ("miss differences between years" in text) == by_blocks
