@@ -21,7 +21,12 @@ from maps.outlines import Outlines, polylines
 from maps.scales import GREY, Scale
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
-_HATCH: dict[str, Any] = {"hatch": "//////", "fill": False, "edgecolor": "#333333"}
+_HATCH: dict[str, Any] = {
+    "hatch": "//////",
+    "hatch_linewidth": 0.3,
+    "fill": False,
+    "edgecolor": "#333333",
+}
 
 
 @dataclass(frozen=True, eq=False)
