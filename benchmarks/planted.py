@@ -35,7 +35,7 @@ def measure(stage: Stage, seed: int, name: str) -> dict[str, object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--worlds", nargs="+", type=int, default=[10, 11, 12, 13, 14, 15])
+    parser.add_argument("--worlds", nargs="+", type=int, default=[10, 11, 12, 13])
     parser.add_argument(
         "--models", nargs="+", choices=NAMES, default=["silu-resnet", "relu-fnn", PEER]
     )

@@ -3,6 +3,7 @@
 Names load on first use, so that ``import ozone`` does not wait for torch or cartopy.
 """
 
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -32,6 +33,9 @@ _HOMES = {
 }
 
 __all__ = sorted(_HOMES)
+
+if sys.argv[:1] == ["-m"] and (_shadow := find_shadow()):  # before a command's imports can fail
+    raise SystemExit(f"error: {_shadow}")
 
 
 def __getattr__(name: str) -> Any:

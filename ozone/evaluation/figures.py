@@ -50,7 +50,7 @@ def _by_split(skill: pd.DataFrame, loss: str) -> Figure:
         totals = _losses(scores)
         colours = [_STYLES[model]["color"] for model in totals["model"]]
         top.bar_label(
-            top.barh(totals["model"], totals["value"], color=colours), fmt="%.3g", padding=2
+            top.barh(totals["model"], totals["value"], color=colours), fmt="%#.4g", padding=2
         )
         top.set(title=_TITLES[str(split)], xlabel=loss, ylim=(len(totals) - 0.4, -0.6))
         top.margins(x=0.22)

@@ -134,7 +134,7 @@ def test_the_paper_recipe_on_a_single_year(python, flags):
         (["--delta", "nan"], "finite"),
         (["--out", "a-file/out"], "--out"),
         (["--aqs", "cut"], "daily_44201_2023.zip"),
-        (["--aqs", "http://127.0.0.1:{port}"], "daily_44201_2022.zip.*--aqs"),
+        (["--aqs", "http://127.0.0.1:{port}"], "http://127.0.0.1.*/daily_44201_202.*--aqs"),
         (["--scheduler", "tcp://127.0.0.1:{port}"], "dask scheduler"),
         (["--region", "Oregon"], "No monitor"),
         (["--weights", "absent.csv"], "absent.csv"),
