@@ -14,7 +14,7 @@ dependencies:
   - geopandas>=1.0
   - jinja2>=3.1
   - lightgbm>=4.4
-  - matplotlib-base>=3.9
+  - matplotlib-base>=3.10
   - netcdf4>=1.7
   - numpy>=2.0
   - openpyxl>=3.1

@@ -67,12 +67,16 @@ def _by_split(skill: pd.DataFrame, loss: str) -> Figure:
 def _by_region(skill: pd.DataFrame, loss: str) -> Figure:
     split = skill["split"].iloc[0]
     totals = _losses(skill[skill["split"] == split])
-    figure = Figure((8, 2.4 + 0.3 * totals["region"].nunique()), layout="constrained")
+    regions, models = pd.Index(totals["region"].unique()), totals["model"].unique()
+    figure = Figure((8, 2.2 + 0.5 * len(regions)), layout="constrained")
     axes = figure.subplots()
-    for model, own in totals.groupby("model", sort=False):
-        axes.plot(own["value"], own["region"], linestyle="", alpha=0.85, **_STYLES[str(model)])
-    axes.set(title=_TITLES[split], xlabel=loss, ylim=(totals["region"].nunique() - 0.5, -0.5))
-    axes.grid(axis="y", color="0.9")
+    for nudge, model in zip(np.linspace(-0.3, 0.3, len(models)), models, strict=True):
+        own = totals[totals["model"] == model]
+        axes.plot(own["value"], regions.get_indexer(own["region"]) + nudge, ls="", **_STYLES[model])
+    for row in range(0, len(regions), 2):
+        axes.axhspan(row - 0.5, row + 0.5, color="0.95", zorder=0)
+    axes.set_yticks(range(len(regions)), regions)
+    axes.set(title=_TITLES[split], xlabel=loss, ylim=(len(regions) - 0.5, -0.5))
     _legend(axes)
     return figure
 
