@@ -219,7 +219,8 @@ def _slopes(view: View) -> Sheet:
     )
     about = f"{capitalised(view.measure)} at monitors in {view.region}."
     title, halves = "Conventional slopes beside the network's", slopes["half"].nunique()
-    return _sheet(view, title, details, panels, about, columns=halves, may_turn=True)
+    columns = halves if halves > 1 else None
+    return _sheet(view, title, details, panels, about, columns=columns, may_turn=True)
 
 
 def _warming(view: View) -> Sheet:
