@@ -43,9 +43,12 @@ def timed(task: Callable[[], object]) -> float:
 def paper_seconds(rows: Rows) -> float:
     """One epoch of each network, scaled to 200 epochs of four levels, shared by the workers."""
     recipe = RECIPES["paper"]
-    methods = [NetworkMethod(name, replace(recipe, epochs=1), (0.5,)) for name in NETWORKS]
+
+    def fit(name: str, epochs: int) -> float:
+        return timed(lambda: NetworkMethod(name, replace(recipe, epochs=epochs), (0.5,)).fit(rows))
+
     with one_thread():
-        epochs = [timed(lambda method=method: method.fit(rows)) for method in methods]
+        epochs = [fit(name, 2) - fit(name, 1) for name in NETWORKS]  # without the set-up
     print("Paper recipe, one epoch:", ", ".join(f"{seconds:.1f} s" for seconds in epochs))
     return sum(epochs) * (recipe.epochs or 0) * len(LEVELS) / WORKERS
 

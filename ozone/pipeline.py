@@ -34,6 +34,8 @@ from ozone.support import find_support
 if TYPE_CHECKING:
     from distributed import Client, Future
 
+FEWEST_SOUND_REFITS = 5
+
 log = logging.getLogger(__name__)
 
 
@@ -105,6 +107,11 @@ class _Run:
     def _announce(self) -> None:
         record = self.record
         record["warnings"] += self.support.warnings(self.settings.delta, len(self.training.cells))
+        if 0 < len(self.plan.parts) < FEWEST_SOUND_REFITS:
+            record["warnings"].append(
+                f"With {len(self.plan.parts)} refits the intervals are wide, and the uniform band "
+                f"too wide to use. Use --refits {FEWEST_SOUND_REFITS} or more for a report."
+            )
         for warning in record["warnings"]:
             log.warning(warning)
         rows, sites = f"{record['training_rows']:,}", f"{record['training_sites']:,}"

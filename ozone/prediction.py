@@ -33,6 +33,7 @@ def predict_frame(
         raise SettingsError(f"The frame has no {', '.join(missing)}. It needs {', '.join(needed)}.")
     limits = COORDINATES | {name: VARIABLES[name].limits for name in variables}
     numbers = np.column_stack([_numbers(frame[name], name, *limits[name]) for name in limits])
+    numbers[numbers[:, 1] > 180, 1] -= 360
     dates = _dates(frame["date"])
     whole = np.isfinite(numbers).all(axis=1) & dates.notna()
     usable = np.flatnonzero(whole & season.contains(dates))
@@ -42,7 +43,8 @@ def predict_frame(
     for start in range(0, len(usable), ROWS_AT_ONCE):
         at = usable[start : start + ROWS_AT_ONCE]
         rows = _rows(numbers[at], dates[at], sites[at], atlas, season)
-        result[at] = predict_levels(model, rows, levels)
+        reached = np.isfinite(rows.places.normal[rows.place, 0, :1])
+        result[at] = np.where(reached, predict_levels(model, rows, levels), np.nan)
     far = np.isnan(result[usable, 0]).sum()
     _warn(far, f"lie more than {REACH_KM:g} km from the run's cells and monitors")
     return pd.DataFrame(result, frame.index, list(levels))

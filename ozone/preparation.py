@@ -22,6 +22,7 @@ from ozone.support import NEAR_KM
 
 MOST_SITES = 5000
 FEWEST_ROWS, FEWEST_DATES = 100, 20
+MOVED_KM = 10.0
 OUTSIDE_REGION = f"more than {NEAR_KM:g} km outside the region"
 
 log = logging.getLogger(__name__)
@@ -69,6 +70,7 @@ def prepare_training(settings: Settings, client: Any = None, *, target: bool = T
     if region is not None:
         joined = _within(joined, region)
     _check_size(joined)
+    joined.record["warnings"] += _absent_years(joined, settings) + _moved_sites(joined)
     grid = Grid.covering(region or Region.around(joined.sites["lat"], joined.sites["lon"]))
     site = np.concatenate([np.full(grid.mask.sum(), ""), joined.sites["site"].to_numpy(str)])
     lat, lon = (np.r_[getattr(grid, a)[grid.mask], joined.sites[a]] for a in ("lat", "lon"))
@@ -148,6 +150,28 @@ def _check_size(joined: Joined) -> None:
         raise OzoneError(
             f"There are {sites:,} sites, and the limit is {MOST_SITES:,}. Use a smaller --region."
         )
+
+
+def _absent_years(joined: Joined, settings: Settings) -> list[str]:
+    """The files hold every year, but the region's monitors may not."""
+    found = settings.season.year_of(joined.table["date"].unique())
+    absent = ", ".join(str(year) for year in settings.train_years if year not in found)
+    return [f"The region's monitors have no data in {absent}."] if absent else []
+
+
+def _moved_sites(joined: Joined) -> list[str]:
+    """A site has one level and one normal, so a long move would pass for an effect of weather."""
+    seen = joined.table[["site", "lat", "lon"]].drop_duplicates()
+    km = pd.DataFrame(kilometres(seen["lat"], seen["lon"])).groupby(seen["site"].to_numpy())
+    span = ((km.max() - km.min()) ** 2).sum(axis=1) ** 0.5
+    moved = span[span > MOVED_KM]
+    if moved.empty:
+        return []
+    return [
+        f"{len(moved):,} site(s) moved more than {MOVED_KM:g} km, such as {moved.idxmax()} by "
+        f"{moved.max():,.0f} km, which can bias the response near them. Give each position a site "
+        "name of its own, or leave the earlier dates out with --exclude."
+    ]
 
 
 def _with_normals(sites: Places, places: Places) -> Places:

@@ -101,6 +101,6 @@ def _season_warning(settings: Settings, read: dict[str, Any]) -> list[str]:
     if share is None or share < NOTABLE_SHARE_OUTSIDE:
         return []
     return [
-        f"The season {settings.season} leaves out {share:.0%} of the observed days above "
+        f"The season {settings.season} leaves out {share:.0%} of the files' days above "
         f"{pollutant.standard:g} {pollutant.unit}. --season changes it."
     ]

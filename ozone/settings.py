@@ -86,7 +86,9 @@ class Settings:
         )
         if self.demo and (self.aqs or self.gridmet or self.covariates):
             raise SettingsError("--demo makes its own data: drop --aqs, --gridmet, --covariates.")
-        if self.standard is not None and _finite("standard", self.standard) <= 0:
+        if self.standard is not None:
+            self._set(standard=_finite("standard", self.standard))
+        if self.standard is not None and self.standard <= 0:
             raise SettingsError(f"--standard must be above zero, in {pollutant.unit}.")
 
     def _set(self, **values: Any) -> None:

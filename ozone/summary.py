@@ -1,5 +1,7 @@
 """What the terminal says when a run ends: the cleaning, the skill, Table 3 and the files."""
 
+import math
+
 import pandas as pd
 
 from ozone.counterfactual import OVERALL
@@ -36,7 +38,7 @@ def _data(study: Study) -> list[str]:
     if (share := record["exceedances_outside_season"]) is not None:
         pollutant = record["settings"]["pollutant"]
         standard = f"{pollutant['standard']:g} {pollutant['unit']}"
-        lines += [f"The season leaves out {share:.1%} of the observed days above {standard}."]
+        lines += [f"The season leaves out {share:.1%} of the files' days above {standard}."]
     if empty := record["cells_without_weather"]:
         lines += [f"{empty:,} cell(s) have no weather near, and no value."]
     return lines + record["credits"]
@@ -54,12 +56,14 @@ def skill_text(skill: pd.DataFrame, unit: str) -> str:
     names = {"check_loss": f"check loss, {unit}", "crossing": "crossing"}
     column = shown["metric"].map(names).fillna("below " + shown["quantile"])
     table = shown.assign(column=column).pivot_table("value", "model", "column", sort=False)
-    return _text(table.map("{:.3f}".format))
+    return _text(table.map("{:.4f}".format))
 
 
 def _table_3(study: Study) -> list[str]:
     values, pollutant = study.table("diagnostics"), study.record["pollutant"]
-    cells = values["value"].map("{:.4f}".format) + values["sd"].map(" ({:.4f})".format)
+    rough = values.query("metric == 'SR'")["value"].max()
+    digits = max(4, 2 - math.floor(math.log10(rough))) if rough > 0 else 4
+    cells = [f"{row.value:.{digits}f} ({row.sd:.{digits}f})" for row in values.itertuples()]
     values = values.assign(cell=cells, column=values["metric"] + " " + values["model"])
     values = values.sort_values("metric", ascending=False, kind="stable")
     table = values.pivot_table("cell", "period", "column", aggfunc="first", sort=False)
@@ -70,8 +74,8 @@ def _table_3(study: Study) -> list[str]:
         f"above {pollutant['evf_threshold']:.3g} {pollutant['unit']}{whose}); "
         "bootstrap SD in brackets",
         _text(table),
-        f"Overall SR, SiLU minus ReLU: {gap['value']:.4f} "
-        f"(90% interval {gap['lower']:.4f} to {gap['upper']:.4f})",
+        f"Overall SR, SiLU minus ReLU: {gap['value']:.{digits}f} "
+        f"(90% interval {gap['lower']:.{digits}f} to {gap['upper']:.{digits}f})",
     ]
 
 

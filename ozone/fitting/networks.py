@@ -13,6 +13,7 @@ from ozone.fitting.calibration import Calibration, recent
 from ozone.fitting.designs import Design, LocalDesign, StandardDesign
 from ozone.fitting.recipes import Recipe
 from ozone.fitting.rows import Model, Rows
+from ozone.fitting.ties import dithered
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class NetworkMethod:
         Left-out rows are drawn but weigh nothing. Fits then share their batches, and differ by
         the data left out and not by the luck of the draw.
         """
+        rows = dithered(rows)
         kind = LocalDesign if self.recipe.local else StandardDesign
         designs = [kind.fit(rows, keep) for keep in keeps]
         schedule = self.recipe.schedule(len(rows), designs[0].jitter)

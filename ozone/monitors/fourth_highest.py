@@ -11,18 +11,26 @@ from ozone.fitting.rows import Model, Rows
 RANK, CANDIDATES, DESIGN_YEARS = 4, 30, 3
 
 
-def observed(annual: pd.DataFrame) -> pd.DataFrame:
+def observed(annual: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     """By site: its last year with a fourth-highest value, that value, and the three-year mean.
 
-    The mean is NaN unless the two years before have a value too.
+    The mean is NaN unless the two years before have a value too. ``days_reported`` counts that
+    year's days, and ``season_fourth_highest`` is from those of them in the joined ``table``.
     """
     annual = annual.dropna(subset="fourth_highest").sort_values("year")
     by_site = annual.groupby("site")
     window = annual[annual["year"] > by_site["year"].transform("max") - DESIGN_YEARS]
     values = window.groupby("site")["fourth_highest"]
     mean = values.mean().where(values.size() == DESIGN_YEARS)
-    last = by_site[["year", "fourth_highest"]].last().astype({"year": "Int64"})
-    return last.assign(fourth_highest_mean=mean)
+    last = by_site.agg(
+        year=("year", "last"),
+        days_reported=("days", "last"),
+        fourth_highest=("fourth_highest", "last"),
+    )
+    own = table[table["date"].dt.year == table["site"].map(last["year"])]
+    ranked = own.sort_values("value", ascending=False).groupby("site").nth(RANK - 1)
+    last = last.astype({"year": "Int64", "days_reported": "Int64"}).assign(fourth_highest_mean=mean)
+    return last.assign(season_fourth_highest=ranked.set_index("site")["value"])
 
 
 def change(model: Model, rows: Rows, pattern: np.ndarray, deltas: Sequence[float]) -> np.ndarray:

@@ -51,7 +51,7 @@ def _slopes(model: Model, rows: Rows) -> pd.DataFrame:
             "network_conventional": conventional_slope(rows, median),
         }
     ).join(pd.DataFrame(shifted).groupby(some.place).mean())
-    return table[table["days"] >= FEWEST_ROWS].round(4)
+    return table[table["days"] >= FEWEST_ROWS].astype("f4").astype({"days": int})
 
 
 def _median(model: Model, rows: Rows) -> np.ndarray:

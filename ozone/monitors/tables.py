@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from data_pipeline import Joined
 
 NOTE = "non-regulatory estimate"
+OUT_OF_SEASON = f"{NOTE}; the highest days lie outside the season, so their change is left out"
+SEASON_SHARE = 0.9  # of the year's fourth-highest value, for the season's to stand in for it
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,13 +95,16 @@ def monitor_tables(
         f"exceedance_{end}": f"days_{end}" for end in ("change", "lower", "upper")
     }
     days = estimates[list(renamed)].rename(renamed)
-    days["fourth_highest_change"] = (("delta", "place"), computed["fourth"])
-    exceedances = _named(_long(days), names).join(fourth_highest.observed(joined.annual), on="site")
-    exceedances["fourth_highest_change"] = exceedances.pop("fourth_highest_change")
+    days["fourth_highest_change"] = (("delta", "place"), computed["fourth"].astype("f4"))
+    exceedances = _named(_long(days), names).join(
+        fourth_highest.observed(joined.annual, joined.table), on="site"
+    )
+    seasonal = exceedances["season_fourth_highest"] >= SEASON_SHARE * exceedances["fourth_highest"]
+    exceedances["fourth_highest_change"] = exceedances.pop("fourth_highest_change").where(seasonal)
     return {
         "skill": computed["skill"],
         "sites": _named(changes, sites),
-        "exceedances": exceedances.round(4).assign(note=NOTE),
+        "exceedances": exceedances.assign(note=np.where(seasonal, NOTE, OUT_OF_SEASON)),
         "slopes": _named(computed["slopes"], names),
         "curves": _named(computed["curves"], names),
     }

@@ -12,6 +12,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 
@@ -124,6 +125,10 @@ def test_the_paper_recipe_on_a_single_year(python, flags):
     assert set(study.table("skill")["split"]) == {"date-blocks"}
     models = json.loads((study.path / "models" / "index.json").read_text())["models"]
     assert models["relu-fnn"] == ["relu-fnn.q0.2", "relu-fnn.q0.5"]
+    day = {"lat": 40, "lon": [-83, 277, -118], "date": "2024-07-01", "tmmx": 30, "tmmn": 18}
+    near, wrapped, far = study.predict(pd.DataFrame(day))[0.5]
+    assert near == pytest.approx(wrapped) and np.isnan(far)
+    assert any("2 refits" in warning for warning in study.record["warnings"])
     assert study.response["exceedance_lower"].count() == study.response["mask"].sum()
 
 

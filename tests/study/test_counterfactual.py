@@ -10,7 +10,7 @@ from ozone.counterfactual import respond
 from ozone.exceedance import probability_above
 from ozone.fitting.rows import seasonal_basis
 from ozone.normals import fit_normals
-from ozone.support import find_support
+from ozone.support import Support, find_support
 from tests.study import planted_rows
 from tests.study.planted_rows import Law
 
@@ -61,6 +61,13 @@ def test_support_needs_a_near_monitor_and_seen_temperatures():
     assert support.supported.tolist() == [[True, True, False, False], [False] * 4]
     (warning,) = support.warnings([1.0, 12.0], cells=4)
     assert "Δ = 12, 100%" in warning
+
+
+def test_one_unseen_month_is_enough_to_lose_support():
+    rows, target = planted_rows.rows(), planted_rows.target([(0, 0)])
+    assert not find_support(rows[rows.day < 30], target, [1.0]).supported.any()
+    seen = Support(np.zeros(2), np.array([[[0.0, 0.0], [0.2, 0.4], [0.05, 0.05]]]))
+    assert seen.supported.tolist() == [[True, False]]
 
 
 def test_normals_recover_a_seasonal_course_through_gaps():

@@ -36,7 +36,9 @@ def test_a_new_pollutant_in_winter_with_covariates(python, tmp_path):
     demo.write_inputs(tmp_path, settings)
     dates = pd.DatetimeIndex(np.concatenate([settings.season.dates(y) for y in (2022, 2023, 2024)]))
     for seed, name in enumerate(settings.covariates):
-        values = np.random.default_rng(seed).uniform(1, 20, (len(dates), demo.LAT.size, demo.LON.size))
+        values = np.random.default_rng(seed).uniform(
+            1, 20, (len(dates), demo.LAT.size, demo.LON.size)
+        )
         write_gridmet(tmp_path / "gridmet", name, values, dates, demo.LAT, demo.LON)
     done = python("-m", "ozone.run", "--config", "nox.toml", "--aqs", "aqs", "--gridmet", "gridmet")
     assert done.returncode == 0, done.stderr

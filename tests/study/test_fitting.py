@@ -15,6 +15,7 @@ from ozone.fitting.networks import NetworkMethod
 from ozone.fitting.plan import Fit, Plan
 from ozone.fitting.recipes import NETWORKS, RECIPES, TAIL_LEVELS
 from ozone.fitting.storage import dumps, loads
+from ozone.fitting.ties import dithered
 from ozone.skill import score
 from tests.study import planted_rows
 
@@ -43,6 +44,22 @@ def test_the_default_recipe_recovers_slopes_and_their_growth_with_level(models, 
     target = planted_rows.target([(50, 150), (150, 150), (250, 150)])
     found, truth = (respond(m, target, LEVELS, [1.0]) for m in (models[name], planted_rows.Law()))
     assert found.change[:, 0, -1] == pytest.approx(truth.change[:, 0, -1], abs=0.17)
+
+
+def test_coarsely_rounded_values_keep_their_slope(rows):
+    slope, noise = 0.05, np.random.default_rng(0).normal(0, 0.5, len(rows))
+    steps = (3 + slope * rows.anomaly()[:, 0] + noise).round()
+    rounded = replace(rows, value=(steps / 10).astype("f4"))
+    model = NetworkMethod("silu-resnet", RECIPES["default"], LEVELS).fit(rounded)
+    change = respond(model, planted_rows.target([(150, 150)]), [0.5], [1.0]).change[0, 0, -1, 0]
+    assert change == pytest.approx(slope / 10, rel=0.3)
+
+
+def test_only_coarse_site_years_are_dithered(rows):
+    coarse = (rows.place == 3) & (rows.year == 2002)
+    values = np.where(coarse, (rows.value / 20).round() * 20, rows.value.round()).astype("f4")
+    moved = np.abs(dithered(replace(rows, value=values)).value - values)
+    assert 9 < moved[coarse].max() <= 10 and not moved[~coarse].any()
 
 
 def test_new_years_are_covered_at_their_levels(models):

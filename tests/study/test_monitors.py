@@ -23,7 +23,7 @@ def test_slopes_cover_both_halves_and_both_shifts():
     table = slopes_table(Law(), planted_rows.rows(range(2001, 2006), sites=3))
     last = table[table["place"] == 2]
     assert last["half"].tolist() == ["2001-2003", "2004-2005"]
-    assert last[["network_tmmx", "network_both"]].to_numpy().tolist() == [[1.5, 1.0]] * 2
+    assert np.allclose(last[["network_tmmx", "network_both"]], [1.5, 1.0], atol=1e-4)
     assert last["conventional"].tolist() == pytest.approx([1.5, 1.5], abs=0.5)
 
 
@@ -40,10 +40,13 @@ def test_the_three_year_mean_needs_three_years_in_a_row():
             "site": list("aaaabbb"),
             "year": [2001, 2002, 2003, 2004, 2001, 2003, 2004],
             "fourth_highest": [99.0, 70, 72, 77, 60, 61, 62],
+            "days": 300,
         }
     )
-    table = fourth_highest.observed(annual)
-    assert table.loc["a"].tolist() == [2004, 77, 73]
+    dates = pd.to_datetime(["2003-07-01", *["2004-07-01"] * 5])
+    season = pd.DataFrame({"site": "a", "date": dates, "value": [99.0, 50, 80, 60, 70, 40]})
+    table = fourth_highest.observed(annual, season)
+    assert table.loc["a"].tolist() == [2004, 300, 77, 73, 50]
     assert table.loc["b", "fourth_highest"] == 62 and np.isnan(
         table.loc["b", "fourth_highest_mean"]
     )

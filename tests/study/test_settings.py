@@ -22,6 +22,11 @@ def test_defaults():
     assert str(parse("--demo").folder) == "ozone-demo"
 
 
+def test_numbers_in_quotes_are_numbers():
+    settings = ozone.Settings(year=2025, standard="65", delta="−1")
+    assert (settings.standard, settings.delta) == (65.0, (-1.0,))
+
+
 def test_every_setting_is_a_flag():
     parser = argparse.ArgumentParser()
     add_study_arguments(parser)
