@@ -46,7 +46,7 @@ def main() -> None:
         ]
     means = pd.DataFrame(rows).drop(columns="world").groupby("model", sort=False).mean()
     if PEER in means.index:
-        means = means.join(means / means.loc[PEER], rsuffix="_ratio")
+        means = means.join((means / means.loc[PEER]).add_suffix("_ratio"))
     print(means.round(3).to_string())
 
 
