@@ -35,17 +35,21 @@ class Support:
         return within & (self.distance_km <= NEAR_KM)
 
     def warnings(self, deltas: Sequence[float], cells: int) -> list[str]:
-        """One for each Δ that takes a notable share of the monitored cells out of the data."""
+        """Name each Δ that takes a notable share of the monitored cells out of the data."""
         near = ((self.distance_km <= NEAR_KM) & np.isfinite(self.unseen[0, 0]))[:cells]
         if not near.any():
             return [f"No cell lies within {NEAR_KM:g} km of a monitor, so none is supported."]
         shares = 1 - self.supported[:, :cells][:, near].mean(axis=1)
-        return [
-            f"At Δ = {delta:g}, {share:.0%} of the cells near a monitor leave the temperatures or "
-            "the months that those monitors saw. They are marked unsupported and drawn grey."
+        lost = [
+            f"{share:.0%} at Δ = {delta:g}"
             for delta, share in zip(deltas, shares, strict=True)
             if share >= WARN_FROM_SHARE
         ]
+        message = (
+            "Cells near a monitor leave the temperatures or the months that those monitors saw: "
+            f"{', '.join(lost)}. They are marked unsupported and drawn grey."
+        )
+        return [message] if lost else []
 
 
 def find_support(rows: Rows, target: Target, deltas: Sequence[float]) -> Support:

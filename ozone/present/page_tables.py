@@ -64,7 +64,7 @@ def _with_sd(row: pd.Series, decimals: int) -> str:
 
 def _with_interval(row: pd.Series, decimals: int) -> str:
     value, lower, upper = (signed(row[name], decimals) for name in ("value", "lower", "upper"))
-    return f"{value} ({lower}\u00a0to\u00a0{upper})"
+    return f"{value} ({lower}\u00a0to {upper})"
 
 
 def skill(view: View) -> list[Table]:

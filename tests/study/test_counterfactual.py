@@ -60,7 +60,7 @@ def test_support_needs_a_near_monitor_and_seen_temperatures():
     assert support.distance_km[:3] == pytest.approx([0, 99, 101])
     assert support.supported.tolist() == [[True, True, False, False], [False] * 4]
     (warning,) = support.warnings([1.0, 12.0], cells=4)
-    assert "Δ = 12, 100%" in warning
+    assert ": 100% at Δ = 12. " in warning
 
 
 def test_one_unseen_month_is_enough_to_lose_support():

@@ -45,7 +45,7 @@ def test_table_3_is_that_of_the_stored_fields(study):
 def test_a_shift_that_leaves_the_data_is_unsupported_and_warned_of(study):
     share = study.response["supported"].where(study.response["mask"] == 1).mean(["y", "x"])
     assert share[0] > 0.9 and share[1] == 0
-    assert any("Δ = 12, 100%" in warning for warning in study.record["warnings"])
+    assert any("100% at Δ = 12" in warning for warning in study.record["warnings"])
 
 
 def test_a_raster_and_the_netcdf_agree_at_a_city(study):
