@@ -31,7 +31,10 @@ def band_half_width(replicates: np.ndarray) -> NDArray[np.floating]:
     The refits' residuals at a cell point in some direction, and the t statistic depends only on
     the angle to one unknown direction. Drawing that direction at random shows how small the least
     p-value of the whole map gets by chance, given how the cells move together. The band is the
-    interval at that level, and never wider than Bonferroni's.
+    interval at that level, which is never stricter than Bonferroni's.
+
+    No cell's error counts as less than the map's median. Smoothing leaves a bias that all refits
+    share, and it is no smaller where they happen to agree.
     """
     count, error = len(replicates), standard_error(replicates)
     varying = replicates[:, error > 0].astype(float)
@@ -43,7 +46,8 @@ def band_half_width(replicates: np.ndarray) -> NDArray[np.floating]:
         cosines = np.max([np.abs(directions @ part).max(axis=1) for part in parts], axis=0)
         chance = stats.beta.sf(np.quantile(cosines, CONFIDENCE) ** 2, 1 / 2, (count - 2) / 2)
         level = min(1 - CONFIDENCE, max(level, chance))
-    return float(stats.t.isf(level / 2, count - 1)) * error
+    floor = np.median(error[error > 0]) if varying.size else 0
+    return float(stats.t.isf(level / 2, count - 1)) * np.maximum(error, floor)
 
 
 def _unit(columns: np.ndarray) -> np.ndarray:

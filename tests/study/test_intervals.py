@@ -24,8 +24,19 @@ def test_the_band_holds_whole_fields_where_intervals_do_not(smoothness):
         error, refits = np.abs(years.mean(axis=0)), leave_one_out(years)
         band.append((error <= band_half_width(refits)).all())
         pointwise.append((error <= half_width(refits)).all())
-    assert 0.85 <= np.mean(band) <= 0.96
+    assert 0.9 <= np.mean(band)
     assert np.mean(pointwise) < 0.7
+
+
+def test_the_band_is_the_interval_where_all_cells_move_as_one():
+    refits = np.random.default_rng(0).normal(size=(9, 1)) + np.arange(50)
+    assert band_half_width(refits) == pytest.approx(half_width(refits), rel=0.08)
+
+
+def test_the_band_is_no_narrower_where_refits_happen_to_agree():
+    refits = np.random.default_rng(0).normal(size=(9, 1)) * [0.01, 1, 1, 1, 3]
+    band = band_half_width(refits)
+    assert band / band[1] == pytest.approx([1, 1, 1, 1, 3])
 
 
 @pytest.mark.parametrize("count", [2, 3, 9])
@@ -33,7 +44,7 @@ def test_the_band_contains_the_interval_and_keeps_gaps(count):
     refits = np.random.default_rng(0).normal(size=(count, 50))
     refits[:, 0], refits[:, 1] = np.nan, 1.0
     band = band_half_width(refits)
-    assert np.isnan(band[0]) and band[1] == 0
+    assert np.isnan(band[0]) and band[1] > 0
     assert np.isfinite(band[1:]).all() and (band[2:] > half_width(refits)[2:]).all()
 
 
