@@ -64,7 +64,7 @@ class Background:
         counts = np.bincount(rows.place)
         sites, counts = rows.places[np.flatnonzero(counts)], counts[counts > 0]
         priors = _priors(terms.shape[1], factors.shape[1], len(spread))
-        coefficients = _pooled(_products(table, rows.place, counts), sites.km, priors)
+        coefficients = _pooled(products_by_site(table, rows.place), sites.km, priors)
         level, slopes = np.split(coefficients, [terms.shape[1]], axis=1)
         return cls(
             years,
@@ -95,8 +95,7 @@ def _level_terms(rows: Rows, years: tuple[int, int]) -> np.ndarray:
     week = (np.arange(7)[:, None] == WEEKDAYS) - 1 / 7
     terms = np.ones((len(rows), 2 + len(WEEKDAYS) + season.shape[1]), "f4")
     terms[:, 1] = rows.year.clip(*years) - np.float32(sum(years) / 2)
-    weekday = (rows.dates().astype(int) + 3) % 7  # 1970 began on a Thursday
-    terms[:, 2 : 2 + len(WEEKDAYS)] = week.astype("f4").take(weekday, axis=0)
+    terms[:, 2 : 2 + len(WEEKDAYS)] = week.astype("f4").take(rows.weekday(), axis=0)
     terms[:, 2 + len(WEEKDAYS) :] = season.take(rows.day, axis=0)
     return terms
 
@@ -114,9 +113,10 @@ def _priors(level_terms: int, slope_terms: int, covariates: int) -> np.ndarray:
     return np.array([PRIORS[name] for name in level + slope * covariates]).T
 
 
-def _products(table: np.ndarray, place: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Each monitor's cross-products of the columns, (sites, columns, columns)."""
-    groups = np.split(np.argsort(place, kind="stable"), np.cumsum(counts)[:-1])
+def products_by_site(table: np.ndarray, place: np.ndarray) -> np.ndarray:
+    """Cross-products of the columns at each monitor that has rows, (sites, columns, columns)."""
+    counts = np.bincount(place)
+    groups = np.split(np.argsort(place, kind="stable"), np.cumsum(counts[counts > 0])[:-1])
     blocks = (table[group].astype(float) for group in groups)
     return np.stack([block.T @ block for block in blocks])
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ozone.errors import OzoneError
-from ozone.fitting.calibration import Calibration, recent
+from ozone.fitting.calibration import Calibration
 from ozone.fitting.designs import DAY, YEAR, LocalDesign, plain_columns
 from ozone.fitting.rows import Rows
 
@@ -68,8 +68,8 @@ class LocalBoosting:
         y = rows.value - offset
         x += np.random.default_rng(self.seed).normal(0, design.jitter, x.shape)
         levels = tuple(sorted({*self.levels, 0.1, 0.5, 0.87}))
-        model, rows = LocalTrees(levels, design, Trees.grow(x, y, levels, self.seed)), recent(rows)
-        return replace(model, calibration=Calibration.fit(rows, model.predict(rows), levels))
+        model = LocalTrees(levels, design, Trees.grow(x, y, levels, self.seed))
+        return replace(model, calibration=Calibration.fit(rows, model))
 
 
 @dataclass(frozen=True)

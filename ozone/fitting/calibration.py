@@ -1,4 +1,4 @@
-"""Each monitor's recent offset, and the spread of its lower and upper quantiles."""
+"""Each monitor's recent offset, the spread of its lower and upper quantiles, and its own habits."""
 
 from __future__ import annotations
 
@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ozone.fitting.background import LEVEL_KERNEL
+from ozone.fitting.departures import Departures
 from ozone.fitting.kriging import SiteField
-from ozone.fitting.rows import Rows
+from ozone.fitting.rows import Model, Rows
 
 RECENT_YEARS, YEARLY_WEIGHT = 3, 0.4
+DEPARTURE_YEARS = 6
 OFFSET_PRIOR_ROWS, SPREAD_PRIOR_ROWS = 100, 600
 SPREAD_LEVELS = (0.1, 0.87)
 WIDEST_SPREAD = 4.0
@@ -26,35 +28,47 @@ class Calibration:
 
     levels: tuple[float, ...]
     field: SiteField
+    departures: Departures | None = None
 
     @classmethod
-    def fit(cls, rows: Rows, quantiles: np.ndarray, levels: tuple[float, ...]) -> Calibration:
-        """Fit to ``quantiles`` predicted for ``rows``. ``levels`` include 0.1, 0.5 and 0.87."""
-        present, site, counts = np.unique(rows.place, return_inverse=True, return_counts=True)
-        median = quantiles[:, levels.index(0.5)]
-        residual = rows.value - median
-        columns = [_recent_offset(residual, site, rows.year)]
-        residual = residual - _by_site(residual, site, 0.5)[site]
-        for level in SPREAD_LEVELS:
-            reach = np.abs(quantiles[:, levels.index(level)] - median) + 1e-12
-            factor = np.abs(_by_site(residual / reach, site, level))
-            factor = factor.clip(1 / WIDEST_SPREAD, WIDEST_SPREAD)
-            columns.append(np.log(factor) * counts / (counts + SPREAD_PRIOR_ROWS))
-        values = np.column_stack(columns)
-        return cls(levels, SiteField.fit(rows.places[present], values, counts, LEVEL_KERNEL))
+    def fit(cls, rows: Rows, model: Model) -> Calibration:
+        """Fit to what ``model`` predicts for recent rows. Its levels include 0.1, 0.5 and 0.87."""
+        rows = rows[_latest(rows, DEPARTURE_YEARS)]
+        quantiles, levels, last = model.predict(rows), model.levels, _latest(rows, RECENT_YEARS)
+        departures = Departures.fit(rows, rows.value - quantiles[:, levels.index(0.5)])
+        return cls(levels, _field(rows[last], quantiles[last], levels), departures)
 
     def apply(self, rows: Rows, quantiles: np.ndarray) -> np.ndarray:
         values = self.field.at(rows.places)
         factors = np.exp(values[:, [1 if level < 0.5 else 2 for level in self.levels]])
-        median = quantiles[:, self.levels.index(0.5), None]
-        adjusted = (quantiles - median) * factors.take(rows.place, axis=0)
-        adjusted += median + values[:, :1].take(rows.place, axis=0)
+        median = quantiles[:, self.levels.index(0.5)]
+        adjusted = (quantiles - median[:, None]) * factors.take(rows.place, axis=0)
+        own = self.departures.at(rows) if self.departures else 0
+        adjusted += (median + values[:, 0].take(rows.place) + own)[:, None]
         return adjusted
 
 
 def recent(rows: Rows) -> Rows:
     """The rows of the last few years that have any."""
-    return rows[rows.year >= np.unique(rows.year)[-RECENT_YEARS:][0]]
+    return rows[_latest(rows, RECENT_YEARS)]
+
+
+def _latest(rows: Rows, years: int) -> np.ndarray:
+    return rows.year >= np.unique(rows.year)[-years:][0]
+
+
+def _field(rows: Rows, quantiles: np.ndarray, levels: tuple[float, ...]) -> SiteField:
+    present, site, counts = np.unique(rows.place, return_inverse=True, return_counts=True)
+    median = quantiles[:, levels.index(0.5)]
+    residual = rows.value - median
+    columns = [_recent_offset(residual, site, rows.year)]
+    residual = residual - _by_site(residual, site, 0.5)[site]
+    for level in SPREAD_LEVELS:
+        reach = np.abs(quantiles[:, levels.index(level)] - median) + 1e-12
+        factor = np.abs(_by_site(residual / reach, site, level))
+        factor = factor.clip(1 / WIDEST_SPREAD, WIDEST_SPREAD)
+        columns.append(np.log(factor) * counts / (counts + SPREAD_PRIOR_ROWS))
+    return SiteField.fit(rows.places[present], np.column_stack(columns), counts, LEVEL_KERNEL)
 
 
 def _recent_offset(residual: np.ndarray, site: np.ndarray, year: np.ndarray) -> np.ndarray:

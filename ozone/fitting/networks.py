@@ -9,7 +9,7 @@ import numpy as np
 
 from models.specs import Quantile
 from models.training import Network, Sample, fit_stack
-from ozone.fitting.calibration import Calibration, recent
+from ozone.fitting.calibration import Calibration
 from ozone.fitting.designs import Design, LocalDesign, StandardDesign
 from ozone.fitting.recipes import Recipe
 from ozone.fitting.rows import Model, Rows
@@ -100,8 +100,7 @@ class NetworkMethod:
     def _calibrated(self, model: NetworkModel, rows: Rows) -> NetworkModel:
         if not self.recipe.local:
             return model
-        rows = recent(rows)
-        return replace(model, calibration=Calibration.fit(rows, model.predict(rows), self.levels))
+        return replace(model, calibration=Calibration.fit(rows, model))
 
 
 def _sample(design: Design, rows: Rows, keep: np.ndarray) -> Sample:

@@ -79,6 +79,10 @@ class Rows:
         months = ((years - 1970) * 12 + self.season.first - 1).astype("datetime64[M]")
         return months.astype("datetime64[D]")[self.year - years[0]] + self.day
 
+    def weekday(self) -> np.ndarray:
+        """Each row's day of the week, from 0 for Monday."""
+        return (self.dates().astype(int) + 3) % 7  # 1970 began on a Thursday
+
     def month(self) -> np.ndarray:
         """Each row's position in ``season.months``."""
         return (self.dates().astype("datetime64[M]").astype(int) + 1 - self.season.first) % 12

@@ -16,6 +16,7 @@ from models.training import Network
 from ozone.errors import OzoneError
 from ozone.fitting.background import Background
 from ozone.fitting.calibration import Calibration
+from ozone.fitting.departures import Departures
 from ozone.fitting.designs import LocalDesign, StandardDesign
 from ozone.fitting.drift import Drift
 from ozone.fitting.kriging import Kernel, SiteField
@@ -29,6 +30,7 @@ KINDS = (
     Background,
     Drift,
     Calibration,
+    Departures,
     SiteField,
     Kernel,
 )

@@ -9,6 +9,7 @@ from ozone.cluster import one_thread
 from ozone.counterfactual import respond
 from ozone.fitting.background import Background
 from ozone.fitting.baselines import Climatology, quantile_regression
+from ozone.fitting.departures import Departures
 from ozone.fitting.holdouts import Years
 from ozone.fitting.jobs import Shelf, Training, open_model, stacks
 from ozone.fitting.networks import NetworkMethod
@@ -88,6 +89,29 @@ def test_the_background_finds_offsets_and_trend_and_ignores_a_hot_year(rows):
     usual = 55 + 3 * (rows.place == 5) - 0.8 * (rows.year - 2001)
     planted = replace(hot, value=(usual + 2 * hot.anomaly()[:, 0]).astype("f4"))
     assert Background.fit(planted).usual(planted) == pytest.approx(usual, abs=0.15)
+
+
+def test_a_monitors_own_habits_are_found_and_stay_at_that_monitor(rows):
+    habit = (rows.place == 5) * (0.8 * rows.anomaly()[:, 0] - 4 * (rows.weekday() == 6))
+    habit = habit.astype("f4")
+    departures = Departures.fit(rows, rows.value - planted_rows.Law().parts(rows)[0] + habit)
+    found, own = departures.at(rows), rows.place == 5
+    assert np.corrcoef(found[own], habit[own])[0, 1] > 0.9
+    assert 0.25 < found[own].std() / habit[own].std() < 1
+    assert found[~own].std() < 0.5 * found[own].std()
+    cells = replace(rows, places=planted_rows.places(rows.places.km, monitors=False))
+    assert not departures.at(cells).any()
+
+
+def test_a_fit_gives_a_steep_monitor_a_steeper_response_than_its_cell(rows):
+    value = rows.value + (rows.place == 5) * 2 * rows.anomaly()[:, 0]
+    model = NetworkMethod("silu-resnet", QUICK, LEVELS).fit(replace(rows, value=value.astype("f4")))
+    cell = planted_rows.target(rows.places.km[5:6])
+    at_cell, at_site = (
+        respond(model, target, [0.5], [1.0]).change[0, 0, -1, 0]
+        for target in (cell, replace(cell, places=rows.places[5:6]))
+    )
+    assert at_site > at_cell + 0.4
 
 
 def test_left_out_values_cannot_reach_a_fit(rows):
