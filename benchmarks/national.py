@@ -3,7 +3,7 @@
     python benchmarks/national.py [run] [workers] [kernel]
 
 run      the whole command from an empty cache, with and without intervals, and its peak memory
-workers  the refits on two workers against one
+workers  the refits on two workers against one, after each worker has made a one-step fit
 kernel   training and prediction as shares of one core's matrix-multiply rate
 """
 
@@ -23,7 +23,7 @@ from national_data import LEVELS, STUDY
 
 from ozone.cluster import connect, one_thread, share
 from ozone.counterfactual import respond
-from ozone.fitting.jobs import Shelf, train_all
+from ozone.fitting.jobs import Shelf, Training, train_all
 from ozone.fitting.networks import NetworkMethod
 from ozone.fitting.plan import Plan
 from ozone.fitting.recipes import MAIN_MODEL, NETWORKS, RECIPES
@@ -87,8 +87,11 @@ def workers(settings: Settings) -> None:
     fits = [fit for model in plan.refits(plan.main[MAIN_MODEL]) for fit in model]
     for count in (1, 2):
         with connect(count) as client, tempfile.TemporaryDirectory() as cache:
-            client.run(lambda: __import__("torch").__version__)
-            job = (client, share(client, rows), fits, Shelf.of(rows, Path(cache)), "cpu")
+            table = share(client, rows)
+            warm_up = Training([replace(fits[0], recipe=replace(fits[0].recipe, steps=1))], "cpu")
+            for address in client.nthreads():  # imports and the table's transfer are not refits
+                client.submit(warm_up, table, workers=address, pure=False).result()
+            job = (client, table, fits, Shelf.of(rows, Path(cache)), "cpu")
             seconds[count] = timed(lambda job=job: train_all(*job))
     print(f"{len(fits)} refits: {seconds[1]:.0f} s on one worker, {seconds[2]:.0f} s on two:")
     print(f"  {seconds[1] / seconds[2]:.2f} times faster")
