@@ -1,10 +1,10 @@
 """How often the intervals and the uniform band hold a planted truth.
 
-    python benchmarks/interval_coverage.py [--first 100] [--worlds 40]
+    python benchmarks/interval_coverage.py [--first 200] [--worlds 40]
     python benchmarks/interval_coverage.py --national --worlds 1
 
 Each world is one state with the monitors around it. Every other one has no temperature effect.
-Worlds below 100 were used in development. A band is for one map: the median's is the one counted,
+Worlds below 200 were used in development. A band is for one map: the median's is the one counted,
 and all four levels' are reported too.
 """
 
@@ -59,7 +59,7 @@ def measure(seed: int, region: str | None) -> dict[str, object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first", type=int, default=100)
+    parser.add_argument("--first", type=int, default=200)
     parser.add_argument("--worlds", type=int, default=40)
     parser.add_argument("--national", action="store_true")
     arguments = parser.parse_args()

@@ -30,6 +30,7 @@ class Recipe:
     steps: int = 0
     warmup: float = 0.0
     decay: str = "constant"
+    average: float = 0.0
 
     def architecture(self, network: str) -> Architecture:
         return Architecture(self.depth, self.width, *NETWORKS[network])
@@ -54,11 +55,12 @@ class Recipe:
             self.learning_rate,
             self.warmup,
             self.decay,
+            average=self.average,
             jitter=jitter,
         )
 
 
 RECIPES = {
-    "default": Recipe(True, 4, 48, 6e-3, steps=4000, warmup=0.05, decay="cosine"),
+    "default": Recipe(True, 4, 32, 6e-3, steps=4000, warmup=0.05, decay="cosine", average=0.5),
     "paper": Recipe(False, 6, 128, 1e-3, epochs=200),
 }
