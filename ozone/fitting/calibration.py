@@ -28,7 +28,7 @@ class Calibration:
 
     levels: tuple[float, ...]
     field: SiteField
-    departures: Departures | None = None
+    departures: Departures
 
     @classmethod
     def fit(cls, rows: Rows, model: Model) -> Calibration:
@@ -43,8 +43,7 @@ class Calibration:
         factors = np.exp(values[:, [1 if level < 0.5 else 2 for level in self.levels]])
         median = quantiles[:, self.levels.index(0.5)]
         adjusted = (quantiles - median[:, None]) * factors.take(rows.place, axis=0)
-        own = self.departures.at(rows) if self.departures else 0
-        adjusted += (median + values[:, 0].take(rows.place) + own)[:, None]
+        adjusted += (median + values[:, 0].take(rows.place) + self.departures.at(rows))[:, None]
         return adjusted
 
 
