@@ -118,7 +118,7 @@ class Pollutant:
             )
         values = {**_inherited(table), **table}
         if missing := [key for key in ("name", "unit", "standard") if key not in values]:
-            raise SettingError(f"The pollutant needs {' and '.join(missing)}. Add to its table.")
+            raise SettingError(f"The pollutant's table needs {' and '.join(missing)}.")
         return cls(**values)
 
     def to_mapping(self) -> dict[str, Any]:
