@@ -78,7 +78,7 @@ def run(settings: Settings) -> None:
         seconds, peak, stages = whole_run(*flags)
         added = stages["regions"] + stages["report"]
         print(f"{label}: {seconds:.0f} s = 1/{paper / seconds:.0f} of it, peak {peak:.2f} GB")
-        print(f"  regions and report add {added / (seconds - added):.1%}; stages: {stages}")
+        print(f"  regions and report add at most {added / (seconds - added):.1%}: {stages}")
 
 
 def workers(settings: Settings) -> None:

@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -173,6 +174,18 @@ def one_thread() -> Iterator[None]:
 def share(client: Client, value: object) -> Future:
     """Send a value to the cluster once. Unlike a scattered one, it outlives a worker's death."""
     return client.submit(pickle.loads, pickle.dumps(value), pure=False)
+
+
+def preload(client: Client, *modules: str) -> None:
+    """Have every worker import modules, and do not wait: for while this process has other work."""
+    from distributed import fire_and_forget
+
+    def load() -> None:
+        for module in modules:
+            import_module(module)
+
+    for worker in client.nthreads():
+        fire_and_forget(client.submit(load, workers=worker, allow_other_workers=True, pure=False))
 
 
 def completed(futures: Collection[Future], description: str) -> Iterator[Future]:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from maps import read_polygons, read_weights
 from ozone import present
-from ozone.cluster import connect, resolve_device, share
+from ozone.cluster import connect, preload, resolve_device, share
 from ozone.counterfactual import Target
 from ozone.demo import with_inputs
 from ozone.diagnostics import diagnostics_table, differences_table
@@ -60,6 +60,7 @@ def run_study(settings: Settings, *, command: str = "") -> Study:
 def working(settings: Settings) -> Iterator[tuple[Client, str]]:
     """The cluster, and the device that its workers will use."""
     with connect(settings.workers, settings.scheduler) as client:
+        preload(client, "ozone.fitting.storage")
         device = client.submit(resolve_device, settings.device, pure=False).result()
         yield client, device
 
@@ -98,6 +99,8 @@ class _Run:
         self.record["settings"]["refits"] = len(self.plan.parts)
         with self.clock.stage("map"):
             results, tables = self._map(rows, files)
+        if local(self.client, self.settings):
+            preload(self.client, "maps.sheets", "matplotlib.backends.backend_pdf")
         with staged(self.settings.folder, owner="run", whole=True) as folder:
             with self.clock.stage("write"):
                 self._write(folder, results, tables, files)
@@ -175,12 +178,14 @@ class _Run:
         for warning in warnings:
             log.warning(warning)
         self.record["warnings"] += warnings
-        with self.clock.stage("rasters"):
-            present.write_rasters(study, folder)
-        with self.clock.stage("figures"):
-            present.write_figures(study, folder, local(self.client, settings))
-        with self.clock.stage("report"):
-            present.write_report(study, folder)
+        with (
+            self.clock.stage("figures"),
+            present.drawing_figures(study, folder, local(self.client, settings)),
+        ):
+            with self.clock.stage("rasters"):
+                present.write_rasters(study, folder)
+            with self.clock.stage("report"):
+                present.write_report(study, folder)
         self._write_record(folder)
 
     def _write_record(self, folder: Path) -> None:

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ozone.present.figures import write_figures
+    from ozone.present.figures import drawing_figures, write_figures
     from ozone.present.lookup import response_at
     from ozone.present.notebook import draw
     from ozone.present.rasters import write_rasters
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "draw",
+    "drawing_figures",
     "response_at",
     "write_csv",
     "write_figures",
@@ -27,6 +28,7 @@ __all__ = [
 
 _HOMES = {
     "draw": "notebook",
+    "drawing_figures": "figures",
     "response_at": "lookup",
     "write_csv": "tables",
     "write_figures": "figures",

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +25,13 @@ _DELTAS_PER_SHEET = 4
 
 def write_figures(study: Study, folder: str | Path, client: "Client | None" = None) -> None:
     """Write `maps/*.png` and `.pdf` into `folder`, drawing on a Dask `client` if one is given."""
+    with drawing_figures(study, folder, client):
+        pass
+
+
+@contextmanager
+def drawing_figures(study: Study, folder: str | Path, client: "Client | None") -> Iterator[None]:
+    """Let a client's workers draw during the block, and write the figures when it ends."""
     view, maps = View(study), Path(folder) / "maps"
     maps.mkdir(parents=True, exist_ok=True)
     draw = partial(render, grid=view.grid, outlines=Outlines.around(view.grid))
@@ -32,6 +40,7 @@ def write_figures(study: Study, folder: str | Path, client: "Client | None" = No
         drawn: Iterator[dict[str, bytes]] = map(draw, named.values())
     else:
         drawn = (task.result() for task in client.map(draw, list(named.values()), pure=False))
+    yield
     for name, files in zip(named, drawn, strict=True):
         for suffix, content in files.items():
             (maps / f"{name}.{suffix}").write_bytes(content)
