@@ -2,8 +2,8 @@
 
     python benchmarks/planted.py [--worlds 10 11 12] [--models silu-resnet lightgbm]
 
-The recipe was tuned on worlds 0 to 5 and 20 to 29, so report others. The CPU time of each fit includes any
-process that it starts.
+The recipe was tuned on worlds 0 to 5 and 20 to 29, so report others. The CPU time of each fit
+includes any process that it starts.
 """
 
 import argparse

@@ -24,7 +24,7 @@ def test_the_band_holds_whole_fields_where_intervals_do_not(smoothness):
         error, refits = np.abs(years.mean(axis=0)), leave_one_out(years)
         band.append((error <= band_half_width(refits)).all())
         pointwise.append((error <= half_width(refits)).all())
-    assert 0.9 <= np.mean(band)
+    assert np.mean(band) >= 0.9
     assert np.mean(pointwise) < 0.7
 
 
