@@ -129,11 +129,12 @@ def _pooled(products: np.ndarray, km: np.ndarray, priors: np.ndarray) -> np.ndar
     means = products[:, 0, 1:] / products[:, 0, :1]
     centred = products[:, 1:, 1:] - products[:, 1:, :1] * means[:, None]
     nearness = np.exp(-cdist(km, km) / POOLING_KM) + 1e-4
-    whole = _ridge(centred.sum(axis=0, keepdims=True), priors[2], np.zeros(1))
-    own = _ridge(centred, priors[0], _ridge(np.tensordot(nearness, centred, 1), priors[1], whole))
+    whole = ridge(centred.sum(axis=0, keepdims=True), priors[2], np.zeros(1))
+    own = ridge(centred, priors[0], ridge(np.tensordot(nearness, centred, 1), priors[1], whole))
     return np.column_stack([means[:, -1] - (means[:, :-1] * own).sum(axis=1), own])
 
 
-def _ridge(products: np.ndarray, priors: np.ndarray, centre: np.ndarray) -> np.ndarray:
+def ridge(products: np.ndarray, priors: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """Regress the last column of each cross-product on the others, shrinking to ``centre``."""
     right = products[:, :-1, -1] + priors * centre
     return np.linalg.solve(products[:, :-1, :-1] + np.diag(priors), right[..., None])[..., 0]

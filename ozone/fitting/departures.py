@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ozone.fitting.background import products_by_site
+from ozone.fitting.background import products_by_site, ridge
 from ozone.fitting.rows import Rows, seasonal_basis
 
 PRIOR_ROWS, YEARLY_WEIGHT = 400, 0.85
@@ -37,11 +37,10 @@ class Departures:
         spread = np.maximum(rows.anomaly().std(axis=0, dtype=float), 1e-9).astype("f4")
         table = np.column_stack([_terms(rows, spread), residual.astype("f4")])
         table *= np.sqrt(YEARLY_WEIGHT**age, dtype="f4")[:, None]
-        products = products_by_site(table, rows.place)
-        prior = PRIOR_ROWS * np.eye(table.shape[1] - 1)
-        coefficients = np.linalg.solve(products[:, :-1, :-1] + prior, products[:, :-1, -1:])
+        priors = np.full(table.shape[1] - 1, PRIOR_ROWS)
+        coefficients = ridge(products_by_site(table, rows.place), priors, np.zeros(1))
         site = rows.places.site[np.unique(rows.place)]
-        return cls(site, spread, coefficients[..., 0].astype("f4"))
+        return cls(site, spread, coefficients.astype("f4"))
 
     def at(self, rows: Rows) -> np.ndarray:
         """What to add to every quantile of each row: zero away from the known monitors."""

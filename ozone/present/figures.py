@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 _DELTAS_PER_SHEET = 4
 
 
-def write_figures(study: Study, folder: str | Path, client: "Client | None" = None) -> None:
-    """Write `maps/*.png` and `.pdf` into `folder`, drawing on a Dask `client` if one is given."""
-    with drawing_figures(study, folder, client):
+def write_figures(study: Study, folder: str | Path) -> None:
+    """Write `maps/*.png` and `.pdf` into `folder`, drawing in this process."""
+    with drawing_figures(study, folder, None):
         pass
 
 
