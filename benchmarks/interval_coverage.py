@@ -35,7 +35,7 @@ def measure(seed: int, region: str | None) -> dict[str, object]:
     method = NetworkMethod(MAIN_MODEL, recipe, recipe.level_groups(LEVELS)[0])
 
     def field(keep: np.ndarray, step: int) -> np.ndarray:
-        model = method.fit_each(rows, [keep])[0]
+        model = method.fit_kept(rows, keep)
         return respond(model, stage.target.every(step), LEVELS, [1.0]).change[:, 0, -1]
 
     error = np.abs(field(np.ones(len(rows), bool), 1) - truth)

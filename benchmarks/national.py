@@ -3,7 +3,7 @@
     python benchmarks/national.py [run] [workers] [kernel]
 
 run      the whole command from an empty cache, with and without intervals, and its peak memory
-workers  the refits on two workers against one, after each worker has made a one-step fit
+workers  the refits on two workers against one, three times over
 kernel   training and prediction as shares of one core's matrix-multiply rate
 """
 
@@ -16,14 +16,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 
 import psutil
 import torch
 from national_data import LEVELS, STUDY
 
-from ozone.cluster import connect, one_thread, share
+from ozone.cluster import connect, one_thread, preload, share
 from ozone.counterfactual import respond
-from ozone.fitting.jobs import Shelf, Training, train_all
+from ozone.fitting.jobs import Shelf, train_all
 from ozone.fitting.networks import NetworkMethod
 from ozone.fitting.plan import Plan
 from ozone.fitting.recipes import MAIN_MODEL, NETWORKS, RECIPES
@@ -31,7 +32,7 @@ from ozone.fitting.rows import Rows
 from ozone.preparation import prepare_target, prepare_training
 from ozone.settings import Settings
 
-WORKERS = 2
+WORKERS, REPEATS = 2, 3
 
 
 def timed(task: Callable[[], object]) -> float:
@@ -53,21 +54,20 @@ def paper_seconds(rows: Rows) -> float:
     return sum(epochs) * (recipe.epochs or 0) * len(LEVELS) / WORKERS
 
 
-def whole_run(*flags: str) -> tuple[float, float, dict[str, float]]:
+def whole_run(folder: Path, *flags: str) -> tuple[float, float, dict[str, float]]:
     """Seconds, the peak of all processes' summed resident memory in GB, and the run's stages."""
     study = [f"--{name.replace('_', '-')}={value}" for name, value in STUDY.items()]
-    with tempfile.TemporaryDirectory() as folder:
-        places = [f"--out={folder}/out", f"--cache={folder}/cache", f"--workers={WORKERS}"]
-        command = [sys.executable, "-m", "ozone.run", *study, "--delta", "0.5", "1.0", "1.5"]
-        start, peak = time.perf_counter(), 0
-        process = psutil.Popen([*command, *places, *flags], stdout=subprocess.DEVNULL)
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
-            time.sleep(0.2)
-        seconds = time.perf_counter() - start
-        record = json.loads(Path(folder, "out", "run.json").read_text(encoding="utf-8"))
+    places = [f"--out={folder / 'out'}", f"--cache={folder / 'cache'}"]
+    command = [sys.executable, "-m", "ozone.run", *study, "--delta", "0.5", "1.0", "1.5"]
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen([*command, *places, *flags], stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(member.memory_info().rss for member in family))
+        time.sleep(0.2)
+    seconds = time.perf_counter() - start
+    record = json.loads((folder / "out" / "run.json").read_text(encoding="utf-8"))
     return seconds, peak / 1e9, record["timings"]
 
 
@@ -75,26 +75,36 @@ def run(settings: Settings) -> None:
     paper = paper_seconds(prepare_training(settings).rows)
     print(f"Paper recipe on {WORKERS} workers: {paper:,.0f} s")
     for label, flags in {"With intervals": (), "--refits 0": ("--refits", "0")}.items():
-        seconds, peak, stages = whole_run(*flags)
+        with tempfile.TemporaryDirectory() as folder:
+            options = (f"--workers={WORKERS}", "--device=cpu", *flags)
+            seconds, peak, stages = whole_run(Path(folder), *options)
         added = stages["regions"] + stages["report"]
         print(f"{label}: {seconds:.0f} s = 1/{paper / seconds:.0f} of it, peak {peak:.2f} GB")
         print(f"  regions and report add at most {added / (seconds - added):.1%}: {stages}")
 
 
+def refit_seconds(settings: Settings, rows: Rows, count: int, device: str) -> float:
+    """The refits on so many workers. Imports and the table's transfer are done beforehand."""
+    plan = Plan.of(settings, rows)
+    fits = [fit for model in plan.refits(plan.main[MAIN_MODEL]) for fit in model]
+    brief = [
+        replace(fits[0], recipe=replace(fits[0].recipe, steps=1), seed=s) for s in range(count)
+    ]
+    with connect(count) as client, tempfile.TemporaryDirectory() as cache:
+        table, shelf = share(client, rows), Shelf.of(rows, Path(cache))
+        preload(client, "ozone.fitting.storage")
+        train_all(client, table, brief, shelf, device)
+        return timed(lambda: train_all(client, table, fits, shelf, device))
+
+
 def workers(settings: Settings) -> None:
     rows = prepare_training(settings).rows
-    plan, seconds = Plan.of(settings, rows), {}
-    fits = [fit for model in plan.refits(plan.main[MAIN_MODEL]) for fit in model]
-    for count in (1, 2):
-        with connect(count) as client, tempfile.TemporaryDirectory() as cache:
-            table = share(client, rows)
-            warm_up = Training([replace(fits[0], recipe=replace(fits[0].recipe, steps=1))], "cpu")
-            for address in client.nthreads():  # imports and the table's transfer are not refits
-                client.submit(warm_up, table, workers=address, pure=False).result()
-            job = (client, table, fits, Shelf.of(rows, Path(cache)), "cpu")
-            seconds[count] = timed(lambda job=job: train_all(*job))
-    print(f"{len(fits)} refits: {seconds[1]:.0f} s on one worker, {seconds[2]:.0f} s on two:")
-    print(f"  {seconds[1] / seconds[2]:.2f} times faster")
+    pairs = [[refit_seconds(settings, rows, n, "cpu") for n in (1, 2)] for _ in range(REPEATS)]
+    for one, two in pairs:
+        print(
+            f"Refits: {one:.0f} s on one worker, {two:.0f} s on two: {one / two:.2f} times faster"
+        )
+    print(f"  median: {median(one / two for one, two in pairs):.2f} (target: 1.7)")
 
 
 def kernel(settings: Settings) -> None:

@@ -6,18 +6,18 @@ Models travel as the bytes of their files, so the client never loads torch.
 from __future__ import annotations
 
 import logging
-import time
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from ozone.cluster import completed, one_thread, resolve_device
+from ozone.cluster import completed, resolve_device
+from ozone.fitting import stages
 from ozone.fitting.plan import Fit
 from ozone.fitting.rows import Model, Rows
+from ozone.fitting.ties import dithered
 from ozone.store import digest, read_arrays, write_whole
 
 if TYPE_CHECKING:
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 METHOD_VERSION = 1
 """Raise this whenever the same rows, recipe and seed would give a different fit."""
-REPORT_SECONDS = 60
 MOST_STACKED = 12
 
 log = logging.getLogger(__name__)
@@ -70,13 +69,10 @@ def train_all(
         [fit for fit in fits if fit not in done], MOST_STACKED if device == "cuda" else 1
     )
     client.subscribe_topic(topic, lambda event: log.info("%s", event[1]))
-    tasks = {
-        client.submit(Training(group, device, topic), rows, pure=False): group for group in groups
-    }
+    tasks = _submit(client, rows, groups, device, topic)
     for future in completed(tasks, "Fitting"):
-        for fit, content in zip(tasks[future], future.result(), strict=True):
-            shelf.keep(fit, content)
-            done[fit] = content
+        done[tasks[future]] = future.result()
+        shelf.keep(tasks[future], done[tasks[future]])
     client.unsubscribe_topic(topic)
     return done, reused
 
@@ -89,38 +85,21 @@ def stacks(fits: Iterable[Fit], most: int) -> list[list[Fit]]:
     return [group[at : at + most] for group in alike.values() for at in range(0, len(group), most)]
 
 
-@dataclass(frozen=True, eq=False)
-class Training:
-    """The task that trains one stack."""
+def _submit(
+    client: Client, rows: Future, groups: Sequence[Sequence[Fit]], device: str, topic: str
+) -> dict[Future, Fit]:
+    """Each stage is a task, so that workers with no network left to train share the other two.
 
-    fits: Sequence[Fit]
-    device: str
-    topic: str | None = None
-
-    def __call__(self, rows: Rows) -> list[bytes]:
-        from ozone.fitting.networks import NetworkMethod
-        from ozone.fitting.storage import dumps
-
-        first, everything = self.fits[0], np.ones(len(rows), bool)
-        device = resolve_device(self.device)
-        method = NetworkMethod(first.network, first.recipe, first.levels, first.seed, device)
-        keeps = [~fit.without.mask(rows) if fit.without else everything for fit in self.fits]
-        with one_thread():
-            return [dumps(model) for model in method.fit_each(rows, keeps, self._reporter())]
-
-    def _reporter(self) -> Callable[[float], None]:
-        from distributed import get_worker
-
-        total, last = 0.0, time.monotonic()
-
-        def report(share: float) -> None:
-            nonlocal total, last
-            total += share
-            if self.topic and time.monotonic() - last > REPORT_SECONDS:
-                last = time.monotonic()
-                get_worker().log_event(self.topic, f"{self.fits[0].name}: {total:.0%} trained")
-
-        return report
+    Designs go first, and a fit is finished before another is begun, so that a killed run keeps it.
+    """
+    submit, tasks = partial(client.submit, pure=False), {}
+    rows = submit(dithered, rows)
+    for order, group in enumerate(groups):
+        designs = [submit(stages.design, fit, rows, priority=2) for fit in group]
+        models = submit(stages.train, group, rows, designs, device, topic, priority=-order)
+        for member, fit in enumerate(group):
+            tasks[submit(stages.finish, fit, rows, models, member, priority=1)] = fit
+    return tasks
 
 
 def open_model(files: Iterable[bytes], device: str = "cpu") -> Model:

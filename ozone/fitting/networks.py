@@ -53,7 +53,11 @@ class SideBySide:
 
 @dataclass(frozen=True)
 class NetworkMethod:
-    """One of the two networks under a recipe."""
+    """One of the two networks under a recipe.
+
+    A fit has three stages: ``design``, ``train`` and ``calibrate``. Each takes dithered rows, and
+    only ``train`` gains from a GPU.
+    """
 
     network: str
     recipe: Recipe
@@ -62,24 +66,31 @@ class NetworkMethod:
     device: str = "cpu"
 
     def fit(self, rows: Rows) -> Model:
-        everything = [np.ones(len(rows), bool)]
+        everything = np.ones(len(rows), bool)
         groups = (replace(self, levels=group) for group in self.recipe.level_groups(self.levels))
-        return SideBySide(tuple(method.fit_each(rows, everything)[0] for method in groups))
+        return SideBySide(tuple(method.fit_kept(rows, everything) for method in groups))
 
-    def fit_each(
+    def fit_kept(self, rows: Rows, keep: np.ndarray) -> NetworkModel:
+        """One network of exactly these levels, fitted to the rows that ``keep`` marks."""
+        rows = dithered(rows)
+        (model,) = self.train(rows, [keep], [self.design(rows, keep)])
+        return self.calibrate(rows, keep, model)
+
+    def design(self, rows: Rows, keep: np.ndarray) -> Design:
+        return (LocalDesign if self.recipe.local else StandardDesign).fit(rows, keep)
+
+    def train(
         self,
         rows: Rows,
         keeps: Sequence[np.ndarray],
+        designs: Sequence[Design],
         progress: Callable[[float], None] = lambda share: None,
     ) -> list[NetworkModel]:
-        """Train one network of exactly these levels for each mask, all as one stack.
+        """Train one network for each mask and its design, all as one stack.
 
         Left-out rows are drawn but weigh nothing. Fits then share their batches, and differ by
         the data left out and not by the luck of the draw.
         """
-        rows = dithered(rows)
-        kind = LocalDesign if self.recipe.local else StandardDesign
-        designs = [kind.fit(rows, keep) for keep in keeps]
         schedule = self.recipe.schedule(len(rows), designs[0].jitter)
         networks = fit_stack(
             [_sample(design, rows, keep) for design, keep in zip(designs, keeps, strict=True)],
@@ -90,17 +101,12 @@ class NetworkMethod:
             self.device,
             lambda steps: progress(steps / schedule.steps),
         )
-        return [
-            self._calibrated(
-                NetworkModel(self.levels, design, network, None, self.device), rows[keep]
-            )
-            for design, network, keep in zip(designs, networks, keeps, strict=True)
-        ]
+        return [NetworkModel(self.levels, *pair) for pair in zip(designs, networks, strict=True)]
 
-    def _calibrated(self, model: NetworkModel, rows: Rows) -> NetworkModel:
+    def calibrate(self, rows: Rows, keep: np.ndarray, model: NetworkModel) -> NetworkModel:
         if not self.recipe.local:
             return model
-        return replace(model, calibration=Calibration.fit(rows, model))
+        return replace(model, calibration=Calibration.fit(rows[keep], model))
 
 
 def _sample(design: Design, rows: Rows, keep: np.ndarray) -> Sample:

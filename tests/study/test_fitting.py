@@ -2,16 +2,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from sklearn.linear_model import QuantileRegressor
 
 import ozone
 from ozone.cluster import one_thread
 from ozone.counterfactual import respond
+from ozone.fitting import stages
 from ozone.fitting.background import Background
 from ozone.fitting.baselines import Climatology, quantile_regression
 from ozone.fitting.departures import Departures
 from ozone.fitting.holdouts import Years
-from ozone.fitting.jobs import Shelf, Training, open_model, stacks
+from ozone.fitting.jobs import Shelf, open_model, stacks
 from ozone.fitting.networks import NetworkMethod
 from ozone.fitting.plan import Fit, Plan
 from ozone.fitting.recipes import NETWORKS, RECIPES, TAIL_LEVELS
@@ -21,6 +23,7 @@ from ozone.skill import score
 from tests.study import planted_rows
 
 LEVELS = (0.1, 0.3, 0.5, 0.87)
+NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 QUICK = replace(RECIPES["default"], epochs=10)
 
 
@@ -114,20 +117,26 @@ def test_a_fit_gives_a_steep_monitor_a_steeper_response_than_its_cell(rows):
     assert at_site > at_cell + 0.4
 
 
+def files(fits, rows, device="cpu"):
+    stack = stages.train(fits, rows, [stages.design(fit, rows) for fit in fits], device)
+    return [stages.finish(fit, rows, stack, member) for member, fit in enumerate(fits)]
+
+
 def test_left_out_values_cannot_reach_a_fit(rows):
     fit = Fit("silu-resnet", QUICK, TAIL_LEVELS, 0, Years((2004,)))
     spoiled = replace(rows, value=np.where(rows.year == 2004, 500, rows.value).astype("f4"))
-    assert Training([fit], "cpu")(rows) == Training([fit], "cpu")(spoiled)
-    whole = Training([replace(fit, without=None)], "cpu")
-    assert whole(rows) != whole(spoiled)
+    assert files([fit], rows) == files([fit], spoiled)
+    whole = [replace(fit, without=None)]
+    assert files(whole, rows) != files(whole, spoiled)
 
 
-def test_refits_stacked_as_on_a_gpu_equal_single_ones(rows):
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NEEDS_GPU)])
+def test_stacked_refits_equal_single_ones_on_the_cpu(rows, device):
     fits = [Fit("silu-resnet", QUICK, TAIL_LEVELS, 0, Years((y,))) for y in (2002, 2008)]
     assert stacks([*fits, replace(fits[0], network="relu-fnn")], 12)[0] == fits
-    for fit, stacked in zip(fits, Training(fits, "cpu")(rows), strict=True):
-        alone = open_model(Training([fit], "cpu")(rows)).predict(rows)
-        assert open_model([stacked]).predict(rows) == pytest.approx(alone, abs=0.15)
+    for fit, stacked in zip(fits, files(fits, rows, device), strict=True):
+        alone = open_model(files([fit], rows)).predict(rows)
+        assert open_model([stacked], device).predict(rows) == pytest.approx(alone, abs=0.15)
 
 
 def test_a_model_survives_its_file_and_a_damaged_one_is_named(models, rows):

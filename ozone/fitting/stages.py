@@ -1,0 +1,71 @@
+"""The tasks that make a fit, in their order. They run on a worker, and take dithered rows."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ozone.cluster import one_thread, resolve_device
+from ozone.fitting.plan import Fit
+from ozone.fitting.rows import Rows
+
+if TYPE_CHECKING:
+    from ozone.fitting.designs import Design
+    from ozone.fitting.networks import NetworkMethod, NetworkModel
+
+REPORT_SECONDS = 60
+
+
+def design(fit: Fit, rows: Rows) -> Design:
+    """What turns rows into the network's inputs."""
+    with one_thread():
+        return _method(fit).design(rows, _kept(fit, rows))
+
+
+def train(
+    fits: Sequence[Fit],
+    rows: Rows,
+    designs: Sequence[Design],
+    device: str = "cpu",
+    topic: str | None = None,
+) -> list[NetworkModel]:
+    """Train one stack. A long one sends its progress to ``topic``."""
+    method, keeps = _method(fits[0], resolve_device(device)), [_kept(fit, rows) for fit in fits]
+    with one_thread():
+        return method.train(rows, keeps, designs, _reporter(fits[0].name, topic))
+
+
+def finish(fit: Fit, rows: Rows, stack: Sequence[NetworkModel], member: int) -> bytes:
+    """The file of one member of a stack, calibrated."""
+    from ozone.fitting.storage import dumps
+
+    with one_thread():
+        return dumps(_method(fit).calibrate(rows, _kept(fit, rows), stack[member]))
+
+
+def _method(fit: Fit, device: str = "cpu") -> NetworkMethod:
+    from ozone.fitting.networks import NetworkMethod
+
+    return NetworkMethod(fit.network, fit.recipe, fit.levels, fit.seed, device)
+
+
+def _kept(fit: Fit, rows: Rows) -> np.ndarray:
+    return ~fit.without.mask(rows) if fit.without else np.ones(len(rows), bool)
+
+
+def _reporter(name: str, topic: str | None) -> Callable[[float], None]:
+    from distributed import get_worker
+
+    total, last = 0.0, time.monotonic()
+
+    def report(share: float) -> None:
+        nonlocal total, last
+        total += share
+        if topic and time.monotonic() - last > REPORT_SECONDS:
+            last = time.monotonic()
+            get_worker().log_event(topic, f"{name}: {total:.0%} trained")
+
+    return report
