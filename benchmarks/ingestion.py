@@ -202,7 +202,7 @@ def compare_sizes(source: Path, folder: Path) -> None:
         repeated(source, folder / "10.zip", b'"2013-', years),
         repeated(source, folder / "mix.zip", b'"44201"', codes),
     ]
-    one, ten, diluted = measure(*((read_monitors, file) for file in files), repeats=1)
+    one, ten, diluted = measure(*((read_monitors, file) for file in files))
     print("Growth with the rows in one file")
     show("one year", one)
     show("ten times the rows, all kept", ten)

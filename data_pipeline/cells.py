@@ -56,7 +56,17 @@ def rows_where(cells: pa.ChunkedArray, holds: Callable[[str], bool]) -> np.ndarr
     return np.zeros(len(cells), bool)
 
 
-@lru_cache(2**12)
+def run_starts(columns: list[np.ndarray]) -> np.ndarray:
+    """The first row, and each that differs from the one before in some column.
+
+    >>> run_starts([np.array([0, 0, 0, 1]), np.array([5, 6, 6, 6])]).tolist()
+    [0, 1, 3]
+    """
+    changed = np.any([codes[1:] != codes[:-1] for codes in columns], axis=0)
+    return np.flatnonzero(np.append(True, changed))
+
+
+@lru_cache(2**14)
 def tidy(cell: bytes) -> str:
     """A cell without padding, or the marks that make a spreadsheet keep it as text."""
     text = unicodedata.normalize("NFC", cell.decode(errors="replace")).replace("\xa0", " ")
@@ -85,6 +95,7 @@ def number(text: str, decimal: str = ".") -> float:
     return value if math.isfinite(value) else math.nan
 
 
+@lru_cache(2**13)
 def degrees(text: str) -> float:
     """A latitude or longitude, or NaN.
 
@@ -96,6 +107,7 @@ def degrees(text: str) -> float:
     return round(value - 360, 10) if 180 < value <= 360 else value
 
 
+@lru_cache(2**12)
 def digits(text: str, width: int) -> str:
     """A numeric code with its leading zeros back, or "" if it is not one.
 

@@ -5,6 +5,7 @@ rows are ordered or divided among files.
 """
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -13,9 +14,11 @@ import pandas as pd
 from .cells import AQS_SITE
 from .errors import FileError
 from .exclusions import Exclusion
+from .origins import Origins
 from .pollutants import Pollutant
 from .records import EVENT_EXCLUDED, NO_EVENT, NO_POC, Options, Records
 from .tally import Tally
+from .tasks import MAX_THREADS
 
 OUTSIDE_STATES = ("02", "15", "66", "72", "78", "80", "CC")
 LATITUDES, LONGITUDES = (24.0, 50.0), (-125.5, -66.0)
@@ -23,6 +26,7 @@ MAX_SITE_SPREAD_DEGREES = 0.25
 MAX_UNNAMED_MONITORS = 9
 OUTSIDE = "outside the contiguous US"
 AVERAGED = "averaged with another monitor at the site"
+_MARKS = ("standard", "event", "complete", "preliminary")
 _DAY_SPAN, _DAY_ORIGIN, _POC_SPAN = 2**18, 2**17, 2**10
 
 
@@ -30,36 +34,31 @@ class Rows:
     """Every file's records, sorted by site, date and monitor. Rules clear `kept`."""
 
     def __init__(self, parts: Sequence[Records]) -> None:
-        self.origins = [part.origin for part in parts]
-        self.starts = np.cumsum([0, *(len(part.columns["site"]) for part in parts)])
+        self.origins = Origins(parts)
         self.sites, site = _merge_codes([(part.sites, part.columns["site"]) for part in parts])
         self.names, name = _merge_codes([(part.names, part.columns["name"]) for part in parts])
 
         def joined(role: str) -> np.ndarray:
             return np.concatenate([part.columns.pop(role) for part in parts])
 
-        date, poc, self.lines = joined("date"), joined("poc"), joined("line")
-        key = _site_day_key(site, date) * _POC_SPAN + (poc - NO_POC)
+        date, poc = joined("date"), joined("poc")
+        key = _site_day_key(site, date)
+        key *= _POC_SPAN
+        key += poc - NO_POC
         self.order = order = np.argsort(key, kind="stable")
-        key = key[order]
-        self.site, self.date, self.poc, self.name = (
-            site[order],
-            date[order],
-            poc[order],
-            name[order],
-        )
-        self.lat, self.lon, self.value = (joined(role)[order] for role in ("lat", "lon", "value"))
-        self.standard, self.event = joined("standard")[order], joined("event")[order]
-        self.complete, self.preliminary = joined("complete")[order], joined("preliminary")[order]
+        with ThreadPoolExecutor(MAX_THREADS) as pool:
+            keys = pool.map(lambda column: column.take(order), (key, site, date, poc, name))
+            facts = pool.map(lambda role: joined(role).take(order), ("lat", "lon", "value"))
+            marks = pool.map(lambda role: joined(role).take(order), _MARKS)
+        key, self.site, self.date, self.poc, self.name = keys
+        self.lat, self.lon, self.value = facts
+        self.standard, self.event, self.complete, self.preliminary = marks
         self.monitor_days, self.site_days = Groups(key), Groups(key // _POC_SPAN)
         self.kept = np.ones(len(key), bool)
 
     def first(self, rows: np.ndarray) -> str:
         """The file and line of whichever of `rows` was read first."""
-        index = self.order[rows].min()
-        return (
-            f"{self.origins[np.searchsorted(self.starts, index, 'right') - 1]} {self.lines[index]}"
-        )
+        return self.origins.first(self.order[rows])
 
 
 class Groups:
@@ -153,8 +152,11 @@ def duplicate(rows: Rows) -> np.ndarray:
 
 def clean(
     parts: Sequence[Records], options: Options, exclusions: Sequence[Exclusion], tally: Tally
-) -> pd.DataFrame:
-    """One row per site-day, sorted: site and name (both categorical), date, lat, lon, value."""
+) -> tuple[pd.DataFrame, Origins]:
+    """One row per site-day, sorted: site and name (both categorical), date, lat, lon, value.
+
+    The index is each row's number among the origins.
+    """
     rows = Rows(parts)
     for description, rule in _rules(options, exclusions, tally).items():
         _drop(rows, description, rule(rows), tally)
@@ -170,7 +172,7 @@ def clean(
         "value": rows.value[kept],
         "name": pd.Categorical.from_codes(rows.name[kept], rows.names),
     }
-    return pd.DataFrame(columns, copy=False)
+    return pd.DataFrame(columns, rows.order[kept], copy=False), rows.origins
 
 
 def _rules(
@@ -230,7 +232,9 @@ def _merge_codes(parts: list[tuple[list[str], np.ndarray]]) -> tuple[list[str], 
 
 
 def _site_day_key(site: np.ndarray, day: np.ndarray) -> np.ndarray:
-    return site.astype(np.int64) * _DAY_SPAN + (day + _DAY_ORIGIN)
+    key = np.multiply(site, _DAY_SPAN, dtype=np.int64)
+    key += day + _DAY_ORIGIN
+    return key
 
 
 def _mask(rows: np.ndarray, length: int) -> np.ndarray:

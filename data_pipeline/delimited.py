@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import IO
 
@@ -13,9 +14,10 @@ from pyarrow import csv as arrow_csv
 
 from .errors import FileError, UnknownFileError
 from .layouts import header_score
-from .sheets import CELLS, HEADER_SEARCH_ROWS, Sheet, batch_from_rows
+from .sheets import HEADER_SEARCH_ROWS, Sheet, batch_from_rows
 
 BLOCK_BYTES = 4 * 2**20
+PIECE_BYTES = 2**19  # fits the processor's cache
 HEAD_BYTES = 2**16
 MAX_LINE_BYTES = 2**28
 """So long because a file whose rows end in a bare carriage return is read as one line."""
@@ -51,13 +53,14 @@ def text_sheet(stream: IO[bytes], name: str, max_bytes: int) -> Sheet:
 
 def _blocks(stream: IO[bytes], name: str, max_bytes: int) -> Iterator[bytes]:
     """Blocks of whole rows. A line with an odd number of quotes may end inside a cell."""
-    while block := stream.read(BLOCK_BYTES):
+    size = min(BLOCK_BYTES, PIECE_BYTES)
+    while pieces := list(islice(iter(partial(stream.read, size), b""), BLOCK_BYTES // size)):
         ending = [_line(stream, name), _line(stream, name)]
         while ending[-1].count(b'"') % 2 and len(ending) < HEADER_SEARCH_ROWS:
             ending.append(_line(stream, name))
         if stream.tell() > max_bytes:
             raise FileError(f"{name} unpacks past the limit of {max_bytes / 1e9:g} GB. Split it.")
-        yield b"".join([block, *ending])
+        yield b"".join([*pieces, *ending])
 
 
 def _line(stream: IO[bytes], name: str) -> bytes:
@@ -71,7 +74,8 @@ def _line(stream: IO[bytes], name: str) -> bytes:
 
 
 def _count_lines(block: bytes) -> int:
-    pieces = np.array_split(np.frombuffer(block, np.uint8), 8)  # each fits the processor's cache
+    text = np.frombuffer(block, np.uint8)
+    pieces = (text[at : at + PIECE_BYTES] for at in range(0, len(text), PIECE_BYTES))
     breaks = sum(np.count_nonzero(piece == ord("\n")) for piece in pieces) or block.count(b"\r")
     return int(breaks) + (not block.endswith((b"\n", b"\r")))
 
@@ -129,19 +133,19 @@ def _even_batch(
             arrow_csv.ReadOptions(
                 column_names=[str(position) for position in range(len(header.cells))],
                 use_threads=False,
-                block_size=min(len(block) + 1, 2**30),
+                block_size=PIECE_BYTES,
             ),
             arrow_csv.ParseOptions(delimiter=header.delimiter, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(
-                include_columns=names, column_types=dict.fromkeys(names, CELLS)
+                include_columns=names, column_types=dict.fromkeys(names, pa.binary())
             ),
         )
     except pa.ArrowInvalid:
         return None
     if len(table) != len(lines):
         return None
-    numbers = pa.array(np.arange(lines.start, lines.stop))
-    return table.rename_columns(list(wanted)).append_column("line", numbers)
+    cells = [column.dictionary_encode().combine_chunks() for column in table.columns]
+    return pa.table([*cells, np.arange(lines.start, lines.stop)], [*wanted, "line"])
 
 
 def _uneven_batch(

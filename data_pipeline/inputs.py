@@ -98,6 +98,6 @@ def _narrow_by_name(tables: list[Table], pollutant: Pollutant, years: list[int])
     if wanted.issubset(names):
         return [t for t, name in zip(tables, names, strict=True) if name is None or name in wanted]
     if all(names):
-        dates = site_days(tables, Options(pollutant, date_order="mdy"), [], Tally())["date"]
+        dates = site_days(tables, Options(pollutant, date_order="mdy"), [], Tally())[0]["date"]
         require_monitor_years(dates.dt.year.unique().tolist(), years, pollutant.label)
     return tables

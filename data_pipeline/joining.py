@@ -18,6 +18,7 @@ from .files import fingerprint
 from .grids import Grid
 from .inputs import Inputs, checked_years
 from .monitors import Table, checked_options, monitor_tables, site_days, site_text
+from .origins import Origins
 from .pollutants import Pollutant
 from .season import Season
 from .table_cache import Joined
@@ -74,8 +75,8 @@ def training_table(
     if (joined := table_cache.load(path)) is None:
         log.info("Reading %d monitor file(s)", len(tables))
         tally = Tally()
-        monitors = site_days(tables, options, exclusions, tally, client)
-        joined = _Join(options.pollutant, season, years, tally).run(
+        monitors, origins = site_days(tables, options, exclusions, tally, client)
+        joined = _Join(options.pollutant, season, years, tally, origins).run(
             monitors, grids, variables, client
         )
         joined.record.update(inputs=hashes)
@@ -96,9 +97,10 @@ class _Join:
     """The steps from cleaned site-days to a `Joined`, each adding to one tally."""
 
     def __init__(
-        self, pollutant: Pollutant, season: Season, years: list[int], tally: Tally
+        self, pollutant: Pollutant, season: Season, years: list[int], tally: Tally, origins: Origins
     ) -> None:
         self.pollutant, self.season, self.years, self.tally = pollutant, season, years, tally
+        self.origins = origins
 
     def run(
         self, monitors: pd.DataFrame, grids: list[Grid], variables: Sequence[str], client: Any
@@ -118,15 +120,16 @@ class _Join:
             "max_cell_distance_km": farthest,
             "weather_titles": titles(grids),
         }
-        table = rows.drop(columns="name").assign(site=site_text(rows["site"]))
+        table = (
+            rows.drop(columns="name").assign(site=site_text(rows["site"])).reset_index(drop=True)
+        )
         return Joined(table, _sites(rows), self._annual(monitors), record)
 
     def _keep(self, rows: pd.DataFrame, keep: np.ndarray, rule: str) -> pd.DataFrame:
         if keep.all():
             return rows
-        first = rows.iloc[int(keep.argmin())]
-        self.tally.drop(rule, (~keep).sum(), f"site {first['site']} on {first['date']:%Y-%m-%d}")
-        return rows[keep].reset_index(drop=True)
+        self.tally.drop(rule, (~keep).sum(), self.origins.first(rows.index[~keep]))
+        return rows[keep]
 
     def _with_weather(
         self, rows: pd.DataFrame, grids: list[Grid], variables: Sequence[str], client: Any

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from .errors import FileError
 from .pollutants import MAXIMUM, MEAN, POLLUTANTS, Pollutant
@@ -39,7 +40,12 @@ def plain(text: object) -> str:
     >>> plain("X1st.Max.Value"), plain("first_max_value"), plain("1st Max Value")
     ('1stmaxvalue', '1stmaxvalue', '1stmaxvalue')
     """
-    lower = re.sub("[µμ\ufffd]g", "ug", str(text).lower()).replace("³", "3")
+    return _plain(str(text))
+
+
+@lru_cache(2**12)
+def _plain(text: str) -> str:
+    lower = re.sub("[µμ\ufffd]g", "ug", text.lower()).replace("³", "3")
     return re.sub(r"^(x1st|first)", "1st", re.sub(r"[^a-z0-9]", "", lower))
 
 

@@ -15,6 +15,7 @@ from .errors import CoverageError, FileError, SettingError, UnknownFileError
 from .exclusions import Exclusion, read_exclusions
 from .files import existing, files_under, is_netcdf
 from .layouts import header_score
+from .origins import Origins
 from .pollutants import Pollutant, get_pollutant
 from .records import IMPOSSIBLE, UNREADABLE, Options, Records, read_records
 from .sources import as_tuple
@@ -48,8 +49,8 @@ def read_monitors(
     options = replace(checked_options(pollutant, events, date_order, unit), site_names=False)
     tally = Tally()
     tables = monitor_tables(paths, tally.warnings)
-    frame = site_days(tables, options, read_exclusions(exclude, date_order), tally)
-    frame = frame.drop(columns="name").assign(site=site_text(frame["site"]))
+    frame, _ = site_days(tables, options, read_exclusions(exclude, date_order), tally)
+    frame = frame.drop(columns="name").assign(site=site_text(frame["site"])).reset_index(drop=True)
     frame.attrs = tally.to_record()
     for warning in frame.attrs["warnings"]:
         log.warning(warning)
@@ -111,18 +112,18 @@ def site_days(
     exclusions: Sequence[Exclusion],
     tally: Tally,
     client: Any = None,
-) -> pd.DataFrame:
+) -> tuple[pd.DataFrame, Origins]:
     """The cleaned site-days of all tables, as `cleaning.clean` gives them. Never empty."""
     parts: list[Records] = []
     jobs = [(table, options) for table in tables]
     for records, account in run_each(_read_table, jobs, client, "Monitors", thread_safe=True):
         parts += records
         tally.add(account)
-    frame = clean(parts, options, exclusions, tally) if parts else pd.DataFrame()
-    if frame.empty:
+    cleaned = clean(parts, options, exclusions, tally) if parts else None
+    if cleaned is None or cleaned[0].empty:
         raise CoverageError(_nothing_left(options.pollutant, tally))
     tally.warnings += _warnings(tally)
-    return frame
+    return cleaned
 
 
 def _read_table(table: Table, options: Options) -> tuple[list[Records], Tally]:

@@ -8,9 +8,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from . import units
-from .cells import Column, degrees, digits, is_missing, number, rows_where, site_id
+from .cells import Column, degrees, digits, is_missing, number, rows_where, run_starts, site_id
 from .dates import TIME_OF_DAY, read_dates
 from .errors import FileError
 from .layouts import ROLES, Match, match, other_pollutant, plain
@@ -126,8 +127,9 @@ def _select(batch: pa.Table, sheet: Sheet, pollutant: Pollutant, tally: Tally) -
 
 def _is_data(batch: pa.Table) -> np.ndarray:
     """False for empty rows, and for headers repeated where files were pasted together."""
-    if not (undated := rows_where(batch["date"], lambda text: not text[:1].isdigit())).any():
-        return ~undated
+    dates = (pc.min_max(chunk.dictionary).as_py() for chunk in batch["date"].chunks if len(chunk))
+    if all(text[:1].isdigit() for ends in dates for text in ends.values()):
+        return np.ones(len(batch), bool)
     filled = [rows_where(batch[role], bool) for role in batch.column_names if role != "line"]
     return np.any(filled, axis=0) & ~rows_where(batch["date"], lambda t: plain(t) in ROLES["date"])
 
@@ -200,7 +202,9 @@ class _Interpreter:
     def _sites_from_parts(self) -> tuple[np.ndarray, list[str]]:
         columns = [self.cells[role] for role in ("state", "county", "number")]
         shape = [len(column.texts) for column in columns]
-        codes, keys = pd.factorize(np.ravel_multi_index([c.codes for c in columns], shape))
+        starts = run_starts([column.codes for column in columns])
+        runs, keys = pd.factorize(np.ravel_multi_index([c.codes[starts] for c in columns], shape))
+        codes = runs.astype(np.int32).repeat(np.diff(starts, append=len(self.lines)))
         states = ["CC" if text.upper() == "CC" else digits(text, 2) for text in columns[0].texts]
         counties = [digits(text, 3) for text in columns[1].texts]
         numbers = [digits(text, 4) for text in columns[2].texts]

@@ -1,6 +1,7 @@
 """The joined table: its values, its coverage checks and its cache."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -64,6 +65,23 @@ def test_the_join_equals_brute_force(world):
     assert table[["site", "date", "value"]].to_numpy().tolist() == [[*e[:3]] for e in expected]
     np.testing.assert_allclose(table["tmmx"], [e[3] for e in expected], atol=1e-4)
     np.testing.assert_allclose(table["tmmn"], [e[3] - 8 for e in expected], atol=1e-4)
+
+
+def test_rows_out_of_season_or_without_weather_are_named_by_file_and_line(world, tmp_path):
+    inputs, monitors, _ = world
+    near = monitors[(monitors["lat"] < 41) & monitors["date"].dt.month.isin([12, 1])]
+    late = own_table(DAYS[[40, -1, 0]], [50, 51, 52], "B", *PLACES["170010001"])
+    far = own_table(DAYS[[0, 50, 49]], [50, 51, 52], "A", *PLACES["170010003"])
+    files = [
+        write(tmp_path / f"{name}.csv", table.to_csv(index=False))
+        for name, table in {"near": near, "late": late, "far": far}.items()
+    ]
+    joined = join(replace(inputs, aqs=files))
+    assert joined.record["first_dropped"] == {
+        joining.OUT_OF_SEASON: f"{files[1]}, line 3",
+        joining.NO_WEATHER: f"{files[2]}, line 3",
+    }
+    assert joined.table.index.equals(pd.RangeIndex(len(near) + 1))
 
 
 def test_the_record_accounts_for_every_row(world):
