@@ -16,8 +16,8 @@ from .errors import FileError, UnknownFileError
 from .layouts import header_score
 from .sheets import HEADER_SEARCH_ROWS, Sheet, batch_from_rows
 
-BLOCK_BYTES = 4 * 2**20
-PIECE_BYTES = 2**19  # fits the processor's cache
+BLOCK_BYTES = 2**23
+PIECE_BYTES = 2**20  # fits the processor's cache
 HEAD_BYTES = 2**16
 MAX_LINE_BYTES = 2**28
 """So long because a file whose rows end in a bare carriage return is read as one line."""
