@@ -7,22 +7,23 @@ cancels in the response to warming. The slopes only make one of the network's in
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from ozone.fitting.kriging import Kernel, SiteField
-from ozone.fitting.rows import Rows, seasonal_basis
+from ozone.fitting.regressions import pooled, products_by_part
+from ozone.fitting.reliability import fading
+from ozone.fitting.rows import Places, Rows, seasonal_basis
 
 LEVEL_KERNEL = Kernel(length_km=300, nugget=0.15, per_row=20)
 SLOPE_KERNEL = Kernel(length_km=300, nugget=0.05, per_row=10, smooth=True)
-POOLING_KM = 200.0
 FEWEST_TREND_YEARS = 4
 OUTLIER_SHARE = 0.0005
 WEEKDAYS = (5, 6, 0)  # Saturday, Sunday and Monday follow the weekend's lighter traffic
 SLOPE_SEASON_TERMS = 2
+PARTS, PART_DAYS = 4, 15  # turns at blocks of days, each longer than a weather episode
 
 
 class Prior(NamedTuple):
@@ -64,12 +65,15 @@ class Background:
         counts = np.bincount(rows.place)
         sites, counts = rows.places[np.flatnonzero(counts)], counts[counts > 0]
         priors = _priors(terms.shape[1], factors.shape[1], len(spread))
-        coefficients = _pooled(products_by_site(table, rows.place), sites.km, priors)
-        level, slopes = np.split(coefficients, [terms.shape[1]], axis=1)
+        part = rows.dates().astype(int) // PART_DAYS % PARTS
+        products = products_by_part(table, rows.place, part, PARTS)
+        whole = products.sum(axis=0)
+        coefficients = pooled([whole, *(whole - products)], sites.km, priors)
+        level, slopes = np.split(coefficients, [terms.shape[1]], axis=2)
         return cls(
             years,
-            SiteField.fit(sites, level, counts, LEVEL_KERNEL),
-            SiteField.fit(sites, slopes / spread.repeat(factors.shape[1]), counts, SLOPE_KERNEL),
+            SiteField.fit(sites, level[0], counts, LEVEL_KERNEL),
+            _slope_field(sites, slopes / spread.repeat(factors.shape[1]), counts),
         )
 
     def usual(self, rows: Rows) -> np.ndarray:
@@ -113,28 +117,10 @@ def _priors(level_terms: int, slope_terms: int, covariates: int) -> np.ndarray:
     return np.array([PRIORS[name] for name in level + slope * covariates]).T
 
 
-def products_by_site(table: np.ndarray, place: np.ndarray) -> np.ndarray:
-    """Cross-products of the columns at each monitor that has rows, (sites, columns, columns)."""
-    counts = np.bincount(place)
-    groups = np.split(np.argsort(place, kind="stable"), np.cumsum(counts[counts > 0])[:-1])
-    blocks = (table[group].astype(float) for group in groups)
-    return np.stack([block.T @ block for block in blocks])
-
-
-def _pooled(products: np.ndarray, km: np.ndarray, priors: np.ndarray) -> np.ndarray:
-    """Regress the last column on the others at each monitor, shrinking to its neighbours.
-
-    The first column is the constant, which is left free.
-    """
-    means = products[:, 0, 1:] / products[:, 0, :1]
-    centred = products[:, 1:, 1:] - products[:, 1:, :1] * means[:, None]
-    nearness = np.exp(-cdist(km, km) / POOLING_KM) + 1e-4
-    whole = ridge(centred.sum(axis=0, keepdims=True), priors[2], np.zeros(1))
-    own = ridge(centred, priors[0], ridge(np.tensordot(nearness, centred, 1), priors[1], whole))
-    return np.column_stack([means[:, -1] - (means[:, :-1] * own).sum(axis=1), own])
-
-
-def ridge(products: np.ndarray, priors: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    """Regress the last column of each cross-product on the others, shrinking to ``centre``."""
-    right = products[:, :-1, -1] + priors * centre
-    return np.linalg.solve(products[:, :-1, :-1] + np.diag(priors), right[..., None])[..., 0]
+def _slope_field(sites: Places, slopes: np.ndarray, counts: np.ndarray) -> SiteField:
+    """Krige the first of (samples, sites, columns), faded by how the others differ."""
+    together = SiteField.fit(sites, np.hstack(list(slopes)), counts, SLOPE_KERNEL)
+    first, *others = np.split(together.kriged(sites.km).astype(float), len(slopes), axis=1)
+    matrix, own = fading(first, np.array(others)), slice(slopes.shape[2])
+    mean = first.mean(axis=0) + (together.mean[own] - first.mean(axis=0)) @ matrix
+    return replace(together, values=slopes[0], weights=together.weights[:, own] @ matrix, mean=mean)

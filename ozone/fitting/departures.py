@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ozone.fitting.background import products_by_site, ridge
+from ozone.fitting.regressions import products_by_site, ridge
 from ozone.fitting.rows import Rows, seasonal_basis
 
 PRIOR_ROWS, YEARLY_WEIGHT = 400, 0.85
@@ -34,8 +34,9 @@ class Departures:
         age = rows.year.max() - rows.year
         group = rows.place.astype(int) * (int(age.max()) + 1) + age
         residual -= (np.bincount(group, residual) / np.bincount(group).clip(1))[group]
-        spread = np.maximum(rows.anomaly().std(axis=0, dtype=float), 1e-9).astype("f4")
-        table = np.column_stack([_terms(rows, spread), residual.astype("f4")])
+        anomaly = rows.anomaly()
+        spread = np.maximum(anomaly.std(axis=0, dtype=float), 1e-9).astype("f4")
+        table = np.column_stack([_terms(rows, anomaly / spread), residual.astype("f4")])
         table *= np.sqrt(YEARLY_WEIGHT**age, dtype="f4")[:, None]
         priors = np.full(table.shape[1] - 1, PRIOR_ROWS)
         coefficients = ridge(products_by_site(table, rows.place), priors, np.zeros(1))
@@ -47,15 +48,15 @@ class Departures:
         known = pd.Index(self.site).get_indexer(rows.places.site)[rows.place]
         shift, own = np.zeros(len(rows), "f4"), known >= 0
         if own.any():
-            terms = _terms(rows[own], self.spread)
+            at_monitors = rows[own]
+            terms = _terms(at_monitors, at_monitors.anomaly() / self.spread)
             shift[own] = np.einsum("rt,rt->r", terms, self.coefficients.take(known[own], axis=0))
         return shift
 
 
-def _terms(rows: Rows, spread: np.ndarray) -> np.ndarray:
+def _terms(rows: Rows, anomaly: np.ndarray) -> np.ndarray:
     """The regressors, (rows, terms), each scaled to how large its effect tends to be."""
-    anomaly, weekday = rows.anomaly() / spread, rows.weekday()
-    high, low = anomaly[:, 0], anomaly[:, 1]
+    high, low, weekday = anomaly[:, 0], anomaly[:, 1], rows.weekday()
     curvature = [product / 1.5 for product in (high * high, high * low, low * low)]
     season = 2 * seasonal_basis(rows.season, extra=1)[:, 1:]
     week = 2 * (np.eye(7, dtype="f4") - np.float32(1 / 7))

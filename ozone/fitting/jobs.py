@@ -23,7 +23,7 @@ from ozone.store import digest, read_arrays, write_whole
 if TYPE_CHECKING:
     from distributed import Client, Future
 
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 """Raise this whenever the same rows, recipe and seed would give a different fit."""
 MOST_STACKED = 12
 
