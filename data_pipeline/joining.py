@@ -123,7 +123,9 @@ class _Join:
         table = (
             rows.drop(columns="name").assign(site=site_text(rows["site"])).reset_index(drop=True)
         )
-        return Joined(table, _sites(rows), self._annual(monitors), record)
+        firsts = rows.index.to_series().groupby(rows["site"].array, observed=True).min()
+        origins = {site: self.origins.first(row) for site, row in firsts.sort_values().items()}
+        return Joined(table, _sites(rows), self._annual(monitors), record, origins)
 
     def _keep(self, rows: pd.DataFrame, keep: np.ndarray, rule: str) -> pd.DataFrame:
         if keep.all():

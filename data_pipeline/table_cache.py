@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from .files import written_whole
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """Raise this whenever the layout, or any rule that shapes the table, changes."""
 _KEY = b"data_pipeline"
 log = logging.getLogger(__name__)
@@ -32,6 +32,8 @@ class Joined:
     """site, year, days, fourth_highest: over all months of each calendar year."""
     record: dict[str, Any]
     """Input hashes, counts and warnings, as plain values."""
+    origins: dict[str, str]
+    """The file and line of each site's first row in `table`, in the order of reading."""
 
 
 def path_for(cache_dir: str | os.PathLike[str] | None, key: list[Any]) -> Path | None:
@@ -56,7 +58,7 @@ def load(path: Path | None) -> Joined | None:
     except (OSError, ValueError, KeyError, TypeError, pa.ArrowException):
         return None
     log.info("Using the joined table from the cache")
-    return Joined(table.to_pandas(), sites, annual, extra["record"])
+    return Joined(table.to_pandas(), sites, annual, extra["record"], extra["origins"])
 
 
 def save(path: Path | None, joined: Joined) -> list[str]:
@@ -68,6 +70,7 @@ def save(path: Path | None, joined: Joined) -> list[str]:
         "sites": joined.sites.to_dict("list"),
         "annual": joined.annual.to_dict("list"),
         "record": joined.record,
+        "origins": joined.origins,
     }
     table = pa.Table.from_pandas(joined.table, preserve_index=False)
     table = table.replace_schema_metadata({**table.schema.metadata, _KEY: json.dumps(extra)})

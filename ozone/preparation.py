@@ -133,9 +133,10 @@ def _within(joined: Joined, region: Region) -> Joined:
             "Check --region against --aqs."
         )
     table = joined.table[joined.table["site"].isin(sites["site"])]
-    outside = len(joined.table) - len(table)
-    dropped = joined.record["dropped"] | ({OUTSIDE_REGION: outside} if outside else {})
-    record = joined.record | {"dropped": dropped}
+    record, inside = dict(joined.record), set(sites["site"])
+    if outside := [place for site, place in joined.origins.items() if site not in inside]:
+        record["dropped"] = record["dropped"] | {OUTSIDE_REGION: len(joined.table) - len(table)}
+        record["first_dropped"] = record["first_dropped"] | {OUTSIDE_REGION: outside[0]}
     return replace(joined, table=table, sites=sites.reset_index(drop=True), record=record)
 
 

@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 import ozone
@@ -31,6 +32,16 @@ def test_a_year_that_only_far_monitors_have_is_named(prepare):
     record = prepare(thin).joined.record
     assert record["dropped"]["more than 100 km outside the region"] == 3 * 61
     assert "no data in 2023" in record["warnings"][-1]
+
+
+def test_rows_outside_the_region_are_named_by_the_first_that_was_read(prepare):
+    def add_far(table):
+        late = table.query("site == '019990007' and date.dt.year == 2024").assign(lon=-110.0)
+        late = late[late["date"].dt.month == 7]
+        return [table, pd.concat([late.assign(site="z")[::-1], late.assign(site="a")])]
+
+    first = prepare(add_far).joined.record["first_dropped"]
+    assert first["more than 100 km outside the region"] == "the DataFrame, row 1"
 
 
 def test_too_little_data_is_refused(prepare):
