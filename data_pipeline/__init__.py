@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .joining import training_table
     from .monitors import read_monitors
     from .table_cache import Joined
-    from .weather import Weather, sample_weather, weather_at
+    from .weather import Weather, sample_weather, weather_at, weather_by_period
 
 __all__ = [
     "POLLUTANTS",
@@ -35,6 +35,7 @@ __all__ = [
     "sample_weather",
     "training_table",
     "weather_at",
+    "weather_by_period",
 ]
 
 _LAZY = {
@@ -46,6 +47,7 @@ _LAZY = {
     "Weather": "weather",
     "sample_weather": "weather",
     "weather_at": "weather",
+    "weather_by_period": "weather",
 }
 
 

@@ -1,7 +1,7 @@
 """The weather at any places and dates, from any number of files."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import reduce
@@ -83,9 +83,22 @@ def weather_at(
     Refuses when a month lacks more than a fifth of the dates asked of it; fewer missing dates
     are NaN and listed. `client` is a local Dask cluster of single-threaded processes.
     """
-    variables = checked_variables(variables)
-    days = pd.DatetimeIndex(dates).tz_localize(None).to_numpy().astype("datetime64[D]")
-    grids = needed_grids(weather_grids(paths, []), variables, days)
+    return next(weather_by_period(paths, variables, lat, lon, [dates], client=client))
+
+
+def weather_by_period(
+    paths: Any, variables: Sequence[str], lat: Any, lon: Any, periods: Any, *, client: Any = None
+) -> Iterator[Weather]:
+    """`weather_at` for each set of dates in `periods`, looking through the files only once."""
+    variables, grids = checked_variables(variables), weather_grids(paths, [])
+    for dates in periods:
+        days = pd.DatetimeIndex(dates).tz_localize(None).to_numpy().astype("datetime64[D]")
+        yield _weather(needed_grids(grids, variables, days), variables, lat, lon, days, client)
+
+
+def _weather(
+    grids: list[Grid], variables: Sequence[str], lat: Any, lon: Any, days: np.ndarray, client: Any
+) -> Weather:
     lat, lon = _coordinates(lat, lon)
     place = np.tile(np.arange(len(lat), dtype=np.int32), len(days))
     points = Points(lat, lon, place, days.repeat(len(lat)))

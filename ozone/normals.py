@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import save
 
-from data_pipeline import Season, weather_at
+from data_pipeline import Season, weather_by_period
 from ozone.fitting.rows import seasonal_basis
 from ozone.store import digest, read_arrays, write_whole
 
@@ -57,7 +57,7 @@ def cached_normals(
     if stored := read_arrays(path):
         return stored["normal"]
     log.info("Finding the normal weather of %s places", f"{len(points[0]):,}")
-    read = (weather_at(files, variables, *points, season.dates(y), client=client) for y in years)
+    read = weather_by_period(files, variables, *points, map(season.dates, years), client=client)
     normal = fit_normals((np.stack([w.values[v] for v in variables], -1) for w in read), season)
     write_whole(path, save({"normal": normal}))
     return normal

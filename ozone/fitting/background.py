@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from data_pipeline import Season
 from ozone.fitting.kriging import Kernel, SiteField
 from ozone.fitting.regressions import pooled, products_by_part
 from ozone.fitting.reliability import fading
-from ozone.fitting.rows import Places, Rows, seasonal_basis
+from ozone.fitting.rows import Places, Rows, first_days, seasonal_basis, weekdays
 
 LEVEL_KERNEL = Kernel(length_km=300, nugget=0.15, per_row=20)
 SLOPE_KERNEL = Kernel(length_km=300, nugget=0.05, per_row=10, smooth=True)
@@ -58,7 +59,8 @@ class Background:
         """Fit level and slopes together, so that hot years do not pass for a trend."""
         first, last = int(rows.year.min()), int(rows.year.max())
         years = (first if len(np.unique(rows.year)) >= FEWEST_TREND_YEARS else last, last)
-        terms, factors, anomaly = _level_terms(rows, years), _slope_terms(rows), rows.anomaly()
+        terms, anomaly = _level_terms(rows, years), rows.anomaly()
+        factors = _slope_basis(rows.season).take(rows.day, axis=0)
         spread = np.maximum(anomaly.std(axis=0, dtype=float), 1e-9).astype("f4")
         weather = [factors * column[:, None] for column in (anomaly / spread).T]
         table = np.column_stack([terms, *weather, without_outliers(rows.value)])
@@ -84,8 +86,8 @@ class Background:
     def linear_effect(self, rows: Rows, anomaly: np.ndarray) -> np.ndarray:
         """What the place's slopes make of the weather's anomalies."""
         slopes = self.slopes.kriged(rows.places.km).reshape(len(rows.places), anomaly.shape[1], -1)
-        factors = _slope_terms(rows)
-        return np.einsum("rct,rt,rc->r", slopes.take(rows.place, axis=0), factors, anomaly)
+        daily = rows.through_season(slopes.swapaxes(1, 2), _slope_basis(rows.season))
+        return (daily * anomaly) @ np.ones(anomaly.shape[1], "f4")
 
 
 def without_outliers(values: np.ndarray) -> np.ndarray:
@@ -95,19 +97,20 @@ def without_outliers(values: np.ndarray) -> np.ndarray:
 
 def _level_terms(rows: Rows, years: tuple[int, int]) -> np.ndarray:
     """A constant, the year, the weekdays and the season, (rows, terms)."""
-    season = seasonal_basis(rows.season, extra=1)[:, 1:]
-    week = (np.arange(7)[:, None] == WEEKDAYS) - 1 / 7
-    terms = np.ones((len(rows), 2 + len(WEEKDAYS) + season.shape[1]), "f4")
-    terms[:, 1] = rows.year.clip(*years) - np.float32(sum(years) / 2)
-    terms[:, 2 : 2 + len(WEEKDAYS)] = week.astype("f4").take(rows.weekday(), axis=0)
-    terms[:, 2 + len(WEEKDAYS) :] = season.take(rows.day, axis=0)
-    return terms
+    season = seasonal_basis(rows.season, extra=1)
+    seasons = np.arange(int(rows.year.min()), int(rows.year.max()) + 1)
+    dates = first_days(rows.season, seasons)[:, None] + np.arange(len(season))
+    calendar = np.ones((*dates.shape, 1 + len(WEEKDAYS) + season.shape[1]), "f4")
+    calendar[..., 1] = seasons.clip(*years)[:, None] - sum(years) / 2
+    calendar[..., 2 : 2 + len(WEEKDAYS)] = (weekdays(dates)[..., None] == WEEKDAYS) - 1 / 7
+    calendar[..., 2 + len(WEEKDAYS) :] = season[:, 1:]
+    at = (rows.year - seasons[0]) * len(season) + rows.day
+    return calendar.reshape(dates.size, -1).take(at, axis=0)
 
 
-def _slope_terms(rows: Rows) -> np.ndarray:
-    """What a slope varies with: a constant and the season, (rows, terms)."""
-    degree = max(SLOPE_SEASON_TERMS, len(rows.season.months) // 3)
-    return seasonal_basis(rows.season)[:, : 1 + degree].take(rows.day, axis=0)
+def _slope_basis(season: Season) -> np.ndarray:
+    """What a slope varies with: a constant and the season, (days, terms)."""
+    return seasonal_basis(season)[:, : 1 + max(SLOPE_SEASON_TERMS, len(season.months) // 3)]
 
 
 def _priors(level_terms: int, slope_terms: int, covariates: int) -> np.ndarray:

@@ -42,7 +42,8 @@ class Calibration:
         values = self.field.at(rows.places)
         factors = np.exp(values[:, [1 if level < 0.5 else 2 for level in self.levels]])
         median = quantiles[:, self.levels.index(0.5)]
-        adjusted = (quantiles - median[:, None]) * factors.take(rows.place, axis=0)
+        adjusted = quantiles - median[:, None]
+        adjusted *= factors.take(rows.place, axis=0)
         adjusted += (median + values[:, 0].take(rows.place) + self.departures.at(rows))[:, None]
         return adjusted
 

@@ -64,10 +64,12 @@ class Rows:
 
     def normal(self) -> np.ndarray:
         """Each row's usual weather. It belongs to the place and the day, so a shift leaves it."""
-        normal = self.places.normal
-        basis = seasonal_basis(self.season)
-        course = np.einsum("dt,ptc->pdc", basis, normal, optimize=True).reshape(-1, normal.shape[2])
-        return course.take(self.place * len(basis) + self.day, axis=0)
+        return self.through_season(self.places.normal, seasonal_basis(self.season))
+
+    def through_season(self, coefficients: np.ndarray, basis: np.ndarray) -> np.ndarray:
+        """Coefficients (places, terms, columns) of a basis (days, terms), at each row."""
+        course = np.einsum("dt,ptc->pdc", basis, coefficients, optimize=True)
+        return course.reshape(-1, course.shape[2]).take(self.place * len(basis) + self.day, axis=0)
 
     def anomaly(self) -> np.ndarray:
         """The weather less its normal."""
@@ -76,12 +78,11 @@ class Rows:
     def dates(self) -> np.ndarray:
         """Each row's date, as datetime64[D]."""
         years = np.arange(self.year.min(), self.year.max() + 1)
-        months = ((years - 1970) * 12 + self.season.first - 1).astype("datetime64[M]")
-        return months.astype("datetime64[D]")[self.year - years[0]] + self.day
+        return first_days(self.season, years)[self.year - years[0]] + self.day
 
     def weekday(self) -> np.ndarray:
         """Each row's day of the week, from 0 for Monday."""
-        return (self.dates().astype(int) + 3) % 7  # 1970 began on a Thursday
+        return weekdays(self.dates())
 
     def month(self) -> np.ndarray:
         """Each row's position in ``season.months``."""
@@ -105,6 +106,16 @@ class Method(Protocol):
     def fit(self, rows: Rows) -> Model:
         """Fit the quantiles of ``rows.value``."""
         ...
+
+
+def first_days(season: Season, years: np.ndarray) -> np.ndarray:
+    """The date on which each year's season begins."""
+    return ((years - 1970) * 12 + season.first - 1).astype("datetime64[M]").astype("datetime64[D]")
+
+
+def weekdays(dates: np.ndarray) -> np.ndarray:
+    """The day of the week, from 0 for Monday."""
+    return (dates.astype(int) + 3) % 7  # 1970 began on a Thursday
 
 
 def seasonal_basis(season: Season, extra: int = 0) -> np.ndarray:
