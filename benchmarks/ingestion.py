@@ -7,6 +7,7 @@ and otherwise made-up stand-ins of the same size. Each measurement runs in a fre
 files built in a temporary folder; side-by-side ones report the best of three, by the clock.
 """
 
+import csv
 import tempfile
 import threading
 import time
@@ -23,9 +24,12 @@ import numpy as np
 import pandas as pd
 import psutil
 import xarray as xr
+from pyarrow import csv as arrow_csv
 
-from data_pipeline import Season, read_monitors, weather_at
+from data_pipeline import Season, get_pollutant, read_monitors, weather_at
+from data_pipeline.layouts import match
 from data_pipeline.synthetic import CHUNKS, write_airdata, write_gridmet
+from data_pipeline.tasks import run_each
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 YEAR, SITES, CELLS = 2023, 1_500, 19_500
@@ -170,13 +174,35 @@ def read_pandas(zips: list[Path]) -> None:
             pd.read_csv(path)
 
 
+def read_arrow(zips: list[Path]) -> None:
+    """Only unzip, and parse the columns that cleaning reads, on as many threads as ours."""
+
+    def parse(path: Path) -> None:
+        with zipfile.ZipFile(path) as archive, archive.open(archive.namelist()[0]) as file:
+            header = next(csv.reader([file.readline().decode()]))
+            wanted = [
+                header[at] for at in match(header, get_pollutant("ozone"), "").columns.values()
+            ]
+            wanted.remove("Local Site Name")
+            options = arrow_csv.ReadOptions(use_threads=False, column_names=header)
+            arrow_csv.read_csv(
+                file, options, None, arrow_csv.ConvertOptions(include_columns=wanted)
+            )
+
+    list(run_each(parse, [(path,) for path in zips], None, "", thread_safe=True))
+
+
 def compare_monitors(zips: list[Path]) -> None:
     print(f"Reading {len(zips)} AirData zips")
-    ours, plain = measure((read_monitors, zips), (read_pandas, zips))
+    ours, plain, bare = measure(
+        *((read, zips) for read in (read_monitors, read_pandas, read_arrow))
+    )
     show("read_monitors, with cleaning", ours)
     show("pandas.read_csv alone", plain)
+    show("pyarrow alone, on the columns needed", bare)
     print(f"  speed against pandas: {plain.seconds / ours.seconds:.2f}x (target: 2)")
     print(f"  the same in CPU time: {plain.cpu_seconds / ours.cpu_seconds:.2f}x")
+    print(f"  pyarrow alone against pandas: {plain.seconds / bare.seconds:.2f}x")
 
 
 def repeated(source: Path, path: Path, old: bytes, replacements: list[bytes]) -> Path:

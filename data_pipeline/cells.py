@@ -30,18 +30,17 @@ class Column:
     def of(cls, cells: pa.ChunkedArray) -> "Column":
         """From dictionary-encoded bytes, keeping only the texts in use."""
         array = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
-        if len(array.dictionary) == 1 and len(array):
-            return cls([tidy(array.dictionary[0].as_py())], np.zeros(len(array), np.intp))
-        codes = array.indices.to_numpy().astype(np.intp)
-        used = np.zeros(len(array.dictionary), bool)
-        used[codes] = True
+        codes, used = array.indices.to_numpy(), np.zeros(len(array.dictionary), bool)
+        used[codes[:1]] = used[codes[1:][codes[1:] != codes[:-1]]] = True
         texts = [tidy(text) for text in array.dictionary.filter(used).to_pylist()]
         return cls(texts, codes if used.all() else (np.cumsum(used) - 1)[codes])
 
     def map(self, function: Callable[[str], Any], dtype: Any) -> np.ndarray:
         """`function` of every cell."""
         results = np.array([function(text) for text in self.texts], dtype)
-        return np.full(len(self.codes), results[0]) if len(results) == 1 else results[self.codes]
+        if len(results) and (results == results[0]).all():
+            return np.full(len(self.codes), results[0])
+        return results.take(self.codes)
 
     def text(self, row: int) -> str:
         """One cell."""

@@ -54,6 +54,8 @@ def read_dates(
 
 
 def _parse(texts: list[str], form: str) -> np.ndarray:
+    if not any(texts):
+        return np.full(len(texts), "NaT", "datetime64[D]")
     dates = pd.to_datetime(pd.Series(texts, dtype=object), format=form, errors="coerce")
     return dates.where(dates.dt.year.between(1900, 2200)).to_numpy().astype("datetime64[D]")
 

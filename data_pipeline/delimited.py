@@ -75,7 +75,7 @@ def _line(stream: IO[bytes], name: str) -> bytes:
 
 def _count_lines(block: bytes) -> int:
     text = np.frombuffer(block, np.uint8)
-    pieces = (text[at : at + PIECE_BYTES] for at in range(0, len(text), PIECE_BYTES))
+    pieces = np.array_split(text, 1 + 2 * len(text) // PIECE_BYTES)
     breaks = sum(np.count_nonzero(piece == ord("\n")) for piece in pieces) or block.count(b"\r")
     return int(breaks) + (not block.endswith((b"\n", b"\r")))
 

@@ -127,8 +127,9 @@ def _select(batch: pa.Table, sheet: Sheet, pollutant: Pollutant, tally: Tally) -
 
 def _is_data(batch: pa.Table) -> np.ndarray:
     """False for empty rows, and for headers repeated where files were pasted together."""
-    dates = (pc.min_max(chunk.dictionary).as_py() for chunk in batch["date"].chunks if len(chunk))
-    if all(text[:1].isdigit() for ends in dates for text in ends.values()):
+    ends = (pc.min_max(chunk.dictionary).as_py() for chunk in batch["date"].chunks if len(chunk))
+    plainly_dated = all(text[:1].isdigit() for pair in ends for text in pair.values())
+    if plainly_dated or not rows_where(batch["date"], lambda text: not text[:1].isdigit()).any():
         return np.ones(len(batch), bool)
     filled = [rows_where(batch[role], bool) for role in batch.column_names if role != "line"]
     return np.any(filled, axis=0) & ~rows_where(batch["date"], lambda t: plain(t) in ROLES["date"])
