@@ -46,6 +46,21 @@ def test_a_stacked_fit_equals_a_single_one(architecture, loss):
     assert np.abs(flat(stacked[0].parameters) - flat(stacked[1].parameters)).max() > 0.1
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("loss", [Squared(), Huber(0.3), Quantile((0.2, 0.7)), Logistic()])
+@pytest.mark.parametrize("activation", ["relu", "silu", "gelu", "mish"])
+@pytest.mark.parametrize("shape", [SMALL, Architecture(2, 32, residual="full", gated=True)])
+def test_a_gpu_fits_and_predicts_as_the_cpu_does(shape, activation, loss):
+    architecture = replace(shape, activation=activation)
+    samples, seeds = [sample(0, 40), sample(1, 25), sample(2, 70)], [5, 6, 7]
+    schedule = Schedule(70, 16, 0.003, 0.1, weight_decay=0.1, average=0.3, jitter=(0, 0.1, 0))
+    fits = (fit_stack(samples, architecture, loss, schedule, seeds, d) for d in ("cpu", "cuda"))
+    for cpu, gpu, rows in zip(*fits, samples, strict=True):
+        np.testing.assert_allclose(flat(gpu.parameters), flat(cpu.parameters), atol=1e-4)
+        np.testing.assert_allclose(cpu.predict(rows.x, "cuda"), cpu.predict(rows.x), atol=1e-5)
+        np.testing.assert_allclose(cpu.gradient(rows.x, "cuda"), cpu.gradient(rows.x), atol=1e-5)
+
+
 @pytest.mark.parametrize("averaged", [1, 10])
 def test_training_equals_torchs_adamw_on_the_weighted_huber_loss(averaged):
     rows = sample(0)
