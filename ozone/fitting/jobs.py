@@ -71,8 +71,9 @@ def train_all(
     client.subscribe_topic(topic, lambda event: log.info("%s", event[1]))
     tasks = _submit(client, rows, groups, device, topic)
     for future in completed(tasks, "Fitting"):
-        done[tasks[future]] = future.result()
-        shelf.keep(tasks[future], done[tasks[future]])
+        for fit, content in zip(tasks[future], future.result(), strict=True):
+            shelf.keep(fit, content)
+            done[fit] = content
     client.unsubscribe_topic(topic)
     return done, reused
 
@@ -87,18 +88,23 @@ def stacks(fits: Iterable[Fit], most: int) -> list[list[Fit]]:
 
 def _submit(
     client: Client, rows: Future, groups: Sequence[Sequence[Fit]], device: str, topic: str
-) -> dict[Future, Fit]:
+) -> dict[Future, Sequence[Fit]]:
     """Each stage is a task, so that workers with no network left to train share the other two.
 
-    Designs go first, and a fit is finished before another is begun, so that a killed run keeps it.
+    A worker may begin its next training before a separate finish reaches it. Training by epochs can
+    take hours, so there the two are one task, and a killed run loses no trained network.
     """
     submit, tasks = partial(client.submit, pure=False), {}
     rows = submit(dithered, rows)
     for order, group in enumerate(groups):
         designs = [submit(stages.design, fit, rows, priority=2) for fit in group]
-        models = submit(stages.train, group, rows, designs, device, topic, priority=-order)
+        job = (group, rows, designs, device, topic)
+        if group[0].recipe.epochs:
+            tasks[submit(stages.train_and_finish, *job, priority=-order)] = group
+            continue
+        stack = submit(stages.train, *job, priority=-order)
         for member, fit in enumerate(group):
-            tasks[submit(stages.finish, fit, rows, models, member, priority=1)] = fit
+            tasks[submit(stages.finish, {member: fit}, rows, stack, priority=1)] = [fit]
     return tasks
 
 

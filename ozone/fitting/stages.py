@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -38,12 +38,20 @@ def train(
         return method.train(rows, keeps, designs, _reporter(fits[0].name, topic))
 
 
-def finish(fit: Fit, rows: Rows, stack: Sequence[NetworkModel], member: int) -> bytes:
-    """The file of one member of a stack, calibrated."""
+def finish(members: Mapping[int, Fit], rows: Rows, stack: Sequence[NetworkModel]) -> list[bytes]:
+    """The files of the fits at these positions in a stack, calibrated."""
     from ozone.fitting.storage import dumps
 
     with one_thread():
-        return dumps(_method(fit).calibrate(rows, _kept(fit, rows), stack[member]))
+        return [
+            dumps(_method(fit).calibrate(rows, _kept(fit, rows), stack[member]))
+            for member, fit in members.items()
+        ]
+
+
+def train_and_finish(fits: Sequence[Fit], rows: Rows, *options: Any) -> list[bytes]:
+    """``train``, with the same arguments, and then ``finish``."""
+    return finish(dict(enumerate(fits)), rows, train(fits, rows, *options))
 
 
 def _method(fit: Fit, device: str = "cpu") -> NetworkMethod:

@@ -1,19 +1,21 @@
+import time
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from distributed import Client
 from sklearn.linear_model import QuantileRegressor
 
 import ozone
-from ozone.cluster import one_thread
+from ozone.cluster import one_thread, share
 from ozone.counterfactual import respond
 from ozone.fitting import stages
 from ozone.fitting.background import Background
 from ozone.fitting.baselines import Climatology, quantile_regression
 from ozone.fitting.departures import Departures
 from ozone.fitting.holdouts import Years
-from ozone.fitting.jobs import Shelf, open_model, stacks
+from ozone.fitting.jobs import Shelf, open_model, stacks, train_all
 from ozone.fitting.networks import NetworkMethod
 from ozone.fitting.plan import Fit, Plan
 from ozone.fitting.recipes import NETWORKS, RECIPES, TAIL_LEVELS
@@ -118,8 +120,39 @@ def test_a_fit_gives_a_steep_monitor_a_steeper_response_than_its_cell(rows):
 
 
 def files(fits, rows, device="cpu"):
-    stack = stages.train(fits, rows, [stages.design(fit, rows) for fit in fits], device)
-    return [stages.finish(fit, rows, stack, member) for member, fit in enumerate(fits)]
+    return stages.train_and_finish(fits, rows, [stages.design(fit, rows) for fit in fits], device)
+
+
+@pytest.fixture
+def client():
+    options = {"processes": False, "n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1"}
+    options |= {"protocol": "tcp://", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with Client(**options, dashboard_address=None, set_as_default=False) as client:
+        yield client
+
+
+def test_stages_as_separate_tasks_give_each_fit_its_own_file(client, rows, tmp_path):
+    brief = replace(RECIPES["default"], steps=100)
+    fits = [Fit("silu-resnet", brief, TAIL_LEVELS, 0, Years((y,))) for y in (2002, 2008)]
+    done, _ = train_all(client, share(client, rows), fits, Shelf.of(rows, tmp_path), "cpu")
+    assert done == {fit: files([fit], rows)[0] for fit in fits}
+
+
+def test_a_long_fit_is_kept_before_the_next_is_trained(client, rows, tmp_path, monkeypatch):
+    fits = [Fit("silu-resnet", QUICK, TAIL_LEVELS, seed) for seed in (0, 1)]
+    shelf, train, earlier = Shelf.of(rows, tmp_path), NetworkMethod.train, []
+
+    def once_the_earlier_is_kept(method, *arguments):
+        deadline = time.monotonic() + 60
+        while not all(map(shelf.find, earlier)):
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        earlier.append(fits[method.seed])
+        return train(method, *arguments)
+
+    monkeypatch.setattr(NetworkMethod, "train", once_the_earlier_is_kept)
+    train_all(client, share(client, rows), fits, shelf, "cpu")
+    assert set(earlier) == set(fits)
 
 
 def test_left_out_values_cannot_reach_a_fit(rows):
