@@ -83,7 +83,7 @@ def run(settings: Settings) -> None:
         print(f"  regions and report add at most {added / (seconds - added):.1%}: {stages}")
 
 
-def refit_seconds(settings: Settings, rows: Rows, count: int, device: str) -> float:
+def refit_seconds(settings: Settings, rows: Rows, count: int) -> float:
     """The refits on so many workers. Imports and the table's transfer are done beforehand."""
     plan = Plan.of(settings, rows)
     fits = [fit for model in plan.refits(plan.main[MAIN_MODEL]) for fit in model]
@@ -93,13 +93,13 @@ def refit_seconds(settings: Settings, rows: Rows, count: int, device: str) -> fl
     with connect(count) as client, tempfile.TemporaryDirectory() as cache:
         table, shelf = share(client, rows), Shelf.of(rows, Path(cache))
         preload(client, "ozone.fitting.storage")
-        train_all(client, table, brief, shelf, device)
-        return timed(lambda: train_all(client, table, fits, shelf, device))
+        train_all(client, table, brief, shelf, "cpu")
+        return timed(lambda: train_all(client, table, fits, shelf, "cpu"))
 
 
 def workers(settings: Settings) -> None:
     rows = prepare_training(settings).rows
-    pairs = [[refit_seconds(settings, rows, n, "cpu") for n in (1, 2)] for _ in range(REPEATS)]
+    pairs = [[refit_seconds(settings, rows, n) for n in (1, 2)] for _ in range(REPEATS)]
     for one, two in pairs:
         print(
             f"Refits: {one:.0f} s on one worker, {two:.0f} s on two: {one / two:.2f} times faster"

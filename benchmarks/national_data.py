@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from worlds import Weather, World, kilometres
 
-from data_pipeline import weather_at
+from data_pipeline import weather_by_period
 from ozone.counterfactual import Target
 from ozone.fitting.rows import Places, Rows
 from ozone.preparation import prepare_target, prepare_training
@@ -58,6 +58,7 @@ class Stage:
 
 def _history(settings: Settings, places: Places) -> Weather:
     points = (settings.gridmet, TEMPERATURES, places.lat, places.lon)
-    years = [weather_at(*points, settings.season.dates(y)).values for y in settings.train_years]
+    seasons = map(settings.season.dates, settings.train_years)
+    years = [weather.values for weather in weather_by_period(*points, seasons)]
     tmmx, tmmn = (np.stack([year[name] for year in years]) for name in TEMPERATURES)
     return Weather(kilometres(places.lat, places.lon), np.array(settings.train_years), tmmx, tmmn)

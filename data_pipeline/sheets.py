@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-CELLS = pa.dictionary(pa.int32(), pa.binary())
 HEADER_SEARCH_ROWS = 50
 
 
@@ -18,7 +17,7 @@ class Sheet:
     name: str
     header: list[str]
     batches: Callable[[Mapping[str, int]], Iterator[pa.Table]]
-    """Given {role: position}, yields those columns as `CELLS`, and each row's `line`."""
+    """Given {role: position}, yields those columns as dictionary-encoded bytes, and `line`."""
     row_word: str = "line"
     label: str = ""
     """What the file says of its own origin, such as that it is synthetic."""

@@ -195,7 +195,7 @@ def test_a_damaged_file_among_good_ones_stops_the_reading(tmp_path, make, messag
         read_monitors(tmp_path)
 
 
-@pytest.mark.parametrize("block_bytes", [900, 1_000, 2**22])
+@pytest.mark.parametrize("block_bytes", [700, 900, 1_000, 2**22])
 @pytest.mark.parametrize("piece_bytes", [90, 450, 2**20])
 def test_line_numbers_and_rows_survive_any_block_boundary(
     tmp_path, monkeypatch, block_bytes, piece_bytes
