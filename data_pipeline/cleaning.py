@@ -26,49 +26,50 @@ MAX_SITE_SPREAD_DEGREES = 0.25
 MAX_UNNAMED_MONITORS = 9
 OUTSIDE = "outside the contiguous US"
 AVERAGED = "averaged with another monitor at the site"
-_MARKS = ("standard", "event", "complete", "preliminary")
 _DAY_SPAN, _DAY_ORIGIN, _POC_SPAN = 2**18, 2**17, 2**10
 
 
 class Rows:
-    """Every file's records, sorted by site, date and monitor. Rules clear `kept`."""
+    """Every file's records, in the order read. Rules clear `kept`."""
 
     def __init__(self, parts: Sequence[Records]) -> None:
         self.origins = Origins(parts)
-        self.sites, site = _merge_codes([(part.sites, part.columns["site"]) for part in parts])
-        self.names, name = _merge_codes([(part.names, part.columns["name"]) for part in parts])
 
         def joined(role: str) -> np.ndarray:
             return np.concatenate([part.columns.pop(role) for part in parts])
 
-        date, poc = joined("date"), joined("poc")
-        key = _site_day_key(site, date)
-        key *= _POC_SPAN
-        key += poc - NO_POC
-        self.order = order = np.argsort(key, kind="stable")
-        with ThreadPoolExecutor(MAX_THREADS) as pool:
-            keys = pool.map(lambda column: column.take(order), (key, site, date, poc, name))
-            facts = pool.map(lambda role: joined(role).take(order), ("lat", "lon", "value"))
-            marks = pool.map(lambda role: joined(role).take(order), _MARKS)
-        key, self.site, self.date, self.poc, self.name = keys
+        with ThreadPoolExecutor(1) as pool:
+            # These are copied while this thread sorts.
+            facts = pool.map(joined, ("lat", "lon", "value"))
+            marks = pool.map(joined, ("standard", "event", "complete", "preliminary"))
+            self.sites, self.site = _merge_codes([(p.sites, p.columns.pop("site")) for p in parts])
+            self.names, self.name = _merge_codes([(p.names, p.columns.pop("name")) for p in parts])
+            self.date, self.poc = joined("date"), joined("poc")
+            self._sort()
         self.lat, self.lon, self.value = facts
         self.standard, self.event, self.complete, self.preliminary = marks
-        self.monitor_days, self.site_days = Groups(key), Groups(key // _POC_SPAN)
-        self.kept = np.ones(len(key), bool)
+        self.kept = np.ones(len(self.order), bool)
 
-    def first(self, rows: np.ndarray) -> str:
-        """The file and line of whichever of `rows` was read first."""
-        return self.origins.first(self.order[rows])
+    def _sort(self) -> None:
+        """Find the order by site, date and monitor, and the rows that share them."""
+        key = _site_day_key(self.site, self.date)
+        key *= _POC_SPAN
+        key += self.poc - NO_POC
+        self.order = np.argsort(key, kind="stable")
+        key = key.take(self.order)
+        self.monitor_days = Groups(key, self.order)
+        key //= _POC_SPAN
+        self.site_days = Groups(key, self.order)
 
 
 class Groups:
     """The runs of equal keys that have more than one row. Most rows are alone."""
 
-    def __init__(self, key: np.ndarray) -> None:
-        repeats = np.zeros(len(key) + 1, bool)
-        repeats[1:-1] = key[1:] == key[:-1]
-        self.rows = np.flatnonzero(repeats[:-1] | repeats[1:])
-        self.ids = np.cumsum(~repeats[self.rows])
+    def __init__(self, sorted_key: np.ndarray, order: np.ndarray) -> None:
+        repeats = np.zeros(len(order) + 1, bool)
+        repeats[1:-1] = sorted_key[1:] == sorted_key[:-1]
+        inside = np.flatnonzero(repeats[:-1] | repeats[1:])
+        self.rows, self.ids = order[inside], np.cumsum(~repeats[inside])
 
     def reduce(self, values: np.ndarray, kept: np.ndarray, how: str) -> tuple[np.ndarray, ...]:
         """The kept rows of these groups, and for each its group's "max", "mean" or the like."""
@@ -163,16 +164,23 @@ def clean(
     _check_site_days(rows)
     _average_monitors(rows)
     _drop(rows, AVERAGED, rows.site_days.repeated(rows.kept), tally)
-    kept = rows.kept
+    return _table(rows), rows.origins
+
+
+def _table(rows: Rows) -> pd.DataFrame:
+    kept = rows.order[rows.kept.take(rows.order)]
+    with ThreadPoolExecutor(MAX_THREADS) as pool:
+        sources = (rows.site, rows.date, rows.lat, rows.lon, rows.value, rows.name)
+        site, date, lat, lon, value, name = pool.map(lambda column: column.take(kept), sources)
     columns = {
-        "site": pd.Categorical.from_codes(rows.site[kept], rows.sites),
-        "date": (rows.date[kept] * np.int64(86_400 * 10**9)).view("datetime64[ns]"),
-        "lat": rows.lat[kept],
-        "lon": rows.lon[kept],
-        "value": rows.value[kept],
-        "name": pd.Categorical.from_codes(rows.name[kept], rows.names),
+        "site": pd.Categorical.from_codes(site, rows.sites),
+        "date": (date * np.int64(86_400 * 10**9)).view("datetime64[ns]"),
+        "lat": lat,
+        "lon": lon,
+        "value": value,
+        "name": pd.Categorical.from_codes(name, rows.names),
     }
-    return pd.DataFrame(columns, rows.order[kept], copy=False), rows.origins
+    return pd.DataFrame(columns, kept, copy=False)
 
 
 def _rules(
@@ -194,7 +202,7 @@ def _rules(
 def _drop(rows: Rows, description: str, failing: np.ndarray, tally: Tally) -> None:
     failing = failing & rows.kept
     if failing.any():
-        tally.drop(description, failing.sum(), rows.first(failing))
+        tally.drop(description, failing.sum(), rows.origins.first(failing.argmax()))
         rows.kept &= ~failing
 
 
@@ -205,13 +213,14 @@ def _check_site_days(rows: Rows) -> None:
         if len(far := at[top - degrees[at] > MAX_SITE_SPREAD_DEGREES][:1]):
             raise FileError(
                 f"Site {rows.sites[rows.site[far[0]]]} is in two places on one day "
-                f"({rows.first(far)}). Give each site its own name, or correct the coordinates."
+                f"({rows.origins.first(far)}). Give each site its own name, or correct the "
+                "coordinates."
             )
     at, count = rows.monitor_days.reduce(rows.value, rows.kept, "size")
     if len(many := at[count > MAX_UNNAMED_MONITORS]):
         raise FileError(
-            f"A site has {count.max()} different values for one day ({rows.first(many)}), which "
-            "looks like hourly data. Reduce the table to one value per site and day."
+            f"A site has {count.max()} different values for one day ({rows.origins.first(many)}), "
+            "which looks like hourly data. Reduce the table to one value per site and day."
         )
 
 
@@ -227,7 +236,8 @@ def _average_monitors(rows: Rows) -> None:
 def _merge_codes(parts: list[tuple[list[str], np.ndarray]]) -> tuple[list[str], np.ndarray]:
     merged = sorted({text for texts, _ in parts for text in texts})
     position = {text: code for code, text in enumerate(merged)}
-    recoded = [np.array([position[t] for t in texts], np.int32)[codes] for texts, codes in parts]
+    narrow = np.min_scalar_type(-len(merged))
+    recoded = [np.array([position[t] for t in texts], narrow).take(codes) for texts, codes in parts]
     return merged, np.concatenate(recoded)
 
 

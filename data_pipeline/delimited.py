@@ -4,7 +4,6 @@ import csv
 import io
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, islice
 from typing import IO
 
@@ -16,8 +15,10 @@ from .errors import FileError, UnknownFileError
 from .layouts import header_score
 from .sheets import HEADER_SEARCH_ROWS, Sheet, batch_from_rows
 
-BLOCK_BYTES = 2**23
-PIECE_BYTES = 2**20  # fits the processor's cache
+BLOCK_BYTES = 2**24
+PIECE_BYTES = 2**18
+"""Unpacked at a time: small enough that the allocator reuses its memory for the next piece."""
+PARSED_BYTES = 2**20
 HEAD_BYTES = 2**16
 MAX_LINE_BYTES = 2**28
 """So long because a file whose rows end in a bare carriage return is read as one line."""
@@ -34,8 +35,8 @@ class _Header:
 def text_sheet(stream: IO[bytes], name: str, max_bytes: int) -> Sheet:
     """A sheet over UTF-8 text, with or without title lines above its header."""
     blocks = _blocks(stream, name, max_bytes)
-    first = next(blocks, b"")
-    head = first[:HEAD_BYTES].splitlines(keepends=True)
+    first = next(blocks, memoryview(b""))
+    head = bytes(first[:HEAD_BYTES]).splitlines(keepends=True)
     header = _find_header(head, name)
     rest = first[sum(map(len, head[: header.last_line])) :]
 
@@ -51,16 +52,34 @@ def text_sheet(stream: IO[bytes], name: str, max_bytes: int) -> Sheet:
     return sheet
 
 
-def _blocks(stream: IO[bytes], name: str, max_bytes: int) -> Iterator[bytes]:
-    """Blocks of whole rows. A line with an odd number of quotes may end inside a cell."""
-    size = min(BLOCK_BYTES, PIECE_BYTES)
-    while pieces := list(islice(iter(partial(stream.read, size), b""), BLOCK_BYTES // size)):
-        ending = [_line(stream, name), _line(stream, name)]
-        while ending[-1].count(b'"') % 2 and len(ending) < HEADER_SEARCH_ROWS:
-            ending.append(_line(stream, name))
+def _blocks(stream: IO[bytes], name: str, max_bytes: int) -> Iterator[memoryview]:
+    """Blocks of whole rows. Each overwrites the one before, as fresh memory is slow to get."""
+    room = np.empty(BLOCK_BYTES + HEAD_BYTES, np.uint8).data
+    while size := _fill(room[:BLOCK_BYTES], stream):
+        ending = _ending(stream, name)
         if stream.tell() > max_bytes:
             raise FileError(f"{name} unpacks past the limit of {max_bytes / 1e9:g} GB. Split it.")
-        yield b"".join([*pieces, *ending])
+        if (end := size + len(ending)) > len(room):
+            yield memoryview(bytes(room[:size]) + ending)
+        else:
+            room[size:end] = ending
+            yield room[:end]
+
+
+def _fill(room: memoryview, stream: IO[bytes]) -> int:
+    size = 0
+    while piece := stream.read(min(PIECE_BYTES, len(room) - size)):
+        room[size : size + len(piece)] = piece
+        size += len(piece)
+    return size
+
+
+def _ending(stream: IO[bytes], name: str) -> bytes:
+    """The text up to the end of a row. A line with an odd number of quotes may end in a cell."""
+    lines = [_line(stream, name), _line(stream, name)]
+    while lines[-1].count(b'"') % 2 and len(lines) < HEADER_SEARCH_ROWS:
+        lines.append(_line(stream, name))
+    return b"".join(lines)
 
 
 def _line(stream: IO[bytes], name: str) -> bytes:
@@ -73,15 +92,16 @@ def _line(stream: IO[bytes], name: str) -> bytes:
     return line
 
 
-def _count_lines(block: bytes) -> int:
-    text = np.frombuffer(block, np.uint8)
-    pieces = np.array_split(text, 1 + 2 * len(text) // PIECE_BYTES)
-    breaks = sum(np.count_nonzero(piece == ord("\n")) for piece in pieces) or block.count(b"\r")
-    return int(breaks) + (not block.endswith((b"\n", b"\r")))
+def _count_lines(block: memoryview) -> int:
+    def count(mark: str) -> int:
+        pieces = (block[at : at + PIECE_BYTES] for at in range(0, len(block), PIECE_BYTES))
+        return sum(int(np.count_nonzero(np.asarray(piece) == ord(mark))) for piece in pieces)
+
+    return (count("\n") or count("\r")) + (block[-1] not in b"\n\r")
 
 
-def _reader(block: bytes, delimiter: str) -> "csv._reader":  # type: ignore[name-defined]
-    text = io.StringIO(block.decode("utf-8-sig", errors="replace"), newline="")
+def _reader(data: bytes | memoryview, delimiter: str) -> "csv._reader":  # type: ignore[name-defined]
+    text = io.StringIO(str(data, "utf-8-sig", errors="replace"), newline="")
     return csv.reader(text, delimiter=delimiter, skipinitialspace=True)
 
 
@@ -123,7 +143,7 @@ def _not_a_table(head: bytes) -> str:
 
 
 def _even_batch(
-    block: bytes, header: _Header, wanted: Mapping[str, int], lines: range
+    block: memoryview, header: _Header, wanted: Mapping[str, int], lines: range
 ) -> pa.Table | None:
     """Parse quickly a block with one whole row to a line; None for any other block."""
     names = [str(position) for position in wanted.values()]
@@ -133,7 +153,7 @@ def _even_batch(
             arrow_csv.ReadOptions(
                 column_names=[str(position) for position in range(len(header.cells))],
                 use_threads=False,
-                block_size=PIECE_BYTES,
+                block_size=PARSED_BYTES,
             ),
             arrow_csv.ParseOptions(delimiter=header.delimiter, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(
@@ -144,12 +164,20 @@ def _even_batch(
         return None
     if len(table) != len(lines):
         return None
-    cells = [column.dictionary_encode().combine_chunks() for column in table.columns]
+    cells = map(_encoded, table.columns)
     return pa.table([*cells, np.arange(lines.start, lines.stop)], [*wanted, "line"])
 
 
+def _encoded(cells: pa.ChunkedArray) -> pa.DictionaryArray:
+    """Several of EPA's columns hold one text throughout, which is quicker to see than to hash."""
+    if cells[1:].equals(cells[:-1]):
+        codes = np.zeros(len(cells), np.int32)
+        return pa.DictionaryArray.from_arrays(codes, pa.array([cells[0]]), safe=False)
+    return cells.dictionary_encode().combine_chunks()
+
+
 def _uneven_batch(
-    block: bytes, header: _Header, wanted: Mapping[str, int], first: int, sheet: Sheet
+    block: memoryview, header: _Header, wanted: Mapping[str, int], first: int, sheet: Sheet
 ) -> pa.Table:
     """Parse a block with short rows, long rows or line breaks inside cells."""
     reader, width = _reader(block, header.delimiter), len(header.cells)

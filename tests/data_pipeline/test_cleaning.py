@@ -193,3 +193,11 @@ def test_unclear_exclusion_lists_are_refused(tmp_path, text, message):
 def test_an_excluded_site_that_is_not_in_the_files_is_reported():
     table = read_monitors(own_table(), exclude=pd.DataFrame({"site": ["Roof"]}))
     assert "'Roof'" in table.attrs["warnings"][0]
+
+
+@pytest.mark.parametrize("count", [127, 128, 129, 32_768, 32_769])
+def test_sites_keep_their_values_at_every_width_of_code(count):
+    sites = [f"S{number:05d}" for number in range(count)]
+    values = [20 + number % 97 for number in range(count)]
+    table = read_monitors(own_table(["2020-06-15"] * count, values, sites).iloc[::-1])
+    assert (table["site"].tolist(), table["value"].tolist()) == (sites, values)

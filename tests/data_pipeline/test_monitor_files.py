@@ -201,12 +201,20 @@ def test_line_numbers_and_rows_survive_any_block_boundary(
     tmp_path, monkeypatch, block_bytes, piece_bytes
 ):
     monkeypatch.setattr(delimited, "PIECE_BYTES", piece_bytes)
+    monkeypatch.setattr(delimited, "PARSED_BYTES", piece_bytes)
     monkeypatch.setattr(delimited, "BLOCK_BYTES", block_bytes)
     rows = [row(day, name="two\nlines" if day % 3 == 0 else "one") for day in range(1, 28)]
     text = airdata_text(*rows, row(28, top="x"), row(29))
     table = read_monitors(write(tmp_path / "a.csv", f"A title\n\n{text}"))
     assert table["date"].dt.day.tolist() == [*range(1, 28), 29]
     assert "line 40:" in table.attrs["first_dropped"]["unreadable"]
+
+
+def test_a_very_long_row_at_the_end_of_a_block(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 900)
+    rows = [row(day, top=day / 1000, name="x" * (70_000 if day % 2 else 1)) for day in range(2, 9)]
+    table = read_monitors(write(tmp_path / "a.csv", airdata_text(*rows)))
+    assert table["value"].tolist() == list(range(2, 9))
 
 
 def test_rows_cut_short_or_too_long_are_counted(tmp_path):
