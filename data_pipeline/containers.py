@@ -173,8 +173,14 @@ def _scalar(value: Any) -> Any:
     return str(value) if isinstance(value, list | dict) else value
 
 
+def _is_reply(item: Any) -> bool:
+    return isinstance(item, dict) and any(key.lower() == "header" for key in item)
+
+
 def _api_records(reply: Any, name: str) -> list[dict[str, Any]]:
-    """The rows of a reply. Its address holds the user's key, and is never read."""
+    """The rows of one reply or of a list. An address holds the user's key, and is never read."""
+    if isinstance(reply, list) and reply and all(map(_is_reply, reply)):
+        return [record for one in reply for record in _api_records(one, name)]
     parts = {"data": reply} if isinstance(reply, list) else {k.lower(): v for k, v in reply.items()}
     header = parts.get("header") or {}
     header = header[0] if isinstance(header, list) else header

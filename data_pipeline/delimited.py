@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from .errors import FileError, UnknownFileError
-from .layouts import header_score
+from .layouts import header_score, is_header
 from .sheets import HEADER_SEARCH_ROWS, Sheet, batch_from_rows
 
 BLOCK_BYTES = 2**24
@@ -188,6 +188,8 @@ def _uneven_batch(
             if spans_lines and max(cell.count(header.delimiter) for cell in row) >= width - 1:
                 raise csv.Error
             if any(cell.strip() for cell in row[width:]):
+                if is_header(row):
+                    raise sheet.second_header(line)
                 sheet.overlong.append(line)
             else:
                 rows.append(row)

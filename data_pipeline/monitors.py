@@ -14,7 +14,7 @@ from .dates import check_date_order
 from .errors import CoverageError, FileError, SettingError, UnknownFileError
 from .exclusions import Exclusion, read_exclusions
 from .files import existing, files_under, is_netcdf
-from .layouts import header_score
+from .layouts import is_header
 from .origins import Origins
 from .pollutants import Pollutant, get_pollutant
 from .records import IMPOSSIBLE, UNREADABLE, Options, Records, read_records
@@ -98,7 +98,7 @@ def _is_table(file: Path, notes: list[str]) -> bool:
         return False
     try:
         with open_sheets(file, []) as sheets:
-            if any(header_score(sheet.header) >= 3 for sheet in sheets):
+            if any(is_header(sheet.header) for sheet in sheets):
                 return True
     except UnknownFileError:
         pass
@@ -153,6 +153,9 @@ def _nothing_left(pollutant: Pollutant, tally: Tally) -> str:
     ]
     fix = "Check the files and --pollutant."
     if OUTSIDE in tally.dropped:
-        fix = "Check that lat and lon are not swapped and that longitudes are negative."
+        fix = (
+            "Only the 48 contiguous states and DC are covered. If the sites are there, check "
+            "that lat and lon are not swapped and that longitudes are negative."
+        )
     account = "; ".join([f"{tally.rows_read:,} rows read", *reasons])
     return " ".join([f"No {pollutant.label} data is left: {account}.", *tally.warnings[:3], fix])

@@ -1,26 +1,23 @@
-"""From one table's text to typed monitor records: the first cleaning rule, and unreadable rows."""
+"""From one table's text to typed monitor records, with the unreadable rows set aside."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from . import units
 from .cells import Column, degrees, digits, is_missing, number, rows_where, run_starts, site_id
 from .dates import TIME_OF_DAY, read_dates
 from .errors import FileError
-from .layouts import ROLES, Match, match, other_pollutant, plain
+from .layouts import Match, match, other_pollutant, plain
 from .pollutants import Pollutant
+from .selection import OTHER_POLLUTANT, check_unmixed, selected_rows
 from .sheets import Sheet
 from .tally import Tally, some
 
-OTHER_POLLUTANT = "another pollutant"
-OTHER_DURATION = "another sample duration"
 UNREADABLE = "unreadable"
 NO_VALUE = "no value"
 IMPOSSIBLE = "impossible value"
@@ -36,12 +33,6 @@ SKIPPED = {
     "poc": "one value per monitor (no POC column)",
 }
 _EVENTS = {"noevents": NO_EVENT, "included": EVENT_INCLUDED, "eventsincluded": EVENT_INCLUDED}
-_PARAMETER_NAMES = {"o3": "44201", "ozone": "44201", "pm25": "88101", "pm10": "81102"} | {
-    "acceptablepm25": "88502",
-    **dict.fromkeys(("no2", "nitrogendioxide"), "42602"),
-    **dict.fromkeys(("so2", "sulfurdioxide"), "42401"),
-    "carbonmonoxide": "42101",
-}
 
 
 @dataclass(frozen=True)
@@ -69,30 +60,37 @@ class Records:
 def read_records(sheet: Sheet, options: Options, tally: Tally) -> Records | None:
     """The readable rows of the pollutant; None if the table has no rows of it."""
     if other := other_pollutant(sheet.header, options.pollutant):
-        _count_other_pollutant(sheet, other, tally)
+        _count_other_pollutant(sheet, other, options.pollutant, tally)
         return None
     found = match(sheet.header, options.pollutant, sheet.name)
     _note_skipped_rules(sheet, found, options, tally)
     if not options.site_names:
-        found.columns.pop("name", None)
-    selected = [_select(b, sheet, options.pollutant, tally) for b in sheet.batches(found.columns)]
+        found = found.without("name")
+    table = selected_rows(sheet, found, options.pollutant, tally)
     tally.rows_read += len(sheet.overlong)
     if sheet.overlong:
         first = f"{sheet.where(sheet.overlong[0])}: more cells than the header"
         tally.drop(UNREADABLE, len(sheet.overlong), first)
-    if not sum(map(len, selected)):
+    if table is None:
         tally.warnings.append(f"{sheet.name} has no rows of {_wanted(options.pollutant)}.")
         return None
     tally.labels += [sheet.label] if sheet.label else []
-    return _Interpreter(sheet, pa.concat_tables(selected), found, options, tally).records()
+    records = _Interpreter(sheet, table, found, options, tally).records()
+    check_unmixed(records.columns, sheet, found)
+    return records
 
 
 def _wanted(pollutant: Pollutant) -> str:
     return f"{pollutant.label} as a {pollutant.statistic}"
 
 
-def _count_other_pollutant(sheet: Sheet, other: Pollutant, tally: Tally) -> None:
-    count = sum(len(batch) for batch in sheet.batches({"any": 0}))
+def _count_other_pollutant(sheet: Sheet, other: Pollutant, wanted: Pollutant, tally: Tally) -> None:
+    position = list(map(plain, sheet.header)).index(plain(other.download_column))
+    count, ours = 0, {plain(wanted.download_column)} - {""}
+    for batch in sheet.batches({"value": position}):
+        if (headers := rows_where(batch["value"], lambda text: plain(text) in ours)).any():
+            raise sheet.second_header(batch["line"][headers.argmax()].as_py())
+        count += len(batch)
     tally.rows_read += count
     tally.drop(OTHER_POLLUTANT, count, sheet.name)
     tally.warnings.append(
@@ -110,44 +108,6 @@ def _note_skipped_rules(sheet: Sheet, found: Match, options: Options, tally: Tal
     for role in dict.fromkeys(needed):
         if role not in found.columns:
             tally.skip(SKIPPED[role], sheet.name)
-
-
-def _select(batch: pa.Table, sheet: Sheet, pollutant: Pollutant, tally: Tally) -> pa.Table:
-    """Keep a batch's rows of the pollutant and duration, so that no others are held."""
-    keep = _is_data(batch)
-    tally.rows_read += int(keep.sum())
-    for role, rule, is_other in _selectors(pollutant):
-        if role in batch.column_names:
-            other = keep & rows_where(batch[role], is_other)
-            if other.any():
-                tally.drop(rule, other.sum(), sheet.where(batch["line"][other.argmax()].as_py()))
-                keep &= ~other
-    return batch if keep.all() else batch.filter(keep)
-
-
-def _is_data(batch: pa.Table) -> np.ndarray:
-    """False for empty rows, and for headers repeated where files were pasted together."""
-    ends = (pc.min_max(chunk.dictionary).as_py() for chunk in batch["date"].chunks if len(chunk))
-    plainly_dated = all(text[:1].isdigit() for pair in ends for text in pair.values())
-    if plainly_dated or not rows_where(batch["date"], lambda text: not text[:1].isdigit()).any():
-        return np.ones(len(batch), bool)
-    filled = [rows_where(batch[role], bool) for role in batch.column_names if role != "line"]
-    return np.any(filled, axis=0) & ~rows_where(batch["date"], lambda t: plain(t) in ROLES["date"])
-
-
-def _selectors(pollutant: Pollutant) -> list[tuple[str, str, Callable[[str], bool]]]:
-    durations = {"", *map(plain, pollutant.durations)}
-
-    def other_name(text: str) -> bool:
-        name = "carbonmonoxide" if plain(text) == "co" else plain(text)
-        codes = [code for start, code in _PARAMETER_NAMES.items() if name.startswith(start)]
-        return bool(codes) and pollutant.code not in codes and name != plain(pollutant.name)
-
-    return [
-        ("parameter", OTHER_POLLUTANT, lambda text: digits(text, 5) not in ("", pollutant.code)),
-        ("parameter_name", OTHER_POLLUTANT, other_name),
-        ("duration", OTHER_DURATION, lambda t: len(durations) > 1 and plain(t) not in durations),
-    ]
 
 
 class _Interpreter:

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from .errors import FileError
+
 HEADER_SEARCH_ROWS = 50
 
 
@@ -27,6 +29,13 @@ class Sheet:
     def where(self, line: int) -> str:
         """A row's place, for a message."""
         return f"{self.name}, {self.row_word} {line}"
+
+    def second_header(self, line: int) -> FileError:
+        """The error for a table pasted below another whose columns differ."""
+        return FileError(
+            f"{self.where(line)} starts a second table, with other columns than the first. "
+            "Pass the original files separately."
+        )
 
 
 def batch_from_rows(

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from .files import written_whole
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 """Raise this whenever the layout, or any rule that shapes the table, changes."""
 _KEY = b"data_pipeline"
 log = logging.getLogger(__name__)

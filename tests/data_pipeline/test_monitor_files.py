@@ -66,6 +66,13 @@ KINDS = {
             rows=[row(15), row(16, top=0.06), *(row(standard=s, top=0.09) for s in STANDARDS)]
         ),
     ),
+    "list of api replies": lambda path: write(
+        path, f"[{api_reply(rows=[row(15)])}, {api_reply(rows=[row(16, top=0.06)])}]"
+    ),
+    "api reply flattened by R": lambda path: TWO_DAYS.add_prefix("Data."),
+    "BOM spelled out by R": lambda path: TWO_DAYS.rename(columns={"site": "X.U.FEFF.site"}),
+    "BOM cleaned by janitor": lambda path: TWO_DAYS.rename(columns={"site": "i_site"}),
+    "a prefix that tells columns apart": lambda path: TWO_DAYS.assign(i_lat=1, i_value=2),
     "parquet": lambda path: write(path, TWO_DAYS.to_parquet()),
     "xlsx": workbook,
     "indexed frame": lambda path: TWO_DAYS.set_index(["site", "date"]),
@@ -167,6 +174,8 @@ def test_ppm_or_ppb_is_asked_and_never_guessed():
         (own_table(lon=87.881), "longitudes are negative"),
         (own_table(site="3.7E+08"), "site is '3.7E\\+08'"),
         (own_table().drop(columns="lat"), "no column for lat"),
+        (own_table().rename(columns={"site": "Site Name"}), "'Site Name' tells the sites apart"),
+        (own_table(site="720210010"), "Only the 48 contiguous states"),
         (own_table().assign(unit="µg/m³"), "cannot be converted to ppb"),
     ],
 )
