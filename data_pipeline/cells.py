@@ -29,6 +29,10 @@ class Column:
     @classmethod
     def of(cls, cells: pa.ChunkedArray) -> "Column":
         """From dictionary-encoded bytes, keeping only the texts in use."""
+        if len(cells) and all(len(chunk.dictionary) == 1 for chunk in cells.chunks):
+            only, *others = {chunk.dictionary[0].as_py() for chunk in cells.chunks}
+            if not others:
+                return cls([tidy(only)], np.zeros(len(cells), np.int32))
         array = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
         codes, used = array.indices.to_numpy(), np.zeros(len(array.dictionary), bool)
         used[codes[:1]] = used[codes[1:][codes[1:] != codes[:-1]]] = True

@@ -42,8 +42,10 @@ def check_unit(unit: str | None, pollutant: Pollutant) -> None:
 
 def convert(values: np.ndarray, factors: np.ndarray | float, pollutant: Pollutant) -> np.ndarray:
     """Scale values, rounding so that 0.070 ppm is exactly 70 ppb."""
-    scaled = np.round(values * factors, 0 if pollutant.whole_numbers else 9)
-    return np.where(factors == 1, values, scaled)
+    scaled = values * factors
+    scaled.round(0 if pollutant.whole_numbers else 9, out=scaled)
+    np.copyto(scaled, values, where=factors == 1)
+    return scaled
 
 
 def check_scale(values: np.ndarray, pollutant: Pollutant, file: str, *, stated: bool) -> None:

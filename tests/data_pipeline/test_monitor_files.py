@@ -219,6 +219,15 @@ def test_line_numbers_and_rows_survive_any_block_boundary(
     assert "line 40:" in table.attrs["first_dropped"]["unreadable"]
 
 
+def test_a_column_that_is_constant_only_within_each_block(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 40)
+    table = own_table([f"2020-06-{day}" for day in range(13, 31)])
+    for switch in range(1, 7):
+        table["value"] = [40] * switch + [60] * (18 - switch)
+        result = read_monitors(write(tmp_path / "a.csv", table.to_csv(index=False)))
+        assert result["value"].tolist() == table["value"].tolist()
+
+
 def test_a_very_long_row_at_the_end_of_a_block(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 900)
     rows = [row(day, top=day / 1000, name="x" * (70_000 if day % 2 else 1)) for day in range(2, 9)]
