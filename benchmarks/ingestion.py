@@ -27,7 +27,7 @@ import xarray as xr
 from pyarrow import csv as arrow_csv
 
 from data_pipeline import Season, get_pollutant, read_monitors, weather_at
-from data_pipeline.layouts import match
+from data_pipeline.monitors.layouts import match
 from data_pipeline.synthetic import CHUNKS, write_airdata, write_gridmet
 from data_pipeline.tasks import run_each
 

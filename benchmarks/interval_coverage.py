@@ -16,13 +16,13 @@ import pandas as pd
 from national_data import LEVELS, Stage
 from worlds import World
 
-from ozone.cluster import one_thread
-from ozone.counterfactual import respond
-from ozone.fitting.holdouts import jackknife_parts
-from ozone.fitting.networks import NetworkMethod
-from ozone.fitting.recipes import MAIN_MODEL, RECIPES
-from ozone.intervals import band_half_width, half_width
-from ozone.mapping import REFIT_DAY_STEP
+from ozone.model.networks import NetworkMethod
+from ozone.model.recipes import MAIN_MODEL, RECIPES
+from ozone.response.counterfactual import respond
+from ozone.response.intervals import band_half_width, half_width
+from ozone.response.mapping import REFIT_DAY_STEP
+from ozone.runtime.cluster import one_thread
+from ozone.training.holdouts import jackknife_parts
 
 STATES = ("Colorado", "Louisiana", "Minnesota", "Washington", "Florida")
 

@@ -22,15 +22,15 @@ import psutil
 import torch
 from national_data import LEVELS, STUDY
 
-from ozone.cluster import connect, one_thread, preload, share
-from ozone.counterfactual import respond
-from ozone.fitting.jobs import Shelf, train_all
-from ozone.fitting.networks import NetworkMethod
-from ozone.fitting.plan import Plan
-from ozone.fitting.recipes import MAIN_MODEL, NETWORKS, RECIPES
-from ozone.fitting.rows import Rows
-from ozone.preparation import prepare_target, prepare_training
+from ozone.data.preparation import prepare_target, prepare_training
+from ozone.model.networks import NetworkMethod
+from ozone.model.recipes import MAIN_MODEL, NETWORKS, RECIPES
+from ozone.model.rows import Rows
+from ozone.response.counterfactual import respond
+from ozone.runtime.cluster import connect, one_thread, preload, share
 from ozone.settings import Settings
+from ozone.training.jobs import FitCache, train_all
+from ozone.training.plan import Plan
 
 WORKERS, REPEATS = 2, 3
 
@@ -91,10 +91,10 @@ def refit_seconds(settings: Settings, rows: Rows, count: int) -> float:
         replace(fits[0], recipe=replace(fits[0].recipe, steps=1), seed=s) for s in range(count)
     ]
     with connect(count) as client, tempfile.TemporaryDirectory() as cache:
-        table, shelf = share(client, rows), Shelf.of(rows, Path(cache))
-        preload(client, "ozone.fitting.storage")
-        train_all(client, table, brief, shelf, "cpu")
-        return timed(lambda: train_all(client, table, fits, shelf, "cpu"))
+        table, fit_cache = share(client, rows), FitCache.of(rows, Path(cache))
+        preload(client, "ozone.model.storage")
+        train_all(client, table, brief, fit_cache, "cpu")
+        return timed(lambda: train_all(client, table, fits, fit_cache, "cpu"))
 
 
 def workers(settings: Settings) -> None:

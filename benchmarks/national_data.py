@@ -9,11 +9,11 @@ from scipy.spatial import KDTree
 from worlds import Weather, World, kilometres
 
 from data_pipeline import weather_by_period
-from ozone.counterfactual import Target
-from ozone.fitting.rows import Places, Rows
-from ozone.preparation import prepare_target, prepare_training
+from ozone.data.preparation import prepare_target, prepare_training
+from ozone.model.rows import Places, Rows
+from ozone.response.counterfactual import Target
+from ozone.response.support import NEAR_KM
 from ozone.settings import TEMPERATURES, Settings
-from ozone.support import NEAR_KM
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "conus-2005-2014"
 STUDY: dict[str, Any] = {

@@ -14,9 +14,9 @@ import pandas as pd
 from national_data import LEVELS, Stage
 from worlds import World
 
-from ozone.cluster import one_thread
-from ozone.counterfactual import respond
 from ozone.evaluation.methods import NAMES, method_named
+from ozone.response.counterfactual import respond
+from ozone.runtime.cluster import one_thread
 
 PEER = "lightgbm"
 DAY_STEP = 4

@@ -23,8 +23,8 @@ from models.simulation.recipes import METHODS
 from models.simulation.trials import errors, standardise
 from models.specs import Architecture, Huber
 from models.training import Sample
-from ozone.validation.design import PAPER_MODELS
-from ozone.validation.running import STACK
+from ozone.huber_study.design import PAPER_MODELS
+from ozone.huber_study.running import STACK
 
 LOOPED, THRESHOLD = 3, 1.0
 

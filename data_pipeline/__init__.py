@@ -6,22 +6,22 @@ Importing this package is quick: pandas, xarray and requests load when first nee
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .errors import DataError
-from .pollutants import POLLUTANTS, Pollutant, get_pollutant
-from .season import Season
-from .sources import Sources
-from .variables import VARIABLES
+from data_pipeline.covariates import COVARIATES
+from data_pipeline.errors import DataError
+from data_pipeline.pollutants import POLLUTANTS, Pollutant, get_pollutant
+from data_pipeline.season import Season
+from data_pipeline.sources import Sources
 
 if TYPE_CHECKING:
-    from .inputs import Inputs, fetch
-    from .joining import training_table
-    from .monitors import read_monitors
-    from .table_cache import Joined
-    from .weather import Weather, sample_weather, weather_at, weather_by_period
+    from data_pipeline.gridded.weather import Weather, sample_weather, weather_at, weather_by_period
+    from data_pipeline.join.inputs import Inputs, fetch
+    from data_pipeline.join.joining import training_table
+    from data_pipeline.join.table_cache import Joined
+    from data_pipeline.monitors.reading import read_monitors
 
 __all__ = [
+    "COVARIATES",
     "POLLUTANTS",
-    "VARIABLES",
     "DataError",
     "Inputs",
     "Joined",
@@ -39,15 +39,15 @@ __all__ = [
 ]
 
 _LAZY = {
-    "Inputs": "inputs",
-    "fetch": "inputs",
-    "Joined": "table_cache",
-    "training_table": "joining",
-    "read_monitors": "monitors",
-    "Weather": "weather",
-    "sample_weather": "weather",
-    "weather_at": "weather",
-    "weather_by_period": "weather",
+    "Inputs": "join.inputs",
+    "fetch": "join.inputs",
+    "Joined": "join.table_cache",
+    "training_table": "join.joining",
+    "read_monitors": "monitors.reading",
+    "Weather": "gridded.weather",
+    "sample_weather": "gridded.weather",
+    "weather_at": "gridded.weather",
+    "weather_by_period": "gridded.weather",
 }
 
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any
 
-from .errors import SettingError
-from .season import Season
+from data_pipeline.errors import SettingError
+from data_pipeline.season import Season
 
 MAXIMUM, MEAN = "1st Max Value", "Arithmetic Mean"
 EVF_SHARE_OF_STANDARD = 3 / 70

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-from .errors import SettingError
+from data_pipeline.errors import SettingError
 
 if TYPE_CHECKING:
     import numpy as np

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .errors import SettingError
+from data_pipeline.errors import SettingError
 
 AQS_SERVER = "https://aqs.epa.gov/aqsweb/airdata"
 GRIDMET_SERVER = "https://www.northwestknowledge.net/metdata/data"

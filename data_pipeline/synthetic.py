@@ -10,12 +10,12 @@ import netCDF4
 import numpy as np
 import pandas as pd
 
-from .containers import SYNTHETIC_MARK
-from .errors import SettingError
-from .files import written_whole
-from .pollutants import MAXIMUM, MEAN, Pollutant, get_pollutant
-from .units import factor
-from .variables import KELVIN, VARIABLES, checked_variables
+from data_pipeline.covariates import COVARIATES, KELVIN, checked_variables
+from data_pipeline.errors import SettingError
+from data_pipeline.files import written_whole
+from data_pipeline.monitors.units import factor
+from data_pipeline.pollutants import MAXIMUM, MEAN, Pollutant, get_pollutant
+from data_pipeline.tables.containers import SYNTHETIC_MARK
 
 __all__ = ["write_airdata", "write_gridmet"]
 
@@ -155,7 +155,7 @@ def _create_field(file: Any, variable: str) -> Any:
     dims = ("day", "lat", "lon")
     chunks = [min(size, len(file.dimensions[dim])) for size, dim in zip(CHUNKS, dims, strict=True)]
     field = file.createVariable(
-        VARIABLES[variable].annual_name,
+        COVARIATES[variable].annual_name,
         "u2",
         dims,
         zlib=True,
@@ -164,7 +164,7 @@ def _create_field(file: Any, variable: str) -> Any:
         fill_value=FILL,
     )
     units, scale, offset = _PACKING[variable]
-    field.setncatts({"units": units, "description": VARIABLES[variable].label.title()})
+    field.setncatts({"units": units, "description": COVARIATES[variable].label.title()})
     field.setncatts({"long_name": variable, "standard_name": variable, "_Unsigned": "true"})
     field.setncatts({"missing_value": np.uint16(FILL), "scale_factor": scale, "add_offset": offset})
     field.set_auto_maskandscale(False)
@@ -176,6 +176,6 @@ def _pack(layer: np.ndarray, variable: str) -> np.ndarray:
     packed = np.round((layer.astype(float) + (KELVIN if units == "K" else 0) - offset) / scale)
     if ((packed < 0) | (packed >= FILL)).any():
         raise SettingError(
-            f"A {variable} value does not fit gridMET's packing. Give {VARIABLES[variable].unit}."
+            f"A {variable} value does not fit gridMET's packing. Give {COVARIATES[variable].unit}."
         )
     return np.where(np.isnan(packed), FILL, packed).astype(np.uint16)

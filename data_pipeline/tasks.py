@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from rich.progress import MofNCompleteColumn
 
-from .errors import DataError
-from .progress import progress_bars
+from data_pipeline.errors import DataError
+from data_pipeline.progress import progress_bars
 
 MAX_THREADS = 4
 T = TypeVar("T")

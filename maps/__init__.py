@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from maps.projection import project
     from maps.region import Region
     from maps.warming import read_warming
-    from maps.weights import read_weights
+    from maps.zonal.weights import read_weights
 
 __all__ = [
     "Grid",
@@ -31,7 +31,7 @@ _HOMES = {
     "project": "projection",
     "read_polygons": "polygons",
     "read_warming": "warming",
-    "read_weights": "weights",
+    "read_weights": "zonal.weights",
     "states_at": "boundaries",
 }
 

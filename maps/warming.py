@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from maps.errors import MapError
-from maps.warming_files import TEMPERATURES, Layer, open_layers
+from maps.warming_files import TEMPERATURES, WarmingLayer, open_layers
 
 _LARGEST_CHANGE = 15.0  # °C
 _NEAR_KM = 25.0
@@ -64,7 +64,7 @@ def _pick(
     )
 
 
-def _in_celsius(values: np.ndarray, layer: Layer, path: Path) -> np.ndarray:
+def _in_celsius(values: np.ndarray, layer: WarmingLayer, path: Path) -> np.ndarray:
     """Convert a difference, which takes no offset, and drop single precision's last digits."""
     units = str(layer.field.attrs.get("units", ""))
     key = re.sub(r"delta|degrees?|deg|[^a-z1%]", "", units.lower())
@@ -90,7 +90,7 @@ class _Sampler:
         self.cells = np.empty(0)
         self.nearest = np.empty(0, dtype=int)
 
-    def sample(self, layer: Layer) -> np.ndarray:
+    def sample(self, layer: WarmingLayer) -> np.ndarray:
         field = self._crop(layer)
         values = field.to_numpy().astype(float)
         lat, lon = _cell_degrees(field, layer.crs)
@@ -101,7 +101,7 @@ class _Sampler:
             self.nearest = self._search(max(_NEAR_KM, _diagonal(centres)))
         return values[filled][self.nearest]
 
-    def _crop(self, layer: Layer) -> xr.DataArray:
+    def _crop(self, layer: WarmingLayer) -> xr.DataArray:
         """Keep the cells near the points, and no more of them than a 20 km map can use."""
         field = layer.field
         if layer.crs is None:

@@ -31,7 +31,7 @@ _AXES = {
 
 
 @dataclass(frozen=True)
-class Layer:
+class WarmingLayer:
     """One field over (y, x), for one temperature and month or, where those are None, for all.
 
     With a `crs` the field has 1-D `x` and `y`; without, 2-D `lat` and `lon`.
@@ -44,7 +44,7 @@ class Layer:
 
 
 @contextmanager
-def open_layers(path: Path, months: Sequence[int]) -> Iterator[list[Layer]]:
+def open_layers(path: Path, months: Sequence[int]) -> Iterator[list[WarmingLayer]]:
     """Yield a file's layers, whose values stay on disk until they are asked for."""
     if not path.is_file():
         raise MapError(f"The warming file {path} does not exist. Give a NetCDF or GeoTIFF file.")
@@ -62,7 +62,7 @@ def open_layers(path: Path, months: Sequence[int]) -> Iterator[list[Layer]]:
         ) from error
 
 
-def _distinct(layers: list[Layer], path: Path) -> list[Layer]:
+def _distinct(layers: list[WarmingLayer], path: Path) -> list[WarmingLayer]:
     if len({(layer.temperature, layer.month) for layer in layers}) < len(layers):
         raise MapError(
             f"{path} has {len(layers)} fields, and several for the same month and temperature. "
@@ -117,7 +117,7 @@ def _open_geotiff(path: Path) -> xr.DataArray:
     return bands
 
 
-def _band_layers(bands: xr.DataArray, months: Sequence[int], path: Path) -> list[Layer]:
+def _band_layers(bands: xr.DataArray, months: Sequence[int], path: Path) -> list[WarmingLayer]:
     if bands.rio.crs is None or "x" not in bands.coords:
         raise MapError(f"{path} is not a north-up raster with a coordinate system. Save it as one.")
     crs, count = pyproj.CRS(bands.rio.crs), bands.sizes["band"]
@@ -131,11 +131,11 @@ def _band_layers(bands: xr.DataArray, months: Sequence[int], path: Path) -> list
         when = named if all(named) else _months_by_position(len(own), months, str(path))
         for band, month in zip(own, when, strict=True):
             field = bands.isel(band=band).assign_attrs(units=units[band])
-            layers.append(Layer(field, crs, temperature, month))
+            layers.append(WarmingLayer(field, crs, temperature, month))
     return layers
 
 
-def _netcdf_layers(dataset: xr.Dataset, months: Sequence[int], path: Path) -> list[Layer]:
+def _netcdf_layers(dataset: xr.Dataset, months: Sequence[int], path: Path) -> list[WarmingLayer]:
     dataset, crs = _located(dataset, path)
     fields = {str(name): var for name, var in dataset.items() if {"y", "x"} <= set(var.dims)}
     chosen = (
@@ -149,7 +149,7 @@ def _netcdf_layers(dataset: xr.Dataset, months: Sequence[int], path: Path) -> li
             "Name it `warming`, or give two named `tmmx` and `tmmn`."
         )
     return [
-        Layer(field.transpose("y", "x"), crs, temperature, month)
+        WarmingLayer(field.transpose("y", "x"), crs, temperature, month)
         for name in chosen
         for temperature, series in _by_temperature(fields[name])
         for month, field in _by_month(series, months, f"{name} in {path}")

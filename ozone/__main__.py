@@ -1,6 +1,6 @@
 """``ozone COMMAND`` and ``python -m ozone COMMAND``."""
 
-from ozone.cli import main
+from ozone.cli.main import main
 
 __all__ = ["main"]
 

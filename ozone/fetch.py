@@ -1,37 +1,8 @@
-"""``ozone fetch``: fill the cache with what the same ``ozone run`` would download, and stop."""
+"""``python -m ozone.fetch``, which is ``ozone fetch``."""
 
-import argparse
-import logging
 import sys
 
-from ozone.arguments import add_study_arguments, settings_from
-from ozone.errors import SettingsError
-
-log = logging.getLogger("ozone.fetch")
-
-add_arguments = add_study_arguments
-
-
-def execute(args: argparse.Namespace) -> int:
-    """Run the command and return its exit code."""
-    settings = settings_from(args)
-    if settings.demo:
-        raise SettingsError("The demo downloads nothing. Run `ozone run --demo`.")
-
-    from ozone.preparation import read_training
-
-    inputs, joined = read_training(settings)  # a year that is not finished shows only when read
-    for warning in joined.record["warnings"]:
-        log.warning(warning)
-    print(
-        f"Ready: {len(inputs.aqs)} monitor file(s) and {len(inputs.gridmet)} weather file(s). "
-        f"Downloads are kept in {settings.sources.cache_dir}.\n"
-        "`ozone run --offline` with the same flags now needs no network."
-    )
-    return 0
-
+from ozone.cli.main import main
 
 if __name__ == "__main__":
-    from ozone.cli import main
-
     sys.exit(main(["fetch", *sys.argv[1:]]))

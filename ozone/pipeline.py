@@ -11,25 +11,28 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from maps import read_polygons, read_weights
-from ozone import present
-from ozone.cluster import connect, preload, resolve_device, share
-from ozone.counterfactual import Target
-from ozone.demo import with_inputs
-from ozone.diagnostics import diagnostics_table, differences_table
-from ozone.exceedance import threshold_for
-from ozone.fitting.jobs import Shelf, train_all
-from ozone.fitting.plan import Fit, Plan
-from ozone.mapping import Sweep, map_all
-from ozone.model_folder import earlier_fits, write_models
-from ozone.monitors.tables import MonitorTasks, monitor_tables
-from ozone.preparation import Training, prepare_target, prepare_training
-from ozone.present.tables import write_csv
-from ozone.record import Stopwatch, describe, write_record
-from ozone.results import Results
+from ozone.analyses.monitors import MonitorTasks, monitor_tables
+from ozone.analyses.regions import write_regions
+from ozone.data.demo import with_inputs
+from ozone.data.preparation import Training, prepare_target, prepare_training
+from ozone.present.figures import drawing_figures
+from ozone.present.rasters import write_rasters
+from ozone.present.report.page import write_report
+from ozone.response.counterfactual import Target
+from ozone.response.diagnostics import diagnostics_table, differences_table
+from ozone.response.exceedance import threshold_for
+from ozone.response.mapping import MappingTask, map_all
+from ozone.response.support import find_support
+from ozone.run_folder.fields import Results
+from ozone.run_folder.model_files import earlier_fits, write_models
+from ozone.run_folder.record import Stopwatch, describe, write_record
+from ozone.run_folder.tables import write_csv
+from ozone.runtime.cluster import connect, preload, resolve_device, share
+from ozone.runtime.staging import check_writable, staged
 from ozone.settings import Settings
-from ozone.staging import check_writable, staged
 from ozone.study import Study, load
-from ozone.support import find_support
+from ozone.training.jobs import FitCache, train_all
+from ozone.training.plan import Fit, Plan
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -60,7 +63,7 @@ def run_study(settings: Settings, *, command: str = "") -> Study:
 def working(settings: Settings) -> Iterator[tuple[Client, str]]:
     """The cluster, and the device that its workers will use."""
     with connect(settings.workers, settings.scheduler) as client:
-        preload(client, "ozone.fitting.storage")
+        preload(client, "ozone.model.storage")
         device = client.submit(resolve_device, settings.device, pure=False).result()
         yield client, device
 
@@ -88,19 +91,21 @@ class _Run:
         self.plan = Plan.of(settings, training.rows)
         self.support = find_support(training.rows, target, settings.delta)
         earlier = earlier_fits(settings.folder)
-        self.shelf = Shelf.of(training.rows, settings.sources.cache_dir, earlier)
+        self.fit_cache = FitCache.of(training.rows, settings.sources.cache_dir, earlier)
 
     def finish(self) -> None:
         self._announce()
         rows = share(self.client, self.training.rows)
         with self.clock.stage("fit"):
-            files, reused = train_all(self.client, rows, self.plan.fits, self.shelf, self.device)
+            files, reused = train_all(
+                self.client, rows, self.plan.fits, self.fit_cache, self.device
+            )
         self.record |= {"device": self.device, "fits": len(files), "fits_reused": reused}
         self.record["settings"]["refits"] = len(self.plan.parts)
         with self.clock.stage("map"):
             results, tables = self._map(rows, files)
         if local(self.client, self.settings):
-            preload(self.client, "maps.sheets", "matplotlib.backends.backend_pdf")
+            preload(self.client, "maps.plotting.figure", "matplotlib.backends.backend_pdf")
         with staged(self.settings.folder, owner="run", whole=True) as folder:
             with self.clock.stage("write"):
                 self._write(folder, results, tables, files)
@@ -127,7 +132,7 @@ class _Run:
         pattern = target.pattern[:, len(self.training.cells) :]
         tasks = MonitorTasks(self.plan, files, settings.quantiles, settings.delta, pattern)
         pending = tasks.submit(self.client, rows)
-        sweep = Sweep(
+        sweep = MappingTask(
             files=(),
             device=self.device,
             levels=settings.quantiles,
@@ -167,25 +172,25 @@ class _Run:
         results.write(folder, about)
         for name, table in tables.items():
             write_csv(table, folder / f"{name}.csv")
-        write_models(folder, self.plan, files, self.shelf, self.training.atlas)
+        write_models(folder, self.plan, files, self.fit_cache, self.training.normals)
         self._write_record(folder)
 
     def _present(self, folder: Path) -> None:
         settings, study = self.settings, load(folder)
         log.info("Writing the regional tables, rasters, figures and report")
         with self.clock.stage("regions"):
-            warnings = present.write_regions(study, folder, settings.polygons, settings.weights)
+            warnings = write_regions(study, folder, settings.polygons, settings.weights)
         for warning in warnings:
             log.warning(warning)
         self.record["warnings"] += warnings
         with (
             self.clock.stage("figures"),
-            present.drawing_figures(study, folder, local(self.client, settings)),
+            drawing_figures(study, folder, local(self.client, settings)),
         ):
             with self.clock.stage("rasters"):
-                present.write_rasters(study, folder)
+                write_rasters(study, folder)
             with self.clock.stage("report"):
-                present.write_report(study, folder)
+                write_report(study, folder)
         self._write_record(folder)
 
     def _write_record(self, folder: Path) -> None:

@@ -11,10 +11,10 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-from data_pipeline import VARIABLES, Pollutant, Season, Sources, get_pollutant
-from ozone.cluster import DEVICES
+from data_pipeline import COVARIATES, Pollutant, Season, Sources, get_pollutant
 from ozone.errors import SettingsError
-from ozone.fitting.recipes import RECIPES
+from ozone.model.recipes import RECIPES
+from ozone.runtime.cluster import DEVICES
 
 TEMPERATURES = ("tmmx", "tmmn")
 YEARS = (1900, 2199)
@@ -202,9 +202,9 @@ def _quantiles(values: Any) -> tuple[float, ...]:
 
 def _covariates(values: Any) -> tuple[str, ...]:
     names = dict.fromkeys(" ".join(map(str, _several(values))).lower().replace(",", " ").split())
-    if unknown := [name for name in names if name not in VARIABLES]:
+    if unknown := [name for name in names if name not in COVARIATES]:
         raise SettingsError(
-            f"Unknown covariate {unknown[0]!r}. Choose from {', '.join(VARIABLES)}."
+            f"Unknown covariate {unknown[0]!r}. Choose from {', '.join(COVARIATES)}."
         )
     return tuple(name for name in names if name not in TEMPERATURES)
 

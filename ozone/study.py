@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from ozone.errors import OzoneError, SettingsError
-from ozone.present.tables import read_csv
+from ozone.run_folder.tables import read_csv
 
 if TYPE_CHECKING:
     from cartopy.mpl.geoaxes import GeoAxes
@@ -56,17 +56,17 @@ class Study:
         optionally site. A row with a gap, out of season or outside the run's area gets NaN.
         """
         from data_pipeline import Season
-        from ozone.model_folder import read_atlas, read_model
-        from ozone.prediction import predict_frame
+        from ozone.analyses.prediction import predict_frame
+        from ozone.run_folder.model_files import read_model, read_normals
         from ozone.settings import TEMPERATURES
 
         settings = self.record["settings"]
-        fitted, atlas = read_model(self.path, model), read_atlas(self.path)
+        fitted, normals = read_model(self.path, model), read_normals(self.path)
         season, variables = (
             Season.parse(settings["season"]),
             [*TEMPERATURES, *settings["covariates"]],
         )
-        return predict_frame(frame, fitted, atlas, season, variables, settings["quantiles"])
+        return predict_frame(frame, fitted, normals, season, variables, settings["quantiles"])
 
     def draw(
         self,
@@ -78,13 +78,13 @@ class Study:
         period: str = "Overall",
     ) -> Any:
         """Draw one map of the change, onto cartopy axes of any projection or onto new ones."""
-        from ozone.present import draw
+        from ozone.present.notebook import draw
 
         return draw(self, ax, model=model, quantile=quantile, delta=delta, period=period)
 
     def at(self, lat: float, lon: float) -> pd.DataFrame:
         """The change and its interval in the cell that holds a point."""
-        from ozone.present import response_at
+        from ozone.analyses.lookup import response_at
 
         return response_at(self, lat, lon)
 

@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from models.errors import ModelError
 from models.estimators import storage
-from models.estimators.rows import Scale, checked_weights, merge_repeats, standard_scale
+from models.estimators.rows import Standardiser, checked_weights, merge_repeats, standard_scale
 from models.specs import Architecture, Loss, Schedule, from_dict, to_dict
 from models.training import Network, Sample, fit_stack
 
@@ -105,7 +105,7 @@ class NetworkEstimator(BaseEstimator, ABC):
         sequences = {name: tuple(v) for name, v in settings.items() if isinstance(v, list)}
         estimator = cls(**(settings | sequences))
         architecture, loss = from_dict(record["architecture"]), from_dict(record["loss"])
-        x_scale, y_scale = (Scale(*np.array(pair)) for pair in record["scales"])
+        x_scale, y_scale = (Standardiser(*np.array(pair)) for pair in record["scales"])
         estimator._adopt(Network.from_arrays(architecture, loss, arrays), x_scale, y_scale)
         for name in set(LABEL_ATTRIBUTES) & set(record["labels"]):
             setattr(estimator, name, np.array(*record["labels"][name]))
@@ -119,7 +119,7 @@ class NetworkEstimator(BaseEstimator, ABC):
         return numbers, weight
 
     @abstractmethod
-    def _objective(self, y: np.ndarray, weight: np.ndarray) -> tuple[Scale, Loss]:
+    def _objective(self, y: np.ndarray, weight: np.ndarray) -> tuple[Standardiser, Loss]:
         """How to scale the responses, and the loss on that scale."""
 
     def _fit(self, x: np.ndarray, y: np.ndarray, weight: np.ndarray) -> None:
@@ -143,7 +143,7 @@ class NetworkEstimator(BaseEstimator, ABC):
         asked = Schedule(self.steps, self.batch_size, self.learning_rate, WARMUP, "cosine", decay)
         return replace(asked, batch_size=min(asked.batch_size, rows))
 
-    def _adopt(self, network: Network, x_scale: Scale, y_scale: Scale) -> None:
+    def _adopt(self, network: Network, x_scale: Standardiser, y_scale: Standardiser) -> None:
         self._network, self._x_scale, self._y_scale = network.in_double(), x_scale, y_scale
         self.n_features_in_ = network.inputs
         self.n_parameters_ = network.parameter_count

@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from models.errors import ModelError
 from models.estimators.base import NetworkEstimator
-from models.estimators.rows import UNSCALED, Scale, checked_weights
+from models.estimators.rows import UNSCALED, Standardiser, checked_weights
 from models.specs import Logistic, Loss
 
 
@@ -33,7 +33,7 @@ class _TwoClasses(NetworkEstimator):
             raise ModelError("Two classes are needed, and the rows with weight hold one class.")
         return codes, weight
 
-    def _objective(self, y: np.ndarray, weight: np.ndarray) -> tuple[Scale, Loss]:
+    def _objective(self, y: np.ndarray, weight: np.ndarray) -> tuple[Standardiser, Loss]:
         return UNSCALED, Logistic()
 
     def _log_odds(self, X: ArrayLike) -> np.ndarray:

@@ -13,7 +13,7 @@ from sklearn.metrics import d2_pinball_score
 
 from models.errors import ModelError
 from models.estimators.base import NetworkEstimator
-from models.estimators.rows import Scale, robust_scale, standard_scale
+from models.estimators.rows import Standardiser, robust_scale, standard_scale
 from models.network import Network
 from models.specs import Huber, Loss, Quantile, Squared
 
@@ -40,7 +40,7 @@ class NetworkRegressor(RegressorMixin, NetworkEstimator):
         """The derivative of `predict` in each feature, (rows, features)."""
         return self._slopes(X)[:, 0]
 
-    def _objective(self, y: np.ndarray, weight: np.ndarray) -> tuple[Scale, Loss]:
+    def _objective(self, y: np.ndarray, weight: np.ndarray) -> tuple[Standardiser, Loss]:
         if self.threshold is None:
             return standard_scale(y, weight), Squared()
         scale = robust_scale(y, weight)
@@ -80,11 +80,11 @@ class QuantileNetwork(RegressorMixin, NetworkEstimator):
         ]
         return float(np.mean(scores))
 
-    def _objective(self, y: np.ndarray, weight: np.ndarray) -> tuple[Scale, Loss]:
+    def _objective(self, y: np.ndarray, weight: np.ndarray) -> tuple[Standardiser, Loss]:
         if np.ndim(self.quantiles) > 1:
             raise ModelError(f"quantiles must be a level or a list of them, not {self.quantiles}.")
         return robust_scale(y, weight), Quantile(tuple(np.atleast_1d(self.quantiles).tolist()))
 
-    def _adopt(self, network: Network, x_scale: Scale, y_scale: Scale) -> None:
+    def _adopt(self, network: Network, x_scale: Standardiser, y_scale: Standardiser) -> None:
         super()._adopt(network, x_scale, y_scale)
         self.quantiles_ = np.array(cast(Quantile, network.loss).levels)

@@ -14,7 +14,7 @@ from models.errors import ModelError
 INLIERS = 0.9
 
 
-class Scale(NamedTuple):
+class Standardiser(NamedTuple):
     """The centre and spread of each column, or of a single one."""
 
     centre: np.ndarray
@@ -27,7 +27,7 @@ class Scale(NamedTuple):
         return values * self.spread + self.centre
 
 
-UNSCALED = Scale(np.zeros(1), np.ones(1))
+UNSCALED = Standardiser(np.zeros(1), np.ones(1))
 
 
 def checked_weights(sample_weight: ArrayLike | None, rows: int) -> np.ndarray:
@@ -58,17 +58,17 @@ def merge_repeats(
     return rows[:, :-1], rows[:, -1], np.bincount(index.ravel(), weight[kept])
 
 
-def standard_scale(values: np.ndarray, weight: np.ndarray) -> Scale:
+def standard_scale(values: np.ndarray, weight: np.ndarray) -> Standardiser:
     """The weighted mean and standard deviation of each column. A constant one has spread 1."""
     columns = values.reshape(len(values), -1)
     centre = np.average(columns, axis=0, weights=weight)
     spread = np.sqrt(np.average((columns - centre) ** 2, axis=0, weights=weight))
-    return Scale(centre, np.where(np.ptp(columns, axis=0) > 0, spread, 1.0))
+    return Standardiser(centre, np.where(np.ptp(columns, axis=0) > 0, spread, 1.0))
 
 
-def robust_scale(y: np.ndarray, weight: np.ndarray) -> Scale:
+def robust_scale(y: np.ndarray, weight: np.ndarray) -> Standardiser:
     """A centre and a spread that outliers cannot move, equal to the standard ones on a Gaussian."""
     centre = np.quantile(y, [0.5], weights=weight, method="inverted_cdf")
     reach = np.quantile(np.abs(y - centre), [INLIERS], weights=weight, method="inverted_cdf")
     spread = reach / norm.ppf((1 + INLIERS) / 2)
-    return Scale(centre, spread if spread[0] > 0 else standard_scale(y, weight).spread)
+    return Standardiser(centre, spread if spread[0] > 0 else standard_scale(y, weight).spread)

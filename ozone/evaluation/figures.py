@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ozone.evaluation.methods import NAMES
-from ozone.skill import ALL
+from ozone.training.skill import ALL
 
 # Okabe and Ito's colours, with a shape each so that they also differ in grey.
 _COLOURS = ("#0072B2", "#E69F00", "#777777", "#009E73", "#D55E00", "#CC79A7", "#56B4E9")

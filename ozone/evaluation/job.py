@@ -7,21 +7,21 @@ from pathlib import Path
 
 import pandas as pd
 
-from ozone.cluster import completed, share
-from ozone.demo import with_inputs
+from ozone.data.demo import with_inputs
+from ozone.data.preparation import prepare_training
 from ozone.errors import SettingsError
 from ozone.evaluation.figures import write_figures
 from ozone.evaluation.methods import BOOSTED, DEFAULT_NAMES
-from ozone.evaluation.scoring import Attempt, exceedance_table, pooled, skill_table
+from ozone.evaluation.scoring import ScoringTask, exceedance_table, pooled, skill_table
 from ozone.evaluation.splits import plan_trials
-from ozone.exceedance import threshold_for
-from ozone.fitting.plan import recipe_for
 from ozone.pipeline import local, working
-from ozone.preparation import prepare_training
-from ozone.present.tables import write_csv
-from ozone.record import Stopwatch, describe, write_record
+from ozone.response.exceedance import threshold_for
+from ozone.run_folder.record import Stopwatch, describe, write_record
+from ozone.run_folder.tables import write_csv
+from ozone.runtime.cluster import completed, share
+from ozone.runtime.staging import check_writable, staged
 from ozone.settings import Settings
-from ozone.staging import check_writable, staged
+from ozone.training.plan import recipe_for
 
 INSTALL = 'install it with `pip install ".[lightgbm]"` in the clone'
 
@@ -51,7 +51,7 @@ def evaluate(
         standard, recipe = record["pollutant"]["standard"], recipe_for(settings, settings.recipe)
         options = (settings.quantiles, recipe, settings.seed, device)
         threshold, data = threshold_for(standard, rows.value), share(client, (rows, training.cells))
-        attempts = [Attempt(m, trial, *options, threshold) for trial in trials for m in models]
+        attempts = [ScoringTask(m, trial, *options, threshold) for trial in trials for m in models]
         tasks = {client.submit(attempt, data, pure=False): attempt for attempt in attempts}
         with clock.stage("fit"):
             found = {tasks[task]: task.result() for task in completed(tasks, "Fitting and scoring")}

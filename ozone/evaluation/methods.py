@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ozone.fitting.baselines import Climatology, LinearBySite
-from ozone.fitting.boosting import Boosting, LocalBoosting
-from ozone.fitting.recipes import MAIN_MODEL, NETWORKS, RECIPES, Recipe
-from ozone.fitting.rows import Method, Model, Rows
+from ozone.baselines.boosting import Boosting, LocalBoosting
+from ozone.baselines.simple import Climatology, LinearBySite
+from ozone.model.recipes import MAIN_MODEL, NETWORKS, RECIPES, Recipe
+from ozone.model.rows import Method, Model, Rows
 
 BLIND = "no-temperature"
 BOOSTED: dict[str, Callable[..., Method]] = {"lightgbm": Boosting, "lightgbm-local": LocalBoosting}
@@ -34,25 +34,25 @@ def method_named(
     if name in BOOSTED:
         return BOOSTED[name](levels, seed)
     if name == BLIND:
-        return Blindfolded(method_named(MAIN_MODEL, levels, recipe, seed, device))
+        return WithoutTemperature(method_named(MAIN_MODEL, levels, recipe, seed, device))
 
-    from ozone.fitting.networks import NetworkMethod
+    from ozone.model.networks import NetworkMethod
 
     return NetworkMethod(name, recipe, levels, seed, device)
 
 
 @dataclass(frozen=True)
-class Blindfolded:
+class WithoutTemperature:
     """The same method, shown each day's normal temperatures in place of its own."""
 
     method: Method
 
-    def fit(self, rows: Rows) -> BlindModel:
-        return BlindModel(self.method.fit(_at_normal(rows)))
+    def fit(self, rows: Rows) -> ModelWithoutTemperature:
+        return ModelWithoutTemperature(self.method.fit(_at_normal(rows)))
 
 
 @dataclass(frozen=True)
-class BlindModel:
+class ModelWithoutTemperature:
     model: Model
 
     @property

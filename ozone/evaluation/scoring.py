@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from maps import states_at
-from ozone.cluster import one_thread
 from ozone.evaluation.methods import method_named
-from ozone.evaluation.splits import Trial
-from ozone.exceedance import probability_above
-from ozone.fitting.recipes import TAIL_LEVELS, Recipe
-from ozone.fitting.rows import Places, Rows
-from ozone.skill import ALL, score
+from ozone.evaluation.splits import Fold
+from ozone.model.recipes import TAIL_LEVELS, Recipe
+from ozone.model.rows import Places, Rows
+from ozone.response.exceedance import probability_above
+from ozone.runtime.cluster import one_thread
+from ozone.training.skill import ALL, score
 
 CLIMATE_REGIONS = {  # NOAA's nine, with DC in the Northeast
     "Northeast": "CT DC DE ME MD MA NH NJ NY PA RI VT",
@@ -32,11 +32,11 @@ ANOMALY_EDGES = (-np.inf, -4, -2, 0, 2, 4, 6, np.inf)
 
 
 @dataclass(frozen=True, eq=False)
-class Attempt:
+class ScoringTask:
     """The task: one method in one trial."""
 
     model: str
-    trial: Trial
+    trial: Fold
     levels: tuple[float, ...]
     recipe: Recipe
     seed: int
@@ -60,7 +60,7 @@ class Attempt:
         return pd.DataFrame({**columns, "chance": chance, **quantiles})
 
 
-def pooled(outcomes: dict[Attempt, pd.DataFrame]) -> dict[tuple[str, str, str], pd.DataFrame]:
+def pooled(outcomes: dict[ScoringTask, pd.DataFrame]) -> dict[tuple[str, str, str], pd.DataFrame]:
     """Outcomes by split, test period and model, with every split's periods also joined as one."""
     parts: dict[tuple[str, str, str], list[pd.DataFrame]] = {}
     for attempt, outcome in outcomes.items():

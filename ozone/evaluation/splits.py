@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ozone.atlas import Atlas
 from ozone.errors import SettingsError
-from ozone.fitting.holdouts import Holdout, Years, skill_split
-from ozone.fitting.rows import Places, Rows
+from ozone.model.normals import Normals
+from ozone.model.rows import Places, Rows
+from ozone.training.holdouts import Holdout, Years, skill_split
 
 SPLITS = ("years", "random-sites", "site-blocks")
 HELD_SHARE = 0.15
@@ -19,7 +19,7 @@ FEWEST_SITES = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Fold:
     """One fit and its test. ``held`` marks the sites left out of the fit, if any."""
 
     split: str
@@ -38,8 +38,8 @@ class Trial:
         """A held-out site's normal comes from its surroundings, as for any unmonitored place."""
         if self.held is None:
             return rows[self.dates.mask(rows)]
-        sites, atlas = rows.places, Atlas.of(cells + rows.places[~self.held])
-        around = atlas.locate(sites.lat, sites.lon).normal
+        sites, normals = rows.places, Normals.of(cells + rows.places[~self.held])
+        around = normals.locate(sites.lat, sites.lon).normal
         replaced = self.held[:, None, None] & np.isfinite(around)
         rows = replace(rows, places=replace(sites, normal=np.where(replaced, around, sites.normal)))
         return rows[self.dates.mask(rows) & self.held[rows.place]]
@@ -47,15 +47,15 @@ class Trial:
 
 def plan_trials(
     rows: Rows, splits: tuple[str, ...], test_years: tuple[int, ...] | None, seed: int
-) -> list[Trial]:
+) -> list[Fold]:
     """Each test year at all sites, and the last of them at held-out sites."""
     periods = _periods(rows, test_years)
-    trials = [Trial("years", dates) for dates in periods if "years" in splits]
+    trials = [Fold("years", dates) for dates in periods if "years" in splits]
     tested = np.bincount(rows.place[periods[-1].mask(rows)], minlength=len(rows.places)) > 0
     blocks = np.unique(np.floor(rows.places.km / BLOCK_KM), axis=0, return_inverse=True)[1].ravel()
     for split, groups in (("random-sites", np.arange(len(tested))), ("site-blocks", blocks)):
         if split in splits and len(np.unique(groups[tested])) >= FEWEST_SITES:
-            trials.append(Trial(split, periods[-1], _draw(groups, tested, seed)))
+            trials.append(Fold(split, periods[-1], _draw(groups, tested, seed)))
     if not trials:
         raise SettingsError("There are too few monitors to hold some out. Use --splits years.")
     return trials

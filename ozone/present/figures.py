@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from maps import project
-from maps.outlines import Outlines
-from maps.panels import Dots, Panel
-from maps.scales import Scale
-from maps.sheets import Sheet, render
+from maps.plotting.figure import MapFigure, render
+from maps.plotting.outlines import Outlines
+from maps.plotting.panels import Dots, Panel
+from maps.plotting.scales import Scale
 from ozone.present.view import OVERALL, SLOPES, View, capitalised, level_name, model_name
 from ozone.study import Study
 
@@ -46,7 +46,7 @@ def drawing_figures(study: Study, folder: str | Path, client: "Client | None") -
             (maps / f"{name}.{suffix}").write_bytes(content)
 
 
-def sheets(view: View) -> Iterator[tuple[str, Sheet]]:
+def sheets(view: View) -> Iterator[tuple[str, MapFigure]]:
     """Yield the name and the content of each figure that the run has the fields for."""
     pages = np.array_split(view.deltas, math.ceil(len(view.deltas) / _DELTAS_PER_SHEET))
     for page, deltas in enumerate(pages, start=1):
@@ -84,18 +84,20 @@ def _sheet(
     panels: Sequence[Panel | Dots],
     about: str = "",
     **options: Any,
-) -> Sheet:
+) -> MapFigure:
     about = about or f"{capitalised(view.measure)} in {view.region}, {view.when()}."
     subtitle = f"{about}\n{details}"
     credits = [f"Trained on {view.train_years}. An association, not a projection.", *view.credits]
-    return Sheet(capitalised(title), subtitle, panels, " ".join(credits), view.banner, **options)
+    return MapFigure(
+        capitalised(title), subtitle, panels, " ".join(credits), view.banner, **options
+    )
 
 
 def _headline(view: View) -> str:
     return f"SiLU ResNet, quantile {level_name(view.quantile)}."
 
 
-def _response(view: View) -> Sheet:
+def _response(view: View) -> MapFigure:
     inside = view.own_monitors
     return _sheet(
         view,
@@ -106,7 +108,7 @@ def _response(view: View) -> Sheet:
     )
 
 
-def _levels(view: View, deltas: list[float]) -> Sheet:
+def _levels(view: View, deltas: list[float]) -> MapFigure:
     panels = [
         change_panel(
             view, f"Quantile {level_name(level)}, {view.shift(delta)}", quantile=level, delta=delta
@@ -124,7 +126,7 @@ def _levels(view: View, deltas: list[float]) -> Sheet:
     )
 
 
-def _months(view: View) -> Sheet:
+def _months(view: View) -> MapFigure:
     periods = view.periods if len(view.months) > 1 else view.months
     panels = [
         change_panel(view, "Whole season" if period == OVERALL else period, period=period)
@@ -134,7 +136,7 @@ def _months(view: View) -> Sheet:
     return _sheet(view, title, _headline(view), panels)
 
 
-def _models(view: View) -> Sheet:
+def _models(view: View) -> MapFigure:
     panels = [
         _unmarked(
             view,
@@ -152,7 +154,7 @@ def _models(view: View) -> Sheet:
     return _sheet(view, title, details, panels, columns=len(view.models), may_turn=True)
 
 
-def _intervals(view: View) -> Sheet:
+def _intervals(view: View) -> MapFigure:
     panels = []
     for kind, prefix in (("Interval", ""), ("Band", "band_")):
         lower, upper = f"{prefix}lower", f"{prefix}upper"
@@ -176,7 +178,7 @@ def _half_width(view: View, upper: str) -> str:
     return f"{np.median(half):.{view.scale.decimals}f}"
 
 
-def _day_night(view: View) -> Sheet:
+def _day_night(view: View) -> MapFigure:
     parts = {
         "daytime": "Daily highs shifted",
         "nighttime": "Then nightly lows too",
@@ -193,7 +195,7 @@ def _day_night(view: View) -> Sheet:
     )
 
 
-def _exceedances(view: View) -> Sheet:
+def _exceedances(view: View) -> MapFigure:
     supported = view.supported()
     days, change = view.field("exceedance_days"), view.field("exceedance_change")
     count = Scale.fitting("Expected days a season", days[supported], diverging=False)
@@ -208,7 +210,7 @@ def _exceedances(view: View) -> Sheet:
     return _sheet(view, title, details, panels, columns=2)
 
 
-def _slopes(view: View) -> Sheet:
+def _slopes(view: View) -> MapFigure:
     slopes = view.slopes
     label = f"Slope of {view.label} on temperature ({view.unit} per °C)"
     scale = Scale.fitting(label, slopes[list(SLOPES)].to_numpy(dtype=float))
@@ -232,7 +234,7 @@ def _slopes(view: View) -> Sheet:
     return _sheet(view, title, details, panels, about, columns=columns, may_turn=True)
 
 
-def _warming(view: View) -> Sheet:
+def _warming(view: View) -> MapFigure:
     means = view.response["warming"].mean("month").transpose("temperature", "y", "x")
     scale = Scale.fitting("Change in temperature (°C)", means.to_numpy())
     panels = [

@@ -5,8 +5,8 @@ import textwrap
 import matplotlib.pyplot as plt
 from cartopy.mpl.geoaxes import GeoAxes
 
-from maps.outlines import Outlines
-from maps.panels import PLAIN, colours, key, paint, projection
+from maps.plotting.outlines import Outlines
+from maps.plotting.panels import PLAIN, colours, key, paint, projection
 from ozone.errors import SettingsError
 from ozone.present.figures import change_panel
 from ozone.present.view import MAIN_MODEL, OVERALL, View, level_name, model_name

@@ -3,11 +3,11 @@
 import logging
 from pathlib import Path
 
+from ozone.analyses.regions import ABOUT, read_about, write_regions
 from ozone.errors import OzoneError
 from ozone.present.figures import write_figures
-from ozone.present.regions import ABOUT, read_about, write_regions
-from ozone.present.report import write_report
-from ozone.staging import staged
+from ozone.present.report.page import write_report
+from ozone.runtime.staging import staged
 from ozone.study import load
 
 log = logging.getLogger(__name__)

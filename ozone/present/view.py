@@ -11,9 +11,9 @@ import xarray as xr
 from data_pipeline import Season
 from maps.boundaries import CREDIT
 from maps.grid import Grid
-from maps.scales import Scale
+from maps.plotting.scales import Scale
 from ozone.errors import SettingsError
-from ozone.present.tables import read_csv
+from ozone.run_folder.tables import read_csv
 from ozone.study import Study
 
 MAIN_MODEL = "silu-resnet"

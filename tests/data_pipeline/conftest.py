@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from data_pipeline import downloads
+from data_pipeline.download import cache as downloads
 from tests.data_pipeline.loopback import Server
 
 

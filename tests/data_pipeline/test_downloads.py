@@ -14,17 +14,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from data_pipeline import (
-    DataError,
-    Season,
-    Sources,
-    downloads,
-    fetch,
-    inputs,
-    remotes,
-    training_table,
-    transfer,
-)
+from data_pipeline import DataError, Season, Sources, fetch, training_table
+from data_pipeline.download import cache as downloads
+from data_pipeline.download import remotes, transfer
+from data_pipeline.join import inputs
 from data_pipeline.pollutants import POLLUTANTS
 from data_pipeline.synthetic import write_airdata, write_gridmet
 from tests.data_pipeline.loopback import Server

@@ -8,16 +8,8 @@ import pandas as pd
 import pytest
 from distributed import Client
 
-from data_pipeline import (
-    DataError,
-    Inputs,
-    Season,
-    Sources,
-    fetch,
-    joining,
-    table_cache,
-    training_table,
-)
+from data_pipeline import DataError, Inputs, Season, Sources, fetch, training_table
+from data_pipeline.join import joining, table_cache
 from data_pipeline.synthetic import write_airdata, write_gridmet
 from tests.data_pipeline.made import brute_force, own_table, write
 

@@ -6,7 +6,8 @@ import json
 import pandas as pd
 import pytest
 
-from data_pipeline import DataError, containers, delimited, read_monitors
+from data_pipeline import DataError, read_monitors
+from data_pipeline.tables import containers, delimited
 from tests.data_pipeline.made import (
     SITE,
     airdata_text,

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from data_pipeline import VARIABLES, DataError, grids, sample_weather, sampling, weather_at
+from data_pipeline import COVARIATES, DataError, sample_weather, weather_at
+from data_pipeline.gridded import grids, sampling
 from data_pipeline.synthetic import write_gridmet
 from tests.data_pipeline.made import brute_force, grid, points, saved, write
 
@@ -106,7 +107,7 @@ def test_the_odd_inverted_cell_passes_but_swapped_files_do_not(tmp_path):
 def test_every_variable_in_annual_files_and_subsets(tmp_path, variable, subset_name, value):
     (annual,) = write_gridmet(tmp_path, variable, np.full((1, 25, 3), value), DAYS[:1], LAT, LON)
     subset = xr.load_dataset(annual).drop_encoding().drop_attrs()
-    subset = subset.rename({VARIABLES[variable].annual_name: subset_name})
+    subset = subset.rename({COVARIATES[variable].annual_name: subset_name})
     for path in (annual, saved(subset, tmp_path / "subset.nc")):
         assert sample_weather(path, points(40, -90))[variable][0] == pytest.approx(value, abs=1e-5)
 

@@ -91,7 +91,7 @@ def test_a_bad_table_names_its_cause(text, cause, tmp_path):
 
 @pytest.mark.parametrize("finer", [1, 13, 50])
 def test_a_raster_keeps_its_people_and_their_place(finer, tmp_path, monkeypatch):
-    monkeypatch.setattr("maps.weights._STRIP_PIXELS", 50_000)
+    monkeypatch.setattr("maps.zonal.weights._STRIP_PIXELS", 50_000)
     values = np.full((20, 20), -9999.0)
     values[4, 14], values[0, 0] = 1000 / finer**2, np.nan
     values = values.repeat(finer, axis=0).repeat(finer, axis=1)

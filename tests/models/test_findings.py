@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ozone.validation import figures, tables
-from ozone.validation.design import Design
-from ozone.validation.findings import analyse
-from ozone.validation.summary import exponent, paper
+from ozone.huber_study import figures, tables
+from ozone.huber_study.design import Design
+from ozone.huber_study.findings import analyse
+from ozone.huber_study.summary import exponent, paper
 
 PAPER = paper()
 

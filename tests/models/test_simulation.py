@@ -12,7 +12,7 @@ from models.simulation.recipes import METHODS, TUNING_SEED
 from models.simulation.trials import Trial
 from models.specs import Architecture, Huber, Schedule
 from models.training import Sample
-from ozone.validation.design import MODELS, PAPER_MODELS, Design
+from ozone.huber_study.design import MODELS, PAPER_MODELS, Design
 
 BRIEF = Networks(Architecture(2, 8), Schedule(200, 64, 0.03, weight_decay=0.1))
 WILD = replace(BRIEF, schedule=Schedule(20, 64, 1e9))
@@ -95,8 +95,8 @@ def test_the_default_design_is_the_papers():
         "models.specs",
         "models.stack",
         "models.simulation.trials",
-        "ozone.validation.summary",
-        "ozone.validation.claims",
+        "ozone.huber_study.summary",
+        "ozone.huber_study.claims",
     ],
 )
 def test_docstring_examples(module):

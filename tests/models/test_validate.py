@@ -11,9 +11,9 @@ from distributed import Client
 
 from models.simulation.methods import Networks
 from models.specs import Architecture, Schedule
-from ozone.cli import main
-from ozone.validation import running, study
-from ozone.validation.design import MODELS, PAPER_MODELS, QUICK
+from ozone.cli.main import main
+from ozone.huber_study import running, study
+from ozone.huber_study.design import MODELS, PAPER_MODELS, QUICK
 
 
 def test_the_quick_study(tmp_path):

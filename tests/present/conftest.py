@@ -4,7 +4,8 @@ import geopandas as gpd
 import pytest
 import shapely
 
-from ozone import present
+from ozone.analyses.regions import write_regions
+from ozone.present.report.page import write_report
 from tests.present.fake_run import HOSTILE, FakeRun
 
 
@@ -21,8 +22,8 @@ def hostile_polygons(tmp_path_factory):
 def study(tmp_path_factory, hostile_polygons):
     """A run over Ohio and Indiana, with its regional tables and its report."""
     study = FakeRun().write(tmp_path_factory.mktemp("run"))
-    present.write_regions(study, study.path, hostile_polygons)
-    present.write_report(study, study.path)
+    write_regions(study, study.path, hostile_polygons)
+    write_report(study, study.path)
     return study
 
 

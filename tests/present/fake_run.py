@@ -10,8 +10,8 @@ import xarray as xr
 
 import ozone
 from maps import Grid, Region
-from ozone.intervals import half_width
-from ozone.present.tables import write_csv
+from ozone.response.intervals import half_width
+from ozone.run_folder.tables import write_csv
 
 MODELS = ["silu-resnet", "relu-fnn"]
 HOSTILE = ["<script>alert(1)</script>", "=1+1", r"$\frac{$"]

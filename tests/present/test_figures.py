@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch
 from matplotlib.text import Text
 
-from maps.outlines import Outlines
-from maps.panels import projection
-from maps.scales import GREY
-from maps.sheets import compose
+from maps.plotting.figure import compose
+from maps.plotting.outlines import Outlines
+from maps.plotting.panels import projection
+from maps.plotting.scales import GREY
 from ozone.errors import SettingsError
 from ozone.present.figures import sheets
 from ozone.present.view import SYNTHETIC, View

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
-from ozone import present
-from ozone.present import page_data, page_tables
+from ozone.analyses.regions import write_regions
+from ozone.present.report import page_data, page_tables
+from ozone.present.report.page import write_report
 from ozone.present.view import View
+from ozone.run_folder.tables import write_csv
 from tests.present.fake_run import FakeRun
 
 
@@ -13,8 +15,8 @@ def page(tmp_path, change, errors=(-0.1, 0.1), **options):
     study.response["change"] = study.response["change"] * 0 + change
     for refit, error in enumerate(errors):
         study.refits["change"][refit] = change + error
-    present.write_regions(study, tmp_path)
-    present.write_report(study, tmp_path)
+    write_regions(study, tmp_path)
+    write_report(study, tmp_path)
     return (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
@@ -67,7 +69,7 @@ def test_the_highest_monitors_are_the_regions_own(tmp_path):
     study = FakeRun().write(tmp_path)
     sites = study.table("sites")
     sites.loc[sites.index[-1], ["lat", "lon"]] = 38.04, -84.5  # Lexington, Kentucky.
-    present.write_csv(sites, tmp_path / "sites.csv")
+    write_csv(sites, tmp_path / "sites.csv")
     (table,) = page_tables.fourth_highest(View(study))
     number = len(sites) - 2  # The planted values rise with the site's number.
     expected = [

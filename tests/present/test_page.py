@@ -6,8 +6,8 @@ import shutil
 import numpy as np
 import pytest
 
-from ozone.present.tables import read_csv
 from ozone.present.view import SYNTHETIC
+from ozone.run_folder.tables import read_csv
 from tests.present.fake_run import HOSTILE
 
 playwright = pytest.importorskip("playwright.sync_api")

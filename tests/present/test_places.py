@@ -6,15 +6,15 @@ import pytest
 import rasterio
 import xarray as xr
 
-from ozone import present
 from ozone.errors import SettingsError
+from ozone.present.rasters import write_rasters
 
 COLUMBUS = 39.96, -83.0
 CASE = {"model": "relu-fnn", "quantile": 0.1, "delta": 0.5}
 
 
 def test_a_city_has_the_same_value_everywhere(study, tmp_path):
-    present.write_rasters(study, tmp_path)
+    write_rasters(study, tmp_path)
     with rasterio.open(tmp_path / "rasters" / "change_relu-fnn_q0.1_delta0.5.tif") as raster:
         assert raster.crs.to_epsg() == 5070
         assert raster.descriptions == ("June", "July", "Overall")
@@ -31,7 +31,7 @@ def test_a_city_has_the_same_value_everywhere(study, tmp_path):
 
 
 def test_a_network_without_intervals_gets_no_empty_raster(study, tmp_path):
-    present.write_rasters(study, tmp_path)
+    write_rasters(study, tmp_path)
     names = {path.name.split("_")[1] for path in (tmp_path / "rasters").glob("lower_*")}
     assert names == {"silu-resnet"}
 

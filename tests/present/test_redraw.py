@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from matplotlib.colors import to_rgb
 
-from ozone.cli import main
+from ozone.cli.main import main
 from tests.present.fake_run import FakeRun
 
 FIGURES = [

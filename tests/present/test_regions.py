@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 import shapely
 
-from ozone import present
-from ozone.present.tables import read_csv
+from ozone.analyses.regions import write_regions
+from ozone.run_folder.tables import read_csv, write_csv
 from tests.present.fake_run import HOSTILE, FakeRun
 
 CASE = {"model": "silu-resnet", "quantile": 0.5, "delta": 1.0, "period": "Overall"}
@@ -20,7 +20,7 @@ def headline(study, name):
 
 def test_a_national_run_has_every_state_and_county(tmp_path):
     study = FakeRun(("conus",), (0.5,), (1.0,), ("July",), refits=2).write(tmp_path)
-    assert present.write_regions(study, tmp_path) == []
+    assert write_regions(study, tmp_path) == []
     for name, count, digits in (("states", 49, 2), ("counties", 3108, 5)):
         table = study.table(f"regions/{name}")
         assert table.groupby(list(CASE))["region"].nunique().tolist() == [count] * 4
@@ -43,7 +43,7 @@ def test_an_interval_comes_from_the_refits_means_and_not_the_cells_bounds(tmp_pa
     # All of the first cell and a third of the second, so the refits' means are 1.25, 2 and 2.75.
     area = shapely.box(x - 10_000, y - 10_000, x + 10_000 + 20_000 / 3, y + 10_000)
     gpd.GeoSeries([area], crs=5070).to_file(tmp_path / "area.gpkg")
-    present.write_regions(study, tmp_path, tmp_path / "area.gpkg")
+    write_regions(study, tmp_path, tmp_path / "area.gpkg")
     half = 2.919986 * np.sqrt(2 / 3 * 2 * 0.75**2)  # Student's t, 2 degrees of freedom.
     row = headline(study, "custom").iloc[0]
     expected = [2, 2 - half, 2 + half, 0.75]
@@ -67,9 +67,7 @@ def test_exceedance_days_are_averaged_like_the_change(study):
 def test_weights_move_the_mean_and_name_what_they_miss(tmp_path):
     study = FakeRun().write(tmp_path)
     (tmp_path / "people.csv").write_text("fips,population\n39049,7\n99999,1\n")
-    unmatched, left_out, by_area = present.write_regions(
-        study, tmp_path, None, tmp_path / "people.csv"
-    )
+    unmatched, left_out, by_area = write_regions(study, tmp_path, None, tmp_path / "people.csv")
     assert unmatched.endswith(": 99999.")
     assert left_out.endswith("and 167 more.")  # 92 + 88 counties, less one given and 12 named.
     assert by_area.endswith(": Indiana.")
@@ -82,7 +80,7 @@ def test_an_area_outside_the_run_has_no_value(tmp_path):
     study = FakeRun(region=("Ohio",)).write(tmp_path)
     indiana = [shapely.box(-85.4, 40, -85, 40.4)]
     gpd.GeoDataFrame({"name": ["Muncie"]}, geometry=indiana, crs=4326).to_file(tmp_path / "a.gpkg")
-    (warning,) = present.write_regions(study, tmp_path, tmp_path / "a.gpkg")
+    (warning,) = write_regions(study, tmp_path, tmp_path / "a.gpkg")
     assert "Muncie" in warning
     assert study.table("regions/custom")["change"].isna().all()
 
@@ -96,7 +94,7 @@ def test_names_stay_text_in_a_spreadsheet(study):
 
 @pytest.mark.parametrize("name", ["=1+1", "+cmd", "-a", "@SUM(A1)", " =1", "'=1", "NA", 'é,"x"\ny'])
 def test_any_name_comes_back_as_typed(name, tmp_path):
-    present.write_csv(pd.DataFrame({"name": [name], "change": [-0.5]}), tmp_path / "t.csv")
+    write_csv(pd.DataFrame({"name": [name], "change": [-0.5]}), tmp_path / "t.csv")
     raw = pd.read_csv(tmp_path / "t.csv", keep_default_na=False)["name"][0]
     assert raw.strip()[0] not in "=+-@"
     assert read_csv(tmp_path / "t.csv").iloc[0].tolist() == [name, -0.5]

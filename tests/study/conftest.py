@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import ozone
-from ozone.demo import write_inputs
+from ozone.data.demo import write_inputs
 
 
 @pytest.fixture(scope="session")

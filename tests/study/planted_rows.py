@@ -6,8 +6,8 @@ import numpy as np
 from scipy import stats
 
 from data_pipeline import Season
-from ozone.counterfactual import Target
-from ozone.fitting.rows import Places, Rows
+from ozone.model.rows import Places, Rows
+from ozone.response.counterfactual import Target
 
 SEASON = Season(6, 7)
 DAYS = 61

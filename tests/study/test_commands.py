@@ -17,7 +17,7 @@ import psutil
 import pytest
 
 import ozone
-from ozone.demo import true_response
+from ozone.data.demo import true_response
 
 
 def free_port():

@@ -5,12 +5,12 @@ import pytest
 from scipy import stats
 
 from data_pipeline import Season
-from ozone import counterfactual
-from ozone.counterfactual import respond
-from ozone.exceedance import probability_above
-from ozone.fitting.rows import seasonal_basis
-from ozone.normals import fit_normals
-from ozone.support import Support, find_support
+from ozone.data.normals import fit_normals
+from ozone.model.rows import seasonal_basis
+from ozone.response import counterfactual
+from ozone.response.counterfactual import respond
+from ozone.response.exceedance import probability_above
+from ozone.response.support import Support, find_support
 from tests.study import planted_rows
 from tests.study.planted_rows import Law
 

@@ -3,7 +3,7 @@ import pytest
 import xarray as xr
 
 import ozone
-from ozone.diagnostics import diagnostics_table, differences_table, draw_dates, resample
+from ozone.response.diagnostics import diagnostics_table, differences_table, draw_dates, resample
 
 NAN = np.nan
 FIELD = [[0, 1, NAN], [4, -4, 3], [NAN, NAN, 3.5]]

@@ -9,8 +9,8 @@ import pytest
 
 import ozone
 from data_pipeline.synthetic import write_gridmet
-from ozone import demo
-from ozone.settings_file import read_settings
+from ozone.cli.settings_file import read_settings
+from ozone.data import demo
 
 ROOT = Path(__file__).parents[2]
 

@@ -8,20 +8,20 @@ from distributed import Client
 from sklearn.linear_model import QuantileRegressor
 
 import ozone
-from ozone.cluster import one_thread, share
-from ozone.counterfactual import respond
-from ozone.fitting import stages
-from ozone.fitting.background import Background
-from ozone.fitting.baselines import Climatology, quantile_regression
-from ozone.fitting.departures import Departures
-from ozone.fitting.holdouts import Years
-from ozone.fitting.jobs import Shelf, open_model, stacks, train_all
-from ozone.fitting.networks import NetworkMethod
-from ozone.fitting.plan import Fit, Plan
-from ozone.fitting.recipes import NETWORKS, RECIPES, TAIL_LEVELS
-from ozone.fitting.storage import dumps, loads
-from ozone.fitting.ties import dithered
-from ozone.skill import score
+from ozone.baselines.simple import Climatology, quantile_regression
+from ozone.model.networks import NetworkMethod
+from ozone.model.recipes import NETWORKS, RECIPES, TAIL_LEVELS
+from ozone.model.site_corrections import SiteCorrections
+from ozone.model.site_regressions import SiteRegressions
+from ozone.model.storage import dumps, loads
+from ozone.model.ties import dithered
+from ozone.response.counterfactual import respond
+from ozone.runtime.cluster import one_thread, share
+from ozone.training import stages
+from ozone.training.holdouts import Years
+from ozone.training.jobs import FitCache, open_model, stacks, train_all
+from ozone.training.plan import Fit, Plan
+from ozone.training.skill import score
 from tests.study import planted_rows
 
 LEVELS = (0.1, 0.3, 0.5, 0.87)
@@ -93,13 +93,13 @@ def test_the_background_finds_offsets_and_trend_and_ignores_a_hot_year(rows):
     hot = rows.shifted(np.where(rows.year == 2008, 4, 0)[:, None].astype("f4"))
     usual = 55 + 3 * (rows.place == 5) - 0.8 * (rows.year - 2001)
     planted = replace(hot, value=(usual + 2 * hot.anomaly()[:, 0]).astype("f4"))
-    assert Background.fit(planted).usual(planted) == pytest.approx(usual, abs=0.15)
+    assert SiteRegressions.fit(planted).usual(planted) == pytest.approx(usual, abs=0.15)
 
 
 def test_a_monitors_own_habits_are_found_and_stay_at_that_monitor(rows):
     habit = (rows.place == 5) * (0.8 * rows.anomaly()[:, 0] - 4 * (rows.weekday() == 6))
     habit = habit.astype("f4")
-    departures = Departures.fit(rows, rows.value - planted_rows.Law().parts(rows)[0] + habit)
+    departures = SiteCorrections.fit(rows, rows.value - planted_rows.Law().parts(rows)[0] + habit)
     found, own = departures.at(rows), rows.place == 5
     assert np.corrcoef(found[own], habit[own])[0, 1] > 0.9
     assert 0.25 < found[own].std() / habit[own].std() < 1
@@ -134,24 +134,24 @@ def client():
 def test_stages_as_separate_tasks_give_each_fit_its_own_file(client, rows, tmp_path):
     brief = replace(RECIPES["default"], steps=100)
     fits = [Fit("silu-resnet", brief, TAIL_LEVELS, 0, Years((y,))) for y in (2002, 2008)]
-    done, _ = train_all(client, share(client, rows), fits, Shelf.of(rows, tmp_path), "cpu")
+    done, _ = train_all(client, share(client, rows), fits, FitCache.of(rows, tmp_path), "cpu")
     assert done == {fit: files([fit], rows)[0] for fit in fits}
 
 
 def test_a_long_fit_is_kept_before_the_next_is_trained(client, rows, tmp_path, monkeypatch):
     fits = [Fit("silu-resnet", QUICK, TAIL_LEVELS, seed) for seed in (0, 1)]
-    shelf, train, earlier = Shelf.of(rows, tmp_path), NetworkMethod.train, []
+    fit_cache, train, earlier = FitCache.of(rows, tmp_path), NetworkMethod.train, []
 
     def once_the_earlier_is_kept(method, *arguments):
         deadline = time.monotonic() + 60
-        while not all(map(shelf.find, earlier)):
+        while not all(map(fit_cache.find, earlier)):
             assert time.monotonic() < deadline
             time.sleep(0.05)
         earlier.append(fits[method.seed])
         return train(method, *arguments)
 
     monkeypatch.setattr(NetworkMethod, "train", once_the_earlier_is_kept)
-    train_all(client, share(client, rows), fits, shelf, "cpu")
+    train_all(client, share(client, rows), fits, fit_cache, "cpu")
     assert set(earlier) == set(fits)
 
 
@@ -181,13 +181,13 @@ def test_a_model_survives_its_file_and_a_damaged_one_is_named(models, rows):
 
 def test_the_shelf_knows_a_fit_by_its_data_and_recipe(models, rows, tmp_path):
     fit, content = Fit("relu-fnn", QUICK, TAIL_LEVELS, 0), dumps(models["relu-fnn"].parts[0])
-    shelf = Shelf.of(rows, tmp_path)
-    shelf.keep(fit, content)
-    assert Shelf.of(rows, tmp_path).find(fit) == content
-    assert shelf.find(replace(fit, seed=1)) is None
-    assert Shelf.of(replace(rows, value=rows.value + 1), tmp_path).find(fit) is None
+    fit_cache = FitCache.of(rows, tmp_path)
+    fit_cache.keep(fit, content)
+    assert FitCache.of(rows, tmp_path).find(fit) == content
+    assert fit_cache.find(replace(fit, seed=1)) is None
+    assert FitCache.of(replace(rows, value=rows.value + 1), tmp_path).find(fit) is None
     next(tmp_path.rglob("*.safetensors")).write_bytes(content[:100])
-    assert shelf.find(fit) is None
+    assert fit_cache.find(fit) is None
 
 
 def test_the_paper_recipe_is_the_papers(rows):

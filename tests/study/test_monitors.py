@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ozone.monitors import fourth_highest
-from ozone.monitors.curves import curves_table
-from ozone.monitors.slopes import conventional_slope, slopes_table
+from ozone.analyses import fourth_highest
+from ozone.analyses.curves import curves_table
+from ozone.analyses.slopes import conventional_slope, slopes_table
 from tests.study import planted_rows
 from tests.study.planted_rows import Law
 

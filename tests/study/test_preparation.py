@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import ozone
-from ozone.preparation import prepare_training
+from ozone.data.preparation import prepare_training
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import ozone
-from ozone.fitting.storage import loads
+from ozone.model.storage import loads
 from ozone.present.redraw import redraw
 from tests.study import planted_rows
 

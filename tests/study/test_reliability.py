@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ozone.fitting.background import Background
-from ozone.fitting.reliability import fading
+from ozone.model.shrinkage import fading
+from ozone.model.site_regressions import SiteRegressions
 from tests.study import planted_rows
 
 WAVES = np.cos(np.outer(np.arange(3) + 1, np.linspace(0, 2 * np.pi, 60, endpoint=False)))
@@ -47,7 +47,7 @@ def slope_spread(gradient, seed):
     weather[:, 0] = planted_rows.NORMAL[0] + heat[episode]
     value = 50 + (1 + gradient * (region < 6)) * heat[episode] + noise[episode]
     rows = replace(rows, weather=weather, value=value.astype("f4"))
-    return Background.fit(rows).slopes.kriged(rows.places.km)[:, 0].std()
+    return SiteRegressions.fit(rows).slopes.kriged(rows.places.km)[:, 0].std()
 
 
 def test_shared_episodes_make_less_of_a_pattern_and_a_true_one_stays(monkeypatch):
@@ -55,6 +55,6 @@ def test_shared_episodes_make_less_of_a_pattern_and_a_true_one_stays(monkeypatch
         return np.array([np.mean([slope_spread(g, seed) for seed in range(10)]) for g in (0, 1)])
 
     faded = spreads()
-    monkeypatch.setattr("ozone.fitting.background.fading", lambda f, _: np.eye(f.shape[1]))
+    monkeypatch.setattr("ozone.model.site_regressions.fading", lambda f, _: np.eye(f.shape[1]))
     false, true = faded / spreads()
     assert false < 0.7 and true > 0.95

@@ -4,7 +4,7 @@ from dataclasses import fields
 import pytest
 
 import ozone
-from ozone.arguments import add_study_arguments, settings_from
+from ozone.cli.flags import add_study_arguments, settings_from
 
 
 def parse(*words):

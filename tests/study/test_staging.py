@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from ozone.staging import staged
+from ozone.runtime.staging import staged
 
 
 def write(out, files):

@@ -1,0 +1,90 @@
+"""The weather variables that a model can take, declared as data."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from data_pipeline.errors import SettingError
+
+KELVIN = 273.15
+HIGH, LOW = TEMPERATURES = ("tmmx", "tmmn")
+VAPOUR, WIND = "sph", "vs"
+
+
+@dataclass(frozen=True)
+class Covariate:
+    """One daily weather variable. `unit` and `limits` are as users get the values."""
+
+    name: str
+    label: str
+    unit: str
+    limits: tuple[float, float]
+    annual_name: str
+    """Its name inside an annual file, which two variables may share."""
+    aliases: tuple[str, ...]
+    """Other names and descriptions that mean this variable alone."""
+
+
+_ALL = (
+    Covariate(
+        "tmmx",
+        "daily maximum temperature",
+        "°C",
+        (-52, 62),
+        "air_temperature",
+        ("tmax", "tasmax", "max_air_temperature", "maximum_temperature"),
+    ),
+    Covariate(
+        "tmmn",
+        "daily minimum temperature",
+        "°C",
+        (-62, 52),
+        "air_temperature",
+        ("tmin", "tasmin", "min_air_temperature", "minimum_temperature"),
+    ),
+    Covariate("rmax", "daily maximum relative humidity", "%", (0, 110), "relative_humidity", ()),
+    Covariate("rmin", "daily minimum relative humidity", "%", (0, 110), "relative_humidity", ()),
+    Covariate(
+        "sph",
+        "daily mean specific humidity",
+        "kg/kg",
+        (0, 0.06),
+        "specific_humidity",
+        ("specific_humidity",),
+    ),
+    Covariate(
+        "vpd",
+        "daily mean vapor pressure deficit",
+        "kPa",
+        (-1, 15),
+        "mean_vapor_pressure_deficit",
+        ("mean_vapor_pressure_deficit",),
+    ),
+    Covariate(
+        "srad",
+        "daily mean shortwave radiation",
+        "W/m²",
+        (0, 600),
+        "surface_downwelling_shortwave_flux_in_air",
+        ("surface_downwelling_shortwave_flux_in_air", "daily_mean_shortwave_radiation_at_surface"),
+    ),
+    Covariate("vs", "daily mean wind speed", "m/s", (0, 60), "wind_speed", ("wind_speed",)),
+    Covariate(
+        "pr",
+        "daily precipitation",
+        "mm",
+        (0, 1500),
+        "precipitation_amount",
+        ("precipitation_amount",),
+    ),
+)
+COVARIATES = {variable.name: variable for variable in _ALL}
+
+
+def checked_variables(names: Iterable[str]) -> tuple[str, ...]:
+    """The names without repeats, or an error for one that gridMET does not have."""
+    unique = (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
+    if unknown := [name for name in unique if name not in COVARIATES]:
+        raise SettingError(
+            f"Unknown weather variable {unknown[0]!r}. Choose from {', '.join(COVARIATES)}."
+        )
+    return unique

@@ -1,0 +1,1 @@
+"""Bringing files from servers into the cache."""

@@ -1,0 +1,119 @@
+"""The files that a study needs from servers: their addresses, and how to tell a good copy."""
+
+import re
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import numpy as np
+
+from data_pipeline.errors import FileError, SettingError
+from data_pipeline.gridded.grids import describe, open_raw
+from data_pipeline.monitors.layouts import find_columns
+from data_pipeline.pollutants import Pollutant
+from data_pipeline.sources import GRIDMET_MIRROR, GRIDMET_SERVER
+from data_pipeline.tables.containers import TABLE_SUFFIXES, open_sheets
+
+TYPICAL_AQS_BYTES = 4_500_000
+TYPICAL_GRIDMET_BYTES = 145_000_000
+_NETCDF_LOCK = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Remote:
+    """One file on a server."""
+
+    url: str
+    flag: str
+    """The command's flag for passing the file by hand."""
+    verify: Callable[[Path], None]
+    """Raises `FileError` for a bad copy."""
+    typical_bytes: int
+    mirrors: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        """A file name that is safe on every system."""
+        return re.sub(r"[^\w.-]", "_", unquote(urlsplit(self.url).path.rpartition("/")[2]))[-100:]
+
+
+def shown(url: str) -> str:
+    """An address without its password or query, which may be secret."""
+    return re.sub(r"(?<=//)[^/]*@", "", url.partition("?")[0])
+
+
+def aqs_remotes(urls: Sequence[str], pollutant: Pollutant, years: Sequence[int]) -> list[Remote]:
+    """AirData's file for each year under a base address, and any files addressed directly."""
+    files, base = _split(urls, TABLE_SUFFIXES, "--aqs")
+    if base and not pollutant.code:
+        raise SettingError(
+            f"The pollutant {pollutant.name} has no EPA parameter code, so it cannot be "
+            "downloaded. Add its code, or pass your own files with --aqs."
+        )
+    files += [_under(base, f"daily_{pollutant.code}_{year}.zip") for year in years if base]
+    return [Remote(url, "--aqs", _verify_monitors, TYPICAL_AQS_BYTES) for url in files]
+
+
+def gridmet_remotes(
+    urls: Sequence[str], variables: Sequence[str], years: Sequence[int]
+) -> list[Remote]:
+    """gridMET's file for each variable and year, and any files addressed directly."""
+    files, base = _split(urls, (".nc", ".nc4"), "--gridmet")
+    remotes = [Remote(url, "--gridmet", _verify_weather, TYPICAL_GRIDMET_BYTES) for url in files]
+    # The latest year is the likeliest to be missing, and should fail before the rest is fetched.
+    for year in sorted(years, reverse=True) if base else ():
+        for variable in variables:
+            name = f"{variable}_{year}.nc"
+            mirrors = (f"{GRIDMET_MIRROR}/{variable}/{name}",) if base == GRIDMET_SERVER else ()
+            verify = partial(_verify_weather, expected=(variable, year))
+            remotes.append(
+                Remote(_under(base, name), "--gridmet", verify, TYPICAL_GRIDMET_BYTES, mirrors)
+            )
+    return remotes
+
+
+def _split(urls: Sequence[str], suffixes: tuple[str, ...], flag: str) -> tuple[list[str], str]:
+    """Addresses of files, and the one base address ("" if none)."""
+    try:
+        files = [url for url in urls if urlsplit(url).path.lower().endswith(suffixes)]
+    except ValueError as error:
+        raise SettingError(f"An address in {flag} is malformed ({error}). Correct it.") from None
+    bases = {url.rstrip("/") for url in urls if url not in files}
+    if len(bases) > 1:
+        raise SettingError(f"{flag} has {len(bases)} base addresses. Give one.")
+    return files, bases.pop() if bases else ""
+
+
+def _under(base: str, name: str) -> str:
+    parts = urlsplit(base)
+    return parts._replace(path=f"{parts.path.rstrip('/')}/{name}").geturl()
+
+
+def _verify_monitors(path: Path) -> None:
+    """Read to the end, which checks a zip's checksum, and find at least one dated row."""
+    rows = 0
+    with open_sheets(path, []) as sheets:
+        for sheet in sheets:
+            if (date := find_columns(sheet.header, sheet.name).get("date")) is not None:
+                rows += sum(len(batch) for batch in sheet.batches({"date": date}))
+    if not rows:
+        raise FileError(f"{path} has no rows, as for a year that is not published yet.")
+
+
+def _verify_weather(path: Path, expected: tuple[str, int] | None = None) -> None:
+    """Open the file and decompress it, which checks every chunk."""
+    with _NETCDF_LOCK:
+        grids = describe(path)
+        held = {(g.variable, int(str(day)[:4])) for g in grids for day in g.dates}
+        if not grids or (expected and expected not in held):
+            what = "{} for {}".format(*expected) if expected else "gridMET variable"
+            raise FileError(f"{path} holds no {what}.")
+        with open_raw(path) as dataset:
+            for grid in grids:
+                field, day = dataset[grid.key], grid.dims.get("day")
+                depth = field.encoding.get("preferred_chunks", {}).get(day, 32)
+                for start in range(0, len(grid.dates), depth):
+                    np.asarray(field.isel({day: slice(start, start + depth)} if day else {}))

@@ -1,0 +1,1 @@
+"""The one reader of users' grids: weather, warming fields and population rasters."""

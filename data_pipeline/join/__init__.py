@@ -1,0 +1,1 @@
+"""Joining monitors to the weather."""

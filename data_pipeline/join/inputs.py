@@ -1,0 +1,103 @@
+"""Resolving sources to the local files that a study needs."""
+
+import logging
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from data_pipeline.covariates import checked_variables
+from data_pipeline.download.cache import download_all
+from data_pipeline.download.remotes import aqs_remotes, gridmet_remotes
+from data_pipeline.errors import SettingError
+from data_pipeline.gridded.weather import grid_paths, needed_grids, weather_grids
+from data_pipeline.join.coverage import require_monitor_years, season_days
+from data_pipeline.monitors.reading import Table, monitor_tables, site_days
+from data_pipeline.monitors.records import Options
+from data_pipeline.pollutants import Pollutant, get_pollutant
+from data_pipeline.season import Season
+from data_pipeline.sources import Sources, aqs_sources, gridmet_sources, is_url
+from data_pipeline.tally import Tally
+
+YEARS = range(1900, 2200)
+_AIRDATA_NAME = re.compile(r"daily_(\d{5})_(\d{4})\.(?:zip|csv)")
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Local files (and, for `aqs`, DataFrames), and notes on any that were passed over."""
+
+    aqs: tuple[Any, ...]
+    gridmet: tuple[Path, ...]
+    notes: tuple[str, ...] = ()
+
+
+def fetch(
+    sources: Sources,
+    pollutant: str | Pollutant,
+    season: Season,
+    train_years: Iterable[int],
+    target_year: int | None = None,
+    variables: Sequence[str] = ("tmmx", "tmmn"),
+) -> Inputs:
+    """Find or download monitors for the training years, and weather for those and the target."""
+    pollutant, season = get_pollutant(pollutant), Season.parse(season)
+    variables, years = checked_variables(variables), checked_years(train_years)
+    all_years = checked_years(years if target_year is None else [*years, target_year])
+    aqs, gridmet, notes = aqs_sources(sources), gridmet_sources(sources), list[str]()
+    monitor_years, days = _calendar_years(season, years), season_days(season, all_years)
+    remote_aqs = aqs_remotes(_urls(aqs), pollutant, monitor_years)
+    remote_weather = gridmet_remotes(_urls(gridmet), variables, _calendar_years(season, all_years))
+    # What is local is checked first, so that a mistake there does not wait for a download.
+    tables = monitor_tables(_local(aqs), notes) if _local(aqs) else []
+    grids = weather_grids(_local(gridmet), notes) if _local(gridmet) else []
+    if not remote_aqs:
+        tables = _narrow_by_name(tables, pollutant, monitor_years)
+    if not remote_weather:
+        needed_grids(grids, variables, days)
+    paths = download_all([*remote_aqs, *remote_weather], sources)
+    if remote_weather:
+        grids += weather_grids(paths[len(remote_aqs) :], notes)
+    for note in notes:
+        log.warning(note)
+    weather = grid_paths(needed_grids(grids, variables, days))
+    return Inputs((*tables, *paths[: len(remote_aqs)]), tuple(weather), tuple(notes))
+
+
+def checked_years(years: Iterable[int]) -> list[int]:
+    """Years, sorted and without repeats."""
+    given = list(years)
+    if not given or not all(isinstance(year, Integral) and year in YEARS for year in given):
+        raise SettingError(f"Cannot use the years {given}. Give one or more, like 2015-2024.")
+    return sorted({int(year) for year in given})
+
+
+def _calendar_years(season: Season, years: Sequence[int]) -> list[int]:
+    return sorted({calendar for year in years for calendar in season.calendar_years(year)})
+
+
+def _urls(sources: Sequence[Any]) -> list[str]:
+    return [source for source in sources if is_url(source)]
+
+
+def _local(sources: Sequence[Any]) -> list[Any]:
+    return [source for source in sources if not is_url(source)]
+
+
+def _narrow_by_name(tables: list[Table], pollutant: Pollutant, years: list[int]) -> list[Table]:
+    """Leave out AirData files of other years and pollutants, if each year has its own file.
+
+    Names only save time. When they suggest that a year is missing, the content decides.
+    """
+    found = [_AIRDATA_NAME.fullmatch(t.name) if isinstance(t, Path) else None for t in tables]
+    names = [(name[1], int(name[2])) if name else None for name in found]
+    wanted = {(pollutant.code, year) for year in years}
+    if wanted.issubset(names):
+        return [t for t, name in zip(tables, names, strict=True) if name is None or name in wanted]
+    if all(names):
+        dates = site_days(tables, Options(pollutant, date_order="mdy"), [], Tally())[0]["date"]
+        require_monitor_years(dates.dt.year.unique().tolist(), years, pollutant.label)
+    return tables

@@ -1,0 +1,253 @@
+"""The cleaning rules that see all files together, and the average that ends them.
+
+No rule looks at which file or line a row came from, so the result does not depend on how the
+rows are ordered or divided among files.
+"""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from data_pipeline.errors import FileError
+from data_pipeline.monitors.exclusions import Exclusion
+from data_pipeline.monitors.origins import Origins
+from data_pipeline.monitors.records import EVENT_EXCLUDED, NO_EVENT, NO_POC, Options, Records
+from data_pipeline.pollutants import Pollutant
+from data_pipeline.tables.cells import AQS_SITE
+from data_pipeline.tally import Tally
+from data_pipeline.tasks import MAX_THREADS
+
+OUTSIDE_STATES = ("02", "15", "66", "72", "78", "80", "CC")
+LATITUDES, LONGITUDES = (24.0, 50.0), (-125.5, -66.0)
+MAX_SITE_SPREAD_DEGREES = 0.25
+MAX_UNNAMED_MONITORS = 9
+OUTSIDE = "outside the contiguous US"
+AVERAGED = "averaged with another monitor at the site"
+_DAY_SPAN, _DAY_ORIGIN, _POC_SPAN = 2**18, 2**17, 2**10
+
+
+class PooledRecords:
+    """Every file's records, in the order read. Rules clear `kept`."""
+
+    def __init__(self, parts: Sequence[Records]) -> None:
+        self.origins = Origins(parts)
+
+        def joined(role: str) -> np.ndarray:
+            return np.concatenate([part.columns.pop(role) for part in parts])
+
+        with ThreadPoolExecutor(1) as pool:
+            # These are copied while this thread sorts.
+            facts = pool.map(joined, ("lat", "lon", "value"))
+            marks = pool.map(joined, ("standard", "event", "complete", "preliminary"))
+            self.sites, self.site = _merge_codes([(p.sites, p.columns.pop("site")) for p in parts])
+            self.names, self.name = _merge_codes([(p.names, p.columns.pop("name")) for p in parts])
+            self.date, self.poc = joined("date"), joined("poc")
+            self._sort()
+        self.lat, self.lon, self.value = facts
+        self.standard, self.event, self.complete, self.preliminary = marks
+        self.kept = np.ones(len(self.order), bool)
+
+    def _sort(self) -> None:
+        """Find the order by site, date and monitor, and the rows that share them."""
+        key = _site_day_key(self.site, self.date)
+        key *= _POC_SPAN
+        key += self.poc - NO_POC
+        self.order = np.argsort(key, kind="stable")
+        key = key.take(self.order)
+        self.monitor_days = Groups(key, self.order)
+        key //= _POC_SPAN
+        self.site_days = Groups(key, self.order)
+
+
+class Groups:
+    """The runs of equal keys that have more than one row. Most rows are alone."""
+
+    def __init__(self, sorted_key: np.ndarray, order: np.ndarray) -> None:
+        repeats = np.zeros(len(order) + 1, bool)
+        repeats[1:-1] = sorted_key[1:] == sorted_key[:-1]
+        inside = np.flatnonzero(repeats[:-1] | repeats[1:])
+        self.rows, self.ids = order[inside], np.cumsum(~repeats[inside])
+
+    def reduce(self, values: np.ndarray, kept: np.ndarray, how: str) -> tuple[np.ndarray, ...]:
+        """The kept rows of these groups, and for each its group's "max", "mean" or the like."""
+        inside = kept[self.rows]
+        rows = self.rows[inside]
+        return rows, pd.Series(values[rows]).groupby(self.ids[inside]).transform(how).to_numpy()
+
+    def outranked(self, rank: np.ndarray, kept: np.ndarray) -> np.ndarray:
+        """Whether a row's group has a kept row of higher rank."""
+        rows, best = self.reduce(rank, kept, "max")
+        return _mask(rows[rank[rows] < best], len(rank))
+
+    def repeated(self, kept: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
+        """Whether a row follows a kept row of its group (with the same value, if given)."""
+        inside = kept[self.rows]
+        rows = self.rows[inside]
+        keys = pd.DataFrame(
+            {"id": self.ids[inside], "value": 0 if values is None else values[rows]}
+        )
+        return _mask(rows[keys.duplicated().to_numpy()], len(kept))
+
+
+def older_standard(rows: PooledRecords) -> np.ndarray:
+    """Rows of a monitor-day that is also given under a newer standard."""
+    return rows.monitor_days.outranked(rows.standard, rows.kept)
+
+
+def event_excluded(rows: PooledRecords) -> np.ndarray:
+    """Rows computed with an exceptional event's hours left out."""
+    return rows.event == EVENT_EXCLUDED
+
+
+def event_flagged(rows: PooledRecords) -> np.ndarray:
+    """Every row of a site-day on which any monitor has an event flag."""
+    flagged = rows.event != NO_EVENT
+    return flagged | rows.site_days.outranked(flagged, np.ones_like(flagged))
+
+
+def incomplete(rows: PooledRecords, pollutant: Pollutant) -> np.ndarray:
+    """Days under 75% complete, except ozone above the standard."""
+    excused = pollutant.exceedance_is_complete & (rows.value > pollutant.standard)
+    return ~rows.complete & ~excused
+
+
+def outside(rows: PooledRecords) -> np.ndarray:
+    """Sites outside the contiguous US by their state code or, failing that, their position."""
+    by_code = [bool(AQS_SITE.fullmatch(site)) and site[:2] in OUTSIDE_STATES for site in rows.sites]
+    inside = (rows.lat >= LATITUDES[0]) & (rows.lat <= LATITUDES[1])
+    inside &= (rows.lon >= LONGITUDES[0]) & (rows.lon <= LONGITUDES[1])
+    return np.array(by_code)[rows.site] | ~inside
+
+
+def listed(rows: PooledRecords, exclusions: Sequence[Exclusion], tally: Tally) -> np.ndarray:
+    """Rows on the user's list. Entries that name no site in the files are reported."""
+    codes = {site: code for code, site in enumerate(rows.sites)}
+    if unknown := [e for e in exclusions if e.site is not None and e.site not in codes]:
+        tally.warnings.append(
+            f"{len(unknown):,} of the entries to exclude name a site that is not in the monitor "
+            f"files, first {unknown[0].site!r} at {unknown[0].where}."
+        )
+    days = [e.day for e in exclusions if e.site is None]
+    named = [(codes[e.site], e.day) for e in exclusions if e.site in codes]
+    sites = [site for site, day in named if day is None]
+    pairs = np.array([pair for pair in named if pair[1] is not None], np.int64).reshape(-1, 2)
+    exact = np.isin(_site_day_key(rows.site, rows.date), _site_day_key(*pairs.T))
+    return exact | np.isin(rows.site, sites) | np.isin(rows.date, np.array(days))
+
+
+def duplicate(rows: PooledRecords) -> np.ndarray:
+    """All but one row of a monitor-day: final before preliminary, then the larger value.
+
+    Rows without a POC yield to rows with one. Among themselves, equal values count once and
+    different values are taken for different monitors.
+    """
+    named = rows.poc != NO_POC
+    kept = rows.kept & ~rows.site_days.outranked(named, rows.kept)
+    kept &= ~rows.monitor_days.outranked(~rows.preliminary, kept)
+    kept &= ~rows.monitor_days.outranked(rows.value, kept & named)
+    return ~kept | rows.monitor_days.repeated(kept, rows.value)
+
+
+def clean(
+    parts: Sequence[Records], options: Options, exclusions: Sequence[Exclusion], tally: Tally
+) -> tuple[pd.DataFrame, Origins]:
+    """One row per site-day, sorted: site and name (both categorical), date, lat, lon, value.
+
+    The index is each row's number among the origins.
+    """
+    rows = PooledRecords(parts)
+    for description, rule in _rules(options, exclusions, tally).items():
+        _drop(rows, description, rule(rows), tally)
+    _check_site_days(rows)
+    _average_monitors(rows)
+    _drop(rows, AVERAGED, rows.site_days.repeated(rows.kept), tally)
+    return _table(rows), rows.origins
+
+
+def _table(rows: PooledRecords) -> pd.DataFrame:
+    kept = rows.order[rows.kept.take(rows.order)]
+    with ThreadPoolExecutor(MAX_THREADS) as pool:
+        sources = (rows.site, rows.date, rows.lat, rows.lon, rows.value, rows.name)
+        site, date, lat, lon, value, name = pool.map(lambda column: column.take(kept), sources)
+    columns = {
+        "site": pd.Categorical.from_codes(site, rows.sites),
+        "date": (date * np.int64(86_400 * 10**9)).view("datetime64[ns]"),
+        "lat": lat,
+        "lon": lon,
+        "value": value,
+        "name": pd.Categorical.from_codes(name, rows.names),
+    }
+    return pd.DataFrame(columns, kept, copy=False)
+
+
+def _rules(
+    options: Options, exclusions: Sequence[Exclusion], tally: Tally
+) -> dict[str, Callable[[PooledRecords], np.ndarray]]:
+    flagged = {"flagged for an exceptional event": event_flagged}
+    by_user = {"on the exclusion list": partial(listed, exclusions=exclusions, tally=tally)}
+    return {
+        "repeated under an older standard": older_standard,
+        "computed with events excluded": event_excluded,
+        **(flagged if options.events == "drop-flagged" else {}),
+        "under 75% complete": partial(incomplete, pollutant=options.pollutant),
+        OUTSIDE: outside,
+        **(by_user if exclusions else {}),
+        "repeat of a monitor-day": duplicate,
+    }
+
+
+def _drop(rows: PooledRecords, description: str, failing: np.ndarray, tally: Tally) -> None:
+    failing = failing & rows.kept
+    if failing.any():
+        tally.drop(description, failing.sum(), rows.origins.first(failing.argmax()))
+        rows.kept &= ~failing
+
+
+def _check_site_days(rows: PooledRecords) -> None:
+    """Refuse to average rows that cannot be monitors standing side by side."""
+    for degrees in (rows.lat, rows.lon):
+        at, top = rows.site_days.reduce(degrees, rows.kept, "max")
+        if len(far := at[top - degrees[at] > MAX_SITE_SPREAD_DEGREES][:1]):
+            raise FileError(
+                f"Site {rows.sites[rows.site[far[0]]]} is in two places on one day "
+                f"({rows.origins.first(far)}). Give each site its own name, or correct the "
+                "coordinates."
+            )
+    at, count = rows.monitor_days.reduce(rows.value, rows.kept, "size")
+    if len(many := at[count > MAX_UNNAMED_MONITORS]):
+        raise FileError(
+            f"A site has {count.max()} different values for one day ({rows.origins.first(many)}), "
+            "which looks like hourly data. Reduce the table to one value per site and day."
+        )
+
+
+def _average_monitors(rows: PooledRecords) -> None:
+    """Give every row of a site-day the mean value, and one position and name."""
+    at, mean = rows.site_days.reduce(rows.value, rows.kept, "mean")
+    rows.value[at] = np.round(mean, 9)  # so that the order of summing leaves no trace
+    for column in (rows.lat, rows.lon, rows.name):
+        at, top = rows.site_days.reduce(column, rows.kept, "max")
+        column[at] = top
+
+
+def _merge_codes(parts: list[tuple[list[str], np.ndarray]]) -> tuple[list[str], np.ndarray]:
+    merged = sorted({text for texts, _ in parts for text in texts})
+    position = {text: code for code, text in enumerate(merged)}
+    narrow = np.min_scalar_type(-len(merged))
+    recoded = [np.array([position[t] for t in texts], narrow).take(codes) for texts, codes in parts]
+    return merged, np.concatenate(recoded)
+
+
+def _site_day_key(site: np.ndarray, day: np.ndarray) -> np.ndarray:
+    key = np.multiply(site, _DAY_SPAN, dtype=np.int64)
+    key += day + _DAY_ORIGIN
+    return key
+
+
+def _mask(rows: np.ndarray, length: int) -> np.ndarray:
+    mask = np.zeros(length, bool)
+    mask[rows] = True
+    return mask

@@ -1,0 +1,1 @@
+"""The one reader of users' tables: CSV, Excel, Parquet, JSON and DataFrames."""

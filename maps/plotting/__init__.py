@@ -1,0 +1,1 @@
+"""Drawing fields as maps."""

@@ -1,0 +1,173 @@
+"""Laying panels out as a figure of a journal's page width, saved as PNG and PDF.
+
+Sizes are in inches from the top left. Placing things directly is several times faster than
+matplotlib's automatic layout, which draws every map twice.
+"""
+
+import io
+import textwrap
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from maps.grid import Grid
+from maps.plotting.layout import MARGIN, WIDTH, PanelLayout, letter_width
+from maps.plotting.outlines import Outlines
+from maps.plotting.panels import PLAIN, Dots, Panel, colours, key, paint, projection
+from maps.plotting.scales import Scale
+
+_COLOUR_BAR = 0.62
+_KEY = 0.22
+_STYLE = {"font.size": 8, "pdf.fonttype": 42, "hatch.linewidth": 0.3, "axes.linewidth": 0.5}
+_STYLE_LOCK = threading.Lock()  # matplotlib's settings are global.
+
+
+@dataclass(frozen=True, eq=False)
+class MapFigure:
+    """One figure. Panels run in reading order, over `columns` or as many as suit the region."""
+
+    title: str
+    subtitle: str
+    panels: Sequence[Panel | Dots]
+    credits: str
+    banner: str = ""
+    columns: int | None = None
+    may_turn: bool = False  # Whether those columns may become rows, for larger maps.
+    uncertain: str = "90% interval spans zero"
+    monitors: np.ndarray | None = None  # (2, count), projected
+
+
+@dataclass(frozen=True)
+class _Text:
+    lines: list[str]
+    size: float
+    weight: str = "normal"
+    colour: str = "#111111"
+
+    @classmethod
+    def wrapped(cls, text: str, size: float, weight: str, colour: str) -> "_Text":
+        letter = letter_width(size, bold=weight == "bold")
+        room = int((WIDTH - 2 * MARGIN) / letter)
+        lines = [line for part in text.splitlines() for line in textwrap.wrap(part, room)]
+        return cls(lines, size, weight, colour)
+
+    @property
+    def height(self) -> float:
+        return len(self.lines) * self.size * 1.3 / 72 + (0.05 if self.lines else 0)
+
+
+def render(sheet: MapFigure, grid: Grid, outlines: Outlines) -> dict[str, bytes]:
+    """Return a `png` at 300 dots per inch, and a `pdf` with vector lines and text."""
+    png, pdf = io.BytesIO(), io.BytesIO()
+    about = f"{sheet.banner} {sheet.subtitle} {sheet.credits}".strip()
+    with _STYLE_LOCK, matplotlib.style.context(["default", _STYLE]):
+        figure = compose(sheet, grid, outlines)
+        tags: dict[str, Any] = {"Title": sheet.title, "Description": about}
+        figure.savefig(png, format="png", dpi=300, metadata=tags, pil_kwargs={"compress_level": 3})
+        tags = {"Title": sheet.title, "Subject": about, "CreationDate": None}
+        figure.savefig(pdf, format="pdf", dpi=300, metadata=tags)
+    return {"png": png.getvalue(), "pdf": pdf.getvalue()}
+
+
+def compose(sheet: MapFigure, grid: Grid, outlines: Outlines) -> Figure:
+    """Return the figure: headings, panels, colour bars, key and credits, from the top down."""
+    headings = [
+        _Text.wrapped(sheet.banner, 9, "bold", "#b00020"),
+        _Text.wrapped(sheet.title, 11, "bold", "#111111"),
+        _Text.wrapped(sheet.subtitle, 8, "normal", "#333333"),
+    ]
+    credits = _Text.wrapped(sheet.credits, 6, "normal", "#555555")
+    west, south, east, north = outlines.frame
+    names, shape = [panel.title for panel in sheet.panels], (north - south) / (east - west)
+    layout = PanelLayout.fitting(names, shape, sheet.columns, sheet.may_turn)
+    marks = _marks(sheet, grid)
+    body = layout.total + _COLOUR_BAR + _KEY * bool(marks)
+    height = 2 * MARGIN + sum(text.height for text in [*headings, credits]) + body
+    page = _Page(Figure(figsize=(WIDTH, height)))
+    for text in headings:
+        page.write(text)
+    page.add_panels(sheet, grid, outlines, layout)
+    page.add_colour_bars(list(dict.fromkeys(panel.scale for panel in sheet.panels)))
+    page.add_key(marks)
+    page.write(credits)
+    return page.figure
+
+
+def _marks(sheet: MapFigure, grid: Grid) -> list:
+    dot = Line2D([], [], linestyle="", marker="o", markersize=2, color="#111111", label="Monitor")
+    return [*key(grid, sheet.panels, sheet.uncertain), *([] if sheet.monitors is None else [dot])]
+
+
+class _Page:
+    """A figure that is filled from the top down."""
+
+    def __init__(self, figure: Figure) -> None:
+        self.figure = figure
+        self.top = MARGIN
+
+    def box(
+        self, left: float, down: float, width: float, height: float
+    ) -> tuple[float, float, float, float]:
+        tall = self.figure.get_figheight()
+        return left / WIDTH, 1 - (self.top + down + height) / tall, width / WIDTH, height / tall
+
+    def write(self, text: _Text) -> None:
+        x, y, _, _ = self.box(MARGIN, 0, 0, 0)
+        font = {"size": text.size, "weight": text.weight, "color": text.colour, **PLAIN}
+        self.figure.text(x, y, "\n".join(text.lines), va="top", linespacing=1.3, **font)
+        self.top += text.height
+
+    def add_panels(
+        self, sheet: MapFigure, grid: Grid, outlines: Outlines, layout: PanelLayout
+    ) -> None:
+        west, south, east, north = outlines.frame
+        for place, index in enumerate(layout.order):
+            panel, title = sheet.panels[index], layout.titles[place]
+            box = self.box(*layout.corner(place), layout.width, layout.height)
+            ax = self.figure.add_axes(box, projection=projection())
+            paint(
+                ax, grid, outlines, panel, pen=min(1, 0.35 + max(layout.width, layout.height) / 6)
+            )
+            if sheet.monitors is not None:
+                size = 1.3 if sheet.monitors.shape[1] > 300 else 2.5
+                ax.plot(*sheet.monitors, "o", ms=size, mew=0, c="#111111", transform=ax.transData)
+            ax.set(xlim=(west, east), ylim=(south, north))
+            ax.set_axis_off()
+            ax.set_title(title, y=1, pad=2, size=layout.font_size, **PLAIN)
+        self.top += layout.total
+
+    def add_colour_bars(self, scales: list[Scale]) -> None:
+        width = 3.4 if len(scales) == 1 else 2.8
+        for index, scale in enumerate(scales):
+            centre = MARGIN + (WIDTH - 2 * MARGIN) * (index + 0.5) / len(scales)
+            bar = self.figure.colorbar(
+                colours(scale),
+                cax=self.figure.add_axes(self.box(centre - width / 2, 0.1, width, 0.1)),
+                orientation="horizontal",
+                extend="both" if scale.diverging else "max",
+            )
+            steps = np.array([-1, -0.5, 0, 0.5, 1] if scale.diverging else [0, 0.05, 0.2, 0.5, 1])
+            ticks = list(steps * scale.limit)
+            bar.set_ticks(ticks, labels=[f"{tick:g}".replace("-", "−") for tick in ticks])
+            bar.ax.tick_params(width=0.5, length=2, labelsize=7.5)
+            bar.set_label(scale.label, labelpad=2, **PLAIN)
+        self.top += _COLOUR_BAR
+
+    def add_key(self, marks: list) -> None:
+        if marks:
+            _, y, _, _ = self.box(0, 0, 0, 0)
+            place: dict[str, Any] = {
+                "loc": "upper center",
+                "bbox_to_anchor": (0.5, y),
+                "borderaxespad": 0,
+            }
+            self.figure.legend(
+                handles=marks, ncols=len(marks), frameon=False, fontsize=7.5, borderpad=0, **place
+            )
+            self.top += _KEY

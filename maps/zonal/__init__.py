@@ -1,0 +1,1 @@
+"""Means of a field over states, counties and other areas."""

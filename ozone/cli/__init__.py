@@ -1,0 +1,1 @@
+"""Flags and printing. The commands hold no logic of their own."""

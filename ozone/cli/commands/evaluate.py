@@ -1,0 +1,43 @@
+"""``ozone evaluate``: score the networks and the baselines on held-out years and sites."""
+
+import argparse
+from pathlib import Path
+
+from ozone.cli.flags import add_study_arguments, settings_from
+from ozone.evaluation.methods import NAMES
+from ozone.evaluation.splits import SPLITS
+from ozone.settings import parse_years
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """The flags of a run, and what to score on what."""
+    add_study_arguments(parser)
+    add = parser.add_argument_group("evaluation").add_argument
+    add("--models", nargs="+", choices=NAMES, help="default: all but lightgbm-local")
+    add("--splits", nargs="+", choices=SPLITS, default=SPLITS, help="default: all")
+    add(
+        "--test-years",
+        nargs="+",
+        metavar="YEARS",
+        help="each is predicted from the training years before it (default: the last four)",
+    )
+
+
+def execute(args: argparse.Namespace) -> int:
+    """Run the command and return its exit code."""
+    if args.year is None and args.train_years and not args.config:
+        args.year = parse_years(args.train_years)[-1] + 1  # no target season is read
+    settings = settings_from(args)
+    test_years = parse_years(args.test_years) if args.test_years else None
+    out = settings.folder if settings.out else Path(f"{settings.folder}-evaluation")
+
+    from ozone.cli.summary import skill_text
+    from ozone.evaluation.job import evaluate
+
+    skill = evaluate(settings, out, args.models, tuple(args.splits), test_years, args.command_line)
+    overall = skill[(skill["region"] == "all") & (skill["test"] != "all")]
+    for (split, test), scores in overall.groupby(["split", "test"], sort=False):
+        print(f"\nSplit {split}, tested on {test} ({scores['rows'].iloc[0]:,} rows)")
+        print(skill_text(scores, settings.pollutant.unit))
+    print(f"\nTables and figures: {out}")
+    return 0

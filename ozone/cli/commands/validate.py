@@ -1,0 +1,49 @@
+"""`ozone validate --out DIR`: repeat the paper's Huber study, and compare with its tables."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from ozone.huber_study.design import QUICK, Design
+from ozone.runtime.cluster import add_cluster_arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's arguments."""
+    parser.add_argument(
+        "--out", metavar="DIR", type=Path, required=True, help="where the tables and figures go"
+    )
+    parser.add_argument(
+        "--quick", action="store_true", help="threshold 1 and few replicates: about a minute"
+    )
+    parser.add_argument(
+        "--replicates",
+        type=int,
+        metavar="N",
+        help=f"for each setting (default: {Design.replicates}; {QUICK.replicates} with --quick)",
+    )
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="for data and networks (default: 0)"
+    )
+    add_cluster_arguments(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    """Run the command. The exit code is 1 if one of our tolerances fails."""
+    design = replace(QUICK if args.quick else Design(), seed=args.seed)
+    if args.replicates is not None:
+        design = replace(design, replicates=args.replicates)
+
+    from ozone.huber_study.study import run_validation
+    from ozone.huber_study.tables import verdicts
+
+    findings = run_validation(
+        design,
+        args.out,
+        workers=args.workers,
+        scheduler=args.scheduler,
+        device=args.device,
+        command=args.command_line,
+    )
+    print(f"Tables and figures: {args.out / 'summary.md'}\n\n{verdicts(findings)}")
+    return 0 if findings.passed else 1

@@ -1,0 +1,88 @@
+"""The flags that ``run``, ``fetch`` and ``evaluate`` share, and the settings that they make."""
+
+import argparse
+import re
+from dataclasses import fields
+from pathlib import Path
+
+from data_pipeline import POLLUTANTS
+from ozone.cli.settings_file import read_pollutant, read_settings
+from ozone.model.recipes import RECIPES
+from ozone.runtime.cluster import add_cluster_arguments
+from ozone.settings import Settings
+
+
+def add_study_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add a flag for every field of :class:`Settings`. None has a default of its own."""
+    parser._negative_number_matcher = re.compile(r"-(\.?\d|inf|nan)")  # --region -85,38,-80,42
+    _add_study(parser.add_argument_group("study"))
+    _add_inputs(parser.add_argument_group("inputs"))
+    _add_fitting(parser.add_argument_group("fitting"))
+    _add_outputs(parser.add_argument_group("outputs"))
+    add_cluster_arguments(parser)
+    parser.set_defaults(**dict.fromkeys(field.name for field in fields(Settings)))
+
+
+def settings_from(arguments: argparse.Namespace) -> Settings:
+    """The settings file's values, overridden by any flag that was given."""
+    values = read_settings(arguments.config) if arguments.config else {}
+    flags = {field.name: getattr(arguments, field.name) for field in fields(Settings)}
+    values |= {name: value for name, value in flags.items() if value is not None}
+    if str(values.get("pollutant")).lower().endswith(".toml"):
+        values["pollutant"] = read_pollutant(Path(values["pollutant"]))
+    return Settings(**values)
+
+
+def _add_study(group: argparse._ArgumentGroup) -> None:
+    add = group.add_argument
+    add("--year", type=int, help="the season whose temperatures are warmed")
+    add("--delta", nargs="+", metavar="C", help="shifts in °C, such as 0.5 1.0 (default: 1.0)")
+    add(
+        "--train-years",
+        nargs="+",
+        metavar="YEARS",
+        help="2015-2024 or 2017,2019 (default: the ten years before --year)",
+    )
+    add("--pollutant", metavar="NAME", help=f"{', '.join(POLLUTANTS)}, or a TOML file")
+    add("--season", metavar="MONTHS", help="first and last month, such as 5-9 or 11-2")
+    add("--region", nargs="+", help="states, a box as W,S,E,N, or a polygon file")
+    add("--quantiles", nargs="+", metavar="LEVEL", help="default: 0.1 0.3 0.5 0.87")
+    add("--covariates", nargs="+", metavar="NAME", help="gridMET variables to hold fixed")
+    add("--warming", metavar="FILE", help="a field of temperature change, which --delta scales")
+    add("--config", type=Path, metavar="FILE", help="a TOML file of these flags")
+    add("--demo", action="store_true", help="make small synthetic inputs; needs no network")
+
+
+def _add_inputs(group: argparse._ArgumentGroup) -> None:
+    add = group.add_argument
+    sources = "files, folders or a base URL (default: ${}, else {}'s server)"
+    add("--aqs", nargs="+", metavar="SOURCE", help=sources.format("OZONE_AQS", "EPA"))
+    add("--gridmet", nargs="+", metavar="SOURCE", help=sources.format("OZONE_GRIDMET", "gridMET"))
+    add("--cache", metavar="DIR", help="default: $OZONE_CACHE, else your cache folder")
+    add("--offline", action="store_true", help="use only what is in the cache")
+    add("--refresh", action="store_true", help="download revised files again")
+    add("--events", choices=("keep", "drop-flagged"), help="days with an exceptional event")
+    add("--exclude", metavar="FILE", help="a table of sites and dates to leave out")
+    add("--date-order", choices=("mdy", "dmy"), help="settles ambiguous dates")
+    add("--unit", help="settles the unit of your own table, such as ppm")
+
+
+def _add_fitting(group: argparse._ArgumentGroup) -> None:
+    add = group.add_argument
+    add("--recipe", choices=RECIPES, help="ours (default), or the paper's, which takes hours")
+    add("--epochs", type=int, metavar="N", help="passes over the training rows")
+    add(
+        "--refits",
+        type=int,
+        metavar="N",
+        help="refits for the intervals; 0 skips them (default: one a year; paper recipe: 0)",
+    )
+    add("--seed", type=int, metavar="N", help="default: 0")
+
+
+def _add_outputs(group: argparse._ArgumentGroup) -> None:
+    add = group.add_argument
+    add("--out", metavar="DIR", help="default: POLLUTANT-YEAR")
+    add("--standard", type=float, metavar="VALUE", help="count days above this value")
+    add("--polygons", metavar="FILE", help="also tabulate your own areas")
+    add("--weights", metavar="FILE", help="a population raster, or a table by county")

@@ -1,0 +1,87 @@
+"""Dispatch to a command, and turn the failures that a user can mend into one message."""
+
+import argparse
+import logging
+import shlex
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+from importlib import import_module
+
+from ozone import __version__
+from ozone.shadowing import SIBLINGS, find_shadow
+
+COMMANDS = {
+    "run": "fit the networks and map the response to warming",
+    "fetch": "fill the download cache and stop",
+    "evaluate": "score the networks and the baselines on held-out years and sites",
+    "report": "redraw the report and the figures of a saved run",
+    "validate": "repeat the paper's Huber simulation study",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit code."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    if shadow := find_shadow():
+        return _fail(shadow)
+    arguments = _parser(words[:1]).parse_args(words)
+    arguments.command_line = shlex.join(["ozone", *words])
+    _prepare_terminal()
+    try:
+        return int(arguments.execute(arguments))
+    except _mendable_errors() as error:
+        return _fail(str(error))
+    except KeyboardInterrupt:
+        _fail("interrupted. Earlier results are untouched; run the command again to resume.")
+        return 130
+
+
+def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="ozone", description="Map how US ground-level ozone changes when summers warm."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        # An abbreviated flag would stop working as soon as a later release added a similar one.
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name in chosen:
+            module = import_module(f"ozone.cli.commands.{name}")
+            module.add_arguments(command)
+            command.set_defaults(execute=module.execute)
+    return parser
+
+
+def _mendable_errors() -> tuple[type[Exception], ...]:
+    from data_pipeline import DataError
+    from maps import MapError
+    from models.errors import ModelError
+    from ozone.errors import OzoneError
+
+    return (OzoneError, DataError, MapError, ModelError, OSError)
+
+
+class _Terminal(logging.Handler):
+    """Writes to whatever ``sys.stderr`` is now: a progress bar swaps it while it is shown."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+
+
+def _prepare_terminal() -> None:
+    for package in ("ozone", *SIBLINGS):
+        logger = logging.getLogger(package)
+        logger.setLevel(logging.INFO)
+        logger.handlers = [_Terminal()]
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")  # Δ and µ in a redirected Windows console
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch job's time limit
+
+
+def _fail(message: str) -> int:
+    print(f"error: {message}", file=sys.stderr)
+    return 1

@@ -1,0 +1,83 @@
+"""What the terminal says when a run ends: the cleaning, the skill, Table 3 and the files."""
+
+import math
+
+import pandas as pd
+
+from ozone.response.counterfactual import OVERALL
+from ozone.study import Study
+from ozone.training.skill import ALL
+
+FILES = {
+    "report.html": "the report",
+    "maps": "figures, as PNG and PDF",
+    "rasters": "GeoTIFFs",
+    "regions": "states and counties",
+    "response.nc": "every field, with intervals",
+    "run.json": "how this was made",
+}
+
+
+def summarise(study: Study) -> str:
+    files = [f"  {study.path / name}: {meaning}" for name, meaning in FILES.items()]
+    blocks = [_data(study), _skill(study), _table_3(study), ["Files", *files]]
+    return "\n" + "\n\n".join("\n".join(block) for block in blocks)
+
+
+def _data(study: Study) -> list[str]:
+    record = study.record
+    lines = ["SYNTHETIC DATA: a demonstration, not a finding."] if record["synthetic"] else []
+    lines += [
+        f"{record['training_rows']:,} training rows at {record['training_sites']:,} sites, "
+        f"from {record['rows_read']:,} rows read"
+    ]
+    for rule, count in record["dropped"].items():
+        first = record["first_dropped"].get(rule)
+        lines += [f"  {count:>10,} {rule}" + (f" (first: {first})" if first else "")]
+    lines += [f"     skipped {rule}" for rule in record["skipped_rules"]]
+    if (share := record["exceedances_outside_season"]) is not None:
+        pollutant = record["settings"]["pollutant"]
+        standard = f"{pollutant['standard']:g} {pollutant['unit']}"
+        lines += [f"The season leaves out {share:.1%} of the files' days above {standard}."]
+    if empty := record["cells_without_weather"]:
+        lines += [f"{empty:,} cell(s) have no weather near, and no value."]
+    return lines + record["credits"]
+
+
+def _skill(study: Study) -> list[str]:
+    skill, unit = study.table("skill"), study.record["pollutant"]["unit"]
+    held = "the last training year" if skill["split"].iloc[0] == "last-year" else "blocks of dates"
+    return [f"Skill on {held}, left out of the fit", skill_text(skill, unit)]
+
+
+def skill_text(skill: pd.DataFrame, unit: str) -> str:
+    """One line for each model: its check loss, the share of days below each level, and crossing."""
+    shown = skill[(skill["metric"] == "coverage") | (skill["quantile"] == ALL)]
+    names = {"check_loss": f"check loss, {unit}", "crossing": "crossing"}
+    column = shown["metric"].map(names).fillna("below " + shown["quantile"])
+    table = shown.assign(column=column).pivot_table("value", "model", "column", sort=False)
+    return _text(table.map("{:.4f}".format))
+
+
+def _table_3(study: Study) -> list[str]:
+    values, pollutant = study.table("diagnostics"), study.record["pollutant"]
+    rough = values.query("metric == 'SR'")["value"].max()
+    digits = max(4, 2 - math.floor(math.log10(rough))) if rough > 0 else 4
+    cells = [f"{row.value:.{digits}f} ({row.sd:.{digits}f})" for row in values.itertuples()]
+    values = values.assign(cell=cells, column=values["metric"] + " " + values["model"])
+    values = values.sort_values("metric", ascending=False, kind="stable")
+    table = values.pivot_table("cell", "period", "column", aggfunc="first", sort=False)
+    gap = study.table("differences").set_index(["period", "metric"]).loc[OVERALL, "SR"]
+    whose = ", our convention" if pollutant["evf_source"] == "convention" else ""
+    return [
+        f"Table 3. Spatial roughness (SR, {pollutant['unit']}) and extreme value fraction (EVF, "
+        f"above {pollutant['evf_threshold']:.3g} {pollutant['unit']}{whose}); "
+        "bootstrap SD in brackets",
+        _text(table),
+        f"Overall SR, SiLU minus ReLU: {gap['value']:.{digits}f} "
+        f"(90% interval {gap['lower']:.{digits}f} to {gap['upper']:.{digits}f})",
+    ]
+
+
+def _text(table: pd.DataFrame) -> str:
+    return table.rename_axis(index=None, columns=None).to_string()

@@ -1,0 +1,1 @@
+"""From settings to the training rows and the season that is warmed."""

@@ -1,1 +1,0 @@
-"""From places, dates and weather to fitted quantile models, and back from disk."""

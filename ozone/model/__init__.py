@@ -1,0 +1,1 @@
+"""The statistical model: regressions at the monitors, the network and its calibration."""

@@ -1,0 +1,115 @@
+"""Fitting the quantile networks to rows, and predicting with them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from models.specs import Quantile
+from models.training import Network, Sample, fit_stack
+from ozone.model.calibration import Calibration
+from ozone.model.designs import Design, LocalDesign, StandardDesign
+from ozone.model.recipes import Recipe
+from ozone.model.rows import Model, Rows
+from ozone.model.ties import dithered
+
+
+@dataclass(frozen=True)
+class NetworkModel:
+    """One fitted network, with what turns rows into its inputs and its outputs into ppb."""
+
+    levels: tuple[float, ...]
+    design: Design
+    network: Network
+    calibration: Calibration | None = None
+    device: str = "cpu"
+
+    def predict(self, rows: Rows) -> np.ndarray:
+        inputs, offset = self.design.apply(rows)
+        quantiles = self.network.predict(inputs, self.device)
+        quantiles *= self.design.scale
+        if self.calibration is not None:
+            quantiles = self.calibration.apply(rows, quantiles)
+        quantiles += offset[:, None]
+        return quantiles
+
+
+@dataclass(frozen=True)
+class JoinedLevels:
+    """Models of different levels, predicting as one."""
+
+    parts: tuple[Model, ...]
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        return tuple(level for part in self.parts for level in part.levels)
+
+    def predict(self, rows: Rows) -> np.ndarray:
+        columns = [part.predict(rows) for part in self.parts]
+        return columns[0] if len(columns) == 1 else np.hstack(columns)
+
+
+@dataclass(frozen=True)
+class NetworkMethod:
+    """One of the two networks under a recipe.
+
+    A fit has three stages: ``design``, ``train`` and ``calibrate``. Each takes dithered rows, and
+    only ``train`` gains from a GPU.
+    """
+
+    network: str
+    recipe: Recipe
+    levels: tuple[float, ...]
+    seed: int = 0
+    device: str = "cpu"
+
+    def fit(self, rows: Rows) -> Model:
+        everything = np.ones(len(rows), bool)
+        groups = (replace(self, levels=group) for group in self.recipe.level_groups(self.levels))
+        return JoinedLevels(tuple(method.fit_kept(rows, everything) for method in groups))
+
+    def fit_kept(self, rows: Rows, keep: np.ndarray) -> NetworkModel:
+        """One network of exactly these levels, fitted to the rows that ``keep`` marks."""
+        rows = dithered(rows)
+        (model,) = self.train(rows, [keep], [self.design(rows, keep)])
+        return self.calibrate(rows, keep, model)
+
+    def design(self, rows: Rows, keep: np.ndarray) -> Design:
+        return (LocalDesign if self.recipe.local else StandardDesign).fit(rows, keep)
+
+    def train(
+        self,
+        rows: Rows,
+        keeps: Sequence[np.ndarray],
+        designs: Sequence[Design],
+        progress: Callable[[float], None] = lambda share: None,
+    ) -> list[NetworkModel]:
+        """Train one network for each mask and its design, all as one stack.
+
+        Left-out rows are drawn but weigh nothing. Fits then share their batches, and differ by
+        the data left out and not by the luck of the draw.
+        """
+        schedule = self.recipe.schedule(len(rows), designs[0].jitter)
+        networks = fit_stack(
+            [_sample(design, rows, keep) for design, keep in zip(designs, keeps, strict=True)],
+            self.recipe.architecture(self.network),
+            Quantile(self.levels),
+            schedule,
+            [self.seed] * len(keeps),
+            self.device,
+            lambda steps: progress(steps / schedule.steps),
+        )
+        return [NetworkModel(self.levels, *pair) for pair in zip(designs, networks, strict=True)]
+
+    def calibrate(self, rows: Rows, keep: np.ndarray, model: NetworkModel) -> NetworkModel:
+        if not self.recipe.local:
+            return model
+        return replace(model, calibration=Calibration.fit(rows[keep], model))
+
+
+def _sample(design: Design, rows: Rows, keep: np.ndarray) -> Sample:
+    inputs, offset = design.apply(rows)
+    target = (rows.value - offset) / np.float32(design.scale)
+    return Sample(inputs, np.where(keep, target, 0), keep.astype("f4"))

@@ -1,0 +1,1 @@
+"""``report.html``: one page that works offline."""

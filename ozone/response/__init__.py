@@ -1,0 +1,1 @@
+"""From fitted models to the response to warming, with its intervals and its support."""

@@ -1,0 +1,1 @@
+"""A saved run, and every format that it is stored in."""

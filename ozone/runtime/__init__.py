@@ -1,0 +1,1 @@
+"""Dask clusters, the cache, and writing folders whole."""

@@ -1,0 +1,1 @@
+"""Which fits a run needs, training them on Dask, and keeping them."""
