@@ -1,6 +1,7 @@
 """Where the inputs come from, and where downloads are kept."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,17 @@ from data_pipeline.errors import SettingError
 AQS_SERVER = "https://aqs.epa.gov/aqsweb/airdata"
 GRIDMET_SERVER = "https://www.northwestknowledge.net/metdata/data"
 GRIDMET_MIRROR = "https://tds-proxy.nkn.uidaho.edu/thredds/fileServer/MET"
+_ADDRESS = re.compile(
+    r"""
+    (?<=\w://)
+    (?: [^\s/?\#]*@                                 # a user name and password,
+      | [^\s/?\#:\[]*:(?!\d*[/?\#\s])\S*@           # also with a bare / ? or # in it
+    )?
+    (?P<kept>[^\s?\#]*)
+    (?: [?\#]\S*?(?=['".,;:)\]}>]*(?:\s|$)) )?      # up to the sentence's own punctuation
+    """,
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
@@ -55,6 +67,15 @@ def gridmet_sources(sources: Sources) -> tuple[Any, ...]:
 def is_url(source: object) -> bool:
     """Whether a source is a web address."""
     return isinstance(source, str) and source.lower().startswith(("http://", "https://"))
+
+
+def without_secrets(text: str) -> str:
+    """Text whose addresses have lost their user names, passwords, queries and fragments.
+
+    >>> without_secrets("ozone run --aqs 'https://me:word@example.org/a.csv?token=1' --year 2025")
+    "ozone run --aqs 'https://example.org/a.csv' --year 2025"
+    """
+    return _ADDRESS.sub(r"\g<kept>", text)
 
 
 def as_tuple(sources: Any) -> tuple[Any, ...]:

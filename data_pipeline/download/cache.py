@@ -2,128 +2,195 @@
 
 import hashlib
 import logging
+import math
 import threading
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
 from rich import filesize, progress
 
-from data_pipeline.download.remotes import Remote, shown
-from data_pipeline.download.transfer import FORMAT_VERSION, Failure, Partial, ask_size, transfer
+from data_pipeline.download.remotes import Remote
+from data_pipeline.download.transfer import (
+    FORMAT_VERSION,
+    Failure,
+    NotPublished,
+    Partial,
+    ask_size,
+    transfer,
+)
 from data_pipeline.errors import DownloadError, FileError
 from data_pipeline.progress import progress_bars
-from data_pipeline.sources import Sources
+from data_pipeline.sources import Sources, without_secrets
 
 FILES_AT_ONCE = 3
+MANY_FILES = 200
+"""Past this, sizes are not asked for and progress is counted in files."""
 ATTEMPTS = 3
 """In a row that bring the file no further."""
 MAX_ATTEMPTS = 50
 BACKOFF_SECONDS = 1.0
 MAX_RETRY_AFTER_SECONDS = 120
+OPTIONAL_PATIENCE_SECONDS = 15
+ABSENT = ".absent"
+ABSENT_SECONDS = 86_400
+"""How long a server's "no such file" is believed, where it can be asked again."""
 log = logging.getLogger(__name__)
-
-
-class _Stopped(Exception):
-    """Another file failed, or the user interrupted."""
-
-
-def cached_path(remote: Remote, cache: Path) -> Path:
-    """Where a file is kept. The whole address is the key."""
-    return cache / f"downloads-v{FORMAT_VERSION}" / _digest(remote.url) / remote.name
 
 
 def download_all(remotes: Sequence[Remote], sources: Sources) -> list[Path]:
     """The local copy of each remote file, downloading those that the cache lacks."""
-    paths = [cached_path(remote, sources.cache_dir) for remote in remotes]
+    return [path for path in _Batch(sources).get(remotes) if path]
+
+
+def download_optional(remotes: Sequence[Remote], sources: Sources) -> tuple[list[Path], str]:
+    """Files that a run can do without: every local copy and "", or none and a sentence on why.
+
+    Nothing is downloaded if the server lacks one of them, and a silent server is not waited for.
+    """
     try:
-        pairs = zip(remotes, paths, strict=True)
-        wanted = {path: remote for remote, path in pairs if sources.refresh or not path.is_file()}
-        if wanted and sources.offline:
-            raise _offline_error(list(wanted.values()), sources.cache_dir)
-        if wanted:
-            _download(wanted, sources)
-    except OSError as error:
-        raise DownloadError(
-            f"Cannot write to the cache {sources.cache_dir}: {error.strerror or error}. "
-            "Free some space, or choose another folder with --cache."
-        ) from None
-    return paths
+        return [path for path in _Batch(sources, optional=True).get(remotes) if path], ""
+    except DownloadError as error:
+        return [], str(error)
+
+
+def download_published(remotes: Sequence[Remote], sources: Sources) -> list[Path | None]:
+    """As `download_all`, with None for each file that the server says it does not have.
+
+    That answer is cached too: for a day, or with `sources.offline` for good.
+    """
+    return _Batch(sources, gaps=True).get(remotes)
+
+
+def cached_path(remote: Remote, cache: Path) -> Path:
+    """Where a whole file is kept. The whole address is the key."""
+    return cache / f"downloads-v{FORMAT_VERSION}" / _digest(remote.url) / remote.name
 
 
 def _digest(url: str) -> str:
     return hashlib.sha256(url.encode()).hexdigest()[:20]
 
 
-def _offline_error(missing: list[Remote], cache: Path) -> DownloadError:
+def _failed(remote: Remote, failures: dict[str, Failure]) -> DownloadError:
+    reasons = (f"{without_secrets(url)}: {str(why).rstrip('.')}" for url, why in failures.items())
     return DownloadError(
-        f"--offline is set, and {len(missing)} file(s) are not in the cache {cache}, first "
-        f"{shown(missing[0].url)}. Run `python -m ozone.fetch` with the same years, sources and "
-        f"--cache where there is a network, or pass the files with {missing[0].flag}."
+        f"Could not download {'; nor its mirror '.join(reasons)}. Check the years and try "
+        f"again, or fetch that address by hand and pass the file with {remote.flag}."
     )
 
 
-def _download(wanted: dict[Path, Remote], sources: Sources) -> None:
-    sources.cache_dir.mkdir(parents=True, exist_ok=True)
-    stop = threading.Event()
-    with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
+class _Stopped(Exception):
+    """Another file failed, or the user interrupted."""
+
+
+@dataclass
+class _Batch:
+    """Files that are fetched together, and given up together."""
+
+    sources: Sources
+    optional: bool = False
+    gaps: bool = False
+    stop: threading.Event = field(default_factory=threading.Event)
+    silent: dict[str, Failure] = field(default_factory=dict)
+    """The hosts that gave no answer when asked for a size."""
+
+    def get(self, remotes: Sequence[Remote]) -> list[Path | None]:
+        cache = self.sources.cache_dir
         try:
-            sizes = dict(zip(wanted, _sizes(list(wanted.values()), pool), strict=True))
-            total = filesize.decimal(sum(sizes[p] or r.typical_bytes for p, r in wanted.items()))
-            log.info(
-                "Downloading %d file(s), about %s, to %s", len(wanted), total, sources.cache_dir
-            )
-            # A file of unknown size is the likeliest to be missing, so it goes first.
-            order = sorted(wanted, key=lambda path: sizes[path] is not None)
-            with progress_bars(progress.DownloadColumn(), progress.TransferSpeedColumn()) as bars:
-                jobs = [_Download(wanted[p], p, sources.refresh, bars, stop) for p in order]
-                for future in as_completed([pool.submit(job.run) for job in jobs]):
-                    with suppress(_Stopped):
-                        future.result()
-        finally:
-            stop.set()
+            wanted = list({r.url: r for r in remotes if self.lacks(r)}.values())
+            if wanted and self.sources.offline:
+                raise DownloadError(
+                    f"--offline is set, and {len(wanted)} file(s) are not in the cache {cache}, "
+                    f"first {without_secrets(wanted[0].url)}. Where there is a network, run "
+                    "`python -m ozone.fetch` with the same flags or this command without "
+                    f"--offline, or else pass the files with {wanted[0].flag}."
+                )
+            if wanted:
+                cache.mkdir(parents=True, exist_ok=True)
+                self._download(wanted)
+            return [self.held(remote) for remote in remotes]
+        except OSError as error:
+            raise DownloadError(
+                f"Cannot write to the cache {cache}: {error.strerror or error}. "
+                "Free some space, or choose another folder with --cache."
+            ) from None
 
+    def held(self, remote: Remote) -> Path | None:
+        path = cached_path(remote, self.sources.cache_dir)
+        return path if path.is_file() else None
 
-def _sizes(remotes: list[Remote], pool: ThreadPoolExecutor) -> list[int | None]:
-    """The sizes that servers give. After one goes silent, nobody else is asked."""
-    silent = threading.Event()
+    def lacks(self, remote: Remote) -> bool:
+        absent = cached_path(remote, self.sources.cache_dir).with_name(ABSENT)
+        known = self.gaps and absent.is_file()
+        if known and not self.sources.offline:
+            known = time.time() - absent.stat().st_mtime < ABSENT_SECONDS
+        return self.sources.refresh or not (known or self.held(remote))
 
-    def ask(remote: Remote) -> int | None:
-        try:
-            return None if silent.is_set() else ask_size(remote.url)
-        except Failure:
-            silent.set()
-            return None
+    def _download(self, wanted: list[Remote]) -> None:
+        many = len(wanted) > MANY_FILES
+        columns = [progress.DownloadColumn(), progress.TransferSpeedColumn()]
+        with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
+            try:
+                sizes = [None] * len(wanted) if many else list(pool.map(self._size, wanted))
+                # A file of unknown size is the likeliest to be missing, so it goes first.
+                order = sorted(zip(wanted, sizes, strict=True), key=lambda pair: bool(pair[1]))
+                total = filesize.decimal(sum(size or r.typical_bytes for r, size in order))
+                cache = self.sources.cache_dir
+                log.info("Downloading %d file(s), about %s, to %s", len(wanted), total, cache)
+                with progress_bars(*columns) as bars:
+                    jobs = [pool.submit(_Download(r, self, bars).run) for r, _ in order]
+                    for done, job in enumerate(as_completed(jobs), 1):
+                        with suppress(_Stopped):
+                            if (path := job.result()) and not many:
+                                size = filesize.decimal(path.stat().st_size)
+                                log.info("Downloaded %s (%s)", path.name, size)
+                            elif many and (done % 100 == 0 or done == len(jobs)):
+                                log.info("Downloading: %d of %d files", done, len(jobs))
+            finally:
+                self.stop.set()
 
-    return list(pool.map(ask, remotes))
+    def _size(self, remote: Remote) -> int | None:
+        """The size that a server gives. One that went silent is not asked again."""
+        failures = {}
+        for url in (remote.url, *remote.mirrors) if self.optional else (remote.url,):
+            host = urlsplit(url).netloc
+            try:
+                if host not in self.silent:
+                    return ask_size(url)
+                failures[url] = self.silent[host]
+            except NotPublished as failure:
+                failures[url] = failure
+            except Failure as failure:
+                failures[url] = self.silent[host] = failure
+        if self.optional:
+            raise _failed(remote, failures)
+        return None
 
 
 class _Download:
     """One file: take its lock, try each address, verify, and move it into place."""
 
-    def __init__(
-        self,
-        remote: Remote,
-        path: Path,
-        refresh: bool,
-        bars: progress.Progress,
-        stop: threading.Event,
-    ) -> None:
-        self.remote, self.path, self.refresh = remote, path, refresh
-        self.bars, self.stop, self.partial = bars, stop, Partial(path.parent)
+    def __init__(self, remote: Remote, batch: _Batch, bars: progress.Progress) -> None:
+        self.remote, self.batch, self.bars = remote, batch, bars
+        self.path = cached_path(remote, batch.sources.cache_dir)
+        self.partial = Partial(self.path.parent)
 
-    def run(self) -> None:
+    def run(self) -> Path | None:
         self._pause(0)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         lock = self._take_lock()
         self.bar = self.bars.add_task(self.remote.name, total=None)
         try:
-            if self.refresh or not self.path.is_file():
+            if self.batch.lacks(self.remote):
                 self._try_addresses()
+            return self.batch.held(self.remote)
         except Exception:
-            self.stop.set()
+            self.batch.stop.set()
             raise
         finally:
             self.bars.remove_task(self.bar)
@@ -141,7 +208,7 @@ class _Download:
             self._pause(0)
 
     def _pause(self, seconds: float) -> None:
-        if self.stop.wait(seconds):
+        if self.batch.stop.wait(seconds):
             raise _Stopped
 
     def _report(self, size: int, total: int | None) -> None:
@@ -149,36 +216,34 @@ class _Download:
         self._pause(0)
 
     def _try_addresses(self) -> None:
-        reasons = []
+        failures = {}
         for url in (self.remote.url, *self.remote.mirrors):
             try:
                 self._keep_trying(url)
             except Failure as failure:
-                reasons.append(f"{shown(url)}: {str(failure).rstrip('.')}")
+                failures[url] = failure
                 continue
             self.partial.path.replace(self.path)
-            self.partial.discard()
-            log.info(
-                "Downloaded %s (%s)", self.path.name, filesize.decimal(self.path.stat().st_size)
-            )
-            return
-        raise DownloadError(
-            f"Could not download {'; nor its mirror '.join(reasons)}. Check the years and try "
-            f"again, or fetch that address by hand and pass the file with {self.remote.flag}."
-        )
+            return self.partial.discard()
+        if not (self.batch.gaps and all(isinstance(f, NotPublished) for f in failures.values())):
+            raise _failed(self.remote, failures)
+        self.path.with_name(ABSENT).touch()
 
     def _keep_trying(self, url: str) -> None:
-        furthest, fruitless = self.partial.size, 0
+        furthest, fruitless, since = self.partial.size, 0, time.monotonic()
+        patience = OPTIONAL_PATIENCE_SECONDS if self.batch.optional else math.inf
         for attempt in range(1, MAX_ATTEMPTS + 1):
             try:
                 transfer(url, _digest(url), self.partial, self._report)
                 return self._verify()
             except Failure as failure:
-                fruitless = 0 if self.partial.size > furthest else fruitless + 1
-                furthest = max(furthest, self.partial.size)
-                if failure.wait > MAX_RETRY_AFTER_SECONDS:
+                fruitless += 1
+                if self.partial.size > furthest:
+                    furthest, fruitless, since = self.partial.size, 0, time.monotonic()
+                if failure.wait > min(MAX_RETRY_AFTER_SECONDS, patience):
                     raise Failure(f"{failure} and asks to wait {failure.wait:.0f} s") from None
-                if not failure.retry or fruitless >= ATTEMPTS or attempt == MAX_ATTEMPTS:
+                tired = fruitless >= ATTEMPTS or time.monotonic() - since > patience
+                if not failure.retry or tired or attempt == MAX_ATTEMPTS:
                     raise
                 log.info("%s: %s; trying again", self.remote.name, failure)
                 self._pause(max(failure.wait, BACKOFF_SECONDS * fruitless**2))

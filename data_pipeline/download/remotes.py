@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 import numpy as np
 
+from data_pipeline.download.window import Window
 from data_pipeline.errors import FileError, SettingError
 from data_pipeline.gridded.grids import describe, open_raw
 from data_pipeline.monitors.layouts import find_columns
@@ -33,16 +34,13 @@ class Remote:
     """Raises `FileError` for a bad copy."""
     typical_bytes: int
     mirrors: tuple[str, ...] = ()
+    window: Window | None = None
+    """The only part that is needed, of a file in gridMET's layout."""
 
     @property
     def name(self) -> str:
         """A file name that is safe on every system."""
         return re.sub(r"[^\w.-]", "_", unquote(urlsplit(self.url).path.rpartition("/")[2]))[-100:]
-
-
-def shown(url: str) -> str:
-    """An address without its password or query, which may be secret."""
-    return re.sub(r"(?<=//)[^/]*@", "", url.partition("?")[0])
 
 
 def aqs_remotes(urls: Sequence[str], pollutant: Pollutant, years: Sequence[int]) -> list[Remote]:
@@ -53,14 +51,20 @@ def aqs_remotes(urls: Sequence[str], pollutant: Pollutant, years: Sequence[int])
             f"The pollutant {pollutant.name} has no EPA parameter code, so it cannot be "
             "downloaded. Add its code, or pass your own files with --aqs."
         )
-    files += [_under(base, f"daily_{pollutant.code}_{year}.zip") for year in years if base]
+    files += [under(base, f"daily_{pollutant.code}_{year}.zip") for year in years if base]
     return [Remote(url, "--aqs", _verify_monitors, TYPICAL_AQS_BYTES) for url in files]
 
 
 def gridmet_remotes(
-    urls: Sequence[str], variables: Sequence[str], years: Sequence[int]
+    urls: Sequence[str],
+    variables: Sequence[str],
+    years: Sequence[int],
+    window: Window | None = None,
 ) -> list[Remote]:
-    """gridMET's file for each variable and year, and any files addressed directly."""
+    """gridMET's file for each variable and year, and any files addressed directly.
+
+    With a `window`, only that part of each annual file is fetched, where the server allows.
+    """
     files, base = _split(urls, (".nc", ".nc4"), "--gridmet")
     remotes = [Remote(url, "--gridmet", _verify_weather, TYPICAL_GRIDMET_BYTES) for url in files]
     # The latest year is the likeliest to be missing, and should fail before the rest is fetched.
@@ -69,9 +73,8 @@ def gridmet_remotes(
             name = f"{variable}_{year}.nc"
             mirrors = (f"{GRIDMET_MIRROR}/{variable}/{name}",) if base == GRIDMET_SERVER else ()
             verify = partial(_verify_weather, expected=(variable, year))
-            remotes.append(
-                Remote(_under(base, name), "--gridmet", verify, TYPICAL_GRIDMET_BYTES, mirrors)
-            )
+            url = under(base, name)
+            remotes.append(Remote(url, "--gridmet", verify, TYPICAL_GRIDMET_BYTES, mirrors, window))
     return remotes
 
 
@@ -87,7 +90,8 @@ def _split(urls: Sequence[str], suffixes: tuple[str, ...], flag: str) -> tuple[l
     return files, bases.pop() if bases else ""
 
 
-def _under(base: str, name: str) -> str:
+def under(base: str, name: str) -> str:
+    """The address of a file under a base address, whose query is kept."""
     parts = urlsplit(base)
     return parts._replace(path=f"{parts.path.rstrip('/')}/{name}").geturl()
 

@@ -3,6 +3,7 @@
 import json
 import re
 import ssl
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -23,6 +24,7 @@ MIN_BYTES_PER_SECOND = 500
 MAX_DOWNLOAD_BYTES = 2 * 10**9
 _TRANSIENT_STATUSES = (408, 425, 429, 500, 502, 503, 504)
 _NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError)
+_THREAD = threading.local()
 
 
 class Failure(Exception):
@@ -31,6 +33,10 @@ class Failure(Exception):
     def __init__(self, reason: str, *, retry: bool = True, wait: float = 0.0) -> None:
         super().__init__(reason)
         self.retry, self.wait = retry, wait
+
+
+class NotPublished(Failure):
+    """The server says that it has no such file."""
 
 
 class _SystemTrust(HTTPAdapter):
@@ -46,19 +52,22 @@ class _SystemTrust(HTTPAdapter):
 
 
 def _session() -> requests.Session:
-    session = requests.Session()
-    session.mount("https://", _SystemTrust())
-    session.headers.update({"Accept-Encoding": "identity", "User-Agent": "ozone-sensitivity"})
-    return session
+    """This thread's session, which keeps its connection open from one file to the next."""
+    if not hasattr(_THREAD, "session"):
+        _THREAD.session = session = requests.Session()
+        session.mount("https://", _SystemTrust())
+        session.headers.update({"Accept-Encoding": "identity", "User-Agent": "ozone-sensitivity"})
+    return _THREAD.session
 
 
 def ask_size(url: str) -> int | None:
-    """A file's size, or None if the server does not say. Raises `Failure` if it is silent."""
+    """A file's size, if the server says it. Raises `Failure` with no such file or no answer."""
     try:
-        with _session() as session:
-            reply = session.head(url, allow_redirects=True, timeout=CONNECT_SECONDS / 2)
+        reply = _session().head(url, allow_redirects=True, timeout=CONNECT_SECONDS / 2)
     except _NETWORK_ERRORS as error:
         raise _network_failure(error) from None
+    if isinstance(failure := _status_failure(reply), NotPublished):
+        raise failure
     return _length(reply) if reply.ok else None
 
 
@@ -105,7 +114,7 @@ def transfer(
         headers.update({"If-Range": note["validator"]} if note.get("validator") else {})
     timeout = (CONNECT_SECONDS, STALL_SECONDS)
     try:
-        with _session() as s, s.get(url, headers=headers, stream=True, timeout=timeout) as reply:
+        with _session().get(url, headers=headers, stream=True, timeout=timeout) as reply:
             total = _begin(reply, origin, partial)
             _receive(reply, partial, total, report)
     except _NETWORK_ERRORS as error:
@@ -169,6 +178,7 @@ def _status_failure(reply: requests.Response) -> Failure:
     reason = f"the server answered {reply.status_code} {reply.reason}"
     if reply.status_code in (404, 410):
         reason += ", so the year is not published or the address is wrong"
+        return NotPublished(reason, retry=False)
     wait = 0.0
     with suppress(urllib3.exceptions.InvalidHeader):
         wait = urllib3.Retry().parse_retry_after(reply.headers.get("Retry-After", "0"))

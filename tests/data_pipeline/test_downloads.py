@@ -19,6 +19,7 @@ from data_pipeline.download import cache as downloads
 from data_pipeline.download import remotes, transfer
 from data_pipeline.join import inputs
 from data_pipeline.pollutants import POLLUTANTS
+from data_pipeline.sources import without_secrets
 from data_pipeline.synthetic import write_airdata, write_gridmet
 from tests.data_pipeline.loopback import Server
 from tests.data_pipeline.made import airdata_text, own_table, row, zipped
@@ -299,3 +300,71 @@ def test_the_systems_certificates_are_trusted(server, get, tmp_path, monkeypatch
             get(url=secure.url)
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
         assert get(url=secure.url) == server.files[ZIP]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("http://me:p@ss@a.org:81/b.csv?token=x&to=c@d.org#y", "http://a.org:81/b.csv"),
+        ("HTTPS://me:pa/s#s?@a.org/b", "HTTPS://a.org/b"),
+        ("http://a.org?to=c@d.org", "http://a.org"),
+        ("http://[::1]:81/b@2#key", "http://[::1]:81/b@2"),
+        ("--aqs 'http://a.org/?k=it'\"'\"'s' tls://key@b:1", "--aqs 'http://a.org/' tls://b:1"),
+        ('{"aqs": ["http://a.org/b?k=1"], "n": 2}', '{"aqs": ["http://a.org/b"], "n": 2}'),
+        ("See (http://a.org/b?k=1). Why? me@a.org #1", "See (http://a.org/b). Why? me@a.org #1"),
+    ],
+)
+def test_addresses_lose_their_secrets(text, shown):
+    assert without_secrets(text) == shown
+
+
+def optional(url, variables, **options):
+    wanted = remotes.gridmet_remotes([url], variables, [2020])
+    return downloads.download_optional(wanted, Sources(**options))
+
+
+def test_optional_files_are_announced_and_survive_a_passing_fault(server, caplog):
+    server.faults = [503]
+    with caplog.at_level(logging.INFO):
+        (path,), note = optional(server.url, ["tmmx"])
+    assert (path.read_bytes(), note) == (server.files[TMMX], "")
+    assert f"about {len(server.files[TMMX]) / 1e3:.1f} kB" in caplog.messages[0]
+    assert optional(server.url, ["tmmx"], offline=True) == ([path], "")
+
+
+def test_optional_files_that_are_not_to_be_had_cost_no_download(server, closed_port, pauses):
+    for url, options, cause in [
+        (server.url, {}, "sph_2020.nc: the server answered 404"),
+        (server.url, {"offline": True}, "2 file(s) are not in the cache"),
+        (f"http://{closed_port}", {}, "could not be reached"),
+    ]:
+        paths, note = optional(url, ["tmmx", "sph"], **options)
+        assert paths == [] and cause in note
+    assert server.gets == pauses == []
+
+
+def test_a_silent_server_is_asked_once_for_an_optional_file(server, monkeypatch):
+    monkeypatch.setattr(transfer, "STALL_SECONDS", 0.1)
+    monkeypatch.setattr(downloads, "OPTIONAL_PATIENCE_SECONDS", 0.05)
+    server.faults = ["silent"]
+    assert "timed out" in optional(server.url, ["tmmx"])[1]
+
+
+def test_unpublished_files_are_remembered_but_failures_are_not(server, monkeypatch):
+    def published(**options):
+        wanted = [remotes.Remote(f"{server.url}/{n}", "--smoke", Path.stat, 9) for n in "ab"]
+        paths = downloads.download_published(wanted, Sources(**options))
+        return [path and path.read_bytes() for path in paths]
+
+    monkeypatch.setattr(downloads, "MANY_FILES", 1)
+    server.files, server.faults = {"a": b"A"}, [500] * 6
+    for options, cause in [({}, "500"), ({"offline": True}, "2 file")]:
+        with pytest.raises(DataError, match=cause):
+            published(**options)
+    server.faults = []
+    assert published() == [b"A", None]
+    server.files["b"] = b"B"
+    assert published() == [b"A", None]
+    monkeypatch.setattr(downloads, "ABSENT_SECONDS", -1)
+    assert (published(offline=True), published()) == ([b"A", None], [b"A", b"B"])
+    assert server.heads == ["/b"]  # sizes are asked only of a few files
