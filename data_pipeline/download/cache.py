@@ -5,7 +5,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,16 +15,20 @@ from urllib.parse import urlsplit
 from filelock import FileLock, Timeout
 from rich import filesize, progress
 
+from data_pipeline.download.crops import Crop, cached_crop
 from data_pipeline.download.remotes import Remote
 from data_pipeline.download.transfer import (
     FORMAT_VERSION,
     Failure,
+    NoRanges,
     NotPublished,
     Partial,
+    Ranges,
     ask_size,
     transfer,
 )
 from data_pipeline.errors import DownloadError, FileError
+from data_pipeline.files import written_whole
 from data_pipeline.progress import progress_bars
 from data_pipeline.sources import Sources, without_secrets
 
@@ -122,7 +126,9 @@ class _Batch:
 
     def held(self, remote: Remote) -> Path | None:
         path = cached_path(remote, self.sources.cache_dir)
-        return path if path.is_file() else None
+        if path.is_file():
+            return path
+        return cached_crop(path, remote.window) if remote.window else None
 
     def lacks(self, remote: Remote) -> bool:
         absent = cached_path(remote, self.sources.cache_dir).with_name(ABSENT)
@@ -130,6 +136,10 @@ class _Batch:
         if known and not self.sources.offline:
             known = time.time() - absent.stat().st_mtime < ABSENT_SECONDS
         return self.sources.refresh or not (known or self.held(remote))
+
+    def crops(self, remote: Remote) -> bool:
+        """Whether a part will do. A whole file in the cache is refreshed whole."""
+        return bool(remote.window) and not cached_path(remote, self.sources.cache_dir).is_file()
 
     def _download(self, wanted: list[Remote]) -> None:
         many = len(wanted) > MANY_FILES
@@ -139,7 +149,9 @@ class _Batch:
                 sizes = [None] * len(wanted) if many else list(pool.map(self._size, wanted))
                 # A file of unknown size is the likeliest to be missing, so it goes first.
                 order = sorted(zip(wanted, sizes, strict=True), key=lambda pair: bool(pair[1]))
-                total = filesize.decimal(sum(size or r.typical_bytes for r, size in order))
+                share = self._share(order)
+                whole = [(size or r.typical_bytes, self.crops(r)) for r, size in order]
+                total = filesize.decimal(int(sum(n * share if part else n for n, part in whole)))
                 cache = self.sources.cache_dir
                 log.info("Downloading %d file(s), about %s, to %s", len(wanted), total, cache)
                 with progress_bars(*columns) as bars:
@@ -153,6 +165,15 @@ class _Batch:
                                 log.info("Downloading: %d of %d files", done, len(jobs))
             finally:
                 self.stop.set()
+
+    def _share(self, sizes: list[tuple[Remote, int | None]]) -> float:
+        """The share of a weather file's bytes that is needed, judging by one of them."""
+        for remote, size in reversed(sizes):
+            if size and remote.window and self.crops(remote):
+                with suppress(Failure, NoRanges):
+                    return Crop(Ranges(remote.url), remote.window).share
+                break
+        return 1.0
 
     def _size(self, remote: Remote) -> int | None:
         """The size that a server gives. One that went silent is not asked again."""
@@ -219,31 +240,57 @@ class _Download:
         failures = {}
         for url in (self.remote.url, *self.remote.mirrors):
             try:
-                self._keep_trying(url)
+                if not self._fetch_crop(url):
+                    self._fetch_whole(url)
+                return self.partial.discard()
             except Failure as failure:
                 failures[url] = failure
-                continue
-            self.partial.path.replace(self.path)
-            return self.partial.discard()
         if not (self.batch.gaps and all(isinstance(f, NotPublished) for f in failures.values())):
             raise _failed(self.remote, failures)
         self.path.with_name(ABSENT).touch()
 
-    def _keep_trying(self, url: str) -> None:
-        furthest, fruitless, since = self.partial.size, 0, time.monotonic()
+    def _fetch_crop(self, url: str) -> bool:
+        """Whether the part that is needed was to be had by itself."""
+        window, ranges = self.remote.window, Ranges(url, lambda: self._pause(0))
+        if window is None or not self.batch.crops(self.remote):
+            return False
+
+        def attempt() -> None:
+            crop = Crop(ranges, window)
+            content = crop.fetch(self._report)
+            with written_whole(crop.write_note(self.path)) as temporary:
+                temporary.write_bytes(content)
+                self.remote.verify(temporary)
+
+        try:
+            self._keep_trying(attempt, ranges)
+        except (NoRanges, FileError) as reason:
+            log.debug("%s is fetched whole: %s", self.remote.name, reason)
+            return False
+        return True
+
+    def _fetch_whole(self, url: str) -> None:
+        def attempt() -> None:
+            transfer(url, _digest(url), self.partial, self._report)
+            self._verify()
+            self.partial.path.replace(self.path)
+
+        self._keep_trying(attempt, self.partial)
+
+    def _keep_trying(self, attempt: Callable[[], None], held: Partial | Ranges) -> None:
+        furthest, fruitless, since = held.size, 0, time.monotonic()
         patience = OPTIONAL_PATIENCE_SECONDS if self.batch.optional else math.inf
-        for attempt in range(1, MAX_ATTEMPTS + 1):
+        for count in range(1, MAX_ATTEMPTS + 1):
             try:
-                transfer(url, _digest(url), self.partial, self._report)
-                return self._verify()
+                return attempt()
             except Failure as failure:
                 fruitless += 1
-                if self.partial.size > furthest:
-                    furthest, fruitless, since = self.partial.size, 0, time.monotonic()
+                if held.size > furthest:
+                    furthest, fruitless, since = held.size, 0, time.monotonic()
                 if failure.wait > min(MAX_RETRY_AFTER_SECONDS, patience):
                     raise Failure(f"{failure} and asks to wait {failure.wait:.0f} s") from None
                 tired = fruitless >= ATTEMPTS or time.monotonic() - since > patience
-                if not failure.retry or tired or attempt == MAX_ATTEMPTS:
+                if not failure.retry or tired or count == MAX_ATTEMPTS:
                     raise
                 log.info("%s: %s; trying again", self.remote.name, failure)
                 self._pause(max(failure.wait, BACKOFF_SECONDS * fruitless**2))

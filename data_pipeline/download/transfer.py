@@ -1,14 +1,15 @@
-"""One attempt to bring a file over HTTP, resuming what an earlier attempt left."""
+"""One attempt to bring a file or a part of it over HTTP, resuming what an earlier one left."""
 
+import io
 import json
 import re
 import ssl
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import requests
 import truststore
@@ -24,6 +25,7 @@ MIN_BYTES_PER_SECOND = 500
 MAX_DOWNLOAD_BYTES = 2 * 10**9
 _TRANSIENT_STATUSES = (408, 425, 429, 500, 502, 503, 504)
 _NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError)
+_SPAN = re.compile(r"bytes (\d+)-(\d+)/(\d+)")
 _THREAD = threading.local()
 
 
@@ -37,6 +39,10 @@ class Failure(Exception):
 
 class NotPublished(Failure):
     """The server says that it has no such file."""
+
+
+class NoRanges(Exception):
+    """Parts of this file cannot be had, or cannot be trusted: it must be fetched whole."""
 
 
 class _SystemTrust(HTTPAdapter):
@@ -58,6 +64,16 @@ def _session() -> requests.Session:
         session.mount("https://", _SystemTrust())
         session.headers.update({"Accept-Encoding": "identity", "User-Agent": "ozone-sensitivity"})
     return _THREAD.session
+
+
+@contextmanager
+def _get(url: str, headers: dict[str, str]) -> Iterator[requests.Response]:
+    timeout = (CONNECT_SECONDS, STALL_SECONDS)
+    try:
+        with _session().get(url, headers=headers, stream=True, timeout=timeout) as reply:
+            yield reply
+    except _NETWORK_ERRORS as error:
+        raise _network_failure(error) from None
 
 
 def ask_size(url: str) -> int | None:
@@ -104,6 +120,43 @@ class Partial:
         self.pieced = False
 
 
+class Ranges:
+    """Ranges of bytes, all from one version of a served file. They outlast a failed attempt."""
+
+    def __init__(self, url: str, pause: Callable[[], None] = lambda: None) -> None:
+        self.url, self.pause = url, pause
+        self.pieces: dict[tuple[int, int], io.BytesIO] = {}
+        self.version = ("", 0)
+        """The server's validator, and the file's length."""
+
+    @property
+    def size(self) -> int:
+        """Bytes held."""
+        return sum(piece.tell() for piece in self.pieces.values())
+
+    def total(self, block: int) -> int:
+        """The file's length, learnt by reading its first `block` bytes."""
+        self.read(0, block)
+        return self.version[1]
+
+    def read(self, start: int, stop: int) -> bytes:
+        """These bytes, or `Failure`, or `NoRanges`."""
+        piece = self.pieces.setdefault((start, stop), io.BytesIO())
+        if (first := start + piece.tell()) < stop:
+            with _get(self.url, {"Range": f"bytes={first}-{stop - 1}"}) as reply:
+                if reply.status_code not in (200, 206, 400, 403, 405, 416, 501):
+                    raise _status_failure(reply)
+                span = _SPAN.fullmatch(reply.headers.get("Content-Range", ""))
+                if not span or (int(span[1]), int(span[2])) != (first, stop - 1):
+                    raise NoRanges("the server does not send the parts asked for")
+                version = (_validator(reply), int(span[3]))
+                if not version[0] or self.version not in (("", 0), version):
+                    raise NoRanges("the file has no version, or was revised meanwhile")
+                self.version = version
+                _receive(reply, piece, stop - start, lambda *_: self.pause())
+        return piece.getvalue()
+
+
 def transfer(
     url: str, origin: str, partial: Partial, report: Callable[[int, int | None], None]
 ) -> None:
@@ -112,13 +165,14 @@ def transfer(
     if partial.size and note.get("origin") == origin:
         headers["Range"] = f"bytes={partial.size}-"
         headers.update({"If-Range": note["validator"]} if note.get("validator") else {})
-    timeout = (CONNECT_SECONDS, STALL_SECONDS)
-    try:
-        with _session().get(url, headers=headers, stream=True, timeout=timeout) as reply:
-            total = _begin(reply, origin, partial)
-            _receive(reply, partial, total, report)
-    except _NETWORK_ERRORS as error:
-        raise _network_failure(error) from None
+    with _get(url, headers) as reply:
+        total = _begin(reply, origin, partial)
+        try:
+            with partial.path.open("ab") as file:
+                _receive(reply, file, total, report)
+        finally:
+            if partial.size > MAX_DOWNLOAD_BYTES:
+                partial.discard()
 
 
 def _begin(reply: requests.Response, origin: str, partial: Partial) -> int | None:
@@ -129,36 +183,35 @@ def _begin(reply: requests.Response, origin: str, partial: Partial) -> int | Non
     if reply.status_code not in (206, 416):
         raise _status_failure(reply)
     note = partial.note()
-    span = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", reply.headers.get("Content-Range", ""))
-    same = span and note.get("total") in (None, int(span[2]))
+    span = _SPAN.fullmatch(reply.headers.get("Content-Range", ""))
+    same = span and note.get("total") in (None, int(span[3]))
     same = same and _validator(reply) in ("", note.get("validator"))
     if not span or not same or int(span[1]) != partial.size:
         partial.discard()
         raise Failure("the server could not resume the transfer")
     partial.pieced = True
-    return int(span[2])
+    return int(span[3])
 
 
 def _receive(
     reply: requests.Response,
-    partial: Partial,
+    file: BinaryIO,
     total: int | None,
     report: Callable[[int, int | None], None],
 ) -> None:
-    size = mark = partial.size
+    size = mark = file.tell()
     marked_at = time.monotonic()
-    with partial.path.open("ab", buffering=0) as file:
-        while max(size, total or 0) <= MAX_DOWNLOAD_BYTES and (
-            piece := reply.raw.read1(2**20, decode_content=True)
-        ):
-            size += file.write(piece)
-            report(size, total)
-            if (elapsed := time.monotonic() - marked_at) > STALL_SECONDS:
-                if size - mark < MIN_BYTES_PER_SECOND * elapsed:
-                    raise Failure("the transfer slowed to a trickle", retry=False)
-                mark, marked_at = size, time.monotonic()
+    while max(size, total or 0) <= MAX_DOWNLOAD_BYTES and (
+        piece := reply.raw.read1(2**20, decode_content=True)
+    ):
+        size += file.write(piece)
+        file.flush()
+        report(size, total)
+        if (elapsed := time.monotonic() - marked_at) > STALL_SECONDS:
+            if size - mark < MIN_BYTES_PER_SECOND * elapsed:
+                raise Failure("the transfer slowed to a trickle", retry=False)
+            mark, marked_at = size, time.monotonic()
     if max(size, total or 0) > MAX_DOWNLOAD_BYTES:
-        partial.discard()
         raise Failure(f"it is past the limit of {MAX_DOWNLOAD_BYTES / 1e9:g} GB", retry=False)
     if total is not None and size < total:
         raise Failure("the connection broke before the end of the file")

@@ -1,5 +1,6 @@
 """A web server on 127.0.0.1 that misbehaves to order."""
 
+import functools
 import hashlib
 import threading
 from contextlib import suppress
@@ -10,7 +11,7 @@ class Server(ThreadingHTTPServer):
     """Serves `files` by name. Each GET first takes the next of `faults`, if any is left.
 
     A fault is a status, (status, headers), bytes to send in the file's place, "drop" or "stall"
-    (after half the body), "silent", or "ignore-range".
+    (after half the body), "silent", "ignore-range" or "no-version". `sent` counts bytes of files.
     """
 
     def __init__(self, tls=None):
@@ -19,6 +20,7 @@ class Server(ThreadingHTTPServer):
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.files, self.faults, self.gets, self.heads = {}, [], [], []
+        self.sent = 0
         self.stalled, self.release = threading.Event(), threading.Event()
 
     def __enter__(self):
@@ -33,6 +35,11 @@ class Server(ThreadingHTTPServer):
     @property
     def ranges(self):
         return [span for _, span in self.gets]
+
+
+@functools.lru_cache(4)
+def _tag(body):
+    return f'"{hashlib.sha256(body).hexdigest()}"'
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -67,14 +74,16 @@ class _Handler(BaseHTTPRequestHandler):
                 self._send(body, fault)
 
     def _send(self, body, fault):
-        tag, start = f'"{hashlib.sha256(body).hexdigest()}"', 0
-        headers = {"ETag": tag}
-        if self.headers["Range"] and fault != "ignore-range" and self.headers["If-Range"] == tag:
-            start = int(self.headers["Range"].removeprefix("bytes=").rstrip("-"))
-            headers["Content-Range"] = f"bytes {start}-{len(body) - 1}/{len(body)}"
-        self._start(206 if start else 200, len(body) - start, headers)
-        stop = (start + len(body)) // 2 if fault in ("drop", "stall") else len(body)
-        self.wfile.write(body[start:stop])
+        headers = {} if fault == "no-version" else {"ETag": _tag(body)}
+        same = self.headers["If-Range"] in (None, _tag(body))
+        if self.headers["Range"] and fault != "ignore-range" and same:
+            start, last = self.headers["Range"].removeprefix("bytes=").split("-")
+            whole, body = len(body), body[int(start) : int(last or len(body)) + 1]
+            headers["Content-Range"] = f"bytes {start}-{int(start) + len(body) - 1}/{whole}"
+        self._start(206 if "Content-Range" in headers else 200, len(body), headers)
+        stop = len(body) // 2 if fault in ("drop", "stall") else len(body)
+        self.server.sent += stop
+        self.wfile.write(body[:stop])
         if fault == "stall":
             self.server.stalled.set()
             self.server.release.wait()
