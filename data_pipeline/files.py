@@ -1,15 +1,25 @@
 """Finding, fingerprinting and safely writing local files."""
 
 import hashlib
+import json
+import re
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from data_pipeline.errors import FileError
 from data_pipeline.sources import is_url
 
+MANIFEST = ".manifest.json"
+"""In a folder of our results, the list of them."""
+ABANDONED_SECONDS = 3600
+_CACHED = re.compile(r"downloads-v\d+|v\d+-[0-9a-f]{32}\.(parquet|safetensors)")
+_UNFINISHED = re.compile(r"\..+\.[0-9a-f]{8}\.unfinished")
+_UNFINISHED_IN_CACHE = re.compile(r"\.[0-9a-f]{32}|\..+\.[0-9a-f]{8}(\.unfinished)?")
+"""Also as version 0.1.0 named them."""
 _NETCDF_MARKS = (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")
 
 
@@ -29,12 +39,38 @@ def is_clutter(name: str) -> bool:
 
 
 def files_under(folder: Path) -> list[Path]:
-    """Every file in a folder and below it, in a fixed order."""
+    """Every file in a folder and below it, in a fixed order, but for our own results and cache.
+
+    A cache that is itself given as the folder yields its downloads.
+    """
+    downloads = sorted(folder.glob("downloads-v[0-9]"))
+    return _walk(folder, set()) or [file for path in downloads for file in _walk(path, set())]
+
+
+def _walk(folder: Path, ours: set[Path]) -> list[Path]:
+    ours = ours | {folder / name for name in read_manifest(folder)}
     try:
         entries = sorted(path for path in folder.iterdir() if not is_clutter(path.name))
     except OSError as error:
         raise unreadable(folder, error) from None
-    return [file for path in entries for file in (files_under(path) if path.is_dir() else [path])]
+    entries = [path for path in entries if path not in ours and not _CACHED.fullmatch(path.name)]
+    return [file for path in entries for file in (_walk(path, ours) if path.is_dir() else [path])]
+
+
+def read_manifest(folder: Path) -> dict[str, dict[str, str]]:
+    """The "sha256" and "owner" of each result that we wrote in a folder, by its path there.
+
+    Without a readable manifest, every file counts as the user's.
+    """
+    try:
+        files, inside = json.loads((folder / MANIFEST).read_bytes())["files"], folder.resolve()
+        return {
+            name: {"sha256": entry["sha256"], "owner": entry["owner"]}
+            for name, entry in files.items()
+            if inside in (folder / name).resolve().parents
+        }
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return {}
 
 
 def is_netcdf(path: Path) -> bool:
@@ -54,20 +90,34 @@ def unreadable(path: Path, error: OSError) -> FileError:
     )
 
 
+def sha256(path: Path) -> str:
+    """The file's SHA-256, in hexadecimal."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def fingerprint(path: Path) -> dict[str, str]:
     """A file's name and SHA-256."""
     try:
-        with path.open("rb") as file:
-            return {"name": path.name, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+        return {"name": path.name, "sha256": sha256(path)}
     except OSError as error:
         raise unreadable(path, error) from None
 
 
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
-    """Give a temporary path that replaces `path` only if the block succeeds."""
+    """Give a temporary path that replaces `path` only if the block succeeds.
+
+    Such files that killed runs left in the same folder are removed.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
+    pattern = _UNFINISHED_IN_CACHE if _CACHED.fullmatch(path.name) else _UNFINISHED
+    for other in path.parent.glob(".*"):
+        with suppress(OSError):
+            unfinished = pattern.fullmatch(other.name)
+            if unfinished and time.time() - other.stat().st_mtime > ABANDONED_SECONDS:
+                other.unlink()
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.unfinished")
     try:
         yield temporary
         temporary.replace(path)

@@ -24,8 +24,11 @@ def write_geotiff(
     layout = {"count": count, "height": height, "width": width, "dtype": "float32"}
     place = {"crs": rasterio.CRS.from_epsg(EPSG), "transform": grid.transform, "nodata": np.nan}
     packing = {"compress": "deflate", "zlevel": 1, "predictor": 3, "interleave": "band"}
-    with rasterio.open(path, "w", driver="GTiff", **layout, **place, **packing) as raster:
-        raster.write(bands.astype("float32"))
-        raster.descriptions = tuple(names)
-        raster.units = (unit,) * count
-        raster.update_tags(**tags)
+    # GDAL only prints that a disk is full, and leaves a short file. Python raises.
+    with rasterio.MemoryFile() as memory:
+        with memory.open(driver="GTiff", **layout, **place, **packing) as raster:
+            raster.write(bands.astype("float32"))
+            raster.descriptions = tuple(names)
+            raster.units = (unit,) * count
+            raster.update_tags(**tags)
+        path.write_bytes(memory.read())

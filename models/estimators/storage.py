@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-import tempfile
+import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -26,10 +26,12 @@ def write(path: Path, record: Mapping[str, Any], arrays: Mapping[str, np.ndarray
     content = safetensors.numpy.save(dict(arrays), metadata={HEADER: text})
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot save {path}: there is no folder {path.parent}.")
-    with tempfile.TemporaryDirectory(prefix=".saving-", dir=path.parent) as folder:
-        partial = Path(folder, "estimator")
+    partial = path.with_name(f".saving-{uuid.uuid4().hex[:8]}")
+    try:
         partial.write_bytes(content)
         partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

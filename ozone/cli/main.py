@@ -1,15 +1,15 @@
 """Dispatch to a command, and turn the failures that a user can mend into one message."""
 
 import argparse
+import errno
 import logging
 import shlex
-import signal
 import sys
-import threading
 from collections.abc import Sequence
 from importlib import import_module
 
 from ozone import __version__
+from ozone.runtime.interrupts import noticed
 from ozone.shadowing import SIBLINGS, find_shadow
 
 COMMANDS = {
@@ -19,23 +19,28 @@ COMMANDS = {
     "report": "redraw the report and the figures of a saved run",
     "validate": "repeat the paper's Huber simulation study",
 }
+NO_ROOM = "Free some space for the results, the cache (--cache) and temporary files ($TMPDIR)."
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     words = list(sys.argv[1:] if argv is None else argv)
-    if shadow := find_shadow():
-        return _fail(shadow)
-    arguments = _parser(words[:1]).parse_args(words)
-    arguments.command_line = shlex.join(["ozone", *words])
-    _prepare_terminal()
     try:
-        return int(arguments.execute(arguments))
-    except _mendable_errors() as error:
-        return _fail(str(error))
+        with noticed():
+            if shadow := find_shadow():
+                return _fail(shadow)
+            from data_pipeline.sources import without_secrets  # only once it is known to be ours
+
+            arguments = _parser(words[:1]).parse_args(words)
+            arguments.command_line = shlex.join(["ozone", *map(without_secrets, words)])
+            _prepare_terminal()
+            return int(arguments.execute(arguments))
     except KeyboardInterrupt:
-        _fail("interrupted. Earlier results are untouched; run the command again to resume.")
+        _fail("interrupted. No result is left half-written; run the command again to resume.")
         return 130
+    except _mendable_errors() as error:
+        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        return _fail(f"{error}. {NO_ROOM}" if full else str(error))
 
 
 def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
@@ -78,8 +83,6 @@ def _prepare_terminal() -> None:
         logger.handlers = [_Terminal()]
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")  # Δ and µ in a redirected Windows console
-    if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch job's time limit
 
 
 def _fail(message: str) -> int:

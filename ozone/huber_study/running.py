@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import logging
-import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,12 +16,13 @@ import numpy as np
 import pandas as pd
 
 import models
+from data_pipeline.files import written_whole
 from models.simulation.problem import Problem
 from models.simulation.recipes import METHODS
 from models.simulation.trials import Trial
-from ozone.errors import OzoneError
 from ozone.huber_study.design import NORMS, Design, Setting
 from ozone.runtime.cluster import completed, resolve_device
+from ozone.runtime.staging import check_writable
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -106,13 +106,8 @@ class Checkpoints:
     """A folder with one small file for each finished trial. A damaged file is computed again."""
 
     def __init__(self, out: Path) -> None:
+        check_writable(out)
         self.folder = out / ".validation-resume"
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise OzoneError(
-                f"Cannot write to {out} ({error.strerror}). Give --out a writable folder."
-            ) from error
 
     def get(self, trial: Trial) -> Outcome | None:
         try:
@@ -123,11 +118,9 @@ class Checkpoints:
             return None
 
     def put(self, trial: Trial, outcome: Outcome) -> None:
-        self.folder.mkdir(exist_ok=True)
-        partial = self._path(trial).with_suffix(f".{os.getpid()}.part")
         stored = outcome._asdict() | {"errors": outcome.errors.tolist()}
-        partial.write_text(json.dumps(stored), encoding="utf-8")
-        partial.replace(self._path(trial))
+        with written_whole(self._path(trial)) as file:
+            file.write_text(json.dumps(stored), encoding="utf-8")
 
     def discard(self, design: Design) -> None:
         """Remove a finished design's files. Those of another, interrupted design stay."""

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 
 from ozone import __version__
 from ozone.errors import OzoneError, SettingsError
+from ozone.runtime.interrupts import held_back
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -79,18 +80,20 @@ def _start(workers: int) -> Iterator[Client]:
         stack.enter_context(dask.config.set(quiet))
         stack.enter_context(_main_hidden())
         scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-        cluster = LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,  # netCDF4 is not thread-safe
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            memory_limit=0,
-            silence_logs=logging.CRITICAL,
-            local_directory=scratch,
-        )
-        stack.enter_context(cluster)
-        yield stack.enter_context(Client(cluster, set_as_default=False))
+        with held_back():
+            cluster = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,  # netCDF4 is not thread-safe
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                memory_limit=0,
+                silence_logs=logging.CRITICAL,
+                local_directory=scratch,
+            )
+            stack.enter_context(cluster)
+            client = stack.enter_context(Client(cluster, set_as_default=False))
+        yield client
 
 
 @contextmanager
@@ -121,14 +124,18 @@ def _join(address: str) -> Iterator[Client]:
 
 
 def _check_workers(client: Client, address: str) -> None:
+    _check_python(client)
     if not client.nthreads():
         log.info("Waiting for a worker to join %s", address)
+    demand = client.submit(int, pure=False)  # a cluster that scales starts a worker only for a task
     try:
         client.wait_for_workers(1, timeout=WORKER_SECONDS)
     except TimeoutError as error:
         raise OzoneError(
             f"The scheduler at {address} has no worker. Start one with `dask worker {address}`."
         ) from error
+    demand.release()
+    _check_python(client)
 
     def installed() -> str | None:  # nested, so that it travels by value to a bare worker
         try:
@@ -142,6 +149,19 @@ def _check_workers(client: Client, address: str) -> None:
             raise OzoneError(
                 f"The worker at {worker} has ozone-sensitivity {version or 'missing'}; "
                 f"install version {__version__} in its environment."
+            )
+
+
+def _check_python(client: Client) -> None:
+    """Functions travel as bytecode, which crashes any other Python. Versions travel as text."""
+    found, ours = client.get_versions(), "{}.{}".format(*sys.version_info)
+    workers = {f"worker at {address}": facts for address, facts in found["workers"].items()}
+    for name, facts in {"scheduler": found["scheduler"], **workers}.items():
+        theirs = ".".join(facts["host"]["python"].split(".")[:2])
+        if theirs != ours:
+            raise OzoneError(
+                f"The {name} runs Python {theirs}, and this command {ours}. "
+                "Start the scheduler and its workers from the same environment as the command."
             )
 
 
@@ -204,6 +224,7 @@ def completed(futures: Collection[Future], description: str) -> Iterator[Future]
         loop = next(iter(futures)).client.loop
         for done, future in enumerate(as_completed(futures, loop=loop), 1):
             if future.status == "error" and isinstance(future.exception(), KilledWorker):
+                _check_python(future.client)  # one may have joined since the start
                 raise OzoneError(
                     "Workers keep dying on one task, most often for lack of memory. "
                     "Try fewer --workers."

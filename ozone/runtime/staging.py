@@ -1,11 +1,12 @@
 """Write a folder of outputs whole or not at all, and never delete a file that is not ours.
 
-Files are built in a hidden folder inside the destination and moved into place together. A manifest
-there holds the hash of each file that we wrote, which is how a later run tells ours from the
-user's.
+One command at a time builds its files in a hidden folder inside the destination, lists the moves
+that will put them in place, and makes them. If it is killed among the moves, the next to open the
+folder undoes them. A manifest holds the hash of each file that we wrote, which is how a later run
+tells ours from the user's.
 """
 
-import hashlib
+import errno
 import itertools
 import json
 import logging
@@ -15,71 +16,114 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
+from data_pipeline.files import MANIFEST, read_manifest, sha256, written_whole
 from ozone.errors import OzoneError
 
-MANIFEST = ".manifest.json"
 FORMAT_VERSION = 1
+LOCK, WORK, MOVES = ".lock", ".staging", ".staging/moves.json"
 
 log = logging.getLogger(__name__)
-
-
-def sha256(path: Path) -> str:
-    """The file's SHA-256, in hexadecimal."""
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 @contextmanager
 def staged(out: str | Path, *, owner: str = "", whole: bool = False) -> Iterator[Path]:
     """Yield an empty folder whose files move into ``out`` if the block succeeds.
 
+    Other writers to ``out`` wait until the block ends, so read from it inside the block.
+
     With ``whole``, files that the same ``owner`` wrote earlier and did not write again are removed,
-    so that no map of an earlier run stands among the new ones.
+    so that no map of an earlier run stands among the new ones. The owner ``"run"`` also owns the
+    files of ``"run/trends"``.
     """
     out = Path(out)
-    with _workroom(out) as work:
-        (work / "new").mkdir()
-        yield work / "new"
-        with FileLock(out / ".lock"):
-            _publish(work, out, owner, whole)
+    with _writing(out), _locked(out):
+        _clear(out)
+        try:
+            (out / WORK / "new").mkdir(parents=True)
+            yield out / WORK / "new"
+            _publish(out, owner, whole)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise OzoneError(
+                f"There is no room for the results in {out} ({error.strerror}). What it held is "
+                "untouched. Free some space, or choose another folder."
+            ) from error
+        finally:
+            _clear(out)
 
 
 def check_writable(out: Path) -> None:
     """Refuse a folder that :func:`staged` could not write to, before the long work begins."""
-    with _workroom(out):
+    with _writing(out):
         pass
 
 
+def recover(folder: Path) -> None:
+    """Before reading a folder: wait for a move that is under way, or undo one that was killed."""
+    if (folder / MOVES).exists():
+        try:
+            with _locked(folder):
+                _clear(folder)
+        except OSError as error:
+            raise OzoneError(
+                f"A command was killed while it replaced the files in {folder}, and they cannot be "
+                f"put back ({error.strerror}). Open the folder once with leave to write to it."
+            ) from error
+
+
+def manifest_hashes(folder: Path) -> dict[str, str]:
+    """The SHA-256 of each file as we wrote it, by its path in the folder; none with no manifest."""
+    return {name: entry["sha256"] for name, entry in read_manifest(folder).items()}
+
+
 @contextmanager
-def _workroom(out: Path) -> Iterator[Path]:
+def _writing(out: Path) -> Iterator[None]:
+    """Make the folder, and remove it again if it is new and nothing was put in it."""
     existed = out.exists()
     try:
         out.mkdir(parents=True, exist_ok=True)
-        work = Path(tempfile.mkdtemp(prefix=".staging-", dir=out))
+        tempfile.TemporaryFile(prefix=".", dir=out).close()
     except OSError as error:
         raise OzoneError(
             f"Cannot write to {out} ({error.strerror}). Give --out a folder that you can write to."
         ) from error
     try:
-        yield work
+        yield
     finally:
-        shutil.rmtree(work, ignore_errors=True)
-        if not existed:
-            with suppress(OSError):
+        with suppress(OSError):
+            if not existed and {path.name for path in out.iterdir()} <= {LOCK}:
+                (out / LOCK).unlink(missing_ok=True)
                 out.rmdir()
 
 
-def _publish(work: Path, out: Path, owner: str, whole: bool) -> None:
-    new, old = work / "new", work / "old"
-    earlier = _read_manifest(out)
+@contextmanager
+def _locked(out: Path) -> Iterator[None]:
+    lock = FileLock(out / LOCK)
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        log.info("Waiting for another command that is writing to %s", out)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _publish(out: Path, owner: str, whole: bool) -> None:
+    new, old, earlier = out / WORK / "new", out / WORK / "old", read_manifest(out)
     fresh = {
         path.relative_to(new).as_posix(): {"sha256": sha256(path), "owner": owner}
         for path in sorted(new.rglob("*"))
         if path.is_file()
     }
-    stale = {name for name, entry in earlier.items() if whole and entry["owner"] == owner}
+    owned = (
+        name for name, entry in earlier.items() if f"{entry['owner']}/".startswith(f"{owner}/")
+    )
+    stale = set(owned if whole else ())
     files = {name: entry for name, entry in earlier.items() if name not in stale} | fresh
     manifest = {"format_version": FORMAT_VERSION, "files": files}
     (new / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
@@ -92,19 +136,17 @@ def _publish(work: Path, out: Path, owner: str, whole: bool) -> None:
         elif path.exists() and name in fresh:
             moves.append((path, _free_name(path)))
             log.warning("%s is not as ozone wrote it, so it is kept as %s.", path, moves[-1][1])
-    _move_all(moves + [(new / name, out / name) for name in (*fresh, MANIFEST)])
-
-
-def _read_manifest(out: Path) -> dict[str, dict[str, str]]:
-    """What we wrote here before. Without a readable manifest, every file counts as the user's."""
-    try:
-        files = json.loads((out / MANIFEST).read_text(encoding="utf-8"))["files"]
-    except (OSError, ValueError, KeyError):
-        return {}
-    inside = out.resolve()
-    return {
-        name: entry for name, entry in files.items() if inside in (out / name).resolve().parents
-    }
+    moves += [(new / name, out / name) for name in (*fresh, MANIFEST)]
+    with written_whole(out / MOVES) as listing:
+        names = [[path.relative_to(out).as_posix() for path in move] for move in moves]
+        listing.write_text(json.dumps(names), encoding="utf-8")
+    for source, target in moves:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        source.replace(target)
+    (out / MOVES).unlink()  # from here on, the new files stand
+    for parent in sorted({p for name in stale for p in Path(name).parents[:-1]}, reverse=True):
+        with suppress(OSError):
+            (out / parent).rmdir()
 
 
 def _free_name(path: Path) -> Path:
@@ -112,16 +154,21 @@ def _free_name(path: Path) -> Path:
     return next(name for name in names if not name.exists())
 
 
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    """Make every move, or undo those made."""
-    begun = []
-    try:
-        for source, target in moves:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            begun.append((source, target))
-            source.replace(target)
-    except BaseException:
-        for source, target in reversed(begun):
-            if not source.exists():
+def _clear(out: Path) -> None:
+    """Undo any moves that were begun, and remove work in progress. The caller holds the lock."""
+    if (out / MOVES).exists():
+        try:
+            moves = [(out / a, out / b) for a, b in json.loads((out / MOVES).read_bytes())]
+            if any(out.resolve() not in p.resolve().parents for move in moves for p in move):
+                raise ValueError
+        except (ValueError, TypeError):
+            raise OzoneError(
+                f"{out / MOVES} is damaged. Delete {out / WORK} and repeat the run."
+            ) from None
+        for source, target in reversed(moves):
+            if target.exists() and not source.exists():
                 target.replace(source)
-        raise
+        (out / MOVES).unlink()
+    # With a random suffix, it is from version 0.1.0.
+    for work in [out / WORK, *out.glob(f"{WORK}-{'?' * 8}")]:
+        shutil.rmtree(work, ignore_errors=True)
