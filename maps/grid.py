@@ -120,7 +120,7 @@ class Grid:
         )
 
     def _grid_mapping(self) -> dict[str, object]:
-        facts = albers().to_cf() | {"region_name": self.region.name}
+        facts = albers().to_cf() | {"long_name": "map projection", "region_name": self.region.name}
         facts["GeoTransform"] = " ".join(str(float(term)) for term in self.transform.to_gdal())
         if self.region.states:
             return facts | {"region_states": " ".join(self.region.states)}

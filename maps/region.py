@@ -22,7 +22,7 @@ _ELSEWHERE = {"alaska", "ak", "02", "2", "hawaii", "hi", "15", "puertorico", "pr
 _FILE_SUFFIXES = {".gpkg", ".geojson", ".json", ".shp", ".zip", ".kml", ".fgb", ".gdb"}
 _FORMS = (
     'Give state names or codes (Ohio, OH, 39, "New York"), a box as W,S,E,N in degrees, '
-    "or a polygon file."
+    "or a polygon file. A number is a state's FIPS code: for an EPA region, list its states."
 )
 _BORDER_METRES = 3000  # How far the simplified state lines can lie from the true ones.
 _LONGEST_NAME = 5  # Words, as in "Washington District of Columbia".
@@ -146,7 +146,8 @@ def _box(bounds: tuple[float, float, float, float]) -> shapely.Geometry:
 
 
 def _key(text: str) -> str:
-    return re.sub(r"[\W_]", "", text.casefold())
+    """Drop case, spaces and punctuation, but not between digits: 4 6 and 4-6 are not 46."""
+    return re.sub(r"(?<=\d)([\W_]+)(?=\d)|[\W_]", r"\1", text.casefold())
 
 
 @cache
@@ -167,10 +168,10 @@ def _state_codes(specs: Sequence[str]) -> list[str]:
         words = phrase.split()
         while words:
             runs = (words[:count] for count in range(_LONGEST_NAME, 0, -1))
-            run = next((run for run in runs if _key("".join(run)) in _spellings()), None)
+            run = next((run for run in runs if _key(" ".join(run)) in _spellings()), None)
             if run is None:
                 raise MapError(_unknown_state(words))
-            codes.append(_spellings()[_key("".join(run))])
+            codes.append(_spellings()[_key(" ".join(run))])
             words = words[len(run) :]
     if not codes:
         raise MapError(f"The region is empty. {_FORMS}")
@@ -179,7 +180,7 @@ def _state_codes(specs: Sequence[str]) -> list[str]:
 
 def _unknown_state(words: list[str]) -> str:
     text = " ".join(words)
-    if {_key(words[0]), _key("".join(words[:2]))} & _ELSEWHERE:
+    if {_key(words[0]), _key(" ".join(words[:2]))} & _ELSEWHERE:
         return f"The region {text!r} is outside the 48 contiguous states and DC, which we map."
     close = difflib.get_close_matches(text.title(), list(states()["name"]), n=1)
     hint = f"Did you mean {close[0]}? " if close else ""
