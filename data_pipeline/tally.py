@@ -13,6 +13,8 @@ class Tally:
     dropped: dict[str, int] = field(default_factory=dict)
     first_dropped: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, list[str]] = field(default_factory=dict)
+    tables: list[dict[str, Any]] = field(default_factory=list)
+    """How each table was read: name, kind, from_epa, columns, units and ignored."""
     labels: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -34,6 +36,7 @@ class Tally:
             self.drop(rule, count, other.first_dropped[rule])
         for rule, files in other.skipped.items():
             self.skipped.setdefault(rule, []).extend(files)
+        self.tables += other.tables
         self.labels += other.labels
         self.warnings += other.warnings
 
@@ -45,6 +48,7 @@ class Tally:
             "first_dropped": dict(self.first_dropped),
             "skipped_rules": [f"{rule} in {some(files)}" for rule, files in self.skipped.items()],
             "preliminary_rows": self.preliminary_rows,
+            "monitor_tables": list(self.tables),
             "monitor_labels": list(dict.fromkeys(self.labels)),
             "warnings": list(dict.fromkeys(self.warnings)),
         }

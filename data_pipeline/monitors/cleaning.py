@@ -5,7 +5,6 @@ rows are ordered or divided among files.
 """
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -16,11 +15,9 @@ from data_pipeline.monitors.exclusions import Exclusion
 from data_pipeline.monitors.origins import Origins
 from data_pipeline.monitors.records import EVENT_EXCLUDED, NO_EVENT, NO_POC, Options, Records
 from data_pipeline.pollutants import Pollutant
-from data_pipeline.tables.cells import AQS_SITE
+from data_pipeline.tables.cells import known_site
 from data_pipeline.tally import Tally
-from data_pipeline.tasks import MAX_THREADS
 
-OUTSIDE_STATES = ("02", "15", "66", "72", "78", "80", "CC")
 LATITUDES, LONGITUDES = (24.0, 50.0), (-125.5, -66.0)
 MAX_SITE_SPREAD_DEGREES = 0.25
 MAX_UNNAMED_MONITORS = 9
@@ -38,16 +35,19 @@ class PooledRecords:
         def joined(role: str) -> np.ndarray:
             return np.concatenate([part.columns.pop(role) for part in parts])
 
-        with ThreadPoolExecutor(1) as pool:
-            # These are copied while this thread sorts.
-            facts = pool.map(joined, ("lat", "lon", "value"))
-            marks = pool.map(joined, ("standard", "event", "complete", "preliminary"))
-            self.sites, self.site = _merge_codes([(p.sites, p.columns.pop("site")) for p in parts])
-            self.names, self.name = _merge_codes([(p.names, p.columns.pop("name")) for p in parts])
-            self.date, self.poc = joined("date"), joined("poc")
-            self._sort()
-        self.lat, self.lon, self.value = facts
-        self.standard, self.event, self.complete, self.preliminary = marks
+        self.sites, self.site = _merge_codes([(p.sites, p.columns.pop("site")) for p in parts])
+        self.names, self.name = _merge_codes([(p.names, p.columns.pop("name")) for p in parts])
+        self.date, self.poc = joined("date"), joined("poc")
+        self.lat, self.lon, self.value = map(joined, ("lat", "lon", "value"))
+        self.standard, self.event, self.abroad = map(joined, ("standard", "event", "abroad"))
+        self.complete, self.preliminary = joined("complete"), joined("preliminary")
+        self.extra = {
+            role: np.concatenate(
+                [p.extra.get(role, np.full(len(p.columns["line"]), np.nan)) for p in parts]
+            )
+            for role in dict.fromkeys(role for part in parts for role in part.extra)
+        }
+        self._sort()
         self.kept = np.ones(len(self.order), bool)
 
     def _sort(self) -> None:
@@ -116,26 +116,32 @@ def incomplete(rows: PooledRecords, pollutant: Pollutant) -> np.ndarray:
 
 def outside(rows: PooledRecords) -> np.ndarray:
     """Sites outside the contiguous US by their state code or, failing that, their position."""
-    by_code = [bool(AQS_SITE.fullmatch(site)) and site[:2] in OUTSIDE_STATES for site in rows.sites]
     inside = (rows.lat >= LATITUDES[0]) & (rows.lat <= LATITUDES[1])
     inside &= (rows.lon >= LONGITUDES[0]) & (rows.lon <= LONGITUDES[1])
-    return np.array(by_code)[rows.site] | ~inside
+    return rows.abroad | ~inside
 
 
 def listed(rows: PooledRecords, exclusions: Sequence[Exclusion], tally: Tally) -> np.ndarray:
     """Rows on the user's list. Entries that name no site in the files are reported."""
     codes = {site: code for code, site in enumerate(rows.sites)}
-    if unknown := [e for e in exclusions if e.site is not None and e.site not in codes]:
+    found, unknown = np.zeros(len(rows.site), bool), []
+    sorted_key = _site_day_key(rows.site, rows.date).take(rows.order)
+    for entry in exclusions:
+        if entry.site is None:
+            at = np.flatnonzero((rows.date >= entry.first) & (rows.date <= entry.last))
+        elif (code := codes.get(known_site(entry.site, codes))) is None:
+            unknown.append(entry)
+            continue
+        else:
+            ends = _site_day_key(np.full(2, code), np.array([entry.first, entry.last + 1]))
+            at = rows.order[slice(*np.searchsorted(sorted_key, ends))]
+        found[at if entry.poc is None else at[np.isin(rows.poc[at], (entry.poc, NO_POC))]] = True
+    if unknown:
         tally.warnings.append(
             f"{len(unknown):,} of the entries to exclude name a site that is not in the monitor "
             f"files, first {unknown[0].site!r} at {unknown[0].where}."
         )
-    days = [e.day for e in exclusions if e.site is None]
-    named = [(codes[e.site], e.day) for e in exclusions if e.site in codes]
-    sites = [site for site, day in named if day is None]
-    pairs = np.array([pair for pair in named if pair[1] is not None], np.int64).reshape(-1, 2)
-    exact = np.isin(_site_day_key(rows.site, rows.date), _site_day_key(*pairs.T))
-    return exact | np.isin(rows.site, sites) | np.isin(rows.date, np.array(days))
+    return found
 
 
 def duplicate(rows: PooledRecords) -> np.ndarray:
@@ -156,7 +162,8 @@ def clean(
 ) -> tuple[pd.DataFrame, Origins]:
     """One row per site-day, sorted: site and name (both categorical), date, lat, lon, value.
 
-    The index is each row's number among the origins.
+    Then come the options' extra columns that any table has. The index is each row's number
+    among the origins.
     """
     rows = PooledRecords(parts)
     for description, rule in _rules(options, exclusions, tally).items():
@@ -169,9 +176,8 @@ def clean(
 
 def _table(rows: PooledRecords) -> pd.DataFrame:
     kept = rows.order[rows.kept.take(rows.order)]
-    with ThreadPoolExecutor(MAX_THREADS) as pool:
-        sources = (rows.site, rows.date, rows.lat, rows.lon, rows.value, rows.name)
-        site, date, lat, lon, value, name = pool.map(lambda column: column.take(kept), sources)
+    sources = (rows.site, rows.date, rows.lat, rows.lon, rows.value, rows.name)
+    site, date, lat, lon, value, name = (column.take(kept) for column in sources)
     columns = {
         "site": pd.Categorical.from_codes(site, rows.sites),
         "date": (date * np.int64(86_400 * 10**9)).view("datetime64[ns]"),
@@ -179,6 +185,7 @@ def _table(rows: PooledRecords) -> pd.DataFrame:
         "lon": lon,
         "value": value,
         "name": pd.Categorical.from_codes(name, rows.names),
+        **{role: column.take(kept) for role, column in rows.extra.items()},
     }
     return pd.DataFrame(columns, kept, copy=False)
 
@@ -231,6 +238,10 @@ def _average_monitors(rows: PooledRecords) -> None:
     for column in (rows.lat, rows.lon, rows.name):
         at, top = rows.site_days.reduce(column, rows.kept, "max")
         column[at] = top
+    # A user's row keeps its weather even where EPA's row of that day gives the value.
+    for column in rows.extra.values():
+        at, mean = rows.site_days.reduce(column, np.ones_like(rows.kept), "mean")
+        column[at] = np.round(mean, 9)
 
 
 def _merge_codes(parts: list[tuple[list[str], np.ndarray]]) -> tuple[list[str], np.ndarray]:

@@ -1,163 +1,135 @@
-"""The kinds of monitor table, declared as data, and matching a header to one."""
+"""The kinds of monitor table, as column specifications."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import NamedTuple
 
 from data_pipeline.errors import FileError
 from data_pipeline.pollutants import MAXIMUM, MEAN, POLLUTANTS, Pollutant
+from data_pipeline.tables.specs import ColumnSpec, TableSpec, column_flag, plain
 
-# What each column may be called, best name first, as `plain` spells it.
-ROLES = {
-    "state": ("statecode", "statefipscode"),
-    "county": ("countycode", "countyfipscode"),
-    "number": ("sitenum", "sitenumber"),
-    "site": ("siteid", "aqssiteid", "aqsid", "site", "sitecode", "stationid", "station"),
-    "date": ("datelocal", "date", "sampledate", "datetime", "day", "time"),
-    "lat": ("latitude", "sitelatitude", "lat"),
-    "lon": ("longitude", "sitelongitude", "lon", "long", "lng"),
-    "name": ("localsitename", "sitename", "name"),
-    "poc": ("poc",),
-    "parameter": ("parametercode", "aqsparametercode"),
-    "parameter_name": ("parametername", "aqsparameterdescription", "aqsparameterdesc", "parameter"),
-    "duration": ("sampleduration", "durationdescription"),
-    "standard": ("pollutantstandard",),
-    "event": ("eventtype", "exceptionaldatatype"),
-    "percent": ("observationpercent", "percentcomplete"),
-    "unit": ("unitsofmeasure", "units", "unit"),
-    "source": ("source",),
-}
-SITE_PARTS = ("state", "county", "number")
-_KNOWN = {name for names in ROLES.values() for name in names}
-# Names that EPA has given to one and the same column, in files that people stack.
-_RENAMED = (
-    {"siteid", "aqssiteid"},
-    {"sitenum", "sitenumber"},
-    {"localsitename", "sitename"},
-    {"aqsparameterdescription", "aqsparameterdesc"},
-    {"parametername", "parameter"},
-    set(ROLES["duration"]),
-    set(ROLES["event"]),
+SITE = ColumnSpec(
+    "site", "siteid|aqssiteid|aqsid|site|sitecode", "site", otherwise=("stationid|station",)
+)
+SITE_PARTS = (
+    ColumnSpec("state", "statecode|statefipscode", "text"),
+    ColumnSpec("county", "countycode|countyfipscode", "code", width=3),
+    ColumnSpec("number", "sitenum|sitenumber", "code", width=4),
+)
+DATE = ColumnSpec(
+    "date",
+    "datelocal|localdate",
+    "date",
+    required=True,
+    otherwise=(
+        "date|sampledate|datetime|day|time|timestamp|(date)?timelocal|local(date)?time"
+        "|(date|time|datetime)(lst|[ecmp][sd]t)",
+        "startdate|datestart|begindate",
+    ),
+)
+END = ColumnSpec(
+    "end",
+    "(date|day|time)?(end|ending|stop|finish|to|until|till|through|thru)(date|day|time|datetime)?(local)?"
+    "|(last|final)(date|day)",
+    "date",
+)
+LAT = ColumnSpec("lat", "latitude|sitelatitude|lat", "lat")
+LON = ColumnSpec("lon", "longitude|sitelongitude|lon|long|lng", "lon")
+NAME = ColumnSpec("name", "localsitename|sitename", "name", otherwise=("name",))
+POC = ColumnSpec("poc", "poc", "number")
+CODE = ColumnSpec("parameter_code", "parametercode|aqsparametercode", "code")
+POLLUTANT = ColumnSpec(
+    "pollutant",
+    "parametername|aqsparameterdescription|aqsparameterdesc|parameter",
+    "name",
+    otherwise=(
+        "(pollutant|species|compound|analyte|chemical|gas|param)(name|code|id|type)?",
+        "variable(name)?",
+    ),
+)
+_RULES = (
+    POC,
+    ColumnSpec("duration", "sampleduration|durationdescription", "name"),
+    ColumnSpec("standard", "pollutantstandard"),
+    ColumnSpec("event", "eventtype|exceptionaldatatype"),
+    ColumnSpec("percent", "observationpercent|percentcomplete", "number"),
+    ColumnSpec("unit", "unitsofmeasure", otherwise=("units|unit|uom",)),
+    ColumnSpec("source", "source"),
+)
+# Columns that change what a row means, which only users' own tables have.
+_MEANINGS = (
+    replace(END, names="(end|stop)(date|day|time|datetime)(local)?|(date|time)(end|to)|end"),
+    ColumnSpec(
+        "statistic", "statistic|stat|metric|aggregation|(averaging|avg)(period|time)?|duration"
+    ),
+    ColumnSpec("valid", "(is|data)?valid|validity(flag)?"),
+    ColumnSpec("quality", "(qc|qa|qaqc|quality|data)(flag|code|status)?|flag|status|qualifier"),
+    ColumnSpec("zone", "timezone|tz"),
+    ColumnSpec(
+        "monitor", "(monitor|instrument|sensor|device|analy[sz]er|sampler)(id|name|number)?", "name"
+    ),
+)
+_MDA8 = (
+    "(?=.*(mda8|8h|dma?8))"
+    "(daily|o3|ozone|max(imum)?|8h(r|our)?|mda8|dma?8h?|avg|average|mean|conc(entration)?)+"
 )
 _SUMMARY_COLUMNS = {"validdaycount", "requireddaycount", "quarterlycriteriamet"}
-_R_PREFIX = re.compile(r"^(Data\.|i\.\.|i_|(?i:x?[._<]*u[._+]+feff[._>]*))")
-_NOTE = re.compile(r"\(.*\)|\[.*\]")
-_UNIT_SUFFIX = re.compile(r"(.+?)(?:in)?(ppb|ppm|ugm3)v?")
-_SYNONYMS = {"ozone": ("o3", "mda8", "mda8o3", "o3mda8", "mda8ozone", "ozonemda8")}
 
-
-def plain(text: object) -> str:
-    """A header or label without the spelling that programs change.
-
-    >>> plain("X1st.Max.Value"), plain("first_max_value"), plain("1st Max Value")
-    ('1stmaxvalue', '1stmaxvalue', '1stmaxvalue')
-    """
-    return _plain(str(text))
-
-
-@lru_cache(2**12)
-def _plain(text: str) -> str:
-    lower = re.sub("[µμ\ufffd]g", "ug", text.lower()).replace("³", "3")
-    return re.sub(r"^(x1st|first)", "1st", re.sub(r"[^a-z0-9]", "", lower))
-
-
-@lru_cache(2**12)
-def heading(cell: str) -> str:
-    """A column's plain name, without a note in brackets or what R makes of a BOM or a JSON key.
-
-    >>> heading("Date (Local)"), heading("X.U.FEFF.Date"), heading("Data.site_number")
-    ('date', 'date', 'sitenumber')
-    """
-    return plain(_NOTE.sub("", _R_PREFIX.sub("", cell)))
-
-
-def _bare(header: Sequence[str]) -> list[str]:
-    """The header without R's prefixes, except where one tells two columns apart."""
-    taken = set(map(plain, header))
-    return [cell if plain(bare := _R_PREFIX.sub("", cell)) in taken else bare for cell in header]
+_VALUE = ColumnSpec("value", "value|1stmaxvalue", "number")
+ANY_LAYOUT = TableSpec(
+    "a monitor table",
+    [
+        SITE,
+        replace(DATE, required=False),
+        LAT,
+        LON,
+        _VALUE,
+        *SITE_PARTS,
+        NAME,
+        CODE,
+        POLLUTANT,
+        *_RULES,
+    ],
+)
+"""Enough to find the header, from which `layout_of` then tells the rest."""
+RESERVED_ROLES = (*(column.role for column in (*ANY_LAYOUT.columns, *_MEANINGS)), "exclude")
 
 
 @dataclass(frozen=True)
 class Layout:
-    """One kind of table, known by the column that holds its values."""
+    """One kind of monitor table, known by the column that holds its values."""
 
     name: str
-    value_names: Callable[[Pollutant], tuple[str, ...]]
     rule_columns: tuple[str, ...] = ()
     """Columns that the kind comes with and that a cleaning rule reads."""
     from_epa: bool = True
-    month_first: bool = False
 
 
 AIRDATA = Layout(
     "an AirData file or API reply",
-    lambda pollutant: (pollutant.column, pollutant.column.replace("Max ", "Maximum ")),
-    ("parameter", "duration", "standard", "event", "percent", "poc"),
+    ("parameter_code", "duration", "standard", "event", "percent", "poc"),
 )
-DOWNLOAD = Layout(
-    'a "Download Daily Data" file',
-    lambda pollutant: (pollutant.download_column,),
-    ("parameter", "percent", "poc"),
-    month_first=True,
-)
-OWN = Layout(
-    "your own table",
-    lambda p: ("value", p.name, p.label, *_SYNONYMS.get(p.name, ()), "concentration"),
-    from_epa=False,
-)
-LAYOUTS = (AIRDATA, DOWNLOAD, OWN)
+DOWNLOAD = Layout('a "Download Daily Data" file', ("parameter_code", "percent", "poc"))
+OWN = Layout("your own monitor table", from_epa=False)
 
 
-class Twin(NamedTuple):
-    """A further column for a role, as when tables with different spellings are bound together."""
-
-    role: str
-    position: int
-
-
-@dataclass(frozen=True)
-class Match:
-    """A header understood: where each role's column is, and any unit in the value's name."""
-
-    layout: Layout
-    columns: dict[str, int]
-    twins: dict[str, Twin]
-    unit: str = ""
-
-    def without(self, role: str) -> "Match":
-        """The same, with one role left unread."""
-        columns = {name: at for name, at in self.columns.items() if name != role}
-        twins = {key: twin for key, twin in self.twins.items() if twin.role != role}
-        return replace(self, columns=columns, twins=twins)
+def pollutant_names(pollutant: Pollutant) -> str:
+    """An expression for what users call a pollutant's daily values."""
+    ozone = ["o3", _MDA8] if pollutant.name == "ozone" else []
+    return "|".join([plain(pollutant.name), plain(pollutant.label), *ozone])
 
 
-def header_score(cells: Sequence[object]) -> int:
-    """How many cells of a row are known column names."""
-    return len(_KNOWN.intersection(heading(str(cell)) for cell in cells))
+def header_spec(pollutant: Pollutant) -> TableSpec:
+    """`ANY_LAYOUT`, in which the pollutant's names also count towards a header."""
+    named = ColumnSpec("pollutant's values", pollutant_names(pollutant))
+    return replace(ANY_LAYOUT, columns=[*ANY_LAYOUT.columns, named])
 
 
-def is_header(cells: Sequence[object]) -> bool:
-    """Whether a row has too many column names to be anything but a monitor table's header."""
-    return header_score(cells) >= 3
-
-
-def find_columns(header: Sequence[str], file: str) -> dict[str, int]:
-    """The position of each role's column. No two may have the same name."""
-    names = list(map(heading, header))
-    return {
-        role: _only([position for position in at if names[position] == names[at[0]]], header, file)
-        for role, at in _role_positions(header).items()
-    }
-
-
-def _role_positions(header: Sequence[str]) -> dict[str, list[int]]:
-    names = [plain(_NOTE.sub("", cell)) for cell in _bare(header)]
-    found = {role: at for role, aliases in ROLES.items() if (at := _positions(names, aliases))}
-    unused = ["site"] if all(part in found for part in SITE_PARTS) else [*SITE_PARTS]
-    unused += ["parameter_name"] if "parameter" in found else []
-    return {role: at for role, at in found.items() if role not in unused}
+def site_columns(header: Sequence[str], chosen: Mapping[str, str]) -> list[ColumnSpec]:
+    """EPA's three parts of a site's code if all are there, or else the one column."""
+    found = TableSpec("", [replace(SITE, names="", otherwise=()), *SITE_PARTS]).match(
+        header, chosen
+    )
+    return [*SITE_PARTS] if found.keys() == {"state", "county", "number"} else [SITE]
 
 
 def other_pollutant(header: Sequence[str], pollutant: Pollutant) -> Pollutant | None:
@@ -169,73 +141,49 @@ def other_pollutant(header: Sequence[str], pollutant: Pollutant) -> Pollutant | 
     return named[0] if named else None
 
 
-def match(header: Sequence[str], pollutant: Pollutant, file: str) -> Match:
-    """Find the layout and columns of a monitor table, or say what it lacks."""
-    found, cells = _role_positions(header), list(map(plain, _bare(header)))
-    _refuse_summary(cells, file)
-    columns = {role: at[0] for role, at in found.items()}
-    twins = {f"{role} {at}": Twin(role, at) for role in found for at in found[role][1:]}
-    _require_columns(columns, header, file)
-    parts = [_UNIT_SUFFIX.fullmatch(cell) for cell in cells]
-    names = [part[1] if part else cell for part, cell in zip(parts, cells, strict=True)]
-    for layout in LAYOUTS:
-        if at := _positions(names, [plain(name) for name in layout.value_names(pollutant) if name]):
-            position = _only(at, header, file)
-            part = parts[position]
-            return Match(layout, {**columns, "value": position}, twins, part[2] if part else "")
-    raise FileError(_no_value_message(names, pollutant, file))
+def download_columns(but: Pollutant) -> str:
+    """An expression for the value's heading in the downloads of all pollutants but one."""
+    return "|".join(plain(p.download_column) for p in POLLUTANTS.values() if p.code != but.code)
 
 
-def _positions(names: list[str], aliases: Sequence[str]) -> list[int]:
-    """The columns with the best of the aliases, then those with EPA's other name for it."""
-    best = next((alias for alias in aliases if alias in names), None)
-    same = next((group for group in _RENAMED if best in group), {best})
-    usable = dict.fromkeys(alias for alias in aliases if alias in same)
-    return [at for alias in usable for at, name in enumerate(names) if name == alias]
-
-
-def _only(positions: list[int], header: Sequence[str], file: str) -> int:
-    if len(positions) > 1:
-        name = header[positions[0]]
-        raise FileError(f"{file} has more than one column named like {name!r}. Keep only one.")
-    return positions[0]
-
-
-def _refuse_summary(names: list[str], file: str) -> None:
-    if _SUMMARY_COLUMNS.intersection(names) and plain(MEAN) in names and "datelocal" not in names:
+def layout_of(
+    header: Sequence[str], pollutant: Pollutant, chosen: Mapping[str, str], file: str
+) -> tuple[Layout, TableSpec]:
+    """The kind of a monitor table and the columns to read from it."""
+    names = set(map(plain, header))
+    if _SUMMARY_COLUMNS & names and plain(MEAN) in names and "datelocal" not in names:
         raise FileError(
             f"{file} is an annual or quarterly summary, and daily values are needed. Use AirData's "
             "daily files or the API's dailyData, or leave the file out."
         )
-
-
-def _require_columns(columns: dict[str, int], header: Sequence[str], file: str) -> None:
-    needs = {
-        "site": "site (or State Code, County Code and Site Num)",
-        "date": "date",
-        "lat": "lat (latitude)",
-        "lon": "lon (longitude)",
+    coded = bool(TableSpec("", [CODE]).match(header, chosen))
+    airdata = plain(pollutant.column)
+    values = {
+        AIRDATA: f"{airdata}|{airdata.replace('max', 'maximum')}",
+        DOWNLOAD: plain(pollutant.download_column),
+        OWN: f"value|concentration|{pollutant_names(pollutant)}",
     }
-    present = {*columns, "site"} if "number" in columns else set(columns)
-    fix = "add or rename the columns, or leave the file out"
-    if needs.keys() - present == {"site"} and "name" in columns:
-        fix = f"if {header[columns['name']]!r} tells the sites apart, rename it to site"
-    if missing := [text for role, text in needs.items() if role not in present]:
-        raise FileError(
-            f"{file} has no column for {'; '.join(missing)}. A monitor table needs site, date, "
-            f"lat, lon and value: {fix}."
-        )
-
-
-def _no_value_message(names: list[str], pollutant: Pollutant, file: str) -> str:
+    for layout, value_names in values.items():
+        value = ColumnSpec("value", value_names, "number")
+        if TableSpec("", [value]).match(header, None if layout.from_epa else chosen):
+            if layout is DOWNLOAD and coded:  # Pasted downloads: their codes tell the rows apart.
+                value = replace(value, otherwise=(download_columns(but=pollutant),))
+            columns = [*site_columns(header, chosen), DATE, LAT, LON, value, NAME, *_RULES]
+            columns += [CODE if coded else POLLUTANT, *(() if layout.from_epa else _MEANINGS)]
+            return layout, TableSpec("a monitor table", columns)
     for column in (MEAN, MAXIMUM):
         if plain(column) in names:
-            return (
+            raise FileError(
                 f"{file} has {column!r} but not {pollutant.column!r}, which holds the "
                 f"{pollutant.statistic} of {pollutant.label}. The two differ: use a copy of "
                 "the file that has that column."
             )
-    return (
-        f"{file} has no column of {pollutant.label} values. Name the column 'value', in "
-        f"{pollutant.unit}, or keep EPA's {pollutant.column!r}. Only daily data can be read."
+    raise FileError(
+        f"{file} has no column of {pollutant.label} values among {', '.join(header)[:300]}. Name "
+        f"it 'value', or say which it is with {column_flag('value')}. Only daily data can be read."
     )
+
+
+def find_columns(header: Sequence[str], file: str) -> dict[str, int]:  # TEMPORARY
+    """The position of each role's column."""
+    return {role: found[0].position for role, found in ANY_LAYOUT.match(header).items()}

@@ -1,18 +1,18 @@
 """Reading any mix of monitor files into one row per site and day."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from data_pipeline.errors import CoverageError, FileError, SettingError, UnknownFileError
 from data_pipeline.files import existing, files_under, is_netcdf
 from data_pipeline.monitors.cleaning import OUTSIDE, clean
-from data_pipeline.monitors.exclusions import Exclusion, read_exclusions
-from data_pipeline.monitors.layouts import is_header
+from data_pipeline.monitors.exclusions import EVER, Exclusion, exclusion_tables, read_exclusions
+from data_pipeline.monitors.layouts import ANY_LAYOUT, DATE, RESERVED_ROLES, header_spec
 from data_pipeline.monitors.origins import Origins
 from data_pipeline.monitors.records import IMPOSSIBLE, UNREADABLE, Options, Records, read_records
 from data_pipeline.monitors.units import check_unit
@@ -20,7 +20,9 @@ from data_pipeline.pollutants import Pollutant, get_pollutant
 from data_pipeline.sources import as_tuple
 from data_pipeline.tables.containers import TABLE_SUFFIXES, open_sheets
 from data_pipeline.tables.dates import check_date_order
-from data_pipeline.tally import Tally
+from data_pipeline.tables.specs import ColumnSpec, TableSpec
+from data_pipeline.tables.table import UserTable, read_headers, read_tables
+from data_pipeline.tally import Tally, some
 from data_pipeline.tasks import run_each
 
 EVENT_CHOICES = ("keep", "drop-flagged")
@@ -36,20 +38,32 @@ def read_monitors(
     exclude: Any = None,
     date_order: str | None = None,
     unit: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    position: tuple[float, float] | None = None,
 ) -> pd.DataFrame:
     """Read and clean daily monitor data, of every month.
 
     `paths` is any mix of files, folders and DataFrames. `events="drop-flagged"` leaves out days
     with an exceptional event, and `exclude` is a table of sites and dates to leave out.
-    `date_order` ("mdy" or "dmy") and `unit` settle files that are ambiguous.
+    `date_order` ("mdy" or "dmy"), `unit` and `columns` ({role: heading}) settle files that are
+    ambiguous. `position` is the (lat, lon) of a one-site table that has none.
 
     Returns site, date, lat, lon and value (in the pollutant's unit), sorted by site and date.
-    `.attrs` has `rows_read`, and `dropped` and `first_dropped` by rule; warnings are logged.
+    `.attrs` has `rows_read`, `dropped` and `first_dropped` by rule, and how each of the
+    `monitor_tables` was read; warnings are logged.
+
+    >>> table = pd.DataFrame({"site": "A", "date": ["2023-06-07"], "Peak (ppm)": 0.071})
+    >>> read_monitors(table, columns={"value": "Peak"}, position=(40.7, -74))["value"].tolist()
+    [71.0]
     """
-    options = replace(checked_options(pollutant, events, date_order, unit), site_names=False)
-    tally = Tally()
-    tables = monitor_tables(paths, tally.warnings)
-    frame, _ = site_days(tables, options, read_exclusions(exclude, date_order), tally)
+    options, tally = (
+        checked_options(pollutant, events, date_order, unit, columns, position),
+        Tally(),
+    )
+    if unknown := [role for role in options.columns if role not in RESERVED_ROLES]:
+        tally.warnings.append(f"No monitor table has the role {some(unknown)}, so it is not used.")
+    tables = monitor_tables(paths, tally.warnings, columns)
+    frame, _ = site_days(tables, options, read_exclusions(exclude, options, tally.warnings), tally)
     frame = frame.drop(columns="name").assign(site=site_text(frame["site"])).reset_index(drop=True)
     frame.attrs = tally.to_record()
     for warning in frame.attrs["warnings"]:
@@ -63,17 +77,44 @@ def site_text(sites: pd.Series) -> Any:
 
 
 def checked_options(
-    pollutant: str | Pollutant, events: str, date_order: str | None, unit: str | None
+    pollutant: str | Pollutant,
+    events: str = "keep",
+    date_order: str | None = None,
+    unit: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    position: Sequence[float] | None = None,
+    extra: Sequence[ColumnSpec] = (),
+    convert: Callable[[UserTable, str], np.ndarray] = UserTable.values,
 ) -> Options:
     """The reading options, refused now if one is not usable."""
     if events not in EVENT_CHOICES:
         raise SettingError(f"Unknown events choice {events!r}. Use {' or '.join(EVENT_CHOICES)}.")
     check_date_order(date_order)
-    check_unit(unit, get_pollutant(pollutant))
-    return Options(get_pollutant(pollutant), events, date_order, unit)
+    pollutant, columns = get_pollutant(pollutant), {} if columns is None else columns
+    check_unit(unit, pollutant)
+    if not isinstance(columns, Mapping) or not all(isinstance(h, str) for h in columns.values()):
+        raise SettingError(
+            f"Cannot use the columns {columns!r}. Give them like {{'value': 'MDA8'}}."
+        )
+    if taken := [column.role for column in extra if column.role in RESERVED_ROLES]:
+        raise SettingError(
+            f"A covariate cannot be called {taken[0]!r}, which means something else in a monitor "
+            f"table. Give it another name with --column OTHER={taken[0]}."
+        )
+    place = None
+    if position is not None:
+        numbers = pd.to_numeric(pd.Series(position), errors="coerce").tolist()
+        if len(numbers) != 2 or not (abs(numbers[0]) <= 90 and -180 <= numbers[1] <= 360):
+            raise SettingError(
+                f"Cannot use the position {position}. Give LAT LON, like 40.74 -111.87."
+            )
+        place = (float(numbers[0]), round(float(numbers[1]) - 360 * (numbers[1] > 180), 10))
+    return Options(pollutant, events, date_order, unit, dict(columns), place, tuple(extra), convert)
 
 
-def monitor_tables(sources: Any, notes: list[str]) -> list[Table]:
+def monitor_tables(
+    sources: Any, notes: list[str], columns: Mapping[str, str] | None = None
+) -> list[Table]:
     """The files and DataFrames that sources stand for. Files passed over go in `notes`."""
     tables: list[Table] = []
     for source in as_tuple(sources):
@@ -81,25 +122,24 @@ def monitor_tables(sources: Any, notes: list[str]) -> list[Table]:
             tables.append(source)
         elif not (path := existing(source)).is_dir():
             tables.append(path)
-        elif found := [file for file in files_under(path) if _is_table(file, notes)]:
+        elif found := [file for file in files_under(path) if _is_table(file, notes, columns)]:
             tables += found
         else:
-            raise FileError(f"The folder {path} has no monitor files. Check the path (--aqs).")
+            raise FileError(f"The folder {path} has no monitor files. Check the path (--monitors).")
     if not tables:
         raise SettingError("No monitor files were given. Pass at least one file or folder.")
     return tables
 
 
-def _is_table(file: Path, notes: list[str]) -> bool:
+def _is_table(file: Path, notes: list[str], columns: Mapping[str, str] | None) -> bool:
     """Whether to read a file found in a folder. One named like a table must prove to be one."""
     if file.suffix.lower() in TABLE_SUFFIXES:
         return True
     if is_netcdf(file):
         return False
     try:
-        with open_sheets(file, []) as sheets:
-            if any(is_header(sheet.header) for sheet in sheets):
-                return True
+        if any(ANY_LAYOUT.score(h, columns) >= 3 for h in read_headers(file, ANY_LAYOUT, columns)):
+            return True
     except UnknownFileError:
         pass
     notes.append(f"Skipped {file}: it is not a monitor table.")
@@ -119,6 +159,7 @@ def site_days(
     for records, account in run_each(_read_table, jobs, client, "Monitors", thread_safe=True):
         parts += records
         tally.add(account)
+    _check_choices(parts, options, tally)
     cleaned = clean(parts, options, exclusions, tally) if parts else None
     if cleaned is None or cleaned[0].empty:
         raise CoverageError(_nothing_left(options.pollutant, tally))
@@ -128,9 +169,45 @@ def site_days(
 
 def _read_table(table: Table, options: Options) -> tuple[list[Records], Tally]:
     tally = Tally()
-    with open_sheets(table, tally.warnings) as sheets:
+    with open_sheets(
+        table, tally.warnings, header_spec(options.pollutant), options.columns
+    ) as sheets:
         parts = [read_records(sheet, options, tally) for sheet in sheets]
     return [part for part in parts if part is not None], tally
+
+
+def _check_choices(parts: Sequence[Records], options: Options, tally: Tally) -> None:
+    """Refuse a heading for the values that no table has, and one position for several sites."""
+    if (heading := options.columns.get("value")) is not None and parts:
+        chosen = TableSpec("", [ColumnSpec("value", "")])
+        if not any(chosen.match([t["columns"]["value"]], options.columns) for t in tally.tables):
+            raise SettingError(
+                f"No monitor table has the column {heading!r}. Check --column value."
+            )
+    placed = [
+        pd.DataFrame(
+            {
+                "site": np.array(p.sites)[p.columns["site"]],
+                "date": p.columns["date"],
+                "value": p.columns["value"],
+            }
+        )
+        .groupby(["site", "date"], as_index=False)
+        .mean()
+        for p in parts
+        if p.placed
+    ]
+    if placed:
+        rows = pd.concat(placed).drop_duplicates()
+        if rows["site"].nunique() > 1 or rows["date"].duplicated().any():
+            raise FileError(
+                "--position places one site, but the tables without lat and lon hold several, or "
+                "disagree on a day. Add the columns site, lat and lon."
+            )
+    elif options.position and parts:
+        tally.warnings.append(
+            "--position is not used: every monitor table has its own lat and lon."
+        )
 
 
 def _warnings(tally: Tally) -> list[str]:
@@ -159,3 +236,41 @@ def _nothing_left(pollutant: Pollutant, tally: Tally) -> str:
         )
     account = "; ".join([f"{tally.rows_read:,} rows read", *reasons])
     return " ".join([f"No {pollutant.label} data is left: {account}.", *tally.warnings[:3], fix])
+
+
+def count_dated_rows(path: Path) -> int:
+    """How many rows a monitor file has. Reading to the end also checks a zip's checksum."""
+    return sum(map(len, read_tables(path, TableSpec("a monitor table", [DATE]))))
+
+
+def describe_monitors(source: Table, options: Options) -> dict[str, Any]:
+    """What a monitor file would be read as, in plain values. Raises what reading it would."""
+    tally = Tally()
+    rows, _ = site_days([source], options, [], tally)
+    ranges = {
+        name: [float(rows[name].min()), float(rows[name].max())]
+        for name in rows.select_dtypes(float)
+    }
+    return {
+        **tally.to_record(),
+        "site_days": len(rows),
+        "sites": rows["site"].unique().tolist(),
+        "dates": [f"{day:%Y-%m-%d}" for day in (rows["date"].min(), rows["date"].max())],
+        "ranges": ranges,
+        "mean": float(rows["value"].mean()),
+    }
+
+
+def describe_exclusions(source: Table, options: Options) -> dict[str, Any]:
+    """What a list to exclude would be read as, in plain values. Raises what reading it would."""
+    notes: list[str] = []
+    read = exclusion_tables(source, options, notes)
+    entries = [entry for _, found in read for entry in found]
+    days = sorted(day for e in entries for day in (e.first, e.last) if abs(day) < EVER)
+    return {
+        "tables": [{"name": t.name, "columns": t.headings, "ignored": t.ignored} for t, _ in read],
+        "entries": len(entries),
+        "sites": list(dict.fromkeys(entry.site or "every site" for entry in entries)),
+        "dates": [str(np.datetime64(day, "D")) for day in days[:1] + days[-1:]],
+        "warnings": notes,
+    }

@@ -1,30 +1,22 @@
-"""From one table's text to typed monitor records, with the unreadable rows set aside."""
+"""From one table to typed monitor records, with the unreadable rows set aside."""
 
 import re
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from data_pipeline.errors import FileError
-from data_pipeline.monitors import units
-from data_pipeline.monitors.layouts import Match, match, other_pollutant, plain
-from data_pipeline.monitors.selection import OTHER_POLLUTANT, check_unmixed, selected_rows
+from data_pipeline.monitors import layouts, selection, units
+from data_pipeline.monitors.layouts import Layout
+from data_pipeline.monitors.sites import positions, sites
 from data_pipeline.pollutants import Pollutant
-from data_pipeline.tables.cells import (
-    Column,
-    degrees,
-    digits,
-    is_missing,
-    number,
-    rows_where,
-    run_starts,
-    site_id,
-)
-from data_pipeline.tables.dates import TIME_OF_DAY, read_dates
+from data_pipeline.tables.cells import digits, is_missing
+from data_pipeline.tables.dates import TIME_OF_DAY, check_local
 from data_pipeline.tables.sheets import Sheet
+from data_pipeline.tables.specs import ColumnSpec, TableSpec, plain
+from data_pipeline.tables.table import UserTable, read_sheet
 from data_pipeline.tally import Tally, some
 
 UNREADABLE = "unreadable"
@@ -34,25 +26,29 @@ NO_EVENT, EVENT_INCLUDED, EVENT_EXCLUDED = 0, 1, 2
 NO_POC = -1
 COMPLETE_PERCENT = 75
 SKIPPED = {
-    "parameter": "pollutant check (no Parameter Code column)",
+    "parameter_code": "pollutant check (no Parameter Code column)",
     "duration": "sample duration (no Sample Duration column)",
     "standard": "newest standard (no Pollutant Standard column)",
     "event": "exceptional events (no Event Type column)",
     "percent": "completeness (no Observation Percent or Percent Complete column)",
     "poc": "one value per monitor (no POC column)",
 }
-_EVENTS = {"noevents": NO_EVENT, "included": EVENT_INCLUDED, "eventsincluded": EVENT_INCLUDED}
 
 
 @dataclass(frozen=True)
 class Options:
-    """The settings that reading one file needs."""
+    """The settings that reading one file needs; see `read_monitors`."""
 
     pollutant: Pollutant
     events: str = "keep"
     date_order: str | None = None
     unit: str | None = None
-    site_names: bool = True
+    columns: Mapping[str, str] = field(default_factory=dict)
+    position: tuple[float, float] | None = None
+    extra: tuple[ColumnSpec, ...] = ()
+    """Further numeric columns to carry along, each under its role's name."""
+    convert: Callable[[UserTable, str], np.ndarray] = UserTable.values
+    """Gives one table's values of such a role, in a unit that is the same for every table."""
 
 
 @dataclass(frozen=True)
@@ -62,233 +58,192 @@ class Records:
     origin: str
     """Put before a line number, this gives a row's place."""
     columns: dict[str, np.ndarray]
+    extra: dict[str, np.ndarray]
     sites: list[str]
     names: list[str]
+    placed: bool
+    """Whether the position is the one given with the options."""
 
 
 def read_records(sheet: Sheet, options: Options, tally: Tally) -> Records | None:
     """The readable rows of the pollutant; None if the table has no rows of it."""
-    if other := other_pollutant(sheet.header, options.pollutant):
-        _count_other_pollutant(sheet, other, options.pollutant, tally)
+    pollutant = options.pollutant
+    if other := layouts.other_pollutant(sheet.header, pollutant):
+        value = ColumnSpec("value", layouts.download_columns(but=pollutant), "number")
+        dated = replace(layouts.DATE, required=False)
+        count = len(read_sheet(sheet, TableSpec("", [layouts.SITE, dated, layouts.POC, value])))
+        tally.rows_read += count
+        tally.drop(selection.OTHER_POLLUTANT, count, sheet.name)
+        tally.warnings.append(
+            f"{sheet.name} holds {other.label}: read it with --pollutant {other.name}."
+        )
         return None
-    found = match(sheet.header, options.pollutant, sheet.name)
-    _note_skipped_rules(sheet, found, options, tally)
-    if not options.site_names:
-        found = found.without("name")
-    table = selected_rows(sheet, found, options.pollutant, tally)
-    tally.rows_read += len(sheet.overlong)
+
+    layout, spec = layouts.layout_of(sheet.header, pollutant, options.columns, sheet.name)
+    spec = replace(spec, columns=[*spec.columns, *options.extra])
+    table = read_sheet(sheet, spec, options.columns, options.date_order)
+    table = replace(table, month_first=layout is layouts.DOWNLOAD)
+    if "parameter_code" in table and not pollutant.code:
+        raise FileError(
+            f"{sheet.name} has EPA parameter codes, but the pollutant {pollutant.name} "
+            "has none to pick its rows by. Add its code to its definition."
+        )
+    for role in dict.fromkeys([*layout.rule_columns, *["event"] * (options.events != "keep")]):
+        if role not in table:
+            tally.skip(SKIPPED[role], sheet.name)
+    tally.rows_read += len(table) + len(sheet.overlong)
     if sheet.overlong:
         first = f"{sheet.where(sheet.overlong[0])}: more cells than the header"
         tally.drop(UNREADABLE, len(sheet.overlong), first)
-    if table is None:
-        tally.warnings.append(f"{sheet.name} has no rows of {_wanted(options.pollutant)}.")
+    table = selection.selected_rows(table, layout, pollutant, tally)
+    if not len(table):
+        tally.warnings.append(
+            f"{sheet.name} has no rows of {pollutant.label} as a {pollutant.statistic}."
+        )
         return None
     tally.labels += [sheet.label] if sheet.label else []
-    records = _Interpreter(sheet, table, found, options, tally).records()
-    check_unmixed(records.columns, sheet, found)
-    return records
+    return _records(table, layout, options, tally)
 
 
-def _wanted(pollutant: Pollutant) -> str:
-    return f"{pollutant.label} as a {pollutant.statistic}"
-
-
-def _count_other_pollutant(sheet: Sheet, other: Pollutant, wanted: Pollutant, tally: Tally) -> None:
-    position = list(map(plain, sheet.header)).index(plain(other.download_column))
-    count, ours = 0, {plain(wanted.download_column)} - {""}
-    for batch in sheet.batches({"value": position}):
-        if (headers := rows_where(batch["value"], lambda text: plain(text) in ours)).any():
-            raise sheet.second_header(batch["line"][headers.argmax()].as_py())
-        count += len(batch)
-    tally.rows_read += count
-    tally.drop(OTHER_POLLUTANT, count, sheet.name)
-    tally.warnings.append(
-        f"{sheet.name} holds {other.label}: read it with --pollutant {other.name}."
+def _records(table: UserTable, layout: Layout, options: Options, tally: Tally) -> Records:
+    pollutant = options.pollutant
+    lat, lon = positions(table, options.position)
+    site, abroad = sites(table, lat, lon, layout.from_epa)
+    dates, raw, poc, percent = (table.values(role) for role in ("date", "value", "poc", "percent"))
+    _check_daily(table, site.codes, dates, pollutant)
+    values, stated, bad_unit = units.converted(table, raw, layout, pollutant, options.unit)
+    faults = {
+        "number" if "number" in table else "site": ~site.filled(),
+        "date": np.isnat(dates),
+        "lat": np.isnan(lat),
+        "lon": np.isnan(lon),
+        "unit": bad_unit,
+        "value": table.unreadable("value", raw),
+        "parameter_code": table.text("parameter_code").map(lambda t: not digits(t, 5), bool),
+        "duration": table.text("duration").map(lambda text: not plain(text), bool),
+        "poc": table.unreadable("poc", poc) | (poc < 0) | (poc > 999),
+        "percent": table.unreadable("percent", percent),
+    }
+    keep = _usable(
+        table, {role: faults[role] for role in faults if role in table}, values, pollutant, tally
     )
+    names = table.text("name")
+    columns = {
+        "site": site.codes,
+        "date": dates.astype(np.int32),
+        "lat": lat,
+        "lon": lon,
+        "value": values,
+        "name": names.codes,
+        "line": table.lines.astype(np.int32),
+        "abroad": abroad,
+        "poc": np.where((poc >= 0) & (poc <= 999), poc, NO_POC).astype(np.int16),
+        "complete": ~(percent < COMPLETE_PERCENT),
+        "standard": table.text("standard").map(_standard_year, np.int16),
+        "event": table.text("event").map(lambda text: _event(text, table.name, tally), np.int8),
+        "preliminary": table.text("source").map(lambda text: plain(text) == "airnow", bool),
+    }
+    if not keep.all():
+        columns = {role: column[keep] for role, column in columns.items()}
+    selection.check_unmixed(table, layout, columns)
+    if not layout.from_epa:
+        selection.check_repeats(table, columns)
+
+    extra = {}
+    for role in (column.role for column in options.extra if column.role in table):
+        if (bad := table.unreadable(role, table.values(role))).any():
+            first = table.show(bad.argmax(), role)
+            tally.warnings.append(
+                f"{bad.sum():,} cell(s) of {role} are not numbers, first at {first}."
+            )
+        extra[role] = options.convert(table, role)[keep]
+    if "site" not in table and "number" not in table:
+        tally.warnings.append(
+            f"{table.name} has no site column, and is read as {len(site.texts):,} site(s): "
+            f"{some(site.texts)}."
+        )
+    tally.preliminary_rows += int(columns["preliminary"].sum())
+    tally.tables.append(
+        {
+            "name": table.name,
+            "kind": layout.name,
+            "from_epa": layout.from_epa,
+            "columns": table.headings,
+            "units": {"value": stated} | {role: table.units[role] for role in extra},
+            "ignored": table.ignored,
+        }
+    )
+    texts = ["" if is_missing(text) else text for text in names.texts]
+    origin = f"{table.name}, {table.sheet.row_word}"
+    return Records(origin, columns, extra, site.texts, texts, placed="lat" not in table)
 
 
-def _note_skipped_rules(sheet: Sheet, found: Match, options: Options, tally: Tally) -> None:
-    if "parameter" in found.columns and not options.pollutant.code:
+def _check_daily(
+    table: UserTable, site: np.ndarray, dates: np.ndarray, pollutant: Pollutant
+) -> None:
+    """Refuse rows that are not each one local day of one sample duration."""
+    fix = f"Reduce it to one {pollutant.statistic} a day."
+    column = table.text("date")
+    if len({time[0] for time in map(TIME_OF_DAY.search, column.texts) if time}) > 1:
+        stamps = pd.DataFrame({"site": site, "date": dates, "stamp": column.codes}).dropna()
+        if stamps.drop_duplicates().duplicated(["site", "date"]).mean() > 0.25:
+            raise FileError(f"{table.name} has several times of day for a site and date. {fix}")
+    if {plain(text) for text in table.text("zone").texts} & {"utc", "gmt", "z"}:
+        check_local(column, table.headings["date"], table.where, in_utc=True)
+    if "end" in table and (long := table.values("end") - dates > np.timedelta64(1, "D")).any():
         raise FileError(
-            f"{sheet.name} has EPA parameter codes, but the pollutant {options.pollutant.name} "
-            "has none to pick its rows by. Add its code to its definition."
+            f"{table.show(long.argmax(), 'date', 'end')}: the row covers several days. {fix}"
         )
-    needed = [*found.layout.rule_columns, *(["event"] if options.events != "keep" else [])]
-    for role in dict.fromkeys(needed):
-        if role not in found.columns:
-            tally.skip(SKIPPED[role], sheet.name)
-
-
-class _Interpreter:
-    """Reads each column of one table, and sets aside the rows that make no sense."""
-
-    def __init__(
-        self, sheet: Sheet, table: pa.Table, found: Match, options: Options, tally: Tally
-    ) -> None:
-        self.sheet, self.found, self.options, self.tally = sheet, found, options, tally
-        self.lines = table["line"].to_numpy().astype(np.int32)
-        self.cells = {role: Column.of(table[role]) for role in found.columns}
-        self.keep = np.ones(len(table), bool)
-        self.faults: list[tuple[str, np.ndarray]] = []
-
-    def records(self) -> Records:
-        site, sites = self._sites()
-        names = self._column("name")
-        columns = {
-            "site": site,
-            "date": self._dates(site),
-            "lat": self._degrees("lat", 90),
-            "lon": self._degrees("lon", 180),
-            "value": self._values(),
-            "name": names.codes.astype(np.int32),
-            "line": self.lines,
-            **self._qualifiers(),
-        }
-        self._drop_unusable(columns["value"])
-        if not self.keep.all():
-            columns = {role: values[self.keep] for role, values in columns.items()}
-        self.tally.preliminary_rows += int(columns["preliminary"].sum())
-        texts = ["" if is_missing(text) else text for text in names.texts]
-        return Records(f"{self.sheet.name}, {self.sheet.row_word}", columns, sites, texts)
-
-    def _where(self, row: int) -> str:
-        return self.sheet.where(self.lines[row])
-
-    def _column(self, role: str) -> Column:
-        return self.cells.get(role) or Column([""], np.zeros(len(self.lines), np.intp))
-
-    def _fault(self, role: str, rows: np.ndarray) -> None:
-        if rows.any():
-            self.faults.append((role, rows))
-
-    def _sites(self) -> tuple[np.ndarray, list[str]]:
-        if "site" in self.cells:
-            codes, sites = self.cells["site"].codes, list(map(site_id, self.cells["site"].texts))
-        else:
-            codes, sites = self._sites_from_parts()
-        self._fault("site" if "site" in self.cells else "number", (np.array(sites) == "")[codes])
-        return codes.astype(np.int32), sites
-
-    def _sites_from_parts(self) -> tuple[np.ndarray, list[str]]:
-        columns = [self.cells[role] for role in ("state", "county", "number")]
-        shape = [len(column.texts) for column in columns]
-        starts = run_starts([column.codes for column in columns])
-        runs, keys = pd.factorize(np.ravel_multi_index([c.codes[starts] for c in columns], shape))
-        codes = runs.astype(np.int32).repeat(np.diff(starts, append=len(self.lines)))
-        states = ["CC" if text.upper() == "CC" else digits(text, 2) for text in columns[0].texts]
-        counties = [digits(text, 3) for text in columns[1].texts]
-        numbers = [digits(text, 4) for text in columns[2].texts]
-        parts = zip(*np.unravel_index(keys, shape), strict=True)
-        sites = [states[s] + counties[c] + numbers[n] for s, c, n in parts]
-        return codes, [site if len(site) == 9 else "" for site in sites]
-
-    def _dates(self, site: np.ndarray) -> np.ndarray:
-        column, month_first = self.cells["date"], self.found.layout.month_first
-        dates = read_dates(column, self.options.date_order, self._where, month_first=month_first)
-        self._fault("date", np.isnat(dates))
-        if len({time[0] for time in map(TIME_OF_DAY.search, column.texts) if time}) > 1:
-            stamps = pd.DataFrame({"site": site, "date": dates, "stamp": column.codes}).dropna()
-            if stamps.drop_duplicates().duplicated(["site", "date"]).mean() > 0.25:
-                raise FileError(
-                    f"{self.sheet.name} has several times of day for a site and date. Reduce it "
-                    f"to one {self.options.pollutant.statistic} a day."
-                )
-        return dates.astype(np.int32)
-
-    def _degrees(self, role: str, limit: float) -> np.ndarray:
-        values = self.cells[role].map(degrees, float)
-        self._fault(role, ~(np.abs(values) <= limit))
-        return values
-
-    def _numbers(self, role: str) -> np.ndarray:
-        """NaN for a missing cell; any other that is not a number is a fault."""
-        column = self._column(role)
-        decimal = "," if any("," in text for text in self.cells["lat"].texts) else "."
-        values = column.map(partial(number, decimal=decimal), float)
-        self._fault(role, np.isnan(values) & ~column.map(is_missing, bool))
-        return values
-
-    def _values(self) -> np.ndarray:
-        pollutant, column = self.options.pollutant, self._column("unit")
-        given = self.found.unit or self.options.unit
-        usual = pollutant.file_unit if self.found.layout.from_epa else pollutant.unit
-        # A researcher's converted column often sits beside EPA's unit column, and outranks it.
-        named = {t: t for t in column.texts if not is_missing(t) and not self.found.unit}
-        factors = column.map(lambda t: units.factor(named.get(t, given or usual), pollutant), float)
-        if np.isnan(factors).all():
-            raise FileError(
-                f"{self.sheet.name} is in {some(named) or given}, which cannot be converted to "
-                f"{pollutant.unit} of {pollutant.label}. Convert the values, or check --pollutant."
-            )
-        self._fault("unit", np.isnan(factors))
-        values = units.convert(self._numbers("value"), factors, pollutant)
-        units.check_scale(values, pollutant, self.sheet.name, stated=bool(named or given))
-        return values
-
-    def _qualifiers(self) -> dict[str, np.ndarray]:
-        """The columns that later rules read. Without one, no row fails its rule."""
-        if "parameter" in self.cells:
-            self._fault("parameter", self.cells["parameter"].map(lambda t: not digits(t, 5), bool))
-        if "duration" in self.cells:
-            self._check_durations(self.cells["duration"])
-        poc = self._numbers("poc")
-        self._fault("poc", (poc < 0) | (poc > 999))
-        return {
-            "poc": np.where((poc >= 0) & (poc <= 999), poc, NO_POC).astype(np.int16),
-            "complete": ~(self._numbers("percent") < COMPLETE_PERCENT),
-            "standard": self._column("standard").map(_standard_year, np.int16),
-            "event": self._column("event").map(self._event, np.int8),
-            "preliminary": self._column("source").map(lambda t: plain(t) == "airnow", bool),
-        }
-
-    def _check_durations(self, column: Column) -> None:
-        self._fault("duration", column.map(lambda text: not plain(text), bool))
-        labels = {plain(text): text for text in column.texts if plain(text)}
-        if not self.options.pollutant.durations and len(labels) > 1:
-            raise FileError(
-                f"{self.sheet.name} has several sample durations ({some(labels.values())}). "
-                "List the ones to keep as durations in the pollutant's definition."
-            )
-
-    def _event(self, text: str) -> int:
-        label = plain(text)
-        if is_missing(text) or label in _EVENTS:
-            return _EVENTS.get(label, NO_EVENT)
-        if "excluded" in label:
-            return EVENT_EXCLUDED
-        self.tally.warnings.append(
-            f"{self.sheet.name} has the unknown Event Type {text!r}, treated like 'Included'."
+    durations = {plain(text): text for text in table.text("duration").texts if plain(text)}
+    if not pollutant.durations and len(durations) > 1:
+        raise FileError(
+            f"{table.name} has several sample durations ({some(durations.values())}). "
+            "List the ones to keep as durations in the pollutant's definition."
         )
-        return EVENT_INCLUDED
 
-    def _drop_unusable(self, values: np.ndarray) -> None:
-        if self.faults:
-            self._drop_unreadable(np.any([rows for _, rows in self.faults], axis=0))
-        low, high = self.options.pollutant.limits
-        self._drop(NO_VALUE, np.isnan(values), "value")
-        self._drop(IMPOSSIBLE, (values < low) | (values > high), "value")
 
-    def _drop_unreadable(self, rows: np.ndarray) -> None:
-        role = next(role for role, faulty in self.faults if faulty[rows.argmax()])
-        if rows.all() or (rows.mean() > 0.5 and rows.sum() > 20):
+def _usable(
+    table: UserTable,
+    faults: dict[str, np.ndarray],
+    values: np.ndarray,
+    pollutant: Pollutant,
+    tally: Tally,
+) -> np.ndarray:
+    """Whether each row is readable and has a possible value. The others are counted."""
+    bad = np.any(list(faults.values()), axis=0)
+    if bad.any():
+        role = next(role for role, rows in faults.items() if rows[bad.argmax()])
+        first = table.show(
+            bad.argmax(), *(("state", "county", role) if role == "number" else (role,))
+        )
+        if bad.all() or (bad.mean() > 0.5 and bad.sum() > 20):
             raise FileError(
-                f"{rows.sum():,} of {len(rows):,} rows are unreadable, first at "
-                f"{self._show(int(rows.argmax()), role)}. Correct that column, or use the file "
-                "as it was downloaded."
+                f"{bad.sum():,} of {len(bad):,} rows are unreadable, first at {first}. Correct "
+                "that column, or use the file as it was downloaded."
             )
-        self._drop(UNREADABLE, rows, role)
+        tally.drop(UNREADABLE, bad.sum(), first)
+    low, high = pollutant.limits
+    for rule, rows in (
+        (NO_VALUE, np.isnan(values)),
+        (IMPOSSIBLE, (values < low) | (values > high)),
+    ):
+        if (rows := rows & ~bad).any():
+            tally.drop(rule, rows.sum(), table.show(rows.argmax(), "value"))
+            bad |= rows
+    return ~bad
 
-    def _drop(self, rule: str, rows: np.ndarray, role: str) -> None:
-        rows = rows & self.keep
-        if rows.any():
-            self.tally.drop(rule, rows.sum(), self._show(int(rows.argmax()), role))
-            self.keep &= ~rows
 
-    def _show(self, row: int, role: str) -> str:
-        roles = ("state", "county", "number") if role == "number" else (role,)
-        header, positions = self.sheet.header, self.found.columns
-        cells = (f"{header[positions[r]]} is {self.cells[r].text(row)[:40]!r}" for r in roles)
-        return f"{self._where(row)}: {', '.join(cells)}"
+def _event(text: str, file: str, tally: Tally) -> int:
+    label = plain(text)
+    if is_missing(text) or label in ("noevents", *selection.NO) or re.match(r"(?i)no[\W_]", text):
+        return NO_EVENT
+    if "excluded" in label:
+        return EVENT_EXCLUDED
+    if label not in ("included", "eventsincluded"):
+        tally.warnings.append(
+            f"{file} has the unknown Event Type {text!r}, treated like 'Included'."
+        )
+    return EVENT_INCLUDED
 
 
 def _standard_year(text: str) -> int:

@@ -2,25 +2,28 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import partial
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from data_pipeline.errors import FileError
-from data_pipeline.monitors.layouts import DOWNLOAD, Match, plain
-from data_pipeline.monitors.stacked import data_rows, merge_twins
+from data_pipeline.monitors.layouts import DOWNLOAD, Layout, pollutant_names
 from data_pipeline.pollutants import Pollutant
-from data_pipeline.tables.cells import Column, digits, is_missing, rows_where, tidy
-from data_pipeline.tables.sheets import Sheet
+from data_pipeline.tables.cells import digits, is_missing, number
+from data_pipeline.tables.specs import ColumnSpec, column_flag, plain
+from data_pipeline.tables.table import UserTable
 from data_pipeline.tally import Tally, some
 
 OTHER_POLLUTANT = "another pollutant"
 OTHER_DURATION = "another sample duration"
+INVALID = "marked as invalid"
+YES, NO = ("1", "10", "true", "t", "yes", "y", "x"), ("0", "00", "false", "f", "no", "n")
+"""As `plain` spells them, so 1.0 is 10."""
 DISTINCT_SHARE = 0.05
 """Two values of a monitor-day that differ by more than this share are not one value rounded."""
 MIN_MIXED_DAYS = 5
+_BAD = ("invalid", "bad", "fail", "failed", "rejected", "void")
+_GOOD = ("valid", "good", "ok", "pass", "passed", "final", "validated")
 _NAMES = {
     "44201": ("ozone", "o3"),
     "88101": ("pm25", "pm25localconditions"),
@@ -33,60 +36,61 @@ _NAMES = {
 
 
 def selected_rows(
-    sheet: Sheet, found: Match, pollutant: Pollutant, tally: Tally
-) -> pa.Table | None:
-    """The rows of the pollutant and duration, or None. No others are held past their batch."""
-    account = Tally()
-    wanted = found.columns | {key: twin.position for key, twin in found.twins.items()}
-    batches = [
-        _select(b, sheet, found, pollutant, account) for b in sheet.batches(wanted) if len(b)
-    ]
-    table = pa.concat_tables(batches) if sum(map(len, batches)) else None
-    if table is not None and "parameter_name" in found.columns:
-        table = _one_parameter(table, sheet, found, pollutant, account)
-    if table is not None and found.layout is DOWNLOAD and OTHER_POLLUTANT in account.dropped:
-        count, first = account.dropped[OTHER_POLLUTANT], account.first_dropped[OTHER_POLLUTANT]
-        account.warnings.append(_not_the_pollutant(count, pollutant, first))
-    tally.add(account)
+    table: UserTable, layout: Layout, pollutant: Pollutant, tally: Tally
+) -> UserTable:
+    """The valid rows of the pollutant and its daily statistic."""
+
+    def without(
+        role: str, rule: str, fails: Callable[[str], bool], warn: bool = False
+    ) -> UserTable:
+        if role not in table or not (rows := table.text(role).map(fails, bool)).any():
+            return table
+        first = table.show(rows.argmax(), role)
+        tally.drop(rule, rows.sum(), first)
+        if warn:
+            tally.warnings.append(
+                f"Dropped {rows.sum():,} row(s) not coded or named as {pollutant.label}, "
+                f"first at {first}."
+            )
+        return table.select(~rows)
+
+    # A download is meant to be of one pollutant, and so is a column that is named after it.
+    named = not layout.from_epa and names_it(table.headings["value"], pollutant)
+    warn, codes = layout is DOWNLOAD or named, ("", pollutant.code)
+    table = without("parameter_code", OTHER_POLLUTANT, lambda t: digits(t, 5) not in codes, warn)
+    table = without(
+        "pollutant", OTHER_POLLUTANT, lambda t: names_another(t, pollutant, layout.from_epa), warn
+    )
+    if durations := {*map(plain, pollutant.durations)}:
+        table = without("duration", OTHER_DURATION, lambda t: plain(t) not in {"", *durations})
+    if (hours := _hours(pollutant.durations)) and "duration" not in table:
+        table = without("standard", OTHER_DURATION, lambda t: bool(_hours([t]) - hours))
+    table = without("statistic", OTHER_DURATION, lambda t: _is_other_statistic(t, pollutant))
+    for role, bad, good in (("valid", _BAD + NO, _GOOD + YES), ("quality", _BAD, _GOOD)):
+        table = without(role, INVALID, lambda t, bad=bad: plain(t) in bad)  # type: ignore[misc]
+        if marks := [
+            t for t in table.text(role).texts if not is_missing(t) and plain(t) not in good
+        ]:
+            tally.warnings.append(
+                f"{table.name} has the marks {some(marks)} in {table.headings[role]!r}, whose "
+                "meaning is unknown. Those rows are kept: delete any that are invalid."
+            )
+
+    given = [text for text in table.text("pollutant").texts if not is_missing(text)]
+    unknown = dict.fromkeys(text for text in given if not names_it(text, pollutant))
+    if any(text not in unknown for text in given):
+        return without("pollutant", OTHER_POLLUTANT, unknown.__contains__, warn=True)
+    if len(set(map(plain, unknown))) > 1:
+        raise FileError(
+            f"{table.name} has several parameters ({some(unknown)}) in "
+            f"{table.headings['pollutant']!r}, and none is named {pollutant.label}. Keep only its "
+            "rows, or restore the Parameter Code column."
+        )
+    if unknown:
+        tally.warnings.append(
+            f"Took the parameter {given[0]!r} in {table.name} for {pollutant.label}."
+        )
     return table
-
-
-def _not_the_pollutant(count: int, pollutant: Pollutant, first: str) -> str:
-    return f"Dropped {count:,} row(s) not coded or named as {pollutant.label}, first at {first}."
-
-
-def _select(
-    batch: pa.Table, sheet: Sheet, found: Match, pollutant: Pollutant, tally: Tally
-) -> pa.Table:
-    keep = data_rows(batch, sheet, found)
-    batch = merge_twins(batch, sheet, found, keep)
-    tally.rows_read += int(keep.sum())
-    for role, rule, is_other in _selectors(found, pollutant):
-        other = keep & rows_where(batch[role], is_other)
-        if other.any():
-            tally.drop(rule, other.sum(), _first(other, batch, role, sheet, found))
-            keep &= ~other
-    return batch if keep.all() else batch.filter(keep)
-
-
-def _first(rows: np.ndarray, table: pa.Table, role: str, sheet: Sheet, found: Match) -> str:
-    row = rows.argmax()
-    cell = f"{sheet.header[found.columns[role]]} is {tidy(table[role][row].as_py())[:40]!r}"
-    return f"{sheet.where(table['line'][row].as_py())}: {cell}"
-
-
-def _selectors(found: Match, pollutant: Pollutant) -> list[tuple[str, str, Callable[[str], bool]]]:
-    durations = {"", *map(plain, pollutant.durations)}
-    hours = _hours(pollutant.durations)
-    other_name = partial(_names_another, pollutant=pollutant, from_epa=found.layout.from_epa)
-    selectors: list[tuple[str, str, Callable[[str], bool]]] = [
-        ("parameter", OTHER_POLLUTANT, lambda text: digits(text, 5) not in ("", pollutant.code)),
-        ("parameter_name", OTHER_POLLUTANT, other_name),
-        ("duration", OTHER_DURATION, lambda t: len(durations) > 1 and plain(t) not in durations),
-    ]
-    if hours and "duration" not in found.columns:
-        selectors.append(("standard", OTHER_DURATION, lambda text: bool(_hours([text]) - hours)))
-    return [selector for selector in selectors if selector[0] in found.columns]
 
 
 def _hours(labels: Iterable[str]) -> set[str]:
@@ -95,16 +99,32 @@ def _hours(labels: Iterable[str]) -> set[str]:
     >>> sorted(_hours(["8-HR RUN AVG END HOUR", "CO 1-hour 1971", "PM25 Annual 2012"]))
     ['1', '8']
     """
-    return {n for label in labels for n in re.findall(r"(\d+)[-_ ]?(?:hour|hr)", label.lower())}
+    pattern = r"(?:(?<=mda)\d+|\d+(?=[-_ ]?h(?:our|r|(?![a-z]))))"
+    return {hours for label in labels for hours in re.findall(pattern, label.lower())}
 
 
-def _names_it(text: str, pollutant: Pollutant) -> bool:
-    own = map(plain, (pollutant.name, pollutant.label, pollutant.code or pollutant.name))
-    return plain(text) in (*own, *_NAMES.get(pollutant.code, ()))
+def _is_other_statistic(text: str, pollutant: Pollutant) -> bool:
+    """Whether a label such as "mean" or "1-hour max" is not the pollutant's daily statistic."""
+    name, wants_maximum = plain(text), "maximum" in pollutant.statistic
+    if not wants_maximum and "mean" not in pollutant.statistic:
+        return False
+    if hours := _hours([text]):
+        return hours != (_hours([pollutant.statistic]) or {"24"})
+    if re.search("max|mda|peak", name):
+        return not wants_maximum
+    return bool(re.search("min|median|std" + "|mean|avg|average" * wants_maximum, name))
 
 
-def _names_another(text: str, pollutant: Pollutant, from_epa: bool) -> bool:
-    if is_missing(text) or _names_it(text, pollutant):
+def names_it(text: str, pollutant: Pollutant) -> bool:
+    """Whether a label is a name or the code of the pollutant."""
+    names = [pollutant_names(pollutant), pollutant.code, *_NAMES.get(pollutant.code, ())]
+    unit = ColumnSpec("", "|".join(names)).unit_in(text)
+    return unit is not None and not _is_other_statistic(unit, pollutant)
+
+
+def names_another(text: str, pollutant: Pollutant, from_epa: bool = False) -> bool:
+    """Whether a label is known to mean some other pollutant."""
+    if is_missing(text) or names_it(text, pollutant):
         return False
     if (from_epa and pollutant.code in _NAMES) or (pollutant.code and digits(text, 5)):
         return digits(text, 5) != pollutant.code
@@ -113,35 +133,11 @@ def _names_another(text: str, pollutant: Pollutant, from_epa: bool) -> bool:
     return any(name == other or (other != "co" and name.startswith(other)) for other in others)
 
 
-def _one_parameter(
-    table: pa.Table, sheet: Sheet, found: Match, pollutant: Pollutant, tally: Tally
-) -> pa.Table:
-    """Settle the parameter names that are neither the pollutant's nor known to be another's."""
-    names = Column.of(table["parameter_name"])
-    given = [text for text in names.texts if not is_missing(text)]
-    unknown = dict.fromkeys(text for text in given if not _names_it(text, pollutant))
-    if not unknown:
-        return table
-    if any(text not in unknown for text in given):
-        other = names.map(lambda text: text in unknown, bool)
-        first = _first(other, table, "parameter_name", sheet, found)
-        tally.drop(OTHER_POLLUTANT, other.sum(), first)
-        tally.warnings.append(_not_the_pollutant(other.sum(), pollutant, first))
-        return table.filter(~other)
-    if len(set(map(plain, unknown))) > 1:
-        raise FileError(
-            f"{sheet.name} has several parameters ({some(unknown)}), and none is named "
-            f"{pollutant.label}. Keep only its rows, or restore the Parameter Code column."
-        )
-    tally.warnings.append(f"Took the parameter {given[0]!r} in {sheet.name} for {pollutant.label}.")
-    return table
-
-
-def check_unmixed(columns: dict[str, np.ndarray], sheet: Sheet, found: Match) -> None:
+def check_unmixed(table: UserTable, layout: Layout, columns: dict[str, np.ndarray]) -> None:
     """Refuse a table whose monitor-days mostly have several values, with nothing to choose by."""
-    lacking = [] if "duration" in found.columns else ["Sample Duration"]
-    lacking += [] if found.columns.keys() & {"parameter", "parameter_name"} else ["Parameter Code"]
-    if not lacking or "poc" not in found.columns or found.layout is DOWNLOAD:
+    lacking = [] if "duration" in table else ["Sample Duration"]
+    lacking += [] if "parameter_code" in table or "pollutant" in table else ["Parameter Code"]
+    if not lacking or "poc" not in table or layout is DOWNLOAD:
         return
     keys = ["site", "date", "poc", "standard", "event", "preliminary"]
     rows = pd.DataFrame({role: columns[role] for role in (*keys, "value", "line")})
@@ -150,6 +146,39 @@ def check_unmixed(columns: dict[str, np.ndarray], sheet: Sheet, found: Match) ->
     if mixed.sum() >= MIN_MIXED_DAYS and mixed.mean() > 0.5:
         raise FileError(
             f"Most monitor-days have several different values, first at "
-            f"{sheet.where(days['line'][mixed].min())}, and there is no {' or '.join(lacking)} "
-            "column to choose by. Use a copy that has it, or reduce hourly data to one value a day."
+            f"{table.sheet.where(days['line'][mixed].min())}, and there is no "
+            f"{' or '.join(lacking)} column to choose by. Use a copy that has it, or reduce hourly "
+            "data to one value a day."
         )
+
+
+def check_repeats(table: UserTable, columns: dict[str, np.ndarray]) -> None:
+    """Refuse to average a site-day's rows that some column shows to be of different kinds.
+
+    Such a column, whatever it is called, has a few labels that come back day after day.
+    """
+    rows = pd.DataFrame({role: columns[role] for role in ("site", "date", "poc", "value", "line")})
+    rows["day"] = rows.groupby(["site", "date", "poc"]).ngroup()
+    rows = rows[rows.groupby("day")["value"].transform("nunique") > 1]
+    if rows.empty or "monitor" in table:
+        return
+    header = table.sheet.header
+    roles = [role for role in ("pollutant", "statistic", "source") if role in table]
+    suspects = [table.matched[role][0].position for role in roles]
+    suspects += [at for at, heading in enumerate(header) if heading in table.ignored]
+    cells, lines = table.sheet.read(suspects) if suspects else ({}, table.lines)
+    at_rows = np.searchsorted(lines, rows["line"])
+    for at, column in cells.items():
+        kinds = column.select(at_rows)
+        if set(map(plain, kinds.texts)) <= {"", "aqs", "airnow"} or len(kinds.texts) > 9:
+            continue
+        is_index = re.fullmatch(r"unnamed\d+|x\d?|\d|index|id|row", plain(header[at]))
+        parted = pd.Series(kinds.codes).groupby(rows["day"].to_numpy()).nunique() > 1
+        recur = len(kinds.texts) < len(rows) or np.isnan(kinds.numbers(number)).any()
+        if parted.mean() > 0.5 and recur and not is_index:
+            raise FileError(
+                f"{table.name} has several values for a site and day, first at line "
+                f"{rows['line'].min()}, which the column {header[at]!r} tells apart "
+                f"({some(kinds.texts)}). Keep one kind of row or, if they are monitors to be "
+                f"averaged, say so with {column_flag('monitor')}."
+            )

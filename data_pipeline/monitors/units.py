@@ -5,8 +5,12 @@ import math
 import numpy as np
 
 from data_pipeline.errors import FileError, SettingError
-from data_pipeline.monitors.layouts import plain
+from data_pipeline.monitors.layouts import Layout
 from data_pipeline.pollutants import Pollutant
+from data_pipeline.tables.cells import is_missing
+from data_pipeline.tables.specs import plain
+from data_pipeline.tables.table import UserTable
+from data_pipeline.tally import some
 
 # How a unit's plain spelling starts: (what it measures, size).
 _UNITS = {
@@ -40,15 +44,33 @@ def check_unit(unit: str | None, pollutant: Pollutant) -> None:
         )
 
 
-def convert(values: np.ndarray, factors: np.ndarray | float, pollutant: Pollutant) -> np.ndarray:
-    """Scale values, rounding so that 0.070 ppm is exactly 70 ppb."""
-    scaled = values * factors
-    scaled.round(0 if pollutant.whole_numbers else 9, out=scaled)
+def converted(
+    table: UserTable, values: np.ndarray, layout: Layout, pollutant: Pollutant, given: str | None
+) -> tuple[np.ndarray, str, np.ndarray]:
+    """A table's values in the pollutant's unit, the units read, and the rows in an unusable one.
+
+    The unit is the heading's, or else the row's, the one given or the usual. The heading comes
+    first because a researcher's converted column often sits beside EPA's unit column.
+    """
+    column, heading = table.text("unit"), table.units["value"]
+    named = {text: text for text in column.texts if not is_missing(text) and not heading}
+    other = heading or given or (pollutant.file_unit if layout.from_epa else pollutant.unit)
+    factors = column.map(lambda text: factor(named.get(text, other), pollutant), float)
+    if np.isnan(factors).all():
+        raise FileError(
+            f"The column {table.headings['value']!r} of {table.name} is in {some(named) or other}, "
+            f"which cannot be converted to {pollutant.unit} of {pollutant.label} as a "
+            f"{pollutant.statistic}. Convert the values, or check --pollutant."
+        )
+    # Rounding makes 0.070 ppm exactly 70 ppb.
+    scaled = np.round(values * factors, 0 if pollutant.whole_numbers else 9)
     np.copyto(scaled, values, where=factors == 1)
-    return scaled
+    stated = bool(named or heading or given)
+    _check_scale(scaled, pollutant, table.name, stated=stated)
+    return scaled, some(named) or (other if stated else f"{other} (assumed)"), np.isnan(factors)
 
 
-def check_scale(values: np.ndarray, pollutant: Pollutant, file: str, *, stated: bool) -> None:
+def _check_scale(values: np.ndarray, pollutant: Pollutant, file: str, *, stated: bool) -> None:
     """Refuse converted values that look a thousand times too large or too small."""
     positive = values[values > 0]
     label, unit = pollutant.label, pollutant.unit

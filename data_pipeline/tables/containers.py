@@ -5,20 +5,23 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import IO, Any, cast
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from data_pipeline.errors import DataError, FileError, UnknownFileError
-from data_pipeline.files import is_clutter, unreadable
-from data_pipeline.monitors.layouts import header_score
+from data_pipeline.files import existing, is_clutter, unreadable
+from data_pipeline.tables.cells import Column, decoded
 from data_pipeline.tables.delimited import text_sheet
-from data_pipeline.tables.sheets import HEADER_SEARCH_ROWS, Sheet, batch_from_frame, frame_sheet
+from data_pipeline.tables.sheets import HEADER_SEARCH_ROWS, Sheet, frame_sheet
+from data_pipeline.tables.specs import ColumnSpec, TableSpec
 
 MAX_UNPACKED_BYTES = 4 * 10**9
 MAX_IN_MEMORY_BYTES = 10**9
@@ -29,39 +32,127 @@ SYNTHETIC_MARK = "Synthetic"
 _DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, pa.ArrowException)
 
 
+_TEMPORARY = TableSpec("a monitor table", [ColumnSpec("date", "date(local)?")])
+
+
 @contextmanager
-def open_sheets(source: Path | pd.DataFrame, notes: list[str]) -> Iterator[Iterator[Sheet]]:
+def open_sheets(
+    source: Any,
+    notes: list[str],
+    spec: TableSpec = _TEMPORARY,
+    columns: Mapping[str, str] | None = None,
+) -> Iterator[Iterator[Sheet]]:
     """The tables in a file, each to be read before the next. Parts passed over go in `notes`."""
     if isinstance(source, pd.DataFrame):
         yield iter([frame_sheet(source, "the DataFrame")])
         return
+    path = existing(source)
     try:
-        with source.open("rb") as stream:
-            _check_size(source.stat().st_size, str(source), MAX_UNPACKED_BYTES)
-            yield _sheets(stream, str(source), notes, depth=0)
+        with path.open("rb") as stream:
+            _check_size(path.stat().st_size, str(path), MAX_UNPACKED_BYTES)
+            yield _Unpacker(spec, columns, notes).sheets(stream, str(path), depth=0)
     except _DAMAGE as error:
         raise FileError(
-            f"{source} is truncated or damaged ({error}). Download or save it again."
+            f"{path} is truncated or damaged ({error}). Download or save it again."
         ) from None
     except OSError as error:
-        raise unreadable(source, error) from None
+        raise unreadable(path, error) from None
 
 
-def _sheets(stream: IO[bytes], name: str, notes: list[str], depth: int) -> Iterator[Sheet]:
-    if depth > MAX_NESTING:
-        raise FileError(f"{name} is packed more than {MAX_NESTING} archives deep. Unpack it.")
-    start = stream.read(512)
-    stream.seek(0)
-    if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        yield from _zip_sheets(stream, name, notes, depth)
-    elif start.startswith(b"\x1f\x8b"):
-        yield from _sheets(cast(IO[bytes], gzip.GzipFile(fileobj=stream)), name, notes, depth + 1)
-    elif start.startswith(b"PAR1"):
-        yield _parquet_sheet(stream, name)
-    elif re.match(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[{\]])', start):
-        yield from _json_sheets(stream, name, notes)
-    else:
-        yield text_sheet(stream, name, MAX_UNPACKED_BYTES)
+@dataclass(frozen=True)
+class _Unpacker:
+    """Finds the tables of one kind in a file, however they are packed."""
+
+    spec: TableSpec
+    columns: Mapping[str, str] | None
+    notes: list[str]
+
+    def sheets(self, stream: IO[bytes], name: str, depth: int) -> Iterator[Sheet]:
+        if depth > MAX_NESTING:
+            raise FileError(f"{name} is packed more than {MAX_NESTING} archives deep. Unpack it.")
+        start = stream.read(512)
+        stream.seek(0)
+        if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            yield from self._zip(stream, name, depth)
+        elif start.startswith(b"\x1f\x8b"):
+            yield from self.sheets(cast(IO[bytes], gzip.GzipFile(fileobj=stream)), name, depth + 1)
+        elif start.startswith(b"PAR1"):
+            yield _parquet_sheet(stream, name)
+        elif re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', decoded(start)):
+            yield from _json_sheets(stream, name, self.notes)
+        else:
+            yield text_sheet(stream, name, MAX_UNPACKED_BYTES, self._score, self.spec.summary)
+
+    def _score(self, row: Sequence[object]) -> int:
+        return self.spec.score(row, self.columns)
+
+    def _zip(self, stream: IO[bytes], name: str, depth: int) -> Iterator[Sheet]:
+        with zipfile.ZipFile(stream) as archive:
+            is_workbook = "xl/workbook.xml" in archive.namelist()
+            size = sum(member.file_size for member in archive.infolist())
+            _check_size(size, name, MAX_IN_MEMORY_BYTES if is_workbook else MAX_UNPACKED_BYTES)
+            if is_workbook:
+                yield from self._workbook(stream, name)
+                return
+            members = [
+                member
+                for member in archive.namelist()
+                if not member.endswith("/")
+                and not any(map(is_clutter, PurePosixPath(member).parts))
+            ]
+            if not members:
+                raise FileError(f"{name} is an empty zip. Download it again, or leave it out.")
+            comment = decoded(archive.comment)
+            for member in members:
+                inner = name if len(members) == 1 else f"{name} ({member})"
+                for sheet in self._member(archive, member, inner, depth):
+                    sheet.label = comment if comment.startswith(SYNTHETIC_MARK) else sheet.label
+                    yield sheet
+
+    def _member(
+        self, archive: zipfile.ZipFile, member: str, name: str, depth: int
+    ) -> Iterator[Sheet]:
+        try:
+            stream = archive.open(member)
+        except RuntimeError:
+            raise FileError(
+                f"{name} has a password or an unusual compression. Unzip it and pass its files."
+            ) from None
+        with stream:
+            try:
+                yield from self.sheets(stream, name, depth + 1)
+            except UnknownFileError:
+                if member.lower().endswith(TABLE_SUFFIXES):
+                    raise
+                self.notes.append(f"Skipped {name}: {member} is not a table.")
+
+    def _workbook(self, stream: IO[bytes], name: str) -> Iterator[Sheet]:
+        try:
+            book = pd.read_excel(
+                stream,
+                sheet_name=None,
+                header=None,
+                dtype=object,
+                na_filter=False,
+                engine="openpyxl",
+            )
+        except (KeyError, ValueError, SyntaxError) as error:
+            raise FileError(f"{name} is a damaged workbook ({error}). Save it again.") from None
+        tabs = {tab: cells for tab, cells in book.items() if len(cells)}
+        scores = {
+            tab: [*map(self._score, cells.head(HEADER_SEARCH_ROWS).to_numpy())]
+            for tab, cells in tabs.items()
+        }
+        enough = 2 if any(max(rows) >= 2 for rows in scores.values()) else 1
+        for tab, cells in tabs.items():
+            if max(scores[tab]) < enough:
+                self.notes.append(
+                    f"Skipped {name} (sheet {tab}): it has no header of {self.spec.summary}."
+                )
+                continue
+            top = int(np.argmax(scores[tab]))
+            table = cells.iloc[top + 1 :].set_axis(list(cells.iloc[top]), axis=1)
+            yield frame_sheet(table, f"{name} (sheet {tab})", first=top + 2)
 
 
 def _check_size(size: int, name: str, limit: int) -> None:
@@ -72,70 +163,6 @@ def _check_size(size: int, name: str, limit: int) -> None:
         )
 
 
-def _zip_sheets(stream: IO[bytes], name: str, notes: list[str], depth: int) -> Iterator[Sheet]:
-    with zipfile.ZipFile(stream) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-        if "xl/workbook.xml" in archive.namelist():
-            _check_size(size, name, MAX_IN_MEMORY_BYTES)
-            yield from _excel_sheets(stream, name, notes)
-            return
-        _check_size(size, name, MAX_UNPACKED_BYTES)
-        comment = archive.comment.decode(errors="replace")
-        members = _members(archive, name)
-        for member in members:
-            inner = name if len(members) == 1 else f"{name} ({member.filename})"
-            for sheet in _member_sheets(archive, member, inner, notes, depth):
-                sheet.label = comment if comment.startswith(SYNTHETIC_MARK) else sheet.label
-                yield sheet
-
-
-def _members(archive: zipfile.ZipFile, name: str) -> list[zipfile.ZipInfo]:
-    members = [
-        member
-        for member in archive.infolist()
-        if not member.is_dir() and not any(map(is_clutter, PurePosixPath(member.filename).parts))
-    ]
-    if not members:
-        raise FileError(f"{name} is an empty zip. Download it again, or leave it out.")
-    return members
-
-
-def _member_sheets(
-    archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str, notes: list[str], depth: int
-) -> Iterator[Sheet]:
-    try:
-        stream = archive.open(member)
-    except RuntimeError:
-        raise FileError(
-            f"{name} has a password or an unusual compression. Unzip it and pass what is inside."
-        ) from None
-    with stream:
-        try:
-            yield from _sheets(stream, name, notes, depth + 1)
-        except UnknownFileError:
-            if member.filename.lower().endswith(TABLE_SUFFIXES):
-                raise
-            notes.append(f"Skipped {name}: {member.filename} is not a table.")
-
-
-def _excel_sheets(stream: IO[bytes], name: str, notes: list[str]) -> Iterator[Sheet]:
-    try:
-        book = pd.read_excel(
-            stream, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl"
-        )
-    except (KeyError, ValueError, SyntaxError) as error:
-        raise FileError(f"{name} is a damaged workbook ({error}). Save it again.") from None
-    tabs = {tab: cells for tab, cells in book.items() if len(cells)}
-    for tab, cells in tabs.items():
-        scores = [header_score(row) for row in cells.head(HEADER_SEARCH_ROWS).to_numpy()]
-        if max(scores) < (1 if len(tabs) == 1 else 2):
-            notes.append(f"Skipped {name} (sheet {tab}): it has no header with site and date.")
-            continue
-        top = scores.index(max(scores))
-        table = cells.iloc[top + 1 :].set_axis(list(cells.iloc[top]), axis=1)
-        yield frame_sheet(table, f"{name} (sheet {tab})", first=top + 2)
-
-
 def _parquet_sheet(stream: IO[bytes], name: str) -> Sheet:
     file = pq.ParquetFile(stream)
     groups = (file.metadata.row_group(index) for index in range(file.num_row_groups))
@@ -143,21 +170,20 @@ def _parquet_sheet(stream: IO[bytes], name: str) -> Sheet:
     _check_size(max(size, 40 * file.metadata.num_rows), name, MAX_UNPACKED_BYTES)
     header = file.schema_arrow.names
 
-    def batches(wanted: Mapping[str, int]) -> Iterator[pa.Table]:
-        names, first = [header[position] for position in wanted.values()], 1
-        for batch in file.iter_batches(2**18, columns=names, use_threads=False):
-            frame = batch.to_pandas(ignore_metadata=True)[names]
-            yield batch_from_frame(frame, {role: n for n, role in enumerate(wanted)}, first)
-            first += len(frame)
+    def read(positions: Sequence[int]) -> tuple[dict[int, Column], np.ndarray]:
+        table = file.read([header[at] for at in positions], use_threads=False)
+        frame = table.to_pandas(ignore_metadata=True)
+        return {at: Column.of(frame[header[at]]) for at in positions}, np.arange(len(frame)) + 1
 
-    return Sheet(name, header, batches, "row")
+    return Sheet(name, header, read, "row")
 
 
 def _json_sheets(stream: IO[bytes], name: str, notes: list[str]) -> Iterator[Sheet]:
     _check_size(stream.seek(0, 2), name, MAX_IN_MEMORY_BYTES)
     stream.seek(0)
     try:
-        reply = json.loads(stream.read().decode("utf-8-sig", errors="replace"))
+        # JSON has no \x: one that stands for a byte needs its backslash doubled.
+        reply = json.loads(re.sub(r"(\\\\)|\\(x)", r"\\\\\2", decoded(stream.read())))
         records = _api_records(reply, name)
     except DataError:
         raise

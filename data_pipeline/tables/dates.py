@@ -12,6 +12,9 @@ from data_pipeline.tables.cells import Column
 DATE_ORDERS = ("mdy", "dmy")
 EXCEL_EPOCH = np.datetime64("1899-12-30")
 TIME_OF_DAY = re.compile(r"(?:T|,?\s+)\d{1,2}:\d\d.*$")
+_UTC = re.compile(r"(?i)(z|utc|gmt|\+00(:?00)?)$")
+_EVENING = re.compile(r"(?i)\D*0?[0-3]:(?!.*pm)")
+_MIDNIGHT = re.compile(r"(?i)\D*(0?0:00|12:00.*am)")
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/. ]+(\d\d?)[-/. ]+(\d\d?)|(\d\d)(\d\d)(?:\.0)?)")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d{4}|\d\d)")
 _SERIAL = re.compile(r"([2-6]\d{4})(?:[.,]\d+)?")
@@ -51,6 +54,25 @@ def read_dates(
     _refuse_half_converted(plain, readings, show)
     chosen = readings[_choose_order(readings, order, month_first, show)]
     return np.where(np.isnat(plain), chosen, plain)[column.codes]
+
+
+def check_local(
+    column: Column, heading: str, where: Callable[[int], str], in_utc: bool = False
+) -> None:
+    """Refuse times in UTC that fall on the evening before, anywhere in the contiguous US.
+
+    Midnight throughout is a date, and 04:00 to 08:00 is how programs write a local midnight.
+    """
+    in_utc = in_utc or bool(re.search("(?i)utc|gmt", heading))
+    times = [time[0] if (time := TIME_OF_DAY.search(text)) else "" for text in column.texts]
+    early = [bool(_EVENING.match(time) and (in_utc or _UTC.search(time))) for time in times]
+    if any(early) and any(time and not _MIDNIGHT.match(time) for time in times):
+        row = int(np.argmax(np.array(early)[column.codes]))
+        raise FileError(
+            f"The column {heading!r} is in UTC, and {column.text(row)!r} ({where(row)}) is the day "
+            "before in local time. Give local dates, and say which column holds them with "
+            "--column date=NAME (columns= in Python)."
+        )
 
 
 def _parse(texts: list[str], form: str) -> np.ndarray:

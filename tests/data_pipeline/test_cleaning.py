@@ -182,7 +182,7 @@ def test_exclusion_lists(tmp_path, text, left):
     [
         ("site,date\n010030010,soon\n", "line 2: cannot read the date 'soon'"),
         ("site,date\n3.7E+08,2020-06-15\n", "line 2: cannot read the site"),
-        ("site,from,to\n010030010,2020-06-01,2020-06-09\n", "Cannot tell what"),
+        ("site,when\n010030010,2020-06-01\n", "Cannot tell what"),
     ],
 )
 def test_unclear_exclusion_lists_are_refused(tmp_path, text, message):

@@ -175,8 +175,7 @@ def test_ppm_or_ppb_is_asked_and_never_guessed():
         (own_table(lon=87.881), "longitudes are negative"),
         (own_table(site="3.7E+08"), "site is '3.7E\\+08'"),
         (own_table().drop(columns="lat"), "no column for lat"),
-        (own_table().rename(columns={"site": "Site Name"}), "'Site Name' tells the sites apart"),
-        (own_table(site="720210010"), "Only the 48 contiguous states"),
+        (own_table(site="720210010", lat=18.4, lon=-66.2), "Only the 48 contiguous states"),
         (own_table().assign(unit="µg/m³"), "cannot be converted to ppb"),
     ],
 )
@@ -206,12 +205,7 @@ def test_a_damaged_file_among_good_ones_stops_the_reading(tmp_path, make, messag
 
 
 @pytest.mark.parametrize("block_bytes", [700, 900, 1_000, 2**22])
-@pytest.mark.parametrize("piece_bytes", [90, 450, 2**20])
-def test_line_numbers_and_rows_survive_any_block_boundary(
-    tmp_path, monkeypatch, block_bytes, piece_bytes
-):
-    monkeypatch.setattr(delimited, "PIECE_BYTES", piece_bytes)
-    monkeypatch.setattr(delimited, "PARSED_BYTES", piece_bytes)
+def test_line_numbers_and_rows_survive_any_block_boundary(tmp_path, monkeypatch, block_bytes):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", block_bytes)
     rows = [row(day, name="two\nlines" if day % 3 == 0 else "one") for day in range(1, 28)]
     text = airdata_text(*rows, row(28, top="x"), row(29))
@@ -269,7 +263,7 @@ def test_the_limit_on_a_line(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 1_000)
     monkeypatch.setattr(delimited, "MAX_LINE_BYTES", 1_000)
     with pytest.raises(DataError, match="a line past the limit"):
-        read_monitors(write(tmp_path / "a.gz", gzip.compress(b"0" * 10_000)))
+        read_monitors(write(tmp_path / "a.gz", gzip.compress(TEXT.encode() + b"0" * 10_000)))
 
 
 @pytest.mark.parametrize(
