@@ -56,6 +56,10 @@ class Pollutant:
     """Round to a whole `unit` after converting from another."""
     exceedance_is_complete: bool = False
     """A day above the standard counts however few hours it has."""
+    rounding: float = 0.0
+    """Values are rounded to a multiple of this, halves up, before they meet the standard."""
+    truncated: bool = False
+    """They are cut down to that multiple instead."""
 
     def __post_init__(self) -> None:
         self._normalise()
@@ -86,6 +90,7 @@ class Pollutant:
         self._require("standard", _finite(self.standard) and self.standard > 0, "a positive number")
         threshold = _finite(self.evf_threshold) and self.evf_threshold >= 0
         self._require("evf_threshold", threshold, "a positive number")
+        self._require("rounding", _finite(self.rounding) and self.rounding >= 0, "0 or more")
         self._require("evf_source", self.evf_source in ("", *EVF_SOURCES), f"in {EVF_SOURCES}")
         self._require("code", re.fullmatch(r"(\d{5})?", self.code), "five digits")
         self._require("durations", all(isinstance(d, str) for d in self.durations), "text")
@@ -104,9 +109,24 @@ class Pollutant:
             label=self.label or self.name,
             file_unit=self.file_unit or self.unit,
             standard=float(self.standard),
+            rounding=float(self.rounding),
             evf_source=self.evf_source or ("user" if self.evf_threshold else "convention"),
             evf_threshold=float(self.evf_threshold or conventional),
         )
+
+    def least_exceedance(self, standard: float | None = None) -> float:
+        """The least daily value, in `unit`, that exceeds a standard (default: the pollutant's).
+
+        Compare with `>=`. The rounding is that of 40 CFR Part 50. A standard that is not a
+        multiple of `rounding` is some other body's, and any value above it exceeds it.
+
+        >>> [POLLUTANTS[name].least_exceedance() for name in ("ozone", "pm25", "pm10")]
+        [71.0, 35.5, 155.0]
+        """
+        level = float(self.standard if standard is None else standard)
+        if not self.rounding or not round(level / self.rounding, 9).is_integer():
+            return math.nextafter(level, math.inf)
+        return round(level + self.rounding * (1 if self.truncated else 0.5), 9)
 
     @classmethod
     def from_mapping(cls, table: Mapping[str, Any]) -> Pollutant:
@@ -159,6 +179,8 @@ _BUILT_IN = (
         limits=(-8, 600),
         whole_numbers=True,
         exceedance_is_complete=True,
+        rounding=1,
+        truncated=True,
     ),
     Pollutant(
         name="pm25",
@@ -170,6 +192,7 @@ _BUILT_IN = (
         durations=("24 HOUR", "24-HR BLK AVG"),
         download_column="Daily Mean PM2.5 Concentration",
         limits=(-20, 5000),
+        rounding=1,
     ),
     Pollutant(
         name="pm10",
@@ -181,6 +204,7 @@ _BUILT_IN = (
         durations=("24 HOUR", "24-HR BLK AVG"),
         download_column="Daily Mean PM10 Concentration",
         limits=(-60, 50_000),
+        rounding=10,
     ),
     Pollutant(
         name="no2",
@@ -193,6 +217,7 @@ _BUILT_IN = (
         column=MAXIMUM,
         download_column="Daily Max 1-hour NO2 Concentration",
         limits=(-8, 990),
+        rounding=1,
     ),
     Pollutant(
         name="co",
@@ -205,6 +230,7 @@ _BUILT_IN = (
         column=MAXIMUM,
         download_column="Daily Max 8-hour CO Concentration",
         limits=(-2, 60),
+        rounding=1,
     ),
     Pollutant(
         name="so2",
@@ -217,6 +243,7 @@ _BUILT_IN = (
         column=MAXIMUM,
         download_column="Daily Max 1-hour SO2 Concentration",
         limits=(-8, 9000),
+        rounding=1,
     ),
 )
 POLLUTANTS = {pollutant.name: pollutant for pollutant in _BUILT_IN}

@@ -30,16 +30,15 @@ def text_sheet(stream: IO[bytes], name: str, max_bytes: int, score: Score, needs
     head = b"".join(lines[: HEADER_SEARCH_ROWS + 10])
     # Split at spaces, a title is a row of words: only R's quoted headings count.
     delimiters = "" if b"\0" in head else DELIMITERS if head[:1] == b'"' else DELIMITERS.strip(" ")
-    rows = [
-        (*row, mark) for mark in delimiters for row in islice(_rows(head, mark), HEADER_SEARCH_ROWS)
-    ]
-    # The first row with five known headings is the header, whatever is pasted below it.
-    header, _, end, delimiter = max(
-        rows, key=lambda row: min(score(row[0]), 5), default=([], 0, 0, "")
-    )
-    if not score(header):
+    best, header, end, delimiter = 0, list[str](), 0, ""
+    for mark in delimiters:
+        for row, _, row_end in islice(_rows(head, mark), HEADER_SEARCH_ROWS):
+            # The first row with five known headings is the header, whatever is pasted below it.
+            if best < 5 and (known := score(row)) > best:
+                best, header, end, delimiter = known, row, row_end, mark
+    if not best:
         raise UnknownFileError(f"{name} {_not_a_table(head, needs)}")
-    below = [cells for cells, start, _, mark in rows if mark == delimiter and start >= end]
+    below = [row for row, start, _ in _rows(head, delimiter) if start >= end]
     # R's write.table gives row names a column but no heading.
     if below and all(len(row) == len(header) + 1 for row in below) and below[0][-1].strip():
         header = ["", *header]

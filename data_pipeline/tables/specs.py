@@ -85,8 +85,13 @@ class ColumnSpec:
     def unit_in(self, heading: str, names: str | None = None) -> str | None:
         """The unit in a heading that plays this role, "" if it has none, None if it does not."""
         pattern = "|".join([self.names, *self.otherwise]) if names is None else names
-        found = (unit for name, unit in _readings(heading) if name and re.fullmatch(pattern, name))
-        return next(found, None)
+        return _unit_in(heading, pattern)
+
+
+@lru_cache(2**14)
+def _unit_in(heading: str, names: str) -> str | None:
+    found = (unit for name, unit in _readings(heading) if name and re.fullmatch(names, name))
+    return next(found, None)
 
 
 class MatchedColumn(NamedTuple):
