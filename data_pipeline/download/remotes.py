@@ -13,10 +13,10 @@ import numpy as np
 from data_pipeline.download.window import Window
 from data_pipeline.errors import FileError, SettingError
 from data_pipeline.gridded.grids import describe, open_raw
-from data_pipeline.monitors.layouts import find_columns
+from data_pipeline.monitors.reading import count_dated_rows
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.sources import GRIDMET_MIRROR, GRIDMET_SERVER
-from data_pipeline.tables.containers import TABLE_SUFFIXES, open_sheets
+from data_pipeline.tables.containers import TABLE_SUFFIXES
 
 TYPICAL_AQS_BYTES = 4_500_000
 TYPICAL_GRIDMET_BYTES = 145_000_000
@@ -98,12 +98,7 @@ def under(base: str, name: str) -> str:
 
 def _verify_monitors(path: Path) -> None:
     """Read to the end, which checks a zip's checksum, and find at least one dated row."""
-    rows = 0
-    with open_sheets(path, []) as sheets:
-        for sheet in sheets:
-            if (date := find_columns(sheet.header, sheet.name).get("date")) is not None:
-                rows += sum(len(batch) for batch in sheet.batches({"date": date}))
-    if not rows:
+    if not count_dated_rows(path):
         raise FileError(f"{path} has no rows, as for a year that is not published yet.")
 
 

@@ -41,7 +41,10 @@ def changed(fits, query, factor):
 
 
 def failures(fits):
-    checks = analyse(fits).checks
+    with pytest.MonkeyPatch.context() as patch:  # no check looks at the claims or the exponents
+        patch.setattr("ozone.huber_study.claims.judge", lambda *_: None)
+        patch.setattr("ozone.huber_study.summary.exponent", lambda *_: (0, 0))
+        checks = analyse(fits).checks
     return [name.split()[0] for name in checks.loc[~checks["passed"], "check"]]
 
 

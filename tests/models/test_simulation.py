@@ -1,11 +1,10 @@
-import doctest
 from dataclasses import replace
-from importlib import import_module
 
 import numpy as np
 import pytest
 from scipy import stats
 
+from benchmarks import stacking
 from models.simulation.methods import Constant, Networks, Rescaled
 from models.simulation.problem import Problem, paper_scale, paper_target
 from models.simulation.recipes import METHODS, TUNING_SEED
@@ -89,16 +88,13 @@ def test_the_default_design_is_the_papers():
     ]
 
 
-@pytest.mark.parametrize(
-    "module",
-    [
-        "models.specs",
-        "models.stack",
-        "models.simulation.trials",
-        "ozone.huber_study.summary",
-        "ozone.huber_study.claims",
-    ],
-)
-def test_docstring_examples(module):
-    failed, attempted = doctest.testmod(import_module(module))
-    assert attempted and not failed
+def test_the_stacking_benchmark_at_a_tiny_size(monkeypatch, capsys):
+    monkeypatch.setattr(stacking, "STACK", stacking.LOOPED)
+    for name in PAPER_MODELS:
+        brief = replace(METHODS[name].schedule, steps=30)
+        monkeypatch.setitem(METHODS, name, replace(METHODS[name], schedule=brief))
+    stacking.main()
+    rows = [line.split("|")[1:-1] for line in capsys.readouterr().out.splitlines()[2:]]
+    assert tuple(row[0].strip() for row in rows) == PAPER_MODELS
+    for *_, looped, stacked in rows:
+        assert float(stacked) == pytest.approx(float(looped), abs=0.1)

@@ -1,27 +1,84 @@
 import json
-import subprocess
+import runpy
 import sys
 from contextlib import nullcontext
+from dataclasses import replace
+from functools import cache
 from itertools import islice
 
+import dask
 import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client
 
 from models.simulation.methods import Networks
+from models.simulation.problem import Problem
+from models.simulation.recipes import METHODS
+from models.simulation.trials import Trial
 from models.specs import Architecture, Schedule
 from ozone.cli.main import main
-from ozone.huber_study import running, study
-from ozone.huber_study.design import MODELS, PAPER_MODELS, QUICK
+from ozone.huber_study import outputs, running, study
+from ozone.huber_study.design import MODELS, NOISES, PAPER_MODELS, QUICK, WIDE_MODELS
+
+UNTRAINED = Networks(Architecture(1, 2), Schedule(2, 8, 0.01))
 
 
-def test_the_quick_study(tmp_path):
-    command = [sys.executable, "-m", "ozone.validate", "--quick", "--workers", "1"]
-    result = subprocess.run([*command, "--out", tmp_path], capture_output=True, check=False)
-    assert result.returncode == 0, (result.stdout + result.stderr).decode(errors="replace")
-    assert b"silu-resnet beats relu-fnn in L2" in result.stdout
-    assert b"Fitting stacks" in result.stderr
+@pytest.fixture(scope="module")
+def client():
+    local = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        dask.config.set({"distributed.worker.profile.enabled": False}),
+        Client(processes=False, n_workers=1, threads_per_worker=1, **local) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def in_process(client, monkeypatch):
+    monkeypatch.setattr(study, "connect", lambda *_: nullcontext(client))
+    monkeypatch.setattr(outputs, "DOTS_PER_INCH", 20)
+
+
+class EitherNoise(Problem):
+    """Replicates under each noise in turn."""
+
+    def draw(self, seed, replicate):
+        return Problem(NOISES[replicate % 2], self.n).draw(seed, replicate // 2)
+
+
+@pytest.fixture
+def both_noises_at_once(monkeypatch):
+    """A replicate does not depend on its stack, and twice the stack takes little longer."""
+    run_alone = Trial.run
+    run_once = cache(run_alone)
+
+    def run(trial, device):
+        if trial.method not in [METHODS[name] for name in PAPER_MODELS]:
+            return run_alone(trial, device)
+        problem, count = EitherNoise("t2", trial.problem.n), 2 * len(trial.replicates)
+        errors = run_once(replace(trial, problem=problem, replicates=range(count)))
+        return errors[NOISES.index(trial.problem.noise) :: 2]
+
+    monkeypatch.setattr(Trial, "run", run)
+
+
+def test_the_quick_study(in_process, both_noises_at_once, tmp_path, monkeypatch, capsys):
+    def brief(method):
+        return replace(method, schedule=replace(method.schedule, steps=50))
+
+    # No tolerance or claim rests on the errors of these three.
+    relu = METHODS["relu-best"]
+    relu = replace(relu, pilot=brief(relu.pilot), final=brief(relu.final))
+    shortened = {name: brief(METHODS[name]) for name in WIDE_MODELS} | {"relu-best": relu}
+    monkeypatch.setattr(running, "METHODS", METHODS | shortened)
+    monkeypatch.setattr(sys, "argv", ["", "--quick", "--out", str(tmp_path)])
+    with pytest.raises(SystemExit) as ended:
+        runpy.run_module("ozone.validate", run_name="__main__")
+    printed = capsys.readouterr()
+    assert ended.value.code == 0, printed
+    assert "silu-resnet beats relu-fnn in L2" in printed.out
+    assert "Fitting stacks" in printed.err
 
     errors = pd.read_csv(tmp_path / "errors.csv")
     assert errors.columns.tolist() == ["noise", "threshold", "model", "n", "l2", "linf"]
@@ -40,15 +97,12 @@ def test_the_quick_study(tmp_path):
 
 
 @pytest.fixture
-def validate(monkeypatch):
-    """Runs the command with barely trained networks, on a cluster inside this process."""
-    untrained = Networks(Architecture(1, 2), Schedule(2, 8, 0.01))
-    monkeypatch.setattr(running, "METHODS", dict.fromkeys(MODELS, untrained))
+def validate(in_process, monkeypatch):
+    """Runs the command with barely trained networks."""
+    monkeypatch.setattr(running, "METHODS", dict.fromkeys(MODELS, UNTRAINED))
     monkeypatch.setattr(running, "STACK", 2)
-    local = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with Client(processes=False, n_workers=1, threads_per_worker=1, **local) as client:
-        monkeypatch.setattr(study, "connect", lambda *_: nullcontext(client))
-        yield lambda out: main(["validate", "--quick", "--replicates", "3", "--out", str(out)])
+    monkeypatch.setattr(outputs.figures.Figure, "savefig", lambda *_, **__: None)
+    return lambda out: main(["validate", "--quick", "--replicates", "3", "--out", str(out)])
 
 
 def test_an_interrupted_study_resumes_and_poor_fits_fail_it(
