@@ -1,33 +1,28 @@
-"""What a weather file holds: its variables, coordinates and dates, without reading values."""
+"""Daily weather in a file: which variables it holds, and their values at places and dates."""
 
 import re
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
-from data_pipeline.covariates import COVARIATES
-from data_pipeline.errors import DataError, FileError
-from data_pipeline.monitors.layouts import plain
+from data_pipeline.errors import FileError
+from data_pipeline.gridded.fields import GridField, fields_in, open_field
+from data_pipeline.gridded.opening import open_raw
+from data_pipeline.gridded.sampling import CellSampler, Points
+from data_pipeline.gridded.units import checked_unit, conversion
+from data_pipeline.gridded.variables import WEATHER, meanings, plain, words
+from data_pipeline.tally import some
 
 MAX_GRID_CELLS = 30_000_000
 MAX_DAYS = 40_000
-_AXES = {
-    "lat": ("lat", "latitude", "lats", "y", "degreesnorth"),
-    "lon": ("lon", "longitude", "lons", "long", "x", "degreeseast"),
-    "day": ("day", "time", "date", "days", "t", "validtime"),
-}
-_MEANINGS = {
-    plain(alias): variable.name
-    for variable in COVARIATES.values()
-    for alias in (variable.name, variable.label, *variable.aliases)
-}
-_SHARED_NAMES = ("airtemperature", "relativehumidity")
+MAX_IMPOSSIBLE_SHARE = 0.01
+GRIDMET_CREDIT = "gridMET (Abatzoglou 2013, doi:10.1002/joc.3413)"
+_REAL_CALENDARS = ("standard", "gregorian", "proleptic_gregorian")
+_MEAN = r"^(tas|tavg|tmean|tg)$|\b(mean|average)\b.*\btemperature|^daily mean (air|t 2 m)$"
+_USE = "A study needs each day's high and low; this file may suit --warming."
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,160 +33,163 @@ class WeatherGrid:
     key: str
     """Its name in the file."""
     variable: str
+    unit: str
+    """As the file or --weather-unit gives it; "" if neither does."""
     dims: dict[str, str]
     """The file's dimension for "lat", "lon" and, unless the file is one bare day, "day"."""
-    lat: np.ndarray
-    lon: np.ndarray
+    extent: str
     dates: np.ndarray
     provisional: np.ndarray
     """For each date, whether gridMET may still revise it."""
     title: str
+    credit: str
+    """gridMET if the file says that it is; else its title; else "the user's files"."""
 
 
-@contextmanager
-def open_raw(path: Path) -> Iterator[xr.Dataset]:
-    """A NetCDF file, lazily and with its values still packed."""
-    try:
-        with xr.open_dataset(path, engine="netcdf4", decode_cf=False, cache=False) as dataset:
-            yield dataset
-    except DataError:
-        raise
-    except (OSError, RuntimeError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise FileError(
-            f"{path} is truncated, damaged or not NetCDF ({cause}). Download or save it again."
-        ) from None
+def describe(
+    path: Path,
+    notes: list[str] | None = None,
+    columns: Mapping[str, str] | None = None,
+    unit: str | None = None,
+) -> list[WeatherGrid]:
+    """The daily weather variables in a file, without reading their values.
 
-
-def describe(path: Path) -> list[WeatherGrid]:
-    """The gridMET variables in a file; none if it holds something else."""
+    `columns` settles a variable's name in the file, as {"tmmx": "t2m"}, and `unit` is that of
+    temperatures that state none. What is assumed or passed over goes in `notes`.
+    """
+    notes, unit = [] if notes is None else notes, checked_unit(unit, "--weather-unit")
     with open_raw(path) as dataset:
-        _check_whole(dataset, path)
-        fields = [str(key) for key, field in dataset.data_vars.items() if field.ndim >= 2]
-        fields = [key for key in fields if not key.endswith(("_bnds", "_bounds"))]
-        named = {key: _identify(dataset[key], path, alone=len(fields) == 1) for key in fields}
-        return [_grid(dataset, key, name, path) for key, name in named.items() if name]
+        fields = fields_in(dataset, path)
+        chosen = _choose(fields, columns or {}, notes)
+        if not chosen:
+            means = [
+                f"{field.name} is a mean temperature. {_USE}" for field in filter(_is_mean, fields)
+            ]
+            held = f"it holds no gridMET variable, only {some(field.name for field in fields)}."
+            notes.append(f"Skipped {path}: {means[0] if means else held}")
+        return [_grid(field, variable, unit, notes) for variable, field in chosen.items()]
 
 
-def _identify(field: xr.DataArray, path: Path, alone: bool) -> str | None:
-    """Which variable a field is: by its names and description, and only then by the file's name."""
-    texts = [field.name, *map(field.attrs.get, ("long_name", "standard_name", "description"))]
-    spelled = {plain(re.sub(r"\(.*\)", "", str(text))) for text in texts}
-    found = {_MEANINGS[text] for text in spelled if text in _MEANINGS}
-    if not found and alone:
-        words = re.findall(r"[a-z]+", path.stem.lower())
-        found = {_MEANINGS[word] for word in words if word in _MEANINGS}
-    if len(found) > 1 or (not found and spelled.intersection(_SHARED_NAMES)):
-        doubt = f"is labelled both {' and '.join(sorted(found))}" if found else "is unlabelled"
-        raise FileError(
-            f"{path}: {field.name} {doubt}, so it could be the daily maximum or minimum. Set its "
-            "name and long_name to its gridMET name, such as tmmx or tmmn."
-        )
-    return found.pop() if found else None
+def _is_mean(field: GridField) -> bool:
+    return any(re.search(_MEAN, words(text)) for text in (field.name, *field.descriptions))
 
 
-def _grid(dataset: xr.Dataset, key: str, variable: str, path: Path) -> WeatherGrid:
-    axes = {axis: _axis(dataset, key, axis, path) for axis in _AXES}
-    dims = {axis: str(values.dims[0]) for axis, values in axes.items() if values.ndim}
-    dims = {axis: dim for axis, dim in dims.items() if dim in dataset[key].dims}
-    _check_shape(dataset[key], dims, path)
-    dates = _dates(axes["day"], path, _text_packing(dataset[key]))
-    if fault := _text_packing(dataset[key]):
-        raise FileError(f"{path}:{fault} Crop the original again, keeping its attributes.")
-    lat, lon = _degrees(axes["lat"], 90, path), _degrees(axes["lon"], 360, path)
-    lon = np.where(lon > 180, lon - 360, lon)
-    provisional = _provisional(dates, dataset.attrs.get("last_permanent_slice"))
-    title = str(dataset.attrs.get("title", "")).strip()
-    return WeatherGrid(path, key, variable, dims, lat, lon, dates, provisional, title)
+def _choose(
+    fields: list[GridField], columns: Mapping[str, str], notes: list[str]
+) -> dict[str, GridField]:
+    """Each variable's field: by `columns`, by what it declares, and last by the file's name."""
+    given = {v: f for v in WEATHER for f in fields if f.name.lower() == columns.get(v, "").lower()}
+    chosen = dict(given)
+    for field in fields:
+        found = meanings([field.name, *field.descriptions], WEATHER.values())
+        if named := [variable for variable in given if given[variable] is field]:
+            if len(named) > 1 or (found and named[0] not in found):
+                raise FileError(
+                    f"{field} is called {' and '.join(named)} by --column, and "
+                    f"{some(found) or 'neither'} by the file. Correct --column or the file."
+                )
+            if not found and _is_mean(field):
+                notes.append(f"{field} is a mean temperature, but --column makes it {named[0]}.")
+            continue
+        if not found and len(fields) == 1 and not _is_mean(field):
+            found = meanings(words(field.path.stem).split(), WEATHER.values())
+            if len(found) == 1:
+                notes.append(f"{field} is taken for {found[0]}, from the file's name.")
+        if len(found) > 1:
+            raise _unsure(field, f"is labelled both {' and '.join(found)}")
+        if found and found[0] not in given and chosen.setdefault(found[0], field) is not field:
+            raise FileError(
+                f"{field.path}: both {chosen[found[0]].name} and {field.name} could be "
+                f"{found[0]}. Choose with --column {found[0]}=NAME."
+            )
+    for field in [] if chosen else fields:
+        spelled = {plain(text) for text in (field.name, *field.descriptions)}
+        if spelled & {"airtemperature", "relativehumidity"} and not _is_mean(field):
+            raise _unsure(field, "is unlabelled")
+    return chosen
 
 
-def _axis(dataset: xr.Dataset, key: str, axis: str, path: Path) -> xr.Variable:
-    dims = set(dataset[key].dims)
-    for alias in _AXES[axis]:
-        for name, values in dataset.variables.items():
-            names = (name, *map(values.attrs.get, ("standard_name", "long_name", "units")))
-            along = values.ndim == 1 and values.dims[0] in dims
-            if alias in map(plain, names) and (along or (axis == "day" and values.size == 1)):
-                return values
-    what = {"lat": "latitudes", "lon": "longitudes", "day": "dates"}[axis]
-    raise FileError(
-        f"{path} has no {what} for {key}. It needs one-dimensional lat, lon and day (or time) "
-        "coordinates: save it again with them."
+def _unsure(field: GridField, doubt: str) -> FileError:
+    return FileError(
+        f"{field.path}: {field.name} {doubt}, so it could be the daily maximum or minimum. Say "
+        f"which, as with --column tmmx={field.name}, or set its long_name to its gridMET name."
     )
 
 
-def _check_shape(field: xr.DataArray, dims: dict[str, str], path: Path) -> None:
-    extra = [str(dim) for dim, size in field.sizes.items() if dim not in dims.values() and size > 1]
-    if extra or len(set(dims.values())) < len(dims):
+def _grid(field: GridField, variable: str, given: str | None, notes: list[str]) -> WeatherGrid:
+    path, sizes, attrs = field.path, field.stored.sizes, field.dataset.attrs
+    dates = _dates(field, notes)
+    if field.packing_fault:
+        raise FileError(f"{path}:{field.packing_fault} Crop the original again, with attributes.")
+    if spare := [dim for dim in field.other_dims if dim != field.time_dim and sizes[dim] > 1]:
         raise FileError(
-            f"{path}: {field.name} has the dimensions {', '.join(map(str, field.dims))}. "
-            "Reduce it to a grid of day, lat and lon."
+            f"{field} also varies over {some(spare)}. Reduce it to a grid of day, lat and lon."
         )
-    cells = field.sizes[dims["lat"]] * field.sizes[dims["lon"]]
-    if cells > MAX_GRID_CELLS or field.size > cells * MAX_DAYS:
+    if np.prod(field.cells.shape) > MAX_GRID_CELLS or len(dates) > MAX_DAYS:
         raise FileError(
             f"{path} is past the limit of {MAX_GRID_CELLS:,} cells and {MAX_DAYS:,} days in a "
             "weather file. Crop or split it."
         )
-    if not field.size:
-        raise FileError(f"{path} has no cells or no days. Check the crop's bounds and dates.")
+    unit = field.unit
+    if WEATHER[variable].units[0] == "°C":
+        unit = field.temperature_unit(given, "--weather-unit")
+        if re.search(r"anomal|\b(change|difference)\b", words(field.descriptions)):
+            raise FileError(f"{field} is described as a change in temperature. {_USE}")
+        if not unit:
+            notes.append(
+                f"{field} states no unit. It is read as kelvin if above 150, else as °C; for °F "
+                "give --weather-unit F."
+            )
+    dims = dict(zip(("lat", "lon"), field.cells.dims, strict=True))
+    dims |= {"day": field.time_dim} if field.time_dim else {}
+    provisional = _provisional(dates, attrs.get("last_permanent_slice"))
+    title = str(attrs.get("title", "")).strip()
+    credit = title or (GRIDMET_CREDIT if _is_gridmet(attrs) else "the user's files")
+    extent = field.cells.extent()
+    return WeatherGrid(
+        path, field.key, variable, unit, dims, extent, dates, provisional, title, credit
+    )
 
 
-def _check_whole(dataset: xr.Dataset, path: Path) -> None:
-    """NetCDF-3 reads zeros past the end of a file cut short, but its least size is known."""
-
-    def entry(name: Any, size: int) -> int:
-        return sum(-(-part // 4) * 4 for part in (4, len(name), size))
-
-    def attributes(attrs: dict[Any, Any]) -> int:
-        sizes = {
-            k: len(v) if isinstance(v, str) else np.asarray(v).nbytes for k, v in attrs.items()
-        }
-        return 8 + sum(entry(name, 8 + size) for name, size in sizes.items())
-
-    with path.open("rb") as file:
-        if file.read(3) != b"CDF":
-            return
-    least = 24 + attributes(dataset.attrs) + sum(entry(dim, 4) for dim in dataset.dims)
-    for name, values in dataset.variables.items():
-        least += entry(name, 16 + 4 * values.ndim) + attributes(values.attrs) + values.nbytes
-    if path.stat().st_size < least:
-        raise FileError(f"{path} is truncated. Download or save it again.")
-
-
-def _text_packing(field: xr.DataArray) -> str:
-    if any(isinstance(field.attrs.get(name), str) for name in ("scale_factor", "add_offset")):
-        return " Its scale and offset are stored as text, so its values cannot be trusted."
-    return ""
-
-
-def _dates(time: xr.Variable, path: Path, other_fault: str) -> np.ndarray:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            decoded = xr.decode_cf(xr.Dataset({"stamp": time}))["stamp"].to_numpy().ravel()
-        if decoded.dtype.kind not in "MOU":
-            raise ValueError
-        dates = np.array([str(stamp)[:10] for stamp in decoded], "datetime64[D]")
-    except (ValueError, OverflowError):
+def _dates(field: GridField, notes: list[str]) -> np.ndarray:
+    """Each step's day. Anything but one value a day is refused with the reason."""
+    steps = field.steps
+    time = field.dataset.variables[field.time].attrs if field.time else {}
+    if steps is None or steps.empty:
         raise FileError(
-            f"{path} has no dates: the units of its time axis are {time.attrs.get('units')!r}, "
-            f"not like 'days since 1900-01-01'.{other_fault} Crop the original again, keeping "
-            "its time axis."
-        ) from None
-    if len(np.unique(dates)) < len(dates) or np.isnat(dates).any():
-        raise FileError(f"{path} has repeated or empty dates. Give it one time step for each day.")
-    return dates
-
-
-def _degrees(axis: xr.Variable, limit: float, path: Path) -> np.ndarray:
-    values = axis.to_numpy().astype(float)
-    indices = len(values) > 1 and values.min() in (0, 1) and "units" not in axis.attrs
-    if indices or not (np.abs(values) <= limit).all():
-        raise FileError(
-            f"{path}: {axis.dims[0]} runs from {values[0]:g} to {values[-1]:g}, which is not "
-            "degrees. Use a file on a latitude-longitude grid, not a projected one."
+            f"{field.path} has no dates for {field.name}: it needs a time axis with units like "
+            f"'days since 1900-01-01' (found: {time.get('units')!r}).{field.packing_fault} Crop "
+            "the original again, keeping its time axis."
         )
-    return values
+    attrs, first = field.stored.attrs, steps["label"].str[:7].to_numpy(str).astype("M8[M]")
+    dates = first.astype("M8[D]") + (steps["day"].to_numpy() - 1)
+    gaps, length = np.diff(np.sort(dates)).astype(int), steps["length"]
+    declared = words([*field.descriptions, attrs.get("cell_methods"), time.get("units")])
+    if (
+        (length > 1.5).any()
+        or re.search(r"\b(monthly|annual|over days|over years|months since)\b", declared)
+        or (len(gaps) > 1 and gaps.min() >= 28 and gaps.max() <= 31)
+    ):
+        raise FileError(f"{field} has monthly or longer means, not daily values. {_USE}")
+    calendar = str(time.get("calendar", "standard")).lower()
+    if calendar.startswith("360") or (dates.astype("M8[M]") != first).any():
+        raise FileError(
+            f"{field.path} has a {calendar.replace('_', '-')} calendar ({calendar}), whose days "
+            "are not real dates and cannot be matched to monitors. It may suit --warming."
+        )
+    if (gaps == 0).any() or length.between(0.001, 0.7).any():
+        raise FileError(
+            f"{field.path} has repeated or empty dates, as hourly values do. Reduce it to one time "
+            "step for each day, such as the day's maximum."
+        )
+    if steps["moved"].any():
+        notes.append(f"The days of {field.path} are those of its time bounds, not of its stamps.")
+    if calendar not in _REAL_CALENDARS:
+        notes.append(
+            f"{field.path} has a climate model's calendar ({calendar}). Its dates are taken as "
+            "written, but a model's days are not the weather that the monitors saw."
+        )
+    return dates
 
 
 def _provisional(dates: np.ndarray, last_permanent: Any) -> np.ndarray:
@@ -200,3 +198,53 @@ def _provisional(dates: np.ndarray, last_permanent: Any) -> np.ndarray:
     if not day:
         return np.zeros(len(dates), bool)
     return dates >= dates.max().astype("datetime64[Y]") + np.timedelta64(int(day[1]), "D")
+
+
+def _is_gridmet(attrs: Mapping[Any, Any]) -> bool:
+    """gridMET's files have no title, and cite its paper in a note."""
+    return "10.1002/joc.3413" in str(attrs.get("note2")) or plain(attrs.get("source")) == "gridmet"
+
+
+def sample_grid(grid: WeatherGrid, points: Points) -> tuple[np.ndarray, np.ndarray]:
+    """The value and the cell's distance in km for pairs sorted by date; NaN and inf with none."""
+    distance = np.full(len(points.place), np.inf, np.float32)
+    with open_field(grid.path, grid.key) as field:
+        spare = {dim: 0 for dim in field.other_dims if dim != field.time_dim}
+        sampler = CellSampler(field, spare, points.lat, points.lon, field.cells.reach_km())
+        stored = np.zeros(len(distance), field.stored.dtype.newbyteorder("="))
+        starts, stops = (np.searchsorted(points.dates, grid.dates, s) for s in ("left", "right"))
+        for step, numbers, kilometres in sampler.sample(np.flatnonzero(stops > starts)):
+            rows = slice(starts[step], stops[step])
+            place = points.place[rows].astype(np.intp)
+            stored[rows], distance[rows] = numbers.take(place), kilometres.take(place)
+        found = np.isfinite(distance)
+        values = np.full(len(distance), np.nan, np.float32)
+        values[found] = converted(field.unpack(stored[found]), grid)
+    distance[np.isnan(values)] = np.inf
+    return values, distance
+
+
+def converted(values: np.ndarray, grid: WeatherGrid) -> np.ndarray:
+    """float32 values in users' units. A rare impossible one is NaN; many are refused."""
+    variable = WEATHER[grid.variable]
+    unit = grid.unit or variable.units[0]
+    # Air in kelvin and air in °C cannot be mistaken for each other.
+    if not grid.unit and unit == "°C" and len(values) and values.mean() > 150:
+        unit = "K"
+    if not (found := conversion(unit, variable.units)):
+        raise FileError(
+            f"{grid.path} gives {grid.variable} in {unit!r}, which is not understood. "
+            f"Convert it to {variable.units[0]} and set its units attribute."
+        )
+    (scale, offset), result = found, np.empty(len(values), np.float32)
+    np.add(values if scale == 1 else values * scale, offset, out=result)
+    impossible = (result < variable.limits[0] - 1e-6) | (result > variable.limits[1])
+    if np.count_nonzero(impossible) > MAX_IMPOSSIBLE_SHARE * len(values):
+        raise FileError(
+            f"{grid.path} has {grid.variable} values such as {values[impossible][0]:.6g} (units: "
+            f"{grid.unit or 'none given'}), impossible for {variable.label}. Its unit or packing "
+            "is wrong, as when converted values are saved with the original's attributes. Correct "
+            "them, or use the original file. --weather-unit is for temperatures that state no unit."
+        )
+    result[impossible] = np.nan
+    return result

@@ -19,32 +19,33 @@ def nearest_cells(
     cell_lat: np.ndarray, cell_lon: np.ndarray, lat: np.ndarray, lon: np.ndarray, reach: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each place, a cell's index and its great-circle distance in km: inf past `reach`."""
-    tree = KDTree(_on_sphere(cell_lat, cell_lon), 32, compact_nodes=False, balanced_tree=False)
+    tree = KDTree(on_sphere(cell_lat, cell_lon), 32, compact_nodes=False, balanced_tree=False)
     limit = 2 * np.sin(reach / EARTH_RADIUS_KM / 2)
-    chord, index = tree.query(_on_sphere(lat, lon), distance_upper_bound=limit)
+    chord, index = tree.query(on_sphere(lat, lon), distance_upper_bound=limit)
     found = np.isfinite(chord)
     distance = 2 * EARTH_RADIUS_KM * np.arcsin(np.where(found, chord, 0) / 2)
     return np.where(found, index, 0), np.where(found, distance, np.inf)
 
 
 def candidates(
-    valid: np.ndarray, grid_lat: np.ndarray, grid_lon: np.ndarray, lat: np.ndarray, lon: np.ndarray
+    valid: np.ndarray, grid_y: np.ndarray, grid_x: np.ndarray, y: np.ndarray, x: np.ndarray
 ) -> np.ndarray:
-    """The valid cells of a (lat, lon) grid that are on a shore or among the four around a place.
+    """The valid cells of a grid that are on a shore or among the four around a place.
 
     Any other has a valid neighbour that is nearer to the place.
     """
-    northward, eastward = np.argsort(grid_lat), np.argsort(grid_lon)
+    northward, eastward = np.argsort(grid_y), np.argsort(grid_x)
     land = np.pad(valid[northward][:, eastward], 1)
     wanted = np.zeros_like(land)
     wanted[1:-1, 1:-1] = ~(land[:-2, 1:-1] & land[2:, 1:-1] & land[1:-1, :-2] & land[1:-1, 2:])
-    row = np.searchsorted(grid_lat[northward], lat)
-    column = np.searchsorted(grid_lon[eastward], lon)
+    row = np.searchsorted(grid_y[northward], y)
+    column = np.searchsorted(grid_x[eastward], x)
     wanted[[row, row, row + 1, row + 1], [column, column + 1, column, column + 1]] = True
     return valid & wanted[np.argsort(northward) + 1][:, np.argsort(eastward) + 1]
 
 
-def _on_sphere(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+def on_sphere(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+    """Places as points of the unit sphere, of shape (places, 3)."""
     lat, lon = np.radians(lat), np.radians(lon)
     ring = np.cos(lat)
     return np.column_stack([ring * np.cos(lon), ring * np.sin(lon), np.sin(lat)])

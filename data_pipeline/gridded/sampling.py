@@ -1,19 +1,18 @@
-"""Reading one weather variable at places and dates, a few chunks at a time."""
+"""Reading a grid at places, a few chunks at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import xarray as xr
 
-from data_pipeline.gridded.grids import WeatherGrid, open_raw
-from data_pipeline.gridded.nearest import KM_PER_DEGREE, candidates, nearest_cells, reach_km
-from data_pipeline.gridded.packing import fill_values, holds_data, unpack
+from data_pipeline.gridded.fields import GridField
+from data_pipeline.gridded.nearest import candidates, nearest_cells
 
 MAX_BLOCK_BYTES = 200 * 2**20
 MIN_TILE_CELLS = 96
-UNCHUNKED_DAYS = 32
+UNCHUNKED_STEPS = 32
+UNCHUNKED_CELLS = 2048
 
 
 @dataclass(frozen=True)
@@ -35,25 +34,6 @@ class Points:
         return Points(self.lat[used], self.lon[used], place, self.dates[rows])
 
 
-def sample_grid(grid: WeatherGrid, points: Points) -> tuple[np.ndarray, np.ndarray]:
-    """The value and the cell's distance in km for pairs sorted by date; NaN and inf with none."""
-    distance = np.full(len(points.place), np.inf, np.float32)
-    with open_raw(grid.path) as dataset:
-        field = dataset[grid.key]
-        reader = _Reader(field, grid, points)
-        stored = np.zeros(len(distance), field.dtype.newbyteorder("="))
-        starts, stops = (np.searchsorted(points.dates, grid.dates, s) for s in ("left", "right"))
-        for step, numbers, kilometres in reader.days(np.flatnonzero(stops > starts)):
-            rows = slice(starts[step], stops[step])
-            place = points.place[rows].astype(np.intp)
-            stored[rows], distance[rows] = numbers.take(place), kilometres.take(place)
-        found = np.isfinite(distance)
-        values = np.full(len(distance), np.nan, np.float32)
-        values[found] = unpack(stored[found], field, grid)
-    distance[np.isnan(values)] = np.inf
-    return values, distance
-
-
 class _Tile(NamedTuple):
     """A rectangle of whole chunks, and the places within reach of it."""
 
@@ -62,48 +42,58 @@ class _Tile(NamedTuple):
     places: np.ndarray
 
 
-class _Reader:
-    """Decompresses each chunk near the places once, and keeps only cells that may be nearest."""
+class CellSampler:
+    """Decompresses each chunk near the places once, and keeps only cells that may be nearest.
 
-    def __init__(self, field: xr.DataArray, grid: WeatherGrid, points: Points) -> None:
-        spare = {dim: 0 for dim in field.dims if dim not in grid.dims.values()}
-        self.field, self.grid, self.points = field.variable.isel(spare), grid, points
-        self.fills, self.reach = fill_values(field), reach_km(grid.lat, grid.lon)
-        sizes = dict(zip(field.dims, field.encoding.get("chunksizes") or (), strict=False))
-        self.chunks = {axis: sizes.get(dim) for axis, dim in grid.dims.items()}
+    `at` fixes the field's dimensions other than the grid's and, unless it is among them, time.
+    """
+
+    def __init__(
+        self, field: GridField, at: Mapping[str, int], lat: np.ndarray, lon: np.ndarray, km: float
+    ) -> None:
+        self.field, self.cells, self.stored = field, field.cells, field.stored.isel(at)
+        self.time = None if field.time_dim in at else field.time_dim
+        self.lat, self.lon, self.km = lat, lon, km
+        self.y, self.x = self.cells.position(lat, lon)
+        sizes = field.stored.encoding.get("chunksizes") or ()
+        self.chunks = dict(zip(field.stored.dims, sizes, strict=False))
         self.tiles = self._tiles()
         self.searched = np.zeros(0, int)
 
     def _tiles(self) -> list[_Tile]:
-        margin = 1.01 * self.reach / KM_PER_DEGREE
-        narrowing = np.cos(np.radians(np.minimum(np.abs(self.points.lat) + margin, 89)))
-        rows = self._bands("lat", self.grid.lat, self.points.lat, margin)
-        columns = self._bands("lon", self.grid.lon, self.points.lon, margin / narrowing)
-        tiles = (_Tile(r, c, np.flatnonzero(ys & xs)) for r, ys in rows for c, xs in columns)
-        return [tile for tile in tiles if len(tile.places)]
+        cells, (up, across) = self.cells, self.cells.margins(self.lat, self.lon, self.km)
+        rows, columns = (self._bands(*axis) for axis in zip(cells.dims, cells.shape, strict=True))
+        if cells.y.ndim == 1:
+            ys = [(r, _near(cells.y[r], self.y, up)) for r in rows]
+            xs = [(c, _near(cells.x[c], self.x, across)) for c in columns]
+            near = ((r, c, y & x) for r, y in ys for c, x in xs)
+        else:
+            near = (
+                (r, c, _near(cells.y[r, c], self.y, up) & _near(cells.x[r, c], self.x, across))
+                for r in rows
+                for c in columns
+            )
+        return [_Tile(r, c, np.flatnonzero(places)) for r, c, places in near if places.any()]
 
-    def _bands(
-        self, axis: str, cells: np.ndarray, places: np.ndarray, margin: np.ndarray | float
-    ) -> list[tuple[slice, np.ndarray]]:
-        chunk = self.chunks[axis] or len(cells)
+    def _bands(self, dim: str, size: int) -> list[slice]:
+        chunk = self.chunks.get(dim, UNCHUNKED_CELLS)
         width = chunk * -(-MIN_TILE_CELLS // chunk)
-        bands = [slice(at, min(at + width, len(cells))) for at in range(0, len(cells), width)]
-        low, high = places - margin, places + margin
-        return [(band, (high >= cells[band].min()) & (low <= cells[band].max())) for band in bands]
+        return [slice(at, min(at + width, size)) for at in range(0, size, width)]
 
-    def days(self, steps: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-        """Each time step that has data, with every place's stored number and distance."""
+    def sample(self, steps: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """Each of the ascending steps that has data, with every place's stored number and km."""
         if not self.tiles or not len(steps):
             return
-        day_bytes = len(self.grid.lat) * len(self.grid.lon) * self.field.dtype.itemsize
-        depth = max(1, min(self.chunks.get("day") or UNCHUNKED_DAYS, MAX_BLOCK_BYTES // day_bytes))
+        step_bytes = np.prod(self.cells.shape) * self.stored.dtype.itemsize
+        depth = self.chunks.get(self.time, UNCHUNKED_STEPS)
+        depth = max(1, min(depth, MAX_BLOCK_BYTES // step_bytes))
         for block in np.split(steps, np.flatnonzero(np.diff(steps // depth)) + 1):
             parts = [self._read(slice(block[0], block[-1] + 1), tile) for tile in self.tiles]
             cells = np.concatenate([cells for cells, _ in parts])
             valid = np.zeros(0, bool)
             for step in block:
                 layer = np.concatenate([stored[step - block[0]] for _, stored in parts])
-                if not (today := holds_data(layer, self.fills)).any():
+                if not (today := self.field.holds_data(layer)).any():
                     continue
                 if not np.array_equal(today, valid):
                     valid, usable = today, np.flatnonzero(today)
@@ -111,25 +101,34 @@ class _Reader:
                     chosen = usable[index]
                 yield step, layer.take(chosen), kilometres
 
-    def _read(self, days: slice, tile: _Tile) -> tuple[np.ndarray, np.ndarray]:
-        """The flat indices of a tile's candidate cells, and their (day, cell) stored numbers."""
-        window = {"day": days, "lat": tile.rows, "lon": tile.columns}
-        dims = {self.grid.dims[axis]: at for axis, at in window.items() if axis in self.grid.dims}
-        stored = self.field.isel(dims).load().transpose(*dims).to_numpy()
-        valid = holds_data(stored, self.fills).reshape(-1, *stored.shape[-2:])
-        always = np.asarray(valid.all(axis=0))
-        axes = self.grid.lat[tile.rows], self.grid.lon[tile.columns]
-        places = self.points.lat[tile.places], self.points.lon[tile.places]
-        kept = np.flatnonzero(candidates(always, *axes, *places) | (valid.any(axis=0) & ~always))
+    def _read(self, steps: slice, tile: _Tile) -> tuple[np.ndarray, np.ndarray]:
+        """The flat indices of a tile's candidate cells, and their (step, cell) stored numbers."""
+        cells = self.cells
+        window = {self.time: steps} if self.time else {}
+        window |= {cells.dims[0]: tile.rows, cells.dims[1]: tile.columns}
+        stored = self.stored.isel(window).load().transpose(*window).to_numpy()
+        valid = self.field.holds_data(stored).reshape(-1, *stored.shape[-2:])
+        always, wanted = np.asarray(valid.all(axis=0)), valid.any(axis=0)
+        if cells.y.ndim == 1:
+            axes = cells.y[tile.rows], cells.x[tile.columns]
+            wanted &= ~always | candidates(always, *axes, self.y[tile.places], self.x[tile.places])
+        kept = np.flatnonzero(wanted)
         rows, columns = np.divmod(kept, always.shape[1])
-        cells = (rows + tile.rows.start) * len(self.grid.lon) + columns + tile.columns.start
-        return cells, stored.reshape(len(valid), -1).take(kept, axis=1)
+        flat = (rows + tile.rows.start) * cells.shape[1] + columns + tile.columns.start
+        return flat, stored.reshape(len(valid), -1).take(kept, axis=1)
 
     def _nearest(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each place's index into `cells` and distance; searched again only if they change."""
         if not np.array_equal(cells, self.searched):
-            rows, columns = np.divmod(cells, len(self.grid.lon))
-            centres = self.grid.lat[rows], self.grid.lon[columns]
-            self.found = nearest_cells(*centres, self.points.lat, self.points.lon, self.reach)
+            lat, lon = self.cells.degrees(*np.divmod(cells, self.cells.shape[1]))
+            known = np.isfinite(lat + lon)  # a cell with no position goes to the North Pole
+            centres = np.where(known, lat, 90), np.where(known, lon, 0)
+            self.found = nearest_cells(*centres, self.lat, self.lon, self.km)
             self.searched = cells
         return self.found
+
+
+def _near(cells: np.ndarray, places: np.ndarray, margin: np.ndarray) -> np.ndarray:
+    low, high = np.fmin.reduce(cells, axis=None), np.fmax.reduce(cells, axis=None)
+    with np.errstate(invalid="ignore"):
+        return (places + margin >= low) & (places - margin <= high)

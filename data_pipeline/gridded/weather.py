@@ -1,7 +1,7 @@
 """The weather at any places and dates, from any number of files."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import reduce
@@ -14,14 +14,12 @@ import pandas as pd
 from data_pipeline.covariates import COVARIATES, checked_variables
 from data_pipeline.errors import CoverageError, FileError, SettingError
 from data_pipeline.files import existing, files_under, fingerprint, is_netcdf
-from data_pipeline.gridded.grids import WeatherGrid, describe
-from data_pipeline.gridded.sampling import Points, sample_grid
+from data_pipeline.gridded.grids import WeatherGrid, describe, sample_grid
+from data_pipeline.gridded.sampling import Points
 from data_pipeline.join.coverage import require_weather_dates, require_weather_days
 from data_pipeline.sources import as_tuple
-from data_pipeline.tables.cells import Column
 from data_pipeline.tables.containers import TABLE_SUFFIXES
-from data_pipeline.tables.dates import read_dates
-from data_pipeline.tables.sheets import batch_from_frame
+from data_pipeline.tables.table import parse_dates
 from data_pipeline.tally import some
 from data_pipeline.tasks import run_each
 
@@ -41,6 +39,7 @@ class Weather:
     titles: list[str]
     inputs: list[dict[str, str]]
     """The name and sha256 of each file read."""
+    credits: list[str]
 
 
 @dataclass(frozen=True)
@@ -54,17 +53,27 @@ class PointWeather:
     """The dates of values that gridMET may still revise."""
 
 
-def sample_weather(paths: Any, points: pd.DataFrame) -> pd.DataFrame:
+def sample_weather(
+    paths: Any,
+    points: pd.DataFrame,
+    *,
+    columns: Mapping[str, str] | None = None,
+    unit: str | None = None,
+) -> pd.DataFrame:
     """Add to `points` (lat, lon, date) a column for each gridMET variable in the files.
 
     Temperatures are in °C. A value comes from the nearest cell with data, and is NaN with no
     cell near or no such date. `.attrs` has `missing_dates`, `provisional_dates` and, by
-    variable, the count of `missing_values`; all three are also logged.
+    variable, the count of `missing_values`; all three are also logged. `columns` settles which
+    variable of a file is which, as {"tmmx": "t2m"}, and `unit` (K, C or F) is that of
+    temperatures that state none.
+
+    Example: ``sample_weather("gridmet/", read_monitors("daily_44201_2023.zip"))``
     """
     if missing := [name for name in ("lat", "lon", "date") if name not in points]:
         raise SettingError(f"The points have no {some(missing)} column. Give lat, lon and date.")
     notes: list[str] = []
-    grids = weather_grids(paths, notes)
+    grids = weather_grids(paths, notes, columns, unit)
     variables = [name for name in COVARIATES if any(grid.variable == name for grid in grids)]
     days = _point_days(points["date"])
     sample = sample_points(grids, variables, points_from(points["lat"], points["lon"], days))
@@ -76,21 +85,33 @@ def sample_weather(paths: Any, points: pd.DataFrame) -> pd.DataFrame:
 
 
 def weather_at(
-    paths: Any, variables: Sequence[str], lat: Any, lon: Any, dates: Any, *, client: Any = None
+    paths: Any, variables: Sequence[str], lat: Any, lon: Any, dates: Any, **options: Any
 ) -> Weather:
     """The weather on every one of `dates` at every place.
 
     Refuses when a month lacks more than a fifth of the dates asked of it; fewer missing dates
-    are NaN and listed. `client` is a local Dask cluster of single-threaded processes.
+    are NaN and listed. The options are those of `weather_by_period`.
     """
-    return next(weather_by_period(paths, variables, lat, lon, [dates], client=client))
+    return next(weather_by_period(paths, variables, lat, lon, [dates], **options))
 
 
 def weather_by_period(
-    paths: Any, variables: Sequence[str], lat: Any, lon: Any, periods: Any, *, client: Any = None
+    paths: Any,
+    variables: Sequence[str],
+    lat: Any,
+    lon: Any,
+    periods: Any,
+    *,
+    client: Any = None,
+    columns: Mapping[str, str] | None = None,
+    unit: str | None = None,
 ) -> Iterator[Weather]:
-    """`weather_at` for each set of dates in `periods`, looking through the files only once."""
-    variables, grids = checked_variables(variables), weather_grids(paths, [])
+    """`weather_at` for each set of dates in `periods`, looking through the files only once.
+
+    `client` is a local Dask cluster of single-threaded processes. `columns` and `unit` are as in
+    `sample_weather`.
+    """
+    variables, grids = checked_variables(variables), weather_grids(paths, [], columns, unit)
     for dates in periods:
         days = pd.DatetimeIndex(dates).tz_localize(None).to_numpy().astype("datetime64[D]")
         yield _weather(needed_grids(grids, variables, days), variables, lat, lon, days, client)
@@ -119,21 +140,28 @@ def _weather(
         require_weather_days(name, days, empty)
         missing |= empty
     listed = (pd.DatetimeIndex(days[missing]), pd.DatetimeIndex(sample.provisional))
-    return Weather(values, *listed, titles(grids), list(hashes))
+    return Weather(values, *listed, titles(grids), list(hashes), weather_credits(grids))
 
 
-def weather_grids(sources: Any, notes: list[str]) -> list[WeatherGrid]:
-    """Every gridMET variable in the files and folders. Files passed over go in `notes`."""
+def weather_grids(
+    sources: Any,
+    notes: list[str],
+    columns: Mapping[str, str] | None = None,
+    unit: str | None = None,
+) -> list[WeatherGrid]:
+    """Every daily variable in the files and folders, as `describe` gives them for one file."""
     paths = [existing(source) for source in as_tuple(sources)]
     grids: list[WeatherGrid] = []
+    earlier = len(notes)
     for path in paths:
         for file in _netcdf_under(path, notes) if path.is_dir() else [path]:
-            grids += (found := describe(file))
-            notes += [] if found else [f"Skipped {file}: it holds no gridMET variable."]
+            grids += describe(file, notes, columns, unit)
     if not grids:
         raise FileError(
-            f"There is no gridMET variable in {some(paths) or 'an empty list of files'}. Pass "
-            f"NetCDF files (--gridmet) whose variable is named one of {', '.join(COVARIATES)}."
+            f"There is no gridMET variable in {some(paths) or 'an empty list of files'}. "
+            + "".join(f"{note} " for note in notes[earlier:][:3])
+            + f"Pass NetCDF files (--weather) whose variable is one of {', '.join(COVARIATES)}, "
+            "or name it, as with --column tmmx=NAME."
         )
     return grids
 
@@ -165,13 +193,17 @@ def titles(grids: Sequence[WeatherGrid]) -> list[str]:
     return list(dict.fromkeys(grid.title for grid in grids if grid.title))
 
 
+def weather_credits(grids: Sequence[WeatherGrid]) -> list[str]:
+    """Whom to credit, once each. A file is gridMET's only if it says so."""
+    return list(dict.fromkeys(grid.credit for grid in grids))
+
+
 def nowhere_near(grids: Sequence[WeatherGrid], variable: str) -> CoverageError:
     """The error for files that have the dates but none of the places."""
     grid = next(grid for grid in grids if grid.variable == variable)
     return CoverageError(
-        f"No {variable} cell with data is near any of the places. {grid.path} spans latitudes "
-        f"{grid.lat.min():.1f} to {grid.lat.max():.1f} and longitudes {grid.lon.min():.1f} to "
-        f"{grid.lon.max():.1f}. Pass weather files that cover the monitors and the region."
+        f"No {variable} cell with data is near any of the places. {grid.path} spans {grid.extent}. "
+        "Pass weather files that cover the monitors and the region."
     )
 
 
@@ -252,20 +284,13 @@ def _coordinates(lat: Any, lon: Any) -> tuple[np.ndarray, np.ndarray]:
 def _point_days(dates: pd.Series) -> np.ndarray:
     if pd.api.types.is_datetime64_any_dtype(dates) or dates.empty:
         return pd.DatetimeIndex(dates).tz_localize(None).to_numpy().astype("datetime64[D]")
-    column = Column.of(batch_from_frame(dates.to_frame(), {"date": 0}, 1)["date"])
     try:
-        days = read_dates(column, None, lambda row: f"row {row + 1} of the points")
-    except FileError:
+        return parse_dates(dates)
+    except FileError as error:
         raise SettingError(
-            "The points' dates do not show whether the day or the month comes first. Convert "
-            "them with pandas.to_datetime, giving the format."
+            f"The points' dates are unclear. {error} In Python, convert them with "
+            "pandas.to_datetime, giving the format."
         ) from None
-    if (bad := np.isnat(days) & column.map(bool, bool)).any():
-        raise SettingError(
-            f"Cannot read the date {column.text(int(bad.argmax()))!r} in row {bad.argmax() + 1} "
-            "of the points. Write it like 2024-07-15."
-        )
-    return days
 
 
 def _gaps(grids: Sequence[WeatherGrid], sample: PointWeather, days: np.ndarray) -> dict[str, Any]:

@@ -243,7 +243,7 @@ def test_the_limit_on_cells(tmp_path, monkeypatch):
     [
         (points(40, -90).drop(columns="lon"), "no lon column"),
         (points(40, -90, "03/04/2020"), "day or the month"),
-        (points(40, -90, "June"), "Cannot read the date 'June'"),
+        (points(40, -90, "June"), "read the date 'June'"),
         (points("north", -90), "must be numbers"),
     ],
 )

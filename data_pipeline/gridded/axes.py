@@ -1,0 +1,260 @@
+"""Where a variable's cells are, and when its steps are."""
+
+import re
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import cf_xarray  # noqa: F401  (adds `Dataset.cf`)
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from data_pipeline.errors import FileError
+from data_pipeline.gridded.nearest import KM_PER_DEGREE, MAX_DISTANCE_KM, on_sphere, reach_km
+from data_pipeline.gridded.variables import plain
+
+# For files that do not follow the CF conventions, by cf-xarray's name for the axis.
+_USUAL_NAMES = {
+    "latitude": ("lat", "latitude", "lats", "xlat", "navlat"),
+    "longitude": ("lon", "longitude", "lons", "long", "xlong", "navlon"),
+    "Y": ("y", "northing", "rlat"),
+    "X": ("x", "easting", "rlon"),
+    "T": ("day", "time", "date", "days", "t", "validtime", "year"),
+}
+YEARS = (1800, 2500)
+
+
+def find_axes(dataset: xr.Dataset) -> dict[str, list[str]]:
+    """The variables that may be each axis: those that declare it, then those of a usual name."""
+    with warnings.catch_warnings(action="ignore"):
+        conventions = dataset.set_coords(list(dataset.data_vars)).cf
+        found = conventions.coordinates | conventions.axes
+    axes = {axis: sorted(found.get(axis, [])) for axis in _USUAL_NAMES}
+    for name, values in dataset.variables.items():
+        spelled = {plain(name), plain(values.attrs.get("long_name"))}
+        for axis, usual in _USUAL_NAMES.items():
+            dated = axis == "T" and " since " in str(values.attrs.get("units"))
+            axes[axis] += [str(name)] if dated or spelled.intersection(usual) else []
+    return axes
+
+
+@dataclass(frozen=True, eq=False)
+class GridCells:
+    """The centres of a grid's cells.
+
+    With a `crs`, `y` and `x` are its axes. Without, they are latitude and longitude (−180 to
+    180), either as axes or for each cell.
+    """
+
+    dims: tuple[str, str]
+    y: np.ndarray
+    x: np.ndarray
+    crs: Any = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.y), self.x.shape[-1]
+
+    def degrees(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The latitude and longitude of some cells."""
+        if self.y.ndim == 2:
+            return self.y[rows, columns].astype(float), self.x[rows, columns].astype(float)
+        if self.crs is None:
+            return self.y[rows], self.x[columns]
+        return self._transform(self.y[rows], self.x[columns], "INVERSE")
+
+    def position(self, lat: np.ndarray, lon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Places in the terms of `y` and `x`."""
+        return (lat, lon) if self.crs is None else self._transform(lat, lon, "FORWARD")
+
+    def _transform(self, y: np.ndarray, x: np.ndarray, way: str) -> tuple[np.ndarray, np.ndarray]:
+        import pyproj
+
+        # Starting from the grid's own datum, PROJ never seeks a shift grid.
+        to_grid = pyproj.Transformer.from_crs(self.crs.source_crs, self.crs, always_xy=True)
+        # pyproj mistakes an array of one for a number, so a spare point goes along.
+        across, up = to_grid.transform(np.append(x, 0), np.append(y, 0), direction=way)
+        return up[:-1].reshape(y.shape), across[:-1].reshape(x.shape)
+
+    def margins(self, lat: np.ndarray, lon: np.ndarray, km: float) -> tuple[np.ndarray, np.ndarray]:
+        """How far along `y` and `x` a cell within `km` of each place can be."""
+        north = np.full(len(lat), 1.01 * km / KM_PER_DEGREE)
+        east = north / np.cos(np.radians(np.minimum(np.abs(lat) + north, 89)))
+        if self.crs is None:
+            return north, east
+        moved = np.array([self.position(lat + north, lon), self.position(lat, lon + east)])
+        with np.errstate(invalid="ignore"):
+            up, across = 1.2 * np.hypot(*(moved - self.position(lat, lon)))
+        return up, across
+
+    def outline(self, most: int = 40) -> tuple[np.ndarray, np.ndarray]:
+        """Rows and columns, each of shape (rows, columns), of cells spread from edge to edge."""
+        rows, columns = (np.linspace(0, n - 1, min(n, most)).astype(int) for n in self.shape)
+        return rows[:, None] + 0 * columns, columns + 0 * rows[:, None]
+
+    def extent(self) -> str:
+        """Where the grid lies, in words."""
+        lat, lon = (values[np.isfinite(values)] for values in self.degrees(*self.outline()))
+        return (
+            f"latitudes {lat.min():.1f} to {lat.max():.1f} and "
+            f"longitudes {lon.min():.1f} to {lon.max():.1f}"
+        )
+
+    def reach_km(self) -> float:
+        """How far a place may be from its cell: 25 km, or a cell's diagonal on a coarser grid."""
+        if self.crs is None and self.y.ndim == 1:
+            return reach_km(self.y, self.x)
+        rows, columns = (index.ravel() for index in self.outline())
+        beside = self.degrees(np.maximum(rows - 1, 0), np.maximum(columns - 1, 0))
+        chords = np.linalg.norm(
+            on_sphere(*self.degrees(rows, columns)) - on_sphere(*beside), axis=1
+        )
+        return max(MAX_DISTANCE_KM, float(np.degrees(np.nanmedian(chords)) * KM_PER_DEGREE))
+
+
+def read_cells(dataset: xr.Dataset, key: str, axes: dict[str, list[str]], path: Any) -> GridCells:
+    """Each cell's own latitude and longitude if it has them, else the axes and grid mapping."""
+    field = dataset.variables[key]
+
+    def axis(*kinds: str) -> xr.Variable | None:
+        found = (dataset.variables[name] for kind in kinds for name in axes[kind])
+        values = next((v for v in found if v.ndim and set(v.dims) <= set(field.dims)), None)
+        if values is None:
+            return None
+        values = values[(0,) * max(values.ndim - 2, 0)]  # WRF repeats them at every time
+        return xr.decode_cf(xr.Dataset({"axis": values}), decode_times=False)["axis"].variable
+
+    lat, lon = axis("latitude"), axis("longitude")
+    if lat is not None and lon is not None and lat.ndim == lon.ndim == 2:
+        dims = str(lat.dims[0]), str(lat.dims[1])
+        north, east = lat.to_numpy(), lon.transpose(*dims).to_numpy()
+        return GridCells(dims, np.where(abs(north) <= 90, north, np.nan), _wrapped(east))
+    y, x = axis("latitude", "Y"), axis("longitude", "X")
+    if y is None or x is None or y.dims == x.dims or y.ndim + x.ndim != 2:
+        raise FileError(
+            f"{path} has no grid for {key}: it has no latitudes and longitudes, nor x and y with a "
+            "grid mapping. Save it again with one of those."
+        )
+    dims, up, across = (str(y.dims[0]), str(x.dims[0])), y.to_numpy(), x.to_numpy()
+    if not up.size or not across.size:
+        raise FileError(f"{path} has no cells. Check the crop's bounds.")
+    up, across, unit = up.astype(float), across.astype(float), plain(x.attrs.get("units", ""))
+    scale = 1000 if unit == "km" or unit.startswith("kilomet") else 1
+    in_range = (abs(up) <= 90).all() and (abs(across) <= 360).all()
+    crs = None if in_range and unit.endswith("east") else _crs(dataset, key, scale, path)
+    if crs is not None and crs.is_geographic:
+        return GridCells(dims, up, _wrapped(across), crs)
+    if crs is not None and (lat is None or not in_range):
+        scale = scale / crs.axis_info[0].unit_conversion_factor if scale > 1 else 1
+        return GridCells(dims, up * scale, across * scale, crs)
+    if "rlat" in dims or y.attrs.get("standard_name") == "grid_latitude":
+        raise FileError(
+            f"{path} is on a rotated pole, but has lost the grid mapping that says where the pole "
+            "is. Save it again with its rotated_pole variable, or with lat and lon."
+        )
+    counters = any(len(a) > 1 and a.min() in (0, 1) for a in (up, across)) and not unit
+    in_length = scale > 1 or unit in ("m", "meter", "meters", "metre", "metres")
+    if not in_range or in_length or (counters and lat is None and "pixel" not in dataset.encoding):
+        raise FileError(
+            f"{path}: {dims[0]} runs from {up[0]:g} to {up[-1]:g} and {dims[1]} from {across[0]:g} "
+            f"to {across[-1]:g}, which is not degrees, and no grid mapping gives the projection. "
+            "Save it again with its grid mapping, or with lat and lon."
+        )
+    return GridCells(dims, up, _wrapped(across))
+
+
+def _wrapped(lon: np.ndarray) -> np.ndarray:
+    return np.where(lon > 180, lon - 360, lon)
+
+
+def _crs(dataset: xr.Dataset, key: str, scale: float, path: Any) -> Any:
+    """The projection or rotated pole, or None for plain latitude and longitude."""
+    import pyproj
+
+    own = str(dataset[key].attrs.get("grid_mapping")).partition(":")[0]
+    for name in [own] if own in dataset.variables else dataset.variables:
+        attrs = dict(dataset.variables[name].attrs)
+        if {"grid_mapping_name", "crs_wkt", "spatial_ref"} & set(attrs):
+            try:
+                for shift in {"false_easting", "false_northing"} & set(attrs):
+                    attrs[shift] = float(attrs[shift]) * scale  # CF gives it in the axes' unit
+                crs = pyproj.CRS(pyproj.CRS.from_cf(attrs).to_wkt()).to_2d()
+            except (pyproj.exceptions.CRSError, KeyError) as error:
+                raise FileError(
+                    f"{path}: the grid mapping {name} ({attrs.get('grid_mapping_name')}) is "
+                    f"incomplete or unknown: {error}. Save the file again with lat and lon."
+                ) from None
+            crs = crs.source_crs if crs.is_bound else crs
+            return crs if crs.is_projected or crs.is_derived else None
+    return None
+
+
+def read_steps(dataset: xr.Dataset, name: str, path: Any) -> pd.DataFrame | None:
+    """When each step of a time axis is, in the file's own calendar; None if it has no dates.
+
+    A step with bounds is dated by its middle, wherever its stamp is. Columns: `label`, `month`
+    (0 for a span of several), `day`, `first_year`, `last_year`, `length` in days (NaN without
+    bounds), and whether the bounds `moved` it off its stamp's day. Bounds from one July to a later
+    July, as climatologies have, give the month July.
+    """
+    time = dataset.variables[name]
+    numbers = time.to_numpy().ravel()
+    units = str(time.attrs.get("units", "")).lower()
+    if numbers.dtype.kind in "iuf" and " since " not in units:
+        if not len(numbers) or not ((numbers >= YEARS[0]) & (numbers <= YEARS[1])).all():
+            return None
+        years = numbers.astype(int)
+        when = {"label": years.astype(str), "first_year": years, "last_year": years}
+        return pd.DataFrame(when).assign(month=0, day=0, length=365.0, moved=False)
+    names = (*map(time.attrs.get, ("bounds", "climatology")), f"{name}_bnds", f"{name}_bounds")
+    bounds = next((dataset.variables[n] for n in names if n in dataset.variables), None)
+    try:
+        stamp = start = middle = end = _decoded(numbers, time.attrs)
+        length = np.full(len(numbers), np.nan)
+        if bounds is not None and " since " in str(bounds.attrs.get("units", units)):
+            pairs = bounds.transpose(*time.dims, ...).to_numpy().reshape(len(numbers), 2)
+            start, end = (_decoded(e, time.attrs | bounds.attrs) for e in np.sort(pairs).T)
+            if ((stamp < start) | (stamp > end)).any():
+                raise FileError(
+                    f"{path}: some dates in {name} lie outside their own bounds, so either could "
+                    "be meant. Correct the bounds, or drop them."
+                )
+            length = ((end - start) / pd.Timedelta(days=1)).to_numpy().astype(float)
+            end = end - pd.to_timedelta((length > 0).astype(int), "s")
+            middle = start + (end - start) / 2
+    except (ValueError, OverflowError, TypeError) as error:
+        if isinstance(error, FileError):
+            raise
+        return None
+    long = length > 32
+    month = np.where(long, np.where(start.month == end.month, start.month, 0), middle.month)
+    parts = zip(middle.year, middle.month, middle.day, strict=True)
+    return pd.DataFrame(
+        {
+            "label": [f"{y:04d}-{m:02d}-{d:02d}" for y, m, d in parts],
+            "first_year": np.where(long, start.year, middle.year),
+            "last_year": np.where(long, end.year, middle.year),
+            "month": month,
+            "day": middle.day,
+            "length": length,
+            "moved": middle.day != stamp.day,
+        }
+    )
+
+
+def _decoded(numbers: np.ndarray, attrs: dict[Any, Any]) -> Any:
+    """A DatetimeIndex or, in another calendar, a CFTimeIndex."""
+    if numbers.dtype.kind in "OUS":
+        return pd.DatetimeIndex(np.array([text[:10] for text in numbers.astype(str)], "M8[D]"))
+    if not np.isfinite(numbers).all():
+        raise ValueError
+    units, calendar = str(attrs["units"]), str(attrs.get("calendar", "standard"))
+    # Whole months only have a length in a year of twelve equal ones.
+    if counted := re.match(r"\s*(?:common_)?(month|year)s? (since .*)", units, re.IGNORECASE):
+        numbers = numbers * (30.0 if counted[1].lower() == "month" else 360.0)
+        units, calendar = f"days {counted[2]}", "360_day"
+    calendar = f"{calendar}_day" if calendar.isdigit() else calendar
+    with warnings.catch_warnings(action="ignore"):
+        axis = ("step", numbers, {"units": units, "calendar": calendar})
+        return xr.decode_cf(xr.Dataset(coords={"step": axis})).indexes["step"]
