@@ -18,6 +18,7 @@ _HOMES = {
     "Study": "ozone.study",
     "spatial_roughness": "ozone.response.diagnostics",
     "extreme_value_fraction": "ozone.response.diagnostics",
+    "design_values": "ozone.analyses.design_values",
     "OzoneError": "ozone.errors",
     "read_monitors": "data_pipeline",
     "sample_weather": "data_pipeline",

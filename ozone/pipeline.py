@@ -3,36 +3,44 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
+import xarray as xr
 
 from maps import read_polygons, read_weights
-from ozone.analyses.monitors import MonitorTasks, monitor_tables
+from ozone.analyses.monitors import monitor_tables, observed_tables, submit_monitor_tasks
 from ozone.analyses.regions import write_regions
 from ozone.data.demo import with_inputs
 from ozone.data.preparation import Training, prepare_target, prepare_training
+from ozone.data.warming import check_warming, warming_field
+from ozone.model.recipes import HUMIDITY_MODEL
+from ozone.model.target import Target, WeatherYears
 from ozone.present.figures import drawing_figures
 from ozone.present.rasters import write_rasters
 from ozone.present.report.page import write_report
-from ozone.response.counterfactual import Target
 from ozone.response.diagnostics import diagnostics_table, differences_table
 from ozone.response.exceedance import threshold_for
-from ozone.response.mapping import MappingTask, map_all
+from ozone.response.fields import with_uncertainty
+from ozone.response.mapping import Mapper, label_fields, map_all
+from ozone.response.scenarios import HUMIDITY_SCENARIOS, TEMPERATURE_ONLY, WarmingField
 from ozone.response.support import find_support
-from ozone.run_folder.fields import Results
+from ozone.run_folder.data_files import write_data
+from ozone.run_folder.fields import write_fields
 from ozone.run_folder.model_files import earlier_fits, write_models
-from ozone.run_folder.record import Stopwatch, describe, write_record
+from ozone.run_folder.record import Record, Stopwatch, describe, write_record
+from ozone.run_folder.saved_run import SavedRun
 from ozone.run_folder.tables import write_csv
-from ozone.runtime.cluster import connect, preload, resolve_device, share
+from ozone.runtime.cluster import preload, share
 from ozone.runtime.staging import check_writable, staged
 from ozone.settings import Settings
 from ozone.study import Study, load
-from ozone.training.jobs import FitCache, train_all
-from ozone.training.plan import Fit, Plan
+from ozone.training.fit_cache import FitCache
+from ozone.training.fitted import FittedModels
+from ozone.training.jobs import local, train_all, working
+from ozone.training.plan import Plan
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -46,6 +54,7 @@ def run_study(settings: Settings, *, command: str = "") -> Study:
     """Run a study, write its folder and open it. ``command`` is kept in the record."""
     clock = Stopwatch()
     check_writable(settings.folder)
+    check_warming(settings)
     if settings.polygons:
         read_polygons(settings.polygons)
     if settings.weights:
@@ -53,71 +62,56 @@ def run_study(settings: Settings, *, command: str = "") -> Study:
     with working(settings) as (client, device):
         with clock.stage("read"), with_inputs(settings) as sourced:
             training = prepare_training(sourced, local(client, settings))
-            target, found = prepare_target(sourced, training, local(client, settings))
+            field, notes = warming_field(settings, training.cells)
+            target, years, found = prepare_target(sourced, training)
         record = describe(settings, training, command, found)
-        _Run(settings, client, device, training, target, record, clock).finish()
+        record["warnings"] += notes
+        record["device"] = device
+        _Run(settings, client, training, target, years, field, record, clock).finish()
     return load(settings.folder)
 
 
-@contextmanager
-def working(settings: Settings) -> Iterator[tuple[Client, str]]:
-    """The cluster, and the device that its workers will use."""
-    with connect(settings.workers, settings.scheduler) as client:
-        preload(client, "ozone.model.storage")
-        device = client.submit(resolve_device, settings.device, pure=False).result()
-        yield client, device
-
-
-def local(client: Client, settings: Settings) -> Client | None:
-    """The client, if its workers can open this machine's files."""
-    return None if settings.scheduler else client
-
-
+@dataclass
 class _Run:
     """The stages after reading."""
 
-    def __init__(
-        self,
-        settings: Settings,
-        client: Client,
-        device: str,
-        training: Training,
-        target: Target,
-        record: dict[str, Any],
-        clock: Stopwatch,
-    ) -> None:
-        self.settings, self.client, self.device = settings, client, device
-        self.training, self.target, self.record, self.clock = training, target, record, clock
-        self.plan = Plan.of(settings, training.rows)
-        self.support = find_support(training.rows, target, settings.delta)
-        earlier = earlier_fits(settings.folder)
-        self.fit_cache = FitCache.of(training.rows, settings.sources.cache_dir, earlier)
+    settings: Settings
+    client: Client
+    training: Training
+    target: Target
+    years: WeatherYears
+    field: WarmingField | None
+    record: Record
+    clock: Stopwatch
+
+    def __post_init__(self) -> None:
+        rows, scenario = self.training.rows, TEMPERATURE_ONLY.over(self.field)
+        self.plan = Plan.of(self.settings, rows, self.training.covariates)
+        self.support = find_support(rows, self.target, self.settings.delta, scenario)
 
     def finish(self) -> None:
         self._announce()
         rows = share(self.client, self.training.rows)
         with self.clock.stage("fit"):
-            files, reused = train_all(
-                self.client, rows, self.plan.fits, self.fit_cache, self.device
-            )
-        self.record |= {"device": self.device, "fits": len(files), "fits_reused": reused}
-        self.record["settings"]["refits"] = len(self.plan.parts)
+            models, keys = self._fit(rows)
         with self.clock.stage("map"):
-            results, tables = self._map(rows, files)
+            fields, tables = self._map(rows, models)
         if local(self.client, self.settings):
             preload(self.client, "maps.plotting.figure", "matplotlib.backends.backend_pdf")
         with staged(self.settings.folder, owner="run", whole=True) as folder:
             with self.clock.stage("write"):
-                self._write(folder, results, tables, files)
-            del results, tables, rows
+                self._write(folder, fields, tables)
+                write_models(folder, models, self.training.normals, keys)
+            del fields, tables, rows
             self._present(folder)
 
     def _announce(self) -> None:
-        record = self.record
+        record, refits = self.record, len(self.plan.parts)
+        record["settings"]["refits"] = refits
         record["warnings"] += self.support.warnings(self.settings.delta, len(self.training.cells))
-        if 0 < len(self.plan.parts) < FEWEST_SOUND_REFITS:
+        if 0 < refits < FEWEST_SOUND_REFITS:
             record["warnings"].append(
-                f"With {len(self.plan.parts)} refits the intervals are wide, and the uniform band "
+                f"With {refits} refits the intervals are wide, and the uniform band "
                 f"too wide to use. Use --refits {FEWEST_SOUND_REFITS} or more for a report."
             )
         for warning in record["warnings"]:
@@ -125,73 +119,98 @@ class _Run:
         rows, sites = f"{record['training_rows']:,}", f"{record['training_sites']:,}"
         log.info("Training on %s rows at %s sites, to map %s", rows, sites, record["region"])
 
+    def _fit(self, rows: Future) -> tuple[FittedModels, dict[str, str]]:
+        """The models, and their files' names by their keys in the cache."""
+        settings, covariates = self.settings, self.plan.covariates
+        tables = {name: self.training.rows.complete(covariates[name]) for name in covariates}
+        cache = FitCache.of(tables, settings.sources.cache_dir, earlier_fits(settings.folder))
+        del tables
+        files, reused = train_all(self.client, rows, self.plan, cache, self.record["device"])
+        self.record["fits"], self.record["fits_reused"] = len(files), reused
+        return FittedModels.of(self.plan, files), {cache.key(fit): fit.name for fit in files}
+
     def _map(
-        self, rows: Future, files: dict[Fit, bytes]
-    ) -> tuple[Results, dict[str, pd.DataFrame]]:
-        settings, target, grid = self.settings, self.target, self.training.grid
-        pattern = target.pattern[:, len(self.training.cells) :]
-        tasks = MonitorTasks(self.plan, files, settings.quantiles, settings.delta, pattern)
-        pending = tasks.submit(self.client, rows)
-        sweep = MappingTask(
-            files=(),
-            device=self.device,
-            levels=settings.quantiles,
-            deltas=settings.delta,
-            threshold=threshold_for(self.record["pollutant"]["standard"], self.training.rows.value),
-            mask=grid.mask,
+        self, rows: Future, models: FittedModels
+    ) -> tuple[dict[str, xr.Dataset], dict[str, pd.DataFrame]]:
+        """The NetCDF files' variables and the CSV files' tables, each by its file's stem."""
+        settings, client, training, target = self.settings, self.client, self.training, self.target
+        humid = HUMIDITY_SCENARIOS if HUMIDITY_MODEL in models.names else []
+        scenarios = [scenario.over(self.field) for scenario in (TEMPERATURE_ONLY, *humid)]
+        mapper = Mapper(
+            settings.quantiles,
+            settings.delta,
+            self.field,
+            threshold=threshold_for(settings.least_exceedance, training.rows.value),
+            mask=training.grid.mask,
             extreme=settings.pollutant.evf_threshold,
             seed=settings.seed,
+            device=self.record["device"],
         )
-        size = target.weather[..., 0].size
-        fields = map_all(self.client, share(self.client, target), size, self.plan, files, sweep)
-        results = Results.gather(settings, grid, target, self.plan, fields, self.support)
+        shared, inside = share(client, models), training.sites["inside"].to_numpy()
+        mapping = map_all(client, mapper, models, shared, target, self.years)
+        pending = submit_monitor_tasks(client, shared, rows, self.plan, settings, scenarios, inside)
+        observed = observed_tables(training.joined.observed, settings)
+        fields = label_fields(mapping, mapper, target.periods, self.years.years, models.parts)
+        cells = len(training.cells)
+        estimates = with_uncertainty(fields, self.support, cells)
+        at_monitors, computed = estimates.isel(place=slice(cells, None)), client.gather(pending)
         silu, relu = fields.resampled.values()
-        return results, {
+        tables = {
             "diagnostics": diagnostics_table(fields.resampled, target.periods),
             "differences": differences_table(silu - relu, target.periods),
             **monitor_tables(
-                self.training.joined, results.at_monitors, self.client.gather(pending)
+                training.sites, at_monitors, computed | observed, settings.daily_standard
             ),
         }
+        response = estimates.isel(place=slice(cells))
+        if self.field:
+            axes = {"temperature": list(self.field.change), "month": target.periods[:-1]}
+            warming = list(self.field.change.values())
+            response["warming"] = xr.DataArray(warming, axes, (*axes, "place"))
+        refits = {} if fields.refits is None else {"refits": fields.refits}
+        return {"response": response, **refits}, tables
 
     def _write(
-        self,
-        folder: Path,
-        results: Results,
-        tables: dict[str, pd.DataFrame],
-        files: dict[Fit, bytes],
+        self, folder: Path, fields: dict[str, xr.Dataset], tables: dict[str, pd.DataFrame]
     ) -> None:
         log.info("Writing the results")
-        record, label = self.record, self.settings.pollutant.label
-        title = f"Response of {label} to warming in {record['region']}, {self.settings.year}"
+        record, training, pollutant = self.record, self.training, self.settings.pollutant
+        title = (
+            f"Response of {pollutant.label} to warming in {record['region']}, {self.settings.year}"
+        )
         about = {
             "title": ("SYNTHETIC DATA. " if record["synthetic"] else "") + title,
             "history": f"{record['created']} {record['command']}",
             "references": "; ".join(record["credits"]),
         }
-        results.write(folder, about)
+        for name, variables in fields.items():
+            path, scaled = folder / f"{name}.nc", self.field is not None
+            write_fields(
+                variables, training.grid, path, unit=pollutant.unit, scaled=scaled, about=about
+            )
         for name, table in tables.items():
             write_csv(table, folder / f"{name}.csv")
-        write_models(folder, self.plan, files, self.fit_cache, self.training.normals)
+        write_data(folder, training.rows, training.joined.observed, training.sites)
         self._write_record(folder)
 
     def _present(self, folder: Path) -> None:
-        settings, study = self.settings, load(folder)
+        settings, run = self.settings, SavedRun(folder)
         log.info("Writing the regional tables, rasters, figures and report")
         with self.clock.stage("regions"):
-            warnings = write_regions(study, folder, settings.polygons, settings.weights)
+            warnings = write_regions(run, folder, settings.polygons, settings.weights)
         for warning in warnings:
             log.warning(warning)
         self.record["warnings"] += warnings
         with (
             self.clock.stage("figures"),
-            drawing_figures(study, folder, local(self.client, settings)),
+            drawing_figures(run, folder, local(self.client, settings)),
         ):
             with self.clock.stage("rasters"):
-                write_rasters(study, folder)
+                write_rasters(run, folder)
             with self.clock.stage("report"):
-                write_report(study, folder)
+                write_report(run, folder)
         self._write_record(folder)
 
     def _write_record(self, folder: Path) -> None:
-        write_record(self.record | {"timings": self.clock.read()}, folder / "run.json")
+        self.record["timings"] = self.clock.read()
+        write_record(self.record, folder / "run.json")

@@ -6,51 +6,75 @@ import math
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from data_pipeline import COVARIATES, Pollutant, Season, Sources, get_pollutant
+from data_pipeline import COVARIATES, POLLUTANTS, Pollutant, Season, Sources, get_pollutant
+from data_pipeline.covariates import TEMPERATURES
+from data_pipeline.sources import as_tuple, without_secrets
 from ozone.errors import SettingsError
 from ozone.model.recipes import RECIPES
 from ozone.runtime.cluster import DEVICES
 
-TEMPERATURES = ("tmmx", "tmmn")
+if TYPE_CHECKING:
+    import pandas as pd
+
+Source: TypeAlias = "str | Path | pd.DataFrame"
+UNSET: Any = None  # a field that is always filled in from the others
+GENERAL_NAMES = {"monitors": "aqs", "weather": "gridmet"}
+HUMIDITY_CHOICES = ("auto", "off")
 YEARS = (1900, 2199)
 MOST_DELTAS, LARGEST_DELTA = 20, 30.0
 MOST_QUANTILES, MOST_REFITS = 19, 100
 DEMO_YEAR, DEMO_TRAIN_YEARS, TRAIN_YEARS = 2025, 5, 10
-PATH_FIELDS = ("aqs", "gridmet", "out", "cache", "exclude", "warming", "polygons", "weights")
+SOURCE_FIELDS = ("aqs", "gridmet", "monitors", "weather", "warming")
+PATH_FIELDS = (*SOURCE_FIELDS, "out", "cache", "exclude", "polygons", "weights")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """A study. Values are given as on the command line, or as the Python objects themselves.
 
+    Afterwards each field has the type that it declares. ``monitors`` and ``weather`` are the
+    general names of ``aqs`` and ``gridmet``, and are moved there.
+
     >>> Settings(year=2014, train_years="2005-2007,2010", delta=1).train_years
     (2005, 2006, 2007, 2010)
     """
 
-    year: Any = None
-    delta: Any = (1.0,)
-    train_years: Any = None
-    pollutant: Any = "ozone"
-    season: Any = None
-    region: Any = ()
-    quantiles: Any = (0.1, 0.3, 0.5, 0.87)
-    covariates: Any = ()
+    year: int = UNSET
+    delta: tuple[float, ...] = (1.0,)
+    train_years: tuple[int, ...] = UNSET
+    pollutant: Pollutant = POLLUTANTS["ozone"]
+    season: Season = UNSET
+    region: tuple[str, ...] = ()
+    quantiles: tuple[float, ...] = (0.1, 0.3, 0.5, 0.87)
+    covariates: tuple[str, ...] = ()
+    humidity: str = "auto"
     standard: float | None = None
-    warming: str | Path | None = None
+    warming: str | Path | tuple[str | Path, ...] | None = None
+    warming_baseline: tuple[int, ...] | None = None
+    warming_future: tuple[int, ...] | None = None
+    warming_variable: tuple[str, ...] = ()
+    warming_unit: str | None = None
+    warming_layer: tuple[str, ...] = ()
     polygons: str | Path | None = None
     weights: str | Path | None = None
-    aqs: Any = ()
-    gridmet: Any = ()
+    aqs: tuple[Source, ...] = ()
+    gridmet: tuple[Source, ...] = ()
+    monitors: tuple[Source, ...] = ()
+    weather: tuple[Source, ...] = ()
+    column: Mapping[str, str] = field(default_factory=dict, hash=False)
+    position: tuple[float, float] | None = None
+    station_km: float | None = None
+    weather_unit: str | None = None
     cache: str | Path | None = None
     offline: bool = False
     refresh: bool = False
     events: str = "keep"
-    exclude: Any = None
+    exclude: Source | None = None
     date_order: str | None = None
     unit: str | None = None
     demo: bool = False
@@ -66,6 +90,7 @@ class Settings:
     def __post_init__(self) -> None:
         self._check_choices()
         self._check_counts()
+        self._check_reading()
         pollutant = _pollutant(self.pollutant)
         year = DEMO_YEAR if self.demo and self.year is None else self.year
         if year is None:
@@ -79,7 +104,9 @@ class Settings:
             train_years=parse_years(past if self.train_years is None else self.train_years),
             delta=_deltas(self.delta),
             quantiles=_quantiles(self.quantiles),
-            covariates=_covariates(self.covariates),
+            covariates=_covariates(
+                self.covariates, own_tables=bool(self.sources.aqs + self.sources.gridmet)
+            ),
             region=tuple(map(str, _several(self.region))),
             aqs=self.sources.aqs,
             gridmet=self.sources.gridmet,
@@ -97,8 +124,13 @@ class Settings:
 
     def _check_choices(self) -> None:
         switches = dict.fromkeys(("offline", "refresh", "demo"), (True, False))
-        for name, options in {"recipe": tuple(RECIPES), "device": DEVICES, **switches}.items():
-            if getattr(self, name) not in options:
+        choices: dict[str, Any] = {
+            "recipe": RECIPES,
+            "device": DEVICES,
+            "humidity": HUMIDITY_CHOICES,
+        }
+        for name, options in (choices | switches).items():
+            if getattr(self, name) not in tuple(options):
                 shown = ", ".join(str(option).lower() for option in options)
                 raise SettingsError(f"--{name} is one of {shown}, not {getattr(self, name)!r}.")
 
@@ -110,6 +142,46 @@ class Settings:
                 self._set(**{name: _whole(name, getattr(self, name), low, high)})
         if self.refits == 1:
             raise SettingsError("One refit gives no interval. Use --refits 0, or 2 or more.")
+
+    def _check_reading(self) -> None:
+        """The flags that say where the inputs are, and settle how they are read."""
+        for general, name in GENERAL_NAMES.items():
+            given = [found for key in (general, name) if (found := as_tuple(getattr(self, key)))]
+            if len(given) > 1:
+                raise SettingsError(f"--{general} and --{name} are one setting. Give one of them.")
+            self._set(**{general: (), name: given[0] if given else ()})
+        for name in ("warming_baseline", "warming_future"):
+            if getattr(self, name) is not None:
+                self._set(**{name: parse_years(getattr(self, name))})
+        files = as_tuple(self.warming)
+        self._set(
+            warming=files if len(files) > 1 else next(iter(files), None),
+            warming_variable=tuple(map(str, _several(self.warming_variable))),
+            warming_layer=tuple(map(str, _several(self.warming_layer))),
+            column=_columns(self.column),
+            position=None if self.position is None else _position(self.position),
+        )
+        for name in (f.name for f in fields(self) if f.name.startswith("warming_")):
+            if getattr(self, name) and not self.warming:
+                raise SettingsError(f"--{name.replace('_', '-')} needs a file from --warming.")
+        if self.station_km is not None:
+            self._set(station_km=_finite("station-km", self.station_km))
+        if self.station_km is not None and self.station_km <= 0:
+            raise SettingsError("--station-km must be above zero.")
+
+    @property
+    def warming_files(self) -> list[Path]:
+        return [Path(path).expanduser() for path in as_tuple(self.warming)]
+
+    @property
+    def daily_standard(self) -> float:
+        """The value above which days are counted: ``standard``, or else the pollutant's."""
+        return self.standard or self.pollutant.standard
+
+    @property
+    def least_exceedance(self) -> float:
+        """The least value that is above the standard once rounded as its regulation says."""
+        return self.pollutant.least_exceedance(self.standard)
 
     @property
     def sources(self) -> Sources:
@@ -128,7 +200,7 @@ class Settings:
 
     def to_record(self) -> dict[str, Any]:
         """Plain values for ``run.json``."""
-        return {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
+        return {f.name: _plain(getattr(self, f.name)) for f in fields(self)}
 
 
 def parse_years(years: Any) -> tuple[int, ...]:
@@ -165,7 +237,7 @@ def _whole(name: str, value: Any, low: int, high: int) -> int:
 
 def _finite(name: str, value: Any) -> float:
     try:
-        number = float(value.replace("−", "-") if isinstance(value, str) else value)
+        number = float(str(value).replace("−", "-"))
     except (TypeError, ValueError):
         number = math.nan
     if isinstance(value, bool) or not math.isfinite(number):
@@ -173,7 +245,7 @@ def _finite(name: str, value: Any) -> float:
             f"--{name} takes finite numbers, and {value!r} is not one. "
             "Use a decimal point, and spaces between several: 0.5 0.87"
         )
-    return number + 0.0
+    return float(f"{number:.12g}") + 0.0  # numpy.linspace's 0.30000000000000004 is 0.3
 
 
 def _numbers(name: str, values: Any, most: int) -> tuple[float, ...]:
@@ -200,29 +272,52 @@ def _quantiles(values: Any) -> tuple[float, ...]:
     return levels
 
 
-def _covariates(values: Any) -> tuple[str, ...]:
-    names = dict.fromkeys(" ".join(map(str, _several(values))).lower().replace(",", " ").split())
-    if unknown := [name for name in names if name not in COVARIATES]:
+def _covariates(values: Any, own_tables: bool) -> tuple[str, ...]:
+    """gridMET's names in lower case. Any other is a column of the user's tables, as typed."""
+    names = []
+    for text in ",".join(map(str, _several(values))).split(","):
+        words = text.lower().split()
+        names += words if set(words) <= set(COVARIATES) else [text.strip()]
+    if not own_tables and (unknown := [name for name in names if name not in COVARIATES]):
         raise SettingsError(
-            f"Unknown covariate {unknown[0]!r}. Choose from {', '.join(COVARIATES)}."
+            f"Unknown covariate {unknown[0]!r}. Choose from {', '.join(COVARIATES)}, or pass "
+            "the table that has such a column with --monitors or --weather."
         )
-    return tuple(name for name in names if name not in TEMPERATURES)
+    return tuple(name for name in dict.fromkeys(names) if name not in TEMPERATURES)
+
+
+def _columns(values: Any) -> dict[str, str]:
+    """Headings by role, from a mapping or from text such as ``"value=MDA8"``."""
+    texts = (
+        map("{0[0]}={0[1]}".format, values.items())
+        if isinstance(values, Mapping)
+        else _several(values)
+    )
+    columns: dict[str, str] = {}
+    for text in texts:
+        role, _, heading = (part.strip() for part in str(text).partition("="))
+        if not role or not heading:
+            raise SettingsError(f"--column takes ROLE=NAME, such as value=MDA8, not {text!r}.")
+        if columns.setdefault(role, heading) != heading:
+            raise SettingsError(f"--column gives {role} two headings. Keep one.")
+    return columns
+
+
+def _position(values: Any) -> tuple[float, float]:
+    words = " ".join(map(str, _several(values))).replace(",", " ").split()
+    numbers = [_finite("position", word) for word in words]
+    if len(numbers) != 2 or abs(numbers[0]) > 90 or abs(numbers[1]) > 180:
+        raise SettingsError("--position takes a latitude and then a longitude: 40.736 -111.872")
+    return numbers[0], numbers[1]
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Pollutant):
         return value.to_mapping()
+    if isinstance(value, Mapping):
+        return dict(value)
     if isinstance(value, tuple | list):
         return [_plain(item) for item in value]
     if isinstance(value, str | os.PathLike | Season):
-        return without_passwords(str(value))
+        return without_secrets(str(value))
     return value if value is None or isinstance(value, Real) else type(value).__name__
-
-
-def without_passwords(text: str) -> str:
-    """Text in which addresses have lost any user name and password.
-
-    >>> without_passwords("https://me:secret@example.org/aqs")
-    'https://example.org/aqs'
-    """
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)

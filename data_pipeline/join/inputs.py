@@ -8,17 +8,17 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from data_pipeline.covariates import checked_variables
-from data_pipeline.download.cache import download_all
+from data_pipeline.covariates import VAPOUR, WIND, checked_variables
+from data_pipeline.download.cache import download_all, download_optional
 from data_pipeline.download.remotes import aqs_remotes, gridmet_remotes
-from data_pipeline.errors import SettingError
+from data_pipeline.errors import CoverageError, SettingError
 from data_pipeline.gridded.weather import grid_paths, needed_grids, weather_grids
 from data_pipeline.join.coverage import require_monitor_years, season_days
 from data_pipeline.monitors.reading import Table, monitor_tables, site_days
 from data_pipeline.monitors.records import Options
 from data_pipeline.pollutants import Pollutant, get_pollutant
 from data_pipeline.season import Season
-from data_pipeline.sources import Sources, aqs_sources, gridmet_sources, is_url
+from data_pipeline.sources import Sources, aqs_sources, gridmet_sources, is_url, without_secrets
 from data_pipeline.tally import Tally
 
 YEARS = range(1900, 2200)
@@ -65,6 +65,27 @@ def fetch(
         log.warning(note)
     weather = grid_paths(needed_grids(grids, variables, days))
     return Inputs((*tables, *paths[: len(remote_aqs)]), tuple(weather), tuple(notes))
+
+
+def fetch_humidity(
+    sources: Sources, season: Season, years: Iterable[int]
+) -> tuple[dict[str, list[Path]], list[str]]:
+    """The files of `sph`, and of `vs` with it, where they are to be had; and why any are not."""
+    gridmet, years = gridmet_sources(sources), checked_years(years)
+    servers = [url for url in _urls(gridmet) if not without_secrets(url).endswith(".nc")]
+    local = weather_grids(_local(gridmet), []) if _local(gridmet) else []
+    found: dict[str, list[Path]] = {}
+    for name in (VAPOUR, WIND):
+        remotes = gridmet_remotes(servers, [name], _calendar_years(season, years))
+        paths, note = download_optional(remotes, sources)
+        grids = local + (weather_grids(paths, []) if paths else [])
+        if all(grid.variable != name for grid in grids):
+            return found, [note or f"The weather files hold no {name}."]
+        try:
+            found[name] = grid_paths(needed_grids(grids, [name], season_days(season, years)))
+        except CoverageError as error:
+            return found, [str(error)]
+    return found, []
 
 
 def checked_years(years: Iterable[int]) -> list[int]:

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -82,8 +83,11 @@ def training_table(
         log.info("Reading %d monitor file(s)", len(tables))
         tally = Tally()
         monitors, origins = site_days(tables, options, exclusions, tally, client)
+        observed = monitors
+        if exclusions or events != "keep":
+            observed = site_days(tables, replace(options, events="keep"), [], Tally(), client)[0]
         joined = _Join(options.pollutant, season, years, tally, origins).run(
-            monitors, grids, variables, client
+            monitors, observed, grids, variables, client
         )
         joined.record.update(inputs=hashes)
         notes += table_cache.save(path, joined)
@@ -111,6 +115,7 @@ class _Join:
     def run(
         self,
         monitors: pd.DataFrame,
+        observed: pd.DataFrame,
         grids: list[WeatherGrid],
         variables: Sequence[str],
         client: Any,
@@ -119,14 +124,11 @@ class _Join:
         self.tally.warnings += check_monitor_seasons(dates, self.season, self.years, label)
         in_years = np.isin(self.season.year_of(dates), self.years)
         in_season = in_years & self.season.contains(dates)
-        exceeds = in_years & (monitors["value"].to_numpy() > self.pollutant.standard)
-        outside = float((~in_season[exceeds]).mean()) if exceeds.any() else None
         log.info("Sampling %d weather file(s) at the monitors", len(grid_paths(grids)))
         rows = self._keep(monitors, in_season, OUT_OF_SEASON)
         rows, farthest = self._with_weather(rows, grids, variables, client)
         record = {
             **self.tally.to_record(),
-            "exceedances_outside_season": outside,
             "max_cell_distance_km": farthest,
             "weather_titles": titles(grids),
         }
@@ -135,7 +137,7 @@ class _Join:
         )
         firsts = rows.index.to_series().groupby(rows["site"].array, observed=True).min()
         origins = {site: self.origins.first(row) for site, row in firsts.sort_values().items()}
-        return Joined(table, _sites(rows), self._annual(monitors), record, origins)
+        return Joined(table, _sites(rows), self._in_calendar_years(observed), record, origins)
 
     def _keep(self, rows: pd.DataFrame, keep: np.ndarray, rule: str) -> pd.DataFrame:
         if keep.all():
@@ -167,17 +169,10 @@ class _Join:
         joined = self._keep(rows.assign(**sample.values), found, NO_WEATHER)
         return joined, round(float(sample.distance_km[found].max()), 3)
 
-    def _annual(self, monitors: pd.DataFrame) -> pd.DataFrame:
-        """Days reported and the fourth-highest value (NaN under four days), over all months."""
+    def _in_calendar_years(self, days: pd.DataFrame) -> pd.DataFrame:
         years = {calendar for year in self.years for calendar in self.season.calendar_years(year)}
-        rows = monitors[["site", "value"]].assign(year=monitors["date"].dt.year.astype("int64"))
-        groups = rows[rows["year"].isin(years)].groupby(["site", "year"], observed=True)["value"]
-        annual = groups.agg(days="size", fourth_highest=_fourth_highest).reset_index()
-        return annual.assign(site=site_text(annual["site"]))
-
-
-def _fourth_highest(values: pd.Series) -> float:
-    return float(np.partition(values.to_numpy(), -4)[-4]) if len(values) >= 4 else np.nan
+        kept = days.loc[days["date"].dt.year.isin(years), ["site", "date", "value"]]
+        return kept.reset_index(drop=True)
 
 
 def _sites(rows: pd.DataFrame) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""The joined table, and keeping it as one Parquet file."""
+"""The joined table, and keeping it in the cache as Parquet."""
 
 import hashlib
 import json
@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 
 from data_pipeline.files import written_whole
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 """Raise this whenever the layout, or any rule that shapes the table, changes."""
-_KEY = b"data_pipeline"
+_KEY, _OBSERVED = b"data_pipeline", ".observed.parquet"
 log = logging.getLogger(__name__)
 
 
@@ -28,8 +28,8 @@ class Joined:
     """site, date, lat, lon, value and a float32 column per variable, sorted by site and date."""
     sites: pd.DataFrame
     """site, name ("" if unknown), lat, lon: one row per site in `table`, as last reported."""
-    annual: pd.DataFrame
-    """site, year, days, fourth_highest: over all months of each calendar year."""
+    observed: pd.DataFrame
+    """site (categorical), date, value: all days of the calendar years, excluded ones too."""
     record: dict[str, Any]
     """Input hashes, counts and warnings, as plain values."""
     origins: dict[str, str]
@@ -49,16 +49,20 @@ def load(path: Path | None) -> Joined | None:
     if path is None:
         return None
     try:
-        with path.open("rb") as file:
-            table = pq.ParquetFile(file, page_checksum_verification=True).read()
+        table, observed = _read(path), _read(path.with_suffix(_OBSERVED)).to_pandas()
         extra = json.loads(table.schema.metadata[_KEY])
         if extra["format_version"] != FORMAT_VERSION:
             return None
-        sites, annual = pd.DataFrame(extra["sites"]), pd.DataFrame(extra["annual"])
+        sites = pd.DataFrame(extra["sites"])
     except (OSError, ValueError, KeyError, TypeError, pa.ArrowException):
         return None
     log.info("Using the joined table from the cache")
-    return Joined(table.to_pandas(), sites, annual, extra["record"], extra["origins"])
+    return Joined(table.to_pandas(), sites, observed, extra["record"], extra["origins"])
+
+
+def _read(path: Path) -> pa.Table:
+    with path.open("rb") as file:
+        return pq.ParquetFile(file, page_checksum_verification=True).read()
 
 
 def save(path: Path | None, joined: Joined) -> list[str]:
@@ -68,15 +72,16 @@ def save(path: Path | None, joined: Joined) -> list[str]:
     extra = {
         "format_version": FORMAT_VERSION,
         "sites": joined.sites.to_dict("list"),
-        "annual": joined.annual.to_dict("list"),
         "record": joined.record,
         "origins": joined.origins,
     }
     table = pa.Table.from_pandas(joined.table, preserve_index=False)
     table = table.replace_schema_metadata({**table.schema.metadata, _KEY: json.dumps(extra)})
     try:
-        with written_whole(path) as temporary:
-            pq.write_table(table, temporary, write_page_checksum=True)
+        observed = pa.Table.from_pandas(joined.observed, preserve_index=False)
+        for target, content in {path.with_suffix(_OBSERVED): observed, path: table}.items():
+            with written_whole(target) as temporary:
+                pq.write_table(content, temporary, write_page_checksum=True)
     except OSError as error:
         return [f"The joined table was not cached in {path.parent}: {error.strerror or error}."]
     return []

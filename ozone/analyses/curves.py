@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
+from data_pipeline.covariates import HIGH
 from ozone.model.calibration import recent
 from ozone.model.rows import Model, Rows
 from ozone.training.skill import predict_levels
@@ -24,7 +25,7 @@ def curves_table(models: Mapping[str, Model], rows: Rows, levels: Sequence[float
     for place in spread_out(rows):
         own = rows[rows.place == place]
         own = replace(own, places=own.places[np.array([place])], place=0 * own.place)
-        seen = {"kind": "observed", "quantile": np.nan, "tmmx": own.weather[:, 0]}
+        seen = {"kind": "observed", "quantile": np.nan, "tmmx": own.column(HIGH)}
         tables.append(pd.DataFrame({"place": place, **seen, "value": own.value}))
         for name, model in models.items():
             tables.append(_curves(model, own, levels).assign(place=place, kind=name))
@@ -43,7 +44,7 @@ def spread_out(rows: Rows) -> list[int]:
 
 
 def _curves(model: Model, own: Rows, levels: Sequence[float]) -> pd.DataFrame:
-    hot = own.weather[:, 0]
+    hot = own.column(HIGH)
     steps = np.linspace(np.quantile(hot, 0.01), np.quantile(hot, 0.99), POINTS)
     line = np.linalg.lstsq(np.column_stack([np.ones(len(hot)), hot]), own.weather, rcond=None)[0]
     # Each step takes the dates whose own temperature was nearest, so that the season follows too.

@@ -6,24 +6,24 @@ import pandas as pd
 from maps import project
 from maps.grid import CELL
 from ozone.errors import SettingsError
-from ozone.present.view import CASE, View
-from ozone.study import Study
+from ozone.run_folder.saved_run import SavedRun
 
 _COASTAL_METRES = 60_000
 _SHORELINE_KM = 3
 _COLUMNS = ("change", "lower", "upper", "band_lower", "band_upper", "supported")
 
 
-def response_at(study: Study, lat: float, lon: float) -> pd.DataFrame:
+def response_at(study: SavedRun, lat: float, lon: float) -> pd.DataFrame:
     """Return the change and its bounds for each model, level, Δ and period at a point.
 
     A point in the region whose own cell has no value, as on a coast, takes the nearest that
     has. `cell_lat`, `cell_lon` and `distance_km` say which cell that was.
     """
-    view = View(study)
-    row, column, metres = _cell(view, lat, lon)
-    cell = view.response.isel(y=row, x=column).reset_coords()
-    table = cell[[name for name in _COLUMNS if name in cell]].to_dataframe(list(CASE))
+    row, column, metres = _cell(study, lat, lon)
+    cell = study.response.isel(y=row, x=column).reset_coords()
+    table = cell[[name for name in _COLUMNS if name in cell]].to_dataframe(
+        ["model", "quantile", "delta", "period"]
+    )
     return table.reset_index().assign(
         supported=table["supported"].to_numpy() == 1,
         cell_lat=float(cell["lat"]),
@@ -32,18 +32,18 @@ def response_at(study: Study, lat: float, lon: float) -> pd.DataFrame:
     )
 
 
-def _cell(view: View, lat: float, lon: float) -> tuple[int, int, float]:
+def _cell(study: SavedRun, lat: float, lon: float) -> tuple[int, int, float]:
     if not (abs(lat) <= 90 and abs(lon) <= 360):
         raise SettingsError(f"({lat}, {lon}) is not a place. Give latitude, then longitude.")
-    grid, (x, y) = view.grid, project(lat, lon)
+    grid, (x, y) = study.grid, project(lat, lon)
     across, down = np.meshgrid(grid.x - x, grid.y - y)
-    distance = np.where(view.filled, np.hypot(across, down), np.inf)
+    distance = np.where(study.filled, np.hypot(across, down), np.inf)
     at = np.unravel_index(np.argmin(distance), distance.shape)
     in_cell = max(abs(across[at]), abs(down[at])) <= CELL / 2
     near = distance[at] <= _COASTAL_METRES and grid.region.contains(lat, lon, _SHORELINE_KM)
     if not (in_cell or near):
         raise SettingsError(
-            f"Latitude {lat}, longitude {lon} is outside the cells mapped for {view.region}. "
+            f"Latitude {lat}, longitude {lon} is outside the cells mapped for {grid.region.name}. "
             "Longitudes in the US are negative."
         )
     return int(at[0]), int(at[1]), float(distance[at])

@@ -1,120 +1,149 @@
-"""The tables that rest on the training rows, computed as Dask tasks and then labelled."""
+"""A run's tables by monitor: computed as Dask tasks from the training rows, and then labelled."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ozone.analyses import fourth_highest
+from ozone.analyses import peaks
 from ozone.analyses.curves import curves_table
+from ozone.analyses.design_values import design_values
 from ozone.analyses.slopes import slopes_table
 from ozone.baselines.simple import Climatology
-from ozone.model.recipes import MAIN_MODEL
-from ozone.model.rows import Model, Rows
+from ozone.model.recipes import MAIN_MODEL, PAPER_MODELS
+from ozone.model.rows import Rows
+from ozone.response.scenarios import TEMPERATURE_ONLY, Scenario
 from ozone.runtime.cluster import one_thread
-from ozone.training.jobs import open_model
-from ozone.training.plan import Fit, Fits, Plan, leaving_out
+from ozone.settings import Settings
+from ozone.training.fitted import FittedModels
+from ozone.training.plan import Plan
 from ozone.training.skill import predict_levels, score
 
 if TYPE_CHECKING:
     from distributed import Client, Future
 
-    from data_pipeline import Joined
 
-NOTE = "non-regulatory estimate"
-OUT_OF_SEASON = f"{NOTE}; the highest days lie outside the season, so their change is left out"
-SEASON_SHARE = 0.9  # of the year's fourth-highest value, for the season's to stand in for it
-
-
-@dataclass(frozen=True, eq=False)
-class MonitorTasks:
-    """``pattern`` is the warming at the monitors, (months, places, 2)."""
-
-    plan: Plan
-    files: dict[Fit, bytes]
-    levels: tuple[float, ...]
-    deltas: tuple[float, ...]
-    pattern: np.ndarray
-
-    def submit(self, client: Client, rows: Future) -> dict[str, Future]:
-        tasks = {
-            "skill": self.skill,
-            "slopes": self.slopes,
-            "curves": self.curves,
-            "fourth": self.fourth,
-        }
-        return {
-            name: client.submit(partial(_alone, task), rows, pure=False, priority=-1)
-            for name, task in tasks.items()
-        }
-
-    def skill(self, rows: Rows) -> pd.DataFrame:
-        out, main = self.plan.scored.mask(rows), self.plan.main
-        models = {name: self._open(leaving_out(main[name], self.plan.scored)) for name in main}
-        models["climatology"], test = Climatology(self.levels).fit(rows[~out]), rows[out]
-        scores = {
-            (self.plan.split, name): score(
-                predict_levels(model, test, self.levels), test.value, self.levels
-            )
-            for name, model in models.items()
-        }
-        return pd.concat(scores, names=["split", "model"]).reset_index(["split", "model"])
-
-    def slopes(self, rows: Rows) -> pd.DataFrame:
-        return slopes_table(self._open(self.plan.main[MAIN_MODEL]), rows)
-
-    def curves(self, rows: Rows) -> pd.DataFrame:
-        models = {name: self._open(model) for name, model in self.plan.main.items()}
-        return curves_table(models, rows, self.levels)
-
-    def fourth(self, rows: Rows) -> np.ndarray:
-        return fourth_highest.change(self._open(self.plan.tail), rows, self.pattern, self.deltas)
-
-    def _open(self, model: Fits) -> Model:
-        return open_model(self.files[fit] for fit in model)
+def submit_monitor_tasks(
+    client: Client,
+    models: Future,
+    rows: Future,
+    plan: Plan,
+    settings: Settings,
+    scenarios: Sequence[Scenario],
+    inside: np.ndarray,
+) -> dict[str, Future]:
+    """Start what :func:`monitor_tables` needs. ``inside`` marks the region's own monitors."""
+    tasks: dict[str, tuple[Any, ...]] = {
+        "peaks": (peaks.peak_changes, scenarios, settings.delta),
+        "skill": (_skill, plan, settings.quantiles),
+        "slopes": (_slopes,),
+        "curves": (_curves, inside, settings.quantiles),
+    }
+    return {
+        name: client.submit(_alone, task, models, rows, *more, pure=False, priority=-1)
+        for name, (task, *more) in tasks.items()
+    }
 
 
-def _alone(task: Callable[[Rows], Any], rows: Rows) -> Any:
+def _alone(task: Callable[..., Any], *arguments: Any) -> Any:
     with one_thread():
-        return task(rows)
+        return task(*arguments)
+
+
+def _skill(fitted: FittedModels, rows: Rows, plan: Plan, levels: tuple[float, ...]) -> pd.DataFrame:
+    """Each model is scored on the held-out rows that have its inputs."""
+    out = plan.scored.mask(rows)
+    models = {name: fitted.open(name, str(plan.scored)) for name in fitted.names}
+    models["climatology"] = Climatology(levels).fit(rows[~out])
+    scores = {}
+    for name, model in models.items():
+        test = rows[out].complete(fitted.covariates.get(name, fitted.covariates[MAIN_MODEL]))
+        if len(test):
+            scores[plan.split, name] = score(
+                predict_levels(model, test, levels), test.value, levels
+            )
+    return pd.concat(scores, names=["split", "model"]).reset_index(["split", "model"])
+
+
+def _slopes(fitted: FittedModels, rows: Rows) -> pd.DataFrame:
+    return slopes_table(fitted.open(MAIN_MODEL), rows.select(fitted.covariates[MAIN_MODEL]))
+
+
+def _curves(
+    fitted: FittedModels, rows: Rows, inside: np.ndarray, levels: tuple[float, ...]
+) -> pd.DataFrame:
+    """Monitors outside the region are drawn only if it has none of its own."""
+    own = rows[inside[rows.place]] if inside.any() else rows
+    models = {name: fitted.open(name) for name in PAPER_MODELS}
+    return curves_table(models, own.select(fitted.covariates[MAIN_MODEL]), levels)
+
+
+def observed_tables(observed: pd.DataFrame, settings: Settings) -> dict[str, pd.DataFrame]:
+    """What :func:`monitor_tables` takes from the observations alone, which needs no fit."""
+    tables = {"fourth": peaks.last_fourth_highest(observed, settings)}
+    if settings.pollutant.name == "ozone":
+        tables["design_values"] = design_values(observed, settings.daily_standard)
+    return tables
 
 
 def monitor_tables(
-    joined: Joined, estimates: xr.Dataset, computed: dict[str, Any]
+    sites: pd.DataFrame, estimates: xr.Dataset, computed: dict[str, Any], standard: float
 ) -> dict[str, pd.DataFrame]:
-    """The CSV files by name, from the ``estimates`` at the monitors and the tasks' results."""
-    sites, names = joined.sites, joined.sites[["site", "name"]]
-    changes = _long(estimates[["change", "lower", "upper"]])
-    renamed = {"exceedance_days": "days"} | {
-        f"exceedance_{end}": f"days_{end}" for end in ("change", "lower", "upper")
-    }
-    days = estimates[list(renamed)].rename(renamed)
-    days["fourth_highest_change"] = (("delta", "place"), computed["fourth"].astype("f4"))
-    exceedances = _named(_long(days), names).join(
-        fourth_highest.observed(joined.annual, joined.table), on="site"
-    )
-    seasonal = exceedances["season_fourth_highest"] >= SEASON_SHARE * exceedances["fourth_highest"]
-    exceedances["fourth_highest_change"] = exceedances.pop("fourth_highest_change").where(seasonal)
-    return {
+    """The CSV files by name, from the ``estimates`` at the monitors and what was ``computed``."""
+    names, places = sites[["site", "name"]], sites[["site", "name", "lat", "lon"]]
+    tables = {
         "skill": computed["skill"],
-        "sites": _named(changes, sites),
-        "exceedances": exceedances.assign(note=np.where(seasonal, NOTE, OUT_OF_SEASON)),
+        "sites": _named(_long(estimates[["change", "lower", "upper"]]), places),
+        "exceedances": _exceedances(names, estimates, computed["peaks"], computed["fourth"]),
         "slopes": _named(computed["slopes"], names),
         "curves": _named(computed["curves"], names),
     }
+    if "scenario_change" in estimates:
+        bounds = {f"scenario_{name}": name for name in ("change", "lower", "upper")}
+        tables["sites-scenarios"] = _named(_long(estimates[list(bounds)].rename(bounds)), places)
+    if "design_values" in computed:
+        values = peaks.design_value_table(
+            computed["design_values"], sites, computed["peaks"], standard
+        )
+        tables |= {
+            "design_values": values,
+            "design_values_counties": peaks.county_table(values, standard),
+        }
+    return tables
+
+
+def _exceedances(
+    names: pd.DataFrame, estimates: xr.Dataset, changes: xr.Dataset, fourth: pd.DataFrame
+) -> pd.DataFrame:
+    renamed = {"exceedance_days": "days"} | {
+        f"exceedance_{end}": f"days_{end}" for end in ("change", "lower", "upper")
+    }
+    by_year = estimates["exceedance_change_by_year"]
+    days = (
+        estimates[list(renamed)]
+        .rename(renamed)
+        .assign(
+            days_lowest_year=by_year.min("year"),
+            days_highest_year=by_year.max("year"),
+            fourth_highest_change=changes["change"].sel(scenario=TEMPERATURE_ONLY.name, drop=True),
+        )
+    )
+    table = _named(_long(days), names).join(fourth, on="site")
+    seasonal = table["season_fourth_highest"] >= peaks.SEASON_SHARE * table["fourth_highest"]
+    table["fourth_highest_change"] = table.pop("fourth_highest_change").where(seasonal)
+    cases = [table["fourth_highest"].isna(), seasonal]
+    return table.assign(
+        note=np.select(cases, [peaks.INCOMPLETE, peaks.UNOFFICIAL], peaks.OUT_OF_SEASON)
+    )
 
 
 def _long(variables: xr.Dataset) -> pd.DataFrame:
-    order = [
-        dim for dim in ("place", "model", "quantile", "delta", "period") if dim in variables.dims
-    ]
-    return variables.to_dataframe(order).reset_index()
+    order = ("place", "model", "scenario", "quantile", "delta", "period")
+    return variables.to_dataframe([dim for dim in order if dim in variables.dims]).reset_index()
 
 
 def _named(table: pd.DataFrame, sites: pd.DataFrame) -> pd.DataFrame:

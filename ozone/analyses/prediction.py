@@ -1,7 +1,6 @@
 """Predicting a user's own frame with a saved model."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,8 @@ import pandas as pd
 from data_pipeline import COVARIATES, Season
 from ozone.errors import SettingsError
 from ozone.model.normals import REACH_KM, Normals
-from ozone.model.rows import Model, Places, Rows
+from ozone.model.rows import Places, Rows
+from ozone.run_folder.saved_run import SavedRun
 from ozone.training.skill import predict_levels
 
 ROWS_AT_ONCE = 2**18
@@ -19,15 +19,11 @@ COORDINATES = {"lat": (-90, 90), "lon": (-180, 360)}
 log = logging.getLogger(__name__)
 
 
-def predict_frame(
-    frame: pd.DataFrame,
-    model: Model,
-    normals: Normals,
-    season: Season,
-    variables: Sequence[str],
-    levels: Sequence[float],
-) -> pd.DataFrame:
+def predict_frame(run: SavedRun, frame: pd.DataFrame, name: str) -> pd.DataFrame:
     """The levels for each row. A row with a gap, out of season or out of reach gets NaN."""
+    model, variables = run.models.open(name), run.models.covariates[name]
+    normals = run.normals.select(variables)
+    season, levels = run.settings.season, run.settings.quantiles
     needed = [*COORDINATES, "date", *variables]
     if missing := [name for name in needed if name not in frame]:
         raise SettingsError(f"The frame has no {', '.join(missing)}. It needs {', '.join(needed)}.")

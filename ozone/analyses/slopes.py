@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from data_pipeline.covariates import HIGH
 from ozone.model.rows import Model, Rows
-from ozone.response.counterfactual import BOTH, DAYTIME
+from ozone.response.scenarios import DAY_ONLY, TEMPERATURE_ONLY
 from ozone.training.skill import predict_levels
 
 FEWEST_ROWS = 30
@@ -30,7 +31,7 @@ def slopes_table(model: Model, rows: Rows) -> pd.DataFrame:
 
 def conventional_slope(rows: Rows, values: np.ndarray) -> pd.Series:
     """Least squares of the anomaly of ``values`` on the anomaly of tmmx, by place."""
-    frame = pd.DataFrame({"x": rows.weather[:, 0], "y": values}, dtype=float)
+    frame = pd.DataFrame({"x": rows.column(HIGH), "y": values}, dtype=float)
     month = (rows.place.astype(int) * 10_000 + rows.year) * 12 + rows.month()
     anomaly = frame - frame.groupby(month).transform("mean")
     sums = anomaly.mul(anomaly["x"], axis=0).groupby(rows.place).sum()
@@ -41,8 +42,8 @@ def _slopes(model: Model, rows: Rows) -> pd.DataFrame:
     median, step = _median(model, rows), 1 + len(rows) // SHIFTED_ROWS
     some = rows[::step]
     shifted = {
-        name: _median(model, some.shifted(shift)) - median[::step]
-        for name, shift in (("network_tmmx", DAYTIME), ("network_both", BOTH))
+        name: _median(model, scenario.warm(some, 1)) - median[::step]
+        for name, scenario in (("network_tmmx", DAY_ONLY), ("network_both", TEMPERATURE_ONLY))
     }
     table = pd.DataFrame(
         {

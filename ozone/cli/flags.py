@@ -9,7 +9,7 @@ from data_pipeline import POLLUTANTS
 from ozone.cli.settings_file import read_pollutant, read_settings
 from ozone.model.recipes import RECIPES
 from ozone.runtime.cluster import add_cluster_arguments
-from ozone.settings import Settings
+from ozone.settings import GENERAL_NAMES, HUMIDITY_CHOICES, Settings
 
 
 def add_study_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +17,8 @@ def add_study_arguments(parser: argparse.ArgumentParser) -> None:
     parser._negative_number_matcher = re.compile(r"-(\.?\d|inf|nan)")  # --region -85,38,-80,42
     _add_study(parser.add_argument_group("study"))
     _add_inputs(parser.add_argument_group("inputs"))
+    add_reading_arguments(parser)
+    _add_warming(parser.add_argument_group("a pattern of warming"))
     _add_fitting(parser.add_argument_group("fitting"))
     _add_outputs(parser.add_argument_group("outputs"))
     add_cluster_arguments(parser)
@@ -27,6 +29,9 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
     """The settings file's values, overridden by any flag that was given."""
     values = read_settings(arguments.config) if arguments.config else {}
     flags = {field.name: getattr(arguments, field.name) for field in fields(Settings)}
+    for general, name in GENERAL_NAMES.items():
+        if flags[name] is not None:
+            values.pop(general, None)
     values |= {name: value for name, value in flags.items() if value is not None}
     if str(values.get("pollutant")).lower().endswith(".toml"):
         values["pollutant"] = read_pollutant(Path(values["pollutant"]))
@@ -47,8 +52,17 @@ def _add_study(group: argparse._ArgumentGroup) -> None:
     add("--season", metavar="MONTHS", help="first and last month, such as 5-9 or 11-2")
     add("--region", nargs="+", help="states, a box as W,S,E,N, or a polygon file")
     add("--quantiles", nargs="+", metavar="LEVEL", help="default: 0.1 0.3 0.5 0.87")
-    add("--covariates", nargs="+", metavar="NAME", help="gridMET variables to hold fixed")
-    add("--warming", metavar="FILE", help="a field of temperature change, which --delta scales")
+    add(
+        "--covariates",
+        nargs="+",
+        metavar="NAME",
+        help="gridMET variables, or columns of your tables, to hold fixed",
+    )
+    add(
+        "--humidity",
+        choices=HUMIDITY_CHOICES,
+        help="auto (default) adds the humidity scenarios where sph is to be had",
+    )
     add("--config", type=Path, metavar="FILE", help="a TOML file of these flags")
     add("--demo", action="store_true", help="make small synthetic inputs; needs no network")
 
@@ -56,15 +70,66 @@ def _add_study(group: argparse._ArgumentGroup) -> None:
 def _add_inputs(group: argparse._ArgumentGroup) -> None:
     add = group.add_argument
     sources = "files, folders or a base URL (default: ${}, else {}'s server)"
-    add("--aqs", nargs="+", metavar="SOURCE", help=sources.format("OZONE_AQS", "EPA"))
-    add("--gridmet", nargs="+", metavar="SOURCE", help=sources.format("OZONE_GRIDMET", "gridMET"))
+    add(
+        "--monitors",
+        "--aqs",
+        dest="aqs",
+        nargs="+",
+        metavar="SOURCE",
+        help=sources.format("OZONE_AQS", "EPA"),
+    )
+    add(
+        "--weather",
+        "--gridmet",
+        dest="gridmet",
+        nargs="+",
+        metavar="SOURCE",
+        help=sources.format("OZONE_GRIDMET", "gridMET"),
+    )
     add("--cache", metavar="DIR", help="default: $OZONE_CACHE, else your cache folder")
     add("--offline", action="store_true", help="use only what is in the cache")
     add("--refresh", action="store_true", help="download revised files again")
     add("--events", choices=("keep", "drop-flagged"), help="days with an exceptional event")
     add("--exclude", metavar="FILE", help="a table of sites and dates to leave out")
-    add("--date-order", choices=("mdy", "dmy"), help="settles ambiguous dates")
-    add("--unit", help="settles the unit of your own table, such as ppm")
+    add("--station-km", type=float, metavar="KM", help="how far a weather station reaches")
+
+
+def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that settle how a file is read, where it does not say."""
+    add = parser.add_argument_group("settling what a file means").add_argument
+    add(
+        "--column",
+        nargs="+",
+        action="extend",
+        metavar="ROLE=NAME",
+        help="such as value=MDA8 tmmx=TMAX",
+    )
+    add("--date-order", choices=("mdy", "dmy"), help="whether the month or the day comes first")
+    add("--unit", help="of the values in your own monitor table, such as ppm")
+    add("--weather-unit", metavar="UNIT", help="of temperatures in your weather: C, F or K")
+    add(
+        "--position", nargs=2, metavar=("LAT", "LON"), help="of the one site of a table without any"
+    )
+
+
+def _add_warming(group: argparse._ArgumentGroup) -> None:
+    add = group.add_argument
+    add(
+        "--warming",
+        nargs="+",
+        metavar="FILE",
+        help="a field of temperature change, or a projection; --delta scales it",
+    )
+    add("--warming-baseline", metavar="YEARS", help="a projection's baseline, such as 1995-2014")
+    add("--warming-future", metavar="YEARS", help="its future years, such as 2041-2060")
+    add(
+        "--warming-variable",
+        nargs="+",
+        metavar="NAME",
+        help="one for both temperatures, or the high's and the low's",
+    )
+    add("--warming-unit", metavar="UNIT", help="C, F or K, where the file does not say")
+    add("--warming-layer", nargs="+", metavar="LABEL", help="which of several layers to use")
 
 
 def _add_fitting(group: argparse._ArgumentGroup) -> None:
@@ -85,4 +150,4 @@ def _add_outputs(group: argparse._ArgumentGroup) -> None:
     add("--out", metavar="DIR", help="default: POLLUTANT-YEAR")
     add("--standard", type=float, metavar="VALUE", help="count days above this value")
     add("--polygons", metavar="FILE", help="also tabulate your own areas")
-    add("--weights", metavar="FILE", help="a population raster, or a table by county")
+    add("--weights", metavar="FILE", help="census, a table by county, or a population raster")

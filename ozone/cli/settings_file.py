@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ozone.errors import SettingsError
-from ozone.settings import PATH_FIELDS, Settings
+from ozone.settings import PATH_FIELDS, SOURCE_FIELDS, Settings
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -50,8 +50,9 @@ def _read_toml(path: Path) -> dict[str, Any]:
 
 
 def _beside(path: Path, key: str, value: Any) -> Any:
-    if isinstance(value, list) and key in ("aqs", "gridmet"):
+    if isinstance(value, list) and key in SOURCE_FIELDS:
         return [_beside(path, key, item) for item in value]
     if not isinstance(value, str):
         raise SettingsError(f"In {path}, {key} must be a path in quotes, not {value!r}.")
-    return value if "://" in value else str(path.parent / Path(value).expanduser())
+    is_path = "://" not in value and (key, value) != ("weights", "census")
+    return str(path.parent / Path(value).expanduser()) if is_path else value

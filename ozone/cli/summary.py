@@ -4,8 +4,8 @@ import math
 
 import pandas as pd
 
-from ozone.response.counterfactual import OVERALL
-from ozone.study import Study
+from ozone.model.target import OVERALL
+from ozone.run_folder.saved_run import SavedRun
 from ozone.training.skill import ALL
 
 FILES = {
@@ -18,13 +18,13 @@ FILES = {
 }
 
 
-def summarise(study: Study) -> str:
+def summarise(study: SavedRun) -> str:
     files = [f"  {study.path / name}: {meaning}" for name, meaning in FILES.items()]
     blocks = [_data(study), _skill(study), _table_3(study), ["Files", *files]]
     return "\n" + "\n\n".join("\n".join(block) for block in blocks)
 
 
-def _data(study: Study) -> list[str]:
+def _data(study: SavedRun) -> list[str]:
     record = study.record
     lines = ["SYNTHETIC DATA: a demonstration, not a finding."] if record["synthetic"] else []
     lines += [
@@ -36,15 +36,15 @@ def _data(study: Study) -> list[str]:
         lines += [f"  {count:>10,} {rule}" + (f" (first: {first})" if first else "")]
     lines += [f"     skipped {rule}" for rule in record["skipped_rules"]]
     if (share := record["exceedances_outside_season"]) is not None:
-        pollutant = record["settings"]["pollutant"]
+        pollutant = record["pollutant"]
         standard = f"{pollutant['standard']:g} {pollutant['unit']}"
-        lines += [f"The season leaves out {share:.1%} of the files' days above {standard}."]
+        lines += [f"The season leaves out {share:.1%} of the region's days above {standard}."]
     if empty := record["cells_without_weather"]:
         lines += [f"{empty:,} cell(s) have no weather near, and no value."]
     return lines + record["credits"]
 
 
-def _skill(study: Study) -> list[str]:
+def _skill(study: SavedRun) -> list[str]:
     skill, unit = study.table("skill"), study.record["pollutant"]["unit"]
     held = "the last training year" if skill["split"].iloc[0] == "last-year" else "blocks of dates"
     return [f"Skill on {held}, left out of the fit", skill_text(skill, unit)]
@@ -59,7 +59,7 @@ def skill_text(skill: pd.DataFrame, unit: str) -> str:
     return _text(table.map("{:.4f}".format))
 
 
-def _table_3(study: Study) -> list[str]:
+def _table_3(study: SavedRun) -> list[str]:
     values, pollutant = study.table("diagnostics"), study.record["pollutant"]
     rough = values.query("metric == 'SR'")["value"].max()
     digits = max(4, 2 - math.floor(math.log10(rough))) if rough > 0 else 4

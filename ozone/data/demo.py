@@ -17,14 +17,19 @@ from ozone.settings import Settings
 
 LAT, LON = np.arange(24.0, 50.1, 1.0), np.arange(-126.0, -65.9, 1.0)
 NIGHT_SLOPE = -0.6
-NOISE_PPB, STANDARD_PPB = 6.0, 70.0
+DEW_POINT_FOLLOWS, DEW_POINT_SLOPE = 0.7, -1.0  # °C for a °C of the low; ppb for a °C
+NOISE_PPB, STANDARD_PPB = 5.5, 70.0
 EMPTY_QUARTER = (44.0, -108.0, 3.5)  # no monitors within so many degrees, to show the grey
 
 log = logging.getLogger(__name__)
 
 
 def true_response(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-    """The law's change in ozone for 1 °C on both temperatures, in ppb, at every level."""
+    """The law's change in ozone for 1 °C on both temperatures, in ppb, at every level.
+
+    It includes the humidity that follows warm nights. Holding the vapour gives 0.7 more, and
+    holding the relative humidity about 0.3 less.
+    """
     return 0.6 + 0.09 * (lat - 38) + 0.6 * np.cos((lon + 80) / 6.5)
 
 
@@ -35,9 +40,9 @@ def with_inputs(settings: Settings) -> Iterator[Settings]:
         yield settings
         return
     log.info("Writing synthetic monitor and weather files")
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        write_inputs(Path(folder), settings)
-        yield replace(settings, demo=False, aqs=f"{folder}/aqs", gridmet=f"{folder}/gridmet")
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
+        write_inputs(folder := Path(name), settings)
+        yield replace(settings, demo=False, aqs=(folder / "aqs",), gridmet=(folder / "gridmet",))
 
 
 def write_inputs(folder: Path, settings: Settings) -> None:
@@ -52,10 +57,17 @@ def write_inputs(folder: Path, settings: Settings) -> None:
     write_gridmet(folder / "gridmet", "tmmx", normal + hot, dates, LAT, LON)
     write_gridmet(folder / "gridmet", "tmmn", normal - 13 + warm_night, dates, LAT, LON)
 
+    humid, windy = (_episodes(np.random.default_rng(seed), len(dates)) for seed in (1, 2))
+    dew_point = DEW_POINT_FOLLOWS * warm_night + 2.0 * humid  # its anomaly, in °C
+    vapour = 0.01 * np.exp(0.062 * (normal - 30 + dew_point))
+    write_gridmet(folder / "gridmet", "sph", vapour, dates, LAT, LON)
+    write_gridmet(folder / "gridmet", "vs", 3.5 * np.exp(0.25 * windy), dates, LAT, LON)
+
     row, column = _monitor_cells(settings)
     lat, lon = (axis + rng.uniform(-0.2, 0.2, len(row)) for axis in (LAT[row], LON[column]))
     day_slope = true_response(lat, lon) - NIGHT_SLOPE
     ozone = day_slope * hot[:, row, column] + NIGHT_SLOPE * warm_night[:, row, column]
+    ozone += (DEW_POINT_SLOPE * 2.0 * humid - windy)[:, row, column]
     ozone += 44 + 6 * summer[:, 0] + 4 * np.cos(lon / 8) + rng.normal(0, 2, len(row))
     shared, own = _episodes(rng, len(dates))[:, row, column], rng.normal(size=ozone.shape)
     ozone += NOISE_PPB * (0.5 * shared + 0.87 * own)

@@ -8,17 +8,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 
-from data_pipeline import Inputs, Joined, fetch, training_table, weather_at
-from maps import Grid, Region, read_warming
-from ozone.data.normals import cached_normals
+from data_pipeline import DataError, Inputs, Joined, fetch, training_table
+from data_pipeline.covariates import HIGH, VAPOUR
+from data_pipeline.join.inputs import fetch_humidity
+from data_pipeline.join.weather_source import GriddedWeather, WeatherSource
+from maps import Grid, Region
+from ozone.data.homes import monitor_homes
+from ozone.data.humidity import add_to_target, add_to_training, humidity_covariates
+from ozone.data.past_weather import days_to_sample, read_past, sample_days
 from ozone.errors import OzoneError
 from ozone.model.normals import Normals, kilometres
-from ozone.model.rows import Places, Rows
-from ozone.response.counterfactual import Target
-from ozone.response.support import NEAR_KM
-from ozone.settings import TEMPERATURES, Settings
+from ozone.model.recipes import HUMIDITY_MODEL, PAPER_MODELS
+from ozone.model.rows import NEAR_KM, Places, Rows
+from ozone.model.target import Target, WeatherYears
+from ozone.settings import Settings
 
 MOST_SITES = 5000
 FEWEST_ROWS, FEWEST_DATES = 100, 20
@@ -30,17 +34,26 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Training:
-    """The joined table as ``rows``, whose places are ``joined.sites`` in order, and the grid."""
+    """The joined table as ``rows``, whose places are ``sites`` in order, and the grid.
+
+    ``covariates`` names each network's inputs among the rows' columns. ``humidity`` is the source
+    of those that only the humidity model takes, and ``past`` the sampled days of ``weather``.
+    """
 
     inputs: Inputs
     joined: Joined
+    sites: pd.DataFrame
     rows: Rows
     grid: Grid
     cells: Places
+    covariates: dict[str, tuple[str, ...]]
+    weather: WeatherSource
+    past: dict[str, np.ndarray]
+    humidity: WeatherSource | None = None
 
     @property
     def normals(self) -> Normals:
-        return Normals.of(self.cells + self.rows.places)
+        return Normals(self.cells + self.rows.places)
 
 
 def read_training(
@@ -74,26 +87,60 @@ def prepare_training(settings: Settings, client: Any = None, *, target: bool = T
     grid = Grid.covering(region or Region.around(joined.sites["lat"], joined.sites["lon"]))
     site = np.concatenate([np.full(grid.mask.sum(), ""), joined.sites["site"].to_numpy(str)])
     lat, lon = (np.r_[getattr(grid, a)[grid.mask], joined.sites[a]] for a in ("lat", "lon"))
-    weather = (inputs.gridmet, joined.record["inputs"], settings.variables)
+    weather = GriddedWeather(inputs.gridmet, settings.variables, client)
     when, cache = (settings.season, settings.train_years), settings.sources.cache_dir
-    normal = cached_normals(*weather, *when, (lat, lon), cache, client)
-    places = Places(site, lat, lon, kilometres(lat, lon), normal)
-    rows = _rows(joined.table, _with_normals(places[site != ""], places), settings)
-    return Training(inputs, joined, rows, grid, places[site == ""])
+    past = read_past(weather, *when, (lat, lon), cache)
+    places = Places(site, lat, lon, kilometres(lat, lon), past["normal"], weather.covariates)
+    rows = Rows.of(joined.table, _with_normals(places[site != ""], places), settings.season)
+    sites, covariates = (
+        monitor_homes(joined.sites, grid.region),
+        dict.fromkeys(PAPER_MODELS, rows.covariates),
+    )
+    training = Training(
+        inputs, joined, sites, rows, grid, places[site == ""], covariates, weather, past
+    )
+    return (
+        _with_humidity(training, settings, client, target)
+        if settings.humidity == "auto"
+        else training
+    )
+
+
+def _with_humidity(training: Training, settings: Settings, client: Any, target: bool) -> Training:
+    """Add the humidity model's inputs where they are to be had, and say so where they are not."""
+    own, record = training.rows.covariates, training.joined.record
+    years = [*settings.train_years, *([settings.year] if target else [])]
+    files, notes = fetch_humidity(settings.sources, settings.season, years)
+    added = tuple(name for name in files if name not in own)
+    source = GriddedWeather([path for name in added for path in files[name]], added, client)
+    rows, cells = training.rows, training.cells
+    try:
+        if added:
+            cache = settings.sources.cache_dir
+            rows, cells = add_to_training(source, rows, cells, settings.train_years, cache)
+            record["inputs"] = record["inputs"] + source.inputs
+    except DataError as error:
+        notes = [str(error)]
+    if VAPOUR not in rows.covariates:
+        record["warnings"] += [f"There are no humidity scenarios. {note}" for note in notes]
+        return training
+    record["warnings"] += [f"The humidity scenarios do not hold the wind. {note}" for note in notes]
+    covariates = training.covariates | {HUMIDITY_MODEL: humidity_covariates(own, rows.covariates)}
+    return replace(
+        training, rows=rows, cells=cells, covariates=covariates, humidity=source if added else None
+    )
 
 
 def prepare_target(
-    settings: Settings, training: Training, client: Any = None
-) -> tuple[Target, dict[str, Any]]:
-    """The target season at the cells and then the monitors, and a record of its files."""
-    places, season = training.cells + training.rows.places, settings.season
-    pattern = np.ones((len(season.months), len(places), 2), "f4")
-    if settings.warming:
-        pattern = _pattern(settings, places, len(training.cells))
-    dates, variables = season.dates(settings.year), settings.variables
-    found = weather_at(
-        training.inputs.gridmet, variables, places.lat, places.lon, dates, client=client
-    )
+    settings: Settings, training: Training
+) -> tuple[Target, WeatherYears, dict[str, Any]]:
+    """The target season at the cells and then the monitors, days of every year's weather there,
+    and a record of the target's files.
+    """
+    everywhere, season = training.cells + training.rows.places, settings.season
+    dates, variables = season.dates(settings.year), training.weather.covariates
+    places = everywhere.select(variables)
+    found = next(training.weather.at(places.lat, places.lon, [dates]))
     day = np.flatnonzero(~dates.isin(found.missing_dates))
     weather = np.stack([found.values[name][day] for name in variables], axis=-1)
     usable = np.isfinite(weather).all(axis=(0, 2)) & np.isfinite(places.normal).all(axis=(1, 2))
@@ -113,15 +160,23 @@ def prepare_target(
         )
         if len(days)
     ]
-    return Target(places, season, settings.year, day, weather, pattern), record
+    target = Target(places, season, settings.year, day, weather)
+    years = _every_year(target, training.past, settings.train_years)
+    if training.humidity:
+        target = add_to_target(training.humidity, target, everywhere)
+    return target, years, record
 
 
-def _pattern(settings: Settings, places: Places, cells: int) -> np.ndarray:
-    """The warming field at the cells. A monitor, which may lie outside it, takes its cell's."""
-    grid = places[:cells]
-    field = read_warming(str(settings.warming), grid.lat, grid.lon, settings.season.months)
-    nearest = KDTree(grid.km).query(places.km)[1]
-    return np.stack([field[name][:, nearest] for name in TEMPERATURES], axis=-1).astype("f4")
+def _every_year(
+    target: Target, past: dict[str, np.ndarray], years: tuple[int, ...]
+) -> WeatherYears:
+    """The training years' sampled days, and the target's if it is not one of them."""
+    count = days_to_sample(len(target.places), len(years))
+    own = sample_days(target.weather, target.column(HIGH), target.year, count)
+    own["day"] = target.day[own["day"]]
+    parts = [past] if target.year in years else [past, own]
+    days = {name: np.concatenate([part[name] for part in parts]) for name in own}
+    return WeatherYears(target.places, target.season, target.year, **days)
 
 
 def _within(joined: Joined, region: Region) -> Joined:
@@ -137,7 +192,9 @@ def _within(joined: Joined, region: Region) -> Joined:
     if outside := [place for site, place in joined.origins.items() if site not in inside]:
         record["dropped"] = record["dropped"] | {OUTSIDE_REGION: len(joined.table) - len(table)}
         record["first_dropped"] = record["first_dropped"] | {OUTSIDE_REGION: outside[0]}
-    return replace(joined, table=table, sites=sites.reset_index(drop=True), record=record)
+    observed = joined.observed[joined.observed["site"].isin(inside)].reset_index(drop=True)
+    sites = sites.reset_index(drop=True)
+    return replace(joined, table=table, sites=sites, observed=observed, record=record)
 
 
 def _check_size(joined: Joined) -> None:
@@ -187,16 +244,3 @@ def _with_normals(sites: Places, places: Places) -> Places:
             "at its last position. Check its coordinates, or leave it out with --exclude."
         )
     return replace(sites, normal=normal)
-
-
-def _rows(table: pd.DataFrame, sites: Places, settings: Settings) -> Rows:
-    season = settings.season
-    return Rows(
-        sites,
-        season,
-        place=pd.Index(sites.site).get_indexer(table["site"]).astype("i4"),
-        year=season.year_of(table["date"]).astype("i2"),
-        day=season.day_of(table["date"]).astype("i2"),
-        weather=np.ascontiguousarray(table[list(settings.variables)].to_numpy("f4")),
-        value=table["value"].to_numpy("f4"),
-    )

@@ -9,20 +9,24 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ozone.evaluation.methods import NAMES
+from ozone.evaluation.methods import method_names
+from ozone.run_folder.record import Record
 from ozone.training.skill import ALL
 
 # Okabe and Ito's colours, with a shape each so that they also differ in grey.
-_COLOURS = ("#0072B2", "#E69F00", "#777777", "#009E73", "#D55E00", "#CC79A7", "#56B4E9")
-_STYLES: dict[str, dict[str, Any]] = {
-    name: {"color": colour, "marker": marker, "markersize": 5, "label": name}
-    for name, colour, marker in zip(NAMES, _COLOURS, "osD^vPX", strict=True)
-}
+_COLOURS = ("#0072B2", "#E69F00", "#777777", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
+_MARKERS = "osD^vPX<>"
 _TITLES = {"years": "All sites", "random-sites": "Random new sites", "site-blocks": "New blocks"}
 
 
+def _style(model: str) -> dict[str, Any]:
+    turn = method_names().index(model)
+    colour, marker = _COLOURS[turn % len(_COLOURS)], _MARKERS[turn % len(_MARKERS)]
+    return {"color": colour, "marker": marker, "markersize": 5, "label": model}
+
+
 def write_figures(
-    skill: pd.DataFrame, exceedances: pd.DataFrame, record: dict[str, Any], folder: Path
+    skill: pd.DataFrame, exceedances: pd.DataFrame, record: Record, folder: Path
 ) -> None:
     """Write ``figures/*.png`` and ``.pdf``."""
     pollutant, skill = record["pollutant"], skill[skill["test"] == ALL]
@@ -48,7 +52,7 @@ def _by_split(skill: pd.DataFrame, loss: str) -> Figure:
     axes = figure.subplots(2, len(splits), sharey="row", squeeze=False)
     for (split, scores), (top, bottom) in zip(splits, axes.T, strict=True):
         totals = _losses(scores)
-        colours = [_STYLES[model]["color"] for model in totals["model"]]
+        colours = [_style(model)["color"] for model in totals["model"]]
         top.bar_label(
             top.barh(totals["model"], totals["value"], color=colours), fmt="%#.4g", padding=2
         )
@@ -56,7 +60,7 @@ def _by_split(skill: pd.DataFrame, loss: str) -> Figure:
         top.margins(x=0.22)
         for model, own in scores[scores["metric"] == "coverage"].groupby("model", sort=False):
             level = own["quantile"].astype(float)
-            bottom.plot(level, own["value"] - level, linewidth=1, **_STYLES[str(model)])
+            bottom.plot(level, own["value"] - level, linewidth=1, **_style(str(model)))
         bottom.axhline(0, color="black", linewidth=0.6)
         bottom.set(xlabel="Quantile level", xlim=(0, 1))
     axes[1, 0].set_ylabel("Coverage minus level")
@@ -72,7 +76,7 @@ def _by_region(skill: pd.DataFrame, loss: str) -> Figure:
     axes = figure.subplots()
     for nudge, model in zip(np.linspace(-0.3, 0.3, len(models)), models, strict=True):
         own = totals[totals["model"] == model]
-        axes.plot(own["value"], regions.get_indexer(own["region"]) + nudge, ls="", **_STYLES[model])
+        axes.plot(own["value"], regions.get_indexer(own["region"]) + nudge, ls="", **_style(model))
     for row in range(0, len(regions), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="0.95", zorder=0)
     axes.set_yticks(range(len(regions)), regions)
@@ -89,7 +93,7 @@ def _reliability(table: pd.DataFrame, pollutant: dict[str, Any]) -> Figure:
     at = np.arange(len(seen))
     axes.bar(at, 100 * seen["observed"] / seen["rows"], color="0.85", label="observed")
     for model, own in table.groupby("model", sort=False):
-        axes.plot(at, 100 * own["predicted"] / own["rows"], linewidth=1, **_STYLES[str(model)])
+        axes.plot(at, 100 * own["predicted"] / own["rows"], linewidth=1, **_style(str(model)))
     axes.set_xticks(at, seen["anomaly"], fontsize=8)
     axes.set_xlabel("tmmx less its normal (°C)")
     axes.set_ylabel(

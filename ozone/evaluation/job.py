@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -11,16 +12,17 @@ from ozone.data.demo import with_inputs
 from ozone.data.preparation import prepare_training
 from ozone.errors import SettingsError
 from ozone.evaluation.figures import write_figures
-from ozone.evaluation.methods import BOOSTED, DEFAULT_NAMES
+from ozone.evaluation.methods import BASELINES, method_names, takes_humidity
 from ozone.evaluation.scoring import ScoringTask, exceedance_table, pooled, skill_table
 from ozone.evaluation.splits import plan_trials
-from ozone.pipeline import local, working
+from ozone.model.recipes import HUMIDITY_MODEL, MAIN_MODEL
 from ozone.response.exceedance import threshold_for
 from ozone.run_folder.record import Stopwatch, describe, write_record
 from ozone.run_folder.tables import write_csv
 from ozone.runtime.cluster import completed, share
 from ozone.runtime.staging import check_writable, staged
 from ozone.settings import Settings
+from ozone.training.jobs import local, working
 from ozone.training.plan import recipe_for
 
 INSTALL = 'install it with `pip install ".[lightgbm]"` in the clone'
@@ -37,41 +39,56 @@ def evaluate(
     command: str = "",
 ) -> pd.DataFrame:
     """Write the evaluation's files into ``out``, and return the table of skill."""
-    clock, models = Stopwatch(), _available(models)
+    clock, asked, models = Stopwatch(), models, _available(models)
+    if not any(map(takes_humidity, models)):
+        settings = replace(settings, humidity="off")
     check_writable(out)
     with working(settings) as (client, device):
         with clock.stage("read"), with_inputs(settings) as sourced:
             training = prepare_training(sourced, local(client, settings), target=False)
         record, rows = describe(settings, training, command), training.rows
+        inputs = {m: HUMIDITY_MODEL if takes_humidity(m) else MAIN_MODEL for m in models}
+        models = [name for name in models if inputs[name] in training.covariates]
+        if asked and len(models) < len(inputs):
+            raise SettingsError(
+                "The humidity models need sph among the weather, and --humidity auto. "
+                + " ".join(record["warnings"][-1:])
+            )
         trials = plan_trials(rows, splits, test_years, settings.seed)
         skipped = [split for split in splits if all(trial.split != split for trial in trials)]
         record["warnings"] += [f"There are too few monitors for the split {s}." for s in skipped]
         for warning in record["warnings"]:
             log.warning(warning)
-        standard, recipe = record["pollutant"]["standard"], recipe_for(settings, settings.recipe)
+        least, recipe = settings.least_exceedance, recipe_for(settings, settings.recipe)
         options = (settings.quantiles, recipe, settings.seed, device)
-        threshold, data = threshold_for(standard, rows.value), share(client, (rows, training.cells))
-        attempts = [ScoringTask(m, trial, *options, threshold) for trial in trials for m in models]
+        threshold, data = threshold_for(least, rows.value), share(client, (rows, training.cells))
+        attempts = [
+            ScoringTask(m, training.covariates[inputs[m]], trial, *options, threshold)
+            for trial in trials
+            for m in models
+        ]
         tasks = {client.submit(attempt, data, pure=False): attempt for attempt in attempts}
         with clock.stage("fit"):
             found = {tasks[task]: task.result() for task in completed(tasks, "Fitting and scoring")}
     outcomes = pooled({attempt: found[attempt] for attempt in attempts})
     skill = skill_table(outcomes, rows.places, settings.quantiles)
-    exceedances = exceedance_table(outcomes, standard)
+    exceedances = exceedance_table(outcomes, least)
     with staged(out, owner="evaluate", whole=True) as folder:
         write_csv(skill, folder / "evaluation.csv")
         write_csv(exceedances, folder / "evaluation-exceedances.csv")
         write_figures(skill, exceedances, record, folder)
-        record |= {"models": models, "splits": splits, "timings": clock.read()}
-        write_record(record, folder / "evaluation.json")
+        about = {"models": models, "splits": splits, "timings": clock.read()}
+        write_record({**record, **about}, folder / "evaluation.json")
     return skill
 
 
 def _available(models: Sequence[str] | None) -> list[str]:
-    chosen = list(dict.fromkeys(models or DEFAULT_NAMES))
-    if find_spec("lightgbm") or not set(chosen) & set(BOOSTED):
+    usual = [name for name in method_names() if name not in BASELINES or BASELINES[name].by_default]
+    chosen = list(dict.fromkeys(models or usual))
+    others = [name for name in chosen if not name.startswith("lightgbm")]
+    if others == chosen or find_spec("lightgbm"):
         return chosen
     if models:
         raise SettingsError(f"LightGBM is not installed: {INSTALL}.")
     log.warning("LightGBM is left out: %s.", INSTALL)
-    return [name for name in chosen if name not in BOOSTED]
+    return others

@@ -3,23 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ozone.baselines.boosting import Boosting, LocalBoosting
 from ozone.baselines.simple import Climatology, LinearBySite
-from ozone.model.recipes import MAIN_MODEL, NETWORKS, RECIPES, Recipe
+from ozone.model.recipes import HUMIDITY_MODEL, MAIN_MODEL, NETWORKS, PAPER_MODELS, RECIPES, Recipe
 from ozone.model.rows import Method, Model, Rows
 
-BLIND = "no-temperature"
-BOOSTED: dict[str, Callable[..., Method]] = {"lightgbm": Boosting, "lightgbm-local": LocalBoosting}
-PLAIN: dict[str, Callable[..., Method]] = {
-    "climatology": Climatology,
-    "linear-by-site": LinearBySite,
+WITHOUT_TEMPERATURE = "no-temperature"
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """``make(levels, seed)`` gives the method. With ``humidity`` it takes that model's inputs."""
+
+    make: Callable[[tuple[float, ...], int], Method]
+    humidity: bool = False
+    by_default: bool = True
+
+
+BASELINES = {
+    "climatology": Baseline(lambda levels, seed: Climatology(levels)),
+    "linear-by-site": Baseline(lambda levels, seed: LinearBySite(levels)),
+    "lightgbm": Baseline(Boosting),
+    "lightgbm-local": Baseline(LocalBoosting, by_default=False),
+    "lightgbm-humidity": Baseline(Boosting, humidity=True),
+    "lightgbm-local-humidity": Baseline(LocalBoosting, humidity=True, by_default=False),
 }
-NAMES = (*NETWORKS, *PLAIN, *BOOSTED, BLIND)
-DEFAULT_NAMES = tuple(name for name in NAMES if name != "lightgbm-local")
+
+
+def method_names() -> list[str]:
+    return [*PAPER_MODELS, HUMIDITY_MODEL, *BASELINES, WITHOUT_TEMPERATURE]
+
+
+def takes_humidity(name: str) -> bool:
+    return BASELINES[name].humidity if name in BASELINES else name == HUMIDITY_MODEL
 
 
 def method_named(
@@ -29,12 +49,10 @@ def method_named(
     seed: int = 0,
     device: str = "cpu",
 ) -> Method:
-    if name in PLAIN:
-        return PLAIN[name](levels)
-    if name in BOOSTED:
-        return BOOSTED[name](levels, seed)
-    if name == BLIND:
+    if name == WITHOUT_TEMPERATURE:
         return WithoutTemperature(method_named(MAIN_MODEL, levels, recipe, seed, device))
+    if name not in NETWORKS:
+        return BASELINES[name].make(levels, seed)
 
     from ozone.model.networks import NetworkMethod
 
@@ -64,6 +82,5 @@ class ModelWithoutTemperature:
 
 
 def _at_normal(rows: Rows) -> Rows:
-    weather = rows.weather.copy()
-    weather[:, :2] = rows.normal()[:, :2]
-    return replace(rows, weather=weather)
+    normal = dict(zip(rows.covariates, rows.normal().T, strict=True))
+    return rows.with_columns({name: normal[name] for name in rows.temperatures})

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from data_pipeline.covariates import HIGH
 from maps import states_at
 from ozone.evaluation.methods import method_named
 from ozone.evaluation.splits import Fold
@@ -36,6 +37,7 @@ class ScoringTask:
     """The task: one method in one trial."""
 
     model: str
+    covariates: tuple[str, ...]
     trial: Fold
     levels: tuple[float, ...]
     recipe: Recipe
@@ -47,7 +49,7 @@ class ScoringTask:
         """For each test row: its place, value and tmmx anomaly, the chance of an exceedance
         (NaN for a model with no tail levels), and a column for each level.
         """
-        rows, cells = data
+        rows, cells = data[0].complete(self.covariates), data[1].select(self.covariates)
         test = self.trial.test(rows, cells)
         method = method_named(self.model, self.levels, self.recipe, self.seed, self.device)
         with one_thread():
@@ -55,7 +57,11 @@ class ScoringTask:
             predicted = model.predict(test).astype("f4")
         has_tail = set(TAIL_LEVELS) <= set(model.levels)
         chance = probability_above(predicted, model.levels, self.threshold) if has_tail else np.nan
-        columns = {"place": test.place, "value": test.value, "anomaly": test.anomaly()[:, 0]}
+        columns = {
+            "place": test.place,
+            "value": test.value,
+            "anomaly": test.select([HIGH]).anomaly()[:, 0],
+        }
         quantiles = {repr(level): predicted[:, model.levels.index(level)] for level in self.levels}
         return pd.DataFrame({**columns, "chance": chance, **quantiles})
 
@@ -86,16 +92,22 @@ def skill_table(
 
 
 def exceedance_table(
-    outcomes: dict[tuple[str, str, str], pd.DataFrame], standard: float
+    outcomes: dict[tuple[str, str, str], pd.DataFrame], least: float
 ) -> pd.DataFrame:
-    """Observed and predicted days above the standard and the Brier score, by tmmx anomaly."""
+    """Observed and predicted days above the standard and the Brier score, by tmmx anomaly.
+
+    ``least`` is the least value that exceeds.
+    """
     rows = []
     for key, outcome in outcomes.items():
         if outcome["chance"].isna().all():
             continue
         bands = outcome.groupby(pd.cut(outcome["anomaly"], ANOMALY_EDGES), observed=True)
         for band, part in [(ALL, outcome), *bands]:
-            above, chance = part["value"] > standard, part["chance"].astype(float)
+            above, chance = (
+                part["value"].astype(float).round(4) >= least,
+                part["chance"].astype(float),
+            )
             brier = ((chance - above) ** 2).mean()
             rows.append((*key, str(band), len(part), above.sum(), chance.sum(), brier))
     columns = ["split", "test", "model", "anomaly", "rows", "observed", "predicted", "brier"]

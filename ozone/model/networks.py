@@ -38,15 +38,17 @@ class NetworkModel:
 
 @dataclass(frozen=True)
 class JoinedLevels:
-    """Models of different levels, predicting as one."""
+    """Networks of different levels, predicting as one from the columns that they were fitted to."""
 
     parts: tuple[Model, ...]
+    covariates: tuple[str, ...]
 
     @property
     def levels(self) -> tuple[float, ...]:
         return tuple(level for part in self.parts for level in part.levels)
 
     def predict(self, rows: Rows) -> np.ndarray:
+        rows = rows.select(self.covariates)
         columns = [part.predict(rows) for part in self.parts]
         return columns[0] if len(columns) == 1 else np.hstack(columns)
 
@@ -68,7 +70,8 @@ class NetworkMethod:
     def fit(self, rows: Rows) -> Model:
         everything = np.ones(len(rows), bool)
         groups = (replace(self, levels=group) for group in self.recipe.level_groups(self.levels))
-        return JoinedLevels(tuple(method.fit_kept(rows, everything) for method in groups))
+        parts = tuple(method.fit_kept(rows, everything) for method in groups)
+        return JoinedLevels(parts, rows.covariates)
 
     def fit_kept(self, rows: Rows, keep: np.ndarray) -> NetworkModel:
         """One network of exactly these levels, fitted to the rows that ``keep`` marks."""

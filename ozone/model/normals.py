@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from maps import project
 from ozone.errors import OzoneError
 from ozone.model.rows import Places
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 NEIGHBOURS = 4
 REACH_KM = 60.0
 
@@ -27,13 +28,18 @@ def kilometres(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Normals:
-    """Monitors and cells that all have a normal."""
+    """The usual weather at a run's monitors and cells."""
 
     places: Places
 
     @classmethod
     def of(cls, places: Places) -> Normals:
+        """Those of the places that have a normal of every covariate."""
         return cls(places[np.isfinite(places.normal).all(axis=(1, 2))])
+
+    def select(self, names: Sequence[str]) -> Normals:
+        """The places that have a normal of each of these covariates."""
+        return Normals.of(self.places.select(names))
 
     def locate(self, lat: np.ndarray, lon: np.ndarray) -> Places:
         """Unmonitored places, with normals by inverse distance. They are NaN out of reach."""
@@ -44,19 +50,22 @@ class Normals:
         weights /= weights.sum(axis=1, keepdims=True)
         normal = np.einsum("pn,pntc->ptc", weights, self.places.normal[nearest]).astype("f4")
         normal[distance[:, 0] > REACH_KM] = np.nan
-        return Places(np.full(len(km), ""), lat, lon, km, normal)
+        return Places(np.full(len(km), ""), lat, lon, km, normal, self.places.covariates)
 
     def save(self, path: Path) -> None:
-        arrays = {name: np.ascontiguousarray(a) for name, a in vars(self.places).items()}
+        arrays = {name: np.ascontiguousarray(a) for name, a in self.places.arrays.items()}
         about = {"format_version": FORMAT_VERSION, "site": arrays.pop("site").tolist()}
+        about["covariates"] = self.places.covariates
         save_file(arrays, path, metadata={"ozone": json.dumps(about)})
 
     @classmethod
-    def load(cls, path: Path) -> Normals:
+    def load(cls, path: Path, covariates: Sequence[str]) -> Normals:
+        """``covariates`` names the columns of a version 1 file, which does not name them."""
         try:
             with safe_open(path, "numpy") as file:
-                site = np.array(json.loads(file.metadata()["ozone"])["site"], str)
+                about = json.loads(file.metadata()["ozone"])
+                site, names = np.array(about["site"], str), about.get("covariates", covariates)
                 arrays = {name: file.get_tensor(name) for name in ("lat", "lon", "km", "normal")}
         except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
             raise OzoneError(f"{path} is missing or damaged. Repeat the run.") from error
-        return cls(Places(site, **arrays))
+        return cls(Places(site, **arrays, covariates=tuple(names)))

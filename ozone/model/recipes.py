@@ -1,4 +1,4 @@
-"""The recipes and the two networks, declared as data."""
+"""The recipes and the networks, declared as data."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,13 @@ from dataclasses import dataclass
 from models.specs import Architecture, Schedule
 
 MAIN_MODEL = "silu-resnet"
-NETWORKS = {MAIN_MODEL: ("silu", "identity"), "relu-fnn": ("relu", None)}
+HUMIDITY_MODEL = "silu-resnet-humidity"
+PAPER_MODELS = (MAIN_MODEL, "relu-fnn")
+NETWORKS = {  # the activation, and the skip connection
+    MAIN_MODEL: ("silu", "identity"),
+    "relu-fnn": ("relu", None),
+    HUMIDITY_MODEL: ("silu", "identity"),
+}
 TAIL_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.87, 0.95, 0.99)
 NATIONAL_ROWS = 1_500_000
 STEPS_POWER, BATCH_POWER = 0.3, 0.2

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
 from numpy.polynomial import legendre
 
 from data_pipeline import Season
+from data_pipeline.covariates import TEMPERATURES
+
+NEAR_KM = 100.0
+"""How far a monitor speaks for the places around it."""
 
 
 @dataclass(frozen=True)
@@ -24,21 +30,38 @@ class Places:
     lon: np.ndarray
     km: np.ndarray
     normal: np.ndarray
+    covariates: tuple[str, ...] = TEMPERATURES
 
     def __len__(self) -> int:
         return len(self.site)
 
     def __getitem__(self, index: np.ndarray | slice) -> Places:
-        return Places(**{name: values[index] for name, values in vars(self).items()})
+        chosen: dict[str, Any] = {name: values[index] for name, values in self.arrays.items()}
+        return replace(self, **chosen)
 
     def __add__(self, other: Places) -> Places:
-        return Places(**{n: np.concatenate([v, vars(other)[n]]) for n, v in vars(self).items()})
+        pairs = {name: [values, other.arrays[name]] for name, values in self.arrays.items()}
+        joined: dict[str, Any] = {name: np.concatenate(pair) for name, pair in pairs.items()}
+        return replace(self, **joined)
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: getattr(self, name) for name in ("site", "lat", "lon", "km", "normal")}
+
+    def positions(self, names: Sequence[str]) -> list[int]:
+        """Where these covariates lie on the last axis of ``normal``, and of any weather here."""
+        return [self.covariates.index(name) for name in names]
+
+    def select(self, names: Sequence[str]) -> Places:
+        """The same places, with the normals of these covariates alone."""
+        normal = self.normal.take(self.positions(names), axis=-1)
+        return replace(self, normal=normal, covariates=tuple(names))
 
 
 @dataclass(frozen=True)
 class Rows:
     """One row for each place-day. ``place`` indexes ``places``; ``day`` counts from the first day
-    of the season of ``year``; ``weather`` is (rows, covariates) with tmmx and tmmn first, in °C.
+    of the season of ``year``; ``weather`` is (rows, covariates), and is read by :meth:`column`.
     """
 
     places: Places
@@ -49,6 +72,19 @@ class Rows:
     weather: np.ndarray
     value: np.ndarray
 
+    @classmethod
+    def of(cls, table: pd.DataFrame, sites: Places, season: Season) -> Rows:
+        """From a table of site, date, value and the covariates of ``sites``."""
+        return cls(
+            sites,
+            season,
+            place=pd.Index(sites.site).get_indexer(table["site"]).astype("i4"),
+            year=season.year_of(table["date"]).astype("i2"),
+            day=season.day_of(table["date"]).astype("i2"),
+            weather=np.ascontiguousarray(table[list(sites.covariates)].to_numpy("f4")),
+            value=table["value"].to_numpy("f4"),
+        )
+
     def __len__(self) -> int:
         return len(self.place)
 
@@ -56,11 +92,38 @@ class Rows:
         names = ("place", "year", "day", "weather", "value")
         return replace(self, **{name: getattr(self, name)[index] for name in names})
 
-    def shifted(self, shift: np.ndarray) -> Rows:
-        """The same rows with ``shift``, (2,) or (rows, 2), added to tmmx and tmmn alone."""
+    @property
+    def covariates(self) -> tuple[str, ...]:
+        return self.places.covariates
+
+    @property
+    def temperatures(self) -> tuple[str, ...]:
+        """The daily high, and the daily low where the study has one."""
+        return tuple(name for name in TEMPERATURES if name in self.covariates)
+
+    def column(self, name: str) -> np.ndarray:
+        return self.weather[:, self.covariates.index(name)]
+
+    def with_columns(self, columns: Mapping[str, np.ndarray]) -> Rows:
+        """The same rows with other values of some covariates."""
         weather = self.weather.copy()
-        weather[:, :2] += shift
+        for name, values in columns.items():
+            weather[:, self.covariates.index(name)] = values
         return replace(self, weather=weather)
+
+    def select(self, names: Sequence[str]) -> Rows:
+        """The same rows with these covariates alone, in this order."""
+        if tuple(names) == self.covariates:
+            return self
+        weather = self.weather.take(self.places.positions(names), axis=-1)
+        return replace(self, places=self.places.select(names), weather=weather)
+
+    def complete(self, names: Sequence[str]) -> Rows:
+        """Like :meth:`select`, without the rows in which a value or a normal is missing."""
+        rows = self.select(names)
+        known = np.isfinite(rows.places.normal).all(axis=(1, 2))[rows.place]
+        known &= np.isfinite(rows.weather).all(axis=1)
+        return rows if known.all() else rows[known]
 
     def normal(self) -> np.ndarray:
         """Each row's usual weather. It belongs to the place and the day, so a shift leaves it."""

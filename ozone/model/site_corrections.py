@@ -7,10 +7,12 @@ monitor alone, so the map and every other place are untouched.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import numpy as np
 import pandas as pd
 
+from data_pipeline.covariates import HIGH
 from ozone.model.ridge import products_by_site, ridge
 from ozone.model.rows import Rows, seasonal_basis
 
@@ -56,8 +58,9 @@ class SiteCorrections:
 
 def _terms(rows: Rows, anomaly: np.ndarray) -> np.ndarray:
     """The regressors, (rows, terms), each scaled to how large its effect tends to be."""
-    high, low, weekday = anomaly[:, 0], anomaly[:, 1], rows.weekday()
-    curvature = [product / 1.5 for product in (high * high, high * low, low * low)]
+    heat = {name: anomaly[:, rows.covariates.index(name)] for name in rows.temperatures}
+    high, weekday = heat[HIGH], rows.weekday()
+    curvature = [a * b / 1.5 for a, b in combinations_with_replacement(heat.values(), 2)]
     season = 2 * seasonal_basis(rows.season, extra=1)[:, 1:]
     week = 2 * (np.eye(7, dtype="f4") - np.float32(1 / 7))
     weekend_heat = 2 * (WEEKEND - WEEKEND.mean())[weekday] * high

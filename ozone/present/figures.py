@@ -15,7 +15,7 @@ from maps.plotting.outlines import Outlines
 from maps.plotting.panels import Dots, Panel
 from maps.plotting.scales import Scale
 from ozone.present.view import OVERALL, SLOPES, View, capitalised, level_name, model_name
-from ozone.study import Study
+from ozone.run_folder.saved_run import SavedRun
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -23,14 +23,14 @@ if TYPE_CHECKING:
 _DELTAS_PER_SHEET = 4
 
 
-def write_figures(study: Study, folder: str | Path) -> None:
+def write_figures(study: SavedRun, folder: str | Path) -> None:
     """Write `maps/*.png` and `.pdf` into `folder`, drawing in this process."""
     with drawing_figures(study, folder, None):
         pass
 
 
 @contextmanager
-def drawing_figures(study: Study, folder: str | Path, client: "Client | None") -> Iterator[None]:
+def drawing_figures(study: SavedRun, folder: str | Path, client: "Client | None") -> Iterator[None]:
     """Let a client's workers draw during the block, and write the figures when it ends."""
     view, maps = View(study), Path(folder) / "maps"
     maps.mkdir(parents=True, exist_ok=True)

@@ -10,11 +10,11 @@ from maps.plotting.panels import PLAIN, colours, key, paint, projection
 from ozone.errors import SettingsError
 from ozone.present.figures import change_panel
 from ozone.present.view import MAIN_MODEL, OVERALL, View, level_name, model_name
-from ozone.study import Study
+from ozone.run_folder.saved_run import SavedRun
 
 
 def draw(
-    study: Study,
+    study: SavedRun,
     ax: GeoAxes | None = None,
     *,
     model: str = MAIN_MODEL,

@@ -7,13 +7,13 @@ import xarray as xr
 
 from maps.geotiff import write_geotiff
 from ozone.present.view import View
-from ozone.study import Study
+from ozone.run_folder.saved_run import SavedRun
 
 _BAND_DIMS = ("period", "month")
 _PREFIXES = {"quantile": "q", "delta": "delta"}
 
 
-def write_rasters(study: Study, folder: str | Path) -> None:
+def write_rasters(study: SavedRun, folder: str | Path) -> None:
     """Write `rasters/*.tif` into `folder`: a file per variable and case, a band per period."""
     view, rasters = View(study), Path(folder) / "rasters"
     rasters.mkdir(parents=True, exist_ok=True)

@@ -7,8 +7,8 @@ from ozone.analyses.regions import ABOUT, read_about, write_regions
 from ozone.errors import OzoneError
 from ozone.present.figures import write_figures
 from ozone.present.report.page import write_report
+from ozone.run_folder.saved_run import SavedRun
 from ozone.runtime.staging import staged
-from ozone.study import load
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +18,7 @@ def redraw(folder: Path, polygons: Path | None = None, weights: Path | None = No
 
     The file that is not given stays as it was for the existing tables.
     """
-    study = load(folder)
+    study = SavedRun(folder)
     with staged(folder, owner="run") as fresh:
         if polygons or weights or not (folder / ABOUT).is_file():
             files = (

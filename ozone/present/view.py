@@ -10,14 +10,12 @@ import xarray as xr
 
 from data_pipeline import Season
 from maps.boundaries import CREDIT
-from maps.grid import Grid
 from maps.plotting.scales import Scale
 from ozone.errors import SettingsError
-from ozone.run_folder.tables import read_csv
-from ozone.study import Study
+from ozone.model.recipes import MAIN_MODEL
+from ozone.model.target import OVERALL
+from ozone.run_folder.saved_run import SavedRun
 
-MAIN_MODEL = "silu-resnet"
-OVERALL = "Overall"
 CASE = ("model", "quantile", "delta", "period")
 SYNTHETIC = "SYNTHETIC DATA: a demonstration from made-up inputs, not a finding."
 SLOPES = {
@@ -26,17 +24,23 @@ SLOPES = {
     "network_tmmx": "Highs shifted",
     "network_both": "Both shifted",
 }
-_SHORELINE_KM = 5
-_MODEL_NAMES = {"silu-resnet": "SiLU ResNet", "relu-fnn": "ReLU FNN", "climatology": "Climatology"}
+_MODEL_NAMES = {
+    "silu-resnet": "SiLU ResNet",
+    "relu-fnn": "ReLU FNN",
+    "silu-resnet-humidity": "SiLU ResNet with humidity",
+    "climatology": "Climatology",
+}
 
 
 class View:
     """A study, with the choices that keep its tables, figures and report in agreement."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: SavedRun) -> None:
         self.study = study
         self.record = study.record
-        self.response = study.response
+        self.response, self.grid, self.filled = study.response, study.grid, study.filled
+        self.monitors = study.monitors[["site", "lat", "lon"]]
+        self.own_monitors = self.monitors[study.monitors["inside"]]
         self.pollutant: dict[str, Any] = study.record["pollutant"]
         self.unit: str = self.pollutant["unit"]
         self.models, self.quantiles, self.deltas, self.periods = (
@@ -47,33 +51,11 @@ class View:
         self.delta: float = min(self.deltas, key=lambda delta: (delta == 0, abs(delta - 1), -delta))
 
     @cached_property
-    def grid(self) -> Grid:
-        return Grid.from_dataset(self.response)
-
-    @cached_property
-    def filled(self) -> np.ndarray:
-        """The valid cells that have weather, and so a value."""
-        return self.grid.mask & self.response["change"].notnull().any(CASE).to_numpy()
-
-    @cached_property
-    def monitors(self) -> pd.DataFrame:
-        """The `site`, `lat` and `lon` of each monitor that the networks were trained on."""
-        return read_csv(self.study.path / "sites.csv").drop_duplicates("site")[
-            ["site", "lat", "lon"]
-        ]
-
-    @cached_property
     def slopes(self) -> pd.DataFrame:
         """`slopes.csv` for the region's monitors, with their places."""
-        slopes = read_csv(self.study.path / "slopes.csv").dropna(subset="conventional")
+        slopes = self.study.table("slopes").dropna(subset="conventional")
         halves = slopes["half"].map(lambda half: "–".join(dict.fromkeys(half.split("-"))))
         return slopes.assign(half=halves).merge(self.own_monitors, on="site")
-
-    @cached_property
-    def own_monitors(self) -> pd.DataFrame:
-        """The monitors in the region, allowing for its simplified outline."""
-        places = self.monitors["lat"], self.monitors["lon"]
-        return self.monitors[self.grid.region.contains(*places, _SHORELINE_KM)]
 
     @property
     def has_intervals(self) -> bool:

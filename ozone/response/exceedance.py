@@ -27,11 +27,11 @@ def probability_above(
     return expit(-odds[below] - share * np.diff(odds)[below])
 
 
-def threshold_for(standard: float, values: np.ndarray) -> float:
-    """Where a continuous value passes the standard: whole numbers above 70 begin at 70.5.
+def threshold_for(least: float, values: np.ndarray) -> float:
+    """Where a continuous value is reported as ``least`` or more: whole numbers reach 71 at 70.5.
 
-    >>> threshold_for(70, np.array([41.0, 52.0, 73.0])), threshold_for(35, np.array([8.2, 9.1]))
-    (70.5, 35.0)
+    >>> threshold_for(71, np.array([41.0, 52.0, 73.0])), threshold_for(35.5, np.array([8.2, 9.1]))
+    (70.5, 35.5)
     """
     whole = np.mean(values == values.round()) > 0.9
-    return float(np.floor(standard) + 0.5 if whole else standard)
+    return float(np.ceil(least) - 0.5 if whole else least)

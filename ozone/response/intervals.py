@@ -1,5 +1,8 @@
 """Intervals from refits that each leave out one part of the record: the grouped jackknife."""
 
+import math
+from collections.abc import Callable, Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
@@ -23,6 +26,22 @@ def half_width(replicates: ArrayLike, axis: int = 0) -> NDArray[np.floating]:
     values = np.asarray(replicates)
     critical = float(stats.t.ppf((1 + CONFIDENCE) / 2, values.shape[axis] - 1))
     return critical * standard_error(values, axis)
+
+
+def at_whole_degrees(
+    change: Callable[[tuple[float, ...]], np.ndarray], deltas: Sequence[float], axis: int
+) -> np.ndarray:
+    """A refit's ``change(deltas)``, found at the nearest whole Δ but 0, and scaled to each.
+
+    Refits differ from each other almost in proportion to Δ, so 0.5, 1 and 1.5 cost one Δ.
+
+    >>> at_whole_degrees(lambda deltas: np.square(deltas), [0.5, 1.5, 3], axis=0).tolist()
+    [0.5, 1.5, 9.0]
+    """
+    nearest = [math.copysign(max(1, math.ceil(abs(delta) - 0.5)), delta) for delta in deltas]
+    whole, which = np.unique(nearest, return_inverse=True)
+    values = np.moveaxis(change(tuple(whole.tolist())), axis, -1)[..., which]
+    return np.moveaxis(values * np.divide(deltas, nearest, dtype="f4"), -1, axis)
 
 
 def band_half_width(replicates: np.ndarray) -> NDArray[np.floating]:

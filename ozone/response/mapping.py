@@ -1,126 +1,194 @@
-"""Turn fitted models into fields, as Dask tasks: the counterfactual and its bootstrap."""
+"""Turn fitted models into fields, as Dask tasks: the counterfactuals and the paper's bootstrap."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import xarray as xr
 
-from ozone.model.recipes import MAIN_MODEL
-from ozone.response.counterfactual import Response, Target, respond
+from ozone.model.recipes import HUMIDITY_MODEL, MAIN_MODEL, PAPER_MODELS
+from ozone.model.rows import Model
+from ozone.model.target import Target, WeatherYears
+from ozone.response.counterfactual import exceedance_days, respond
 from ozone.response.diagnostics import draw_dates, resample
-from ozone.runtime.cluster import completed, one_thread
-from ozone.training.jobs import open_model
-from ozone.training.plan import Fit, Fits, Plan
+from ozone.response.intervals import at_whole_degrees
+from ozone.response.scenarios import (
+    DAY_ONLY,
+    HUMIDITY_SCENARIOS,
+    TEMPERATURE_ONLY,
+    Scenario,
+    WarmingField,
+)
+from ozone.runtime.cluster import completed, one_thread, share
+from ozone.training.fitted import FittedModels
+from ozone.training.plan import TAIL_MODEL
 
 if TYPE_CHECKING:
     from distributed import Client, Future
 
+CASE = ("quantile", "delta", "period", "place")
 DAILY_BYTES = 160 * 2**20  # the most that one task holds of daily changes
-REFIT_DAY_STEP = 4  # a refit only measures spread, for which every fourth day is plenty
-
-
-@dataclass(frozen=True, eq=False)
-class MappingTask:
-    """The task that maps one model. With ``mask``, it also resamples the dates."""
-
-    files: tuple[bytes, ...]
-    device: str
-    levels: tuple[float, ...]
-    deltas: tuple[float, ...]
-    threshold: float | None = None
-    daytime: bool = False
-    day_step: int = 1
-    mask: np.ndarray | None = None
-    extreme: float = 0.0
-    seed: int = 0
-
-    def __call__(self, target: Target) -> tuple[Response, np.ndarray | None]:
-        """The response, and the resampled SR and EVF summed over levels and Δ."""
-        target, model = target.every(self.day_step), open_model(self.files, self.device)
-        shape = (len(self.levels), len(self.deltas), *target.weather.shape[:2])
-        daily = None if self.mask is None else np.empty(shape, "f4")
-        options: dict[str, Any] = {
-            "threshold": self.threshold,
-            "daytime": self.daytime,
-            "daily": daily,
-        }
-        with one_thread():
-            response = respond(model, target, self.levels, self.deltas, **options)
-            if daily is None or self.mask is None:
-                return response, None
-            month, cells = target.month, daily.reshape(-1, *shape[2:])[..., : self.mask.sum()]
-            counts = draw_dates(month, self.seed)
-            measures = [resample(days, self.mask, month, counts, self.extreme) for days in cells]
-            return response, np.sum(measures, axis=0)
+REFIT_DAY_STEP, REFIT_SAMPLE = 5, 20  # a refit only measures spread, for which few days are plenty
 
 
 @dataclass(frozen=True)
 class Fields:
-    """Every model's response, and for the two main ones the resampled SR and EVF by network."""
+    """Variables along ``place``: the estimates, and each refit's if there are any.
 
-    responses: dict[Fits, Response]
+    ``resampled`` holds the paper's two networks' SR and EVF, averaged over levels and Δ.
+    """
+
+    estimates: xr.Dataset
+    refits: xr.Dataset | None
     resampled: dict[str, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Mapper:
+    """What every mapping task of a run has in common. Its methods are the tasks.
+
+    ``mask`` marks the grid's valid cells, which are the first places. ``threshold`` is where a
+    day exceeds the standard, and ``extreme`` where a change counts towards EVF.
+    """
+
+    levels: tuple[float, ...]
+    deltas: tuple[float, ...]
+    field: WarmingField | None
+    threshold: float
+    mask: np.ndarray
+    extreme: float
+    seed: int = 0
+    device: str = "cpu"
+
+    def with_bootstrap(
+        self, model: Model, target: Target, scenarios: Sequence[Scenario]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The response, and the first scenario's resampled SR and EVF summed over levels and Δ."""
+        daily = np.empty((len(self.levels), len(self.deltas), *target.weather.shape[:2]), "f4")
+        means = respond(model, target, self.levels, self.deltas, self._over(scenarios), daily)
+        month, cells = target.month, daily.reshape(-1, *daily.shape[2:])[..., : self.mask.sum()]
+        counts = draw_dates(month, self.seed)
+        measures = [resample(days, self.mask, month, counts, self.extreme) for days in cells]
+        return means, np.sum(measures, axis=0)
+
+    def change(self, model: Model, target: Target, scenarios: Sequence[Scenario]) -> np.ndarray:
+        return respond(model, target, self.levels, self.deltas, self._over(scenarios))
+
+    def refit_change(
+        self, model: Model, target: Target, scenarios: Sequence[Scenario]
+    ) -> np.ndarray:
+        days = target.every(REFIT_DAY_STEP)
+        change = partial(respond, model, days, self.levels, scenarios=self._over(scenarios))
+        return at_whole_degrees(change, self.deltas, axis=2)
+
+    def days(self, model: Model, years: WeatherYears) -> np.ndarray:
+        scenario = TEMPERATURE_ONLY.over(self.field)
+        return exceedance_days(model, years, self.threshold, self.deltas, scenario)
+
+    def refit_days(self, model: Model, years: WeatherYears) -> np.ndarray:
+        def change(deltas: tuple[float, ...]) -> np.ndarray:
+            days = replace(self, deltas=deltas).days(model, years.pooled(REFIT_SAMPLE))[:, 0]
+            return days[1:] - days[0]
+
+        return at_whole_degrees(change, self.deltas, axis=0)
+
+    def _over(self, scenarios: Sequence[Scenario]) -> list[Scenario]:
+        return [scenario.over(self.field) for scenario in scenarios]
 
 
 def map_all(
     client: Client,
-    target: Future,
-    size: int,
-    plan: Plan,
-    files: dict[Fit, bytes],
-    base: MappingTask,
+    mapper: Mapper,
+    models: FittedModels,
+    shared_models: Future,
+    target: Target,
+    weather_years: WeatherYears,
+) -> dict[str, list[Future]]:
+    """Start every task, longest first. ``shared_models`` is ``models`` on the cluster."""
+    paper_target, years = (
+        share(client, target.select(models.covariates[MAIN_MODEL])),
+        share(client, weather_years),
+    )
+
+    def submit(task: Callable[..., Any], name: str, without: str | None, *more: Any) -> Future:
+        opened = (shared_models, name, without, mapper.device)
+        return client.submit(_with_model, task, *opened, *more, pure=False)
+
+    def refits(task: Callable[..., Any], name: str, *more: Any) -> list[Future]:
+        return [submit(task, name, part, *more) for part in models.parts]
+
+    step = max(1, DAILY_BYTES // (4 * target.weather[..., 0].size * len(mapper.levels)))
+    groups = [mapper.deltas[at : at + step] for at in range(0, len(mapper.deltas), step)]
+    futures: dict[str, list[Future]] = {}
+    for name in PAPER_MODELS:
+        scenarios = (TEMPERATURE_ONLY, DAY_ONLY) if name == MAIN_MODEL else (TEMPERATURE_ONLY,)
+        tasks = [replace(mapper, deltas=group).with_bootstrap for group in groups]
+        futures[name] = [submit(task, name, None, paper_target, scenarios) for task in tasks]
+    if HUMIDITY_MODEL in models.names:
+        humid_target = share(client, target.select(models.covariates[HUMIDITY_MODEL]))
+        humid = (humid_target, tuple(HUMIDITY_SCENARIOS))
+        futures["scenarios"] = [submit(mapper.change, HUMIDITY_MODEL, None, *humid)]
+        futures["scenario_change"] = refits(mapper.refit_change, HUMIDITY_MODEL, *humid)
+    futures["days"] = [submit(mapper.days, TAIL_MODEL, None, years)]
+    paper = (paper_target, (TEMPERATURE_ONLY,))
+    futures["change"] = refits(mapper.refit_change, MAIN_MODEL, *paper)
+    futures["exceedance_change"] = refits(mapper.refit_days, TAIL_MODEL, years)
+    return futures
+
+
+def _with_model(
+    task: Callable[..., Any], models: FittedModels, name: str, without: str, device: str, *more: Any
+) -> Any:
+    with one_thread():
+        return task(models.open(name, without, device), *more)
+
+
+def label_fields(
+    futures: dict[str, list[Future]],
+    mapper: Mapper,
+    periods: list[str],
+    years: list[int],
+    parts: Sequence[str],
 ) -> Fields:
-    """Map the plan's models with the options of ``base``. ``size`` is days × places."""
-    step = max(1, DAILY_BYTES // (4 * size * len(base.levels)))
-    groups = [base.deltas[at : at + step] for at in range(0, len(base.deltas), step)]
-    futures = {
-        model: [
-            client.submit(
-                replace(sweep, files=tuple(files[fit] for fit in model), deltas=deltas),
-                target,
-                pure=False,
-            )
-            for deltas in groups
-        ]
-        for model, sweep in _sweeps(plan, base).items()
-    }
-    for future in completed([f for group in futures.values() for f in group], "Mapping"):
+    """Wait for the tasks of :func:`map_all`, and label their results.
+
+    Refits are moved so that their mean is the estimate from the whole record.
+    """
+    for future in completed([future for group in futures.values() for future in group], "Mapping"):
         if future.status == "error":
             future.result()
-    results: dict[Fits, list[Any]] = {
-        model: [future.result() for future in group] for model, group in futures.items()
+    results = {name: [future.result() for future in group] for name, group in futures.items()}
+    paper = [np.concatenate([means for means, _ in results[m]], axis=2) for m in PAPER_MODELS]
+    (change, daytime), (days,) = paper[0], results["days"]
+    variables = {
+        "change": (("model", *CASE), np.stack([means[0] for means in paper])),
+        "daytime": (CASE, daytime),
+        "nighttime": (CASE, change - daytime),
+        "exceedance_days_by_year": (("year", "place"), days[0]),
+        "exceedance_change_by_year": (("delta", "year", "place"), days[1:] - days[0]),
     }
-    count = len(base.levels) * len(base.deltas)
-    return Fields(
-        {model: _joined([part[0] for part in parts]) for model, parts in results.items()},
-        {
-            name: np.sum([part[1] for part in results[m]], 0) / count
-            for name, m in plan.main.items()
-        },
-    )
-
-
-def _sweeps(plan: Plan, base: MappingTask) -> dict[Fits, MappingTask]:
-    """What to compute for each model: the main ones first, since they take longest."""
-    plain = replace(base, threshold=None, mask=None)
-    refit = replace(plain, day_step=REFIT_DAY_STEP)
-    sweeps = {
-        model: replace(base, threshold=None, daytime=name == MAIN_MODEL)
-        for name, model in plan.main.items()
-    }
-    sweeps.setdefault(plan.tail, plain)
-    sweeps |= dict.fromkeys(plan.refits(plan.main[MAIN_MODEL]) + plan.refits(plan.tail), refit)
-    for model in (plan.tail, *plan.refits(plan.tail)):
-        sweeps[model] = replace(sweeps[model], threshold=base.threshold)
-    return sweeps
-
-
-def _joined(parts: list[Response]) -> Response:
-    return Response(
-        np.concatenate([part.change for part in parts], axis=1),
-        np.concatenate([part.daytime for part in parts], axis=1),
-        parts[0].days,
-        np.concatenate([part.days_change for part in parts]),
-    )
+    axes: dict[str, Any] = {"model": list(PAPER_MODELS), "quantile": list(mapper.levels)}
+    axes |= {"delta": list(mapper.deltas), "period": periods, "year": np.array(years, "i4")}
+    if "scenarios" in results:
+        variables["scenario_change"] = (("scenario", *CASE), results["scenarios"][0])
+        axes["scenario"] = [scenario.name for scenario in HUMIDITY_SCENARIOS]
+    estimates = xr.Dataset(variables, axes)
+    mapped = estimates["change"].notnull().any(("model", *CASE[:-1]))
+    for name in ("exceedance_days", "exceedance_change"):
+        estimates[f"{name}_by_year"] = estimates[f"{name}_by_year"].where(mapped)
+        estimates[name] = estimates[f"{name}_by_year"].mean("year")
+    refits = None
+    if parts:
+        refits = xr.Dataset(coords={"refit": [f"without {part}" for part in parts]})
+        for name in [name for name in estimates.data_vars if name in results]:
+            main = estimates.sel(model=MAIN_MODEL, drop=True)[name]
+            values = np.reshape(results[str(name)], (len(parts), *main.shape))
+            spread = xr.DataArray(values - values.mean(axis=0), dims=("refit", *main.dims))
+            refits[name] = spread + main
+    count = len(mapper.levels) * len(mapper.deltas)
+    resampled = {m: np.sum([part[1] for part in results[m]], 0) / count for m in PAPER_MODELS}
+    return Fields(estimates, refits, resampled)

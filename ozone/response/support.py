@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from ozone.model.rows import Rows
-from ozone.response.counterfactual import Target
+from ozone.model.rows import NEAR_KM, Rows
+from ozone.model.target import Target
+from ozone.response.scenarios import TEMPERATURE_ONLY, Scenario
 
-NEAR_KM = 100.0
 SEEN_RANGE = (0.001, 0.999)
 MOST_DAYS_UNSEEN, MOST_DAYS_UNSEEN_IN_A_MONTH = 0.10, 0.30
 WARN_FROM_SHARE = 0.02
@@ -52,9 +52,12 @@ class Support:
         return [message] if lost else []
 
 
-def find_support(rows: Rows, target: Target, deltas: Sequence[float]) -> Support:
+def find_support(
+    rows: Rows, target: Target, deltas: Sequence[float], scenario: Scenario = TEMPERATURE_ONLY
+) -> Support:
     """Compare the warmed season with what the training rows' monitors saw."""
-    by_site = pd.DataFrame(rows.weather[:, :2]).groupby(rows.place)
+    rows, target = rows.select(rows.temperatures), target.select(rows.temperatures)
+    by_site = pd.DataFrame(rows.weather).groupby(rows.place)
     low, high = (by_site.quantile(level) for level in SEEN_RANGE)
     monitors = KDTree(rows.places.km[low.index])
     distance, nearest = monitors.query(target.places.km)
@@ -68,9 +71,9 @@ def find_support(rows: Rows, target: Target, deltas: Sequence[float]) -> Support
     reported[rows.place, rows.month()] = True
     watched = reported[low.index][nearest]
     np.logical_or.at(watched, pairs["i"], reported[low.index][pairs["j"]])
-    unseen, pattern, blind = [], target.pattern[target.month], ~watched.T[target.month]
+    unseen, days, blind = [], target.rows(slice(None)), ~watched.T[target.month]
     for delta in deltas:
-        warmed = target.weather[..., :2] + np.float32(delta) * pattern
+        warmed = scenario.warm(days, delta).weather.reshape(target.weather.shape)
         outside = ((warmed < coolest) | (warmed > hottest)).any(axis=2)
         unseen.append(target.period_weights() @ (outside | blind))
     return Support(distance, np.where(np.isnan(target.weather[0, :, 0]), np.nan, unseen))

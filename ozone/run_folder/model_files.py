@@ -1,63 +1,59 @@
-"""A run's ``models`` folder: every fit, the places with known normals, and an index."""
+"""A run's ``models`` folder: every fit, the places' normal weather, and an index."""
 
 import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from ozone.errors import OzoneError, SettingsError
 from ozone.model.normals import Normals
-from ozone.model.rows import Model
-from ozone.training.jobs import FitCache, open_model
-from ozone.training.plan import Fit, Plan
+from ozone.model.recipes import MAIN_MODEL
+from ozone.runtime.staging import recover
+from ozone.training.fitted import FittedModels
+from ozone.training.plan import TAIL_MODEL
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 INDEX, PLACES = "models/index.json", "models/places.safetensors"
 
 
 def write_models(
-    folder: Path, plan: Plan, files: dict[Fit, bytes], fit_cache: FitCache, normals: Normals
+    folder: Path, models: FittedModels, normals: Normals, keys: Mapping[str, str]
 ) -> None:
+    """``keys`` gives each file's name by its key in the cache."""
     (folder / "models").mkdir()
-    for fit, content in files.items():
-        _path(folder, fit.name).write_bytes(content)
+    for name, content in models.files.items():
+        _path(folder, name).write_bytes(content)
     normals.save(folder / PLACES)
     index = {
         "format_version": FORMAT_VERSION,
-        "models": {name: [fit.name for fit in model] for name, model in plan.main.items()},
-        "keys": {fit_cache.key(fit): fit.name for fit in files},
+        "models": {name: models.networks[name] for name in models.names},
+        "covariates": {name: models.covariates[name] for name in models.names},
+        "parts": models.parts,
+        "keys": keys,
     }
     (folder / INDEX).write_text(json.dumps(index, indent=1), encoding="utf-8")
 
 
+def read_models(folder: Path, covariates: Sequence[str], parts: Sequence[str]) -> FittedModels:
+    """``covariates`` and ``parts`` are for a version 1 index, which holds neither."""
+    index = json.loads((folder / INDEX).read_text(encoding="utf-8"))
+    networks = {name: tuple(stems) for name, stems in index["models"].items()}
+    inputs = {name: tuple(index.get("covariates", {}).get(name, covariates)) for name in networks}
+    return FittedModels(
+        networks | {TAIL_MODEL: (MAIN_MODEL,)},
+        inputs | {TAIL_MODEL: inputs[MAIN_MODEL]},
+        tuple(index.get("parts", parts)),
+        {name: _path(folder, name).read_bytes() for name in index["keys"].values()},
+    )
+
+
 def earlier_fits(folder: Path) -> dict[str, Path]:
-    """The fits of a run that is already in the folder, by their keys on a :class:`FitCache`."""
+    """The fits of a run that is already in the folder, by their keys in the cache."""
+    recover(folder)
     try:
-        return {key: _path(folder, name) for key, name in _index(folder)["keys"].items()}
-    except OzoneError:
+        keys = json.loads((folder / INDEX).read_text(encoding="utf-8"))["keys"]
+        return {key: _path(folder, name) for key, name in dict(keys).items()}
+    except (OSError, ValueError, KeyError, TypeError):
         return {}
-
-
-def read_model(folder: Path, name: str) -> Model:
-    models = _index(folder)["models"]
-    if name not in models:
-        raise SettingsError(f"This run has no model {name!r}. Choose from: {', '.join(models)}.")
-    try:
-        return open_model(_path(folder, part).read_bytes() for part in models[name])
-    except OSError as error:
-        raise OzoneError(f"Cannot open {error.filename}. Repeat the run.") from error
-
-
-def read_normals(folder: Path) -> Normals:
-    return Normals.load(folder / PLACES)
 
 
 def _path(folder: Path, name: str) -> Path:
     return folder / "models" / f"{name}.safetensors"
-
-
-def _index(folder: Path) -> dict[str, Any]:
-    try:
-        index = json.loads((folder / INDEX).read_text(encoding="utf-8"))
-        return {key: dict(index[key]) for key in ("models", "keys")}
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise OzoneError(f"{folder / INDEX} is missing or damaged. Repeat the run.") from error

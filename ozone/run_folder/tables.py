@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-_TEXT = ("site", "region", "name", "half")
+_TEXT = ("site", "region", "name", "half", "county", "county_name")
 _KEYS = ("quantile", "delta")  # Rows are matched on these, and pandas 2 may misread a last digit.
 # Text that a spreadsheet would run. Plain numbers such as -0.5 are harmless.
 _FORMULA = re.compile(r"(?![-+]?[\d.]+$)'*(\s*[=+\-@]|[\t\r])")

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ozone.model.recipes import MAIN_MODEL, NETWORKS, RECIPES, Recipe
+from ozone.model.recipes import HUMIDITY_MODEL, MAIN_MODEL, PAPER_MODELS, RECIPES, Recipe
 from ozone.model.rows import Rows
 from ozone.settings import Settings
 from ozone.training.holdouts import Holdout, jackknife_parts, skill_split
+
+TAIL_MODEL = "tail"
+"""The SiLU ResNet with the high levels that peaks need. By default it is the main one itself."""
 
 
 @dataclass(frozen=True)
@@ -33,38 +36,40 @@ Fits = tuple[Fit, ...]
 
 @dataclass(frozen=True)
 class Plan:
-    """The models by role. A fit that serves two roles is trained once.
+    """A run's models by name, and the inputs of each network. A fit that serves twice is one fit.
 
-    ``tail`` reaches the levels that exceedances need. Under the default recipe it is the main
-    SiLU ResNet itself.
+    ``parts`` are what the refits leave out, and ``scored`` what the fits for ``skill.csv`` do.
     """
 
-    main: dict[str, Fits]
-    tail: Fits
+    models: dict[str, Fits]
+    covariates: dict[str, tuple[str, ...]]
     parts: list[Holdout]
     split: str
     scored: Holdout
 
     @classmethod
-    def of(cls, settings: Settings, rows: Rows) -> Plan:
+    def of(cls, settings: Settings, rows: Rows, covariates: dict[str, tuple[str, ...]]) -> Plan:
         def model(network: str, name: str) -> Fits:
             recipe = recipe_for(settings, name)
             groups = recipe.level_groups(settings.quantiles)
             return tuple(Fit(network, recipe, levels, settings.seed) for levels in groups)
 
-        main = {network: model(network, settings.recipe) for network in NETWORKS}
-        refits = settings.refits if settings.recipe == "default" else settings.refits or 0
-        parts = jackknife_parts(rows, refits)
-        return cls(main, model(MAIN_MODEL, "default"), parts, *skill_split(rows))
-
-    def refits(self, model: Fits) -> list[Fits]:
-        return [leaving_out(model, part) for part in self.parts]
+        models = {network: model(network, settings.recipe) for network in PAPER_MODELS}
+        local = settings.recipe if RECIPES[settings.recipe].local else "default"
+        models[TAIL_MODEL] = model(MAIN_MODEL, local)
+        if HUMIDITY_MODEL in covariates:
+            models[HUMIDITY_MODEL] = model(HUMIDITY_MODEL, local)
+        refits = settings.refits if settings.recipe == local else settings.refits or 0
+        return cls(models, covariates, jackknife_parts(rows, refits), *skill_split(rows))
 
     @property
     def fits(self) -> list[Fit]:
-        scored = [leaving_out(model, self.scored) for model in self.main.values()]
-        refits = self.refits(self.main[MAIN_MODEL]) + self.refits(self.tail)
-        models = [*self.main.values(), self.tail, *scored, *refits]
+        scored = [leaving_out(m, self.scored) for n, m in self.models.items() if n != TAIL_MODEL]
+        refitted = [
+            m for n, m in self.models.items() if n in (MAIN_MODEL, TAIL_MODEL, HUMIDITY_MODEL)
+        ]
+        refits = [leaving_out(model, part) for model in refitted for part in self.parts]
+        models = [*self.models.values(), *scored, *refits]
         return list(dict.fromkeys(fit for model in models for fit in model))
 
 

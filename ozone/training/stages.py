@@ -1,4 +1,4 @@
-"""The tasks that make a fit, in their order. They run on a worker, and take dithered rows."""
+"""The tasks that make a fit, in their order. They run on a worker."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ozone.model.rows import Rows
+from ozone.model.ties import dithered
 from ozone.runtime.cluster import one_thread, resolve_device
 from ozone.training.plan import Fit
 
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
     from ozone.model.networks import NetworkMethod, NetworkModel
 
 REPORT_SECONDS = 60
+
+
+def prepare(rows: Rows, covariates: Sequence[str]) -> Rows:
+    """The rows that a network with these inputs is fitted to, which the other stages take."""
+    return dithered(rows.complete(covariates))
 
 
 def design(fit: Fit, rows: Rows) -> Design:

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from ozone.data.normals import fit_normals
 from scipy import stats
 
 from data_pipeline import Season
-from ozone.data.normals import fit_normals
 from ozone.model.rows import seasonal_basis
 from ozone.response import counterfactual
 from ozone.response.counterfactual import respond

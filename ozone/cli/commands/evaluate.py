@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ozone.cli.flags import add_study_arguments, settings_from
-from ozone.evaluation.methods import NAMES
+from ozone.evaluation.methods import method_names
 from ozone.evaluation.splits import SPLITS
 from ozone.settings import parse_years
 
@@ -13,7 +13,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """The flags of a run, and what to score on what."""
     add_study_arguments(parser)
     add = parser.add_argument_group("evaluation").add_argument
-    add("--models", nargs="+", choices=NAMES, help="default: all but lightgbm-local")
+    add(
+        "--models",
+        nargs="+",
+        choices=method_names(),
+        help="default: all but the lightgbm-local ones",
+    )
     add("--splits", nargs="+", choices=SPLITS, default=SPLITS, help="default: all")
     add(
         "--test-years",

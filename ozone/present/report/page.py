@@ -11,18 +11,18 @@ from plotly.offline import get_plotlyjs
 
 from maps import boundaries
 from ozone.analyses.regions import current_warnings, in_region, latest, read_about
+from ozone.model.rows import NEAR_KM
 from ozone.present.finding import find, rows_for, signed
 from ozone.present.report import page_data, page_tables
 from ozone.present.view import OVERALL, View, capitalised, level_name, model_name
-from ozone.response.support import NEAR_KM
+from ozone.run_folder.saved_run import SavedRun
 from ozone.run_folder.tables import read_csv
-from ozone.study import Study
 
 _LISTED = {"states": "States", "custom": "Your areas", "counties": "Counties"}
 _MOST_AREAS = 260  # Enough for the counties of Texas.
 
 
-def write_report(study: Study, folder: str | Path) -> None:
+def write_report(study: SavedRun, folder: str | Path) -> None:
     """Write `report.html` into `folder`, from the regional tables there or else the study's."""
     view, folder = View(study), Path(folder)
     source = latest(study, folder)
@@ -67,7 +67,7 @@ def _template() -> jinja2.Template:
 def _regional_tables(view: View, folder: Path) -> dict[str, pd.DataFrame]:
     """Return the tables that the page uses: counties only if it can list them all."""
     sets = ["overall", *_LISTED]
-    if len(in_region(boundaries.counties(), view)) > _MOST_AREAS:
+    if len(in_region(boundaries.counties(), view.study)) > _MOST_AREAS:
         sets.remove("counties")
     names = [name + kind for name in sets for kind in ("", "-exceedances")]
     paths = {name: folder / "regions" / f"{name}.csv" for name in names}

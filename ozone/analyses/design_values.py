@@ -1,0 +1,104 @@
+"""Ozone design values, on which attainment turns (40 CFR 50, Appendix U). Ours are unofficial."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ozone.errors import SettingsError
+
+RANK, YEARS = 4, 3
+COMPLETE_YEAR, COMPLETE_PERIOD = 0.75, 0.90
+EVERY_STATES_MONTHS = (6, 7, 8, 9)
+REPORTING_SHARE = 0.9
+
+
+def design_values(table: pd.DataFrame, standard: float = 70.0) -> pd.DataFrame:
+    """Each monitor's design value for each three years, from ``site, date, value`` in ppb.
+
+    ``table`` is as :func:`ozone.read_monitors` gives it, with all months. A year's fourth-highest
+    day, in whole ppb, is averaged with the two years' before and truncated. The result has:
+
+    - ``site``, ``last_year`` and ``design_value``, which is NaN if a year has no fourth-highest;
+    - ``valid``: 90% of the monitoring season's days over the three years and 75% in each, or a
+      value above ``standard``. The season is inferred from the months in which the state reports;
+    - ``mean``, before truncation, and ``completeness``, the three years' share of days;
+    - ``critical_value``: the least fourth-highest that would make next year's value exceed.
+
+    EPA takes each site's primary monitor and drops concurred events, so some of its values differ.
+
+    >>> dates = pd.date_range("2021-01-01", "2023-12-31")
+    >>> table = pd.DataFrame({"site": "A", "date": dates, "value": dates.year - 1953.0})
+    >>> design_values(table).iloc[-1][["design_value", "valid", "critical_value"]].tolist()
+    [np.float64(69.0), np.True_, np.float64(74.0)]
+    """
+    if missing := [name for name in ("site", "date", "value") if name not in table]:
+        raise SettingsError(f"The table has no {missing[0]}. Read it with ozone.read_monitors.")
+    if len(table) and table["value"].max() < 1:
+        raise SettingsError("Every value is under 1, as in ppm. Give ozone in ppb.")
+    whole = np.floor(table["value"].astype(float).round(3))
+    annual = annual_values(table.assign(value=whole))
+    fourth, share = (last_years(annual, name) for name in ("fourth_highest", "completeness"))
+    mean, share = fourth.mean(axis=1), np.nan_to_num(share)
+    complete = (share.mean(axis=1) >= COMPLETE_PERIOD) & (share.min(axis=1) >= COMPLETE_YEAR)
+    columns = {
+        "site": annual["site"],
+        "last_year": annual["year"],
+        "design_value": np.floor(mean),
+        "valid": (complete & np.isfinite(mean)) | (np.floor(mean) > standard),
+        "mean": mean.round(3),
+        "completeness": share.mean(axis=1).round(3),
+        "critical_value": YEARS * (np.floor(standard) + 1) - fourth[:, 1:].sum(axis=1),
+    }
+    return pd.DataFrame(columns)
+
+
+def annual_values(
+    table: pd.DataFrame, months: Sequence[int] = EVERY_STATES_MONTHS, every: int = 1
+) -> pd.DataFrame:
+    """``site, year, days, fourth_highest, completeness`` from ``site, date, value``.
+
+    ``completeness`` is the share of the monitoring season's days with a value, or of its runs of
+    ``every`` days, for samplers that do not run daily. That season has ``months``, and any other
+    month in which nine in ten of the state's monitors reported that year.
+    """
+    table = table.dropna(subset=["date", "value"])
+    place, sites = pd.factorize(table["site"], sort=True)
+    day, value = table["date"].to_numpy("datetime64[D]"), table["value"].to_numpy(float)
+    first = day.astype("datetime64[Y]")
+    days = pd.DataFrame({"place": place, "year": first.astype(int) + 1970, "value": value})
+    keys, group = np.unique(days["place"] * 10_000 + days["year"], return_inverse=True)
+    calendar = np.full((len(keys), 366), -np.inf)
+    np.maximum.at(calendar, (group, (day - first).astype(int)), value)
+    reported, fourth = np.isfinite(calendar), np.partition(calendar, -RANK, axis=1)[:, -RANK]
+    annual = pd.DataFrame({"site": sites.astype(str)[keys // 10_000], "year": keys % 10_000})
+    required = _monitoring_season(annual, reported, months)
+    runs = np.arange(0, 366, every)
+    seen, due = (np.logical_or.reduceat(a, runs, axis=1) for a in (reported & required, required))
+    return annual.assign(
+        days=reported.sum(axis=1),
+        fourth_highest=np.where(np.isfinite(fourth), fourth, np.nan),
+        completeness=seen.sum(axis=1) / due.sum(axis=1),
+    )
+
+
+def last_years(annual: pd.DataFrame, column: str) -> np.ndarray:
+    """A column in each row's year and the two before, (rows, 3): NaN for a year without a row."""
+    values = annual.set_index(["site", "year"])[column]
+    keys = ([annual["site"], annual["year"] - age] for age in reversed(range(YEARS)))
+    return np.column_stack([values.reindex(pd.MultiIndex.from_arrays(key)) for key in keys])
+
+
+def _monitoring_season(
+    annual: pd.DataFrame, reported: np.ndarray, months: Sequence[int]
+) -> np.ndarray:
+    """Each site-year's days that are due. Sites without AQS codes count as one state."""
+    state = annual["site"].str[:2].where(annual["site"].str.fullmatch(r"\d{9}"), "")
+    required = np.zeros_like(reported)
+    for (_, year), rows in annual.groupby([state, "year"]).indices.items():
+        month = pd.date_range(f"{year}-01-01", f"{year}-12-31").month.to_numpy()
+        starts = np.flatnonzero(np.diff(month, prepend=0))
+        active = np.logical_or.reduceat(reported[rows], starts, axis=1).sum(axis=0)
+        due = (active >= REPORTING_SHARE * active.max()) | np.isin(np.arange(1, 13), months)
+        required[rows, : len(month)] = due[month - 1]
+    return required

@@ -1,0 +1,52 @@
+"""Finished fits, kept so that none is ever repeated."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ozone.model.rows import Rows
+from ozone.runtime.cache import digest, read_arrays, write_whole
+from ozone.training.plan import Fit
+
+METHOD_VERSION = 2
+"""Raise this whenever the same rows, recipe and seed would give a different fit."""
+
+
+@dataclass(frozen=True)
+class FitCache:
+    """Finished fits: in the cache, or in the run folder from an earlier run.
+
+    ``tables`` holds, by network, a digest of the rows that it is fitted to.
+    """
+
+    tables: Mapping[str, str]
+    cache: Path
+    earlier: Mapping[str, Path]
+
+    @classmethod
+    def of(
+        cls, tables: Mapping[str, Rows], cache: Path, earlier: Mapping[str, Path] | None = None
+    ) -> FitCache:
+        return cls(
+            {network: _digest(rows) for network, rows in tables.items()}, cache, earlier or {}
+        )
+
+    def key(self, fit: Fit) -> str:
+        return f"v{METHOD_VERSION}-{digest(self.tables[fit.network], fit)}"
+
+    def find(self, fit: Fit) -> bytes | None:
+        paths = filter(None, [self._path(fit), self.earlier.get(self.key(fit))])
+        return next((path.read_bytes() for path in paths if read_arrays(path)), None)
+
+    def keep(self, fit: Fit, content: bytes) -> None:
+        write_whole(self._path(fit), content)
+
+    def _path(self, fit: Fit) -> Path:
+        return self.cache / "fits" / f"{self.key(fit)}.safetensors"
+
+
+def _digest(rows: Rows) -> str:
+    arrays = [rows.place, rows.year, rows.day, rows.weather, rows.value]
+    return digest(rows.season, *arrays, *rows.places.arrays.values())
