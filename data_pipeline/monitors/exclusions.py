@@ -1,9 +1,8 @@
 """A user's list of sites and dates to leave out."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,9 +11,9 @@ from data_pipeline.monitors import layouts
 from data_pipeline.monitors.records import Options
 from data_pipeline.monitors.selection import NO, YES, names_another, names_it
 from data_pipeline.monitors.sites import site_codes
-from data_pipeline.tables.cells import Column, digits, is_missing
+from data_pipeline.pollutants import POLLUTANTS, Pollutant
+from data_pipeline.tables.cells import is_missing
 from data_pipeline.tables.containers import open_sheets
-from data_pipeline.tables.dates import check_local, read_dates
 from data_pipeline.tables.sheets import Sheet
 from data_pipeline.tables.specs import ColumnSpec, TableSpec, column_flag, plain
 from data_pipeline.tables.table import UserTable, read_sheet
@@ -24,29 +23,25 @@ EVERY = ("*", "all")
 EVER = 10**5
 """A day further from 1970 than any record."""
 _START = "(date|day)?(start|starting|begin|from|1st)(date|day|time|datetime)?(local)?"
-_NOTES = r"|notes?|reasons?|comments?|remarks?|description|why|unnamed\d+|x"
-_COLUMNS = [
+_NOTES = (
+    r"|notes?|reasons?|comments?|remarks?|description|unnamed\d+|x|.*(lastchange|added|updated).*"
+)
+_COLUMNS = (
     replace(layouts.DATE, required=False, otherwise=(f"{layouts.DATE.otherwise[0]}|{_START}",)),
-    layouts.END,
-    layouts.POC,
-    layouts.CODE,
-    layouts.POLLUTANT,
+    *(layouts.END, layouts.POC, layouts.CODE, layouts.POLLUTANT),
     ColumnSpec("exclude", "excluded?|drop|remove|omit"),
-]
+)
 _REFUSED = {
     "(n|num|numberof)?days|duration(days)?|length|(start|end|begin)?hours?": (
         "Give the first day as date and the last as end_date: whole days are left out."
     ),
     "keep|included?|use|action": "List only what is to be left out, and delete the column.",
-    "monitor(id)?|instrument(id)?|sensor(id)?": "Name a monitor by its POC, in a column poc.",
+    "(monitor|instrument|sensor)(id)?": "Name a monitor by its POC, in a column poc.",
 }
-EXCLUSIONS = TableSpec(
-    "a list to exclude", [layouts.SITE, *_COLUMNS, *layouts.SITE_PARTS], _REFUSED
-)
+EXCLUSIONS = TableSpec("a list to exclude", [layouts.SITE, *_COLUMNS, *layouts.SITE_PARTS])
 
 
-@dataclass(frozen=True)
-class Exclusion:
+class Exclusion(NamedTuple):
     """One row of the list. None stands for every site or monitor, and days count from 1970."""
 
     site: str | None
@@ -62,152 +57,90 @@ def read_exclusions(
     """The entries that concern the pollutant. What is passed over goes in `notes`."""
     if not isinstance(options, Options):  # TEMPORARY
         options = Options(layouts.POLLUTANTS["ozone"], date_order=options)
-    return [entry for _, entries in exclusion_tables(source, options, notes) for entry in entries]
+    tables = (
+        [] if source is None else exclusion_tables(source, options, [] if notes is None else notes)
+    )
+    return [entry for table in tables for entry in entries(table, options.pollutant)]
 
 
-def exclusion_tables(
-    source: Any, options: Options, notes: list[str] | None = None
-) -> list[tuple[UserTable, list[Exclusion]]]:
-    """Each table of a list to exclude, with its entries."""
-    if source is None:
-        return []
-    notes, skipped = [] if notes is None else notes, list[str]()
-    with open_sheets(source, skipped, EXCLUSIONS, options.columns) as sheets:
+def exclusion_tables(source: Any, options: Options, notes: list[str]) -> list[UserTable]:
+    """Each table of a list to exclude."""
+    with open_sheets(source, notes, EXCLUSIONS, options.columns) as sheets:
         tables = [_table(sheet, options, notes) for sheet in sheets]
     if not tables:
-        raise FileError(
-            f"{skipped[0]} A list to exclude needs a site column, a date column or both."
-        )
-    notes += skipped
-    return [(table, list(_entries(table, options))) for table in tables]
+        raise FileError(f"{source} needs a site column, a date column or both, to be excluded.")
+    return tables
 
 
 def _table(sheet: Sheet, options: Options, notes: list[str]) -> UserTable:
     """Read a sheet, and refuse it if a column that is not understood could narrow what it lists."""
-    spec = replace(
-        EXCLUSIONS, columns=[*layouts.site_columns(sheet.header, options.columns), *_COLUMNS]
+    columns = [*layouts.site_columns(sheet.header, options.columns), *_COLUMNS]
+    spec = TableSpec(EXCLUSIONS.name, [replace(c, missing=EVERY) for c in columns], _REFUSED)
+    unclear = FileError(
+        f"Cannot tell what {sheet.name} excludes from its columns ({', '.join(sheet.header)}). "
+        "Give it the columns site and date; an empty cell means every site or every date."
     )
-    found = spec.match(sheet.header, options.columns)
-    used = {column.position for columns in found.values() for column in columns}
-    unread = [
-        at
-        for at, h in enumerate(sheet.header)
-        if at not in used and not re.fullmatch(_NOTES, plain(h))
-    ]
-    has_site = bool(found.keys() & {"site", "number"})
-    if not (has_site or "date" in found) or (unread and not (has_site and "date" in found)):
-        raise FileError(
-            f"Cannot tell what {sheet.name} excludes from its columns ({', '.join(sheet.header)})."
-            " Give it the columns site and date; an empty cell means every site or every date."
-        )
-    spec = replace(
-        spec, columns=[*spec.columns, *(ColumnSpec(f"unread {at}", "") for at in unread)]
-    )
-    named = {f"unread {at}": sheet.header[at] for at in unread}
-    table = read_sheet(sheet, spec, {**options.columns, **named}, options.date_order)
-    if sheet.overlong:
-        raise FileError(f"{sheet.where(sheet.overlong[0])} has more cells than the header. Fix it.")
-    open_ended = (
-        table.text("number" if "number" in table else "site").missing()
-        | table.text("date").missing()
-    )
-    for role, heading in named.items():
-        column = table.text(role)
-        texts = [text for text in column.texts if not is_missing(text)]
-        labels, fix = set(map(plain, texts)), ""
-        if labels & set(NO) and labels <= {*YES, *NO}:
-            fix = f"If it says which rows to leave out, pass {column_flag('exclude')}"
-        elif texts and all(
-            re.fullmatch(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}([T ].*)?", t) for t in texts
-        ):
-            is_stamp = re.search("change|added|created|modified|updated|review", plain(heading))
-            fix = (
-                "" if is_stamp else f"If it is the last day to leave out, pass {column_flag('end')}"
-            )
-        elif any(
-            t[:1].isalpha()
-            and len(t) < 6
-            and plain(t) != "co"
-            and names_another(t, options.pollutant)
-            for t in texts
-        ):
-            fix = f"If it names the pollutant, pass {column_flag('pollutant')}"
-        elif (open_ended & ~column.missing()).any():
-            fix = "A row with no site or no date leaves out every one: fill those in"
-        if fix:
+    if not spec.match(sheet.header, options.columns).keys() & {"site", "number", "date"}:
+        raise unclear
+    table = read_sheet(sheet, spec, options.columns, options.date_order)
+    unread = [heading for heading in table.ignored if not re.fullmatch(_NOTES, plain(heading))]
+    if not unread:
+        return table
+    # Where a row has no site or no date, a column not understood may hold it.
+    site = table.text("number" if "number" in table else "site")
+    is_open = site.missing(EVERY) | table.text("date").missing(EVERY)
+    cells, lines = sheet.read([sheet.header.index(heading) for heading in unread])
+    for at, column in cells.items():
+        if not column.missing()[np.searchsorted(lines, table.lines[is_open])].all():
+            raise unclear
+        if role := _looks_like([text for text in column.texts if not is_missing(text)]):
             raise FileError(
-                f"Cannot tell what the column {heading!r} ({some(texts)}) of {sheet.name} means. "
-                f"{fix}, or else delete the column."
+                f"Cannot tell what the column {sheet.header[at]!r} ({some(column.texts)}) of "
+                f"{sheet.name} means. Delete it, or have it read with {column_flag(role)}."
             )
-    if named:
-        notes.append(f"Ignored the column(s) {some(named.values(), 6)} of {sheet.name}.")
-    return replace(table, matched={role: table.matched[role] for role in found})
+    notes.append(f"Ignored the column(s) {some(unread, 6)} of {sheet.name}.")
+    return table
 
 
-def _entries(table: UserTable, options: Options) -> Iterator[Exclusion]:
-    sites, pollutant = site_codes(table), options.pollutant
-    cells = {column.role: table.text(column.role) for column in table.spec.columns}
-    # Both ends are read as one column, so that they take the same order of day and month.
-    starts, ends = cells["date"], cells["end"]
-    both = Column(
-        [*starts.texts, *ends.texts],
-        np.append(starts.codes, ends.codes.astype(int) + len(starts.texts)),
-    )
-    check_local(starts, table.headings.get("date", ""), table.where)
-    days = read_dates(both, table.date_order, lambda row: table.where(row % len(table))).reshape(
-        2, -1
-    )
-    site_roles = ("state", "county", "number") if "number" in table else ("site",)
-    is_range = "end" in table and bool(
-        re.fullmatch(_START, plain(table.headings.get("date", "from")))
-    )
+def _looks_like(texts: list[str]) -> str:
+    """The role that a column's cells suggest, or ""."""
+    labels = set(map(plain, texts))
+    if labels & set(NO) and labels <= {*YES, *NO}:
+        return "exclude"
+    if any(re.fullmatch(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}([T ].*)?", text) for text in texts):
+        return "end"
+    return "pollutant" if labels & ({"o3", *POLLUTANTS} - {"co"}) else ""
 
-    for row in range(len(table)):
-        given = {role: text for role, c in cells.items() if not is_missing(text := c.text(row))}
-        named = {role: text for role, text in given.items() if text.lower() not in EVERY}
-        site = sites.text(row) if named.keys() & site_roles else None
-        kind = named.get("parameter_code") or named.get("pollutant") or pollutant.name
-        kinds = [kind] if names_it(kind, pollutant) else re.split(r"\s*(?:[,;/&+]| and )\s*", kind)
-        ours = any(names_it(digits(one, 5) or one, pollutant) for one in kinds)
-        unclear = {
-            "site": site == "",
-            "date": "date" in named and np.isnat(days[0, row]),
-            "end": "end" in named
-            and not days[1, row] >= (days[0, row] if "date" in named else days[1, row]),
-            "poc": not digits(named.get("poc", "1"), 3),
-            "pollutant": not ours and not all(names_another(one, pollutant) for one in kinds),
-            "exclude": "exclude" in table and plain(given.get("exclude", "0")) not in YES + NO,
-        }
-        for role in filter(unclear.get, unclear):
-            text = (
-                kind
-                if role == "pollutant"
-                else "-".join(given.get(r, "") for r in (site_roles if role == "site" else [role]))
+
+def entries(table: UserTable, pollutant: Pollutant) -> list[Exclusion]:
+    """The rows of a list that leave something of the pollutant out."""
+    rows = table.frame().reindex(columns=[column.role for column in table.spec.columns])
+    sites, found = site_codes(table), []
+    starts_a_period = re.fullmatch(_START, plain(table.headings.get("date", "")))
+    starts, ends = (rows[role].astype("M8[ns]").to_numpy("M8[D]") for role in ("date", "end"))
+    for at, row in enumerate(rows.fillna({"poc": -1}).astype(object).fillna("").to_dict("records")):
+        where, site = table.where(at), sites.text(at)
+        if not site and any(row.get(part) for part in ("state", "county", "number")):
+            raise FileError(f"{where}: cannot read the site. Write its state, county and number.")
+        last = starts[at] if np.isnat(ends[at]) and not starts_a_period else ends[at]
+        if (row["date"] or row["end"]) and not starts[at] <= last:
+            raise FileError(f"{where}: a period needs a first day and an end_date not before it.")
+        answer = plain(row["exclude"]) or "no" if "exclude" in table else "yes"
+        if answer not in YES + NO:
+            raise FileError(f"{table.show(at, 'exclude')}. Write yes or no.")
+        named = row["parameter_code"] or row["pollutant"] or pollutant.name
+        names = [named, *re.split(r"\s*(?:[,;/&+]| and )\s*", named)]
+        ours = any(names_it(name, pollutant) for name in names)
+        if not ours and not all(names_another(name, pollutant) for name in names[1:]):
+            raise FileError(f"{where}: cannot read the pollutant {named!r}. Write it like PM2.5.")
+        site = "" if site.lower() in EVERY else site
+        if ours and answer in YES and (site or row["date"]):
+            days = (
+                (starts[at].astype(int).item(), last.astype(int).item())
+                if row["date"]
+                else (-EVER, EVER)
             )
-            raise FileError(f"{table.where(row)}: cannot read the {role} {text!r}. {_ADVICE[role]}")
-        if ("date" in given) != ("end" in given) and ("end" in given or is_range):
-            raise FileError(
-                f"{table.where(row)} has one end of a period. Write both, or * for no limit."
+            found.append(
+                Exclusion(site or None, *days, None if row["poc"] < 0 else int(row["poc"]), where)
             )
-        first = int(days[0, row].astype(int)) if "date" in named else -EVER
-        last = (
-            int(days[1, row].astype(int))
-            if "end" in named
-            else EVER
-            if "end" in given or "date" not in named
-            else first
-        )
-        wanted = "exclude" not in table or plain(given.get("exclude", "0")) in YES
-        if ours and wanted and (site is not None or named.keys() & {"date", "end"}):
-            poc = int(digits(named["poc"], 3)) if "poc" in named else None
-            yield Exclusion(site, first, last, poc, table.where(row))
-
-
-_ADVICE = {
-    "site": "Write all nine digits.",
-    "date": "Write it like 2023-06-07.",
-    "end": "Write it like 2023-06-07, and not before the first day.",
-    "poc": "Write the monitor's number.",
-    "pollutant": "Write its name, such as ozone or PM2.5, or its parameter code.",
-    "exclude": "Write yes or no.",
-}
+    return found

@@ -11,7 +11,13 @@ import pandas as pd
 from data_pipeline.errors import CoverageError, FileError, SettingError, UnknownFileError
 from data_pipeline.files import existing, files_under, is_netcdf
 from data_pipeline.monitors.cleaning import OUTSIDE, clean
-from data_pipeline.monitors.exclusions import EVER, Exclusion, exclusion_tables, read_exclusions
+from data_pipeline.monitors.exclusions import (
+    EVER,
+    Exclusion,
+    entries,
+    exclusion_tables,
+    read_exclusions,
+)
 from data_pipeline.monitors.layouts import ANY_LAYOUT, DATE, RESERVED_ROLES, header_spec
 from data_pipeline.monitors.origins import Origins
 from data_pipeline.monitors.records import IMPOSSIBLE, UNREADABLE, Options, Records, read_records
@@ -264,13 +270,13 @@ def describe_monitors(source: Table, options: Options) -> dict[str, Any]:
 def describe_exclusions(source: Table, options: Options) -> dict[str, Any]:
     """What a list to exclude would be read as, in plain values. Raises what reading it would."""
     notes: list[str] = []
-    read = exclusion_tables(source, options, notes)
-    entries = [entry for _, found in read for entry in found]
-    days = sorted(day for e in entries for day in (e.first, e.last) if abs(day) < EVER)
+    tables = exclusion_tables(source, options, notes)
+    listed = [entry for table in tables for entry in entries(table, options.pollutant)]
+    days = sorted(day for e in listed for day in (e.first, e.last) if abs(day) < EVER)
     return {
-        "tables": [{"name": t.name, "columns": t.headings, "ignored": t.ignored} for t, _ in read],
-        "entries": len(entries),
-        "sites": list(dict.fromkeys(entry.site or "every site" for entry in entries)),
+        "tables": [{"name": t.name, "columns": t.headings, "ignored": t.ignored} for t in tables],
+        "entries": len(listed),
+        "sites": list(dict.fromkeys(entry.site or "every site" for entry in listed)),
         "dates": [str(np.datetime64(day, "D")) for day in days[:1] + days[-1:]],
         "warnings": notes,
     }

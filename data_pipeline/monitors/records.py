@@ -184,12 +184,12 @@ def _check_daily(
     """Refuse rows that are not each one local day of one sample duration."""
     fix = f"Reduce it to one {pollutant.statistic} a day."
     column = table.text("date")
+    if {plain(text) for text in table.text("zone").texts} & {"utc", "gmt", "z"}:
+        check_local(column, table.headings["date"], table.where, in_utc=True)
     if len({time[0] for time in map(TIME_OF_DAY.search, column.texts) if time}) > 1:
         stamps = pd.DataFrame({"site": site, "date": dates, "stamp": column.codes}).dropna()
         if stamps.drop_duplicates().duplicated(["site", "date"]).mean() > 0.25:
             raise FileError(f"{table.name} has several times of day for a site and date. {fix}")
-    if {plain(text) for text in table.text("zone").texts} & {"utc", "gmt", "z"}:
-        check_local(column, table.headings["date"], table.where, in_utc=True)
     if "end" in table and (long := table.values("end") - dates > np.timedelta64(1, "D")).any():
         raise FileError(
             f"{table.show(long.argmax(), 'date', 'end')}: the row covers several days. {fix}"

@@ -105,7 +105,7 @@ def decoded(data: bytes) -> str:
     >>> print(decoded("Peña".encode()), decoded("Peña".encode("latin-1")))
     Peña Pe\xf1a
     """
-    return data.decode("utf-8-sig", errors="backslashreplace")
+    return data.decode("utf-8", errors="backslashreplace").removeprefix("\ufeff")
 
 
 @lru_cache(2**14)
@@ -126,17 +126,15 @@ def decimal_mark(texts: list[str], is_angle: bool = False) -> str:
     >>> decimal_mark(["1,234", "2,5"]), decimal_mark(["1,234"]), decimal_mark(["1.234.567"])
     (',', '', ',')
     """
-    marked = [text for text in texts if ("," in text or "." in text) and text != "."]
-    marks = set()
-    for text in marked:
-        fits = [mark for mark in ".," if _fits(text, mark, is_angle)]
-        marks.update(fits if len(fits) == 1 else ())
-    return marks.pop() if len(marks) == 1 else "." if marks else ""
+    for mark, other in (".,", ",."):
+        if any(_fits(text, mark, is_angle) and not _fits(text, other, is_angle) for text in texts):
+            return mark
+    return ""
 
 
 def _fits(text: str, mark: str, is_angle: bool) -> bool:
     grouped = not is_angle and _GROUPED[mark].fullmatch(text)
-    return bool(grouped or re.fullmatch(rf"[-+−]?\d*[{mark}]\d*([eE][-+]?\d+)?", text))
+    return bool(grouped or re.fullmatch(rf"[-+−]?\d*[{mark}]\d+([eE][-+]?\d+)?", text))
 
 
 def number(text: str, decimal: str = ".") -> float:
@@ -155,6 +153,7 @@ def number(text: str, decimal: str = ".") -> float:
     return value if math.isfinite(value) else math.nan
 
 
+@lru_cache(2**13)
 def degrees(text: str) -> float:
     """A latitude or longitude, or NaN.
 

@@ -14,7 +14,7 @@ from data_pipeline.errors import FileError, UnknownFileError
 from data_pipeline.tables.cells import Column, decoded, tidy
 from data_pipeline.tables.sheets import HEADER_SEARCH_ROWS, Sheet
 
-BLOCK_BYTES = 2**22
+BLOCK_BYTES = 2**23
 HEAD_BYTES = 2**17 - 1
 MAX_LINE_BYTES = 2**28
 """So long because a file whose rows end in a bare carriage return is read as one line."""

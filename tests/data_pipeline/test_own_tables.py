@@ -1,0 +1,239 @@
+"""Researchers' own tables and lists: each column is honoured, or refused by name."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from data_pipeline import POLLUTANTS, DataError, Pollutant, read_monitors
+from data_pipeline.monitors.reading import (
+    checked_options,
+    describe_exclusions,
+    describe_monitors,
+    site_days,
+)
+from data_pipeline.tables.specs import ColumnSpec
+from data_pipeline.tally import Tally
+from tests.data_pipeline.made import SITE, own_table, row, write
+
+DAYS = [f"2020-06-{day}" for day in range(14, 19)]
+TWO = own_table(DAYS[:2], [38, 42])
+
+
+def values(*sources, **options):
+    return read_monitors(sources, **options)["value"].tolist()
+
+
+def long_table(heading, ours, other):
+    return own_table(DAYS[:2] * 2, [60, 61, 12, 13]).assign(**{heading: [ours] * 2 + [other] * 2})
+
+
+@pytest.mark.parametrize(
+    ("heading", "ours", "other"),
+    [
+        ("pollutant", "O3", "NO2"),
+        ("Species", "Ozone (ppb)", "PM2.5"),
+        ("variable", "mda8", "tmax"),
+        ("pollutant_code", 44201, 42602),
+        ("statistic", "MDA8", "mean"),
+        ("Averaging Period", "8-hour max", "1-hour max"),
+        ("valid", True, False),
+        ("QC flag", "ok", "invalid"),
+    ],
+)
+def test_a_column_that_picks_rows_is_honoured(heading, ours, other):
+    assert values(long_table(heading, ours, other)) == [60, 61]
+
+
+@pytest.mark.parametrize(
+    ("heading", "ours", "other"),
+    [("what", "O3", "NO2"), ("source", "observed", "model"), ("height_m", 2, 300)],
+)
+def test_any_other_column_that_parts_a_days_rows_is_refused(tmp_path, heading, ours, other):
+    path = write(tmp_path / "a.csv", long_table(heading, ours, other).to_csv())
+    with pytest.raises(DataError, match=f"'{heading}' tells apart.*--column monitor="):
+        read_monitors(path)
+    assert values(path, columns={"monitor": heading}) == [36, 37]
+
+
+def test_monitors_side_by_side_are_still_averaged():
+    assert values(long_table("instrument", "a", "b").assign(temp=[20, 21, 22, 23])) == [36, 37]
+    assert values(long_table("sky", "clear", "clear").reset_index()) == [36, 37]
+
+
+def test_marks_of_unknown_meaning_are_reported():
+    assert "marks Q2" in read_monitors(TWO.assign(flag=["ok", "Q2"])).attrs["warnings"][0]
+
+
+@pytest.mark.parametrize("first", ["ozone", "value", "O3 (ppb)"])
+@pytest.mark.parametrize("second", ["mda8", "o3_8hr_max"])
+def test_two_columns_of_values_are_settled_by_name(first, second):
+    table = TWO.rename(columns={"value": first})
+    assert values(table.assign(**{second: [38, 42], "mda8_predicted": 5})) == [38, 42]
+    table[second] = [61, 72]
+    with pytest.raises(DataError, match=f"'{second}'.*--column value=NAME"):
+        read_monitors(table)
+    assert values(table, columns={"value": second.upper(), "tmmx": "High"}) == [61, 72]
+
+
+def clocks(**headings):
+    local = pd.to_datetime(["2020-06-15 18:00", "2020-06-16 14:00"])
+    times = {"local": local, "utc": local + pd.Timedelta(hours=6), "hour": local.strftime("%H:%M")}
+    times |= {"zulu": times["utc"].tz_localize("UTC"), "day": local.day}
+    return TWO.drop(columns="date").assign(**{h: times[kind] for h, kind in headings.items()})
+
+
+@pytest.mark.parametrize(
+    ("table", "columns"),
+    [
+        (clocks(time="utc", time_local="local"), {"date": "time_local"}),
+        (clocks(**{"Date (UTC)": "utc", "Date (Local)": "local"}), {}),
+        (clocks(time_utc="utc", timestamp="local"), {}),
+        (clocks(day="day", time_local="hour", date="local"), {}),
+        (own_table(["2020-06-15T05:00:00Z", "2020-06-16T05:00:00Z"]), {}),
+    ],
+)
+def test_the_day_is_the_local_one(table, columns):
+    assert read_monitors(table, columns=columns)["date"].dt.day.tolist() == [15, 16]
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        (clocks(time="utc", time_local="local"), {}, "'time' and 'time_local'.*--column date="),
+        (clocks(date="zulu"), {}, "in UTC.*day before"),
+        (clocks(**{"Time (GMT)": "utc"}), {}, "in UTC"),
+        (clocks(date="utc").assign(timezone="UTC"), {}, "in UTC"),
+        (TWO.assign(end_date="2020-06-28"), {}, "end_date.*covers several days"),
+        (TWO.assign(statistic="daily mean"), {}, "statistic is 'daily mean'"),
+        (TWO.rename(columns={"value": "ozone (daily mean)"}), {}, "daily mean"),
+        (TWO, {"columns": {"value": "MDA9"}}, "No monitor table has the column 'MDA9'"),
+        (TWO, {"columns": ["value=MDA8"]}, "Cannot use the columns"),
+        (TWO.drop(columns=["lat", "lon"]), {}, "--position LAT LON"),
+        (TWO, {"position": (-111.9, 40.7)}, "Cannot use the position"),
+        (
+            own_table(DAYS[:2], site=["A", "B"]).drop(columns=["lat", "lon"]),
+            {"position": (40, -90)},
+            "places one site",
+        ),
+    ],
+)
+def test_what_is_left_open_is_refused(table, options, message):
+    with pytest.raises(DataError, match=message):
+        read_monitors(table, **options)
+
+
+def test_a_number_is_an_aqs_code_only_in_its_own_state():
+    serials = ["10030011", "150000007", "20240001", "720000001", "80000002"]
+    table = own_table(DAYS, site=serials, lat=39.2, lon=-75.5)
+    assert read_monitors(table)["site"].tolist() == serials
+    assert values(table, exclude=pd.DataFrame({"site": [20240001]})) == [52] * 4
+    tijuana = own_table(site="800020012", lat=32.5, lon=-117.0)
+    assert read_monitors([own_table(site=10030010), tijuana])["site"].tolist() == [SITE]
+
+
+def test_the_record_says_whose_layout_was_read():
+    read = read_monitors([pd.DataFrame([row()]), TWO.assign(sky=1)]).attrs["monitor_tables"]
+    assert [table["from_epa"] for table in read] == [True, False]
+    assert (read[1]["ignored"], read[1]["units"]) == (["sky"], {"value": "ppb (assumed)"})
+
+
+def test_without_a_site_column_each_position_is_a_site():
+    table = own_table(DAYS[:1] * 2, [40, 80], lat=[30.5, 30.503]).drop(columns="site")
+    for same in (table, table.assign(site_name="Park")):
+        assert read_monitors(same)["site"].tolist() == ["30.503N 87.881W", "30.5N 87.881W"]
+    assert read_monitors(table.assign(site_name=["A", "B"]))["site"].tolist() == ["A", "B"]
+
+
+def test_a_position_places_only_the_tables_that_have_none():
+    bare = TWO[["date", "value"]]
+    table = read_monitors([bare[:1], bare[1:], TWO], position=(40.7, 248.1))
+    assert table["lon"].tolist() == [-87.881, -87.881, -111.9, -111.9]
+    with pytest.raises(DataError, match="disagree on a day"):
+        read_monitors([bare, bare.assign(value=70)], position=(40.7, -111.9))
+
+
+def celsius(table, role):
+    return (table.values(role) - 32) / 1.8 if table.units[role] == "°F" else table.values(role)
+
+
+def test_extra_columns_are_carried_in_one_unit_even_beside_epas_rows():
+    options = checked_options(
+        "ozone", extra=[ColumnSpec("tmmx", "high", "number")], convert=celsius
+    )
+    tables = [TWO.assign(**{"High (°F)": [68, 86]}), pd.DataFrame([row(15), row(18)])]
+    tables.append(own_table(DAYS[2:4]).assign(High=[25, "hot"]))
+    rows, _ = site_days(tables, options, [], tally := Tally())
+    assert rows["value"].tolist() == [38, 52, 52, 52, 52]
+    np.testing.assert_array_equal(rows["tmmx"], [20, 30, 25, np.nan, np.nan])
+    assert "High is 'hot'" in tally.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("site,date,end_date\nA,2020-06-15,2020-06-17\nA,2020-06-18,\n", [14]),
+        ("From,To,reason\n6/14/2020,6/16/2020,fire\n", [17, 18]),
+        ("site,date,pollutant\nA,2020-06-14,PM2.5\nA,2020-06-15,O3\nA,2020-06-16,\n", [14, 17, 18]),
+        ("date,species\n2020-06-14,NO2/ozone\n2020-06-15,all\n", [16, 17, 18]),
+        ("date,Parameter Code\n2020-06-14,88101\n2020-06-15,44201\n", [14, 16, 17, 18]),
+        ("date,exclude\n2020-06-14,yes\n2020-06-15,no\n2020-06-16,\n", [15, 16, 17, 18]),
+        ("site,date,fire\nA,2020-06-14,Creek\n", [15, 16, 17, 18]),
+    ],
+)
+def test_a_list_to_exclude_is_read_with_all_its_columns(tmp_path, text, left):
+    table = read_monitors(own_table(DAYS, site="A"), exclude=write(tmp_path / "a.csv", text))
+    assert table["date"].dt.day.tolist() == left
+
+
+def test_one_monitor_of_a_site_can_be_excluded():
+    table = pd.DataFrame([row(), row(poc=2, top=0.09)])
+    assert values(table, exclude=pd.DataFrame({"site": [SITE], "POC": 2})) == [52]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"back on": "2020-06-17"}, "'back on'.*--column end="),
+        ({"affects": "PM2.5"}, "'affects'.*--column pollutant="),
+        ({"smoke": False}, "'smoke'.*--column exclude="),
+        ({"days": 3}, "'days'.*end_date"),
+        ({"end_date": "2020-06-01"}, "not before it"),
+        ({"pollutant": "smog"}, "cannot read the pollutant 'smog'"),
+        ({"site": "", "state": "Ohio"}, "Cannot tell what"),
+    ],
+)
+def test_a_list_whose_columns_may_narrow_it_is_refused(columns, message):
+    with pytest.raises(DataError, match=message):
+        read_monitors(TWO, exclude=pd.DataFrame({"site": SITE, "date": DAYS[:1]} | columns))
+
+
+def test_descriptions_are_plain_values():
+    options = checked_options("ozone")
+    told = json.loads(json.dumps(describe_monitors(TWO, options)))
+    assert (told["sites"], told["dates"], told["ranges"]["value"]) == ([SITE], DAYS[:2], [38, 42])
+    listed = pd.DataFrame({"from": DAYS[:1], "to": DAYS[3]})
+    told = json.loads(json.dumps(describe_exclusions(listed, options)))
+    assert (told["sites"], told["dates"]) == (["every site"], [DAYS[0], DAYS[3]])
+
+
+def test_the_least_value_that_exceeds_each_standard():
+    least = {name: pollutant.least_exceedance() for name, pollutant in POLLUTANTS.items()}
+    assert least == {"ozone": 71, "pm25": 35.5, "pm10": 155, "no2": 100.5, "co": 9.5, "so2": 75.5}
+    assert POLLUTANTS["pm25"].least_exceedance(25) == 25.5
+    assert 45 < POLLUTANTS["pm10"].least_exceedance(45) < 45.001
+    assert 7 < Pollutant(name="benzene", unit="ppb", standard=7).least_exceedance() < 7.001
+
+
+@pytest.mark.parametrize(
+    ("pattern", "position", "site_days", "mean"),
+    [
+        ("colorado_springs/daily_*", None, 3_416, 48.390),
+        ("smokelyze_maine_*", None, 823, 29.004),
+        ("smokelyze_salt_lake_*", (40.736, -111.872), 2_448 - 31, 55.407),
+    ],
+)
+def test_real_tables_as_saved(real, pattern, position, site_days, mean):
+    read = values(*(real / "samples" / "own").glob(pattern), position=position)
+    assert (len(read), np.mean(read)) == (site_days, pytest.approx(mean, abs=5e-4))
