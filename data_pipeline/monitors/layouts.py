@@ -21,8 +21,8 @@ DATE = ColumnSpec(
     "date",
     required=True,
     otherwise=(
-        "date|sampledate|datetime|day|time|timestamp|(date)?timelocal|local(date)?time"
-        "|(date|time|datetime)(lst|[ecmp][sd]t)",
+        "date|sampledate|datetime|day|time|timestamp|(?!.*(end|stop))(?=.*local).*(date|time).*"
+        "|(date|time|datetime)?(lst|[ecmp][sd]t)",
         "startdate|datestart|begindate",
     ),
 )
@@ -34,6 +34,10 @@ END = ColumnSpec(
 )
 LAT = ColumnSpec("lat", "latitude|sitelatitude|lat", "lat")
 LON = ColumnSpec("lon", "longitude|sitelongitude|lon|long|lng", "lon")
+_EPA_POSITION = (
+    replace(LAT, names="latitude|sitelatitude", otherwise=(LAT.names,)),
+    replace(LON, names="longitude|sitelongitude", otherwise=(LON.names,)),
+)
 NAME = ColumnSpec("name", "localsitename|sitename", "name", otherwise=("name",))
 POC = ColumnSpec("poc", "poc", "number")
 CODE = ColumnSpec("parameter_code", "parametercode|aqsparametercode", "code")
@@ -70,7 +74,8 @@ _MEANINGS = (
 )
 _MDA8 = (
     "(?=.*(mda8|8h|dma?8))"
-    "(daily|o3|ozone|max(imum)?|8h(r|our)?|mda8|dma?8h?|avg|average|mean|conc(entration)?)+"
+    "(daily|o3|ozone|max(imum)?|8h(r|our)?|mda8|dma?8h?|avg|average|mean"
+    "|conc(entration)?|obs(erved)?|value)+"
 )
 _SUMMARY_COLUMNS = {"validdaycount", "requireddaycount", "quarterlycriteriamet"}
 
@@ -168,7 +173,9 @@ def layout_of(
         if TableSpec("", [value]).match(header, None if layout.from_epa else chosen):
             if layout is DOWNLOAD and coded:  # Pasted downloads: their codes tell the rows apart.
                 value = replace(value, otherwise=(download_columns(but=pollutant),))
-            columns = [*site_columns(header, chosen), DATE, LAT, LON, value, NAME, *_RULES]
+            # In EPA's files, a lat or lon is a column that someone has joined on.
+            place = _EPA_POSITION if layout.from_epa else (LAT, LON)
+            columns = [*site_columns(header, chosen), DATE, *place, value, NAME, *_RULES]
             columns += [CODE if coded else POLLUTANT, *(() if layout.from_epa else _MEANINGS)]
             return layout, TableSpec("a monitor table", columns)
     for column in (MEAN, MAXIMUM):
@@ -182,8 +189,3 @@ def layout_of(
         f"{file} has no column of {pollutant.label} values among {', '.join(header)[:300]}. Name "
         f"it 'value', or say which it is with {column_flag('value')}. Only daily data can be read."
     )
-
-
-def find_columns(header: Sequence[str], file: str) -> dict[str, int]:  # TEMPORARY
-    """The position of each role's column."""
-    return {role: found[0].position for role, found in ANY_LAYOUT.match(header).items()}

@@ -1,7 +1,7 @@
 """From one table to typed monitor records, with the unreadable rows set aside."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -15,7 +15,7 @@ from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import digits, is_missing
 from data_pipeline.tables.dates import TIME_OF_DAY, check_local
 from data_pipeline.tables.sheets import Sheet
-from data_pipeline.tables.specs import ColumnSpec, TableSpec, plain
+from data_pipeline.tables.specs import ColumnSpec, TableSpec, column_flag, plain
 from data_pipeline.tables.table import UserTable, read_sheet
 from data_pipeline.tally import Tally, some
 
@@ -147,7 +147,8 @@ def _records(table: UserTable, layout: Layout, options: Options, tally: Tally) -
         columns = {role: column[keep] for role, column in columns.items()}
     selection.check_unmixed(table, layout, columns)
     if not layout.from_epa:
-        selection.check_repeats(table, columns)
+        selection.check_repeats(table, columns, tally)
+        tally.warnings += _doubts(table, site.texts, options)
 
     extra = {}
     for role in (column.role for column in options.extra if column.role in table):
@@ -157,11 +158,6 @@ def _records(table: UserTable, layout: Layout, options: Options, tally: Tally) -
                 f"{bad.sum():,} cell(s) of {role} are not numbers, first at {first}."
             )
         extra[role] = options.convert(table, role)[keep]
-    if "site" not in table and "number" not in table:
-        tally.warnings.append(
-            f"{table.name} has no site column, and is read as {len(site.texts):,} site(s): "
-            f"{some(site.texts)}."
-        )
     tally.preliminary_rows += int(columns["preliminary"].sum())
     tally.tables.append(
         {
@@ -176,6 +172,21 @@ def _records(table: UserTable, layout: Layout, options: Options, tally: Tally) -
     texts = ["" if is_missing(text) else text for text in names.texts]
     origin = f"{table.name}, {table.sheet.row_word}"
     return Records(origin, columns, extra, site.texts, texts, placed="lat" not in table)
+
+
+def _doubts(table: UserTable, names: list[str], options: Options) -> Iterator[str]:
+    """What a user should know of how their own table was read."""
+    if "site" not in table and "number" not in table:
+        yield f"{table.name} has no site column. Its {len(names):,} site(s): {some(names)}."
+    if garbled := [name for name in names if "\\x" in name]:
+        yield f"{table.name} is not UTF-8, so a site is spelled {garbled[0]}. Save it as CSV UTF-8."
+    read, pattern = table.headings["value"], layouts.pollutant_names(options.pollutant)
+    rivals = [h for h in table.ignored if re.search(pattern, plain(h))]
+    if rivals and "value" not in options.columns and "8" not in read:
+        yield (
+            f"Read {read!r} of {table.name} as the {options.pollutant.statistic}, and not "
+            f"{some(rivals)}. Choose another with {column_flag('value')}."
+        )
 
 
 def _check_daily(

@@ -22,6 +22,8 @@ YES, NO = ("1", "10", "true", "t", "yes", "y", "x"), ("0", "00", "false", "f", "
 DISTINCT_SHARE = 0.05
 """Two values of a monitor-day that differ by more than this share are not one value rounded."""
 MIN_MIXED_DAYS = 5
+SIDE_BY_SIDE = 0.85
+"""On most days, the lower of two monitors at a site reads more than this share of the higher."""
 _BAD = ("invalid", "bad", "fail", "failed", "rejected", "void")
 _GOOD = ("valid", "good", "ok", "pass", "passed", "final", "validated")
 _NAMES = {
@@ -112,7 +114,7 @@ def _is_other_statistic(text: str, pollutant: Pollutant) -> bool:
         return hours != (_hours([pollutant.statistic]) or {"24"})
     if re.search("max|mda|peak", name):
         return not wants_maximum
-    return bool(re.search("min|median|std" + "|mean|avg|average" * wants_maximum, name))
+    return bool(re.search("(^|daily)min|median|std" + "|mean|avg|average" * wants_maximum, name))
 
 
 def names_it(text: str, pollutant: Pollutant) -> bool:
@@ -152,33 +154,37 @@ def check_unmixed(table: UserTable, layout: Layout, columns: dict[str, np.ndarra
         )
 
 
-def check_repeats(table: UserTable, columns: dict[str, np.ndarray]) -> None:
+def check_repeats(table: UserTable, columns: dict[str, np.ndarray], tally: Tally) -> None:
     """Refuse to average a site-day's rows that some column shows to be of different kinds.
 
-    Such a column, whatever it is called, has a few labels that come back day after day.
+    Such a column, whatever it is called, has a few labels that come back day after day. Values
+    as close as those of monitors side by side are averaged, with a warning.
     """
-    rows = pd.DataFrame({role: columns[role] for role in ("site", "date", "poc", "value", "line")})
-    rows["day"] = rows.groupby(["site", "date", "poc"]).ngroup()
-    rows = rows[rows.groupby("day")["value"].transform("nunique") > 1]
-    if rows.empty or "monitor" in table:
+    keys = ["site", "date", "poc"]
+    rows = pd.DataFrame({role: columns[role] for role in (*keys, "value", "line")})
+    rows = rows.drop_duplicates([*keys, "value"])
+    rows = rows[rows.duplicated(keys, keep=False)]
+    suspects = [
+        table.matched[r][0].position for r in ("pollutant", "statistic", "source") if r in table
+    ]
+    suspects += [table.sheet.header.index(heading) for heading in table.ignored]
+    if rows.empty or not suspects or "monitor" in table:
         return
-    header = table.sheet.header
-    roles = [role for role in ("pollutant", "statistic", "source") if role in table]
-    suspects = [table.matched[role][0].position for role in roles]
-    suspects += [at for at, heading in enumerate(header) if heading in table.ignored]
-    cells, lines = table.sheet.read(suspects) if suspects else ({}, table.lines)
-    at_rows = np.searchsorted(lines, rows["line"])
+    cells, lines = table.sheet.read(suspects)
     for at, column in cells.items():
-        kinds = column.select(at_rows)
-        if set(map(plain, kinds.texts)) <= {"", "aqs", "airnow"} or len(kinds.texts) > 9:
+        kinds = column.select(np.searchsorted(lines, rows["line"]))
+        days = rows.assign(kind=kinds.codes).groupby(keys)
+        are_labels = len(kinds.texts) < len(rows) or np.isnan(kinds.numbers(number)).any()
+        if len(kinds.texts) > 9 or not are_labels or "airnow" in map(plain, kinds.texts):
             continue
-        is_index = re.fullmatch(r"unnamed\d+|x\d?|\d|index|id|row", plain(header[at]))
-        parted = pd.Series(kinds.codes).groupby(rows["day"].to_numpy()).nunique() > 1
-        recur = len(kinds.texts) < len(rows) or np.isnan(kinds.numbers(number)).any()
-        if parted.mean() > 0.5 and recur and not is_index:
-            raise FileError(
-                f"{table.name} has several values for a site and day, first at line "
-                f"{rows['line'].min()}, which the column {header[at]!r} tells apart "
-                f"({some(kinds.texts)}). Keep one kind of row or, if they are monitors to be "
-                f"averaged, say so with {column_flag('monitor')}."
+        if (days["kind"].nunique() > 1).mean() > 0.5:
+            found = (
+                f"{table.sheet.where(rows['line'].min())} starts site-days with several values, "
+                f"which the column {table.sheet.header[at]!r} tells apart ({some(kinds.texts)})."
             )
+            if (days["value"].min() / days["value"].max()).median() < SIDE_BY_SIDE:
+                raise FileError(
+                    f"{found} Keep one kind of row or, if they are monitors to be averaged, say "
+                    f"so with {column_flag('monitor')}."
+                )
+            tally.warnings.append(f"{found} They are averaged, as monitors side by side.")

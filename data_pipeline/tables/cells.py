@@ -143,7 +143,7 @@ def number(text: str, decimal: str = ".") -> float:
     >>> number("0,041"), number("1,234"), number("1,234", decimal=","), number("−3")
     (0.041, 1234.0, 1.234, -3.0)
     """
-    text = text.replace("−", "-").removesuffix("%").strip()
+    text = unicodedata.normalize("NFKC", text).replace("−", "-").removesuffix("%").strip()
     if _GROUPED[decimal].fullmatch(text):
         text = re.sub(rf"[^-\d{decimal}]", "", text)
     try:

@@ -21,7 +21,7 @@ from data_pipeline.files import existing, is_clutter, unreadable
 from data_pipeline.tables.cells import Column, decoded
 from data_pipeline.tables.delimited import text_sheet
 from data_pipeline.tables.sheets import HEADER_SEARCH_ROWS, Sheet, frame_sheet
-from data_pipeline.tables.specs import ColumnSpec, TableSpec
+from data_pipeline.tables.specs import TableSpec
 
 MAX_UNPACKED_BYTES = 4 * 10**9
 MAX_IN_MEMORY_BYTES = 10**9
@@ -32,14 +32,11 @@ SYNTHETIC_MARK = "Synthetic"
 _DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, pa.ArrowException)
 
 
-_TEMPORARY = TableSpec("a monitor table", [ColumnSpec("date", "date(local)?")])
-
-
 @contextmanager
 def open_sheets(
     source: Any,
     notes: list[str],
-    spec: TableSpec = _TEMPORARY,
+    spec: TableSpec,
     columns: Mapping[str, str] | None = None,
 ) -> Iterator[Iterator[Sheet]]:
     """The tables in a file, each to be read before the next. Parts passed over go in `notes`."""

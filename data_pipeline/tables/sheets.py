@@ -26,9 +26,6 @@ class Sheet:
     overlong: list[int] = field(default_factory=list)
     """Lines left out for having more cells than the header, known once the rows are read."""
 
-    def batches(self, wanted):  # TEMPORARY
-        return [self.read(list(wanted.values()))[1]]
-
     def where(self, line: int) -> str:
         """A row's place, for a message."""
         return f"{self.name}, {self.row_word} {line}"
@@ -39,10 +36,6 @@ class Sheet:
             f"{self.where(line)} starts a second table, with other columns than the first. "
             "Pass the original files separately."
         )
-
-
-def batch_from_frame(frame, wanted, first):  # TEMPORARY
-    return {role: frame.iloc[:, at] for role, at in wanted.items()}
 
 
 def frame_sheet(frame: pd.DataFrame, name: str, row_word: str = "row", first: int = 1) -> Sheet:

@@ -1,6 +1,7 @@
 """What a kind of table holds, declared as data, and matching a header to it."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import lru_cache
@@ -11,8 +12,8 @@ from data_pipeline.errors import FileError
 _R_PREFIX = re.compile(r"^(Data\.|i\.\.|i_|(?i:x?[._<]*u[._+]+feff[._>]*))")
 _NOTE = re.compile(r"\s*[(\[](.*)[)\]]")
 _UNIT_AT_END = re.compile(
-    r"(.+?)(?:[\W_]*?(?:in[\W_]*)?(pp[bm]v?|[uµμ]g[\W_]*m[\W_]*[3³]?)"
-    r"|[\W_]+?(?:in[\W_]+)?((?:°|º|deg(?:rees?)?)?[ _.]?(?:[cfk]|celsius|fahrenheit|kelvin)"
+    r"(.+?)(?:[\W_]*?(?:in[\W_]*)?(pp[bm]v?|[uμ]g[\W_]*m[\W_−]*3?)"
+    r"|[\W_]+?(?:in[\W_]+)?((?:°|deg(?:rees?)?)?[ _.]?(?:[cfk]|celsius|fahrenheit|kelvin)"
     r"|mph|knots|kts?|m[/_.]?s|km[/_.]?h|mm|inch(?:es)?|k?g[/_.]?kg|[hk]pa|w[/_.]?m2|%|pct))"
     r"[\s_.)\]]*",
     re.IGNORECASE,
@@ -38,7 +39,7 @@ def _unescaped(text: str) -> str:
 @lru_cache(2**12)
 def _readings(heading: str) -> list[tuple[str, str]]:
     """The (plain name, unit) that a heading may stand for, the most literal first."""
-    heading = _unescaped(heading).strip()
+    heading = unicodedata.normalize("NFKC", _unescaped(heading).replace("º", "°")).strip()
     readings = [(plain(heading), "")]
     if unit := _UNIT_AT_END.fullmatch(heading):
         readings.append((plain(unit[1]), (unit[2] or unit[3]).strip(" _.")))

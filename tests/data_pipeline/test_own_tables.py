@@ -62,6 +62,28 @@ def test_monitors_side_by_side_are_still_averaged():
     assert values(long_table("sky", "clear", "clear").reset_index()) == [36, 37]
 
 
+def test_close_values_that_a_column_parts_are_averaged_with_a_warning():
+    table = read_monitors(long_table("method", "UV", "CL").assign(value=[60, 61, 62, 63]))
+    assert table["value"].tolist() == [61, 62]
+    assert "'method' tells apart" in table.attrs["warnings"][0]
+
+
+def test_a_column_that_might_have_been_meant_is_named():
+    assert "not o3_peak" in read_monitors(TWO.assign(o3_peak=80)).attrs["warnings"][0]
+
+
+def test_columns_joined_on_to_epas_leave_its_own_in_charge():
+    table = read_monitors(pd.DataFrame([row()]).assign(lat=31, mda8=9, date="2020-06-20"))
+    assert table.iloc[0].tolist() == [SITE, pd.Timestamp("2020-06-15"), 30.498, -87.881, 52]
+
+
+def test_sites_that_differ_in_an_accent_stay_apart_in_windows_text(tmp_path):
+    text = own_table(DAYS[:1] * 2, [40, 80], ["Cañon", "Caçon"]).to_csv().encode("cp1252")
+    table = read_monitors(write(tmp_path / "a.csv", text))
+    assert sorted(table["value"]) == [40, 80]
+    assert "CSV UTF-8" in table.attrs["warnings"][0]
+
+
 def test_marks_of_unknown_meaning_are_reported():
     assert "marks Q2" in read_monitors(TWO.assign(flag=["ok", "Q2"])).attrs["warnings"][0]
 
