@@ -7,7 +7,8 @@ matplotlib's automatic layout, which draws every map twice.
 import io
 import textwrap
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +25,13 @@ from maps.plotting.scales import Scale
 
 _COLOUR_BAR = 0.62
 _KEY = 0.22
-_STYLE = {"font.size": 8, "pdf.fonttype": 42, "hatch.linewidth": 0.3, "axes.linewidth": 0.5}
+_STYLE = {
+    "text.parse_math": False,
+    "font.size": 8,
+    "pdf.fonttype": 42,
+    "hatch.linewidth": 0.3,
+    "axes.linewidth": 0.5,
+}
 _STYLE_LOCK = threading.Lock()  # matplotlib's settings are global.
 
 
@@ -64,24 +71,57 @@ class _Text:
 
 def render(sheet: MapFigure, grid: Grid, outlines: Outlines) -> dict[str, bytes]:
     """Return a `png` at 300 dots per inch, and a `pdf` with vector lines and text."""
-    png, pdf = io.BytesIO(), io.BytesIO()
-    about = f"{sheet.banner} {sheet.subtitle} {sheet.credits}".strip()
+    with house_style():
+        about = f"{sheet.banner} {sheet.subtitle} {sheet.credits}".strip()
+        return as_files(compose(sheet, grid, outlines), sheet.title, about)
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Draw alike whatever the user's own matplotlib settings are."""
     with _STYLE_LOCK, matplotlib.style.context(["default", _STYLE]):
-        figure = compose(sheet, grid, outlines)
-        tags: dict[str, Any] = {"Title": sheet.title, "Description": about}
-        figure.savefig(png, format="png", dpi=300, metadata=tags, pil_kwargs={"compress_level": 3})
-        tags = {"Title": sheet.title, "Subject": about, "CreationDate": None}
-        figure.savefig(pdf, format="pdf", dpi=300, metadata=tags)
+        yield
+
+
+def blank_chart(title: str, subtitle: str, credits: str, banner: str, height: float) -> Figure:
+    """Return a figure with its headings and credits, and `height` inches between them for axes."""
+    headings, footer = (
+        _headings(banner, title, subtitle),
+        _Text.wrapped(credits, 6, "normal", "#555555"),
+    )
+    total = 2 * MARGIN + sum(text.height for text in [*headings, footer]) + height
+    page = _Page(Figure(figsize=(WIDTH, total)))
+    for text in headings:
+        page.write(text)
+    room = page.box(MARGIN, 0, WIDTH - 2 * MARGIN, height - 0.05)
+    page.figure.set_layout_engine("constrained", rect=room)
+    page.top += height
+    page.write(footer)
+    return page.figure
+
+
+def _headings(banner: str, title: str, subtitle: str) -> list[_Text]:
+    return [
+        _Text.wrapped(banner, 9, "bold", "#b00020"),
+        _Text.wrapped(title, 11, "bold", "#111111"),
+        _Text.wrapped(subtitle, 8, "normal", "#333333"),
+    ]
+
+
+def as_files(figure: Figure, title: str, about: str) -> dict[str, bytes]:
+    """Return a figure as `png` and `pdf`."""
+    png, pdf = io.BytesIO(), io.BytesIO()
+    tags: dict[str, Any] = {"Title": title, "Description": about}
+    figure.savefig(png, format="png", dpi=300, metadata=tags, pil_kwargs={"compress_level": 3})
+    figure.set_layout_engine("none")
+    tags = {"Title": title, "Subject": about, "CreationDate": None}
+    figure.savefig(pdf, format="pdf", dpi=300, metadata=tags)
     return {"png": png.getvalue(), "pdf": pdf.getvalue()}
 
 
 def compose(sheet: MapFigure, grid: Grid, outlines: Outlines) -> Figure:
     """Return the figure: headings, panels, colour bars, key and credits, from the top down."""
-    headings = [
-        _Text.wrapped(sheet.banner, 9, "bold", "#b00020"),
-        _Text.wrapped(sheet.title, 11, "bold", "#111111"),
-        _Text.wrapped(sheet.subtitle, 8, "normal", "#333333"),
-    ]
+    headings = _headings(sheet.banner, sheet.title, sheet.subtitle)
     credits = _Text.wrapped(sheet.credits, 6, "normal", "#555555")
     west, south, east, north = outlines.frame
     names, shape = [panel.title for panel in sheet.panels], (north - south) / (east - west)

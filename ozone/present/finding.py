@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ozone.present.view import View, capitalised, level_name
+from ozone.run_folder.saved_run import SavedRun
 
 _MOSTLY = 0.5
 
@@ -198,3 +199,14 @@ def _day_and_night(view: View) -> str:
         f"{view.unit}, and shifting the nightly lows too adds {signed(night, decimals)} "
         f"{view.unit}.{opposed if day * night < 0 else ''}"
     )
+
+
+def finding_text(study: SavedRun) -> str:
+    """Return the report's finding as plain text, with a line for each point."""
+    view = View(study)
+    names = [f"{areas}{kind}" for areas in ("overall", "states") for kind in ("", "-exceedances")]
+    found = find(
+        view, {n: study.table(f"regions/{n}") for n in names if study.has_table(f"regions/{n}")}
+    )
+    lines = [view.banner, found.headline, *(f"- {line}" for line in found.details), found.caution]
+    return "\n".join(line for line in lines if line)

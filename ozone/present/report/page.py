@@ -14,6 +14,7 @@ from ozone.analyses.regions import current_warnings, in_region, latest, read_abo
 from ozone.model.rows import NEAR_KM
 from ozone.present.finding import find, rows_for, signed
 from ozone.present.report import page_data, page_tables
+from ozone.present.sections import read_sections
 from ozone.present.view import OVERALL, View, capitalised, level_name, model_name
 from ozone.run_folder.saved_run import SavedRun
 from ozone.run_folder.tables import read_csv
@@ -46,6 +47,7 @@ def write_report(study: SavedRun, folder: str | Path) -> None:
         coverage=page_tables.coverage(view),
         cleaning=page_tables.cleaning(view),
         data=_script_data(view, fields, areas),
+        sections=read_sections(study.path, folder),
         plotly=get_plotlyjs(),
     )
     (folder / "report.html").write_text(page, encoding="utf-8", newline="\n")
@@ -59,7 +61,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"capitalised": capitalised}
+    environment.filters |= {"capitalised": capitalised, "picture": page_data.picture}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.get_template("report.html")
 

@@ -1,21 +1,25 @@
 """The numbers behind the report's interactive parts, packed small enough to send by mail."""
 
 import base64
+import io
 import itertools
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import shapely
 from matplotlib import colormaps, colors
+from PIL import Image
 
 from maps import boundaries, project
 from maps.grid import CELL
 from maps.plotting.outlines import Outlines, polylines
 from maps.plotting.scales import GREY
+from ozone.errors import OzoneError
 from ozone.present.view import CASE, OVERALL, View, level_name, model_name
 from ozone.run_folder.tables import read_csv
 
@@ -44,6 +48,17 @@ def pack(values: np.ndarray, decimals: int = 0) -> str:
     unsigned = ((differences << 1) ^ (differences >> 63)).astype("<u4")
     planes = unsigned.view("uint8").reshape(-1, 4).T
     return base64.b64encode(zlib.compress(planes.tobytes(), 4)).decode("ascii")
+
+
+def picture(path: Path) -> str:
+    """Return a PNG file as an address that holds it, at a size for the screen."""
+    small = io.BytesIO()
+    try:
+        with Image.open(path, formats=["PNG"]) as image:
+            image.convert("RGB").reduce(max(1, image.width // 1000)).save(small, "WEBP", quality=85)
+    except OSError as error:
+        raise OzoneError(f"{path} is missing or damaged. Repeat the analysis.") from error
+    return f"data:image/webp;base64,{base64.b64encode(small.getvalue()).decode('ascii')}"
 
 
 def fields(view: View, areas: pd.DataFrame) -> PackedFields:

@@ -1,11 +1,10 @@
 """The report's fixed tables, as text."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
 from ozone.present.finding import percent, rows_for, signed
+from ozone.present.sections import TextTable
 from ozone.present.view import SLOPES, View, capitalised, level_name, model_name
 from ozone.run_folder.tables import read_csv
 
@@ -15,15 +14,6 @@ _SPLITS = {
 }
 _DECIMALS = 4
 _MOST_MONITORS = 10
-
-
-@dataclass(frozen=True)
-class TextTable:
-    """A caption, column headings, and rows whose first cell is their own heading."""
-
-    caption: str
-    header: list[str]
-    rows: list[list[str]]
 
 
 def diagnostics(view: View) -> list[TextTable]:
