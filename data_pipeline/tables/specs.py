@@ -82,6 +82,8 @@ class ColumnSpec:
     """How many digits a "code" has."""
     missing: tuple[str, ...] = ()
     """Further cells that mean no value, in lower case, such as "suppressed"."""
+    yes_no: bool = False
+    """Whether a "number" may also be written true or false, yes or no, for 1 or 0."""
 
     def unit_in(self, heading: str, names: str | None = None) -> str | None:
         """The unit in a heading that plays this role, "" if it has none, None if it does not."""

@@ -116,7 +116,7 @@ class UserTable:
                 kind, text = self.spec[role].kind, self.text(role).text(int(bad.argmax()))
                 raise FileError(
                     f"{self.where(bad.argmax())}: cannot read the {role} {text[:40]!r} in the "
-                    f"column {self.headings[role]!r}. {_ADVICE.get(kind, 'Write it as a number.')}"
+                    f"column {self.headings[role]!r}. {_ADVICE.get(kind, 'It must hold numbers.')}"
                 )
             if values.dtype.kind == "M":
                 typed[role] = values.astype("datetime64[ns]")
@@ -135,9 +135,8 @@ class UserTable:
                     np.abs(values) <= (90 if spec.kind == "lat" else 180), values, np.nan
                 )
             case "number" | "count":
-                return column.numbers(
-                    partial(cells.number, decimal=self._decimal_mark(role, column))
-                )
+                mark, words = self._decimal_mark(role, column), _YES_NO if spec.yes_no else {}
+                return column.numbers(lambda t: words.get(t.lower(), cells.number(t, mark)))
             case "code":
                 return column.map(partial(cells.digits, width=spec.width), object)
             case "site":
@@ -197,12 +196,13 @@ class UserTable:
             )
 
 
+_YES_NO = dict.fromkeys(("true", "yes", "y"), 1.0) | dict.fromkeys(("false", "no", "n"), 0.0)
 _ADVICE = {
     "date": "Write it like 2023-06-07.",
     "site": "Write all its digits.",
     "code": "Write it in digits.",
-    "lat": "Give it in degrees, from -90 to 90.",
-    "lon": "Give it in degrees, from -180 to 360.",
+    "lat": "It must hold numbers, in degrees from -90 to 90.",
+    "lon": "It must hold numbers, in degrees from -180 to 360.",
 }
 
 

@@ -1,20 +1,31 @@
 """Predicting a user's own frame with a saved model."""
 
 import logging
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from data_pipeline import COVARIATES, Season
+from data_pipeline import COVARIATES, DataError, Season
+from data_pipeline.gridded.units import conversion
+from data_pipeline.monitors.layouts import DATE, LAT, LON, SITE
+from data_pipeline.tables.cells import known_site
+from data_pipeline.tables.specs import ColumnSpec, TableSpec, plain
+from data_pipeline.tables.table import read_table
 from ozone.errors import SettingsError
 from ozone.model.normals import REACH_KM, Normals
 from ozone.model.rows import Places, Rows
+from ozone.response.scenarios import saturation_pressure
 from ozone.run_folder.saved_run import SavedRun
 from ozone.training.skill import predict_levels
 
 ROWS_AT_ONCE = 2**18
-COORDINATES = {"lat": (-90, 90), "lon": (-180, 360)}
+LOWEST_PRESSURE_HPA = 600
+"""As on the highest summits, where air of a given temperature holds the most vapour."""
+STRAY_SHARE = 0.01
+"""Interpolated weather has a few impossible days. More than this share is a mistake."""
 
 log = logging.getLogger(__name__)
 
@@ -24,18 +35,16 @@ def predict_frame(run: SavedRun, frame: pd.DataFrame, name: str) -> pd.DataFrame
     model, variables = run.models.open(name), run.models.covariates[name]
     normals = run.normals.select(variables)
     season, levels = run.settings.season, run.settings.quantiles
-    needed = [*COORDINATES, "date", *variables]
-    if missing := [name for name in needed if name not in frame]:
-        raise SettingsError(f"The frame has no {', '.join(missing)}. It needs {', '.join(needed)}.")
-    limits = COORDINATES | {name: COVARIATES[name].limits for name in variables}
-    numbers = np.column_stack([_numbers(frame[name], name, *limits[name]) for name in limits])
-    numbers[numbers[:, 1] > 180, 1] -= 360
-    dates = _dates(frame["date"])
-    whole = np.isfinite(numbers).all(axis=1) & dates.notna()
+    table = _read(frame, variables)
+    numbers = table[["lat", "lon", *variables]].to_numpy(float)
+    dates = pd.DatetimeIndex(table["date"])
+    whole = np.isfinite(numbers).all(axis=1) & dates.notna() & ~_impossible(table)
     usable = np.flatnonzero(whole & season.contains(dates))
     _warn(whole.sum() - len(usable), f"lie outside the run's season, months {season}")
     result = np.full((len(frame), len(levels)), np.nan)
-    sites = _site_codes(frame, normals)
+    codes, named = pd.factorize(table["site"].astype(object).fillna(""))
+    known = set(normals.places.site)
+    sites = np.array([known_site(site, known) for site in named], str)[codes]
     for start in range(0, len(usable), ROWS_AT_ONCE):
         at = usable[start : start + ROWS_AT_ONCE]
         rows = _rows(numbers[at], dates[at], sites[at], normals, season)
@@ -44,6 +53,58 @@ def predict_frame(run: SavedRun, frame: pd.DataFrame, name: str) -> pd.DataFrame
     far = np.isnan(result[usable, 0]).sum()
     _warn(far, f"lie more than {REACH_KM:g} km from the run's cells and monitors")
     return pd.DataFrame(result, frame.index, list(levels))
+
+
+def _read(frame: pd.DataFrame, variables: Sequence[str]) -> pd.DataFrame:
+    """Site, lat, lon, date and the variables in the run's units, with a row for each of `frame`."""
+    covariates = [ColumnSpec(v, re.escape(plain(v)), "number", yes_no=True) for v in variables]
+    spec = TableSpec("predict", [SITE, LAT, LON, replace(DATE, required=False), *covariates])
+    # A column with just the role's name is the one meant, whatever else the frame has.
+    roles = {column.role: column.role for column in spec.columns}
+    found = spec.match([str(name) for name in (*frame.columns, *frame.index.names)], roles)
+    needed = list(roles)[1:]
+    if missing := [role for role in needed if role not in found]:
+        raise SettingsError(f"The frame has no {', '.join(missing)}. It needs {', '.join(needed)}.")
+    try:
+        table = read_table(frame, spec, roles)
+        typed = table.frame().reindex(index=range(1, len(frame) + 1), columns=list(roles))
+    except DataError as error:
+        # The reader's flags are not predict's.
+        cause = re.sub(r" (Pass --date-order|Say which to read with).*", "", str(error))
+        needs = f"predict takes {', '.join(needed)}, with dates like 2025-07-31."
+        raise SettingsError(f"{cause} {needs}") from None
+    for variable in (COVARIATES[name] for name in variables if name in COVARIATES):
+        name, (low, high) = variable.name, variable.limits
+        if unit := table.units[name]:
+            if (change := conversion(unit, (variable.unit,))) is None:
+                raise SettingsError(f"The column {name} is in {unit}. Give it in {variable.unit}.")
+            typed[name] = typed[name] * change[0] + change[1]
+        if len(outside := typed[name][(typed[name] < low) | (typed[name] > high)]):
+            raise SettingsError(
+                f"The column {name} holds {outside.iloc[0]:g}, outside {low:g} to {high:g}. "
+                f"Give it in {variable.unit}."
+            )
+    return typed
+
+
+def _impossible(table: pd.DataFrame) -> np.ndarray:
+    """The few rows whose weather contradicts itself. Many such rows are refused."""
+    day = table.reindex(columns=["tmmx", "tmmn", "rmax", "rmin", "sph", "vpd"])
+    hpa = saturation_pressure(day["tmmx"].to_numpy())
+    faults = {
+        "tmmn above tmmx": day["tmmn"] > day["tmmx"],
+        "rmin above rmax": day["rmin"] > day["rmax"],
+        "more sph than air at tmmx can hold": day["sph"] > 0.622 * hpa / LOWEST_PRESSURE_HPA,
+        "a vpd above that of dry air at tmmx": day["vpd"] > hpa / 10,
+    }
+    for fault, rows in faults.items():
+        if rows.mean() > STRAY_SHARE:
+            raise SettingsError(
+                f"{rows.sum():,} row(s) have {fault}, first row {rows.idxmax()}, counting from 1. "
+                "Check the units, and that the columns are not swapped."
+            )
+        _warn(rows.sum(), f"have {fault}")
+    return np.any(list(faults.values()), axis=0)
 
 
 def _rows(
@@ -77,40 +138,6 @@ def _places(keys: pd.DataFrame, normals: Normals) -> Places:
         monitors.normal[index[known]],
     )
     return replace(places, site=np.where(known, monitors.site[index], ""))
-
-
-def _site_codes(frame: pd.DataFrame, normals: Normals) -> np.ndarray:
-    """Sites as text, with the leading zero that a spreadsheet or a numeric column lost."""
-    if "site" not in frame:
-        return np.full(len(frame), "")
-    index, found = pd.factorize(frame["site"], use_na_sentinel=False)
-    typed = pd.Series([str(site).strip() for site in found], dtype=str)
-    padded = typed.str.removesuffix(".0").str.replace("-", "").str.zfill(9)
-    return typed.where(typed.isin(normals.places.site), padded).to_numpy(str)[index]
-
-
-def _numbers(column: pd.Series, name: str, low: float, high: float) -> np.ndarray:
-    try:
-        values = pd.to_numeric(column).to_numpy(float, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise SettingsError(f"The column {name} must hold numbers: {error}") from error
-    if (outside := (values < low) | (values > high)).any():
-        unit = COVARIATES[name].unit if name in COVARIATES else "degrees"
-        raise SettingsError(
-            f"The column {name} holds {values[outside][0]:g}, outside {low:g} to {high:g}. "
-            f"Give it in {unit}."
-        )
-    return values
-
-
-def _dates(column: pd.Series) -> pd.DatetimeIndex:
-    try:
-        return pd.DatetimeIndex(pd.to_datetime(column, format="ISO8601"))
-    except (TypeError, ValueError) as error:
-        raise SettingsError(
-            "The column date must hold dates, or text like 2025-07-31. Convert any other form "
-            "with pandas.to_datetime and its format."
-        ) from error
 
 
 def _warn(count: int, reason: str) -> None:
