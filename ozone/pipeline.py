@@ -40,7 +40,7 @@ from ozone.study import Study, load
 from ozone.training.fit_cache import FitCache
 from ozone.training.fitted import FittedModels
 from ozone.training.jobs import local, train_all, working
-from ozone.training.plan import Plan
+from ozone.training.plan import Fit, Plan
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -50,8 +50,11 @@ FEWEST_SOUND_REFITS = 5
 log = logging.getLogger(__name__)
 
 
-def run_study(settings: Settings, *, command: str = "") -> Study:
-    """Run a study, write its folder and open it. ``command`` is kept in the record."""
+def run_study(settings: Settings, *, command: str = "", reuse_fits: bool = True) -> Study:
+    """Run a study, write its folder and open it. ``command`` is kept in the record.
+
+    Without ``reuse_fits`` every network is trained, even if the cache or the folder has it.
+    """
     clock = Stopwatch()
     check_writable(settings.folder)
     check_warming(settings)
@@ -67,7 +70,7 @@ def run_study(settings: Settings, *, command: str = "") -> Study:
         record = describe(settings, training, command, found)
         record["warnings"] += notes
         record["device"] = device
-        _Run(settings, client, training, target, years, field, record, clock).finish()
+        _Run(settings, client, training, target, years, field, record, clock, reuse_fits).finish()
     return load(settings.folder)
 
 
@@ -83,6 +86,7 @@ class _Run:
     field: WarmingField | None
     record: Record
     clock: Stopwatch
+    reuse_fits: bool
 
     def __post_init__(self) -> None:
         rows, scenario = self.training.rows, TEMPERATURE_ONLY.over(self.field)
@@ -93,9 +97,12 @@ class _Run:
         self._announce()
         rows = share(self.client, self.training.rows)
         with self.clock.stage("fit"):
-            models, keys = self._fit(rows)
+            files, keys = self._fit(rows)
+        models = FittedModels.of(self.plan, files)
         with self.clock.stage("map"):
-            fields, tables = self._map(rows, models)
+            fields, tables = self._map(
+                rows, models, FittedModels.of(self.plan, files, held_out=True)
+            )
         if local(self.client, self.settings):
             preload(self.client, "maps.plotting.figure", "matplotlib.backends.backend_pdf")
         with staged(self.settings.folder, owner="run", whole=True) as folder:
@@ -119,18 +126,20 @@ class _Run:
         rows, sites = f"{record['training_rows']:,}", f"{record['training_sites']:,}"
         log.info("Training on %s rows at %s sites, to map %s", rows, sites, record["region"])
 
-    def _fit(self, rows: Future) -> tuple[FittedModels, dict[str, str]]:
-        """The models, and their files' names by their keys in the cache."""
+    def _fit(self, rows: Future) -> tuple[dict[Fit, bytes], dict[str, str]]:
+        """Every fit's file, and the files' names by their keys in the cache."""
         settings, covariates = self.settings, self.plan.covariates
         tables = {name: self.training.rows.complete(covariates[name]) for name in covariates}
         cache = FitCache.of(tables, settings.sources.cache_dir, earlier_fits(settings.folder))
         del tables
-        files, reused = train_all(self.client, rows, self.plan, cache, self.record["device"])
+        files, reused = train_all(
+            self.client, rows, self.plan, cache, self.record["device"], self.reuse_fits
+        )
         self.record["fits"], self.record["fits_reused"] = len(files), reused
-        return FittedModels.of(self.plan, files), {cache.key(fit): fit.name for fit in files}
+        return files, {cache.key(fit): fit.name for fit in files}
 
     def _map(
-        self, rows: Future, models: FittedModels
+        self, rows: Future, models: FittedModels, held_out: FittedModels
     ) -> tuple[dict[str, xr.Dataset], dict[str, pd.DataFrame]]:
         """The NetCDF files' variables and the CSV files' tables, each by its file's stem."""
         settings, client, training, target = self.settings, self.client, self.training, self.target
@@ -148,7 +157,9 @@ class _Run:
         )
         shared, inside = share(client, models), training.sites["inside"].to_numpy()
         mapping = map_all(client, mapper, models, shared, target, self.years)
-        pending = submit_monitor_tasks(client, shared, rows, self.plan, settings, scenarios, inside)
+        pending = submit_monitor_tasks(
+            client, shared, share(client, held_out), rows, self.plan, settings, scenarios, inside
+        )
         observed = observed_tables(training.joined.observed, settings)
         fields = label_fields(mapping, mapper, target.periods, self.years.years, models.parts)
         cells = len(training.cells)

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 def submit_monitor_tasks(
     client: Client,
     models: Future,
+    held_out: Future,
     rows: Future,
     plan: Plan,
     settings: Settings,
@@ -38,14 +39,13 @@ def submit_monitor_tasks(
 ) -> dict[str, Future]:
     """Start what :func:`monitor_tables` needs. ``inside`` marks the region's own monitors."""
     tasks: dict[str, tuple[Any, ...]] = {
-        "peaks": (peaks.peak_changes, scenarios, settings.delta),
-        "skill": (_skill, plan, settings.quantiles),
-        "slopes": (_slopes,),
-        "curves": (_curves, inside, settings.quantiles),
+        "peaks": (peaks.peak_changes, models, rows, scenarios, settings.delta),
+        "skill": (_skill, held_out, rows, plan, settings.quantiles),
+        "slopes": (_slopes, models, rows),
+        "curves": (_curves, models, rows, inside, settings.quantiles),
     }
     return {
-        name: client.submit(_alone, task, models, rows, *more, pure=False, priority=-1)
-        for name, (task, *more) in tasks.items()
+        name: client.submit(_alone, *task, pure=False, priority=-1) for name, task in tasks.items()
     }
 
 
@@ -57,7 +57,7 @@ def _alone(task: Callable[..., Any], *arguments: Any) -> Any:
 def _skill(fitted: FittedModels, rows: Rows, plan: Plan, levels: tuple[float, ...]) -> pd.DataFrame:
     """Each model is scored on the held-out rows that have its inputs."""
     out = plan.scored.mask(rows)
-    models = {name: fitted.open(name, str(plan.scored)) for name in fitted.names}
+    models = {name: fitted.open(name) for name in fitted.names}
     models["climatology"] = Climatology(levels).fit(rows[~out])
     scores = {}
     for name, model in models.items():

@@ -64,7 +64,7 @@ class LocalBoosting:
 
     def fit(self, rows: Rows) -> LocalTrees:
         design = LocalDesign.fit(rows, np.ones(len(rows), bool))
-        x, offset = design.apply(rows)
+        x, offset = design.encoder(rows)(rows.weather)
         y = rows.value - offset
         x += np.random.default_rng(self.seed).normal(0, design.jitter, x.shape)
         levels = tuple(sorted({*self.levels, 0.1, 0.5, 0.87}))
@@ -80,9 +80,11 @@ class LocalTrees:
     calibration: Calibration | None = None
 
     def predict(self, rows: Rows) -> np.ndarray:
-        x, offset = self.design.apply(rows)
+        x, offset = self.design.encoder(rows)(rows.weather)
         quantiles = self.trees.predict(x) + offset[:, None]
-        return self.calibration.apply(rows, quantiles) if self.calibration else quantiles
+        if self.calibration is None:
+            return quantiles
+        return self.calibration.adjuster(rows)(quantiles, rows.weather)
 
 
 def _call(**arrays: np.ndarray) -> np.ndarray:

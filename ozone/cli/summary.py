@@ -1,10 +1,12 @@
-"""What the terminal says when a run ends: the cleaning, the skill, Table 3 and the files."""
+"""What the terminal says when a run ends: the cleaning, skill, Table 3, files and finding."""
 
 import math
+import textwrap
 
 import pandas as pd
 
 from ozone.model.target import OVERALL
+from ozone.present.finding import finding_text
 from ozone.run_folder.saved_run import SavedRun
 from ozone.training.skill import ALL
 
@@ -20,8 +22,18 @@ FILES = {
 
 def summarise(study: SavedRun) -> str:
     files = [f"  {study.path / name}: {meaning}" for name, meaning in FILES.items()]
-    blocks = [_data(study), _skill(study), _table_3(study), ["Files", *files]]
+    blocks = [_data(study), _skill(study), _table_3(study), ["Files", *files], _finding(study)]
     return "\n" + "\n\n".join("\n".join(block) for block in blocks)
+
+
+def _finding(study: SavedRun) -> list[str]:
+    lines = finding_text(study).splitlines()
+    indents = ["  " if line.startswith("- ") else "" for line in lines]
+    wrapped = (
+        textwrap.fill(line, 100, subsequent_indent=i)
+        for line, i in zip(lines, indents, strict=True)
+    )
+    return ["Finding", *wrapped]
 
 
 def _data(study: SavedRun) -> list[str]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -38,14 +39,21 @@ class Calibration:
         corrections = SiteCorrections.fit(rows, rows.value - quantiles[:, levels.index(0.5)])
         return cls(levels, _field(rows[last], quantiles[last], levels), corrections)
 
-    def apply(self, rows: Rows, quantiles: np.ndarray) -> np.ndarray:
+    def adjuster(self, rows: Rows) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+        """What calibrates these rows' quantiles, given those and the weather that they are for."""
         values = self.field.at(rows.places)
         factors = np.exp(values[:, [1 if level < 0.5 else 2 for level in self.levels]])
-        median = quantiles[:, self.levels.index(0.5)]
-        adjusted = quantiles - median[:, None]
-        adjusted *= factors.take(rows.place, axis=0)
-        adjusted += (median + values[:, 0].take(rows.place) + self.corrections.at(rows))[:, None]
-        return adjusted
+        factors, offset = factors.take(rows.place, axis=0), values[:, 0].take(rows.place)
+
+        def adjust(quantiles: np.ndarray, weather: np.ndarray) -> np.ndarray:
+            median = quantiles[:, self.levels.index(0.5)]
+            own = self.corrections.at(replace(rows, weather=weather))
+            adjusted = quantiles - median[:, None]
+            adjusted *= factors
+            adjusted += (median + offset + own)[:, None]
+            return adjusted
+
+        return adjust
 
 
 def recent(rows: Rows) -> Rows:

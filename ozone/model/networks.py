@@ -27,20 +27,27 @@ class NetworkModel:
     device: str = "cpu"
 
     def predict(self, rows: Rows) -> np.ndarray:
-        inputs, offset = self.design.apply(rows)
-        quantiles = self.network.predict(inputs, self.device)
-        quantiles *= self.design.scale
-        if self.calibration is not None:
-            quantiles = self.calibration.apply(rows, quantiles)
-        quantiles += offset[:, None]
-        return quantiles
+        return self.predict_each(rows, [rows.weather])[0]
+
+    def predict_each(self, rows: Rows, weathers: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """The rows' quantiles in each of several weathers, for much less than as many calls."""
+        encode, predictions = self.design.encoder(rows), []
+        adjust = self.calibration.adjuster(rows) if self.calibration else None
+        for weather in weathers:
+            inputs, offset = encode(weather)
+            quantiles = self.network.predict(inputs, self.device)
+            quantiles *= self.design.scale
+            quantiles = adjust(quantiles, weather) if adjust else quantiles
+            quantiles += offset[:, None]
+            predictions.append(quantiles)
+        return predictions
 
 
 @dataclass(frozen=True)
 class JoinedLevels:
     """Networks of different levels, predicting as one from the columns that they were fitted to."""
 
-    parts: tuple[Model, ...]
+    parts: tuple[NetworkModel, ...]
     covariates: tuple[str, ...]
 
     @property
@@ -48,9 +55,14 @@ class JoinedLevels:
         return tuple(level for part in self.parts for level in part.levels)
 
     def predict(self, rows: Rows) -> np.ndarray:
-        rows = rows.select(self.covariates)
-        columns = [part.predict(rows) for part in self.parts]
-        return columns[0] if len(columns) == 1 else np.hstack(columns)
+        return self.predict_each(rows, [rows.weather])[0]
+
+    def predict_each(self, rows: Rows, weathers: Sequence[np.ndarray]) -> list[np.ndarray]:
+        if rows.covariates != self.covariates:
+            own = rows.places.positions(self.covariates)
+            rows, weathers = rows.select(self.covariates), [w.take(own, axis=1) for w in weathers]
+        columns = [part.predict_each(rows, weathers) for part in self.parts]
+        return columns[0] if len(columns) == 1 else list(map(np.hstack, zip(*columns, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -113,6 +125,6 @@ class NetworkMethod:
 
 
 def _sample(design: Design, rows: Rows, keep: np.ndarray) -> Sample:
-    inputs, offset = design.apply(rows)
+    inputs, offset = design.encoder(rows)(rows.weather)
     target = (rows.value - offset) / np.float32(design.scale)
     return Sample(inputs, np.where(keep, target, 0), keep.astype("f4"))

@@ -47,8 +47,11 @@ class SiteCorrections:
 
     def at(self, rows: Rows) -> np.ndarray:
         """What to add to every quantile of each row: zero away from the known monitors."""
+        shift = np.zeros(len(rows), "f4")
+        if (rows.places.site == "").all():
+            return shift
         known = pd.Index(self.site).get_indexer(rows.places.site)[rows.place]
-        shift, own = np.zeros(len(rows), "f4"), known >= 0
+        own = known >= 0
         if own.any():
             at_monitors = rows[own]
             terms = _terms(at_monitors, at_monitors.anomaly() / self.spread)

@@ -83,11 +83,11 @@ class SiteRegressions:
         coefficients = self.level.at(rows.places).take(rows.place, axis=0)
         return np.einsum("rt,rt->r", _level_terms(rows, self.years), coefficients)
 
-    def linear_effect(self, rows: Rows, anomaly: np.ndarray) -> np.ndarray:
-        """What the place's slopes make of the weather's anomalies."""
-        slopes = self.slopes.kriged(rows.places.km).reshape(len(rows.places), anomaly.shape[1], -1)
-        daily = rows.through_season(slopes.swapaxes(1, 2), _slope_basis(rows.season))
-        return (daily * anomaly) @ np.ones(anomaly.shape[1], "f4")
+    def daily_slopes(self, rows: Rows) -> np.ndarray:
+        """The slope on each covariate's anomaly at each row's place and day, (rows, covariates)."""
+        slopes = self.slopes.kriged(rows.places.km)
+        slopes = slopes.reshape(len(rows.places), len(rows.covariates), -1)
+        return rows.through_season(slopes.swapaxes(1, 2), _slope_basis(rows.season))
 
 
 def without_outliers(values: np.ndarray) -> np.ndarray:

@@ -3,72 +3,103 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
+from scipy.interpolate import make_interp_spline
+from scipy.special import ndtri
 
 from ozone.model.rows import Model, Rows
 from ozone.model.target import Days, Target, WeatherYears
 from ozone.response.exceedance import probability_above
 from ozone.response.scenarios import TEMPERATURE_ONLY, Scenario
 
-ROWS_AT_ONCE = 2**17
+ROWS_AT_ONCE = 2**15
+MEAN = "mean"
 
 
 def predict_warmed(
     model: Model, rows: Rows, scenarios: Sequence[Scenario], deltas: Sequence[float]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Quantiles as the weather was, (rows, levels), and warmed, (scenarios, Δ, rows, levels)."""
-    warmed = [scenario.warm(rows, delta).weather for scenario in scenarios for delta in deltas]
-    repeated = rows[np.tile(np.arange(len(rows)), 1 + len(warmed))]
-    predicted = model.predict(replace(repeated, weather=np.concatenate([rows.weather, *warmed])))
-    shape = (len(scenarios), len(deltas), len(rows), -1)
-    return predicted[: len(rows)], predicted[len(rows) :].reshape(shape)
+    cases = [rows, *(scenario.warm(rows, delta) for scenario in scenarios for delta in deltas)]
+    if hasattr(model, "predict_each"):  # the networks'; a baseline need not have it
+        before, *after = model.predict_each(rows, [case.weather for case in cases])
+    else:
+        before, *after = map(model.predict, cases)
+    return before, np.reshape(after, (len(scenarios), len(deltas), *before.shape))
 
 
 def respond(
     model: Model,
     target: Target,
-    levels: Sequence[float],
+    levels: Sequence[float | str],
     deltas: Sequence[float],
     scenarios: Sequence[Scenario] = (TEMPERATURE_ONLY,),
     daily: np.ndarray | None = None,
+    baseline: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The mean change in each quantile, (scenarios, levels, Δ, periods, places).
+    """The mean change in each quantile or the ``MEAN``: (scenarios, levels, Δ, periods, places).
 
-    ``daily``, (levels, Δ, days, places), receives each day's change under the first scenario.
+    ``daily``, (first levels, Δ, days, places), receives each day's change under the first
+    scenario, and ``baseline``, (places,), the season's mean without warming.
     """
-    columns, weights = [model.levels.index(level) for level in levels], target.period_weights()
+    mean, weights = mean_weights(model.levels), target.period_weights()
+    picks = np.array([mean if q == MEAN else np.equal(model.levels, q) for q in levels], "f4")
     cases = (len(scenarios), len(levels), len(deltas))
     means = np.empty((*cases, len(weights), len(target.places)), "f4")
-    for places in _batches(target, len(scenarios) * len(deltas)):
+    for places in _batches(target):
         before, after = predict_warmed(model, target.rows(places), scenarios, deltas)
-        change = np.stack([after[..., column] - before[:, column] for column in columns], axis=1)
-        change = change.reshape(*cases, len(target.day), -1)
+        after -= before
+        change = (picks @ after.swapaxes(2, 3)).swapaxes(1, 2).reshape(*cases, len(target.day), -1)
         means[..., places] = weights @ change
         if daily is not None:
-            daily[..., places] = change[0]
+            daily[..., places] = change[0, : len(daily)]
+        if baseline is not None:
+            baseline[places] = weights[-1] @ (before @ mean).reshape(len(target.day), -1)
     return means
 
 
+def mean_weights(levels: Sequence[float]) -> np.ndarray:
+    """Weights that turn quantiles into the mean. It is unknown from one level but the median.
+
+    The quantile is taken as linear in the normal score, between the levels and beyond them.
+
+    >>> mean_weights([0.1, 0.5, 0.9]).astype(float).round(3).tolist()
+    [0.311, 0.377, 0.311]
+    """
+    if len(levels) == 1:
+        return np.array([1 if levels[0] == 0.5 else np.nan], "f4")
+    each = make_interp_spline(ndtri(levels), np.eye(len(levels)), k=1)
+    return each(ndtri((np.arange(2000) + 0.5) / 2000)).mean(axis=0).astype("f4")
+
+
 def exceedance_days(
-    model: Model, days: WeatherYears, threshold: float, deltas: Sequence[float], scenario: Scenario
+    model: Model,
+    days: WeatherYears,
+    threshold: float,
+    deltas: Sequence[float],
+    scenario: Scenario,
+    start: np.ndarray | None = None,
 ) -> np.ndarray:
     """Expected days a season above ``threshold`` in each year's weather: (1 + Δ, years, places).
 
     The first is without warming. A day without weather counts as the year's other days do.
+    With ``start``, (days, places, levels), the model gives only the change from those quantiles.
     """
     weights = ((days.source == np.array(days.years)[:, None]) * days.weight).astype("f4")
     share = np.empty((1 + len(deltas), len(weights), len(days.places)), "f4")
-    for places in _batches(days, len(deltas)):
+    for places in _batches(days):
         before, after = predict_warmed(model, days.rows(places), [scenario], deltas)
-        chance = probability_above(np.concatenate([[before], after[0]]), model.levels, threshold)
+        quantiles = np.concatenate([[before], after[0]])
+        if start is not None:
+            quantiles += start[:, places].reshape(before.shape) - before
+        chance = probability_above(quantiles, model.levels, threshold)
         chance = chance.reshape(len(chance), len(days.weather), -1)
         known = weights @ np.isfinite(chance[0])
         share[..., places] = weights @ np.nan_to_num(chance) / np.where(known > 0, known, np.nan)
     return share * len(days.season.dates(days.year))
 
 
-def _batches(days: Days, shifts: int) -> Iterator[slice]:
-    step = max(1, ROWS_AT_ONCE // ((1 + shifts) * len(days.weather)))
+def _batches(days: Days) -> Iterator[slice]:
+    step = max(1, ROWS_AT_ONCE // len(days.weather))
     return (slice(start, start + step) for start in range(0, len(days.places), step))

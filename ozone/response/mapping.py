@@ -13,7 +13,7 @@ import xarray as xr
 from ozone.model.recipes import HUMIDITY_MODEL, MAIN_MODEL, PAPER_MODELS
 from ozone.model.rows import Model
 from ozone.model.target import Target, WeatherYears
-from ozone.response.counterfactual import exceedance_days, respond
+from ozone.response.counterfactual import MEAN, exceedance_days, respond
 from ozone.response.diagnostics import draw_dates, resample
 from ozone.response.intervals import at_whole_degrees
 from ozone.response.scenarios import (
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 CASE = ("quantile", "delta", "period", "place")
 DAILY_BYTES = 160 * 2**20  # the most that one task holds of daily changes
-REFIT_DAY_STEP, REFIT_SAMPLE = 5, 20  # a refit only measures spread, for which few days are plenty
+REFIT_DAY_STEP, REFIT_SAMPLE = 6, 16  # a refit only measures spread, for which few days are plenty
 
 
 @dataclass(frozen=True)
@@ -66,32 +66,49 @@ class Mapper:
 
     def with_bootstrap(
         self, model: Model, target: Target, scenarios: Sequence[Scenario]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The response, and the first scenario's resampled SR and EVF summed over levels and Δ."""
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The response, the first scenario's resampled SR and EVF summed over levels and Δ, and
+        the season's mean without warming.
+        """
         daily = np.empty((len(self.levels), len(self.deltas), *target.weather.shape[:2]), "f4")
-        means = respond(model, target, self.levels, self.deltas, self._over(scenarios), daily)
+        baseline, cases = np.empty(len(target.places), "f4"), ((*self.levels, MEAN), self.deltas)
+        means = respond(model, target, *cases, self._over(scenarios), daily, baseline)
         month, cells = target.month, daily.reshape(-1, *daily.shape[2:])[..., : self.mask.sum()]
         counts = draw_dates(month, self.seed)
         measures = [resample(days, self.mask, month, counts, self.extreme) for days in cells]
-        return means, np.sum(measures, axis=0)
+        return means, np.sum(measures, axis=0), baseline
 
     def change(self, model: Model, target: Target, scenarios: Sequence[Scenario]) -> np.ndarray:
-        return respond(model, target, self.levels, self.deltas, self._over(scenarios))
+        return respond(model, target, (*self.levels, MEAN), self.deltas, self._over(scenarios))
 
     def refit_change(
         self, model: Model, target: Target, scenarios: Sequence[Scenario]
     ) -> np.ndarray:
         days = target.every(REFIT_DAY_STEP)
-        change = partial(respond, model, days, self.levels, scenarios=self._over(scenarios))
+        change = partial(
+            respond, model, days, (*self.levels, MEAN), scenarios=self._over(scenarios)
+        )
         return at_whole_degrees(change, self.deltas, axis=2)
 
     def days(self, model: Model, years: WeatherYears) -> np.ndarray:
         scenario = TEMPERATURE_ONLY.over(self.field)
         return exceedance_days(model, years, self.threshold, self.deltas, scenario)
 
-    def refit_days(self, model: Model, years: WeatherYears) -> np.ndarray:
+    def few_days(self, model: Model, years: WeatherYears) -> tuple[WeatherYears, np.ndarray]:
+        """The days that refits are given, and the whole fit's quantiles on them."""
+        days = years.pooled(REFIT_SAMPLE)
+        return days, model.predict(days.rows(slice(None))).reshape(*days.weather.shape[:2], -1)
+
+    def refit_days(self, model: Model, few: tuple[WeatherYears, np.ndarray]) -> np.ndarray:
+        """A refit moves the whole fit's quantiles, and not its own.
+
+        The last years set the level that ozone is at. A refit without one of them would answer for
+        another level, and the jackknife would take that for an error in the response.
+        """
+        (sample, start), scenario = few, TEMPERATURE_ONLY.over(self.field)
+
         def change(deltas: tuple[float, ...]) -> np.ndarray:
-            days = replace(self, deltas=deltas).days(model, years.pooled(REFIT_SAMPLE))[:, 0]
+            days = exceedance_days(model, sample, self.threshold, deltas, scenario, start)[:, 0]
             return days[1:] - days[0]
 
         return at_whole_degrees(change, self.deltas, axis=0)
@@ -136,7 +153,9 @@ def map_all(
     futures["days"] = [submit(mapper.days, TAIL_MODEL, None, years)]
     paper = (paper_target, (TEMPERATURE_ONLY,))
     futures["change"] = refits(mapper.refit_change, MAIN_MODEL, *paper)
-    futures["exceedance_change"] = refits(mapper.refit_days, TAIL_MODEL, years)
+    if models.parts:
+        few = submit(mapper.few_days, TAIL_MODEL, None, years)
+        futures["exceedance_change"] = refits(mapper.refit_days, TAIL_MODEL, few)
     return futures
 
 
@@ -154,41 +173,60 @@ def label_fields(
     years: list[int],
     parts: Sequence[str],
 ) -> Fields:
-    """Wait for the tasks of :func:`map_all`, and label their results.
-
-    Refits are moved so that their mean is the estimate from the whole record.
-    """
+    """Wait for the tasks of :func:`map_all`, and label their results."""
     for future in completed([future for group in futures.values() for future in group], "Mapping"):
         if future.status == "error":
             future.result()
     results = {name: [future.result() for future in group] for name, group in futures.items()}
-    paper = [np.concatenate([means for means, _ in results[m]], axis=2) for m in PAPER_MODELS]
+    paper = [np.concatenate([part[0] for part in results[m]], axis=2) for m in PAPER_MODELS]
     (change, daytime), (days,) = paper[0], results["days"]
-    variables = {
-        "change": (("model", *CASE), np.stack([means[0] for means in paper])),
-        "daytime": (CASE, daytime),
-        "nighttime": (CASE, change - daytime),
-        "exceedance_days_by_year": (("year", "place"), days[0]),
-        "exceedance_change_by_year": (("delta", "year", "place"), days[1:] - days[0]),
-    }
-    axes: dict[str, Any] = {"model": list(PAPER_MODELS), "quantile": list(mapper.levels)}
-    axes |= {"delta": list(mapper.deltas), "period": periods, "year": np.array(years, "i4")}
-    if "scenarios" in results:
-        variables["scenario_change"] = (("scenario", *CASE), results["scenarios"][0])
-        axes["scenario"] = [scenario.name for scenario in HUMIDITY_SCENARIOS]
-    estimates = xr.Dataset(variables, axes)
-    mapped = estimates["change"].notnull().any(("model", *CASE[:-1]))
+    estimates = xr.Dataset(
+        {
+            "change": (("model", *CASE), np.stack([means[0, :-1] for means in paper])),
+            "mean_change": _with_mean("", change, ())["mean_change"],
+            "mean_baseline": ("place", results[MAIN_MODEL][0][2]),
+            "daytime": (CASE, daytime[:-1]),
+            "nighttime": (CASE, (change - daytime)[:-1]),
+        },
+        {
+            "model": list(PAPER_MODELS),
+            "quantile": list(mapper.levels),
+            "delta": list(mapper.deltas),
+            "period": periods,
+            "year": np.array(years, "i4"),
+        },
+    )
+    days = np.where(np.isfinite(change[0, 0, -1]), days, np.nan)
+    estimates["exceedance_days_by_year"] = (("year", "place"), days[0])
+    estimates["exceedance_change_by_year"] = (("delta", "year", "place"), days[1:] - days[0])
     for name in ("exceedance_days", "exceedance_change"):
-        estimates[f"{name}_by_year"] = estimates[f"{name}_by_year"].where(mapped)
         estimates[name] = estimates[f"{name}_by_year"].mean("year")
-    refits = None
-    if parts:
-        refits = xr.Dataset(coords={"refit": [f"without {part}" for part in parts]})
-        for name in [name for name in estimates.data_vars if name in results]:
-            main = estimates.sel(model=MAIN_MODEL, drop=True)[name]
-            values = np.reshape(results[str(name)], (len(parts), *main.shape))
-            spread = xr.DataArray(values - values.mean(axis=0), dims=("refit", *main.dims))
-            refits[name] = spread + main
+    if "scenarios" in results:
+        estimates.coords["scenario"] = [scenario.name for scenario in HUMIDITY_SCENARIOS]
+        estimates.update(_with_mean("scenario_", results["scenarios"][0], ("scenario",)))
+    refits = _centred_refits(results, estimates, parts) if parts else None
     count = len(mapper.levels) * len(mapper.deltas)
     resampled = {m: np.sum([part[1] for part in results[m]], 0) / count for m in PAPER_MODELS}
     return Fields(estimates, refits, resampled)
+
+
+def _centred_refits(
+    results: dict[str, Any], estimates: xr.Dataset, parts: Sequence[str]
+) -> xr.Dataset:
+    """Each refit's fields, moved so that their mean is the estimate from the whole record."""
+    variables = _with_mean("", np.array(results["change"])[:, 0], ("refit",))
+    variables["exceedance_change"] = (("refit", "delta", "place"), results["exceedance_change"])
+    if "scenario_change" in results:
+        humid = np.array(results["scenario_change"])
+        variables |= _with_mean("scenario_", humid, ("refit", "scenario"))
+    refits = xr.Dataset(variables, {"refit": [f"without {part}" for part in parts]})
+    main = estimates[list(refits)].sel(model=MAIN_MODEL, drop=True)
+    return refits - refits.mean("refit", skipna=False) + main
+
+
+def _with_mean(prefix: str, means: np.ndarray, dims: tuple[str, ...]) -> dict[str, Any]:
+    """A response whose last level is the mean, as the quantiles' change and the season's mean's."""
+    return {
+        f"{prefix}change": ((*dims, *CASE), means[..., :-1, :, :, :]),
+        f"{prefix}mean_change": ((*dims, "delta", "place"), means[..., -1, :, -1, :]),
+    }

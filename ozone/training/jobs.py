@@ -42,11 +42,11 @@ def local(client: Client, settings: Settings) -> Client | None:
 
 
 def train_all(
-    client: Client, rows: Future, plan: Plan, fit_cache: FitCache, device: str
+    client: Client, rows: Future, plan: Plan, fit_cache: FitCache, device: str, reuse: bool = True
 ) -> tuple[dict[Fit, bytes], int]:
     """Every fit's file, and how many of them were reused. A GPU trains refits as one stack."""
     fits = plan.fits
-    done = {fit: content for fit in fits if (content := fit_cache.find(fit))}
+    done = {fit: content for fit in fits if reuse and (content := fit_cache.find(fit))}
     reused, topic = len(done), f"ozone-{uuid.uuid4().hex}"
     if reused:
         log.info("Reusing %d of %d finished fits", reused, len(fits))
