@@ -52,13 +52,16 @@ def download_all(remotes: Sequence[Remote], sources: Sources) -> list[Path]:
     return [path for path in _Batch(sources).get(remotes) if path]
 
 
-def download_optional(remotes: Sequence[Remote], sources: Sources) -> tuple[list[Path], str]:
+def download_optional(
+    remotes: Sequence[Remote], sources: Sources, purpose: str = "optional"
+) -> tuple[list[Path], str]:
     """Files that a run can do without: every local copy and "", or none and a sentence on why.
 
     Nothing is downloaded if the server lacks one of them, and a silent server is not waited for.
+    `purpose` is shown with the size of the download.
     """
     try:
-        return [path for path in _Batch(sources, optional=True).get(remotes) if path], ""
+        return [path for path in _Batch(sources, optional=purpose).get(remotes) if path], ""
     except DownloadError as error:
         return [], str(error)
 
@@ -97,7 +100,8 @@ class _Batch:
     """Files that are fetched together, and given up together."""
 
     sources: Sources
-    optional: bool = False
+    optional: str = ""
+    """What the files are for, if a run can do without them."""
     gaps: bool = False
     stop: threading.Event = field(default_factory=threading.Event)
     silent: dict[str, Failure] = field(default_factory=dict)
@@ -152,8 +156,8 @@ class _Batch:
                 share = self._share(order)
                 whole = [(size or r.typical_bytes, self.crops(r)) for r, size in order]
                 total = filesize.decimal(int(sum(n * share if part else n for n, part in whole)))
-                cache = self.sources.cache_dir
-                log.info("Downloading %d file(s), about %s, to %s", len(wanted), total, cache)
+                place = f"{self.sources.cache_dir}{self.optional and f' ({self.optional})'}"
+                log.info("Downloading %d file(s), about %s, to %s", len(wanted), total, place)
                 with progress_bars(*columns) as bars:
                     jobs = [pool.submit(_Download(r, self, bars).run) for r, _ in order]
                     for done, job in enumerate(as_completed(jobs), 1):

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from data_pipeline.covariates import VAPOUR, WIND, checked_variables
 from data_pipeline.download.cache import download_all, download_optional
 from data_pipeline.download.remotes import aqs_remotes, gridmet_remotes
+from data_pipeline.download.window import Window
 from data_pipeline.errors import CoverageError, SettingError
 from data_pipeline.gridded.weather import grid_paths, needed_grids, weather_grids
 from data_pipeline.join.coverage import require_monitor_years, season_days
@@ -18,7 +19,7 @@ from data_pipeline.monitors.reading import Table, monitor_tables, site_days
 from data_pipeline.monitors.records import Options
 from data_pipeline.pollutants import Pollutant, get_pollutant
 from data_pipeline.season import Season
-from data_pipeline.sources import Sources, aqs_sources, gridmet_sources, is_url, without_secrets
+from data_pipeline.sources import Sources, aqs_sources, gridmet_sources, is_url
 from data_pipeline.tally import Tally
 
 YEARS = range(1900, 2200)
@@ -42,15 +43,21 @@ def fetch(
     train_years: Iterable[int],
     target_year: int | None = None,
     variables: Sequence[str] = ("tmmx", "tmmn"),
+    *,
+    window: Window | None = None,
 ) -> Inputs:
-    """Find or download monitors for the training years, and weather for those and the target."""
+    """Find or download monitors for the training years, and weather for those and the target.
+
+    With a `window`, a weather file that is downloaded may hold no more than that.
+    """
     pollutant, season = get_pollutant(pollutant), Season.parse(season)
     variables, years = checked_variables(variables), checked_years(train_years)
     all_years = checked_years(years if target_year is None else [*years, target_year])
     aqs, gridmet, notes = aqs_sources(sources), gridmet_sources(sources), list[str]()
     monitor_years, days = _calendar_years(season, years), season_days(season, all_years)
     remote_aqs = aqs_remotes(_urls(aqs), pollutant, monitor_years)
-    remote_weather = gridmet_remotes(_urls(gridmet), variables, _calendar_years(season, all_years))
+    weather_years = _calendar_years(season, all_years)
+    remote_weather = gridmet_remotes(_urls(gridmet), variables, weather_years, window)
     # What is local is checked first, so that a mistake there does not wait for a download.
     tables = monitor_tables(_local(aqs), notes) if _local(aqs) else []
     grids = weather_grids(_local(gridmet), notes) if _local(gridmet) else []
@@ -68,16 +75,18 @@ def fetch(
 
 
 def fetch_humidity(
-    sources: Sources, season: Season, years: Iterable[int]
+    sources: Sources, season: Season, years: Iterable[int], window: Window | None = None
 ) -> tuple[dict[str, list[Path]], list[str]]:
     """The files of `sph`, and of `vs` with it, where they are to be had; and why any are not."""
     gridmet, years = gridmet_sources(sources), checked_years(years)
-    servers = [url for url in _urls(gridmet) if not without_secrets(url).endswith(".nc")]
-    local = weather_grids(_local(gridmet), []) if _local(gridmet) else []
+    addressed = gridmet_remotes(_urls(gridmet), [], [])
+    given = [*_local(gridmet), *download_all(addressed, replace(sources, refresh=False))]
+    local = weather_grids(given, []) if given else []
     found: dict[str, list[Path]] = {}
     for name in (VAPOUR, WIND):
-        remotes = gridmet_remotes(servers, [name], _calendar_years(season, years))
-        paths, note = download_optional(remotes, sources)
+        remotes = gridmet_remotes(_urls(gridmet), [name], _calendar_years(season, years), window)
+        purpose = f"{name} for the humidity scenarios; --humidity off does without"
+        paths, note = download_optional(remotes[len(addressed) :], sources, purpose)
         grids = local + (weather_grids(paths, []) if paths else [])
         if all(grid.variable != name for grid in grids):
             return found, [note or f"The weather files hold no {name}."]

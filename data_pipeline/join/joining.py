@@ -4,9 +4,9 @@ import hashlib
 import logging
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -48,6 +48,18 @@ NO_WEATHER = "no weather at a near cell that day"
 log = logging.getLogger(__name__)
 
 
+class Vicinity(Protocol):
+    """Where monitors count. `key` tells one from another, and `rule` says why a row is dropped."""
+
+    @property
+    def key(self) -> str: ...
+
+    @property
+    def rule(self) -> str: ...
+
+    def holds(self, lat: pd.Series, lon: pd.Series) -> np.ndarray: ...
+
+
 def training_table(
     inputs: Inputs,
     pollutant: str | Pollutant,
@@ -61,11 +73,13 @@ def training_table(
     date_order: str | None = None,
     unit: str | None = None,
     client: Any = None,
+    vicinity: Vicinity | None = None,
 ) -> Joined:
     """Read, clean and join the seasons of `years`; the options are those of `read_monitors`.
 
     The result is kept in `cache_dir`, keyed by the inputs' hashes and the settings. `client` is
-    a local Dask cluster of single-threaded processes.
+    a local Dask cluster of single-threaded processes. Monitors outside `vicinity` are dropped
+    before any weather is read, so the files need not cover them.
     """
     options = checked_options(pollutant, events, date_order, unit)
     season, years = Season.parse(season), checked_years(years)
@@ -75,7 +89,13 @@ def training_table(
     grids = needed_grids(grids, variables, season_days(season, years))
     files = [(file,) for file in (*tables, *grid_paths(grids))]
     hashes = list(run_each(_fingerprint, files, None, "Hashing", thread_safe=True))
-    settings = [options.pollutant.to_mapping(), str(season), years, variables]
+    settings = [
+        options.pollutant.to_mapping(),
+        str(season),
+        years,
+        variables,
+        vicinity and vicinity.key,
+    ]
     path = table_cache.path_for(
         cache_dir, [hashes, *settings, events, exclusions, date_order, unit]
     )
@@ -86,7 +106,7 @@ def training_table(
         observed = monitors
         if exclusions or events != "keep":
             observed = site_days(tables, replace(options, events="keep"), [], Tally(), client)[0]
-        joined = _Join(options.pollutant, season, years, tally, origins).run(
+        joined = _Join(options.pollutant, season, years, tally, origins, vicinity).run(
             monitors, observed, grids, variables, client
         )
         joined.record.update(inputs=hashes)
@@ -103,14 +123,16 @@ def _fingerprint(table: Table) -> dict[str, str]:
     return {"name": "DataFrame", "sha256": digest.hexdigest()}
 
 
+@dataclass
 class _Join:
     """The steps from cleaned site-days to a `Joined`, each adding to one tally."""
 
-    def __init__(
-        self, pollutant: Pollutant, season: Season, years: list[int], tally: Tally, origins: Origins
-    ) -> None:
-        self.pollutant, self.season, self.years, self.tally = pollutant, season, years, tally
-        self.origins = origins
+    pollutant: Pollutant
+    season: Season
+    years: list[int]
+    tally: Tally
+    origins: Origins
+    vicinity: Vicinity | None
 
     def run(
         self,
@@ -126,7 +148,11 @@ class _Join:
         in_season = in_years & self.season.contains(dates)
         log.info("Sampling %d weather file(s) at the monitors", len(grid_paths(grids)))
         rows = self._keep(monitors, in_season, OUT_OF_SEASON)
+        if near := self.vicinity:
+            rows = self._keep(rows, near.holds(rows["lat"], rows["lon"]), near.rule)
         rows, farthest = self._with_weather(rows, grids, variables, client)
+        if near:
+            observed = observed[observed["site"].isin(rows["site"].unique())]
         record = {
             **self.tally.to_record(),
             "max_cell_distance_km": farthest,
@@ -135,9 +161,7 @@ class _Join:
         table = (
             rows.drop(columns="name").assign(site=site_text(rows["site"])).reset_index(drop=True)
         )
-        firsts = rows.index.to_series().groupby(rows["site"].array, observed=True).min()
-        origins = {site: self.origins.first(row) for site, row in firsts.sort_values().items()}
-        return Joined(table, _sites(rows), self._in_calendar_years(observed), record, origins)
+        return Joined(table, _sites(rows), self._in_calendar_years(observed), record)
 
     def _keep(self, rows: pd.DataFrame, keep: np.ndarray, rule: str) -> pd.DataFrame:
         if keep.all():

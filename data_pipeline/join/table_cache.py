@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from data_pipeline.files import written_whole
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 """Raise this whenever the layout, or any rule that shapes the table, changes."""
 _KEY, _OBSERVED = b"data_pipeline", ".observed.parquet"
 log = logging.getLogger(__name__)
@@ -32,8 +32,6 @@ class Joined:
     """site (categorical), date, value: all days of the calendar years, excluded ones too."""
     record: dict[str, Any]
     """Input hashes, counts and warnings, as plain values."""
-    origins: dict[str, str]
-    """The file and line of each site's first row in `table`, in the order of reading."""
 
 
 def path_for(cache_dir: str | os.PathLike[str] | None, key: list[Any]) -> Path | None:
@@ -57,7 +55,7 @@ def load(path: Path | None) -> Joined | None:
     except (OSError, ValueError, KeyError, TypeError, pa.ArrowException):
         return None
     log.info("Using the joined table from the cache")
-    return Joined(table.to_pandas(), sites, observed, extra["record"], extra["origins"])
+    return Joined(table.to_pandas(), sites, observed, extra["record"])
 
 
 def _read(path: Path) -> pa.Table:
@@ -73,7 +71,6 @@ def save(path: Path | None, joined: Joined) -> list[str]:
         "format_version": FORMAT_VERSION,
         "sites": joined.sites.to_dict("list"),
         "record": joined.record,
-        "origins": joined.origins,
     }
     table = pa.Table.from_pandas(joined.table, preserve_index=False)
     table = table.replace_schema_metadata({**table.schema.metadata, _KEY: json.dumps(extra)})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,17 +18,17 @@ from maps import Grid, Region
 from ozone.data.homes import monitor_homes
 from ozone.data.humidity import add_to_target, add_to_training, humidity_covariates
 from ozone.data.past_weather import days_to_sample, read_past, sample_days
+from ozone.data.surroundings import Surroundings, weather_window
 from ozone.errors import OzoneError
 from ozone.model.normals import Normals, kilometres
 from ozone.model.recipes import HUMIDITY_MODEL, PAPER_MODELS
-from ozone.model.rows import NEAR_KM, Places, Rows
+from ozone.model.rows import Places, Rows
 from ozone.model.target import Target, WeatherYears
 from ozone.settings import Settings
 
 MOST_SITES = 5000
 FEWEST_ROWS, FEWEST_DATES = 100, 20
 MOVED_KM = 10.0
-OUTSIDE_REGION = f"more than {NEAR_KM:g} km outside the region"
 
 log = logging.getLogger(__name__)
 
@@ -67,21 +68,28 @@ def read_training(
         (settings.pollutant, settings.season, settings.train_years),
         settings.variables,
     )
-    inputs = fetch(settings.sources, *study, settings.year if target else None, variables)
+    year, window = settings.year if target else None, weather_window(settings)
+    inputs = fetch(settings.sources, *study, year, variables, window=window)
     names = ("events", "exclude", "date_order", "unit")
     options = {name: getattr(settings, name) for name in names}
-    cache = settings.sources.cache_dir
+    cache, near = settings.sources.cache_dir, Surroundings.of(settings)
     return inputs, training_table(
-        inputs, *study, variables, cache_dir=cache, client=client, **options
+        inputs, *study, variables, cache_dir=cache, client=client, vicinity=near, **options
     )
+
+
+def find_humidity(
+    settings: Settings, *, target: bool = True
+) -> tuple[dict[str, list[Path]], list[str]]:
+    """The files of sph and of vs, where they are to be had, and the reason for any that are not."""
+    years = [*settings.train_years, *([settings.year] if target else [])]
+    return fetch_humidity(settings.sources, settings.season, years, weather_window(settings))
 
 
 def prepare_training(settings: Settings, client: Any = None, *, target: bool = True) -> Training:
     """What :func:`read_training` gives, as rows with normals, and the grid."""
     region = Region.parse(settings.region) if settings.region else None
     inputs, joined = read_training(settings, client, target=target)
-    if region is not None:
-        joined = _within(joined, region)
     _check_size(joined)
     joined.record["warnings"] += _absent_years(joined, settings) + _moved_sites(joined)
     grid = Grid.covering(region or Region.around(joined.sites["lat"], joined.sites["lon"]))
@@ -109,8 +117,7 @@ def prepare_training(settings: Settings, client: Any = None, *, target: bool = T
 def _with_humidity(training: Training, settings: Settings, client: Any, target: bool) -> Training:
     """Add the humidity model's inputs where they are to be had, and say so where they are not."""
     own, record = training.rows.covariates, training.joined.record
-    years = [*settings.train_years, *([settings.year] if target else [])]
-    files, notes = fetch_humidity(settings.sources, settings.season, years)
+    files, notes = find_humidity(settings, target=target)
     added = tuple(name for name in files if name not in own)
     source = GriddedWeather([path for name in added for path in files[name]], added, client)
     rows, cells = training.rows, training.cells
@@ -177,24 +184,6 @@ def _every_year(
     parts = [past] if target.year in years else [past, own]
     days = {name: np.concatenate([part[name] for part in parts]) for name in own}
     return WeatherYears(target.places, target.season, target.year, **days)
-
-
-def _within(joined: Joined, region: Region) -> Joined:
-    """Keep the monitors that can support a cell of the region."""
-    sites = joined.sites[region.contains(joined.sites["lat"], joined.sites["lon"], NEAR_KM)]
-    if sites.empty:
-        raise OzoneError(
-            f"No monitor in the files lies within {NEAR_KM:g} km of {region.name}. "
-            "Check --region against --aqs."
-        )
-    table = joined.table[joined.table["site"].isin(sites["site"])]
-    record, inside = dict(joined.record), set(sites["site"])
-    if outside := [place for site, place in joined.origins.items() if site not in inside]:
-        record["dropped"] = record["dropped"] | {OUTSIDE_REGION: len(joined.table) - len(table)}
-        record["first_dropped"] = record["first_dropped"] | {OUTSIDE_REGION: outside[0]}
-    observed = joined.observed[joined.observed["site"].isin(inside)].reset_index(drop=True)
-    sites = sites.reset_index(drop=True)
-    return replace(joined, table=table, sites=sites, observed=observed, record=record)
 
 
 def _check_size(joined: Joined) -> None:

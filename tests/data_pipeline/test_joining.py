@@ -43,7 +43,7 @@ def join(inputs, season=WINTER, years=(2019,), pollutant="ozone", **options):
 def assert_same(one, other):
     for part in ("table", "sites", "annual"):
         pd.testing.assert_frame_equal(getattr(one, part), getattr(other, part))
-    assert (one.record, one.origins) == (other.record, other.origins)
+    assert one.record == other.record
 
 
 def test_the_join_equals_brute_force(world):

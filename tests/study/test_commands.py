@@ -67,7 +67,7 @@ def test_the_headline_command_then_the_cluster_routine(python, inputs, monkeypat
     assert study.record["settings"]["refits"] == 10
     assert "contiguous" not in study.record["region"]
     fetched = python("-m", "ozone.fetch", "--year", "2025", "--offline")
-    assert "10 monitor file(s) and 22 weather file(s)" in fetched.stdout
+    assert "10 monitor file(s) and 44 weather file(s)" in fetched.stdout
 
 
 def test_the_demo_recovers_its_law(python):

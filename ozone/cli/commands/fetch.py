@@ -17,13 +17,16 @@ def execute(args: argparse.Namespace) -> int:
     if settings.demo:
         raise SettingsError("The demo downloads nothing. Run `ozone run --demo`.")
 
-    from ozone.data.preparation import read_training
+    from ozone.data.preparation import find_humidity, read_training
 
     inputs, joined = read_training(settings)  # a year that is not finished shows only when read
-    for warning in joined.record["warnings"]:
+    humid, notes = find_humidity(settings) if settings.humidity == "auto" else ({}, [])
+    weather = {*inputs.gridmet, *(path for paths in humid.values() for path in paths)}
+    lacking = "wind in the humidity scenarios" if humid else "humidity scenarios"
+    for warning in joined.record["warnings"] + [f"There will be no {lacking}. {n}" for n in notes]:
         log.warning(warning)
     print(
-        f"Ready: {len(inputs.aqs)} monitor file(s) and {len(inputs.gridmet)} weather file(s). "
+        f"Ready: {len(inputs.aqs)} monitor file(s) and {len(weather)} weather file(s). "
         f"Downloads are kept in {settings.sources.cache_dir}.\n"
         "`ozone run --offline` with the same flags now needs no network."
     )

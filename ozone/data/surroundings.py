@@ -1,0 +1,56 @@
+"""A region and its surroundings: the monitors that count, and the weather that is needed."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from data_pipeline.download.window import Window
+from data_pipeline.join.coverage import season_days
+from maps import Region
+from maps.projection import unproject
+from ozone.errors import OzoneError
+from ozone.model.rows import NEAR_KM
+from ozone.settings import Settings
+
+EDGE_METRES = 10_000
+"""A line that is straight on the map bends in degrees, so long edges are followed in steps."""
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """Everywhere that a monitor can support a cell of the region."""
+
+    region: Region
+    rule = f"more than {NEAR_KM:g} km outside the region"
+
+    @classmethod
+    def of(cls, settings: Settings) -> Surroundings | None:
+        return cls(Region.parse(settings.region)) if settings.region else None
+
+    @property
+    def key(self) -> str:
+        return f"{NEAR_KM} {hashlib.sha256(self.region.geometry.wkb).hexdigest()}"
+
+    def holds(self, lat: pd.Series, lon: pd.Series) -> np.ndarray:
+        near = self.region.contains(lat, lon, NEAR_KM)
+        if not near.any():
+            raise OzoneError(
+                f"No monitor in the files lies within {NEAR_KM:g} km of {self.region.name}. "
+                "Check --region against --monitors."
+            )
+        return near
+
+
+def weather_window(settings: Settings) -> Window | None:
+    """The places and days whose weather a study of ``--region`` reads."""
+    if not settings.region:
+        return None
+    outline = Region.parse(settings.region).geometry.segmentize(EDGE_METRES)
+    lat, lon = unproject(*shapely.get_coordinates(outline).T)
+    days = season_days(settings.season, [*settings.train_years, settings.year])
+    return Window((lon.min(), lat.min(), lon.max(), lat.max()), days, NEAR_KM)
