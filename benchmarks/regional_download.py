@@ -1,66 +1,121 @@
-"""The bytes that one state fetches, from a file of gridMET's full size served on loopback.
+"""The bytes that a study of one state fetches, from files of gridMET's size served on loopback.
 
     python -m benchmarks.regional_download [STATE ...]
 
-The weather at each state's cells, and at places 100 km outside it, must equal that
-from the whole file.
+The made-up files have gridMET's grid, packing and chunks, and data over the contiguous US. A study
+of one training year and one target year, with humidity, is prepared from the server and from the
+whole files. Everything that its fits and maps start from must be equal.
 """
 
+import mmap
+import shutil
 import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import netCDF4
 import numpy as np
 import pandas as pd
 import shapely
 
-from benchmarks.ingestion import DATES, YEAR, build_weather
-from data_pipeline import Sources, weather_at
-from data_pipeline.download.cache import download_all
-from data_pipeline.download.remotes import gridmet_remotes
-from data_pipeline.download.window import Window
-from maps import Grid, Region
+from data_pipeline import COVARIATES, Season
+from data_pipeline.synthetic import write_gridmet
+from maps import Region, project
 from maps.projection import unproject
-from ozone.response.support import NEAR_KM
+from ozone import Settings
+from ozone.data.preparation import prepare_target, prepare_training
+from ozone.model.rows import NEAR_KM
 from tests.data_pipeline.loopback import Server
 
-STATES = ("Delaware", "Ohio", "Georgia", "Florida", "Colorado", "California", "Texas")
+STATES = ("Delaware", "Ohio", "Georgia", "Colorado", "California", "Texas")
+LAT, LON = 49.4 - np.arange(585) / 24, -124.7667 + np.arange(1386) / 24
+YEAR, TARGET_YEAR = 2022, 2023
+# Each variable reads the same packed numbers in its own way: unit, scale and offset.
+PACKING = {
+    "tmmx": ("K", 0.1, 220.0),
+    "tmmn": ("K", 0.1, 210.0),
+    "sph": ("kg/kg", 1e-5, 0.0),
+    "vs": ("m/s", 0.005, 0.0),
+}
 
 
-def compare(whole: Path, states: Sequence[str]) -> pd.DataFrame:
-    """For each state, from an empty cache: what was fetched of `whole`, a file of `YEAR`'s tmmx."""
-    rows = {}
+def build(folder: Path, lat: np.ndarray = LAT, lon: np.ndarray = LON) -> None:
+    """Write each variable's file for both years."""
+    rng, days = np.random.default_rng(0), Season(1, 12).dates(YEAR)
+    land = shapely.contains_xy(Region.conus().geometry, *project(*np.meshgrid(lat, lon))).T
+    values = np.empty((len(days), *land.shape), np.float16)
+    for step in range(len(days)):
+        fronts = 6 * np.sin(lon / 5 + step) * np.cos(lat[:, None] / 4 - step)
+        # With this much noise, the file compresses about as a true one does.
+        values[step] = np.where(land, 20 + fronts + 1.6 * rng.random(land.shape), np.nan)
+    (first,) = write_gridmet(folder, "tmmx", values, days, lat, lon)
+    first = first.rename(folder / "first")
+    for name, (unit, scale, offset) in PACKING.items():
+        for year in (YEAR, TARGET_YEAR):
+            with netCDF4.Dataset(shutil.copy(first, folder / f"{name}_{year}.nc"), "a") as file:
+                file["day"][:] += len(days) * (year - YEAR)
+                field, covariate = file["air_temperature"], COVARIATES[name]
+                field.setncatts({"units": unit, "scale_factor": scale, "add_offset": offset})
+                field.setncatts({"long_name": name, "standard_name": name})
+                field.description = covariate.label.title()
+                if field.name != covariate.annual_name:
+                    file.renameVariable(field.name, covariate.annual_name)
+    first.unlink()
+
+
+def compare(folder: Path, states: Sequence[str]) -> pd.DataFrame:
+    """For each state, from an empty cache: what was fetched of the files in `folder`."""
+    files, rows = {}, {}
+    for path in folder.glob("*.nc"):
+        with path.open("rb") as file:
+            files[path.name] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     for state in states:
-        region = Region.parse([state])
-        lat, lon = unproject(*shapely.get_coordinates(region.geometry).T)
-        window = Window((lon.min(), lat.min(), lon.max(), lat.max()), DATES.to_numpy(), NEAR_KM)
         with Server() as server, tempfile.TemporaryDirectory() as cache:
-            server.files[whole.name], start = whole.read_bytes(), time.process_time()
-            wanted = gridmet_remotes([server.url], ["tmmx"], [YEAR], window)
-            (part,) = download_all(wanted, Sources(cache=cache))
-            seconds, places = time.process_time() - start, _places(region)
-            found = [weather_at(p, ["tmmx"], *places, DATES).values["tmmx"] for p in (part, whole)]
+            server.files, start = files, time.process_time()
+            study = {"year": TARGET_YEAR, "train_years": YEAR, "region": state, "cache": cache}
+            settings = Settings(**study, monitors=_monitors(state), weather=server.url)  # type: ignore[arg-type]
+            part = _numbers(settings)
+            seconds, whole = (
+                time.process_time() - start,
+                _numbers(replace(settings, gridmet=(folder,))),
+            )
         rows[state] = {
-            "share of bytes": server.sent / whole.stat().st_size,
+            "MB": server.sent / 1e6,
+            "share of bytes": server.sent / sum(map(len, files.values())),
             "requests": len(server.gets),
             "CPU seconds": seconds,
-            "values": np.isfinite(found[1]).sum(),
-            "the same": np.array_equal(*found, equal_nan=True),
+            "values": np.isfinite(whole).sum(),
+            "the same": np.array_equal(part, whole, equal_nan=True),
         }
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
-def _places(region: Region) -> tuple[np.ndarray, np.ndarray]:
-    """The region's cells, and places every 5 km along the farthest line where monitors count."""
-    grid, edge = Grid.covering(region), region.geometry.buffer(1000 * NEAR_KM).segmentize(5000)
-    lat, lon = unproject(*shapely.get_coordinates(edge).T)
-    return np.r_[grid.lat[grid.mask], lat], np.r_[grid.lon[grid.mask], lon]
+def _monitors(state: str) -> pd.DataFrame:
+    """Monitors every 20 km along the farthest line on which they count, where that is land."""
+    edge = Region.parse([state]).geometry.buffer(990 * NEAR_KM).exterior
+    points = shapely.line_interpolate_point(edge, np.arange(0, edge.length, 20_000))
+    points = points[shapely.contains(Region.conus().geometry, points)]
+    lat, lon = unproject(*shapely.get_coordinates(points).T)
+    sites = pd.DataFrame({"site": [f"S{n}" for n in range(len(lat))], "lat": lat, "lon": lon})
+    table = sites.merge(pd.DataFrame({"date": Season(5, 9).dates(YEAR)}), how="cross")
+    return table.assign(value=np.random.default_rng(0).uniform(30, 70, len(table)).round())
+
+
+def _numbers(settings: Settings) -> np.ndarray:
+    """The weather of the training rows and of the target season, and the normals, in one row."""
+    training = prepare_training(settings)
+    target, years, _ = prepare_target(settings, training)
+    assert training.rows.covariates == tuple(PACKING)
+    arrays = [training.rows.weather, target.weather, target.places.normal, years.weather]
+    return np.concatenate([array.ravel() for array in arrays])
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        path = build_weather(Path(folder))[0]
-        print(f"May to September, from a file of {path.stat().st_size / 1e6:.0f} MB")
-        print(compare(path, sys.argv[1:] or STATES).round(3).to_string())
+    with tempfile.TemporaryDirectory() as name:
+        build(folder := Path(name))
+        sizes = [path.stat().st_size for path in folder.iterdir()]
+        print(f"May to September, from {len(sizes)} files of {np.mean(sizes) / 1e6:.0f} MB")
+        print(compare(folder, sys.argv[1:] or STATES).round(3).to_string())

@@ -16,7 +16,7 @@ from data_pipeline.sources import is_url
 MANIFEST = ".manifest.json"
 """In a folder of our results, the list of them."""
 ABANDONED_SECONDS = 3600
-_CACHED = re.compile(r"downloads-v\d+|v\d+-[0-9a-f]{32}\.(parquet|safetensors)")
+_CACHED = re.compile(r"downloads-v\d+|v\d+-[0-9a-f]{32}\.(\w+\.)?(parquet|safetensors)")
 _UNFINISHED = re.compile(r"\..+\.[0-9a-f]{8}\.unfinished")
 _UNFINISHED_IN_CACHE = re.compile(r"\.[0-9a-f]{32}|\..+\.[0-9a-f]{8}(\.unfinished)?")
 """Also as version 0.1.0 named them."""
@@ -123,3 +123,23 @@ def written_whole(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def write_checked(path: Path, content: bytes) -> None:
+    """Write a file whole, and beside it the checksum that `read_checked` asks for."""
+    with written_whole(path) as file, written_whole(_checksum(path)) as checksum:
+        file.write_bytes(content)
+        checksum.write_text(hashlib.sha256(content).hexdigest(), "ascii")
+
+
+def read_checked(path: Path, expected: str | None = None) -> bytes | None:
+    """A file's content, or None unless it has this SHA-256, by default `write_checked`'s."""
+    with suppress(OSError, ValueError):
+        content = path.read_bytes()
+        if hashlib.sha256(content).hexdigest() == (expected or _checksum(path).read_text("ascii")):
+            return content
+    return None
+
+
+def _checksum(path: Path) -> Path:
+    return path.with_name(f".{path.name}.sha256")

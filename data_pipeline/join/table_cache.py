@@ -1,6 +1,7 @@
 """The joined table, and keeping it in the cache as Parquet."""
 
 import hashlib
+import io
 import json
 import logging
 import os
@@ -12,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from data_pipeline.files import written_whole
+from data_pipeline.files import read_checked, write_checked
 
 FORMAT_VERSION = 6
 """Raise this whenever the layout, or any rule that shapes the table, changes."""
@@ -59,8 +60,7 @@ def load(path: Path | None) -> Joined | None:
 
 
 def _read(path: Path) -> pa.Table:
-    with path.open("rb") as file:
-        return pq.ParquetFile(file, page_checksum_verification=True).read()
+    return pq.ParquetFile(pa.BufferReader(read_checked(path) or b"")).read()
 
 
 def save(path: Path | None, joined: Joined) -> list[str]:
@@ -77,8 +77,8 @@ def save(path: Path | None, joined: Joined) -> list[str]:
     try:
         observed = pa.Table.from_pandas(joined.observed, preserve_index=False)
         for target, content in {path.with_suffix(_OBSERVED): observed, path: table}.items():
-            with written_whole(target) as temporary:
-                pq.write_table(content, temporary, write_page_checksum=True)
+            pq.write_table(content, buffer := io.BytesIO())
+            write_checked(target, buffer.getvalue())
     except OSError as error:
         return [f"The joined table was not cached in {path.parent}: {error.strerror or error}."]
     return []

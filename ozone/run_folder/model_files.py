@@ -4,9 +4,10 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from data_pipeline.files import read_checked
 from ozone.model.normals import Normals
 from ozone.model.recipes import MAIN_MODEL
-from ozone.runtime.staging import recover
+from ozone.runtime.staging import manifest_hashes, recover
 from ozone.training.fitted import FittedModels
 from ozone.training.plan import TAIL_MODEL
 
@@ -45,14 +46,25 @@ def read_models(folder: Path, covariates: Sequence[str], parts: Sequence[str]) -
     )
 
 
-def earlier_fits(folder: Path) -> dict[str, Path]:
-    """The fits of a run that is already in the folder, by their keys in the cache."""
+def earlier_fits(folder: Path) -> dict[str, bytes]:
+    """The sound fits of a run that is already in the folder, by their keys in the cache.
+
+    Version 1 took fits from the cache unchecked, so its fits count only if it made them all.
+    """
     recover(folder)
+    hashes = manifest_hashes(folder)
+
+    def sound(name: str) -> bytes:
+        return read_checked(folder / name, hashes.get(name)) or b""
+
     try:
-        keys = json.loads((folder / INDEX).read_text(encoding="utf-8"))["keys"]
-        return {key: _path(folder, name) for key, name in dict(keys).items()}
-    except (OSError, ValueError, KeyError, TypeError):
+        index = json.loads(sound(INDEX))
+        if index["format_version"] == 1 and json.loads(sound("run.json"))["fits_reused"]:
+            return {}
+        files = {key: sound(_path(Path(), name).as_posix()) for key, name in index["keys"].items()}
+    except (ValueError, KeyError):
         return {}
+    return {key: content for key, content in files.items() if content}
 
 
 def _path(folder: Path, name: str) -> Path:

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from data_pipeline.files import sha256
 from maps import Grid
 from maps.netcdf import read_netcdf
 from ozone.data.homes import monitor_homes
@@ -25,7 +26,7 @@ from ozone.response.scenarios import HUMIDITY_SCENARIOS, TEMPERATURE_ONLY, Scena
 from ozone.run_folder import data_files, model_files
 from ozone.run_folder.tables import read_csv
 from ozone.run_folder.version import FORMAT_VERSION
-from ozone.runtime.staging import recover
+from ozone.runtime.staging import manifest_hashes, recover
 from ozone.settings import Settings
 from ozone.training.fitted import FittedModels
 
@@ -167,6 +168,10 @@ class SavedRun:
     @contextmanager
     def _reading(self, name: str) -> Iterator[Path]:
         try:
+            for file, written in manifest_hashes(self.path).items():
+                unguarded = file.startswith(name) and file.endswith(".safetensors")
+                if unguarded and sha256(self.path / file) != written:
+                    raise ValueError(f"{file} has changed since it was written")
             yield self.path / name
         except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
             raise OzoneError(

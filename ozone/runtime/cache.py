@@ -2,14 +2,13 @@
 
 import hashlib
 import logging
-import uuid
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
+from safetensors.numpy import load
+
+from data_pipeline.files import read_checked, write_checked
 
 log = logging.getLogger(__name__)
 
@@ -28,21 +27,13 @@ def digest(*parts: Any) -> str:
 
 def read_arrays(path: Path) -> dict[str, np.ndarray] | None:
     """The file's arrays, or None if it is missing or damaged and must be made again."""
-    try:
-        return load_file(path)
-    except (OSError, SafetensorError):
-        return None
+    content = read_checked(path)
+    return None if content is None else load(content)
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """Write a cache file whole or not at all. A full or read-only cache only costs time later."""
-    temporary = path.with_name(f".{uuid.uuid4().hex}")
+    """Write a cache file and its checksum. A full or read-only cache only costs time later."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        temporary.write_bytes(content)
-        temporary.replace(path)
+        write_checked(path, content)
     except OSError as error:
         log.warning("Cannot keep %s for later runs: %s.", path, error.strerror)
-    finally:
-        with suppress(OSError):
-            temporary.unlink()

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from data_pipeline.files import read_checked
 from ozone.model.rows import Rows
-from ozone.runtime.cache import digest, read_arrays, write_whole
+from ozone.runtime.cache import digest, write_whole
 from ozone.training.plan import Fit
 
 METHOD_VERSION = 2
@@ -18,16 +19,17 @@ METHOD_VERSION = 2
 class FitCache:
     """Finished fits: in the cache, or in the run folder from an earlier run.
 
-    ``tables`` holds, by network, a digest of the rows that it is fitted to.
+    ``tables`` holds, by network, a digest of the rows that it is fitted to, and ``earlier`` the
+    folder's files by key. A file in the cache is used only if its checksum vouches for it.
     """
 
     tables: Mapping[str, str]
     cache: Path
-    earlier: Mapping[str, Path]
+    earlier: Mapping[str, bytes]
 
     @classmethod
     def of(
-        cls, tables: Mapping[str, Rows], cache: Path, earlier: Mapping[str, Path] | None = None
+        cls, tables: Mapping[str, Rows], cache: Path, earlier: Mapping[str, bytes] | None = None
     ) -> FitCache:
         return cls(
             {network: _digest(rows) for network, rows in tables.items()}, cache, earlier or {}
@@ -37,8 +39,7 @@ class FitCache:
         return f"v{METHOD_VERSION}-{digest(self.tables[fit.network], fit)}"
 
     def find(self, fit: Fit) -> bytes | None:
-        paths = filter(None, [self._path(fit), self.earlier.get(self.key(fit))])
-        return next((path.read_bytes() for path in paths if read_arrays(path)), None)
+        return read_checked(self._path(fit)) or self.earlier.get(self.key(fit))
 
     def keep(self, fit: Fit, content: bytes) -> None:
         write_whole(self._path(fit), content)

@@ -142,9 +142,7 @@ def test_a_damaged_chunk_is_not_cached(server, get, whole):
 
 
 def test_the_benchmark_at_a_tiny_size(tmp_path, monkeypatch):
-    lat, lon, days = 44 - np.arange(48) / 8, -84 + np.arange(80) / 8, regional_download.DATES
-    values = np.random.default_rng(0).uniform(20, 35, (len(days), len(lat), len(lon)))
-    monkeypatch.setattr(synthetic, "CHUNKS", (61, 12, 16))
-    (path,) = synthetic.write_gridmet(tmp_path, "tmmx", values, days, lat, lon)
-    found = regional_download.compare(path, ["DC"]).loc["DC"]
+    monkeypatch.setattr(synthetic, "CHUNKS", (122, 16, 24))
+    regional_download.build(tmp_path, 44 - np.arange(48) / 6, -87 + np.arange(72) / 6)
+    found = regional_download.compare(tmp_path, ["DC"]).loc["DC"]
     assert found["the same"] and found["values"] > 10_000 and found["share of bytes"] < 0.6
