@@ -5,10 +5,11 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-import cf_xarray  # noqa: F401  (adds `Dataset.cf`)
 import numpy as np
 import pandas as pd
 import xarray as xr
+from cf_xarray.criteria import coordinate_criteria
+from xarray.coding.times import decode_cf_datetime
 
 from data_pipeline.errors import FileError
 from data_pipeline.gridded.nearest import KM_PER_DEGREE, MAX_DISTANCE_KM, on_sphere, reach_km
@@ -27,16 +28,19 @@ YEARS = (1800, 2500)
 
 def find_axes(dataset: xr.Dataset) -> dict[str, list[str]]:
     """The variables that may be each axis: those that declare it, then those of a usual name."""
-    with warnings.catch_warnings(action="ignore"):
-        conventions = dataset.set_coords(list(dataset.data_vars)).cf
-        found = conventions.coordinates | conventions.axes
-    axes = {axis: sorted(found.get(axis, [])) for axis in _USUAL_NAMES}
+    declared: dict[str, list[str]] = {axis: [] for axis in _USUAL_NAMES}
+    named: dict[str, list[str]] = {axis: [] for axis in _USUAL_NAMES}
     for name, values in dataset.variables.items():
-        spelled = {plain(name), plain(values.attrs.get("long_name"))}
+        attrs = {key: text for key, text in values.attrs.items() if isinstance(text, str)}
+        spelled = {plain(name), plain(attrs.get("long_name"))}
         for axis, usual in _USUAL_NAMES.items():
-            dated = axis == "T" and " since " in str(values.attrs.get("units"))
-            axes[axis] += [str(name)] if dated or spelled.intersection(usual) else []
-    return axes
+            if any(attrs.get(key) in texts for key, texts in coordinate_criteria[axis].items()):
+                declared[axis].append(str(name))
+            elif spelled.intersection(usual) or (
+                axis == "T" and " since " in attrs.get("units", "")
+            ):
+                named[axis].append(str(name))
+    return {axis: declared[axis] + named[axis] for axis in _USUAL_NAMES}
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,8 +126,9 @@ def read_cells(dataset: xr.Dataset, key: str, axes: dict[str, list[str]], path: 
         values = next((v for v in found if v.ndim and set(v.dims) <= set(field.dims)), None)
         if values is None:
             return None
-        values = values[(0,) * max(values.ndim - 2, 0)]  # WRF repeats them at every time
-        return xr.decode_cf(xr.Dataset({"axis": values}), decode_times=False)["axis"].variable
+        values = values[0] if values.ndim == 3 else values  # WRF repeats them at every time
+        scale, offset = values.attrs.get("scale_factor", 1), values.attrs.get("add_offset", 0)
+        return values.copy(deep=False, data=values.to_numpy() * scale + offset)
 
     lat, lon = axis("latitude"), axis("longitude")
     if lat is not None and lon is not None and lat.ndim == lon.ndim == 2:
@@ -229,16 +234,17 @@ def read_steps(dataset: xr.Dataset, name: str, path: Any) -> pd.DataFrame | None
         return None
     long = length > 32
     month = np.where(long, np.where(start.month == end.month, start.month, 0), middle.month)
-    parts = zip(middle.year, middle.month, middle.day, strict=True)
+    parts = np.array([middle.year, middle.month, middle.day], int)
+    first_year, last_year = np.where(long, [start.year, end.year], parts[0])
     return pd.DataFrame(
         {
-            "label": [f"{y:04d}-{m:02d}-{d:02d}" for y, m, d in parts],
-            "first_year": np.where(long, start.year, middle.year),
-            "last_year": np.where(long, end.year, middle.year),
+            "label": [f"{y:04d}-{m:02d}-{d:02d}" for y, m, d in parts.T.tolist()],
+            "first_year": first_year,
+            "last_year": last_year,
             "month": month,
-            "day": middle.day,
+            "day": parts[2],
             "length": length,
-            "moved": middle.day != stamp.day,
+            "moved": parts[2] != stamp.day,
         }
     )
 
@@ -256,5 +262,5 @@ def _decoded(numbers: np.ndarray, attrs: dict[Any, Any]) -> Any:
         units, calendar = f"days {counted[2]}", "360_day"
     calendar = f"{calendar}_day" if calendar.isdigit() else calendar
     with warnings.catch_warnings(action="ignore"):
-        axis = ("step", numbers, {"units": units, "calendar": calendar})
-        return xr.decode_cf(xr.Dataset(coords={"step": axis})).indexes["step"]
+        dates = decode_cf_datetime(numbers, units, calendar)
+    return pd.DatetimeIndex(dates) if dates.dtype.kind == "M" else xr.CFTimeIndex(dates)

@@ -80,7 +80,7 @@ def _as_other(
     except DataError as error:
         if meanings(texts, WEATHER.values()) and any(f.time for f in fields):
             raise FileError(f"As weather: {not_weather} As warming: {error}") from None
-        if len(fields) != 1 or not fields[0].is_band or fields[0].unit:
+        if len(fields) != 1 or fields[0].name != "band 1" or fields[0].unit:
             raise
         doubt = [f"As warming it would be refused: {error}"]
     else:

@@ -161,9 +161,9 @@ def _dates(field: GridField, notes: list[str]) -> np.ndarray:
             f"'days since 1900-01-01' (found: {time.get('units')!r}).{field.packing_fault} Crop "
             "the original again, keeping its time axis."
         )
-    attrs, first = field.stored.attrs, steps["label"].str[:7].to_numpy(str).astype("M8[M]")
+    attrs, first = field.stored.attrs, steps["label"].to_numpy("U7").astype("M8[M]")
     dates = first.astype("M8[D]") + (steps["day"].to_numpy() - 1)
-    gaps, length = np.diff(np.sort(dates)).astype(int), steps["length"]
+    gaps, length = np.diff(np.sort(dates)).astype(int), steps["length"].to_numpy()
     declared = words([*field.descriptions, attrs.get("cell_methods"), time.get("units")])
     if (
         (length > 1.5).any()
@@ -174,10 +174,10 @@ def _dates(field: GridField, notes: list[str]) -> np.ndarray:
     calendar = str(time.get("calendar", "standard")).lower()
     if calendar.startswith("360") or (dates.astype("M8[M]") != first).any():
         raise FileError(
-            f"{field.path} has a {calendar.replace('_', '-')} calendar ({calendar}), whose days "
-            "are not real dates and cannot be matched to monitors. It may suit --warming."
+            f"{field.path} has a {'360-day' if '360' in calendar else calendar} calendar, whose "
+            "days are not real dates and cannot be matched to monitors. It may suit --warming."
         )
-    if (gaps == 0).any() or length.between(0.001, 0.7).any():
+    if (gaps == 0).any() or ((length > 0) & (length < 0.7)).any():
         raise FileError(
             f"{field.path} has repeated or empty dates, as hourly values do. Reduce it to one time "
             "step for each day, such as the day's maximum."

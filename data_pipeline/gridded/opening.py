@@ -77,11 +77,13 @@ def _raster(path: Path, stack: ExitStack) -> xr.Dataset:
     import rasterio
     import rioxarray
 
-    with warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning):
+    with warnings.catch_warnings(action="ignore"):
         source = stack.enter_context(rasterio.open(path))
-    if source.crs is None or source.transform.b or source.transform.d:
-        raise FileError(f"{path} is not a north-up raster with a coordinate system. Save it so.")
-    bands = rioxarray.open_rasterio(source, masked=True, cache=False, decode_times=False)
+        if source.crs is None or source.transform.b or source.transform.d:
+            raise FileError(
+                f"{path} is not a north-up raster with a coordinate system. Make it one."
+            )
+        bands = rioxarray.open_rasterio(source, masked=True, cache=False, decode_times=False)
     assert isinstance(bands, xr.DataArray)
     stack.callback(bands.close)
     dataset = xr.Dataset(coords={name: bands[name] for name in ("y", "x")}, attrs=source.tags())

@@ -14,6 +14,7 @@ from data_pipeline.gridded.variables import POPULATION, meanings, words
 from data_pipeline.tally import some
 
 STRIP_PIXELS = 8_000_000
+RIM_PIXELS = 4
 MOST_PEOPLE_IN_PIXEL = 1e8
 _USUAL_FILLS = (9999, 32767, 65535, 99999, 999999, 9999999)
 _AREA = r"(km|kilomet(?:er|re)|mi|mile|m|met(?:er|re))s?"
@@ -48,9 +49,12 @@ def read_population(
         columns = np.flatnonzero(abs(cells.x - (west + east) / 2) <= (east - west + abs(width)) / 2)
         if len(rows) and len(columns):
             step = max(1, int((east - west) / abs(width) / shape[1]))
-            left, top = cells.x[columns[0]] - width / 2, cells.y[rows[0]] - height / 2
+            # An average counts only what the raster covers, so a density gets an empty rim.
+            rim = RIM_PIXELS if per_km2 else 0
+            left = cells.x[columns[0]] - width * (0.5 + rim * step)
+            top = cells.y[rows[0]] - height * (0.5 + rim * step)
             reproject(
-                _block_sums(field, rows, columns, step),
+                np.pad(_block_sums(field, rows, columns, step), rim),
                 counts,
                 src_transform=Affine(width * step, 0, left, 0, height * step, top),
                 src_crs=own_crs.to_wkt(),

@@ -28,7 +28,7 @@ _LABELS = {variable.name: variable.label for variable in (HIGH_CHANGE, LOW_CHANG
 
 
 @dataclass(frozen=True)
-class WarmingField:
+class TemperatureChange:
     """The change at each place, what was read, and what the user should check."""
 
     values: dict[str, np.ndarray]
@@ -191,7 +191,7 @@ class WarmingFiles:
     def _periods(self) -> list[list[int]]:
         return [years for years in (self.future, self.baseline) if years]
 
-    def at(self, lat: Any, lon: Any) -> WarmingField:
+    def at(self, lat: Any, lon: Any) -> TemperatureChange:
         """The change at places given in degrees. Each takes the nearest cell that has a value."""
         lat, lon = np.ravel(lat).astype(float), np.ravel(lon).astype(float)
         jobs = [
@@ -205,7 +205,7 @@ class WarmingFiles:
         # Rounding drops single precision's last digits, so that a field of 1.1 is --delta 1.1.
         change = {name: np.round(values, 5) for name, values in change.items()}
         doubts = self._doubts(np.concatenate(list(change.values())))
-        return WarmingField(change, self.notes, list(dict.fromkeys(self.warnings + doubts)))
+        return TemperatureChange(change, self.notes, list(dict.fromkeys(self.warnings + doubts)))
 
     def check(self, lat: Any, lon: Any) -> None:
         """Refuse files that would fail whichever of these places are mapped. This is quick."""
