@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from maps.polygons import read_polygons
     from maps.projection import project
     from maps.region import Region
-    from maps.warming import read_warming
     from maps.zonal.weights import read_weights
 
 __all__ = [
@@ -20,7 +19,6 @@ __all__ = [
     "Region",
     "project",
     "read_polygons",
-    "read_warming",
     "read_weights",
     "states_at",
 ]
@@ -30,14 +28,17 @@ _HOMES = {
     "Region": "region",
     "project": "projection",
     "read_polygons": "polygons",
-    "read_warming": "warming",
     "read_weights": "zonal.weights",
     "states_at": "boundaries",
 }
+# Version 0.1 had these readers here, and users' programs still ask for them. Ours do not.
+_MOVED = {"read_warming": "ozone.data.warming"}
 
 
 def __getattr__(name: str) -> Any:
     """Import the geographic libraries only when a name that needs them is first used."""
+    if name in _MOVED:
+        return getattr(import_module(_MOVED[name]), name)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"maps.{_HOMES[name]}"), name)

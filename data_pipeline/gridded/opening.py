@@ -17,10 +17,9 @@ from data_pipeline.errors import DataError, FileError
 RASTER_SUFFIXES = (".tif", ".tiff", ".geotiff", ".asc", ".img")
 GRID_SUFFIXES = (".nc", ".nc4", *RASTER_SUFFIXES)
 NEEDS_ASCII_PATHS = sys.platform == "win32"
-_RAW: dict[str, Any] = {
-    "cache": False,
-    **dict.fromkeys(("mask_and_scale", "decode_times", "decode_timedelta", "decode_coords"), False),
-}
+_RAW: dict[str, Any] = dict.fromkeys(
+    ("mask_and_scale", "decode_times", "decode_timedelta", "decode_coords"), False
+)
 
 
 @contextmanager
@@ -46,9 +45,11 @@ def _netcdf(path: Path, stack: ExitStack) -> xr.Dataset:
         # The NetCDF library may misspell such a path. Python opens it, and lends the bytes.
         content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         store = xr.backends.NetCDF4DataStore(netCDF4.Dataset("mapped", memory=content))
-        dataset = stack.enter_context(xr.open_dataset(store, **_RAW))
     else:
-        dataset = stack.enter_context(xr.open_dataset(path, engine="netcdf4", **_RAW))
+        store = xr.backends.NetCDF4DataStore.open(str(path.absolute()))
+    stack.callback(store.close)
+    # Half of `xarray.open_dataset`'s time goes on indexes, which nothing here uses.
+    dataset = xr.backends.StoreBackendEntrypoint().open_dataset(store, **_RAW)
     if file.read(3) == b"CDF" and path.stat().st_size < _least_size(dataset):
         raise FileError(f"{path} is truncated, and cannot be read. Download or save it again.")
     return dataset

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.covariates import KELVIN, TEMPERATURES
+from data_pipeline.description import value_span
 from data_pipeline.errors import FileError, SettingError
 from data_pipeline.gridded.fields import open_field
 from data_pipeline.gridded.sampling import CellSampler
-from data_pipeline.gridded.units import checked_unit, conversion
+from data_pipeline.gridded.units import conversion
 from data_pipeline.gridded.variables import HIGH_CHANGE, LOW_CHANGE, MEAN_CHANGE
 from data_pipeline.gridded.warming_layers import BOTH, LayerChooser, WarmingLayer, with_months
 from data_pipeline.season import MONTH_NAMES
@@ -65,13 +66,13 @@ class WarmingFiles:
         self.named = some(self.paths)
         if absent := [path for path in self.paths if not path.is_file()]:
             raise FileError(
-                f"The warming file {absent[0]} does not exist. Give a NetCDF or GeoTIFF file."
+                f"The warming file {absent[0]} "
+                f"{'is a folder' if absent[0].is_dir() else 'does not exist'}. "
+                "Give NetCDF or GeoTIFF files."
             )
         if self.baseline and self.future in ([], self.baseline):
             raise SettingError("--warming-baseline needs other years in --warming-future.")
-        if len(variables) > 2:
-            raise SettingError("--warming-variable takes one name, or the high's and the low's.")
-        chooser = LayerChooser(variables, layers, checked_unit(unit, "--warming-unit"))
+        chooser = LayerChooser(variables, layers, unit)
         found = chooser.layers(self.paths)
         self.layers: list[WarmingLayer] = []
         self.notes: list[str] = []
@@ -205,11 +206,20 @@ class WarmingFiles:
         # Rounding drops single precision's last digits, so that a field of 1.1 is --delta 1.1.
         change = {name: np.round(values, 5) for name, values in change.items()}
         doubts = self._doubts(np.concatenate(list(change.values())))
-        return TemperatureChange(change, self.notes, list(dict.fromkeys(self.warnings + doubts)))
+        spans = (f"{_LABELS[name]} {value_span(change[name], '°C')}" for name in change)
+        notes = [*self.notes, f"Warming as read: {', '.join(spans)}."]
+        return TemperatureChange(change, notes, list(dict.fromkeys(self.warnings + doubts)))
 
-    def check(self, lat: Any, lon: Any) -> None:
-        """Refuse files that would fail whichever of these places are mapped. This is quick."""
-        lat, lon = np.ravel(lat).astype(float), np.ravel(lon).astype(float)
+    def check(self, lat: np.ndarray, lon: np.ndarray) -> None:
+        """Refuse files that would fail at these places. Of a projection's files, read one step."""
+        if not self.baseline:
+            self.at(lat, lon)
+            return
+        for at, terms in self.terms.groupby("layer"):
+            _weighted_sums(self.layers[at], terms[:1], lat, lon, absolute=True)
+
+    def check_any(self, lat: np.ndarray, lon: np.ndarray) -> None:
+        """Refuse files that would fail whichever of these places are mapped."""
         for at, terms in self.terms.groupby("layer"):
             layer = self.layers[at]
             with open_field(layer.path, layer.key) as field:

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.covariates import TEMPERATURES
-from data_pipeline.errors import FileError
+from data_pipeline.errors import FileError, SettingError
 from data_pipeline.gridded.fields import GridField, fields_in
 from data_pipeline.gridded.opening import open_raw
-from data_pipeline.gridded.units import conversion
+from data_pipeline.gridded.units import checked_unit, conversion
 from data_pipeline.gridded.variables import (
     HIGH_CHANGE,
     LOW_CHANGE,
@@ -62,12 +62,16 @@ class WarmingLayer:
 class LayerChooser:
     """Applies --warming-variable, --warming-layer and --warming-unit to files, one by one."""
 
-    def __init__(self, variables: Sequence[str], labels: Sequence[str], unit: str | None) -> None:
+    def __init__(
+        self, variables: Sequence[str] = (), layers: Sequence[str] = (), unit: str | None = None
+    ) -> None:
+        if len(variables) > 2:
+            raise SettingError("--warming-variable takes one name, or the high's and the low's.")
         self.variables = dict(zip(variables, TEMPERATURES, strict=False))
         if len(self.variables) == 1:
             self.variables = dict.fromkeys(self.variables, BOTH)
-        self.unit = unit
-        self.used: dict[str, set[str]] = {label: set() for label in labels}
+        self.unit = checked_unit(unit, "--warming-unit")
+        self.used: dict[str, set[str]] = {label: set() for label in layers}
         self.offered: list[str] = []
         self.ignored: list[str] = []
 

@@ -1,21 +1,77 @@
 """The field of warming that ``--warming`` gives, at a study's cells."""
 
-from data_pipeline.covariates import TEMPERATURES
-from maps import read_warming
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from data_pipeline import DataError
+from data_pipeline.gridded.warming import WarmingFiles
+from maps import Grid, MapError, Region
+from maps.projection import albers
 from ozone.model.rows import Places
 from ozone.response.scenarios import WarmingField
 from ozone.settings import Settings
 
+log = logging.getLogger(__name__)
+
 
 def check_warming(settings: Settings) -> None:
-    """Refuse a warming file that cannot be read, before anything is downloaded."""
-    for path in settings.warming_files:
-        path.open("rb").close()
+    """Refuse warming files that cannot be used, before anything is downloaded."""
+    if not settings.warming:
+        return
+    with _as_map_error():
+        files = _files(settings)
+        if settings.region:
+            grid = Grid.covering(Region.parse(settings.region))
+            files.check(grid.lat[grid.mask], grid.lon[grid.mask])
+        else:  # the monitors will decide the region, somewhere in the contiguous US
+            files.check_any(*np.mgrid[24.5:49.5:0.25, -125:-66.5:0.25].reshape(2, -1))
 
 
 def warming_field(settings: Settings, cells: Places) -> tuple[WarmingField | None, list[str]]:
-    """The field, or None for uniform warming; and notes on how it was read."""
+    """The field, or None for uniform warming, and warnings. What was read is logged."""
     if not settings.warming:
         return None, []
-    field = read_warming(str(settings.warming), cells.lat, cells.lon, settings.season.months)
-    return WarmingField(cells.km, {name: field[name].astype("f4") for name in TEMPERATURES}), []
+    with _as_map_error():
+        read = _files(settings).at(cells.lat, cells.lon)
+    for note in read.notes:
+        log.info(note)
+    change = {name: values.astype("f4") for name, values in read.values.items()}
+    return WarmingField(cells.km, change), read.warnings
+
+
+def read_warming(
+    path: str | Path, lat: ArrayLike, lon: ArrayLike, months: Sequence[int]
+) -> dict[str, np.ndarray]:
+    """A file's change in ``tmmx`` and ``tmmn``, in °C, each of shape (months, places)."""
+    with _as_map_error():
+        read = WarmingFiles(path, months).at(lat, lon)
+    for warning in read.warnings:
+        log.warning(warning)
+    return read.values
+
+
+def _files(settings: Settings) -> WarmingFiles:
+    return WarmingFiles(
+        settings.warming_files,
+        settings.season.months,
+        baseline=settings.warming_baseline or (),
+        future=settings.warming_future or (),
+        variables=settings.warming_variable,
+        layers=settings.warming_layer,
+        unit=settings.warming_unit,
+    )
+
+
+@contextmanager
+def _as_map_error() -> Iterator[None]:
+    """Users' programs catch ``MapError`` for a fault in a warming file."""
+    albers()  # a broken PROJ is named as such, and not blamed on the file
+    try:
+        yield
+    except DataError as error:
+        raise MapError(str(error)) from None

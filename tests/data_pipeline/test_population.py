@@ -93,7 +93,7 @@ def test_a_name_that_suggests_density_is_pointed_out(tmp_path):
 def test_a_fill_value_counts_as_nobody_only_if_declared(fill, dtype, tmp_path):
     values = np.where(np.eye(5), fill, 10)
     assert read(tmp_path, values, dtype=dtype, nodata=fill)[0].sum() == pytest.approx(200, rel=1e-3)
-    with pytest.raises(DataError, match="fill value.*nodata") as refusal:
+    with pytest.raises(DataError, match=r"fill value.*nodata") as refusal:
         read(tmp_path, values, dtype=dtype)
     assert str(fill) in str(refusal.value)
 

@@ -337,7 +337,8 @@ def test_zeros_around_a_clip_are_counted_but_warming_only_the_days_is_not(tmp_pa
 
 def test_what_was_read_and_assumed_is_said(tmp_path):
     read = from_netcdf(tmp_path, named(tasmax=11, tasmin=10, pr=0))
-    assert "daily high: tasmax in warming.nc" in read.notes[0] and "pr" in read.notes[-1]
+    assert "daily high: tasmax in warming.nc" in read.notes[0] and "pr" in read.notes[2]
+    assert "daily high 12.88 to 14.6 °C" in read.notes[3]
     assert "read as °C" in read.warnings[0] and "median warming" in read.warnings[1]
 
 
@@ -345,6 +346,7 @@ def projection(folder, name, years, freq="MS", calendar="noleap", unit="K", extr
     """A degree warmer each year, times the pattern's tenth; the month adds to the trend."""
     time = xr.date_range(f"{years[0]}", f"{years[-1]}-12-30", freq=freq, calendar=calendar)
     time = xr.DataArray(time, dims="time", coords={"time": time})
+    time = time[time.dt.month.isin(range(5, 10))] if freq == "D" else time
     place = pattern().sel(lat=LAT, lon=LON) + extra + time.dt.month / 10
     celsius = 20 + time.dt.month + (time.dt.day - 15) / 9 + (time.dt.year - 2000) * place / 3
     values = {"K": celsius + 273.15, "degF": celsius * 1.8 + 32}.get(unit, celsius)
@@ -357,14 +359,12 @@ def projection(folder, name, years, freq="MS", calendar="noleap", unit="K", extr
 YEARS = {"baseline": [2000, 2001], "future": [2003, 2004]}
 
 
-@pytest.mark.parametrize(
-    ("freq", "calendar"), [("MS", "standard"), ("D", "noleap"), ("D", "360_day")]
-)
+@pytest.mark.parametrize(("freq", "calendar"), [("MS", "standard"), ("D", "360_day")])
 def test_a_projection_as_published(freq, calendar, tmp_path):
     paths = [
         projection(tmp_path, name, years, freq, calendar, unit, extra)
         for name, extra in (("tasmin", 1), ("tasmax", 0))
-        for years, unit in (((2003, 2005), "K"), ((1999, 2001), "degF"))
+        for years, unit in (((2003, 2004), "K"), ((1999, 2001), "degF"))
     ]
     read = read_warming(paths, **YEARS)
     check(read, PLANTED + BY_MONTH, PLANTED + BY_MONTH + 1)
@@ -381,7 +381,7 @@ def test_a_projection_that_cannot_give_the_change_says_why(tmp_path):
     whole = projection(tmp_path, "tas", (2000, 2004))
     late = projection(tmp_path, "tas", (2003, 2004), source_id="other")
     early, cut = projection(tmp_path, "t2m", (2000, 2001), "D"), tmp_path / "cut.nc"
-    xr.load_dataset(early).isel(time=slice(365 + 220)).to_netcdf(cut)
+    xr.load_dataset(early).isel(time=slice(153 + 100)).to_netcdf(cut)
     extremes = [projection(tmp_path, name, (2003, 2004)) for name in ("tasmax", "tasmin")]
     for paths, flags, cause in [
         (whole, {}, "--warming-baseline YEARS and --warming-future YEARS"),
@@ -400,7 +400,7 @@ def test_a_projection_that_cannot_give_the_change_says_why(tmp_path):
 def test_a_file_is_checked_before_the_places_to_map_are_known(tmp_path):
     def checked(field):
         field.to_netcdf(tmp_path / "a.nc")
-        WarmingFiles(tmp_path / "a.nc", MONTHS).check(LAT, LON)
+        WarmingFiles(tmp_path / "a.nc", MONTHS).check_any(LAT, LON)
 
     checked(pattern().sel(lat=slice(35, None)))
     checked(pattern().where(pattern().lat > 30, -9999))

@@ -8,6 +8,7 @@ import xarray as xr
 from data_pipeline import DataError, sample_weather, weather_at
 from data_pipeline.gridded import description, opening, sampling
 from data_pipeline.gridded.description import describe_grid
+from data_pipeline.gridded.weather import weather_grids
 from tests.data_pipeline.made import points, saved
 from tests.data_pipeline.made_grids import PROJECTIONS, projected, raster
 
@@ -161,7 +162,8 @@ def test_a_description_gives_kind_values_dates_places_and_what_is_ignored(tmp_pa
     path = saved(series().merge(series("snow")), tmp_path / "a.nc")
     found = describe_grid(path)
     assert found.variables == ["tmmx from tmax (°C): 20 to 30 °C"] and found.ignored == ["snow"]
-    assert found.dates == "3, 2021-07-14 to 2021-07-16" and "longitudes -90.0 to" in found.places
+    assert found.dates == "2021-07-14 to 2021-07-16 (3 steps)"
+    assert "longitudes -90.0 to" in found.places
     monkeypatch.setattr(description, "MOST_VALUES", 0)
     assert describe_grid(path).variables[0].endswith("30 to 30 °C in a sample")
 
@@ -171,12 +173,27 @@ def test_each_kind_of_grid_is_told_apart(tmp_path):
         return describe_grid(raster(tmp_path / "a.tif", [[[value]]], (-90, 40), 1, labels))
 
     assert band(3.6, "warming (degF)").variables == ["tmmx: 2 to 2 °C", "tmmn: 2 to 2 °C"]
-    assert band(2, "tasmin").variables == ["tmmn from tasmin: 2 to 2 °C"]
+    assert band(2, "tasmin").variables == ["tmmn: 2 to 2 °C"]
     assert band(3, "people").kind == band(300).kind == "population (--weights)"
     assert "scale factor" in band(200, "warming").refusal
     monthly = describe_grid(saved(series(stamps=(0, 31, 62)), tmp_path / "a.nc"))
     assert "--warming-baseline" in monthly.kind and "monthly" in monthly.notes[0]
     assert "cannot be read" in describe_grid(tmp_path / "absent.nc").refusal
+
+
+def test_a_description_follows_the_warming_flags(tmp_path):
+    path = raster(tmp_path / "a.tif", [[[9]], [[3.6]]], (-90, 40), 1, ("ssp585", "ssp245"))
+    assert "ssp585, ssp245" in describe_grid(path).refusal
+    found = describe_grid(path, warming={"layers": ["ssp245"], "unit": "F", "future": None})
+    assert found.variables[0] == "tmmx: 2 to 2 °C" and found.ignored == ["ssp585"]
+
+
+def test_a_run_has_one_line_for_each_variable(tmp_path):
+    paths = [saved(series(stamps=np.arange(3) + at), tmp_path / f"{at}.nc") for at in (0, 7)]
+    assert description.weather_summary(weather_grids(paths, [])) == [
+        "Weather: tmmx from tmax (°C) in 0.nc and 1 more, 2021-07-14 to 2021-07-23 "
+        "(6 days with data)."
+    ]
 
 
 def test_real_grids_that_are_not_gridmet(real):

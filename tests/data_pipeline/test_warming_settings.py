@@ -1,0 +1,50 @@
+"""The --warming flags, from settings to the field at a study's cells."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import maps
+import ozone
+from ozone.data.warming import check_warming, warming_field
+from tests.data_pipeline.made_grids import raster
+
+
+def settings(tmp_path, values, **flags):
+    axes = {"year": [2000, 2050], "lat": np.arange(38, 41.0), "lon": np.arange(-77, -74.0)}
+    field = xr.DataArray(np.ones((2, 3, 3)) * np.reshape(values, (2, 1, 1)), axes, name="hot")
+    field.expand_dims(scenario=["a", "b"]).to_netcdf(tmp_path / "a.nc")
+    flags = {"warming_future": "2050", "warming_layer": "b", "warming_unit": "F"} | flags
+    return ozone.Settings(year=2025, warming=tmp_path / "a.nc", warming_variable="hot", **flags)
+
+
+def test_every_flag_reaches_the_reader(tmp_path, caplog):
+    caplog.set_level("INFO", "ozone")
+    given = settings(tmp_path, [80, 83.6], warming_baseline="2000", region="Delaware")
+    check_warming(given)
+    cells = SimpleNamespace(lat=[39.0], lon=[-75.5], km=np.zeros((1, 3)))
+    field, warnings = warming_field(given, cells)
+    assert field.change["tmmn"].tolist() == [[2.0]] * 5 and not warnings
+    assert "mean of 2050 less that of 2000" in caplog.text
+
+
+def test_the_released_reader_keeps_its_name_its_result_and_its_error(tmp_path):
+    path = raster(tmp_path / "a.tif", [[[2]]], (-76, 39.5), 1)
+    assert maps.read_warming(path, [39], [-75.5], [6, 7])["tmmx"].tolist() == [[2], [2]]
+    with pytest.raises(maps.MapError, match="misses the region"):
+        maps.read_warming(path, [30], [-100], [6, 7])
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ({}, "absolute temperatures"),
+        ({"warming_baseline": "1990"}, "1990"),
+        ({"warming_baseline": "2000", "region": ["Delaware", "Ohio"]}, "misses the region"),
+    ],
+)
+def test_a_bad_file_is_a_map_error_before_any_download(flags, cause, tmp_path):
+    with pytest.raises(ozone.MapError, match=cause):
+        check_warming(settings(tmp_path, [80, 83.6], **flags))
