@@ -31,14 +31,10 @@ _HOMES = {
     "read_weights": "zonal.weights",
     "states_at": "boundaries",
 }
-# Version 0.1 had these readers here, and users' programs still ask for them. Ours do not.
-_MOVED = {"read_warming": "ozone.data.warming"}
 
 
 def __getattr__(name: str) -> Any:
     """Import the geographic libraries only when a name that needs them is first used."""
-    if name in _MOVED:
-        return getattr(import_module(_MOVED[name]), name)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"maps.{_HOMES[name]}"), name)

@@ -1,12 +1,10 @@
 """The field of warming that ``--warming`` gives, at a study's cells."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from data_pipeline import DataError
 from data_pipeline.gridded.warming import WarmingFiles
@@ -42,17 +40,6 @@ def warming_field(settings: Settings, cells: Places) -> tuple[WarmingField | Non
         log.info(note)
     change = {name: values.astype("f4") for name, values in read.values.items()}
     return WarmingField(cells.km, change), read.warnings
-
-
-def read_warming(
-    path: str | Path, lat: ArrayLike, lon: ArrayLike, months: Sequence[int]
-) -> dict[str, np.ndarray]:
-    """A file's change in ``tmmx`` and ``tmmn``, in °C, each of shape (months, places)."""
-    with _as_map_error():
-        read = WarmingFiles(path, months).at(lat, lon)
-    for warning in read.warnings:
-        log.warning(warning)
-    return read.values
 
 
 def _files(settings: Settings) -> WarmingFiles:

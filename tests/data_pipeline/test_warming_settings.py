@@ -6,10 +6,8 @@ import numpy as np
 import pytest
 import xarray as xr
 
-import maps
 import ozone
 from ozone.data.warming import check_warming, warming_field
-from tests.data_pipeline.made_grids import raster
 
 
 def settings(tmp_path, values, **flags):
@@ -28,13 +26,6 @@ def test_every_flag_reaches_the_reader(tmp_path, caplog):
     field, warnings = warming_field(given, cells)
     assert field.change["tmmn"].tolist() == [[2.0]] * 5 and not warnings
     assert "mean of 2050 less that of 2000" in caplog.text
-
-
-def test_the_released_reader_keeps_its_name_its_result_and_its_error(tmp_path):
-    path = raster(tmp_path / "a.tif", [[[2]]], (-76, 39.5), 1)
-    assert maps.read_warming(path, [39], [-75.5], [6, 7])["tmmx"].tolist() == [[2], [2]]
-    with pytest.raises(maps.MapError, match="misses the region"):
-        maps.read_warming(path, [30], [-100], [6, 7])
 
 
 @pytest.mark.parametrize(
