@@ -84,7 +84,7 @@ def training_table(
     options = checked_options(pollutant, events, date_order, unit)
     season, years = Season.parse(season), checked_years(years)
     variables, notes = checked_variables(variables), list(inputs.notes)
-    tables, exclusions = monitor_tables(inputs.aqs, notes), read_exclusions(exclude, date_order)
+    tables, exclusions = monitor_tables(inputs.aqs, notes), read_exclusions(exclude, options, notes)
     grids = weather_grids(inputs.gridmet, notes)
     grids = needed_grids(grids, variables, season_days(season, years))
     files = [(file,) for file in (*tables, *grid_paths(grids))]

@@ -9,10 +9,11 @@ import numpy as np
 from data_pipeline.errors import FileError
 from data_pipeline.monitors import layouts
 from data_pipeline.monitors.records import Options
-from data_pipeline.monitors.selection import NO, YES, names_another, names_it
+from data_pipeline.monitors.selection import NO, YES, names_another, names_it, names_some_pollutant
 from data_pipeline.monitors.sites import site_codes
-from data_pipeline.pollutants import POLLUTANTS, Pollutant
-from data_pipeline.tables.cells import is_missing
+from data_pipeline.monitors.unread import as_dates, unread_columns
+from data_pipeline.pollutants import Pollutant
+from data_pipeline.tables.cells import Column, is_missing
 from data_pipeline.tables.containers import open_sheets
 from data_pipeline.tables.sheets import Sheet
 from data_pipeline.tables.specs import ColumnSpec, TableSpec, column_flag, plain
@@ -26,13 +27,14 @@ _START = "(date|day)?(start|starting|begin|from|1st)(date|day|time|datetime)?(lo
 _NOTES = (
     r"|notes?|reasons?|comments?|remarks?|description|unnamed\d+|x|.*(lastchange|added|updated).*"
 )
+_NOT_EXCLUDED = ("keep", "kept", "include", "rejected", "denied", "pending", "notconcurred")
 _COLUMNS = (
     replace(layouts.DATE, required=False, otherwise=(f"{layouts.DATE.otherwise[0]}|{_START}",)),
     *(layouts.END, layouts.POC, layouts.CODE, layouts.POLLUTANT),
     ColumnSpec("exclude", "excluded?|drop|remove|omit"),
 )
 _REFUSED = {
-    "(n|num|numberof)?days|duration(days)?|length|(start|end|begin)?hours?": (
+    "(n|num|numberof)?(days|nights|weeks)|duration(days)?|length|(start|end|begin)?hours?": (
         "Give the first day as date and the last as end_date: whole days are left out."
     ),
     "keep|included?|use|action": "List only what is to be left out, and delete the column.",
@@ -55,8 +57,6 @@ def read_exclusions(
     source: Any, options: Options, notes: list[str] | None = None
 ) -> list[Exclusion]:
     """The entries that concern the pollutant. What is passed over goes in `notes`."""
-    if not isinstance(options, Options):  # TEMPORARY
-        options = Options(layouts.POLLUTANTS["ozone"], date_order=options)
     tables = (
         [] if source is None else exclusion_tables(source, options, [] if notes is None else notes)
     )
@@ -83,33 +83,34 @@ def _table(sheet: Sheet, options: Options, notes: list[str]) -> UserTable:
     if not spec.match(sheet.header, options.columns).keys() & {"site", "number", "date"}:
         raise unclear
     table = read_sheet(sheet, spec, options.columns, options.date_order)
+    if not len(table):
+        notes.append(f"{sheet.name} lists nothing to exclude.")
     unread = [heading for heading in table.ignored if not re.fullmatch(_NOTES, plain(heading))]
     if not unread:
         return table
     # Where a row has no site or no date, a column not understood may hold it.
     site = table.text("number" if "number" in table else "site")
     is_open = site.missing(EVERY) | table.text("date").missing(EVERY)
-    cells, lines = sheet.read([sheet.header.index(heading) for heading in unread])
-    for at, column in cells.items():
-        if not column.missing()[np.searchsorted(lines, table.lines[is_open])].all():
+    for heading, column in unread_columns(table).items():
+        if heading in unread and not column.missing()[is_open].all():
             raise unclear
-        if role := _looks_like([text for text in column.texts if not is_missing(text)]):
+        if heading in unread and (role := _looks_like(column)):
             raise FileError(
-                f"Cannot tell what the column {sheet.header[at]!r} ({some(column.texts)}) of "
+                f"Cannot tell what the column {heading!r} ({some(column.texts)}) of "
                 f"{sheet.name} means. Delete it, or have it read with {column_flag(role)}."
             )
     notes.append(f"Ignored the column(s) {some(unread, 6)} of {sheet.name}.")
     return table
 
 
-def _looks_like(texts: list[str]) -> str:
+def _looks_like(column: Column) -> str:
     """The role that a column's cells suggest, or ""."""
-    labels = set(map(plain, texts))
-    if labels & set(NO) and labels <= {*YES, *NO}:
+    labels = {plain(text) for text in column.texts if not is_missing(text)}
+    if labels & set(_NOT_EXCLUDED) or (labels & set(NO) and labels <= {*YES, *NO}):
         return "exclude"
-    if any(re.fullmatch(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}([T ].*)?", text) for text in texts):
+    if not np.isnat(as_dates(column)).all():
         return "end"
-    return "pollutant" if labels & ({"o3", *POLLUTANTS} - {"co"}) else ""
+    return "pollutant" if names_some_pollutant(column.texts) else ""
 
 
 def entries(table: UserTable, pollutant: Pollutant) -> list[Exclusion]:

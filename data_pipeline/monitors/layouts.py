@@ -73,8 +73,8 @@ _MEANINGS = (
     ),
 )
 _MDA8 = (
-    "(?=.*(mda8|8h|dma?8))"
-    "(daily|o3|ozone|max(imum)?|8h(r|our)?|mda8|dma?8h?|avg|average|mean"
+    "(?=.*(8|eight))"
+    "(daily|o3|ozone|max(imum)?8?|(8|eight)h(r|our)?|mda8|md8a|dma?8h?|avg|average|mean"
     "|conc(entration)?|obs(erved)?|value)+"
 )
 _SUMMARY_COLUMNS = {"validdaycount", "requireddaycount", "quarterlycriteriamet"}

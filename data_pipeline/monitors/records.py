@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.errors import FileError
-from data_pipeline.monitors import layouts, selection, units
+from data_pipeline.monitors import layouts, selection, units, unread
 from data_pipeline.monitors.layouts import Layout
 from data_pipeline.monitors.sites import positions, sites
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import digits, is_missing
 from data_pipeline.tables.dates import TIME_OF_DAY, check_local
 from data_pipeline.tables.sheets import Sheet
-from data_pipeline.tables.specs import ColumnSpec, TableSpec, column_flag, plain
+from data_pipeline.tables.specs import ColumnSpec, TableSpec, plain
 from data_pipeline.tables.table import UserTable, read_sheet
 from data_pipeline.tally import Tally, some
 
@@ -110,6 +110,8 @@ def _records(table: UserTable, layout: Layout, options: Options, tally: Tally) -
     lat, lon = positions(table, options.position)
     site, abroad = sites(table, lat, lon, layout.from_epa)
     dates, raw, poc, percent = (table.values(role) for role in ("date", "value", "poc", "percent"))
+    if not layout.from_epa:
+        tally.warnings += unread.check_reading(table, pollutant, options.columns)
     _check_daily(table, site.codes, dates, pollutant)
     values, stated, bad_unit = units.converted(table, raw, layout, pollutant, options.unit)
     faults = {
@@ -147,8 +149,9 @@ def _records(table: UserTable, layout: Layout, options: Options, tally: Tally) -
         columns = {role: column[keep] for role, column in columns.items()}
     selection.check_unmixed(table, layout, columns)
     if not layout.from_epa:
-        selection.check_repeats(table, columns, tally)
-        tally.warnings += _doubts(table, site.texts, options)
+        rows = {role: columns[role] for role in ("site", "date", "poc", "value")}
+        tally.warnings += unread.check_repeats(table, pd.DataFrame(rows, np.flatnonzero(keep)))
+        tally.warnings += _site_notes(table, site.texts)
 
     extra = {}
     for role in (column.role for column in options.extra if column.role in table):
@@ -174,19 +177,11 @@ def _records(table: UserTable, layout: Layout, options: Options, tally: Tally) -
     return Records(origin, columns, extra, site.texts, texts, placed="lat" not in table)
 
 
-def _doubts(table: UserTable, names: list[str], options: Options) -> Iterator[str]:
-    """What a user should know of how their own table was read."""
+def _site_notes(table: UserTable, names: list[str]) -> Iterator[str]:
     if "site" not in table and "number" not in table:
         yield f"{table.name} has no site column. Its {len(names):,} site(s): {some(names)}."
     if garbled := [name for name in names if "\\x" in name]:
         yield f"{table.name} is not UTF-8, so a site is spelled {garbled[0]}. Save it as CSV UTF-8."
-    read, pattern = table.headings["value"], layouts.pollutant_names(options.pollutant)
-    rivals = [h for h in table.ignored if re.search(pattern, plain(h))]
-    if rivals and "value" not in options.columns and "8" not in read:
-        yield (
-            f"Read {read!r} of {table.name} as the {options.pollutant.statistic}, and not "
-            f"{some(rivals)}. Choose another with {column_flag('value')}."
-        )
 
 
 def _check_daily(
@@ -195,7 +190,7 @@ def _check_daily(
     """Refuse rows that are not each one local day of one sample duration."""
     fix = f"Reduce it to one {pollutant.statistic} a day."
     column = table.text("date")
-    if {plain(text) for text in table.text("zone").texts} & {"utc", "gmt", "z"}:
+    if any(re.fullmatch("(etc)?(utc|gmt|z)0*", plain(t)) for t in table.text("zone").texts):
         check_local(column, table.headings["date"], table.where, in_utc=True)
     if len({time[0] for time in map(TIME_OF_DAY.search, column.texts) if time}) > 1:
         stamps = pd.DataFrame({"site": site, "date": dates, "stamp": column.codes}).dropna()

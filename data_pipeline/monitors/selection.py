@@ -9,8 +9,8 @@ import pandas as pd
 from data_pipeline.errors import FileError
 from data_pipeline.monitors.layouts import DOWNLOAD, Layout, pollutant_names
 from data_pipeline.pollutants import Pollutant
-from data_pipeline.tables.cells import digits, is_missing, number
-from data_pipeline.tables.specs import ColumnSpec, column_flag, plain
+from data_pipeline.tables.cells import digits, is_missing
+from data_pipeline.tables.specs import ColumnSpec, plain
 from data_pipeline.tables.table import UserTable
 from data_pipeline.tally import Tally, some
 
@@ -22,8 +22,6 @@ YES, NO = ("1", "10", "true", "t", "yes", "y", "x"), ("0", "00", "false", "f", "
 DISTINCT_SHARE = 0.05
 """Two values of a monitor-day that differ by more than this share are not one value rounded."""
 MIN_MIXED_DAYS = 5
-SIDE_BY_SIDE = 0.85
-"""On most days, the lower of two monitors at a site reads more than this share of the higher."""
 _BAD = ("invalid", "bad", "fail", "failed", "rejected", "void")
 _GOOD = ("valid", "good", "ok", "pass", "passed", "final", "validated")
 _NAMES = {
@@ -35,6 +33,11 @@ _NAMES = {
     "42401": ("so2", "sulfurdioxide", "sulphurdioxide"),
     "42101": ("co", "carbonmonoxide"),
 }
+_OTHER_THINGS = re.compile(
+    "no[xy]?|nitricoxide|t?vocs?|hcho|co2|ch4|nh3|h2s|pm1?|bc|blackcarbon|aqi"
+    "|(air)?temp(erature)?|tm(ax|in|mx|mn)|rh|(relative)?humidity|w[sd]|wind(speed)?"
+)
+"""What else a monitoring station measures."""
 
 
 def selected_rows(
@@ -67,7 +70,7 @@ def selected_rows(
         table = without("duration", OTHER_DURATION, lambda t: plain(t) not in {"", *durations})
     if (hours := _hours(pollutant.durations)) and "duration" not in table:
         table = without("standard", OTHER_DURATION, lambda t: bool(_hours([t]) - hours))
-    table = without("statistic", OTHER_DURATION, lambda t: _is_other_statistic(t, pollutant))
+    table = without("statistic", OTHER_DURATION, lambda t: is_other_statistic(t, pollutant))
     for role, bad, good in (("valid", _BAD + NO, _GOOD + YES), ("quality", _BAD, _GOOD)):
         table = without(role, INVALID, lambda t, bad=bad: plain(t) in bad)  # type: ignore[misc]
         if marks := [
@@ -80,7 +83,8 @@ def selected_rows(
 
     given = [text for text in table.text("pollutant").texts if not is_missing(text)]
     unknown = dict.fromkeys(text for text in given if not names_it(text, pollutant))
-    if any(text not in unknown for text in given):
+    others = pollutant.code in _NAMES and all(_OTHER_THINGS.fullmatch(plain(t)) for t in unknown)
+    if others or any(text not in unknown for text in given):
         return without("pollutant", OTHER_POLLUTANT, unknown.__contains__, warn=True)
     if len(set(map(plain, unknown))) > 1:
         raise FileError(
@@ -105,7 +109,7 @@ def _hours(labels: Iterable[str]) -> set[str]:
     return {hours for label in labels for hours in re.findall(pattern, label.lower())}
 
 
-def _is_other_statistic(text: str, pollutant: Pollutant) -> bool:
+def is_other_statistic(text: str, pollutant: Pollutant) -> bool:
     """Whether a label such as "mean" or "1-hour max" is not the pollutant's daily statistic."""
     name, wants_maximum = plain(text), "maximum" in pollutant.statistic
     if not wants_maximum and "mean" not in pollutant.statistic:
@@ -121,7 +125,7 @@ def names_it(text: str, pollutant: Pollutant) -> bool:
     """Whether a label is a name or the code of the pollutant."""
     names = [pollutant_names(pollutant), pollutant.code, *_NAMES.get(pollutant.code, ())]
     unit = ColumnSpec("", "|".join(names)).unit_in(text)
-    return unit is not None and not _is_other_statistic(unit, pollutant)
+    return unit is not None and not is_other_statistic(unit, pollutant)
 
 
 def names_another(text: str, pollutant: Pollutant, from_epa: bool = False) -> bool:
@@ -133,6 +137,12 @@ def names_another(text: str, pollutant: Pollutant, from_epa: bool = False) -> bo
     name = plain(text)
     others = (other for code in _NAMES.keys() - {pollutant.code} for other in _NAMES[code])
     return any(name == other or (other != "co" and name.startswith(other)) for other in others)
+
+
+def names_some_pollutant(labels: Iterable[str], but: Pollutant | None = None) -> bool:
+    """Whether any label is just a pollutant's name. CO and NO may be a state and an answer."""
+    known = {"nox", "pm", *(name for names in _NAMES.values() for name in names)} - {"co"}
+    return any(plain(t) in known and not (but and names_it(t, but)) for t in labels)
 
 
 def check_unmixed(table: UserTable, layout: Layout, columns: dict[str, np.ndarray]) -> None:
@@ -152,39 +162,3 @@ def check_unmixed(table: UserTable, layout: Layout, columns: dict[str, np.ndarra
             f"{' or '.join(lacking)} column to choose by. Use a copy that has it, or reduce hourly "
             "data to one value a day."
         )
-
-
-def check_repeats(table: UserTable, columns: dict[str, np.ndarray], tally: Tally) -> None:
-    """Refuse to average a site-day's rows that some column shows to be of different kinds.
-
-    Such a column, whatever it is called, has a few labels that come back day after day. Values
-    as close as those of monitors side by side are averaged, with a warning.
-    """
-    keys = ["site", "date", "poc"]
-    rows = pd.DataFrame({role: columns[role] for role in (*keys, "value", "line")})
-    rows = rows.drop_duplicates([*keys, "value"])
-    rows = rows[rows.duplicated(keys, keep=False)]
-    suspects = [
-        table.matched[r][0].position for r in ("pollutant", "statistic", "source") if r in table
-    ]
-    suspects += [table.sheet.header.index(heading) for heading in table.ignored]
-    if rows.empty or not suspects or "monitor" in table:
-        return
-    cells, lines = table.sheet.read(suspects)
-    for at, column in cells.items():
-        kinds = column.select(np.searchsorted(lines, rows["line"]))
-        days = rows.assign(kind=kinds.codes).groupby(keys)
-        are_labels = len(kinds.texts) < len(rows) or np.isnan(kinds.numbers(number)).any()
-        if len(kinds.texts) > 9 or not are_labels or "airnow" in map(plain, kinds.texts):
-            continue
-        if (days["kind"].nunique() > 1).mean() > 0.5:
-            found = (
-                f"{table.sheet.where(rows['line'].min())} starts site-days with several values, "
-                f"which the column {table.sheet.header[at]!r} tells apart ({some(kinds.texts)})."
-            )
-            if (days["value"].min() / days["value"].max()).median() < SIDE_BY_SIDE:
-                raise FileError(
-                    f"{found} Keep one kind of row or, if they are monitors to be averaged, say "
-                    f"so with {column_flag('monitor')}."
-                )
-            tally.warnings.append(f"{found} They are averaged, as monitors side by side.")

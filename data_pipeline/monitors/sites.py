@@ -70,21 +70,22 @@ def sites(
         return _by_position(table, lat, lon), np.zeros(len(table), bool)
     column = site_codes(table)
     names, abroad = list(column.texts), np.zeros(len(column.texts), bool)
-    trusted = from_epa or "number" in table
-    places = (
-        None if trusted else pd.DataFrame({"lat": lat, "lon": lon}).groupby(column.codes).median()
-    )
     for at, name in enumerate(names):
         if re.fullmatch(r"(\d\d?|CC)\d{7}", name):
             code = name.zfill(9)
-            if places is None or code[:2] == "CC" or _lies_in(code[:2], *places.loc[at]):
-                names[at], abroad[at] = code, code[:2] in _OUTSIDE_STATES
+            state, outside = code[:2], code[:2] in _OUTSIDE_STATES
+            trusted = "number" in table or state == "CC" or (from_epa and not outside)
+            if not trusted and state in _BOUNDS:
+                rows = column.codes == at
+                trusted = _lies_in(state, lat[rows], lon[rows])
+            if trusted:
+                names[at], abroad[at] = code, outside
     return Column(names, column.codes), abroad[column.codes]
 
 
-def _lies_in(state: str, lat: float, lon: float) -> bool:
-    south, north, west, east = _BOUNDS.get(state, (np.nan,) * 4)
-    return south <= lat <= north and west <= lon <= east
+def _lies_in(state: str, lat: np.ndarray, lon: np.ndarray) -> bool:
+    south, north, west, east = _BOUNDS[state]
+    return bool(((south <= lat) & (lat <= north) & (west <= lon) & (lon <= east)).any())
 
 
 def _by_position(table: UserTable, lat: np.ndarray, lon: np.ndarray) -> Column:

@@ -30,7 +30,10 @@ class Column:
     @classmethod
     def of(cls, cells: pd.Series) -> "Column":
         """From a DataFrame's column."""
-        codes, values = pd.factorize(cells)
+        try:
+            codes, values = pd.factorize(cells)
+        except (TypeError, NotImplementedError):  # lists or the like
+            codes, values = pd.factorize(cells.map(str))
         codes, array = np.where(codes < 0, len(values), codes), values.to_numpy()
         if array.dtype.kind in "iuf":
             gap = np.full(
@@ -111,7 +114,9 @@ def decoded(data: bytes) -> str:
 @lru_cache(2**14)
 def tidy(cell: str) -> str:
     """A cell without padding, or the marks that make a spreadsheet keep it as text."""
-    text = unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip().strip("\u200b\ufeff\x1a")
+    text = (
+        unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip().strip("\u200b\ufeff\x1a\0")
+    )
     return text.removeprefix("=").strip("\"'").strip()
 
 
@@ -144,6 +149,7 @@ def number(text: str, decimal: str = ".") -> float:
     (0.041, 1234.0, 1.234, -3.0)
     """
     text = unicodedata.normalize("NFKC", text).replace("−", "-").removesuffix("%").strip()
+    text = re.sub(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2", text)  # as accountants write −3
     if _GROUPED[decimal].fullmatch(text):
         text = re.sub(rf"[^-\d{decimal}]", "", text)
     try:

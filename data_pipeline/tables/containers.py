@@ -20,7 +20,7 @@ from data_pipeline.errors import DataError, FileError, UnknownFileError
 from data_pipeline.files import existing, is_clutter, unreadable
 from data_pipeline.tables.cells import Column, decoded
 from data_pipeline.tables.delimited import text_sheet
-from data_pipeline.tables.sheets import HEADER_SEARCH_ROWS, Sheet, frame_sheet
+from data_pipeline.tables.sheets import HEADER_SEARCH_ROWS, Sheet, frame_sheet, with_whole_dates
 from data_pipeline.tables.specs import TableSpec
 
 MAX_UNPACKED_BYTES = 4 * 10**9
@@ -40,14 +40,16 @@ def open_sheets(
     columns: Mapping[str, str] | None = None,
 ) -> Iterator[Iterator[Sheet]]:
     """The tables in a file, each to be read before the next. Parts passed over go in `notes`."""
+    dated = any(column.kind == "date" for column in spec.columns)
+    prepare = with_whole_dates if dated else lambda sheet: sheet
     if isinstance(source, pd.DataFrame):
-        yield iter([frame_sheet(source, "the DataFrame")])
+        yield iter([prepare(frame_sheet(source, "the DataFrame"))])
         return
     path = existing(source)
     try:
         with path.open("rb") as stream:
             _check_size(path.stat().st_size, str(path), MAX_UNPACKED_BYTES)
-            yield _Unpacker(spec, columns, notes).sheets(stream, str(path), depth=0)
+            yield map(prepare, _Unpacker(spec, columns, notes).sheets(stream, str(path), depth=0))
     except _DAMAGE as error:
         raise FileError(
             f"{path} is truncated or damaged ({error}). Download or save it again."

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import IO, Any
@@ -29,9 +30,9 @@ def text_sheet(stream: IO[bytes], name: str, max_bytes: int, score: Score, needs
     lines = stream.read(HEAD_BYTES).splitlines(keepends=True)
     head = b"".join(lines[: HEADER_SEARCH_ROWS + 10])
     # Split at spaces, a title is a row of words: only R's quoted headings count.
-    delimiters = "" if b"\0" in head else DELIMITERS if head[:1] == b'"' else DELIMITERS.strip(" ")
+    delimiters = DELIMITERS if head[:1] == b'"' else DELIMITERS.strip(" ")
     best, header, end, delimiter = 0, list[str](), 0, ""
-    for mark in delimiters:
+    for mark in "" if b"\0" in head[:16] else delimiters:
         for row, _, row_end in islice(_rows(head, mark), HEADER_SEARCH_ROWS):
             # The first row with five known headings is the header, whatever is pasted below it.
             if best < 5 and (known := score(row)) > best:
@@ -48,7 +49,8 @@ def text_sheet(stream: IO[bytes], name: str, max_bytes: int, score: Score, needs
         stream.seek(sum(map(len, lines[:end])))
         sheet.overlong.clear()
         for block in _blocks(stream, name, max_bytes):
-            count = (block.count(b"\n") or block.count(b"\r")) + (block[-1:] not in b"\n\r")
+            feeds = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            count = (feeds or block.count(b"\r")) + (block[-1:] not in b"\n\r")
             table = _even_rows(block, delimiter, len(header), positions)
             if table is not None and len(table) == count:
                 tables.append(table.append_column("line", [np.arange(line, line + count)]))
@@ -58,7 +60,10 @@ def text_sheet(stream: IO[bytes], name: str, max_bytes: int, score: Score, needs
         whole = pa.concat_tables(tables)
         return {at: _column(whole[str(at)]) for at in positions}, whole["line"].to_numpy()
 
-    sheet = Sheet(name, header, read)
+    fractions = {
+        at for row in below for at, c in enumerate(row) if re.fullmatch(r"-?\d+[.,]\d+", c)
+    }
+    sheet = Sheet(name, header, read, fractions=fractions)
     return sheet
 
 

@@ -27,7 +27,7 @@ def plain(text: object) -> str:
     >>> plain("X1st.Max.Value"), plain("first_max_value"), plain("µg/m³")
     ('1stmaxvalue', '1stmaxvalue', 'ugm3')
     """
-    lower = _unescaped(str(text)).lower().replace("³", "3")
+    lower = unicodedata.normalize("NFKC", _unescaped(str(text))).lower()
     return re.sub(r"^(x1st|first)", "1st", re.sub(r"[^a-z0-9]", "", re.sub("[µμ]", "u", lower)))
 
 

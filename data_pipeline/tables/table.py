@@ -62,6 +62,10 @@ class UserTable:
         used = {column.position for columns in self.matched.values() for column in columns}
         return [h for at, h in enumerate(self.sheet.header) if at not in used and h.strip()]
 
+    def is_chosen(self, role: str, columns: Mapping[str, str]) -> bool:
+        """Whether the role's column is the one that the user named for it."""
+        return bool(TableSpec("", [ColumnSpec(role, "")]).match([self.headings[role]], columns))
+
     def where(self, row: Any) -> str:
         """The file and line of a row, counted from 0, for a message."""
         return self.sheet.where(self.lines[row])

@@ -83,6 +83,8 @@ KINDS = {
     "windows text": lambda path: write(
         path, airdata_text(row(15, name="Cañon"), row(16, top=0.06)).encode("cp1252")
     ),
+    "accountants' minus": lambda path: TWO_DAYS.assign(lon=["(87.881)", "87.881-"]),
+    "padded with NUL": lambda path: write(path, TWO_DAYS.to_csv().replace(SITE, SITE + "\0")),
     "write.table": lambda path: write(
         path,
         '"site" "date" "lat" "lon" "value"\n"1" 10030010 2020-06-15 30.498 -87.881 52\n'

@@ -48,7 +48,12 @@ def test_a_column_that_picks_rows_is_honoured(heading, ours, other):
 
 @pytest.mark.parametrize(
     ("heading", "ours", "other"),
-    [("what", "O3", "NO2"), ("source", "observed", "model"), ("height_m", 2, 300)],
+    [
+        ("what", "ours", "theirs"),
+        ("name", "a", "b"),
+        ("source", "observed", "model"),
+        ("height_m", 2, 300),
+    ],
 )
 def test_any_other_column_that_parts_a_days_rows_is_refused(tmp_path, heading, ours, other):
     path = write(tmp_path / "a.csv", long_table(heading, ours, other).to_csv())
@@ -69,7 +74,28 @@ def test_close_values_that_a_column_parts_are_averaged_with_a_warning():
 
 
 def test_a_column_that_might_have_been_meant_is_named():
-    assert "not o3_peak" in read_monitors(TWO.assign(o3_peak=80)).attrs["warnings"][0]
+    assert "not o3_1h_max" in read_monitors(TWO.assign(o3_1h_max=80)).attrs["warnings"][0]
+    assert values(TWO.assign(co_8hr_max=1, tmax=30, tags=[["a"], []])) == [38, 42]
+
+
+@pytest.mark.parametrize("heading", ["measure", "name"])
+def test_pollutants_under_any_heading_are_not_pooled_even_on_different_days(heading):
+    table = own_table(DAYS[:3], [60, 55, 9]).assign(**{heading: ["O₃", "NO2", "PM2.5"]})
+    with pytest.raises(DataError, match=f"'{heading}'.*--column pollutant="):
+        read_monitors(table)
+    assert values(table, columns={"pollutant": heading}) == [60]
+    assert values(table.rename(columns={"value": "mda8"})) == [60, 55, 9]
+
+
+@pytest.mark.parametrize(
+    "parts", [{"Year": 2020, "Month": 6.0, "Day": [14, 15]}, {"YEAR": 2020, "DOY": [166, 167]}]
+)
+def test_a_date_in_several_columns(tmp_path, parts):
+    table = TWO.drop(columns="date").assign(**parts)
+    for source in (table, write(tmp_path / "a.csv", table.to_csv())):
+        assert read_monitors(source).equals(read_monitors(TWO))
+    with pytest.raises(DataError, match="unreadable"):
+        read_monitors(table.replace(2020, 20))
 
 
 def test_columns_joined_on_to_epas_leave_its_own_in_charge():
@@ -89,10 +115,10 @@ def test_marks_of_unknown_meaning_are_reported():
 
 
 @pytest.mark.parametrize("first", ["ozone", "value", "O3 (ppb)"])
-@pytest.mark.parametrize("second", ["mda8", "o3_8hr_max"])
+@pytest.mark.parametrize("second", ["mda8", "max8", "o3_peak", "daily_max", "mda8_final"])
 def test_two_columns_of_values_are_settled_by_name(first, second):
     table = TWO.rename(columns={"value": first})
-    assert values(table.assign(**{second: [38, 42], "mda8_predicted": 5})) == [38, 42]
+    assert values(table.assign(o3_8hr_max=[38, 42], mda8_predicted=5)) == [38, 42]
     table[second] = [61, 72]
     with pytest.raises(DataError, match=f"'{second}'.*--column value=NAME"):
         read_monitors(table)
@@ -124,6 +150,8 @@ def test_the_day_is_the_local_one(table, columns):
     ("table", "options", "message"),
     [
         (clocks(time="utc", time_local="local"), {}, "'time' and 'time_local'.*--column date="),
+        (clocks(time="utc", eastern="local"), {}, "'eastern' has the day before.*--column date="),
+        (TWO.assign(pollutant="NOx"), {}, "pollutant is 'NOx'"),
         (clocks(date="zulu"), {}, "in UTC.*day before"),
         (clocks(**{"Time (GMT)": "utc"}), {}, "in UTC"),
         (clocks(date="utc").assign(timezone="UTC"), {}, "in UTC"),
@@ -151,6 +179,8 @@ def test_a_number_is_an_aqs_code_only_in_its_own_state():
     table = own_table(DAYS, site=serials, lat=39.2, lon=-75.5)
     assert read_monitors(table)["site"].tolist() == serials
     assert values(table, exclude=pd.DataFrame({"site": [20240001]})) == [52] * 4
+    like_epas = table.rename(columns={"value": "1st Max Value"})[1:3]
+    assert read_monitors(like_epas, unit="ppb")["site"].tolist() == serials[1:3]
     tijuana = own_table(site="800020012", lat=32.5, lon=-117.0)
     assert read_monitors([own_table(site=10030010), tijuana])["site"].tolist() == [SITE]
 
@@ -218,6 +248,8 @@ def test_one_monitor_of_a_site_can_be_excluded():
     ("columns", "message"),
     [
         ({"back on": "2020-06-17"}, "'back on'.*--column end="),
+        ({"resumed": "June 17, 2020"}, "'resumed'.*--column end="),
+        ({"status": "rejected"}, "'status'.*--column exclude="),
         ({"affects": "PM2.5"}, "'affects'.*--column pollutant="),
         ({"smoke": False}, "'smoke'.*--column exclude="),
         ({"days": 3}, "'days'.*end_date"),
