@@ -11,13 +11,7 @@ import pandas as pd
 from data_pipeline.errors import CoverageError, FileError, SettingError, UnknownFileError
 from data_pipeline.files import existing, files_under, is_netcdf
 from data_pipeline.monitors.cleaning import OUTSIDE, clean
-from data_pipeline.monitors.exclusions import (
-    EVER,
-    Exclusion,
-    entries,
-    exclusion_tables,
-    read_exclusions,
-)
+from data_pipeline.monitors.exclusions import Exclusion, read_exclusions
 from data_pipeline.monitors.layouts import ANY_LAYOUT, DATE, RESERVED_ROLES, header_spec
 from data_pipeline.monitors.origins import Origins
 from data_pipeline.monitors.records import IMPOSSIBLE, UNREADABLE, Options, Records, read_records
@@ -247,36 +241,3 @@ def _nothing_left(pollutant: Pollutant, tally: Tally) -> str:
 def count_dated_rows(path: Path) -> int:
     """How many rows a monitor file has. Reading to the end also checks a zip's checksum."""
     return sum(map(len, read_tables(path, TableSpec("a monitor table", [DATE]))))
-
-
-def describe_monitors(source: Table, options: Options) -> dict[str, Any]:
-    """What a monitor file would be read as, in plain values. Raises what reading it would."""
-    tally = Tally()
-    rows, _ = site_days([source], options, [], tally)
-    ranges = {
-        name: [float(rows[name].min()), float(rows[name].max())]
-        for name in rows.select_dtypes(float)
-    }
-    return {
-        **tally.to_record(),
-        "site_days": len(rows),
-        "sites": rows["site"].unique().tolist(),
-        "dates": [f"{day:%Y-%m-%d}" for day in (rows["date"].min(), rows["date"].max())],
-        "ranges": ranges,
-        "mean": float(rows["value"].mean()),
-    }
-
-
-def describe_exclusions(source: Table, options: Options) -> dict[str, Any]:
-    """What a list to exclude would be read as, in plain values. Raises what reading it would."""
-    notes: list[str] = []
-    tables = exclusion_tables(source, options, notes)
-    listed = [entry for table in tables for entry in entries(table, options.pollutant)]
-    days = sorted(day for e in listed for day in (e.first, e.last) if abs(day) < EVER)
-    return {
-        "tables": [{"name": t.name, "columns": t.headings, "ignored": t.ignored} for t in tables],
-        "entries": len(listed),
-        "sites": list(dict.fromkeys(entry.site or "every site" for entry in listed)),
-        "dates": [str(np.datetime64(day, "D")) for day in days[:1] + days[-1:]],
-        "warnings": notes,
-    }

@@ -83,8 +83,8 @@ def selected_rows(
 
     given = [text for text in table.text("pollutant").texts if not is_missing(text)]
     unknown = dict.fromkeys(text for text in given if not names_it(text, pollutant))
-    others = pollutant.code in _NAMES and all(_OTHER_THINGS.fullmatch(plain(t)) for t in unknown)
-    if others or any(text not in unknown for text in given):
+    is_other = len(unknown) == 1 and _OTHER_THINGS.fullmatch(plain(next(iter(unknown))))
+    if (is_other and pollutant.code in _NAMES) or any(text not in unknown for text in given):
         return without("pollutant", OTHER_POLLUTANT, unknown.__contains__, warn=True)
     if len(set(map(plain, unknown))) > 1:
         raise FileError(

@@ -1,18 +1,11 @@
 """Researchers' own tables and lists: each column is honoured, or refused by name."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from data_pipeline import POLLUTANTS, DataError, Pollutant, read_monitors
-from data_pipeline.monitors.reading import (
-    checked_options,
-    describe_exclusions,
-    describe_monitors,
-    site_days,
-)
+from data_pipeline.monitors.reading import checked_options, site_days
 from data_pipeline.tables.specs import ColumnSpec
 from data_pipeline.tally import Tally
 from tests.data_pipeline.made import SITE, own_table, row, write
@@ -261,15 +254,6 @@ def test_one_monitor_of_a_site_can_be_excluded():
 def test_a_list_whose_columns_may_narrow_it_is_refused(columns, message):
     with pytest.raises(DataError, match=message):
         read_monitors(TWO, exclude=pd.DataFrame({"site": SITE, "date": DAYS[:1]} | columns))
-
-
-def test_descriptions_are_plain_values():
-    options = checked_options("ozone")
-    told = json.loads(json.dumps(describe_monitors(TWO, options)))
-    assert (told["sites"], told["dates"], told["ranges"]["value"]) == ([SITE], DAYS[:2], [38, 42])
-    listed = pd.DataFrame({"from": DAYS[:1], "to": DAYS[3]})
-    told = json.loads(json.dumps(describe_exclusions(listed, options)))
-    assert (told["sites"], told["dates"]) == (["every site"], [DAYS[0], DAYS[3]])
 
 
 def test_the_least_value_that_exceeds_each_standard():
