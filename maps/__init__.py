@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from maps.polygons import read_polygons
     from maps.projection import project
     from maps.region import Region
-    from maps.zonal.weights import read_weights
 
 __all__ = [
     "Grid",
@@ -19,7 +18,6 @@ __all__ = [
     "Region",
     "project",
     "read_polygons",
-    "read_weights",
     "states_at",
 ]
 
@@ -28,7 +26,6 @@ _HOMES = {
     "Region": "region",
     "project": "projection",
     "read_polygons": "polygons",
-    "read_weights": "zonal.weights",
     "states_at": "boundaries",
 }
 

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 import pandas as pd
 import xarray as xr
 
-from maps import read_polygons, read_weights
+from maps import read_polygons
 from ozone.analyses.monitors import monitor_tables, observed_tables, submit_monitor_tasks
 from ozone.analyses.regions import write_regions
 from ozone.data.demo import with_inputs
 from ozone.data.preparation import Training, prepare_target, prepare_training
 from ozone.data.warming import check_warming, warming_field
+from ozone.data.weights import Population, load_population
 from ozone.model.recipes import HUMIDITY_MODEL
 from ozone.model.target import Target, WeatherYears
 from ozone.present.figures import drawing_figures
@@ -60,8 +61,9 @@ def run_study(settings: Settings, *, command: str = "", reuse_fits: bool = True)
     check_warming(settings)
     if settings.polygons:
         read_polygons(settings.polygons)
+    people = None
     if settings.weights:
-        read_weights(settings.weights)
+        people = load_population(settings.weights, settings.sources, settings.column)
     with working(settings) as (client, device):
         with clock.stage("read"), with_inputs(settings) as sourced:
             training = prepare_training(sourced, local(client, settings))
@@ -70,7 +72,9 @@ def run_study(settings: Settings, *, command: str = "", reuse_fits: bool = True)
         record = describe(settings, training, command, found)
         record["warnings"] += notes
         record["device"] = device
-        _Run(settings, client, training, target, years, field, record, clock, reuse_fits).finish()
+        _Run(settings, client, training, target, years, field, record, clock, reuse_fits).finish(
+            people
+        )
     return load(settings.folder)
 
 
@@ -93,7 +97,7 @@ class _Run:
         self.plan = Plan.of(self.settings, rows, self.training.covariates)
         self.support = find_support(rows, self.target, self.settings.delta, scenario)
 
-    def finish(self) -> None:
+    def finish(self, people: Population | None) -> None:
         self._announce()
         rows = share(self.client, self.training.rows)
         with self.clock.stage("fit"):
@@ -110,7 +114,7 @@ class _Run:
                 self._write(folder, fields, tables)
                 write_models(folder, models, self.training.normals, keys)
             del fields, tables, rows
-            self._present(folder)
+            self._present(folder, people)
 
     def _announce(self) -> None:
         record, refits = self.record, len(self.plan.parts)
@@ -204,11 +208,11 @@ class _Run:
         write_data(folder, training.rows, training.joined.observed, training.sites)
         self._write_record(folder)
 
-    def _present(self, folder: Path) -> None:
+    def _present(self, folder: Path, people: Population | None) -> None:
         settings, run = self.settings, SavedRun(folder)
         log.info("Writing the regional tables, rasters, figures and report")
         with self.clock.stage("regions"):
-            warnings = write_regions(run, folder, settings.polygons, settings.weights)
+            warnings = write_regions(run, folder, settings.polygons, people)
         for warning in warnings:
             log.warning(warning)
         self.record["warnings"] += warnings

@@ -158,7 +158,7 @@ class Settings:
             warming=files if len(files) > 1 else next(iter(files), None),
             warming_variable=tuple(map(str, _several(self.warming_variable))),
             warming_layer=tuple(map(str, _several(self.warming_layer))),
-            column=_columns(self.column),
+            column=parse_columns(self.column),
             position=None if self.position is None else _position(self.position),
         )
         for name in (f.name for f in fields(self) if f.name.startswith("warming_")):
@@ -286,7 +286,7 @@ def _covariates(values: Any, own_tables: bool) -> tuple[str, ...]:
     return tuple(name for name in dict.fromkeys(names) if name not in TEMPERATURES)
 
 
-def _columns(values: Any) -> dict[str, str]:
+def parse_columns(values: Any) -> dict[str, str]:
     """Headings by role, from a mapping or from text such as ``"value=MDA8"``."""
     texts = (
         map("{0[0]}={0[1]}".format, values.items())

@@ -1,11 +1,10 @@
 """Means of gridded fields over states, counties or any other areas."""
 
-from dataclasses import dataclass
-
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from numpy.typing import ArrayLike
 from rasterio import Affine, features
 from scipy import sparse
 from scipy.spatial import KDTree
@@ -16,18 +15,35 @@ from maps.zonal.weights import PIXEL, CountyWeights, RasterWeights, Weights
 
 NEAREST_METRES = 60_000  # Far enough to reach Nantucket and the San Juan Islands.
 _SLIVER = 1e-6
+_FIELDS_AT_ONCE = 16
 
 
-@dataclass(frozen=True, eq=False)
 class Zones:
     """The weight of each cell in each area, and `facts` about how each area was covered.
 
     `facts` has the areas' index and the columns `mapped_share` (of the area, lying in the region
-    and in cells with values), `nearest_cell` and `weighting`.
+    and in cells with values), `nearest_cell` and `weighting`. `people` has each area's people on
+    each cell, and `population` their number, with any who live far from every cell.
     """
 
-    matrix: sparse.csr_array
-    facts: pd.DataFrame
+    def __init__(
+        self,
+        areas: gpd.GeoSeries,
+        cells: "_Cells",
+        overlaps: sparse.csr_array,
+        spread: sparse.csr_array,
+        people: tuple[sparse.csr_array, np.ndarray] | None,
+    ) -> None:
+        self._cells, self._overlaps = cells, overlaps
+        self.people, self.population = people or (0 * overlaps, np.zeros(len(areas)))
+        peopled, covered = self.people.sum(axis=1) > 0, overlaps.sum(axis=1)
+        self.matrix = sparse.csr_array(self.people + _scale_rows(spread, ~peopled))
+        facts = {
+            "mapped_share": _ratio(covered, shapely.area(areas.to_numpy()), empty=0).clip(0, 1),
+            "nearest_cell": (covered == 0) & (spread.sum(axis=1) > 0),
+            "weighting": np.where(peopled, "population", "area"),
+        }
+        self.facts = pd.DataFrame(facts, index=areas.index)
 
     @classmethod
     def of(
@@ -39,30 +55,45 @@ class Zones:
         the nearest, and if it has no population it is weighted by area.
         """
         whole = areas.to_numpy()
-        shapes = clip(whole, grid)
-        cells = _Cells(grid, filled)
+        shapes, cells = clip(whole, grid), _Cells(grid, filled)
         overlaps = cells.overlaps(shapes)
-        matrix, borrowed = cells.or_nearest(overlaps, shapes)
-        peopled = np.zeros(len(shapes), dtype=bool)
-        if weights is not None:
-            people = _people(weights, shapes, cells)
-            peopled = people.sum(axis=1) > 0
-            matrix = people + _scale_rows(matrix, ~peopled)
-        facts = {
-            "mapped_share": _ratio(overlaps.sum(axis=1), shapely.area(whole), empty=0).clip(0, 1),
-            "nearest_cell": borrowed,
-            "weighting": np.where(peopled, "population", "area"),
-        }
-        return cls(sparse.csr_array(matrix), pd.DataFrame(facts, index=areas.index))
+        spread, people = cells.or_nearest(overlaps, shapes), None
+        if isinstance(weights, RasterWeights):
+            rows, totals = zip(*(_raster_people(weights, s, cells) for s in shapes), strict=True)
+            people = sparse.csr_array(sparse.vstack(rows)), np.array(totals)
+        elif weights is not None and _are_counties(areas):
+            share = _ratio(shapely.area(shapes), shapely.area(whole), empty=1)
+            counts = weights.counts.reindex(areas.index, fill_value=0).to_numpy()
+            counts = counts * share * ~shapely.is_empty(shapes)
+            people = _scale_rows(spread, _ratio(counts, spread.sum(axis=1), empty=0)), counts
+        elif weights is not None:
+            people = _county_people(weights, shapes, cells)
+        return cls(areas, cells, overlaps, spread, people)
+
+    def joined(self, areas: gpd.GeoSeries, homes: ArrayLike) -> "Zones":
+        """Return the zones of `areas` that these make up exactly, without measuring them again.
+
+        `homes` has, for each of these, the index of the area that it is part of.
+        """
+        rows = areas.index.get_indexer(homes)
+        parts = sparse.csr_array(
+            (np.ones(len(rows)), (rows, np.arange(len(rows)))), shape=(len(areas), len(rows))
+        )
+        overlaps, people = parts @ self._overlaps, (parts @ self.people, parts @ self.population)
+        spread = self._cells.or_nearest(overlaps, areas.to_numpy())
+        return Zones(areas, self._cells, overlaps, spread, people)
 
     def mean(self, fields: np.ndarray) -> np.ndarray:
         """Average fields of shape (..., y, x) to (..., areas), leaving out cells that are NaN."""
-        flat = fields.reshape(-1, self.matrix.shape[1])
-        means = [
-            _ratio(self.matrix @ np.nan_to_num(field), self.matrix @ np.isfinite(field))
-            for field in flat
-        ]
-        return np.reshape(means, (*fields.shape[:-2], -1))
+        flat, used = fields.reshape(-1, self._cells.size), self._cells.index
+        matrix, means = self.matrix[:, used], []
+        for start in range(0, len(flat), _FIELDS_AT_ONCE):
+            values = np.ascontiguousarray(flat[start : start + _FIELDS_AT_ONCE, used].T, float)
+            known = np.isfinite(values)
+            values[~known] = 0
+            weight = matrix.sum(axis=1)[:, None] if known.all() else matrix @ known
+            means.append(_ratio(matrix @ values, weight).T)
+        return np.concatenate(means).reshape(*fields.shape[:-2], -1)
 
 
 def clip(shapes: np.ndarray, grid: Grid) -> np.ndarray:
@@ -100,24 +131,21 @@ class _Cells:
         area[cut] = shapely.area(shapely.intersection(pairs[cut], boxes[cut]))
         return self.matrix(area, rows, cells, len(shapes))
 
-    def or_nearest(
-        self, overlaps: sparse.csr_array, shapes: np.ndarray
-    ) -> tuple[sparse.csr_array, np.ndarray]:
-        """Give the nearest cell to each shape that overlaps none, and say which those are."""
+    def or_nearest(self, overlaps: sparse.csr_array, shapes: np.ndarray) -> sparse.csr_array:
+        """Give the nearest cell to each shape that overlaps none."""
         bare = np.flatnonzero(overlaps.sum(axis=1) == 0)
         found, cells = self.tree.query_nearest(shapes[bare], NEAREST_METRES, all_matches=False)
-        nearest = self.matrix(np.ones(len(found)), bare[found], cells, len(shapes))
-        return overlaps + nearest, nearest.sum(axis=1) > 0
+        return overlaps + self.matrix(np.ones(len(found)), bare[found], cells, len(shapes))
 
 
-def _people(weights: Weights, shapes: np.ndarray, cells: _Cells) -> sparse.csr_array:
-    if isinstance(weights, CountyWeights):
-        return _county_people(weights, shapes, cells)
-    rows = [_raster_people(weights, shape, cells) for shape in shapes]
-    return sparse.csr_array(sparse.vstack(rows))
+def _are_counties(areas: gpd.GeoSeries) -> bool:
+    ours = counties().geometry.reindex(areas.index).to_numpy()
+    return bool(shapely.equals_exact(ours, areas.to_numpy()).all())
 
 
-def _county_people(weights: CountyWeights, shapes: np.ndarray, cells: _Cells) -> sparse.csr_array:
+def _county_people(
+    weights: CountyWeights, shapes: np.ndarray, cells: _Cells
+) -> tuple[sparse.csr_array, np.ndarray]:
     """Spread each county's people evenly over it, and each piece's over the cells under it."""
     homes = counties().geometry.loc[weights.counts.index].to_numpy()
     rows, which = shapely.STRtree(homes).query(shapes, predicate="intersects")
@@ -127,19 +155,20 @@ def _county_people(weights: CountyWeights, shapes: np.ndarray, cells: _Cells) ->
     pieces[cut] = shapely.buffer(shapely.intersection(shapes[rows][cut], pieces[cut]), 0)
     share[cut] = shapely.area(pieces[cut]) / shapely.area(homes[which][cut])
     keep = ~touching & (share > _SLIVER)
-    spread, _ = cells.or_nearest(cells.overlaps(pieces[keep]), pieces[keep])
+    spread = cells.or_nearest(cells.overlaps(pieces[keep]), pieces[keep])
     people = weights.counts.to_numpy()[which][keep] * share[keep]
     per_area = _ratio(people, spread.sum(axis=1), empty=0)
     owners = (rows[keep], np.arange(keep.sum()))
-    return sparse.csr_array((per_area, owners), shape=(len(shapes), keep.sum())) @ spread
+    matrix = sparse.csr_array((per_area, owners), shape=(len(shapes), keep.sum())) @ spread
+    return matrix, np.bincount(rows[keep], people, len(shapes))
 
 
 def _raster_people(
     weights: RasterWeights, shape: shapely.Geometry, cells: _Cells
-) -> sparse.csr_array:
+) -> tuple[sparse.csr_array, float]:
     """Give the people on each pixel to the nearest cell with a value, so coastal cities count."""
     if shape.area == 0:
-        return sparse.csr_array((1, cells.size))
+        return sparse.csr_array((1, cells.size)), 0.0
     west, south, east, north = shape.bounds
     x, y = weights.transform.c, weights.transform.f
     edges = np.array([west - x, y - north, east - x, y - south]) // PIXEL
@@ -151,8 +180,8 @@ def _raster_people(
     places = np.column_stack([corner.c + (column + 0.5) * PIXEL, corner.f - (row + 0.5) * PIXEL])
     distance, nearest = cells.centres.query(places)
     near = distance < NEAREST_METRES + CELL
-    people = counts[row, column][near].astype(float)
-    return cells.matrix(people, np.zeros(near.sum(), dtype=int), nearest[near], 1)
+    people = counts[row, column].astype(float)
+    return cells.matrix(people[near], np.zeros(near.sum(), int), nearest[near], 1), people.sum()
 
 
 def _scale_rows(matrix: sparse.csr_array, factors: np.ndarray) -> sparse.csr_array:
@@ -160,4 +189,4 @@ def _scale_rows(matrix: sparse.csr_array, factors: np.ndarray) -> sparse.csr_arr
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray, empty: float = np.nan) -> np.ndarray:
-    return np.divide(top, bottom, out=np.full(len(top), empty, dtype=float), where=bottom > 0)
+    return np.divide(top, bottom, out=np.full(top.shape, empty, dtype=float), where=bottom > 0)

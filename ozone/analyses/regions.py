@@ -1,7 +1,7 @@
 """Tables of the response by state, by county and by the user's own polygons."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +11,28 @@ import pandas as pd
 import shapely
 import xarray as xr
 
-from maps import boundaries, project, read_polygons, read_weights
+from data_pipeline import Sources
+from data_pipeline.files import sha256
+from data_pipeline.people.population import CONNECTICUT
+from maps import boundaries, project, read_polygons
 from maps.plotting.scales import Scale
 from maps.zonal.weights import CountyWeights, Weights
 from maps.zonal.zones import Zones, clip
+from ozone.data.weights import CENSUS, Population, load_population
+from ozone.errors import OzoneError
 from ozone.model.recipes import MAIN_MODEL
+from ozone.model.target import OVERALL
 from ozone.response.intervals import half_width
+from ozone.response.signs import clear_sign
 from ozone.run_folder.saved_run import SavedRun
 from ozone.run_folder.tables import write_csv
 
 ABOUT = "regions/about.json"
+OF_PEOPLE = ("regions/*-people.csv", "regions/newly-exceeding.csv")
+_DESIGN_VALUES = "design_values_counties"
 _MOST_NAMED = 12
 _CASE = ("quantile", "delta", "period")
+_READING = "Weights:"
 _UNMATCHED = "Weights are ignored for codes of no county that we map"
 _LEFT_OUT = "Counties that the weights leave out count as zero in larger areas"
 _OUTSIDE = "Areas outside the mapped cells have no values"
@@ -33,24 +43,38 @@ def write_regions(
     study: SavedRun,
     folder: str | Path,
     polygons: str | Path | None = None,
-    weights: str | Path | None = None,
+    weights: str | Path | Population | None = None,
 ) -> list[str]:
     """Write `regions/*.csv` into `folder`, and return warnings about the polygons and weights."""
     folder = Path(folder)
-    counts = None if weights is None else read_weights(weights)
-    warnings = _weights_warnings(study, counts)
-    for name, areas in _area_sets(study, polygons).items():
-        zones = Zones.of(areas.geometry, study.grid, study.filled, counts)
-        facts = areas.drop(columns="geometry").join(zones.facts)
-        write_csv(_change_table(study, zones, facts), folder / "regions" / f"{name}.csv")
+    people = load_population(weights) if isinstance(weights, str | Path) else weights
+    counts = people.weights if people else None
+    warnings = weights_warnings(study, people) if people else []
+    sets = _area_sets(study, polygons)
+    for name, zones in _zones(study, sets, counts).items():
+        facts = sets[name].drop(columns="geometry").join(zones.facts)
+        if people and people.are_people:
+            facts["population"] = zones.population.round()
+        tables = {name: _change_table(study, zones, facts)}
         if "exceedance_days" in study.response:
-            table = _exceedance_table(study, zones, facts)
-            write_csv(table, folder / "regions" / f"{name}-exceedances.csv")
+            tables[f"{name}-exceedances"] = _exceedance_table(study, zones, facts)
         if "scenario_change" in study.response:
-            table = _scenario_table(study, zones, facts)
-            write_csv(table, folder / "regions" / f"{name}-scenarios.csv")
+            tables[f"{name}-scenarios"] = _scenario_table(study, zones, facts)
+        if "population" in facts:
+            tables[f"{name}-people"] = _people_table(study, zones, facts)
+        if name == "counties" and "population" in facts and study.has_table(_DESIGN_VALUES):
+            tables["newly-exceeding"] = _newly_exceeding(study, facts["population"])
+        for stem, table in tables.items():
+            write_csv(table, folder / "regions" / f"{stem}.csv")
         warnings += _area_warnings(name, facts, weighted=counts is not None)
-    about = {"polygons": _absolute(polygons), "weights": _absolute(weights), "warnings": warnings}
+    about = {
+        "polygons": None if polygons is None else str(Path(polygons).expanduser().resolve()),
+        "weights": people and people.source,
+        "weights_label": people and people.label,
+        "weights_sha256": people and sha256(people.path),
+        "weights_columns": people.columns if people else {},
+        "warnings": warnings,
+    }
     (folder / ABOUT).write_text(json.dumps(about, indent=1), encoding="utf-8")
     return warnings
 
@@ -64,18 +88,58 @@ def read_about(folder: Path) -> dict[str, Any]:
     """Return the files that a folder's regional tables were made with, and their warnings."""
     path = folder / ABOUT
     about = json.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
-    return {"polygons": None, "weights": None, "warnings": []} | about
+    label = about.get("weights") and Path(about["weights"]).name
+    blank = {"polygons": None, "weights": None, "weights_columns": {}}
+    return blank | {"weights_label": label, "warnings": []} | about
+
+
+def earlier_file(folder: Path, option: str) -> str | None:
+    """Return the "polygons" or "weights" that a folder's regional tables were made with."""
+    name = read_about(folder)[option]
+    if name not in (None, CENSUS) and not Path(name).exists():
+        raise OzoneError(
+            f"The regional tables were made with --{option} {name}, which is no longer there. "
+            f"Give --{option} again, so that all the tables stay in step."
+        )
+    return name
+
+
+def population_for(
+    folder: Path,
+    weights: str | Path | None,
+    sources: Sources | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> Population | None:
+    """Read `weights`, or else those that a folder's regional tables were made with, if any."""
+    if not weights:
+        weights = earlier_file(folder, "weights")
+        columns = read_about(folder)["weights_columns"] | dict(columns or {})
+    return load_population(weights, sources, columns) if weights else None
 
 
 def current_warnings(study: SavedRun, about: dict[str, Any]) -> list[str]:
     """Return the run's warnings, with those about regions as the latest tables gave them."""
-    regional = (_UNMATCHED, _LEFT_OUT, _OUTSIDE, _BY_AREA)
+    regional = (_READING, _UNMATCHED, _LEFT_OUT, _OUTSIDE, _BY_AREA)
     others = [text for text in study.record["warnings"] if not text.startswith(regional)]
     return others + about["warnings"]
 
 
-def _absolute(path: str | Path | None) -> str | None:
-    return None if path is None else str(Path(path).expanduser().resolve())
+def _zones(
+    study: SavedRun, sets: dict[str, gpd.GeoDataFrame], weights: Weights | None
+) -> dict[str, Zones]:
+    """Return each set's zones. A region of whole states is added up from its counties."""
+    counties = sets["counties"]
+    zones = {"counties": Zones.of(counties.geometry, study.grid, study.filled, weights)}
+    if study.grid.region.states:
+        for name, homes in (
+            ("states", counties.index.str[:2]),
+            ("overall", ["all"] * len(counties)),
+        ):
+            zones[name] = zones["counties"].joined(sets[name].geometry, homes)
+    return {
+        name: zones.get(name) or Zones.of(areas.geometry, study.grid, study.filled, weights)
+        for name, areas in sets.items()
+    }
 
 
 def _area_sets(study: SavedRun, polygons: str | Path | None) -> dict[str, gpd.GeoDataFrame]:
@@ -106,7 +170,8 @@ def _counted(areas: gpd.GeoDataFrame, homes: pd.Index) -> gpd.GeoDataFrame:
     return areas.assign(monitors=homes.value_counts().reindex(areas.index, fill_value=0))
 
 
-def _means(zones: Zones, array: xr.DataArray) -> xr.DataArray:
+def zonal_means(zones: Zones, array: xr.DataArray) -> xr.DataArray:
+    """Return an array with `region` in place of y and x."""
     dims = [dim for dim in array.dims if dim not in ("y", "x")]
     values = zones.mean(array.transpose(*dims, "y", "x").to_numpy())
     coords = {dim: array[dim].to_numpy() for dim in dims if dim in array.coords}
@@ -118,11 +183,11 @@ def _half_widths(study: SavedRun, zones: Zones, name: str) -> xr.DataArray | flo
     refits = study.refits
     if refits is None or name not in refits:
         return np.nan
-    return _means(zones, refits[name]).reduce(half_width, "refit")
+    return zonal_means(zones, refits[name]).reduce(half_width, "refit")
 
 
 def _change_table(study: SavedRun, zones: Zones, facts: pd.DataFrame) -> pd.DataFrame:
-    change = _means(zones, study.response["change"])
+    change = zonal_means(zones, study.response["change"])
     half = (xr.zeros_like(change) + _half_widths(study, zones, "change")).where(
         change["model"] == MAIN_MODEL
     )
@@ -131,10 +196,49 @@ def _change_table(study: SavedRun, zones: Zones, facts: pd.DataFrame) -> pd.Data
 
 
 def _scenario_table(study: SavedRun, zones: Zones, facts: pd.DataFrame) -> pd.DataFrame:
-    change = _means(zones, study.response["scenario_change"])
+    change = zonal_means(zones, study.response["scenario_change"])
     half = _half_widths(study, zones, "scenario_change")
     columns = {"change": change, "lower": change - half, "upper": change + half}
     return _long(study, zones, facts, columns, ["scenario", *_CASE], _decimals(study))
+
+
+def _people_table(study: SavedRun, zones: Zones, facts: pd.DataFrame) -> pd.DataFrame:
+    """Count the people on supported cells where the whole season's sign is robust, or clear."""
+    season = study.response.sel(model=MAIN_MODEL, period=OVERALL, drop=True)
+    change, supported = season["change"], season["supported"] == 1
+    signs = dict.fromkeys(("", "clearly_"), xr.full_like(change, np.nan))
+    signs[""] = season.get("robust_sign", signs[""])
+    if study.refits is not None:
+        signs["clearly_"] = xr.apply_ufunc(
+            clear_sign,
+            change.where(supported),
+            season["upper"],
+            study.refits.sizes["refit"],
+            input_core_dims=[("y", "x"), ("y", "x"), ()],
+            output_core_dims=[("y", "x")],
+            vectorize=True,
+        )
+
+    def people(cells: xr.DataArray) -> xr.DataArray:
+        return (zonal_means(zones, cells).fillna(0) * zones.people.sum(axis=1)).round()
+
+    columns = {
+        f"people_{kind}{way}": people((sign == value) & supported).where(bool(sign.count()))
+        for kind, sign in signs.items()
+        for way, value in (("rising", 1), ("falling", -1))
+    }
+    unsupported = facts["population"].to_numpy() - people(supported)
+    columns["people_unsupported"] = unsupported.clip(min=0)
+    return _long(study, zones, facts, columns, ["quantile", "delta"], decimals=0)
+
+
+def _newly_exceeding(study: SavedRun, population: pd.Series) -> pd.DataFrame:
+    """Count the counties whose design value would newly exceed the standard, and their people."""
+    table = study.table(_DESIGN_VALUES)
+    newly = table["newly_exceeds"].astype(bool)
+    people = table["region"].map(population).fillna(0) * newly
+    counted = table[["scenario", "delta"]].assign(counties=newly, population=people)
+    return counted.groupby(["scenario", "delta"], as_index=False, sort=False).sum()
 
 
 def _decimals(study: SavedRun) -> int:
@@ -143,16 +247,16 @@ def _decimals(study: SavedRun) -> int:
 
 
 def _exceedance_table(study: SavedRun, zones: Zones, facts: pd.DataFrame) -> pd.DataFrame:
-    change = _means(zones, study.response["exceedance_change"])
+    change = zonal_means(zones, study.response["exceedance_change"])
     half = _half_widths(study, zones, "exceedance_change")
     columns = {
-        "days": _means(zones, study.response["exceedance_days"]),
+        "days": zonal_means(zones, study.response["exceedance_days"]),
         "days_change": change,
         "lower": change - half,
         "upper": change + half,
     }
     if "exceedance_change_by_year" in study.response:
-        by_year = _means(zones, study.response["exceedance_change_by_year"])
+        by_year = zonal_means(zones, study.response["exceedance_change_by_year"])
         columns |= {"lowest_year": by_year.min("year"), "highest_year": by_year.max("year")}
     return _long(study, zones, facts, columns, ["delta"], decimals=4)
 
@@ -166,7 +270,9 @@ def _long(
     decimals: int,
 ) -> pd.DataFrame:
     """Return one row for each area and case: its names, the case, the values, then its facts."""
-    share = _means(zones, study.response["supported"].astype(float).where(study.filled)).round(4)
+    share = zonal_means(zones, study.response["supported"].astype(float).where(study.filled)).round(
+        4
+    )
     values = xr.Dataset(columns).round(decimals).assign(supported_share=share)
     table = values.to_dataframe(["region", *dims]).reset_index()
     facts = facts.round(4).rename_axis("region").reset_index()
@@ -176,11 +282,19 @@ def _long(
     return pd.concat([rows[names], table, rows.drop(columns=names)], axis=1)
 
 
-def _weights_warnings(study: SavedRun, weights: Weights | None) -> list[str]:
+def weights_warnings(study: SavedRun, people: Population) -> list[str]:
+    """Return how the weights were read, the codes that match no county, and those left out."""
+    weights = people.weights
+    notes = [
+        f"{_READING} {note}"
+        for note in people.notes
+        if note != CONNECTICUT or "CT" in set(in_region(boundaries.states(), study)["state"])
+    ]
     if not isinstance(weights, CountyWeights):
-        return []
+        return notes
     absent = in_region(boundaries.counties(), study).index.difference(weights.counts.index)
     return [
+        *notes,
         *_naming(_UNMATCHED, weights.unmatched),
         *_naming(_LEFT_OUT, absent),
     ]

@@ -112,6 +112,14 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_later_inputs(parser: argparse.ArgumentParser) -> None:
+    """Add the flags for fetching and reading the files that a saved run is given."""
+    add = parser.add_argument_group("fetching and reading").add_argument
+    add("--cache", metavar="DIR", help="default: $OZONE_CACHE, else your cache folder")
+    add("--offline", action="store_true", help="use only what is in the cache")
+    add("--column", nargs="+", action="extend", metavar="ROLE=NAME", help="such as fips=GEOID")
+
+
 def _add_warming(group: argparse._ArgumentGroup) -> None:
     add = group.add_argument
     add(

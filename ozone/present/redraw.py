@@ -1,12 +1,12 @@
 """Presenting a saved run again, or with a further analysis."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from ozone.analyses.regions import ABOUT, read_about, write_regions
-from ozone.errors import OzoneError
+from data_pipeline import Sources
+from ozone.analyses.regions import ABOUT, OF_PEOPLE, earlier_file, population_for, write_regions
 from ozone.present.figures import write_figures
 from ozone.present.report.page import write_report
 from ozone.present.sections import Section
@@ -16,21 +16,30 @@ from ozone.runtime.staging import staged
 log = logging.getLogger(__name__)
 
 
-def redraw(folder: Path, polygons: Path | None = None, weights: Path | None = None) -> None:
+def redraw(
+    folder: Path,
+    polygons: str | Path | None = None,
+    weights: str | Path | None = None,
+    sources: Sources | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> None:
     """Replace a run's report and figures, and its regional tables if either file is given.
 
     The file that is not given stays as it was for the existing tables.
     """
+    outdated = []
     with _opened(folder, owner="run") as (study, fresh):
         if polygons or weights or not (folder / ABOUT).is_file():
-            files = (
-                polygons or _earlier(folder, "polygons"),
-                weights or _earlier(folder, "weights"),
-            )
-            for warning in write_regions(study, fresh, *files):
+            areas = polygons or earlier_file(folder, "polygons")
+            people = population_for(folder, weights, sources, columns)
+            for warning in write_regions(study, fresh, areas, people):
                 log.warning(warning)
+            if people and not people.are_people:
+                outdated = [path for name in OF_PEOPLE for path in folder.glob(name)]
         write_report(study, fresh)
         write_figures(study, fresh)
+    for path in outdated:
+        path.unlink()
 
 
 def add_analysis(
@@ -53,13 +62,3 @@ def _opened(folder: Path, owner: str, whole: bool = False) -> Iterator[tuple[Sav
     SavedRun(folder)  # A folder that holds no run is refused before anything is written in it.
     with staged(folder, owner=owner, whole=whole) as fresh:
         yield SavedRun(folder), fresh
-
-
-def _earlier(folder: Path, option: str) -> Path | None:
-    name = read_about(folder)[option]
-    if name is not None and not Path(name).exists():
-        raise OzoneError(
-            f"The regional tables were made with --{option} {name}, which is no longer there. "
-            f"Give --{option} again, so that all the tables stay in step."
-        )
-    return None if name is None else Path(name)

@@ -68,3 +68,17 @@ def test_a_county_table_weights_each_countys_mean():
     cleveland, cincinnati = counties.mean(grid.lat)
     assert (cleveland, cincinnati) == pytest.approx((41.42, 39.2), abs=0.05)
     assert state.mean(grid.lat) == pytest.approx([(3 * cleveland + cincinnati) / 4])
+    assert state.population == pytest.approx([4])
+
+
+def test_states_added_up_from_counties_equal_states_measured_whole():
+    grid = Grid.covering(Region.parse(["VA", "DC"]))  # Falls Church has no area, and DC no cell.
+    filled, states = grid.mask & (grid.lon > -82), boundaries.states().geometry[["11", "51"]]
+    counties = boundaries.counties().query("state in ('VA', 'DC')").geometry
+    people = CountyWeights(pd.Series(np.arange(len(counties)) + 1.0, counties.index), ())
+    for weights in (None, people):
+        whole = Zones.of(states, grid, filled, weights)
+        added = Zones.of(counties, grid, filled, weights).joined(states, counties.index.str[:2])
+        assert added.mean(grid.lat) == pytest.approx(whole.mean(grid.lat), abs=1e-4)
+        pd.testing.assert_frame_equal(added.facts, whole.facts, atol=1e-4)
+    assert added.population.sum() == people.counts.sum()

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+import xarray as xr
 
 from ozone.analyses.regions import write_regions
 from ozone.run_folder.tables import read_csv, write_csv
@@ -74,6 +75,24 @@ def test_weights_move_the_mean_and_name_what_they_miss(tmp_path):
     states, franklin = headline(study, "states"), headline(study, "counties").loc["39049", "change"]
     assert states.loc["39", "change"] == pytest.approx(franklin)
     assert states["weighting"].to_dict() == {"18": "area", "39": "population"}
+
+
+def test_people_are_counted_where_the_sign_is_robust_and_supported(tmp_path):
+    study = FakeRun(("Ohio",)).write(tmp_path)
+    response = study.response
+    # Cleveland rises, Cincinnati falls, and Columbus rises where nothing supports it.
+    sign = xr.where(response.lat > 39.6, 1, -1).broadcast_like(response["daytime"])
+    response["robust_sign"] = sign
+    response["supported"] = (abs(response.lat - 40) > 0.45).broadcast_like(response["supported"])
+    newly = {"region": ["39035", "39061"], "scenario": "a", "delta": 1, "newly_exceeds": [1, 0]}
+    write_csv(pd.DataFrame(newly), tmp_path / "design_values_counties.csv")
+    (tmp_path / "people.csv").write_text("fips,population\n39035,700\n39061,50\n39049,3\n")
+    write_regions(study, tmp_path, None, tmp_path / "people.csv")
+    columns = ["population", "people_rising", "people_falling", "people_unsupported"]
+    for name in ("overall", "states"):
+        table = study.table(f"regions/{name}-people")
+        assert table[columns].drop_duplicates().to_numpy().tolist() == [[753, 700, 50, 3]]
+    assert study.table("regions/newly-exceeding").to_numpy().tolist() == [["a", 1, 1, 700]]
 
 
 def test_an_area_outside_the_run_has_no_value(tmp_path):

@@ -18,7 +18,10 @@ def execute(args: argparse.Namespace) -> int:
         raise SettingsError("The demo downloads nothing. Run `ozone run --demo`.")
 
     from ozone.data.preparation import find_humidity, read_training
+    from ozone.data.weights import load_population
 
+    if settings.weights:
+        load_population(settings.weights, settings.sources, settings.column)
     inputs, joined = read_training(settings)  # a year that is not finished shows only when read
     humid, notes = find_humidity(settings) if settings.humidity == "auto" else ({}, [])
     weather = {*inputs.gridmet, *(path for paths in humid.values() for path in paths)}

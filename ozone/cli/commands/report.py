@@ -3,6 +3,10 @@
 import argparse
 from pathlib import Path
 
+from data_pipeline import Sources
+from ozone.cli.flags import add_later_inputs
+from ozone.settings import parse_columns
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's arguments."""
@@ -16,15 +20,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--weights",
         metavar="FILE",
-        type=Path,
-        help="weight regional means by population: a raster of counts or a table by county",
+        help="weight regional means by population: census, a table by county, or a raster",
     )
+    add_later_inputs(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
     """Run the command and return its exit code."""
     from ozone.present.redraw import redraw
 
-    redraw(args.folder, polygons=args.polygons, weights=args.weights)
+    sources = Sources(cache=args.cache, offline=args.offline)
+    redraw(args.folder, args.polygons, args.weights, sources, parse_columns(args.column))
     print(f"Report: {args.folder / 'report.html'}\nFigures: {args.folder / 'maps'}")
     return 0

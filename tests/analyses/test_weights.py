@@ -1,16 +1,31 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 import rasterio
 
-from maps import MapError, project, read_weights
+from data_pipeline import Sources
+from data_pipeline.errors import DownloadError
+from data_pipeline.people.counties import PLANNING_REGIONS
+from maps import MapError, project
+from ozone.data.weights import describe_weights, load_population
+from tests.data_pipeline.loopback import Server
 
 EXPECTED = {"01001": 58_805, "39049": 1_323_807}
+CENSUS = """SUMLEV,REGION,STATE,COUNTY,CTYNAME,POPESTIMATE2024,POPESTIMATE2023,NPOPCHG2024
+040,1,09,000,Connecticut,3000,2900,100
+050,1,09,120,Greater Bridgeport Planning Region,1000,950,50
+050,1,09,190,Western Connecticut Planning Region,2000,1950,50
+050,4,15,001,Hawaii County,70,60,10
+050,4,35,013,Doña Ana County,500,400,100
+""".encode("latin-1")
+REAL = Path(__file__).parents[3] / "shared/data/samples/people/co-est2024-alldata.csv"
 
 
 def table(tmp_path, text):
     (tmp_path / "people.csv").write_bytes(text.encode())
-    return read_weights(tmp_path / "people.csv")
+    return load_population(tmp_path / "people.csv").weights
 
 
 def raster(tmp_path, values, crs="EPSG:4326", nodata=None, size=0.1, west=-84):
@@ -25,7 +40,7 @@ def raster(tmp_path, values, crs="EPSG:4326", nodata=None, size=0.1, west=-84):
         tmp_path / "people.tif", "w", "GTiff", width, height, 1, dtype="float32", **place
     ) as file:
         file.write(values, 1)
-    return read_weights(tmp_path / "people.tif")
+    return load_population(tmp_path / "people.tif").weights
 
 
 @pytest.mark.parametrize(
@@ -49,7 +64,7 @@ def test_a_county_table_as_people_save_it(text, tmp_path):
 def test_a_workbook_or_parquet_file(suffix, save, tmp_path):
     frame = pd.DataFrame({"fips": list(map(int, EXPECTED)), "population": EXPECTED.values()})
     getattr(frame, save)(tmp_path / f"people.{suffix}")
-    assert read_weights(tmp_path / f"people.{suffix}").counts.to_dict() == EXPECTED
+    assert load_population(tmp_path / f"people.{suffix}").weights.counts.to_dict() == EXPECTED
 
 
 def test_a_table_on_a_later_sheet_is_found_but_not_chosen_among_several(tmp_path):
@@ -57,16 +72,16 @@ def test_a_table_on_a_later_sheet_is_found_but_not_chosen_among_several(tmp_path
     pd.DataFrame({"Notes": ["From the census"]}).to_excel(path, index=False)
     with pd.ExcelWriter(path, mode="a") as book:
         frame.to_excel(book, sheet_name="2020")
-    assert read_weights(path).counts.to_dict() == EXPECTED
+    assert load_population(path).weights.counts.to_dict() == EXPECTED
     with pd.ExcelWriter(path, mode="a") as book:
         frame.to_excel(book, sheet_name="2010")
-    with pytest.raises(MapError, match="2020, 2010"):
-        read_weights(path)
+    with pytest.raises(MapError, match=r"sheet 2020.*sheet 2010"):
+        load_population(path)
 
 
 def test_codes_that_match_no_county_are_named(tmp_path):
-    weights = table(tmp_path, "fips,population\n39049,5\n09110,6\nTotal,11\n")
-    assert weights.unmatched == ("09110", "Total")
+    weights = table(tmp_path, "fips,population\n39049,5\n39999,6\n02020,1\nTotal,11\n")
+    assert weights.unmatched == ("39999", "Total")
 
 
 @pytest.mark.parametrize(
@@ -81,7 +96,9 @@ def test_codes_that_match_no_county_are_named(tmp_path):
         ("fips,population\n39049,0\n", "zero"),
         ("county,population\nFranklin,5\n", "No code"),
         ("39049,5\n", "no header"),
-        ("", "no header"),
+        ("", "is empty"),
+        ("fips,population\n09110,5\n09003,6\n", "count twice"),
+        ("fips,pop_density\n39049,5\n", "Cannot tell"),
     ],
 )
 def test_a_bad_table_names_its_cause(text, cause, tmp_path):
@@ -91,7 +108,7 @@ def test_a_bad_table_names_its_cause(text, cause, tmp_path):
 
 @pytest.mark.parametrize("finer", [1, 13, 50])
 def test_a_raster_keeps_its_people_and_their_place(finer, tmp_path, monkeypatch):
-    monkeypatch.setattr("maps.zonal.weights._STRIP_PIXELS", 50_000)
+    monkeypatch.setattr("data_pipeline.gridded.population.STRIP_PIXELS", 50_000)
     values = np.full((20, 20), -9999.0)
     values[4, 14], values[0, 0] = 1000 / finer**2, np.nan
     values = values.repeat(finer, axis=0).repeat(finer, axis=1)
@@ -115,3 +132,54 @@ def test_a_bad_raster_names_its_cause(value, crs, cause, tmp_path):
 def test_a_raster_of_another_continent_is_refused(tmp_path):
     with pytest.raises(MapError, match="no population in the contiguous US"):
         raster(tmp_path, np.ones((5, 5)), west=10)
+
+
+def test_the_census_file_is_fetched_once_and_then_works_offline(tmp_path, monkeypatch):
+    with Server() as server:
+        server.files["counties.csv"] = CENSUS
+        monkeypatch.setenv("OZONE_CENSUS", f"{server.url}/counties.csv")
+        with pytest.raises(DownloadError, match="--offline"):
+            load_population("census", Sources(cache=tmp_path, offline=True))
+        load_population("census", Sources(cache=tmp_path))
+        people = load_population("census", Sources(cache=tmp_path, offline=True))
+    assert len(server.gets) == 1
+    assert people.weights.counts.to_dict() == {"09001": 1000 + 1904, "09005": 96, "35013": 500}
+    assert (people.source, people.are_people, people.weights.unmatched) == ("census", True, ())
+    assert "2024" in people.label
+    assert "POPESTIMATE2024" in people.notes[0]
+    assert "planning regions" in people.notes[1]
+    assert "3,500 in all" in describe_weights(people.path).variables[0]
+
+
+def test_a_download_that_is_not_the_census_file_stays_out_of_the_cache(tmp_path, monkeypatch):
+    with Server() as server:
+        server.files["counties.csv"] = b"This page has moved.\n"
+        monkeypatch.setenv("OZONE_CENSUS", f"{server.url}/counties.csv")
+        with pytest.raises(DownloadError, match="--weights"):
+            load_population("census", Sources(cache=tmp_path))
+    assert not list(tmp_path.rglob("counties.csv"))
+
+
+def test_no_one_in_connecticut_is_lost():
+    assert [sum(shares.values()) for shares in PLANNING_REGIONS.values()] == pytest.approx([1] * 9)
+
+
+@pytest.mark.parametrize(
+    ("heading", "chosen", "people"),
+    [
+        ("residents", {}, True),
+        ("weight", {}, False),
+        ("n", {}, False),
+        ("n", {"population": "n"}, True),
+    ],
+)
+def test_weights_count_as_people_only_when_said_to_be(heading, chosen, people, tmp_path):
+    (tmp_path / "a.csv").write_text(f"fips,{heading}\n39049,5\n")
+    assert load_population(tmp_path / "a.csv", columns=chosen).are_people is people
+
+
+@pytest.mark.skipif(not REAL.exists(), reason="../shared is absent")
+def test_the_real_census_file():
+    counts = load_population(REAL).weights.counts
+    assert (len(counts), round(counts.sum())) == (3108, 337_924_709)
+    assert round(counts[counts.index.str[:2] == "09"].sum()) == 3_675_069

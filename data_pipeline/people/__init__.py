@@ -1,0 +1,1 @@
+"""Tables of people and of deaths by county."""
