@@ -45,4 +45,6 @@ def date_span(dates: ArrayLike) -> str:
     """
     days = np.unique(np.asarray(dates).astype("datetime64[D]"))
     days = days[~np.isnat(days)]
-    return f"{days[0]} to {days[-1]} ({len(days):,} days with data)" if len(days) else "none"
+    if len(days) < 2:
+        return str(days[0]) if len(days) else "none"
+    return f"{days[0]} to {days[-1]} ({len(days):,} days with data)"

@@ -1,19 +1,21 @@
 """A user's list of sites and dates to leave out."""
 
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from data_pipeline.errors import FileError
+from data_pipeline.errors import FileError, UnknownFileError
 from data_pipeline.monitors import layouts
 from data_pipeline.monitors.records import Options
 from data_pipeline.monitors.selection import NO, YES, names_another, names_it, names_some_pollutant
 from data_pipeline.monitors.sites import site_codes
 from data_pipeline.monitors.unread import as_dates, unread_columns
 from data_pipeline.pollutants import Pollutant
-from data_pipeline.tables.cells import Column, is_missing
+from data_pipeline.tables.cells import Column, is_missing, number
 from data_pipeline.tables.containers import open_sheets
 from data_pipeline.tables.sheets import Sheet
 from data_pipeline.tables.specs import ColumnSpec, TableSpec, column_flag, plain
@@ -61,6 +63,18 @@ def read_exclusions(
         [] if source is None else exclusion_tables(source, options, [] if notes is None else notes)
     )
     return [entry for table in tables for entry in entries(table, options.pollutant)]
+
+
+def is_list_to_exclude(source: Any, columns: Mapping[str, str]) -> bool:
+    """Whether a table has sites or dates, and no further column of measurements."""
+    with suppress(UnknownFileError), open_sheets(source, [], EXCLUSIONS, columns) as sheets:
+        for table in (read_sheet(sheet, EXCLUSIONS, columns) for sheet in sheets):
+            return not any(
+                np.isfinite(column.numbers(number)).any()
+                for heading, column in unread_columns(table).items()
+                if not re.fullmatch("|".join([_NOTES, *_REFUSED]), plain(heading))
+            )
+    return False
 
 
 def exclusion_tables(source: Any, options: Options, notes: list[str]) -> list[UserTable]:

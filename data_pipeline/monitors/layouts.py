@@ -151,6 +151,14 @@ def download_columns(but: Pollutant) -> str:
     return "|".join(plain(p.download_column) for p in POLLUTANTS.values() if p.code != but.code)
 
 
+def has_values(header: Sequence[str], pollutant: Pollutant, chosen: Mapping[str, str]) -> bool:
+    """Whether a header has a column of this pollutant's values, or of a built-in one's."""
+    names = ["value|concentration|1stmax(imum)?value", plain(MEAN)]
+    for one in (pollutant, *POLLUTANTS.values()):
+        names += [pollutant_names(one), plain(one.download_column)]
+    return bool(TableSpec("", [ColumnSpec("value", "|".join(names))]).match(header, chosen))
+
+
 def layout_of(
     header: Sequence[str], pollutant: Pollutant, chosen: Mapping[str, str], file: str
 ) -> tuple[Layout, TableSpec]:

@@ -74,9 +74,7 @@ def read_records(sheet: Sheet, options: Options, tally: Tally) -> Records | None
         count = len(read_sheet(sheet, TableSpec("", [layouts.SITE, dated, layouts.POC, value])))
         tally.rows_read += count
         tally.drop(selection.OTHER_POLLUTANT, count, sheet.name)
-        tally.warnings.append(
-            f"{sheet.name} holds {other.label}: read it with --pollutant {other.name}."
-        )
+        tally.warnings.append(selection.holds(sheet.name, other))
         return None
 
     layout, spec = layouts.layout_of(sheet.header, pollutant, options.columns, sheet.name)

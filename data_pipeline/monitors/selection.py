@@ -8,7 +8,7 @@ import pandas as pd
 
 from data_pipeline.errors import FileError
 from data_pipeline.monitors.layouts import DOWNLOAD, Layout, pollutant_names
-from data_pipeline.pollutants import Pollutant
+from data_pipeline.pollutants import POLLUTANTS, Pollutant
 from data_pipeline.tables.cells import digits, is_missing
 from data_pipeline.tables.specs import ColumnSpec, plain
 from data_pipeline.tables.table import UserTable
@@ -62,6 +62,9 @@ def selected_rows(
     # A download is meant to be of one pollutant, and so is a column that is named after it.
     named = not layout.from_epa and names_it(table.headings["value"], pollutant)
     warn, codes = layout is DOWNLOAD or named, ("", pollutant.code)
+    held = {digits(text, 5) for text in table.text("parameter_code").texts}
+    if pollutant.code not in held:
+        tally.warnings += [holds(table.name, p) for p in POLLUTANTS.values() if p.code in held]
     table = without("parameter_code", OTHER_POLLUTANT, lambda t: digits(t, 5) not in codes, warn)
     table = without(
         "pollutant", OTHER_POLLUTANT, lambda t: names_another(t, pollutant, layout.from_epa), warn
@@ -97,6 +100,11 @@ def selected_rows(
             f"Took the parameter {given[0]!r} in {table.name} for {pollutant.label}."
         )
     return table
+
+
+def holds(file: str, other: Pollutant) -> str:
+    """The warning for a file of another pollutant."""
+    return f"{file} holds {other.label}: read it with --pollutant {other.name}."
 
 
 def _hours(labels: Iterable[str]) -> set[str]:

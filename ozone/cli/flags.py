@@ -128,6 +128,12 @@ def _add_warming(group: argparse._ArgumentGroup) -> None:
         metavar="FILE",
         help="a field of temperature change, or a projection; --delta scales it",
     )
+    add_warming_reading(group)
+
+
+def add_warming_reading(group: argparse._ArgumentGroup) -> None:
+    """Add the flags that settle how a file of warming is read."""
+    add = group.add_argument
     add("--warming-baseline", metavar="YEARS", help="a projection's baseline, such as 1995-2014")
     add("--warming-future", metavar="YEARS", help="its future years, such as 2041-2060")
     add(

@@ -15,6 +15,7 @@ from ozone.shadowing import SIBLINGS, find_shadow
 COMMANDS = {
     "run": "fit the networks and map the response to warming",
     "fetch": "fill the download cache and stop",
+    "inspect": "say what each file would be read as, or why it would be refused",
     "evaluate": "score the networks and the baselines on held-out years and sites",
     "report": "redraw the report and the figures of a saved run",
     "validate": "repeat the paper's Huber simulation study",
