@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -18,6 +19,18 @@ SCALING_ROWS = 200_000
 
 Encoder = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """From some rows' weather to the network's inputs, and to what is added to its scaled output."""
+
+
+class Design(Protocol):
+    @property
+    def scale(self) -> float:
+        """What the network's output is multiplied by."""
+        ...
+
+    @property
+    def jitter(self) -> tuple[float, ...]: ...
+
+    def encoder(self, rows: Rows) -> Encoder: ...
 
 
 @dataclass(frozen=True)
@@ -97,9 +110,6 @@ class LocalDesign:
             return inputs, usual + gain * moving[EFFECT]
 
         return encode
-
-
-Design = StandardDesign | LocalDesign
 
 
 def plain_columns(rows: Rows) -> np.ndarray:

@@ -11,6 +11,7 @@ from models.specs import Quantile
 from models.training import Network, Sample, fit_stack
 from ozone.model.calibration import Calibration
 from ozone.model.designs import Design, LocalDesign, StandardDesign
+from ozone.model.long_records import LongDesign, is_long
 from ozone.model.recipes import Recipe
 from ozone.model.rows import Model, Rows
 from ozone.model.ties import dithered
@@ -92,7 +93,9 @@ class NetworkMethod:
         return self.calibrate(rows, keep, model)
 
     def design(self, rows: Rows, keep: np.ndarray) -> Design:
-        return (LocalDesign if self.recipe.local else StandardDesign).fit(rows, keep)
+        if not self.recipe.local:
+            return StandardDesign.fit(rows, keep)
+        return (LongDesign if is_long(rows) else LocalDesign).fit(rows, keep)
 
     def train(
         self,

@@ -28,18 +28,23 @@ def products_by_part(
     return products.reshape(parts, -1, width, width)
 
 
+def nearness(km: np.ndarray) -> np.ndarray:
+    """How much each monitor counts in each one's neighbourhood, (sites, sites)."""
+    return np.exp(-cdist(km, km) / POOLING_KM) + 1e-4
+
+
 def pooled(samples: Iterable[np.ndarray], km: np.ndarray, priors: np.ndarray) -> np.ndarray:
     """Regress the last column on the others at each monitor, shrinking to its neighbours.
 
     The first column is the constant, which is left free. Each sample holds cross-products by site,
     and the result is (samples, sites, coefficients).
     """
-    nearness, fits = np.exp(-cdist(km, km) / POOLING_KM) + 1e-4, []
+    weights, fits = nearness(km), []
     for products in samples:
         means = products[:, 0, 1:] / products[:, 0, :1].clip(1)
         centred = products[:, 1:, 1:] - products[:, 1:, :1] * means[:, None]
         whole = ridge(centred.sum(axis=0, keepdims=True), priors[2], np.zeros(1))
-        near = ridge(np.tensordot(nearness, centred, 1), priors[1], whole)
+        near = ridge(np.tensordot(weights, centred, 1), priors[1], whole)
         own = ridge(centred, priors[0], near)
         fits.append(np.column_stack([means[:, -1] - (means[:, :-1] * own).sum(axis=1), own]))
     return np.array(fits)

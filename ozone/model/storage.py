@@ -17,15 +17,17 @@ from ozone.errors import OzoneError
 from ozone.model.calibration import Calibration
 from ozone.model.designs import LocalDesign, StandardDesign
 from ozone.model.kriging import Kernel, SiteField
+from ozone.model.long_records import LongDesign
 from ozone.model.networks import NetworkModel
 from ozone.model.sensitivity_trend import SensitivityTrend
 from ozone.model.site_corrections import SiteCorrections
 from ozone.model.site_regressions import SiteRegressions
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # adds LongDesign; a model without one is still written as version 1
 KINDS = {  # by their names in the files, which stay when a class is renamed
     "NetworkModel": NetworkModel,
     "LocalDesign": LocalDesign,
+    "LongDesign": LongDesign,
     "StandardDesign": StandardDesign,
     "Background": SiteRegressions,
     "Drift": SensitivityTrend,
@@ -39,7 +41,8 @@ STORED_FIELDS = {"regressions": "background", "trend": "drift", "corrections": "
 
 def dumps(model: NetworkModel) -> bytes:
     arrays: dict[str, np.ndarray] = {}
-    tree = {"format_version": FORMAT_VERSION, "model": _flatten(model, "model", arrays)}
+    version = FORMAT_VERSION if isinstance(model.design, LongDesign) else 1
+    tree = {"format_version": version, "model": _flatten(model, "model", arrays)}
     return save({**arrays, "tree": np.frombuffer(json.dumps(tree).encode(), np.uint8)})
 
 

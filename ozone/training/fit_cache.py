@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from data_pipeline.files import read_checked
+from ozone.model.long_records import is_long
 from ozone.model.rows import Rows
 from ozone.runtime.cache import digest, write_whole
 from ozone.training.plan import Fit
 
-METHOD_VERSION = 2
-"""Raise this whenever the same rows, recipe and seed would give a different fit."""
+METHOD_VERSION, LONG_METHOD_VERSION = 2, 3
+"""Raise these whenever the same rows, recipe and seed would give a different fit."""
 
 
 @dataclass(frozen=True)
@@ -26,17 +27,18 @@ class FitCache:
     tables: Mapping[str, str]
     cache: Path
     earlier: Mapping[str, bytes]
+    long_record: bool = False
 
     @classmethod
     def of(
         cls, tables: Mapping[str, Rows], cache: Path, earlier: Mapping[str, bytes] | None = None
     ) -> FitCache:
-        return cls(
-            {network: _digest(rows) for network, rows in tables.items()}, cache, earlier or {}
-        )
+        digests = {network: _digest(rows) for network, rows in tables.items()}
+        return cls(digests, cache, earlier or {}, any(map(is_long, tables.values())))
 
     def key(self, fit: Fit) -> str:
-        return f"v{METHOD_VERSION}-{digest(self.tables[fit.network], fit)}"
+        version = LONG_METHOD_VERSION if self.long_record and fit.recipe.local else METHOD_VERSION
+        return f"v{version}-{digest(self.tables[fit.network], fit)}"
 
     def find(self, fit: Fit) -> bytes | None:
         return read_checked(self._path(fit)) or self.earlier.get(self.key(fit))
