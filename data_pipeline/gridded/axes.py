@@ -195,6 +195,14 @@ def _crs(dataset: xr.Dataset, key: str, scale: float, path: Any) -> Any:
     return None
 
 
+def calendar_of(dataset: xr.Dataset, name: str) -> str:
+    """The calendar that a time axis states, or else the file, as CF spells it."""
+    attrs = [*dataset.variables[name].attrs.items(), *dataset.attrs.items()]
+    stated = (text for key, text in attrs if plain(key) in ("calendar", "calendartype"))
+    calendar = str(next(stated, "standard")).strip().lower()
+    return f"{calendar}_day" if calendar.isdigit() else calendar
+
+
 def read_steps(dataset: xr.Dataset, name: str, path: Any) -> pd.DataFrame | None:
     """When each step of a time axis is, in the file's own calendar; None if it has no dates.
 
@@ -205,21 +213,32 @@ def read_steps(dataset: xr.Dataset, name: str, path: Any) -> pd.DataFrame | None
     """
     time = dataset.variables[name]
     numbers = time.to_numpy().ravel()
-    units = str(time.attrs.get("units", "")).lower()
+    units = re.sub("(?i) since ", " since ", str(time.attrs.get("units", "")))
     if numbers.dtype.kind in "iuf" and " since " not in units:
         if not len(numbers) or not ((numbers >= YEARS[0]) & (numbers <= YEARS[1])).all():
             return None
         years = numbers.astype(int)
         when = {"label": years.astype(str), "first_year": years, "last_year": years}
-        return pd.DataFrame(when).assign(month=0, day=0, length=365.0, moved=False)
-    names = (*map(time.attrs.get, ("bounds", "climatology")), f"{name}_bnds", f"{name}_bounds")
+        monthly = len(years) > 1 and np.allclose(np.diff(numbers), 1 / 12, rtol=0.15)
+        month = (numbers % 1 * 12 + 1.1).astype(int) if monthly else 0
+        return pd.DataFrame(when).assign(month=month, day=0, length=365.0, moved=False)
+    # Programs that edit a file often keep its bounds, but drop the attribute that names them.
+    names = [time.attrs.get("bounds"), time.attrs.get("climatology")] + [
+        key
+        for key, values in dataset.variables.items()
+        if re.search("bnd|bound", str(key)) and values.shape == (*time.shape, 2)
+        if values.dims[:-1] == time.dims and (time.ndim or name in str(key))
+    ]
     bounds = next((dataset.variables[n] for n in names if n in dataset.variables), None)
+    calendar = calendar_of(dataset, name)
     try:
-        stamp = start = middle = end = _decoded(numbers, time.attrs)
+        stamp = start = middle = end = _decoded(numbers, units, calendar)
         length = np.full(len(numbers), np.nan)
-        if bounds is not None and " since " in str(bounds.attrs.get("units", units)):
+        if bounds is not None and bounds.notnull().all():
+            own = str(bounds.attrs.get("units"))
+            units = own if " since " in own else units
             pairs = bounds.transpose(*time.dims, ...).to_numpy().reshape(len(numbers), 2)
-            start, end = (_decoded(e, time.attrs | bounds.attrs) for e in np.sort(pairs).T)
+            start, end = (_decoded(edge, units, calendar) for edge in np.sort(pairs).T)
             if ((stamp < start) | (stamp > end)).any():
                 raise FileError(
                     f"{path}: some dates in {name} lie outside their own bounds, so either could "
@@ -249,18 +268,18 @@ def read_steps(dataset: xr.Dataset, name: str, path: Any) -> pd.DataFrame | None
     )
 
 
-def _decoded(numbers: np.ndarray, attrs: dict[Any, Any]) -> Any:
+def _decoded(numbers: np.ndarray, units: str, calendar: str) -> Any:
     """A DatetimeIndex or, in another calendar, a CFTimeIndex."""
     if numbers.dtype.kind in "OUS":
         return pd.DatetimeIndex(np.array([text[:10] for text in numbers.astype(str)], "M8[D]"))
     if not np.isfinite(numbers).all():
         raise ValueError
-    units, calendar = str(attrs["units"]), str(attrs.get("calendar", "standard"))
+    # A day is the file's own, not Greenwich's, and a stamp a second short of midnight means it.
+    units, numbers = re.sub(r"(:[\d.]+) ?[+-][\d:]+$", r"\1", units.strip()), numbers.round(4)
     # Whole months only have a length in a year of twelve equal ones.
-    if counted := re.match(r"\s*(?:common_)?(month|year)s? (since .*)", units, re.IGNORECASE):
-        numbers = numbers * (30.0 if counted[1].lower() == "month" else 360.0)
-        units, calendar = f"days {counted[2]}", "360_day"
-    calendar = f"{calendar}_day" if calendar.isdigit() else calendar
+    if counted := re.search(r"(month|year)s? since (\d+-\d+)(?:-(\d+))?", units.lower()):
+        numbers = numbers * (30.0 if counted[1] == "month" else 360.0)
+        units, calendar = f"days since {counted[2]}-{min(int(counted[3] or 1), 30)}", "360_day"
     with warnings.catch_warnings(action="ignore"):
         dates = decode_cf_datetime(numbers, units, calendar)
     return pd.DatetimeIndex(dates) if dates.dtype.kind == "M" else xr.CFTimeIndex(dates)

@@ -103,8 +103,15 @@ class GridField:
             )
         if stated or given:
             return stated[0] if stated else str(given)
-        around = [*self.stored.attrs.values(), *self.dataset.attrs.values(), f"{self.path.stem}."]
-        if any("°F" in temperature_units_in(text) for text in around if isinstance(text, str)):
+        attrs = [
+            *self.stored.attrs.items(),
+            *self.dataset.attrs.items(),
+            ("", f"{self.path.stem}."),
+        ]
+        own = [self.name, *self.descriptions, *(v for key, v in attrs if "unit" in plain(key))]
+        if re.search(r"(?<![A-Z])F(?![A-Za-z\d])|(?i:fah?renheit|degf)", str(own)) or any(
+            "°F" in temperature_units_in(text) for _, text in attrs if isinstance(text, str)
+        ):
             raise FileError(
                 f"{self} has no units attribute, but the file mentions °F. Give the unit with "
                 f"{flag} F or {flag} C."
@@ -163,7 +170,9 @@ def open_field(path: Path, key: str) -> Iterator[GridField]:
 def fields_in(dataset: xr.Dataset, path: Path) -> list[GridField]:
     """The variables that may hold values on a grid: not axes, bounds or quality flags."""
     axes = find_axes(dataset)
-    return [
+    names = [name for axis in ("latitude", "longitude", "Y", "X") for name in axes[axis]]
+    across = {dim for name in names for dim in dataset.variables[name].dims}
+    found = [
         GridField(path, dataset, str(key), axes)
         for key, values in dataset.data_vars.items()
         if values.ndim >= 2
@@ -172,3 +181,4 @@ def fields_in(dataset: xr.Dataset, path: Path) -> list[GridField]:
         and key not in axes["latitude"] + axes["longitude"]
         and "flag_meanings" not in values.attrs
     ]
+    return [field for field in found if len(across & set(field.stored.dims)) > 1] or found

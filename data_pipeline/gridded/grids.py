@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from data_pipeline.errors import FileError
+from data_pipeline.gridded.axes import calendar_of
 from data_pipeline.gridded.fields import GridField, fields_in, open_field
 from data_pipeline.gridded.opening import open_raw
 from data_pipeline.gridded.sampling import CellSampler, Points
@@ -155,11 +156,13 @@ def _dates(field: GridField, notes: list[str]) -> np.ndarray:
     """Each step's day. Anything but one value a day is refused with the reason."""
     steps = field.steps
     time = field.dataset.variables[field.time].attrs if field.time else {}
+    calendar = calendar_of(field.dataset, field.time) if field.time else "standard"
     if steps is None or steps.empty:
+        other = "" if calendar in _REAL_CALENDARS else f", in the calendar {calendar!r}"
         raise FileError(
             f"{field.path} has no dates for {field.name}: it needs a time axis with units like "
-            f"'days since 1900-01-01' (found: {time.get('units')!r}).{field.packing_fault} Crop "
-            "the original again, keeping its time axis."
+            f"'days since 1900-01-01' (found: {time.get('units')!r}{other})."
+            f"{field.packing_fault} Crop the original again, keeping its time axis."
         )
     attrs, first = field.stored.attrs, steps["label"].to_numpy("U7").astype("M8[M]")
     dates = first.astype("M8[D]") + (steps["day"].to_numpy() - 1)
@@ -171,7 +174,6 @@ def _dates(field: GridField, notes: list[str]) -> np.ndarray:
         or (len(gaps) > 1 and gaps.min() >= 28 and gaps.max() <= 31)
     ):
         raise FileError(f"{field} has monthly or longer means, not daily values. {_USE}")
-    calendar = str(time.get("calendar", "standard")).lower()
     if calendar.startswith("360") or (dates.astype("M8[M]") != first).any():
         raise FileError(
             f"{field.path} has a {'360-day' if '360' in calendar else calendar} calendar, whose "

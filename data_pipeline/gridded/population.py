@@ -16,7 +16,7 @@ from data_pipeline.tally import some
 STRIP_PIXELS = 8_000_000
 RIM_PIXELS = 4
 MOST_PEOPLE_IN_PIXEL = 1e8
-_USUAL_FILLS = (9999, 32767, 65535, 99999, 999999, 9999999)
+_USUAL_FILLS = (*(10**n - 1 for n in range(4, 9)), 2**15 - 1, 2**16 - 1, 2**23 - 1, 2**24 - 1)
 _AREA = r"(km|kilomet(?:er|re)|mi|mile|m|met(?:er|re))s?"
 _PER_AREA = re.compile(
     rf"(?:sq|square) ?{_AREA}\b|\b{_AREA} (?:2|squared|sq)\b|\b(ha|hectare|acre)s?\b"
@@ -100,15 +100,16 @@ def density_factor(field: GridField) -> tuple[float, list[str]]:
                 km2 = conversion(f"{size[1] if size else 1} {unit}", ("km2",))
                 assert km2
                 return 1 / km2[0], [f"{field} is a density ({text}), and is multiplied by area."]
-        if any(re.search(r"\bdens(ity)?\b", text) for text in texts):
+        if any(re.search(r"dens(ity)?\b", text) for text in texts):
             raise FileError(
                 f"{field} is a density, with no unit of area. Set its unit, such as 'persons per "
                 "km2', or give people per pixel."
             )
-        if re.search(r"\b(dens|density|pd)\b", words(field.path.stem)):
+        around = [field.path.stem, *field.stored.attrs.values(), *field.dataset.attrs.values()]
+        if re.search(r"dens(ity)?\b|\bpd\b|per (sq|km)", words(around)):
             return 0, [
-                f"{field.path} is read as people per pixel, though its name suggests a density. "
-                "If it is one, set the band's unit, such as 'persons per km2'."
+                f"{field.path} is read as people per pixel, though its name or a note in it "
+                "suggests a density. If it is one, set the band's unit, such as 'persons per km2'."
             ]
     return 0, []
 

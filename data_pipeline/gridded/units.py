@@ -9,10 +9,11 @@ from data_pipeline.gridded.variables import plain
 # UDUNITS takes C for coulombs and F for farads, so temperatures are read here.
 TO_CELSIUS = {"K": (1, -KELVIN), "°C": (1, 0), "°F": (5 / 9, -160 / 9)}
 _SCALES = {"k": "K", "c": "°C", "f": "°F"}
-_TEMPERATURE = r"(?:delta)?(?:degrees?|degs?|º|o)?(kelvins?|celsius|centigrade|fahrenheit|[kcf])"
+_TEMPERATURE = r"(?:delta|δ)?(?:degrees?|degs?|º|o)?(kelvins?|celsius|centigrade|fahrenheit|[kcf])"
 _IN_TEXT = re.compile(
-    r"(?<!\d)(?<!\d )(?<!from )(?:(?:[°º]|(?<![a-z])deg(?:rees?)?)[ _.]*([kcf])(?![a-z])"
-    r"|(kelvin|celsius|fahrenheit)|[(\[]([kcf])[)\]]|(?:_|\bin |, )([kcf])$)",
+    r"(?:(?<!\d)(?<!\d )|(?<=\d{3} ))(?<!from )"
+    r"(?:(?:[°º˚]|(?<![a-z])deg(?:rees?)?)[ _.]*([kcf])(?![a-z])"
+    r"|(kelvin|celsius|fah?renheit)|[(\[]([kcf])[)\]]|(?:_|\bin |, )([kcf])$)",
     re.IGNORECASE,
 )
 _MISSPELLED = {
@@ -34,7 +35,7 @@ def temperature_unit(unit: str) -> str | None:
     >>> [temperature_unit(text) for text in ("degK", "degrees C", "delta_degF", "K/decade")]
     ['K', '°C', '°F', None]
     """
-    found = re.fullmatch(_TEMPERATURE, plain(unit))
+    found = re.fullmatch(_TEMPERATURE, plain(unit.replace("℉", "F")))
     return _SCALES[found[1][0]] if found else None
 
 
@@ -44,7 +45,8 @@ def temperature_units_in(text: str) -> list[str]:
     >>> temperature_units_in("change (degrees F) at 2 °C of global warming")
     ['°F']
     """
-    return [_SCALES["".join(groups)[0].lower()] for groups in _IN_TEXT.findall(text)]
+    found = _IN_TEXT.findall(text.replace("℉", "°F"))
+    return [_SCALES["".join(groups)[0].lower()] for groups in found]
 
 
 def checked_unit(unit: str | None, flag: str) -> str | None:

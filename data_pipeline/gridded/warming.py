@@ -22,7 +22,7 @@ from data_pipeline.tally import some
 from data_pipeline.tasks import run_each
 
 LARGEST_CHANGE = 15.0  # °C
-NOTABLE_CHANGE = 10.0
+NOTABLE_CHANGE, NOTABLE_COOLING = 10.0, -1.0
 ISLAND_KM, ISLAND_SHARE = 200.0, 0.01
 FEWEST_DAYS_IN_MONTH = 25
 _LABELS = {variable.name: variable.label for variable in (HIGH_CHANGE, LOW_CHANGE, MEAN_CHANGE)}
@@ -125,7 +125,10 @@ class WarmingFiles:
     ) -> pd.DataFrame:
         """Weights that count each year alike, whether it has one value or one for each day."""
         if not steps["first_year"].all():
-            raise FileError(f"{self.named} has no dates, so {flag} cannot be applied. Drop it.")
+            raise FileError(
+                f"{self.named} has no dates, so {flag} cannot be applied. Drop it, and give one "
+                "field of change: the future less the baseline."
+            )
         inside = steps[steps["first_year"].isin(years) & steps["last_year"].isin(years)]
         share = np.zeros(len(inside))
         for year in years:
@@ -183,6 +186,15 @@ class WarmingFiles:
             self.warnings.append(
                 f"{self.named} states no unit, so it is read as °C. For °F, give --warming-unit F."
             )
+        for layer in layers:
+            own = layer.steps
+            whole_years = monthly and not len(own) % 12 and own["month"].iloc[0] == 2
+            if whole_years and (own["day"] == 1).all():
+                self.warnings.append(
+                    f"{layer.path} runs from 1 February to 1 January with no time bounds, and each "
+                    "step is read as the month it names. If it is stamped at each month's end, as "
+                    "CESM's output is, that is a month late: restore its time bounds."
+                )
         if self.baseline and len({layer.source for layer in layers}) > 1:
             self.warnings.append(
                 f"{self.named} are from different models or grids, so the change includes the "
@@ -264,10 +276,16 @@ class WarmingFiles:
                 f"cells. If {self.named} was clipped, set 0 as its nodata value: as it is, those "
                 "cells count as not warming."
             )
-        if abs(middle) > NOTABLE_CHANGE:
+        if low <= NOTABLE_COOLING:
             doubts.append(
-                f"The median warming is {middle:.1f} °C, more than projections give. Check the "
-                f"unit and the scale factor of {self.named}."
+                f"{self.named} cools {(change < 0).any(axis=0).sum():,} of {change.shape[1]:,} "
+                f"cells, by up to {-low:g} °C. Check its sign, and that any fill value is nodata."
+            )
+        # Whole numbers that large are more often tenths of a degree.
+        if middle > (NOTABLE_CHANGE if (change % 1).any() else NOTABLE_CHANGE / 2):
+            doubts.append(
+                f"The median warming is {middle:.1f} °C, more than most projections give. Check "
+                f"the unit and the scale factor of {self.named}."
             )
         return doubts
 

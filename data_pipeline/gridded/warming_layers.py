@@ -28,11 +28,18 @@ from data_pipeline.tally import some
 BOTH = MEAN_CHANGE.name
 _EXTREMES = (HIGH_CHANGE, LOW_CHANGE)
 _BARE_EXTREME = r"\b(max|min)(imum)?\b"
-_SPREAD = (
-    r"\b(std|stdev|stddev|sd|spread|deviation|percentile|quantile|uncertainty|error|[pq] \d+)\b"
-    r"|ensemble (max|min)|(max|min)(imum)? (\w+ )*(models|members|ensemble)\b"
+_ENSEMBLE = r"\b(ensemble|model|member|realization)s?"
+_SPREAD = r"\b(std|stdev|stddev|sd|spread|deviation|uncertainty|error)\b"
+_EDGE = (
+    rf"{_SPREAD}|\b(percentile|quantile|[pq] \d+|\d+ p)\b"
+    rf"|{_ENSEMBLE} (max|min)|(max|min)(imum)? (\w+ )*(models|members|ensemble)\b"
 )
-_COUNTER = r"(band|layer|lyr|time|date|mon|months?|[bmtxz]|warming|change|delta|tas|tavg|tmean)?"
+_CHANGE = r"(warming|change|delta|diff|anomaly|dt)"
+_COUNTER = (
+    rf"(\w*(band|time|date)s?|counter|layer|lyr|months?|mon|[bmtxz]|\d+|{_CHANGE}|mean|temp\w*|tas"
+    r"|tavg|tmean)?"
+)
+_MONTH_AXIS = r"month|\bn?mon\b"
 _UNDATED = {"label": [""], "first_year": 0, "last_year": 0, "month": 0, "day": 0}
 
 
@@ -118,17 +125,18 @@ class LayerChooser:
                     "Correct --warming-variable."
                 )
             return chosen
-        temperatures = {field: _temperature(field, several) for field in fields}
-        central = [field for field in fields if not _is_spread(field, temperatures[field])]
+        alone = len(fields) == 1 and not several
+        temperatures = {field: _temperature(field, alone, several) for field in fields}
+        central = [field for field in fields if not _is_edge(field)]
         extremes = [field for field in central if temperatures[field] != BOTH]
-        means = [
-            field
-            for field in central
-            if temperatures[field] == BOTH and MEAN_CHANGE.matches(_without_month(field.name))
-        ]
-        rivals = [field for field in means if extremes and "warming" in words(field.name)]
+        means = [field for field in central if MEAN_CHANGE.matches(_without_month(field.name))]
         found = extremes or means or fields
-        if rivals or any(temperatures[f] == BOTH and _has(_BARE_EXTREME, f.name) for f in found):
+        rivals = [f for f in central if f not in found and _has(rf"^{_CHANGE}$", f.name)]
+        if (
+            (rivals and not any(_has(_CHANGE, f.name) and f not in extremes for f in found))
+            or any(_could_be_range(f, temperatures[f]) for f in found)
+            or any(f not in central and (len(fields) > 1 or _has(_SPREAD, f.name)) for f in found)
+        ):
             raise FileError(
                 f"Cannot tell which variable of {path} is the warming (found: {some(names, 12)}). "
                 "Name it with --warming-variable NAME, or the high's and the low's with two names."
@@ -193,37 +201,62 @@ def _without_month(name: str) -> str:
     return " ".join(word for word in re.split(r"[ _]", name) if not _months_named(word))
 
 
-def _temperature(field: GridField, several: bool) -> str:
+def _temperature(field: GridField, alone: bool, several: bool) -> str:
     """By its name, then its descriptions and, among several files, the file's name."""
     sources = [[field.name]]
-    if plain(field.name) != "warming":
+    if plain(field.name) != "warming" and not alone:
         sources += [field.descriptions, [field.path.stem] if several else []]
     found = next(filter(None, (meanings(texts, _EXTREMES) for texts in sources)), [])
     return found[0] if len(found) == 1 else BOTH
 
 
-def _is_spread(field: GridField, temperature: str) -> bool:
-    """Whether it is the spread or an edge of an ensemble, and not its central value."""
-    extremes = "|".join(variable.pattern for variable in _EXTREMES)
-    name, *descriptions = (
-        re.sub(extremes, "", words(text)) for text in (field.name, *field.descriptions)
+def _without_extremes(text: object) -> str:
+    return re.sub("|".join(variable.pattern for variable in _EXTREMES), "", words(text))
+
+
+def _is_edge(field: GridField) -> bool:
+    """Whether it says that it is the spread or an edge of an ensemble, as `tasmax_min` does."""
+    texts = field.name, *field.descriptions, field.stored.attrs.get("cell_methods", "")
+    return any(_has(_EDGE, _without_extremes(text)) for text in texts) or (
+        bool(meanings([field.name], _EXTREMES))
+        and _has(_BARE_EXTREME, _without_extremes(field.name))
     )
-    said_twice = temperature != BOTH and name != words(field.name)
-    return any(_has(_SPREAD, text) for text in (name, *descriptions)) or (
-        said_twice and _has(_BARE_EXTREME, name)
-    )
+
+
+def _could_be_range(field: GridField, temperature: str) -> bool:
+    """Whether its "max" or "min" may be over an ensemble as well as over a day."""
+    texts = [field.name, *field.descriptions]
+    if temperature != BOTH and _has(r"daily|t(as)?(max|min)|tmm[xn]|\btm?[xn]\b", texts):
+        return False
+    in_name = _has(_BARE_EXTREME, _without_extremes(field.name))
+    return in_name or (temperature != BOTH and _has(_ENSEMBLE, texts))
 
 
 def _axis_labels(field: GridField, dim: str) -> tuple[str, list[str]]:
     """What a dimension counts, and its labels: text for choice, else its own coordinate."""
     along = {str(name): v for name, v in field.dataset.variables.items() if v.dims == (dim,)}
+    counted = [str(at + 1) for at in range(field.stored.sizes[dim])]
     if not along:
-        return dim, [str(at + 1) for at in range(field.stored.sizes[dim])]
+        return "layer" if _has(_MONTH_AXIS, dim) else dim, counted
     name = min(along, key=lambda n: (along[n].dtype.kind not in "OUS", n != "month", n != dim))
-    values, unit = along[name].to_numpy(), str(along[name].attrs.get("units", ""))
-    unit = "" if plain(unit) in ("1", "unknown", "none") else unit
-    labels = [f"{value:.10g}" for value in values] if values.dtype.kind == "f" else values
-    return f"{name} {unit}".strip(), [label.strip() for label in np.astype(np.array(labels), str)]
+    values, attrs = along[name].to_numpy(), along[name].attrs
+    unit, title = (str(attrs.get(key, "")) for key in ("units", "long_name"))
+    if len(values) > 1 and _has(r"\b(since|after)\b", unit):
+        raise FileError(
+            f"{field.path}: the dates of {name} cannot be read from {unit!r}. Give it units like "
+            "'days since 2050-01-01', or a month axis."
+        )
+    texts = [f"{value:.10g}" for value in values] if values.dtype.kind == "f" else values
+    labels = [label.strip() for label in np.astype(np.array(texts), str)]
+    by_day = values.dtype.kind in "iuf" and (abs(np.diff(values) - 30) <= 2).all()
+    if len(values) == 12 and ((by_day and values[0] <= 31) or "".join(labels) == "JFMAMJJASOND"):
+        return "layer", counted
+    if _has(_MONTH_AXIS, name):
+        return "month", labels
+    if plain(unit) in ("", "1", "unknown", "none"):
+        other = _has(rf"decade|period|scenario|^years?$|{_ENSEMBLE}$", title)
+        unit = title if other and not _has("month", title) else ""
+    return f"{name} {unit}".strip(), labels
 
 
 def _months_named(text: str) -> list[int]:

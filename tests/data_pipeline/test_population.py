@@ -76,6 +76,9 @@ def test_a_pixels_size_does_not_make_a_density(stated, tmp_path):
 
 def test_a_name_that_suggests_density_is_pointed_out(tmp_path):
     assert "suggests a density" in read(tmp_path, np.ones((5, 5)), name="usa_pd_2020.tif")[1][0]
+    with rasterio.open(raster(tmp_path / "a.tif", np.ones((1, 5, 5)), CORNER, 0.1), "r+") as file:
+        file.update_tags(title="Persons per square km")
+    assert "suggests a density" in on_map(tmp_path / "a.tif")[1][0]
 
 
 @pytest.mark.parametrize(
@@ -87,6 +90,7 @@ def test_a_name_that_suggests_density_is_pointed_out(tmp_path):
         (65535, "uint16"),
         (255, "uint8"),
         (99999, "float32"),
+        (99999999, "int32"),
         (1e20, "float64"),
     ],
 )

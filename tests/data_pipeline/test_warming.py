@@ -43,6 +43,14 @@ def named(**offsets):
     return xr.Dataset({name: pattern() + offset for name, offset in offsets.items()})
 
 
+def described(**titles):
+    return xr.Dataset({n: pattern().assign_attrs(long_name=text) for n, text in titles.items()})
+
+
+def three_steps(**attrs):
+    return pattern().expand_dims(time=3).assign_coords(time=("time", [1, 2, 3], attrs))
+
+
 def check(read, tmmx, tmmn=None, atol=1e-5):
     np.testing.assert_allclose(read.values["tmmx"], tmmx, atol=atol)
     np.testing.assert_allclose(read.values["tmmn"], tmmx if tmmn is None else tmmn, atol=atol)
@@ -63,12 +71,18 @@ FORMS = {
     "fahrenheit described": lambda field: (field * 1.8).assign_attrs(long_name="Rise in °F"),
     "fahrenheit in the name": lambda field: (field * 1.8).rename("change_degF"),
     "fahrenheit for the file": lambda field: (field * 1.8).to_dataset().assign_attrs(units="F"),
-    "a level of warming": lambda field: field.assign_attrs(long_name="at 3.6 °F of warming"),
+    "a level of warming": lambda field: field.assign_attrs(long_name="at 3.6 °F", units="K"),
+    "fahrenheit after a year": lambda field: (field * 1.8).assign_attrs(long_name="by 2050 ℉"),
+    "beside hot days": lambda _: named(tx90p=5, tn90p=4, tas=0),
+    "beside its models' range": lambda field: named(tas=0).assign(
+        tasmax=(field + 1).assign_attrs(cell_methods="realization: maximum")
+    ),
+    "beside a table": lambda field: field.to_dataset(name="dT").assign(years=(("a", "b"), [[1]])),
     "hundredths": lambda field: (field * 100).assign_attrs(units="0.01 K"),
     "spare axes": lambda field: field.expand_dims(height=[2.0], member=["r1"]),
     "beside max and min": lambda _: named(warming=0, max_depth=1, admin=2, tas_min=3),
     "beside its range": lambda _: named(t2m_min=-1, t2m_mean=0, t2m_max=1, t2m_p90=2),
-    "made from highs": lambda field: field.assign_attrs(long_name="Daily Maximum Temperature"),
+    "made from highs": lambda field: field.rename("dT").assign_attrs(long_name="Daily Maximum"),
 }
 
 
@@ -97,12 +111,43 @@ def test_each_temperature_keeps_its_own_field(tmp_path):
     [
         monthly("month", range(1, 13)),
         monthly("month", [8, 7, 6], [8, 7, 6]),
+        monthly("month_of_year", range(1, 13)),
+        monthly("time", 2050 + (np.arange(12) / 12).round(3)),
+        monthly("time", [205008, 205007, 205006], [8, 7, 6]),
         monthly("month", ["Aug", "June", "July"], [8, 6, 7]),
         monthly("time", pd.date_range("2050-04", periods=6, freq="MS"), range(4, 10)),
     ],
 )
 def test_months_are_matched_by_their_labels(field, tmp_path):
     check(from_netcdf(tmp_path, field.rename("warming")), PLANTED + BY_MONTH)
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        monthly("month", [0, 0, 0], MONTHS).drop_vars("month"),
+        monthly("month", list("JFMAMJJASOND")),
+        monthly("time", np.arange(12) * 30.4 + 15),
+        monthly("time_counter", range(12)),
+    ],
+)
+def test_unlabelled_layers_are_the_months_in_order_and_say_so(field, tmp_path):
+    read = from_netcdf(tmp_path, field.rename("warming"), unit="K")
+    check(read, PLANTED + BY_MONTH)
+    assert "is June" in read.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("field", "doubt"),
+    [
+        (monthly("time", pd.date_range("2050-02", periods=12, freq="MS")), "a month late"),
+        (pattern().where(pattern().lat > 30, -9), "cools 1 of 2 cells, by up to 9"),
+        (xr.full_like(pattern(), 8, dtype="int16"), "scale factor"),
+    ],
+)
+def test_a_likely_mistake_is_pointed_out(field, doubt, tmp_path):
+    (warning,) = from_netcdf(tmp_path, field.rename("warming"), unit="K").warnings
+    assert doubt in warning
 
 
 def test_a_geotiff_for_the_season(tmp_path):
@@ -158,6 +203,15 @@ def test_a_coastal_place_takes_the_nearest_land(tmp_path):
         (pattern().assign_attrs(comment="all in Fahrenheit"), "mentions °F.*--warming-unit"),
         (named(tas_max=1, tas_min=0), "tas_max, tas_min.*--warming-variable"),
         (named(max_change=1), "--warming-variable"),
+        (named(tas_stdev=0), "--warming-variable"),
+        (named(tasmax_max=1, tasmin_max=0), "--warming-variable"),
+        (named(tas=5, change=0), "tas, change"),
+        (described(tas_max="maximum temperature", tas_min="minimum temperature"), "tas_max"),
+        (described(a="ensemble maximum temperature", b="ensemble minimum temperature"), "a, b"),
+        (pattern().rename("deltaF"), "mentions °F"),
+        (pattern().assign_attrs(unit_name="F"), "mentions °F"),
+        (three_steps(long_name="decade"), "time decade 1"),
+        (three_steps(units="months since June 2049"), "dates of time cannot be read"),
         (named(delta_max=1, delta_mean=0, delta_min=0), "--warming-variable"),
         (named(warming=1, tmmx=0, tmmn=0), "--warming-variable"),
         (named(tas_mean=1, tas_median=0), "tas_mean, tas_median"),
@@ -266,7 +320,10 @@ MONTH_BOUNDS = np.c_[ENDS[:-1], ENDS[1:]]
             MONTH_BOUNDS + np.array([0, 19 * 365]),
             1,
         ),
+        (ENDS[1:], {"units": "days since 2050-01-01"}, MONTH_BOUNDS, 1),
         (np.arange(12), {"units": "months since 2049-04-01"}, None, 4),
+        (np.arange(12), {"units": "Months since 2049-4"}, None, 4),
+        (np.arange(12), {"units": "calendar_months since 2049-03-31"}, None, 3),
         (np.arange(12) + 14.5, {"units": "months since 1960-01-01", "calendar": "360"}, None, 3),
         (
             np.arange(12) * 30 + 15,
@@ -278,8 +335,8 @@ MONTH_BOUNDS = np.c_[ENDS[:-1], ENDS[1:]]
 )
 def test_months_come_from_bounds_and_calendars(stamps, attrs, bounds, first, tmp_path):
     data = monthly("time", stamps, (np.arange(12) + first - 1) % 12 + 1).to_dataset(name="tas")
-    data["time"].attrs = attrs
-    data = data if bounds is None else data.assign(edges=(("time", "two"), bounds))
+    data["time"].attrs, edges = attrs, "edges" if len(attrs) > 1 else "time_bound"
+    data = data if bounds is None else data.assign({edges: (("time", "two"), bounds)})
     read = from_netcdf(tmp_path, data, unit="C")
     check(read, PLANTED + BY_MONTH)
     assert not read.warnings
@@ -291,6 +348,7 @@ def test_months_come_from_bounds_and_calendars(stamps, attrs, bounds, first, tmp
         (None, True),
         (("tas", "tas", "tas"), True),
         (("lyr.1", "lyr.2", "lyr.3"), True),
+        (("loca_ssp245_1", "loca_ssp245_2", "loca_ssp245_3"), True),
         (("tas_6", "tas_7", "tas_8"), True),
         (("warming June", "warming July", "warming Aug"), False),
         (("month_06", "month_07", "month_08"), False),

@@ -61,6 +61,10 @@ EDGES = np.array([[0, 1], [1, 2], [2, 3]])
         (series(stamps=(1.25, 2.25, 3.25), bounds=EDGES + 0.25), "time bounds"),
         (series(stamps=(0.5, 1.5, 2.5), bounds=EDGES), ""),
         (series(time={"units": SINCE, "bounds": "cropped_away"}), ""),
+        (series(bounds=EDGES * np.nan), ""),
+        (series(stamps=np.arange(3) - 1e-7), ""),
+        (series(time={"units": f"{SINCE} 20:00:00 -06:00"}), ""),
+        (series(time={"units": f"{SINCE}T00:00+10:00"}), ""),
         (
             series(
                 time={"units": "days since 2020-02-27", "calendar": "noleap"},
@@ -84,7 +88,9 @@ def test_what_a_file_declares_is_honoured(dataset, note, tmp_path, caplog):
     ("dataset", "cause"),
     [
         (series(time={"units": SINCE, "calendar": "360_day"}), "360-day calendar"),
-        (series(time={"units": SINCE, "calendar": "360"}), "360-day calendar"),
+        (series(time={"units": SINCE, "calendar_type": "360"}), "360-day calendar"),
+        (series().assign_attrs(Calendar="360_DAY"), "360-day calendar"),
+        (series(time={"units": SINCE, "calendar": "martian"}), "calendar 'martian'"),
         (series(time={"units": "days since 2021-02-28", "calendar": "all_leap"}), "all_leap"),
         (series(stamps=(0, 31, 62)), "monthly"),
         (series(stamps=(0, 7, 14), bounds=EDGES * 7), "not daily"),
