@@ -1,6 +1,7 @@
 """What a NetCDF file or a raster would be read as."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,36 +29,48 @@ def describe_grid(
     unit: str | None = None,
     months: Sequence[int] = (5, 6, 7, 8, 9),
     warming: Mapping[str, Any] | None = None,
+    use: str | None = None,
 ) -> FileDescription:
-    """Try the file as daily weather, a projection, a change in temperature, and population.
+    """Read the file for one `use` ("weather", "warming" or "weights"), or the first that suits it.
 
     `columns` and `unit` are --column and --weather-unit, `months` are the season's, and `warming`
     holds any options of `WarmingFiles`.
     """
-    notes: list[str] = []
     options = {name: value for name, value in (warming or {}).items() if value}
     try:
         with open_raw(path) as dataset:
             fields = fields_in(dataset, path)
-            try:
-                if daily := grids.describe(path, notes, columns, unit):
-                    return _as_weather(fields, daily, notes)
-                not_weather = notes[-1].removeprefix(f"Skipped {path}: ")
-            except FileError as error:
-                not_weather = str(error)
-            texts = [text for f in fields for text in (f.name, *f.descriptions, f.unit)]
-            if meanings(texts, [POPULATION]):
-                return _as_population(fields, path)
-            try:
-                return _as_warming(fields, path, months, options, not_weather)
-            except DataError as error:
-                if any(f.time for f in fields):
-                    raise FileError(f"As weather: {not_weather} As warming: {error}") from None
-                if texts != ["band 1", ""]:
-                    raise
-                return _as_population(fields, path, f"As warming it would be refused: {error}")
+            readings = {
+                "weather": lambda: _as_weather(fields, path, columns, unit),
+                "warming": lambda: _as_warming(fields, path, months, options),
+                "weights": lambda: _as_population(fields, path),
+            }
+            return readings[use]() if use else _first_that_suits(readings, fields)
     except DataError as error:
         return FileDescription("grid", refusal=str(error))
+
+
+def _first_that_suits(
+    readings: Mapping[str, Callable[[], FileDescription]], fields: list[GridField]
+) -> FileDescription:
+    texts = [text for f in fields for text in (f.name, *f.descriptions, f.unit)]
+    uses = ["weather", "warming"] if any(f.time for f in fields) else ["warming"]
+    if meanings(texts, [POPULATION]):
+        uses = ["weights"]
+    elif texts == ["band 1", ""]:
+        uses.append("weights")
+    refusals: list[str] = []
+    for use in uses:
+        try:
+            found = readings[use]()
+        except DataError as error:
+            refusals.append(f"Not {use}: {error}" if len(uses) > 1 else str(error))
+        else:
+            unsure = ["Say which it is with --as warming or --as weights."] * (
+                "weights" in uses[1:]
+            )
+            return replace(found, notes=found.notes + refusals + unsure)
+    raise FileError(" ".join(refusals))
 
 
 def weather_summary(found: Sequence[grids.WeatherGrid]) -> list[str]:
@@ -74,34 +87,32 @@ def weather_summary(found: Sequence[grids.WeatherGrid]) -> list[str]:
 
 
 def _as_weather(
-    fields: list[GridField], daily: list[grids.WeatherGrid], notes: list[str]
+    fields: list[GridField], path: Path, columns: Mapping[str, str] | None, unit: str | None
 ) -> FileDescription:
+    notes: list[str] = []
+    if not (daily := grids.describe(path, notes, columns, unit)):
+        raise FileError(notes[-1].removeprefix(f"Skipped {path}: "))
     by_key, variables = {f.key: f for f in fields}, []
     for grid in daily:
         values, extent = _values(by_key[grid.key])
         read = value_span(grids.converted(values, grid), WEATHER[grid.variable].units[0])
-        variables.append(
-            f"{grid.variable} from {grid.key} ({grid.unit or _NO_UNIT}): {read}{extent}"
-        )
+        stated = grid.unit or f"{_NO_UNIT}, read as {grids.unit_of(values, grid)}"
+        variables.append(f"{grid.variable} from {grid.key} ({stated}): {read}{extent}")
     used = [by_key[grid.key] for grid in daily]
     return _described("daily weather (--weather)", variables, used, fields, notes)
 
 
-def _as_population(fields: list[GridField], path: Path, *doubts: str) -> FileDescription:
+def _as_population(fields: list[GridField], path: Path) -> FileDescription:
     people = population.population_field(fields, path)
     (values, extent), (per_km2, notes) = _values(people), population.density_factor(people)
     population.check_counts(people, values.min(initial=0), values.max(initial=0))
     read = value_span(values * (per_km2 or 1), "people per km²" if per_km2 else "people per pixel")
     variables = [f"{people.name}: {read}{extent}"]
-    return _described("population (--weights)", variables, [people], fields, [*notes, *doubts])
+    return _described("population (--weights)", variables, [people], fields, notes)
 
 
 def _as_warming(
-    fields: list[GridField],
-    path: Path,
-    months: Sequence[int],
-    options: dict[str, Any],
-    not_weather: str,
+    fields: list[GridField], path: Path, months: Sequence[int], options: dict[str, Any]
 ) -> FileDescription:
     choices = {name: options[name] for name in ("variables", "layers", "unit") if name in options}
     layers = LayerChooser(**choices).layers([path])
@@ -112,7 +123,7 @@ def _as_warming(
     if first.unit and first.steps["first_year"].all() and values.max(initial=0) > LARGEST_CHANGE:
         spans = [f"{f.name}: {value_span(_values(f)[0], first.unit)}{extent}" for f in used]
         kind = "temperatures (--warming, with --warming-baseline and --warming-future)"
-        return _described(kind, spans, used, fields, [f"Not weather: {not_weather}"])
+        return _described(kind, spans, used, fields, [])
     # One temperature alone is no fault either.
     alone = {layer.temperature for layer in layers} < set(TEMPERATURES)
     options = options | ({"variables": [first.name]} if alone and len(used) == 1 else {})
@@ -145,7 +156,9 @@ def _described(
     projection = cells.crs.coordinate_operation.method_name if cells.crs else "degrees"
     places = f"{cells.shape[0]:,} × {cells.shape[1]:,} cells ({projection}), {cells.extent()}"
     labels = [] if steps is None else sorted(steps["label"])
-    dates = f"{labels[0]} to {labels[-1]} ({len(labels):,} steps)" if labels else ""
+    dates = (
+        f"{labels[0]} to {labels[-1]} ({len(labels):,} steps)" if labels[1:] else "".join(labels)
+    )
     ignored = [f.name for f in fields if f not in used]
     return FileDescription(kind, variables, dates, places, ignored, notes)
 

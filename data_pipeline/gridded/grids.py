@@ -66,7 +66,7 @@ def describe(
             means = [
                 f"{field.name} is a mean temperature. {_USE}" for field in filter(_is_mean, fields)
             ]
-            held = f"it holds no gridMET variable, only {some(field.name for field in fields)}."
+            held = f"it holds no known daily weather, only {some(field.name for field in fields)}."
             notes.append(f"Skipped {path}: {means[0] if means else held}")
         return [_grid(field, variable, unit, notes) for variable, field in chosen.items()]
 
@@ -226,13 +226,15 @@ def sample_grid(grid: WeatherGrid, points: Points) -> tuple[np.ndarray, np.ndarr
     return values, distance
 
 
+def unit_of(values: np.ndarray, grid: WeatherGrid) -> str:
+    """The stated unit, else the usual one. Air in kelvin cannot be mistaken for air in °C."""
+    usual = WEATHER[grid.variable].units[0]
+    return grid.unit or ("K" if usual == "°C" and len(values) and values.mean() > 150 else usual)
+
+
 def converted(values: np.ndarray, grid: WeatherGrid) -> np.ndarray:
     """float32 values in users' units. A rare impossible one is NaN; many are refused."""
-    variable = WEATHER[grid.variable]
-    unit = grid.unit or variable.units[0]
-    # Air in kelvin and air in °C cannot be mistaken for each other.
-    if not grid.unit and unit == "°C" and len(values) and values.mean() > 150:
-        unit = "K"
+    variable, unit = WEATHER[grid.variable], unit_of(values, grid)
     if not (found := conversion(unit, variable.units)):
         raise FileError(
             f"{grid.path} gives {grid.variable} in {unit!r}, which is not understood. "

@@ -88,7 +88,6 @@ class WarmingFiles:
             terms.append(self._terms(with_months(own, months, self.warnings)))
         self.terms = pd.concat(terms)
         """A step of a layer in each row. The change is the sum of `weight` × its values."""
-        self.notes += [f"Not used from the warming: {some(self.ignored, 9)}."] * bool(self.ignored)
 
     def _terms(self, layers: list[WarmingLayer]) -> pd.DataFrame:
         """The steps that make up one temperature's change in each month, with their weights."""
@@ -219,7 +218,8 @@ class WarmingFiles:
         change = {name: np.round(values, 5) for name, values in change.items()}
         doubts = self._doubts(np.concatenate(list(change.values())))
         spans = (f"{_LABELS[name]} {value_span(change[name], '°C')}" for name in change)
-        notes = [*self.notes, f"Warming as read: {', '.join(spans)}."]
+        unused = [f"Not used from the warming: {some(self.ignored, 9)}."] * bool(self.ignored)
+        notes = [*self.notes, *unused, f"Warming as read: {', '.join(spans)}."]
         return TemperatureChange(change, notes, list(dict.fromkeys(self.warnings + doubts)))
 
     def check(self, lat: np.ndarray, lon: np.ndarray) -> None:

@@ -184,6 +184,9 @@ def test_each_kind_of_grid_is_told_apart(tmp_path):
     assert "scale factor" in band(200, "warming").refusal
     monthly = describe_grid(saved(series(stamps=(0, 31, 62)), tmp_path / "a.nc"))
     assert "--warming-baseline" in monthly.kind and "monthly" in monthly.notes[0]
+    assert "monthly" in describe_grid(tmp_path / "a.nc", use="weather").refusal
+    assert "--as warming" in band(200).notes[-1]
+    assert "scale factor" in describe_grid(tmp_path / "a.tif", use="warming").refusal
     assert "cannot be read" in describe_grid(tmp_path / "absent.nc").refusal
 
 
