@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 import pandas as pd
 import xarray as xr
 
-from maps import read_polygons
 from ozone.analyses.monitors import monitor_tables, observed_tables, submit_monitor_tasks
 from ozone.analyses.regions import write_regions
+from ozone.data.checks import check_inputs
 from ozone.data.demo import with_inputs
 from ozone.data.preparation import Training, prepare_target, prepare_training
-from ozone.data.warming import check_warming, warming_field
+from ozone.data.warming import warming_field
 from ozone.data.weights import Population, load_population
 from ozone.model.recipes import HUMIDITY_MODEL
 from ozone.model.target import Target, WeatherYears
@@ -58,15 +58,12 @@ def run_study(settings: Settings, *, command: str = "", reuse_fits: bool = True)
     """
     clock = Stopwatch()
     check_writable(settings.folder)
-    check_warming(settings)
-    if settings.polygons:
-        read_polygons(settings.polygons)
-    people = None
+    plan, people = check_inputs(settings), None
     if settings.weights:
         people = load_population(settings.weights, settings.sources, settings.column)
     with working(settings) as (client, device):
         with clock.stage("read"), with_inputs(settings) as sourced:
-            training = prepare_training(sourced, local(client, settings))
+            training = prepare_training(sourced, local(client, settings), plan=plan)
             field, notes = warming_field(settings, training.cells)
             target, years, found = prepare_target(sourced, training)
         record = describe(settings, training, command, found)
@@ -125,6 +122,8 @@ class _Run:
                 f"With {refits} refits the intervals are wide, and the uniform band "
                 f"too wide to use. Use --refits {FEWEST_SOUND_REFITS} or more for a report."
             )
+        for reading in record["readings"]:
+            log.info(reading)
         for warning in record["warnings"]:
             log.warning(warning)
         rows, sites = f"{record['training_rows']:,}", f"{record['training_sites']:,}"

@@ -2,8 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -51,6 +50,44 @@ class PointWeather:
     """To the farthest of the variables' cells; inf if one has none."""
     provisional: np.ndarray
     """The dates of values that gridMET may still revise."""
+
+
+@dataclass(frozen=True)
+class WeatherFiles:
+    """Describes and hashes each file once. `columns` and `unit` are as in `sample_weather`."""
+
+    columns: Mapping[str, str] | None = None
+    unit: str | None = None
+    _described: dict[Path, tuple[list[WeatherGrid], list[str]]] = field(default_factory=dict)
+    _hashed: dict[Path, dict[str, str]] = field(default_factory=dict)
+
+    def grids(self, sources: Any, notes: list[str]) -> list[WeatherGrid]:
+        """Every daily variable in the files and folders, as `describe` gives them for one file."""
+        paths = [existing(source) for source in as_tuple(sources)]
+        grids: list[WeatherGrid] = []
+        earlier = len(notes)
+        for path in paths:
+            for file in _netcdf_under(path, notes) if path.is_dir() else [path]:
+                if file not in self._described:
+                    said: list[str] = []
+                    self._described[file] = describe(file, said, self.columns, self.unit), said
+                grids += self._described[file][0]
+                notes += self._described[file][1]
+        if not grids:
+            raise FileError(
+                f"There is no gridMET variable in {some(paths) or 'an empty list of files'}. "
+                + "".join(f"{note} " for note in notes[earlier:][:3])
+                + "Pass NetCDF files (--weather) whose variable is one of "
+                f"{', '.join(COVARIATES)}, or name it, as with --column tmmx=NAME."
+            )
+        return grids
+
+    def fingerprints(self, paths: Sequence[Path]) -> list[dict[str, str]]:
+        """Each file's name and SHA-256."""
+        if new := [path for path in paths if path not in self._hashed]:
+            found = run_each(fingerprint, [(p,) for p in new], None, "Hashing", thread_safe=True)
+            self._hashed.update(zip(new, found, strict=True))
+        return [self._hashed[path] for path in paths]
 
 
 def sample_weather(
@@ -111,36 +148,39 @@ def weather_by_period(
     `client` is a local Dask cluster of single-threaded processes. `columns` and `unit` are as in
     `sample_weather`.
     """
-    variables, grids = checked_variables(variables), weather_grids(paths, [], columns, unit)
+    variables, files = checked_variables(variables), WeatherFiles(columns, unit)
+    grids = files.grids(paths, [])
     for dates in periods:
-        days = pd.DatetimeIndex(dates).tz_localize(None).to_numpy().astype("datetime64[D]")
-        yield _weather(needed_grids(grids, variables, days), variables, lat, lon, days, client)
+        yield weather_on(dates, grids, variables, lat, lon, files, client)
 
 
-def _weather(
-    grids: list[WeatherGrid],
+def weather_on(
+    dates: Any,
+    grids: Sequence[WeatherGrid],
     variables: Sequence[str],
     lat: Any,
     lon: Any,
-    days: np.ndarray,
+    files: WeatherFiles,
     client: Any,
 ) -> Weather:
+    """`weather_at`, from grids that `files` has described."""
+    days = pd.DatetimeIndex(dates).tz_localize(None).to_numpy().astype("datetime64[D]")
+    grids = needed_grids(grids, variables, days)
     lat, lon = _coordinates(lat, lon)
     place = np.tile(np.arange(len(lat), dtype=np.int32), len(days))
     points = Points(lat, lon, place, days.repeat(len(lat)))
-    with ThreadPoolExecutor(1) as beside:
-        hashes = beside.map(fingerprint, grid_paths(grids))
-        sample = sample_points(grids, variables, points, client)
+    sample = sample_points(grids, variables, points, client)
     values = {name: flat.reshape(len(days), len(lat)) for name, flat in sample.values.items()}
     missing = np.zeros(len(days), bool)
-    for name, field in values.items():
-        empty = np.isnan(field).all(axis=1)
+    for name, daily in values.items():
+        empty = np.isnan(daily).all(axis=1)
         if empty.all():
             raise nowhere_near(grids, name)
         require_weather_days(name, days, empty)
         missing |= empty
     listed = (pd.DatetimeIndex(days[missing]), pd.DatetimeIndex(sample.provisional))
-    return Weather(values, *listed, titles(grids), list(hashes), weather_credits(grids))
+    hashes = files.fingerprints(grid_paths(grids))
+    return Weather(values, *listed, titles(grids), hashes, weather_credits(grids))
 
 
 def weather_grids(
@@ -149,21 +189,8 @@ def weather_grids(
     columns: Mapping[str, str] | None = None,
     unit: str | None = None,
 ) -> list[WeatherGrid]:
-    """Every daily variable in the files and folders, as `describe` gives them for one file."""
-    paths = [existing(source) for source in as_tuple(sources)]
-    grids: list[WeatherGrid] = []
-    earlier = len(notes)
-    for path in paths:
-        for file in _netcdf_under(path, notes) if path.is_dir() else [path]:
-            grids += describe(file, notes, columns, unit)
-    if not grids:
-        raise FileError(
-            f"There is no gridMET variable in {some(paths) or 'an empty list of files'}. "
-            + "".join(f"{note} " for note in notes[earlier:][:3])
-            + f"Pass NetCDF files (--weather) whose variable is one of {', '.join(COVARIATES)}, "
-            "or name it, as with --column tmmx=NAME."
-        )
-    return grids
+    """`WeatherFiles.grids`, for a single look."""
+    return WeatherFiles(columns, unit).grids(sources, notes)
 
 
 def _netcdf_under(folder: Path, notes: list[str]) -> list[Path]:

@@ -1,5 +1,6 @@
 """Resolving sources to the local files that a study needs."""
 
+import hashlib
 import logging
 import re
 from collections.abc import Iterable, Sequence
@@ -8,12 +9,15 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from data_pipeline.covariates import VAPOUR, WIND, checked_variables
 from data_pipeline.download.cache import download_all, download_optional
 from data_pipeline.download.remotes import aqs_remotes, gridmet_remotes
 from data_pipeline.download.window import Window
 from data_pipeline.errors import CoverageError, SettingError
-from data_pipeline.gridded.weather import grid_paths, needed_grids, weather_grids
+from data_pipeline.files import fingerprint
+from data_pipeline.gridded.weather import WeatherFiles, grid_paths, needed_grids
 from data_pipeline.join.coverage import require_monitor_years, season_days
 from data_pipeline.monitors.reading import Table, monitor_tables, site_days
 from data_pipeline.monitors.records import Options
@@ -23,7 +27,7 @@ from data_pipeline.sources import Sources, aqs_sources, gridmet_sources, is_url
 from data_pipeline.tally import Tally
 
 YEARS = range(1900, 2200)
-_AIRDATA_NAME = re.compile(r"daily_(\d{5})_(\d{4})\.(?:zip|csv)")
+AIRDATA_NAME = re.compile(r"daily_(\d{5})_(\d{4})\.(?:zip|csv)")
 log = logging.getLogger(__name__)
 
 
@@ -45,29 +49,32 @@ def fetch(
     variables: Sequence[str] = ("tmmx", "tmmn"),
     *,
     window: Window | None = None,
+    files: WeatherFiles | None = None,
 ) -> Inputs:
     """Find or download monitors for the training years, and weather for those and the target.
 
-    With a `window`, a weather file that is downloaded may hold no more than that.
+    With a `window`, a weather file that is downloaded may hold no more than that. `files`
+    settles how the weather is read. With no `variables`, no weather is looked for.
     """
     pollutant, season = get_pollutant(pollutant), Season.parse(season)
     variables, years = checked_variables(variables), checked_years(train_years)
     all_years = checked_years(years if target_year is None else [*years, target_year])
-    aqs, gridmet, notes = aqs_sources(sources), gridmet_sources(sources), list[str]()
+    aqs, gridmet = aqs_sources(sources), gridmet_sources(sources) if variables else ()
+    files, notes = files or WeatherFiles(), list[str]()
     monitor_years, days = _calendar_years(season, years), season_days(season, all_years)
     remote_aqs = aqs_remotes(_urls(aqs), pollutant, monitor_years)
     weather_years = _calendar_years(season, all_years)
     remote_weather = gridmet_remotes(_urls(gridmet), variables, weather_years, window)
     # What is local is checked first, so that a mistake there does not wait for a download.
-    tables = monitor_tables(_local(aqs), notes) if _local(aqs) else []
-    grids = weather_grids(_local(gridmet), notes) if _local(gridmet) else []
+    tables = monitor_tables(_local(aqs), notes, files.columns) if _local(aqs) else []
+    grids = files.grids(_local(gridmet), notes) if _local(gridmet) else []
     if not remote_aqs:
         tables = _narrow_by_name(tables, pollutant, monitor_years)
     if not remote_weather:
         needed_grids(grids, variables, days)
     paths = download_all([*remote_aqs, *remote_weather], sources)
     if remote_weather:
-        grids += weather_grids(paths[len(remote_aqs) :], notes)
+        grids += files.grids(paths[len(remote_aqs) :], notes)
     for note in notes:
         log.warning(note)
     weather = grid_paths(needed_grids(grids, variables, days))
@@ -75,19 +82,23 @@ def fetch(
 
 
 def fetch_humidity(
-    sources: Sources, season: Season, years: Iterable[int], window: Window | None = None
+    sources: Sources,
+    season: Season,
+    years: Iterable[int],
+    window: Window | None,
+    files: WeatherFiles,
 ) -> tuple[dict[str, list[Path]], list[str]]:
     """The files of `sph`, and of `vs` with it, where they are to be had; and why any are not."""
     gridmet, years = gridmet_sources(sources), checked_years(years)
     addressed = gridmet_remotes(_urls(gridmet), [], [])
     given = [*_local(gridmet), *download_all(addressed, replace(sources, refresh=False))]
-    local = weather_grids(given, []) if given else []
+    local = files.grids(given, []) if given else []
     found: dict[str, list[Path]] = {}
     for name in (VAPOUR, WIND):
         remotes = gridmet_remotes(_urls(gridmet), [name], _calendar_years(season, years), window)
         purpose = f"{name} for the humidity scenarios; --humidity off does without"
         paths, note = download_optional(remotes[len(addressed) :], sources, purpose)
-        grids = local + (weather_grids(paths, []) if paths else [])
+        grids = local + (files.grids(paths, []) if paths else [])
         if all(grid.variable != name for grid in grids):
             return found, [note or f"The weather files hold no {name}."]
         try:
@@ -95,6 +106,15 @@ def fetch_humidity(
         except CoverageError as error:
             return found, [str(error)]
     return found, []
+
+
+def table_fingerprint(table: Table) -> dict[str, str]:
+    """The name and SHA-256 of a file or a DataFrame."""
+    if isinstance(table, Path):
+        return fingerprint(table)
+    digest = hashlib.sha256(repr([*table.index.names, *table.dtypes.items()]).encode())
+    digest.update(pd.util.hash_pandas_object(table.astype(str)).to_numpy().tobytes())
+    return {"name": "DataFrame", "sha256": digest.hexdigest()}
 
 
 def checked_years(years: Iterable[int]) -> list[int]:
@@ -122,7 +142,7 @@ def _narrow_by_name(tables: list[Table], pollutant: Pollutant, years: list[int])
 
     Names only save time. When they suggest that a year is missing, the content decides.
     """
-    found = [_AIRDATA_NAME.fullmatch(t.name) if isinstance(t, Path) else None for t in tables]
+    found = [AIRDATA_NAME.fullmatch(t.name) if isinstance(t, Path) else None for t in tables]
     names = [(name[1], int(name[2])) if name else None for name in found]
     wanted = {(pollutant.code, year) for year in years}
     if wanted.issubset(names):

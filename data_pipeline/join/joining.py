@@ -1,11 +1,9 @@
 """Joining monitors to the weather, to give the table that models are fitted on."""
 
-import hashlib
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,26 +11,15 @@ import pandas as pd
 
 from data_pipeline.covariates import checked_variables
 from data_pipeline.errors import CoverageError
-from data_pipeline.files import fingerprint
-from data_pipeline.gridded.grids import WeatherGrid
-from data_pipeline.gridded.weather import (
-    date_notes,
-    grid_paths,
-    needed_grids,
-    nowhere_near,
-    points_from,
-    sample_points,
-    titles,
-    weather_grids,
-)
+from data_pipeline.gridded.weather import WeatherFiles
 from data_pipeline.join import table_cache
-from data_pipeline.join.coverage import check_monitor_seasons, require_weather_days, season_days
-from data_pipeline.join.inputs import Inputs, checked_years
+from data_pipeline.join.coverage import check_monitor_seasons, season_days
+from data_pipeline.join.inputs import Inputs, checked_years, table_fingerprint
 from data_pipeline.join.table_cache import Joined
+from data_pipeline.join.weather_source import GriddedWeather, WeatherSource
 from data_pipeline.monitors.exclusions import read_exclusions
 from data_pipeline.monitors.origins import Origins
 from data_pipeline.monitors.reading import (
-    Table,
     checked_options,
     monitor_tables,
     site_days,
@@ -44,7 +31,7 @@ from data_pipeline.tally import Tally, some
 from data_pipeline.tasks import run_each
 
 OUT_OF_SEASON = "outside the season or the training years"
-NO_WEATHER = "no weather at a near cell that day"
+NO_WEATHER = "no weather or covariate there that day"
 log = logging.getLogger(__name__)
 
 
@@ -73,32 +60,33 @@ def training_table(
     date_order: str | None = None,
     unit: str | None = None,
     client: Any = None,
+    columns: Mapping[str, str] | None = None,
+    position: tuple[float, float] | None = None,
     vicinity: Vicinity | None = None,
+    weather: WeatherSource | None = None,
 ) -> Joined:
     """Read, clean and join the seasons of `years`; the options are those of `read_monitors`.
 
     The result is kept in `cache_dir`, keyed by the inputs' hashes and the settings. `client` is
     a local Dask cluster of single-threaded processes. Monitors outside `vicinity` are dropped
-    before any weather is read, so the files need not cover them.
+    before any weather is read, so the files need not cover them. `weather` takes the place of
+    the inputs' grids and of `variables`.
     """
-    options = checked_options(pollutant, events, date_order, unit)
-    season, years = Season.parse(season), checked_years(years)
-    variables, notes = checked_variables(variables), list(inputs.notes)
-    tables, exclusions = monitor_tables(inputs.aqs, notes), read_exclusions(exclude, options, notes)
-    grids = weather_grids(inputs.gridmet, notes)
-    grids = needed_grids(grids, variables, season_days(season, years))
-    files = [(file,) for file in (*tables, *grid_paths(grids))]
-    hashes = list(run_each(_fingerprint, files, None, "Hashing", thread_safe=True))
-    settings = [
-        options.pollutant.to_mapping(),
-        str(season),
-        years,
-        variables,
-        vicinity and vicinity.key,
-    ]
-    path = table_cache.path_for(
-        cache_dir, [hashes, *settings, events, exclusions, date_order, unit]
-    )
+    options = checked_options(pollutant, events, date_order, unit, columns, position)
+    season, years, notes = Season.parse(season), checked_years(years), list(inputs.notes)
+    tables = monitor_tables(inputs.aqs, notes, columns)
+    exclusions = read_exclusions(exclude, options, notes)
+    if weather is None:
+        files = WeatherFiles(columns)
+        grids = files.grids(inputs.gridmet, notes)
+        weather = GriddedWeather(grids, checked_variables(variables), files, client)
+    weather = weather.during(season_days(season, years))
+    jobs = [(table,) for table in tables]
+    hashes = list(run_each(table_fingerprint, jobs, None, "Hashing", thread_safe=True))
+    study = [options.pollutant.to_mapping(), str(season), years, vicinity and vicinity.key]
+    reading = [events, exclusions, date_order, unit, options.columns, options.position]
+    key = [hashes, weather.key, weather.covariates, *study, *reading]
+    path = table_cache.path_for(cache_dir, key)
     if (joined := table_cache.load(path)) is None:
         log.info("Reading %d monitor file(s)", len(tables))
         tally = Tally()
@@ -107,20 +95,12 @@ def training_table(
         if exclusions or events != "keep":
             observed = site_days(tables, replace(options, events="keep"), [], Tally(), client)[0]
         joined = _Join(options.pollutant, season, years, tally, origins, vicinity).run(
-            monitors, observed, grids, variables, client
+            monitors, observed, weather
         )
-        joined.record.update(inputs=hashes)
+        joined.record.update(inputs=hashes + weather.inputs)
         notes += table_cache.save(path, joined)
     joined.record["warnings"] = list(dict.fromkeys(notes + joined.record["warnings"]))
     return joined
-
-
-def _fingerprint(table: Table) -> dict[str, str]:
-    if isinstance(table, Path):
-        return fingerprint(table)
-    digest = hashlib.sha256(repr([*table.index.names, *table.dtypes.items()]).encode())
-    digest.update(pd.util.hash_pandas_object(table.astype(str)).to_numpy().tobytes())
-    return {"name": "DataFrame", "sha256": digest.hexdigest()}
 
 
 @dataclass
@@ -138,25 +118,30 @@ class _Join:
         self,
         monitors: pd.DataFrame,
         observed: pd.DataFrame,
-        grids: list[WeatherGrid],
-        variables: Sequence[str],
-        client: Any,
+        weather: WeatherSource,
     ) -> Joined:
         label, dates = self.pollutant.label, monitors["date"]
         self.tally.warnings += check_monitor_seasons(dates, self.season, self.years, label)
         in_years = np.isin(self.season.year_of(dates), self.years)
         in_season = in_years & self.season.contains(dates)
-        log.info("Sampling %d weather file(s) at the monitors", len(grid_paths(grids)))
         rows = self._keep(monitors, in_season, OUT_OF_SEASON)
         if near := self.vicinity:
             rows = self._keep(rows, near.holds(rows["lat"], rows["lon"]), near.rule)
-        rows, farthest = self._with_weather(rows, grids, variables, client)
+        log.info("Finding the weather at the monitors")
+        found = weather.at_monitors(rows, season_days(self.season, self.years))
+        self.tally.warnings += found.warnings
+        known = np.isfinite(found.distance_km)
+        if not known.any():
+            raise CoverageError(f"No monitor has all of {some(weather.covariates, 9)} on any day.")
+        rows = rows.assign(**{name: found.values[name] for name in weather.covariates})
+        rows = self._keep(rows, known, NO_WEATHER)
         if near:
             observed = observed[observed["site"].isin(rows["site"].unique())]
         record = {
             **self.tally.to_record(),
-            "max_cell_distance_km": farthest,
-            "weather_titles": titles(grids),
+            "max_cell_distance_km": round(float(found.distance_km[known].max()), 3),
+            "weather_titles": found.titles,
+            "readings": found.readings,
         }
         table = (
             rows.drop(columns="name").assign(site=site_text(rows["site"])).reset_index(drop=True)
@@ -168,30 +153,6 @@ class _Join:
             return rows
         self.tally.drop(rule, (~keep).sum(), self.origins.first(rows.index[~keep]))
         return rows[keep]
-
-    def _with_weather(
-        self, rows: pd.DataFrame, grids: list[WeatherGrid], variables: Sequence[str], client: Any
-    ) -> tuple[pd.DataFrame, float]:
-        days = rows["date"].to_numpy().astype("datetime64[D]")
-        sample = sample_points(
-            grids, variables, points_from(rows["lat"], rows["lon"], days), client
-        )
-        found = np.isfinite(sample.distance_km)
-        for name, values in sample.values.items():
-            if np.isnan(values).all():
-                raise nowhere_near(grids, name)
-        if not found.any():
-            raise CoverageError("No monitor has every weather variable. Use crops of one area.")
-        asked = season_days(self.season, self.years)
-        missing = np.isin(asked, np.setdiff1d(pd.unique(days), pd.unique(days[found])))
-        require_weather_days(" or ".join(variables), asked, missing)
-        self.tally.warnings += date_notes(asked[missing].tolist(), sample.provisional.tolist())
-        if lost := sorted(set(rows["site"][~found].unique()) - set(rows["site"][found].unique())):
-            self.tally.warnings.append(
-                f"{len(lost):,} site(s) have no weather cell near and are left out: {some(lost)}."
-            )
-        joined = self._keep(rows.assign(**sample.values), found, NO_WEATHER)
-        return joined, round(float(sample.distance_km[found].max()), 3)
 
     def _in_calendar_years(self, days: pd.DataFrame) -> pd.DataFrame:
         years = {calendar for year in self.years for calendar in self.season.calendar_years(year)}

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from data_pipeline.files import read_checked, write_checked
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 """Raise this whenever the layout, or any rule that shapes the table, changes."""
 _KEY, _OBSERVED = b"data_pipeline", ".observed.parquet"
 log = logging.getLogger(__name__)
@@ -33,6 +33,14 @@ class Joined:
     """site (categorical), date, value: all days of the calendar years, excluded ones too."""
     record: dict[str, Any]
     """Input hashes, counts and warnings, as plain values."""
+
+    @property
+    def annual(self) -> pd.DataFrame:
+        """site, year, days, fourth_highest: over all months of each calendar year."""
+        days = self.observed.assign(site=self.observed["site"].astype(str))
+        years = days.groupby(["site", days["date"].dt.year.rename("year")])["value"]
+        fourth = years.agg(lambda values: values.nlargest(4).min() if len(values) > 3 else None)
+        return pd.DataFrame({"days": years.size(), "fourth_highest": fourth}).reset_index()
 
 
 def path_for(cache_dir: str | os.PathLike[str] | None, key: list[Any]) -> Path | None:

@@ -29,10 +29,10 @@ _BESIDES = (
     layouts.DATE,
     layouts.LAT,
     layouts.LON,
-    replace(layouts.NAME, names="stationname|localsitename|sitename"),
     ColumnSpec("elevation", "elevation|elev|altitude", "number", missing=MISSING),
 )
-_ROW_MEANINGS = (
+_OF_STATIONS = (
+    replace(layouts.NAME, names=f"stationname|{layouts.NAME.names}"),
     replace(layouts.END, names="(end|stop)(date|day)|date(end|to)"),
     ColumnSpec("unit", "(temp|temperature)?units?"),
     ColumnSpec("quality", "(qc|qa|qaqc|quality|q)(flag|code|status)?|flag|(is)?valid"),
@@ -64,9 +64,9 @@ def station_spec(
     values = [value_column(role) for role in (*names, *[DEW_POINT] * (VAPOUR in names))]
     # NOAA follows each column with one of flags, such as TMAX_ATTRIBUTES.
     flags = [ColumnSpec(f"{c.role} flags", f"({c.names})attributes") for c in values]
-    meanings = () if of_monitors else _ROW_MEANINGS
+    others = (layouts.NAME,) if of_monitors else _OF_STATIONS
     site = layouts.site_columns(header, columns)
-    return TableSpec("a table of weather", [*site, *_BESIDES, *values, *flags, *meanings])
+    return TableSpec("a table of weather", [*site, *_BESIDES, *values, *flags, *others])
 
 
 STATIONS = station_spec([], tuple(COVARIATES), {}, of_monitors=False)

@@ -58,9 +58,11 @@ class StationTable:
     rows: pd.DataFrame
     """station, date, lat, lon and a column for each variable that it has."""
     of_monitors: bool
+    placed: bool
+    """Whether its position is the one given with the options."""
     credit: str
-    headings: dict[str, str]
-    """Of each variable."""
+    variables: dict[str, str]
+    """What each was read from, and in which unit."""
     description: FileDescription
     """Its notes are warnings."""
 
@@ -144,7 +146,7 @@ class _Reader:
         self.highs: ColumnUnit | None = None
 
     def read(self, names: Sequence[str], optional: Sequence[str]) -> StationTable:
-        table, headings, variables = self.table, {}, []
+        table, variables, spans = self.table, {}, []
         for name in dict.fromkeys([HIGH, *names]):
             role = DEW_POINT if name == VAPOUR and name not in table else name
             try:
@@ -155,22 +157,23 @@ class _Reader:
                 self.notes += [f"{name} is not read. {error}"] * (name in names)
                 continue
             if found and name in names:
-                self.rows[name], headings[name] = found[0].astype("f4"), table.headings[role]
-                span = value_span(
-                    self.rows[name], COVARIATES[name].unit if name in COVARIATES else ""
-                )
-                unit = f" ({found[1]})" if str(found[1]) else ""
-                variables.append(f"{name} from {headings[name]}{unit}: {span}")
+                self.rows[name], unit = found[0].astype("f4"), str(found[1])
+                variables[name] = f"{name} from {table.headings[role]}" + f" ({unit})" * bool(unit)
+                wanted = COVARIATES[name].unit if name in COVARIATES else ""
+                spans.append(f"{variables[name]}: {value_span(found[0].round(4), wanted)}")
         self._check_order()
         stations = self.rows.drop_duplicates("station", keep="last")
         where = [f"{s} at {lat:.3f}, {lon:.3f}" for s, _, lat, lon, *_ in stations.to_numpy()]
         places = f"{len(where):,} station(s): {some(where, 2)}"
         description = FileDescription(
-            KIND, variables, date_span(self.dates), places, table.ignored, self.notes
+            KIND, spans, date_span(self.dates), places, table.ignored, self.notes
         )
-        own = "the user's monitor table" if self.of_monitors else "the user's station table"
+        own = f"the user's table {Path(table.name).name}"
         credit = GHCN_CREDIT if self.from_noaa and not self.of_monitors else own
-        return StationTable(table.name, self.rows, self.of_monitors, credit, headings, description)
+        placed = "lat" not in table
+        return StationTable(
+            table.name, self.rows, self.of_monitors, placed, credit, variables, description
+        )
 
     def _places_and_dates(self) -> pd.DataFrame:
         """Rows without a readable station, place or date go, also from the table."""

@@ -87,7 +87,7 @@ def read_past(
     (years, days, monitors, covariates).
     """
     names, count = source.covariates, days_to_sample(len(points[0]), len(years))
-    key = digest(source.inputs, names, str(season), years, *points, monitors, count)
+    key = digest(source.key, names, str(season), years, *points, monitors, count)
     path = cache / "normals" / f"v{FORMAT_VERSION}-{key}.safetensors"
     if stored := read_arrays(path):
         return stored

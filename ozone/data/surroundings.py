@@ -9,14 +9,17 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from data_pipeline.covariates import HIGH
 from data_pipeline.download.window import Window
 from data_pipeline.join.coverage import season_days
+from data_pipeline.join.weather_plan import WeatherPlan
 from maps import Region
-from maps.projection import unproject
+from maps.projection import project, unproject
 from ozone.errors import OzoneError
 from ozone.model.rows import NEAR_KM
 from ozone.settings import Settings
 
+WHOLE_SHARE = 0.9
 EDGE_METRES = 10_000
 """A line that is straight on the map bends in degrees, so long edges are followed in steps."""
 
@@ -44,6 +47,21 @@ class Surroundings:
                 "Check --region against --monitors."
             )
         return near
+
+
+def default_region(sites: pd.DataFrame, plan: WeatherPlan) -> Region:
+    """The monitors' states or, where stations give the weather, the part that those reach."""
+    states = Region.around(sites["lat"], sites["lon"])
+    if plan.stations is None or HIGH not in plan.tabled:
+        return states
+    stations, km = plan.stations.positions, plan.stations.km
+    points = shapely.multipoints(np.column_stack(project(stations["lat"], stations["lon"])))
+    reached = points.buffer(1000 * km).intersection(states.geometry)
+    if not 0 < reached.area < WHOLE_SHARE * states.geometry.area:
+        return states
+    kind = "monitor" if all(table.of_monitors for table in plan.tables) else "weather station"
+    near = f"{'the' if len(stations) == 1 else 'a'} {kind}"
+    return Region(f"{states.name} within {km:g} km of {near}", (reached,))
 
 
 def weather_window(settings: Settings) -> Window | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ozone.data.checks import check_inputs
 from ozone.data.demo import with_inputs
 from ozone.data.preparation import prepare_training
 from ozone.errors import SettingsError
@@ -43,9 +44,10 @@ def evaluate(
     if not any(map(takes_humidity, models)):
         settings = replace(settings, humidity="off")
     check_writable(out)
+    plan = check_inputs(settings, target=False)
     with working(settings) as (client, device):
         with clock.stage("read"), with_inputs(settings) as sourced:
-            training = prepare_training(sourced, local(client, settings), target=False)
+            training = prepare_training(sourced, local(client, settings), target=False, plan=plan)
         record, rows = describe(settings, training, command), training.rows
         inputs = {m: HUMIDITY_MODEL if takes_humidity(m) else MAIN_MODEL for m in models}
         models = [name for name in models if inputs[name] in training.covariates]

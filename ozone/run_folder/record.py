@@ -9,21 +9,22 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib import metadata
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, TypedDict, cast
 
 import numpy as np
 
-from data_pipeline.files import sha256
-from data_pipeline.sources import without_secrets
+from data_pipeline.files import fingerprint
+from data_pipeline.join.weather_source import WeatherSource
+from data_pipeline.sources import aqs_sources, gridmet_sources, without_secrets
+from data_pipeline.tally import some
 from ozone import __version__
 from ozone.data.preparation import Training
 from ozone.run_folder.version import FORMAT_VERSION
 from ozone.settings import Settings
 
 LIBRARIES = ("torch", "numpy", "scipy", "pandas", "xarray", "dask", "cartopy", "rasterio")
-EPA = "Monitors: US EPA Air Quality System"
-GRIDMET = "Weather: gridMET (Abatzoglou 2013, doi:10.1002/joc.3413)"
+EPA = "US EPA Air Quality System"
 NOTABLE_SHARE_OUTSIDE = 0.25
 
 
@@ -37,7 +38,13 @@ class Record(TypedDict, total=False):
     pollutant: dict[str, Any]
     region: str
     synthetic: bool
+    directory: str
+    """What the relative paths among the settings start from."""
+    sources: dict[str, list[str]]
+    variables: list[str]
+    """The main model's covariates. They lack tmmn where the tables have no daily low."""
     credits: list[str]
+    readings: list[str]
     training_rows: int
     training_sites: int
     rows_read: int
@@ -80,6 +87,7 @@ def describe(
     titles = list(dict.fromkeys(read.pop("weather_titles") + target.pop("titles", [])))
     labels, pollutant = read.pop("monitor_labels"), settings.pollutant
     inputs = [*read.pop("inputs"), *target.pop("inputs", []), *_other_inputs(settings)]
+    inputs += training.humidity.inputs if training.humidity else []
     share = read["exceedances_outside_season"] = _share_outside_season(settings, training)
     warnings = read.pop("warnings") + target.pop("warnings", []) + _season_warning(settings, share)
     record = {
@@ -88,13 +96,17 @@ def describe(
         "command": without_secrets(command) or "ozone.run_study, with the settings in run.json",
         "settings": settings.to_record(),
         "pollutant": pollutant.to_mapping() | {"standard": settings.daily_standard},
+        "directory": str(Path.cwd()),
+        "sources": _sources(settings, training),
+        "variables": list(training.weather.covariates),
         "region": training.grid.region.name,
         "synthetic": any("synthetic" in text.lower() for text in labels + titles),
-        "credits": _credits(training, labels, titles),
+        "credits": _credits(training, labels),
         "training_rows": len(training.rows),
         "training_sites": len(training.rows.places),
         **read,
         **target,
+        "readings": _readings(training),
         "warnings": warnings,
         "inputs": list({tuple(entry.values()): entry for entry in inputs}.values()),
         "versions": versions(),
@@ -114,19 +126,54 @@ def write_record(record: Mapping[str, Any], path: Path) -> None:
     path.write_text(json.dumps(record, indent=1), encoding="utf-8")
 
 
-def _credits(training: Training, labels: list[str], titles: list[str]) -> list[str]:
-    from_aqs = training.joined.sites["site"].str.fullmatch(r"\d{9}").all()
-    monitors = [f"Monitors: {label}" for label in labels]
-    weather = [f"Weather: {title}" for title in titles]
-    return (monitors or [EPA if from_aqs else "Monitors: the user's table"]) + (
-        weather or [GRIDMET]
-    )
+def _used(training: Training) -> list[WeatherSource]:
+    return [training.weather, *filter(None, [training.humidity])]
+
+
+def _credits(training: Training, labels: list[str]) -> list[str]:
+    """By what the files are, as their readers found it."""
+    tables = training.joined.record["monitor_tables"]
+    own = [PurePath(table["name"]).name for table in tables if not table["from_epa"]]
+    monitors = labels or [EPA] * any(table["from_epa"] for table in tables)
+    monitors = [*monitors, *[f"the user's table {some(own, 2)}"] * bool(own)]
+    weather = dict.fromkeys(credit for source in _used(training) for credit in source.credits)
+    return [f"Monitors: {name}" for name in monitors] + [f"Weather: {name}" for name in weather]
+
+
+def _readings(training: Training) -> list[str]:
+    """The short form of what each input was read as. Files that were read alike share a line."""
+    names: dict[str, list[str]] = {}
+    for table in training.joined.record["monitor_tables"]:
+        read = f"{table['columns']['value']} ({table['units']['value']}) of {table['kind']}"
+        names.setdefault(read, []).append(PurePath(table["name"]).name)
+    monitors = [
+        f"Monitors: value from {read}, in {some(found, 1)}." for read, found in names.items()
+    ]
+    weather = [line for source in _used(training) for line in source.readings]
+    return monitors + weather + training.joined.record["readings"]
+
+
+def _sources(settings: Settings, training: Training) -> dict[str, list[str]]:
+    """The sources in force: from the flags, else the environment, else the agencies' servers."""
+    if settings.demo:
+        return {}
+    found = {"aqs": aqs_sources(settings.sources), "gridmet": gridmet_sources(settings.sources)}
+    if not settings.gridmet and not training.plan.sources.gridmet:
+        found["gridmet"] = found["aqs"]  # the monitor tables gave the weather
+    return {
+        name: [
+            without_secrets(str(s)) if isinstance(s, str | PurePath) else "DataFrame" for s in given
+        ]
+        for name, given in found.items()
+    }
 
 
 def _other_inputs(settings: Settings) -> list[dict[str, str]]:
     given = (*settings.warming_files, settings.polygons, settings.weights, settings.exclude)
     paths = [Path(p).expanduser() for p in (*given, *settings.region) if isinstance(p, str | Path)]
-    return [{"name": path.name, "sha256": sha256(path)} for path in paths if path.is_file()]
+    shapefiles = [path for path in paths if path.suffix.lower() == ".shp"]
+    paths += [path.with_suffix(suffix) for path in shapefiles for suffix in (".dbf", ".prj")]
+    return [fingerprint(path) for path in paths if path.is_file()]
 
 
 def _share_outside_season(settings: Settings, training: Training) -> float | None:

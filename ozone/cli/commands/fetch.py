@@ -17,13 +17,15 @@ def execute(args: argparse.Namespace) -> int:
     if settings.demo:
         raise SettingsError("The demo downloads nothing. Run `ozone run --demo`.")
 
+    from ozone.data.checks import check_inputs, weather_plan
     from ozone.data.preparation import find_humidity, read_training
     from ozone.data.weights import load_population
 
+    plan = check_inputs(settings) or weather_plan(settings)
     if settings.weights:
         load_population(settings.weights, settings.sources, settings.column)
-    inputs, joined = read_training(settings)  # a year that is not finished shows only when read
-    humid, notes = find_humidity(settings) if settings.humidity == "auto" else ({}, [])
+    inputs, joined, _ = read_training(settings, plan)  # an unfinished year shows only when read
+    humid, notes = find_humidity(settings, plan) if settings.humidity == "auto" else ({}, [])
     weather = {*inputs.gridmet, *(path for paths in humid.values() for path in paths)}
     lacking = "wind in the humidity scenarios" if humid else "humidity scenarios"
     for warning in joined.record["warnings"] + [f"There will be no {lacking}. {n}" for n in notes]:
