@@ -11,7 +11,7 @@ from data_pipeline.join.inputs import AIRDATA_NAME
 from data_pipeline.join.weather_plan import WeatherPlan, plan_weather
 from data_pipeline.monitors import layouts
 from data_pipeline.monitors.exclusions import EXCLUSIONS, read_exclusions
-from data_pipeline.monitors.reading import Table, checked_options, monitor_tables, site_days
+from data_pipeline.monitors.reading import checked_options, monitor_tables, site_days
 from data_pipeline.monitors.records import Options
 from data_pipeline.sources import aqs_sources, is_url
 from data_pipeline.stations.columns import WEATHER_ROLES, roles_in

@@ -41,7 +41,7 @@ def join(inputs, season=WINTER, years=(2019,), pollutant="ozone", **options):
 
 
 def assert_same(one, other):
-    for part in ("table", "sites", "annual"):
+    for part in ("table", "sites", "observed"):
         pd.testing.assert_frame_equal(getattr(one, part), getattr(other, part))
     assert one.record == other.record
 
@@ -84,8 +84,7 @@ def test_the_record_accounts_for_every_row(world):
     assert any("left out: 170010003" in warning for warning in record["warnings"])
     assert "Synthetic" in record["weather_titles"][0] and "Synthetic" in record["monitor_labels"][0]
     assert joined.sites["name"].tolist() == ["No. 170010001", "No. 170010002"]
-    high = monitors[(monitors["value"] > 70) & (monitors["date"] >= "2019-12-01")]
-    assert record["exceedances_outside_season"] == (high["date"].dt.month == 2).mean()
+    assert len(joined.observed) == len(monitors)
     autumn = monitors[(monitors["site"] == "170010001") & (monitors["date"] < "2020")]
     assert joined.annual.iloc[0].tolist() == ["170010001", 2019, 61, sorted(autumn["value"])[-4]]
 
@@ -151,16 +150,17 @@ def test_the_cache_is_keyed_by_content_and_by_every_setting(world, tmp_path):
     changes = [{}, {"season": Season(12, 12)}, {"variables": ["tmmx"]}, {"events": "drop-flagged"}]
     changes += [{"exclude": pd.DataFrame({"date": [day]})} for day in ("2019-12-01", "2019-12-02")]
     changes += [{"pollutant": "no2"}, {"unit": "ppb"}, {"date_order": "dmy"}]
+    changes += [{"columns": {"value": "value"}}, {"position": (40, -90)}]
     for change in changes:
         join(inputs, cache_dir=tmp_path, **change)
-    assert len(list(tmp_path.glob("tables/*.parquet"))) == len(changes)
+    assert len(list(tmp_path.glob("tables/v*.observed.parquet"))) == len(changes)
     write(file, monitors.assign(value=33).to_csv(index=False))
     assert set(join(inputs, cache_dir=tmp_path).table["value"]) == {33}
 
 
 def test_a_damaged_cache_or_one_of_another_version_is_rebuilt(world, tmp_path, monkeypatch):
     first = join(world[0], cache_dir=tmp_path)
-    (path,) = tmp_path.glob("tables/*")
+    (path,) = [p for p in tmp_path.glob("tables/v*") if "observed" not in p.name]
     whole = path.read_bytes()
     for damaged in (whole[:-20], whole[:400] + bytes(200) + whole[600:]):
         assert table_cache.load(write(path, damaged)) is None
