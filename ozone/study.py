@@ -50,6 +50,15 @@ class Study(SavedRun):
 
         return response_at(self, lat, lon)
 
+    def trends(self) -> dict[str, pd.DataFrame]:
+        """Weather-adjusted trends and the sensitivity to heat by year, as ``ozone trends`` writes.
+
+        The tables are ``overall``, ``states``, ``sites``, ``sensitivity`` and ``rates``.
+        """
+        from ozone.present.trends import add_trends
+
+        return add_trends(self.path)[0]
+
 
 def load(out_dir: str | Path) -> Study:
     """Open a run folder. No code from the folder is run: models are JSON and safetensors."""

@@ -18,6 +18,7 @@ COMMANDS = {
     "inspect": "say what each file would be read as, or why it would be refused",
     "evaluate": "score the networks and the baselines on held-out years and sites",
     "report": "redraw the report and the figures of a saved run",
+    "trends": "take the weather out of a run's trends, and follow its sensitivity to heat",
     "validate": "repeat the paper's Huber simulation study",
 }
 NO_ROOM = "Free some space for the results, the cache (--cache) and temporary files ($TMPDIR)."

@@ -1,0 +1,211 @@
+"""How well trends, sensitivities and maps are recovered when emissions change in a step.
+
+    python benchmarks/trends.py [adjustments sensitivity long] [--worlds 10 11 12]
+    python benchmarks/trends.py --epa RUN
+
+The planted worlds have made-up weather and monitors, and the laws of worlds.py. The methods were
+developed on worlds 0 to 3, so report others. --epa compares a national run with EPA's adjustments.
+"""
+
+import argparse
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import interpolate, signal
+from scipy.spatial.distance import cdist
+from worlds import ERA, KM_PER_DEGREE, Weather, World
+
+import ozone
+from data_pipeline import Season
+from ozone.analyses.adjustment import site_years
+from ozone.analyses.sensitivity import yearly_sensitivity
+from ozone.analyses.slopes import slopes_table
+from ozone.evaluation.methods import method_named
+from ozone.model.rows import Model, Places, Rows, seasonal_basis
+from ozone.model.target import Target
+from ozone.response.counterfactual import respond
+from ozone.runtime.cluster import one_thread
+
+EPA = Path(__file__).resolve().parents[2] / "shared/data/reference/epa_adjusted_trends.csv"
+SEASON, LAST_YEAR, LEVELS = Season(5, 9), 2013, (0.1, 0.5, 0.87)
+STATES, STATE_KM = (3, 2), 400.0
+STEP_PPB, SLOPE_STEP = -8.0, 0.6
+WARMING_A_YEAR, SEASON_SD, DAY_SD = 0.04, 1.0, 3.2  # °C
+
+
+@dataclass(frozen=True)
+class Planted:
+    """Monitors in six square states, their weather, and the ozone of one world."""
+
+    world: World
+    weather: Weather
+    ozone: np.ndarray
+
+    @classmethod
+    def of(cls, seed: int, years: int, sites: int) -> "Planted":
+        rng, days = np.random.default_rng([7, seed]), len(seasonal_basis(SEASON))
+        corners = np.array(list(np.ndindex(STATES)))[np.arange(sites) % np.prod(STATES)]
+        km = STATE_KM * (corners + rng.random((sites, 2)))
+        root = np.linalg.cholesky(np.exp(-cdist(km, km) / 900) + 1e-6 * np.eye(sites))
+        shocks = rng.standard_normal((2, years, days, sites)) @ root.T
+        hot, night = signal.lfilter([np.sqrt(1 - 0.65**2)], [1, -0.65], shocks, axis=2)
+        calendar = np.arange(LAST_YEAR + 1 - years, LAST_YEAR + 1)
+        hot = DAY_SD * hot + SEASON_SD * rng.standard_normal((years, 1, sites)) @ root.T
+        hot += WARMING_A_YEAR * (calendar - calendar.mean())[:, None, None]
+        normal = 30 - 6 * np.linspace(-1, 1, days)[:, None] ** 2 - km[:, 0] / 300
+        weather = Weather(km, calendar, normal + hot, normal - 12 + 0.6 * hot + 2 * night)
+        world = World(seed)
+        world.follows = 0.0  # so that a monitor's own weather is all that there is to take out
+        return cls(world, weather, world.observe(weather))
+
+    @property
+    def state(self) -> np.ndarray:
+        return np.arange(len(self.weather.km)) % np.prod(STATES)
+
+    def stepped(self, year: int, level: float = 0, slope: np.ndarray | float = 0) -> "Planted":
+        """From ``year`` on, ozone is higher by about ``level``, and ``slope`` more for each °C."""
+        weather = self.weather
+        change = level * (1 + 0.4 * self.world.trend(weather.km))
+        change = change + slope * weather.anomaly(weather.tmmx)
+        return replace(self, ozone=self.ozone + (weather.years >= year)[:, None, None] * change)
+
+    def rows(self, years: int | None = None) -> Rows:
+        """The last so many years, with the normals that they give."""
+        km, last = self.weather.km, slice(-(years or 0), None)
+        weather = np.stack([self.weather.tmmx, self.weather.tmmn], axis=-1)[last].astype("f4")
+        normal = np.einsum("td,dpc->ptc", np.linalg.pinv(seasonal_basis(SEASON)), weather.mean(0))
+        places = Places(np.arange(len(km)).astype(str), *(km / KM_PER_DEGREE).T, km, normal)
+        year, day, place = np.indices(weather.shape[:3]).reshape(3, -1)
+        dates = self.weather.years[last][year].astype("i2"), day.astype("i2")
+        values = self.ozone[last].ravel().astype("f4")
+        return Rows(places, SEASON, place, *dates, weather.reshape(-1, 2), values)
+
+    def true_adjustments(self) -> np.ndarray:
+        """Under each year's law, its own weather's mean effect less all years': (years, sites)."""
+        w = self.weather
+        under = [self.world._weather_terms(w, w.tmmx, w.tmmn, w.years * 0 + y)[0] for y in w.years]
+        return np.array([law[n].mean(0) - law.mean((0, 1)) for n, law in enumerate(under)])
+
+
+def fit(rows: Rows) -> Model:
+    return method_named("silu-resnet", LEVELS).fit(rows)
+
+
+def spline_adjustments(rows: Rows) -> np.ndarray:
+    """A regression at each site on the year as a factor, and natural splines of the day and each
+    temperature with three degrees of freedom, as in Wells et al. 2021: (years, sites).
+    """
+
+    def spline(values: np.ndarray) -> np.ndarray:
+        knots = np.quantile(values, np.linspace(0, 1, 4))
+        return interpolate.CubicSpline(knots, np.eye(4), bc_type="natural")(values)[:, 1:]
+
+    found = []
+    for own in (rows[rows.place == site] for site in range(len(rows.places))):
+        years = own.year[:, None] == np.unique(own.year)
+        weather = np.hstack([spline(column) for column in own.weather.T])
+        terms = np.hstack([weather, spline(own.day), years])
+        effect = weather @ np.linalg.lstsq(terms, own.value)[0][: weather.shape[1]]
+        found.append((effect - effect.mean()) @ years / years.sum(axis=0))
+    return np.array(found).T
+
+
+def adjustments(seed: int, sites: int) -> dict[str, float]:
+    """RMS error of state-year adjustments over nine years, and of the step that they leave."""
+    planted = Planted.of(seed, 9, sites).stepped(LAST_YEAR - 3, STEP_PPB)
+    rows, truth = planted.rows(), planted.true_adjustments()
+    means = site_years(fit(rows), rows).query("statistic == 'mean'").set_index(["year", "place"])
+    ours = (means["observed"] - means["adjusted"]).unstack().to_numpy()
+    scores = {}
+    for name, found in {"ours": ours, "spline": spline_adjustments(rows), "none": 0}.items():
+        error = pd.DataFrame((found - truth).T).groupby(planted.state).mean().to_numpy()
+        scores[name] = np.sqrt(np.mean(error**2))
+    return scores | {"step_error": abs((ours - truth)[-4:].mean() - (ours - truth)[:-4].mean())}
+
+
+def sensitivity(seed: int, sites: int) -> dict[str, float]:
+    """The error in a step of one state's slope, up in even worlds and down in odd ones, and how
+    often the yearly intervals of every state hold the slope that many noisy years average to.
+    """
+    planted, step = Planted.of(seed, 10, sites), SLOPE_STEP * (-1) ** seed
+    planted.world.decline = 0.0
+    planted = replace(planted, ozone=planted.world.observe(planted.weather))
+    rows = planted.stepped(LAST_YEAR - 4, slope=step * (planted.state == 0)).rows()
+    states = pd.Series(planted.state)
+    yearly = yearly_sensitivity(rows, [states]).set_index(["region", "year"])
+    own = yearly.loc[0, "slope"].to_numpy()
+    table = slopes_table(fit(rows), rows)
+    halves = table[planted.state[table["place"]] == 0].groupby("half").mean().diff().iloc[-1]
+    w = planted.weather
+    clean = replace(planted, ozone=planted.world._weather_terms(w, w.tmmx, w.tmmn, w.years)[0])
+    clean = clean.stepped(LAST_YEAR - 4, slope=step * (planted.state == 0)).rows()
+    truth = yearly_sensitivity(clean, [states])["slope"].to_numpy()
+    return {
+        "yearly": abs(own[5:].mean() - own[:5].mean() - step),
+        **{name: abs(halves[name] - step) for name in ("network_tmmx", "network_both")},
+        "coverage": ((yearly["lower"] <= truth) & (truth <= yearly["upper"])).mean(),
+    }
+
+
+def long(seed: int, sites: int) -> dict[str, float]:
+    """RMS error of the map from 25 years and from the last nine, after a step twelve years back:
+    in the level alone, and with the southern third's slope too.
+    """
+    planted, scores = Planted.of(seed, 25, sites), {}
+    w, south = planted.weather, np.clip(1.5 - planted.weather.km[:, 0] / STATE_KM, 0, 1)
+    season = Weather(w.km, np.array([ERA[0] + ERA[1] + 1]), w.tmmx[-1:], w.tmmn[-1:])
+    days = np.stack([w.tmmx[-1], w.tmmn[-1]], axis=-1).astype("f4")
+    for name, slope in {"level": 0.0, "slope": SLOPE_STEP * south}.items():
+        # The earlier years have the steeper slope, so the latest are the world's own.
+        stepped = planted.stepped(0, slope=slope).stepped(LAST_YEAR - 11, STEP_PPB, -slope)
+        for years in (25, 9) if name == "level" else (25,):
+            rows = stepped.rows(years)
+            cells = replace(rows.places, site=np.full(sites, ""))
+            target = Target(cells, SEASON, LAST_YEAR + 1, np.arange(len(days)), days)
+            change = respond(fit(rows), target, LEVELS, [1.0])[0, :, 0, -1]
+            error = change - planted.world.truth(w, w, season, LEVELS)
+            scores[f"{name}_{years}"] = np.sqrt(np.mean(error**2))
+    return scores
+
+
+def against_epa(run: Path) -> dict[str, float]:
+    """National adjustments of the mean beside EPA's, whose urban and rural series are averaged.
+
+    EPA's are from a longer period's weather, so ``rms`` takes each series about its own mean.
+    """
+    ours = ozone.load(run).trends()["overall"].query("statistic == 'mean'").set_index("year")
+    epa = pd.read_csv(EPA).groupby("year")[["observed_ppb", "adjusted_ppb"]].mean()
+    both = pd.DataFrame(
+        {
+            "ours": ours["observed"] - ours["adjusted"],
+            "epa": epa["observed_ppb"] - epa["adjusted_ppb"],
+        }
+    ).dropna()
+    gap = both["ours"] - both["epa"]
+    return {"r": both.corr().iloc[0, 1], "rms": gap.std(ddof=0), "offset": gap.mean()}
+
+
+CHECKS = {check.__name__: check for check in (adjustments, sensitivity, long)}
+
+
+def main(words: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checks", nargs="*", default=list(CHECKS), help=", ".join(CHECKS))
+    parser.add_argument("--worlds", nargs="+", type=int, default=range(10, 18))
+    parser.add_argument("--sites", type=int, default=90)
+    parser.add_argument("--epa", type=Path, metavar="RUN")
+    arguments = parser.parse_args(words)
+    if arguments.epa:
+        print(pd.Series(against_epa(arguments.epa)).round(3).to_string())
+        return
+    for name in arguments.checks:
+        with one_thread():
+            scores = {seed: CHECKS[name](seed, arguments.sites) for seed in arguments.worlds}
+        table = pd.DataFrame(scores).T.rename_axis("world")
+        print(name, pd.concat([table, table.agg(["mean"])]).round(3).to_string(), sep="\n")
+
+
+if __name__ == "__main__":
+    main()
