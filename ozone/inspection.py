@@ -1,11 +1,15 @@
 """What a user's file would be read as: tell its kind, then hand it to that kind's own reader."""
 
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from data_pipeline import DataError
+from data_pipeline.covariates import HIGH, VAPOUR
 from data_pipeline.description import FileDescription, value_span
 from data_pipeline.errors import FileError, UnknownFileError
 from data_pipeline.files import existing, files_under, is_netcdf
@@ -13,20 +17,28 @@ from data_pipeline.gridded.description import describe_grid
 from data_pipeline.gridded.opening import GRID_SUFFIXES
 from data_pipeline.monitors import layouts
 from data_pipeline.monitors.description import describe_exclusions, describe_monitors
-from data_pipeline.monitors.exclusions import is_list_to_exclude
+from data_pipeline.monitors.exclusions import EXCLUSIONS, is_list_to_exclude
 from data_pipeline.monitors.reading import checked_options, site_days
 from data_pipeline.monitors.records import Options
+from data_pipeline.people.population import POPULATION_TABLE
 from data_pipeline.sources import is_url, without_secrets
+from data_pipeline.stations import reading as stations
+from data_pipeline.stations.columns import roles_in
 from data_pipeline.tables.containers import TABLE_SUFFIXES
-from data_pipeline.tables.specs import TableSpec
+from data_pipeline.tables.specs import TableSpec, column_flag, named_columns
 from data_pipeline.tables.table import read_headers
 from data_pipeline.tally import Tally, some
 from maps import MapError
 from maps.polygons import read_polygons
+from ozone.data.weights import describe_weights
 from ozone.errors import OzoneError
 from ozone.settings import Settings
 
 POLYGON_SUFFIXES = (".shp", ".gpkg", ".geojson", ".kml", ".fgb")
+_COUNTY_ROLES = {column.role for column in POPULATION_TABLE.columns}
+_ANY_TABLE = TableSpec(
+    "a table", [*POPULATION_TABLE.columns, *layouts.ANY_LAYOUT.columns, *EXCLUSIONS.columns]
+)
 
 
 def describe_files(
@@ -36,11 +48,19 @@ def describe_files(
 
     A folder stands for its files. `kind` is one of `KINDS`; without it, the content decides.
     """
+    unseen = {role: h for role, h in settings.column.items() if role in layouts.RESERVED_ROLES}
     for source in sources:
         folder = Path(source).expanduser()
         inside = files_under(folder) if folder.is_dir() else []
-        for file in inside or [source]:
+        files: Sequence[str | Path] = inside or (source,)
+        for file in files:
             yield without_secrets(str(file)), _describe(file, settings, kind, bool(inside))
+            with suppress(DataError):
+                header = _header(existing(file), settings) if unseen else []
+                unseen = {role: h for role, h in unseen.items() if not named_columns(header, h)}
+    for role, heading in unseen.items():
+        refusal = "None of these tables has that column."
+        yield f"--column {role}={heading}", [FileDescription("flag", refusal=refusal)]
 
 
 def _describe(
@@ -52,29 +72,41 @@ def _describe(
         if (path := existing(source)).is_dir():
             raise FileError(f"The folder {path} has no files.")
         kind = kind or _kind_of(path, settings)
-        return KINDS[kind](path, settings)
+        return KINDS.get(kind, _grid)(path, settings)
     except UnknownFileError as error:
         if in_folder and path.suffix.lower() not in TABLE_SUFFIXES:
             return [FileDescription("not an input; a run passes over it")]
-        return [FileDescription("unknown", refusal=str(error))]
+        return [FileDescription("unknown", refusal=f"{error} If it is of another kind, give --as.")]
     except (DataError, MapError, OzoneError) as error:
         return [FileDescription(kind or "unknown", refusal=str(error))]
 
 
 def _kind_of(path: Path, settings: Settings) -> str:
-    if path.suffix.lower() in GRID_SUFFIXES or is_netcdf(path):
+    if _is_grid(path):
         return "grid"
     if path.suffix.lower() in POLYGON_SUFFIXES or _is_zipped_shapefile(path):
         return "polygons"
-    header = _header(path, settings, layouts.header_spec(settings.pollutant))
-    if layouts.has_values(header, settings.pollutant, settings.column):
+    header, columns = _header(path, settings), settings.column
+    roles = _ANY_TABLE.match(header, columns).keys()
+    if layouts.has_values(header, settings.pollutant, columns) and "date" in roles:
         return "monitors"
-    return "exclude" if is_list_to_exclude(path, settings.column) else "monitors"
+    if roles_in(header, [*settings.variables, VAPOUR], columns):
+        return "weather"
+    if not roles & {"date", "end", "site", "number", "lat"} and roles & _COUNTY_ROLES:
+        return "weights"
+    return "exclude" if is_list_to_exclude(path, columns) else "monitors"
 
 
-def _header(path: Path, settings: Settings, spec: TableSpec) -> list[str]:
+def _is_grid(path: Path) -> bool:
+    return path.suffix.lower() in GRID_SUFFIXES or is_netcdf(path)
+
+
+def _header(path: Path, settings: Settings) -> list[str]:
+    """The headings of a file's tables, whatever their kind."""
     with suppress(UnknownFileError):
-        return next(iter(read_headers(path, spec, settings.column)), [])
+        return [*chain(*stations.headers(path, settings.variables, settings.column))]
+    with suppress(UnknownFileError):
+        return [*chain(*read_headers(path, _ANY_TABLE, settings.column))]
     return []
 
 
@@ -96,15 +128,53 @@ def _options(settings: Settings) -> Options:
 
 
 def _monitors(path: Path, settings: Settings) -> list[FileDescription]:
-    rows, _ = site_days([path], _options(settings), [], tally := Tally())
-    return [describe_monitors(rows, tally, settings.pollutant)]
+    """With the weather and covariates that the table has."""
+    header, options = _header(path, settings), _options(settings)
+    columns = {role: h for role, h in settings.column.items() if named_columns(header, h)}
+    rows, _ = site_days([path], replace(options, columns=columns), [], tally := Tally())
+    found = describe_monitors(rows, tally, settings.pollutant)
+    if not roles_in(header, settings.variables, columns):
+        return [found]
+    try:
+        weather = _stations(path, settings, of_monitors=True)
+    except DataError as error:
+        return [replace(found, refusal=f"As its own weather: {error}")]
+    for part in weather:
+        found = replace(
+            found,
+            variables=found.variables + part.variables,
+            ignored=[heading for heading in found.ignored if heading in part.ignored],
+            notes=found.notes + part.notes,
+        )
+    return [found]
+
+
+def _weather(path: Path, settings: Settings) -> list[FileDescription]:
+    if _is_grid(path):
+        return _grid(path, settings, "weather")
+    if found := _stations(path, settings):
+        return found
+    raise FileError(f"{path} has no column of weather. Say which it is with {column_flag(HIGH)}.")
+
+
+def _stations(path: Path, settings: Settings, of_monitors: bool = False) -> list[FileDescription]:
+    flags = (settings.column, settings.date_order, settings.weather_unit, settings.position)
+    return stations.describe_stations(
+        path, *flags, covariates=settings.covariates, of_monitors=of_monitors
+    )
+
+
+def _weights(path: Path, settings: Settings) -> list[FileDescription]:
+    if _is_grid(path):
+        return _grid(path, settings, "weights")
+    return [describe_weights(path, settings.column)]
 
 
 def _exclusions(path: Path, settings: Settings) -> list[FileDescription]:
     return [describe_exclusions(path, _options(settings))]
 
 
-def _grid(path: Path, settings: Settings) -> list[FileDescription]:
+def _grid(path: Path, settings: Settings, use: str | None = None) -> list[FileDescription]:
     warming = {
         "variables": settings.warming_variable,
         "layers": settings.warming_layer,
@@ -113,7 +183,7 @@ def _grid(path: Path, settings: Settings) -> list[FileDescription]:
         "future": settings.warming_future,
     }
     months = settings.season.months
-    return [describe_grid(path, settings.column, settings.weather_unit, months, warming)]
+    return [describe_grid(path, settings.column, settings.weather_unit, months, warming, use)]
 
 
 def _polygons(path: Path, settings: Settings) -> list[FileDescription]:
@@ -131,7 +201,9 @@ def _polygons(path: Path, settings: Settings) -> list[FileDescription]:
 KINDS: dict[str, Callable[[Path, Settings], list[FileDescription]]] = {
     "monitors": _monitors,
     "exclude": _exclusions,
-    "grid": _grid,
+    "weather": _weather,
+    "warming": partial(_grid, use="warming"),
+    "weights": _weights,
     "polygons": _polygons,
 }
-"""By the flag that takes them. A grid may suit --weather, --warming or --weights."""
+"""By the flag that takes them."""

@@ -41,12 +41,6 @@ class PooledRecords:
         self.lat, self.lon, self.value = map(joined, ("lat", "lon", "value"))
         self.standard, self.event, self.abroad = map(joined, ("standard", "event", "abroad"))
         self.complete, self.preliminary = joined("complete"), joined("preliminary")
-        self.extra = {
-            role: np.concatenate(
-                [p.extra.get(role, np.full(len(p.columns["line"]), np.nan)) for p in parts]
-            )
-            for role in dict.fromkeys(role for part in parts for role in part.extra)
-        }
         self._sort()
         self.kept = np.ones(len(self.order), bool)
 
@@ -162,8 +156,7 @@ def clean(
 ) -> tuple[pd.DataFrame, Origins]:
     """One row per site-day, sorted: site and name (both categorical), date, lat, lon, value.
 
-    Then come the options' extra columns that any table has. The index is each row's number
-    among the origins.
+    The index is each row's number among the origins.
     """
     rows = PooledRecords(parts)
     for description, rule in _rules(options, exclusions, tally).items():
@@ -185,7 +178,6 @@ def _table(rows: PooledRecords) -> pd.DataFrame:
         "lon": lon,
         "value": value,
         "name": pd.Categorical.from_codes(name, rows.names),
-        **{role: column.take(kept) for role, column in rows.extra.items()},
     }
     return pd.DataFrame(columns, kept, copy=False)
 
@@ -238,10 +230,6 @@ def _average_monitors(rows: PooledRecords) -> None:
     for column in (rows.lat, rows.lon, rows.name):
         at, top = rows.site_days.reduce(column, rows.kept, "max")
         column[at] = top
-    # A user's row keeps its weather even where EPA's row of that day gives the value.
-    for column in rows.extra.values():
-        at, mean = rows.site_days.reduce(column, np.ones_like(rows.kept), "mean")
-        column[at] = np.round(mean, 9)
 
 
 def _merge_codes(parts: list[tuple[list[str], np.ndarray]]) -> tuple[list[str], np.ndarray]:

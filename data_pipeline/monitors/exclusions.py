@@ -150,12 +150,7 @@ def entries(table: UserTable, pollutant: Pollutant) -> list[Exclusion]:
             raise FileError(f"{where}: cannot read the pollutant {named!r}. Write it like PM2.5.")
         site = "" if site.lower() in EVERY else site
         if ours and answer in YES and (site or row["date"]):
-            days = (
-                (starts[at].astype(int).item(), last.astype(int).item())
-                if row["date"]
-                else (-EVER, EVER)
-            )
-            found.append(
-                Exclusion(site or None, *days, None if row["poc"] < 0 else int(row["poc"]), where)
-            )
+            days = np.array([starts[at], last]).astype(int) if row["date"] else (-EVER, EVER)
+            poc = None if row["poc"] < 0 else int(row["poc"])
+            found.append(Exclusion(site or None, int(days[0]), int(days[1]), poc, where))
     return found

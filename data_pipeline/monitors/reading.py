@@ -1,7 +1,7 @@
 """Reading any mix of monitor files into one row per site and day."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -20,8 +20,8 @@ from data_pipeline.pollutants import Pollutant, get_pollutant
 from data_pipeline.sources import as_tuple
 from data_pipeline.tables.containers import TABLE_SUFFIXES, open_sheets
 from data_pipeline.tables.dates import check_date_order
-from data_pipeline.tables.specs import ColumnSpec, TableSpec
-from data_pipeline.tables.table import UserTable, read_headers, read_tables
+from data_pipeline.tables.specs import TableSpec, named_columns
+from data_pipeline.tables.table import read_headers, read_tables
 from data_pipeline.tally import Tally, some
 from data_pipeline.tasks import run_each
 
@@ -56,10 +56,8 @@ def read_monitors(
     >>> read_monitors(table, columns={"value": "Peak"}, position=(40.7, -74))["value"].tolist()
     [71.0]
     """
-    options, tally = (
-        checked_options(pollutant, events, date_order, unit, columns, position),
-        Tally(),
-    )
+    options = checked_options(pollutant, events, date_order, unit, columns, position)
+    tally = Tally()
     if unknown := [role for role in options.columns if role not in RESERVED_ROLES]:
         tally.warnings.append(f"No monitor table has the role {some(unknown)}, so it is not used.")
     tables = monitor_tables(paths, tally.warnings, columns)
@@ -83,8 +81,6 @@ def checked_options(
     unit: str | None = None,
     columns: Mapping[str, str] | None = None,
     position: Sequence[float] | None = None,
-    extra: Sequence[ColumnSpec] = (),
-    convert: Callable[[UserTable, str], np.ndarray] = UserTable.values,
 ) -> Options:
     """The reading options, refused now if one is not usable."""
     if events not in EVENT_CHOICES:
@@ -96,11 +92,6 @@ def checked_options(
         raise SettingError(
             f"Cannot use the columns {columns!r}. Give them like {{'value': 'MDA8'}}."
         )
-    if taken := [column.role for column in extra if column.role in RESERVED_ROLES]:
-        raise SettingError(
-            f"A covariate cannot be called {taken[0]!r}, which means something else in a monitor "
-            f"table. Give it another name with --column OTHER={taken[0]}."
-        )
     place = None
     if position is not None:
         numbers = pd.to_numeric(pd.Series(position), errors="coerce").tolist()
@@ -109,7 +100,7 @@ def checked_options(
                 f"Cannot use the position {position}. Give LAT LON, like 40.74 -111.87."
             )
         place = (float(numbers[0]), round(float(numbers[1]) - 360 * (numbers[1] > 180), 10))
-    return Options(pollutant, events, date_order, unit, dict(columns), place, tuple(extra), convert)
+    return Options(pollutant, events, date_order, unit, dict(columns), place)
 
 
 def monitor_tables(
@@ -178,12 +169,9 @@ def _read_table(table: Table, options: Options) -> tuple[list[Records], Tally]:
 
 def _check_choices(parts: Sequence[Records], options: Options, tally: Tally) -> None:
     """Refuse a heading for the values that no table has, and one position for several sites."""
-    if (heading := options.columns.get("value")) is not None and parts:
-        chosen = TableSpec("", [ColumnSpec("value", "")])
-        if not any(chosen.match([t["columns"]["value"]], options.columns) for t in tally.tables):
-            raise SettingError(
-                f"No monitor table has the column {heading!r}. Check --column value."
-            )
+    heading, read = options.columns.get("value"), [t["columns"]["value"] for t in tally.tables]
+    if heading is not None and parts and not named_columns(read, heading):
+        raise SettingError(f"No monitor table has the column {heading!r}. Check --column value.")
     placed = [
         pd.DataFrame(
             {

@@ -1,7 +1,7 @@
 """From one table to typed monitor records, with the unreadable rows set aside."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -45,10 +45,6 @@ class Options:
     unit: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     position: tuple[float, float] | None = None
-    extra: tuple[ColumnSpec, ...] = ()
-    """Further numeric columns to carry along, each under its role's name."""
-    convert: Callable[[UserTable, str], np.ndarray] = UserTable.values
-    """Gives one table's values of such a role, in a unit that is the same for every table."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +54,6 @@ class Records:
     origin: str
     """Put before a line number, this gives a row's place."""
     columns: dict[str, np.ndarray]
-    extra: dict[str, np.ndarray]
     sites: list[str]
     names: list[str]
     placed: bool
@@ -78,7 +73,6 @@ def read_records(sheet: Sheet, options: Options, tally: Tally) -> Records | None
         return None
 
     layout, spec = layouts.layout_of(sheet.header, pollutant, options.columns, sheet.name)
-    spec = replace(spec, columns=[*spec.columns, *options.extra])
     table = read_sheet(sheet, spec, options.columns, options.date_order)
     table = replace(table, month_first=layout is layouts.DOWNLOAD)
     if "parameter_code" in table and not pollutant.code:
@@ -151,14 +145,6 @@ def _records(table: UserTable, layout: Layout, options: Options, tally: Tally) -
         tally.warnings += unread.check_repeats(table, pd.DataFrame(rows, np.flatnonzero(keep)))
         tally.warnings += _site_notes(table, site.texts)
 
-    extra = {}
-    for role in (column.role for column in options.extra if column.role in table):
-        if (bad := table.unreadable(role, table.values(role))).any():
-            first = table.show(bad.argmax(), role)
-            tally.warnings.append(
-                f"{bad.sum():,} cell(s) of {role} are not numbers, first at {first}."
-            )
-        extra[role] = options.convert(table, role)[keep]
     tally.preliminary_rows += int(columns["preliminary"].sum())
     tally.tables.append(
         {
@@ -166,13 +152,13 @@ def _records(table: UserTable, layout: Layout, options: Options, tally: Tally) -
             "kind": layout.name,
             "from_epa": layout.from_epa,
             "columns": table.headings,
-            "units": {"value": stated} | {role: table.units[role] for role in extra},
+            "units": {"value": stated},
             "ignored": table.ignored,
         }
     )
     texts = ["" if is_missing(text) else text for text in names.texts]
     origin = f"{table.name}, {table.sheet.row_word}"
-    return Records(origin, columns, extra, site.texts, texts, placed="lat" not in table)
+    return Records(origin, columns, site.texts, texts, placed="lat" not in table)
 
 
 def _site_notes(table: UserTable, names: list[str]) -> Iterator[str]:

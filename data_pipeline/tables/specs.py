@@ -143,7 +143,7 @@ class TableSpec:
         found = {
             column.role: [MatchedColumn(at, header[at], heading_unit(bare[at])) for at in positions]
             for column in self.columns
-            if (positions := _named(bare, (chosen or {}).get(column.role)))
+            if (positions := named_columns(bare, (chosen or {}).get(column.role)))
         }
         settled = {column.position for columns in found.values() for column in columns}
         for column in self.columns:
@@ -186,7 +186,7 @@ def column_flag(role: str) -> str:
     return f"--column {role}=NAME (columns= in Python)"
 
 
-def _named(header: Sequence[str], name: str | None) -> list[int]:
+def named_columns(header: Sequence[str], name: str | None) -> list[int]:
     """The columns that a user means: spelled just so, else respelled, else with a unit added."""
     if name is None:
         return []

@@ -14,7 +14,14 @@ from data_pipeline.tables.cells import Column
 from data_pipeline.tables.containers import open_sheets
 from data_pipeline.tables.dates import check_date_order, check_local, read_dates
 from data_pipeline.tables.sheets import Sheet
-from data_pipeline.tables.specs import ColumnSpec, MatchedColumn, TableSpec, column_flag, plain
+from data_pipeline.tables.specs import (
+    ColumnSpec,
+    MatchedColumn,
+    TableSpec,
+    column_flag,
+    named_columns,
+    plain,
+)
 
 
 @dataclass(frozen=True)
@@ -64,7 +71,7 @@ class UserTable:
 
     def is_chosen(self, role: str, columns: Mapping[str, str]) -> bool:
         """Whether the role's column is the one that the user named for it."""
-        return bool(TableSpec("", [ColumnSpec(role, "")]).match([self.headings[role]], columns))
+        return bool(named_columns([self.headings[role]], columns.get(role)))
 
     def where(self, row: Any) -> str:
         """The file and line of a row, counted from 0, for a message."""
@@ -235,7 +242,7 @@ def read_sheet(
     typed = [at for at, role in roles.items() if spec[role].kind not in ("text", "name", "site")]
     suspects = [read[at].map(is_heading, bool) for at in typed or roles if not read[at].is_numeric]
     for row in np.flatnonzero(np.any(suspects, axis=0)):
-        texts = {at: column.text(row) for at, column in read.items()}
+        texts = {at: column.text(int(row)) for at, column in read.items()}
         if spec.score(texts.values(), columns) >= min(3, len(matched)):
             for role, found in matched.items():
                 for at, heading, unit in found:

@@ -24,6 +24,8 @@ from ozone.training.skill import predict_levels
 ROWS_AT_ONCE = 2**18
 LOWEST_PRESSURE_HPA = 600
 """As on the highest summits, where air of a given temperature holds the most vapour."""
+RECORDS, RECORD_RANGE = {"tmmx": 57, "tmmn": 45}, 56
+"""In °C, rounded up: Death Valley's hottest day and night, and one day's fall in Montana."""
 STRAY_SHARE = 0.01
 """Interpolated weather has a few impossible days. More than this share is a mistake."""
 
@@ -93,6 +95,10 @@ def _impossible(table: pd.DataFrame) -> np.ndarray:
     hpa = saturation_pressure(day["tmmx"].to_numpy())
     faults = {
         "tmmn above tmmx": day["tmmn"] > day["tmmx"],
+        "more heat than the US has ever had (°F?)": (day[[*RECORDS]] > pd.Series(RECORDS)).any(
+            axis=1
+        ),
+        "a wider daily range than the US has ever had": day["tmmx"] - day["tmmn"] > RECORD_RANGE,
         "rmin above rmax": day["rmin"] > day["rmax"],
         "more sph than air at tmmx can hold": day["sph"] > 0.622 * hpa / LOWEST_PRESSURE_HPA,
         "a vpd above that of dry air at tmmx": day["vpd"] > hpa / 10,

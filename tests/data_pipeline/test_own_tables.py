@@ -5,9 +5,6 @@ import pandas as pd
 import pytest
 
 from data_pipeline import POLLUTANTS, DataError, Pollutant, read_monitors
-from data_pipeline.monitors.reading import checked_options, site_days
-from data_pipeline.tables.specs import ColumnSpec
-from data_pipeline.tally import Tally
 from tests.data_pipeline.made import SITE, own_table, row, write
 
 DAYS = [f"2020-06-{day}" for day in range(14, 19)]
@@ -197,22 +194,6 @@ def test_a_position_places_only_the_tables_that_have_none():
     assert table["lon"].tolist() == [-87.881, -87.881, -111.9, -111.9]
     with pytest.raises(DataError, match="disagree on a day"):
         read_monitors([bare, bare.assign(value=70)], position=(40.7, -111.9))
-
-
-def celsius(table, role):
-    return (table.values(role) - 32) / 1.8 if table.units[role] == "°F" else table.values(role)
-
-
-def test_extra_columns_are_carried_in_one_unit_even_beside_epas_rows():
-    options = checked_options(
-        "ozone", extra=[ColumnSpec("tmmx", "high", "number")], convert=celsius
-    )
-    tables = [TWO.assign(**{"High (°F)": [68, 86]}), pd.DataFrame([row(15), row(18)])]
-    tables.append(own_table(DAYS[2:4]).assign(High=[25, "hot"]))
-    rows, _ = site_days(tables, options, [], tally := Tally())
-    assert rows["value"].tolist() == [38, 52, 52, 52, 52]
-    np.testing.assert_array_equal(rows["tmmx"], [20, 30, 25, np.nan, np.nan])
-    assert "High is 'hot'" in tally.warnings[0]
 
 
 @pytest.mark.parametrize(

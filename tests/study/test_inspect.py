@@ -94,6 +94,41 @@ def test_a_grid_and_the_flags_for_warming(inspect, tmp_path):
     assert code == 0 and "tmmx: 2 to 2 °C" in text and "ignores b" in text
 
 
+def test_a_grid_that_is_asked_for_one_use(inspect, tmp_path):
+    field = xr.DataArray(2.0, {"lat": [39.0, 40.0], "lon": [-76.0, -75.0]}, ["lat", "lon"])
+    field.assign_attrs(units="K").to_dataset(name="warming").to_netcdf(tmp_path / "w.nc")
+    codes = [inspect(None, "--as", kind, name="w.nc")[0] for kind in ("warming", "weather")]
+    assert codes == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "parts"),
+    [
+        (
+            TWO.drop(columns="value").assign(**{"High (°F)": [68, 86]}),
+            [],
+            ["station weather (--weather)", "20 to 30 °C"],
+        ),
+        (
+            TWO.assign(tmax_K=[293.15, 303.15], NOx=[4, 9], sky=1),
+            ["--covariates", "NOx"],
+            ["(--monitors)", "20 to 30 °C", "NOx from NOx: 4 to 9", "ignores sky note"],
+        ),
+        ("fips,population\n10001,100\n10003,250\n", [], ["(--weights)", "350 in all"]),
+    ],
+)
+def test_each_kind_of_table_is_known_by_its_header(inspect, content, flags, parts):
+    code, text = inspect(content, *flags)
+    assert code == 0 and [part for part in parts if part not in text] == []
+
+
+def test_a_chosen_column_need_be_in_only_one_of_the_files(inspect, tmp_path):
+    write(tmp_path / "epa.csv", airdata_text(row()))
+    assert inspect(TWO.assign(Peak=70), "epa.csv", "--column", "value=Peak")[0] == 0
+    code, text = inspect(TWO, "epa.csv", "--column", "value=Peak")
+    assert code == 1 and "--column value=Peak kind flag REFUSED" in text
+
+
 def test_polygons(inspect):
     areas = gpd.GeoDataFrame({"name": ["Bay"]}, geometry=[shapely.box(-76, 39, -75, 40)], crs=4326)
     code, text = inspect(areas.to_json(), name="a.geojson")

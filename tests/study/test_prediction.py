@@ -44,6 +44,8 @@ def test_swapped_temperatures_are_refused_and_a_stray_day_is_nan(predict, caplog
     [
         ({"rmin": 40, "rmax": 90}, {"rmin": 95}, "rmin above rmax"),
         ({"sph": 0.02}, {"tmmx": 10, "tmmn": 5}, "more sph"),
+        ({"tmmx": 52, "tmmn": 38}, {"tmmx": 56, "tmmn": 48}, "°F"),
+        ({"tmmx": 35, "tmmn": 2}, {"tmmn": -25}, "daily range"),
         ({"vpd": 3.0}, {"vpd": 5.0}, "vpd above"),
     ],
 )
