@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 __all__ = [
     "COVARIATES",
     "POLLUTANTS",
+    "VARIABLES",
     "DataError",
     "Inputs",
     "Joined",
@@ -37,6 +38,9 @@ __all__ = [
     "weather_at",
     "weather_by_period",
 ]
+
+VARIABLES = COVARIATES
+"""Another name for them."""
 
 _LAZY = {
     "Inputs": "join.inputs",

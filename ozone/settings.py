@@ -25,6 +25,7 @@ Source: TypeAlias = "str | Path | pd.DataFrame"
 UNSET: Any = None  # a field that is always filled in from the others
 GENERAL_NAMES = {"monitors": "aqs", "weather": "gridmet"}
 HUMIDITY_CHOICES = ("auto", "off")
+IMPLAUSIBLE_CHOICES = ("stop", "warn")
 YEARS = (1900, 2199)
 MOST_DELTAS, LARGEST_DELTA = 20, 30.0
 MOST_QUANTILES, MOST_REFITS = 19, 100
@@ -70,6 +71,7 @@ class Settings:
     position: tuple[float, float] | None = None
     station_km: float | None = None
     weather_unit: str | None = None
+    implausible: str = "stop"
     cache: str | Path | None = None
     offline: bool = False
     refresh: bool = False
@@ -128,6 +130,7 @@ class Settings:
             "recipe": RECIPES,
             "device": DEVICES,
             "humidity": HUMIDITY_CHOICES,
+            "implausible": IMPLAUSIBLE_CHOICES,
         }
         for name, options in (choices | switches).items():
             if getattr(self, name) not in tuple(options):

@@ -9,7 +9,7 @@ from data_pipeline import POLLUTANTS
 from ozone.cli.settings_file import read_pollutant, read_settings
 from ozone.model.recipes import RECIPES
 from ozone.runtime.cluster import add_cluster_arguments
-from ozone.settings import GENERAL_NAMES, HUMIDITY_CHOICES, Settings
+from ozone.settings import GENERAL_NAMES, HUMIDITY_CHOICES, IMPLAUSIBLE_CHOICES, Settings
 
 
 def add_study_arguments(parser: argparse.ArgumentParser) -> None:
@@ -91,7 +91,17 @@ def _add_inputs(group: argparse._ArgumentGroup) -> None:
     add("--refresh", action="store_true", help="download revised files again")
     add("--events", choices=("keep", "drop-flagged"), help="days with an exceptional event")
     add("--exclude", metavar="FILE", help="a table of sites and dates to leave out")
-    add("--station-km", type=float, metavar="KM", help="how far a weather station reaches")
+    add(
+        "--station-km",
+        type=float,
+        metavar="KM",
+        help="how far a weather station reaches (default: 50)",
+    )
+    add(
+        "--implausible",
+        choices=IMPLAUSIBLE_CHOICES,
+        help="what to do about data that would spoil the map, such as a year in other units",
+    )
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:

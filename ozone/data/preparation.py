@@ -16,6 +16,7 @@ from data_pipeline.join.coverage import season_days
 from data_pipeline.join.inputs import fetch_humidity
 from data_pipeline.join.weather_plan import COMMON, WeatherPlan
 from data_pipeline.join.weather_source import WeatherSource
+from data_pipeline.plausibility import findings
 from maps import Grid, Region
 from ozone.data.checks import weather_plan
 from ozone.data.gaps import fill_gaps
@@ -115,6 +116,7 @@ def prepare_training(
     region = Region.parse(settings.region) if settings.region else None
     inputs, joined, weather = read_training(settings, plan, client, target=target)
     _check_size(joined)
+    joined.record["warnings"] += _implausible(joined, settings, weather.covariates)
     joined.record["warnings"] += _absent_years(joined, settings) + _moved_sites(joined)
     grid = Grid.covering(region or default_region(joined.sites, plan))
     site = np.concatenate([np.full(grid.mask.sum(), ""), joined.sites["site"].to_numpy(str)])
@@ -221,6 +223,15 @@ def _check_size(joined: Joined) -> None:
         raise OzoneError(
             f"There are {sites:,} sites, and the limit is {MOST_SITES:,}. Use a smaller --region."
         )
+
+
+def _implausible(joined: Joined, settings: Settings, covariates: tuple[str, ...]) -> list[str]:
+    """Warnings. What would spoil the map stops the run, unless the user has vouched for it."""
+    found = findings(joined.table, settings.pollutant, settings.season, covariates)
+    spoiling = [finding.text for finding in found if finding.spoils]
+    if spoiling and settings.implausible == "stop":
+        raise OzoneError(f"{' '.join(spoiling)} If the data are right, give --implausible warn.")
+    return [finding.text for finding in found]
 
 
 def _absent_years(joined: Joined, settings: Settings) -> list[str]:
