@@ -8,10 +8,15 @@ dependencies:
   - pip
   - setuptools>=77
   - cartopy>=0.23
+  - cf-units>=3.3
+  - cf_xarray>=0.9
+  - cftime>=1.6
   - dask-core>=2024.8
   - distributed>=2024.8
-  - filelock>=3.15
-  - geopandas>=1.0
+  - filelock>=3.24
+  - geopandas>=1.1
+  - h5netcdf>=1.3
+  - h5py>=3.11
   - jinja2>=3.1
   - lightgbm>=4.4
   - matplotlib-base>=3.10
@@ -19,9 +24,11 @@ dependencies:
   - numpy>=2.0
   - openpyxl>=3.1
   - pandas>=2.2
+  - pillow>=10.1
   - platformdirs>=4.2
   - plotly>=6.0
   - pyarrow>=17
+  - pyogrio>=0.10
   - pyproj>=3.6
   - pytorch>=2.4
   - rasterio>=1.4
@@ -31,7 +38,8 @@ dependencies:
   - safetensors>=0.4
   - scikit-learn>=1.6
   - scipy>=1.13
-  - shapely>=2.0
+  - shapely>=2.1
   - threadpoolctl>=3.5
   - truststore>=0.10
+  - urllib3>=2.2
   - xarray>=2024.7

@@ -13,7 +13,7 @@ GRIDMET_SERVER = "https://www.northwestknowledge.net/metdata/data"
 GRIDMET_MIRROR = "https://tds-proxy.nkn.uidaho.edu/thredds/fileServer/MET"
 _ADDRESS = re.compile(
     r"""
-    (?<=\w://)
+    (?: (?<=\w://) | (?:(?<=http:/)|(?<=https:/))(?!/) )  # one slash, if taken for a path
     (?: [^\s/?\#]*@                                 # a user name and password,
       | [^\s/?\#:\[]*:(?!\d*[/?\#\s])\S*@           # also with a bare / ? or # in it
     )?

@@ -7,6 +7,7 @@ import shlex
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from ozone import __version__
 from ozone.runtime.interrupts import noticed
@@ -31,10 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         with noticed():
             if shadow := find_shadow():
                 return _fail(shadow)
-            from data_pipeline.sources import without_secrets  # only once it is known to be ours
-
             arguments = _parser(words[:1]).parse_args(words)
-            arguments.command_line = shlex.join(["ozone", *map(without_secrets, words)])
+            arguments.command_line = shlex.join(["ozone", *map(_public, words)])
             _prepare_terminal()
             return int(arguments.execute(arguments))
     except KeyboardInterrupt:
@@ -42,11 +41,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     except _mendable_errors() as error:
         full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
-        return _fail(f"{error}. {NO_ROOM}" if full else str(error))
+        return _fail(_public(f"{error}. {NO_ROOM}" if full else str(error)))
+
+
+def _public(text: str) -> str:
+    from data_pipeline.sources import without_secrets  # only once it is known to be ours
+
+    return without_secrets(text)
+
+
+class _CommandParser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(_public(message))
 
 
 def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _CommandParser(
         prog="ozone", description="Map how US ground-level ozone changes when summers warm."
     )
     parser.add_argument("--version", action="version", version=__version__)
@@ -75,7 +85,7 @@ class _Terminal(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+        print(prefix + _public(record.getMessage()), file=sys.stderr, flush=True)
 
 
 def _prepare_terminal() -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 from scipy.spatial import KDTree
 
 from maps import project
@@ -56,7 +56,7 @@ class Normals:
         arrays = {name: np.ascontiguousarray(a) for name, a in self.places.arrays.items()}
         about = {"format_version": FORMAT_VERSION, "site": arrays.pop("site").tolist()}
         about["covariates"] = self.places.covariates
-        save_file(arrays, path, metadata={"ozone": json.dumps(about)})
+        path.write_bytes(save(arrays, metadata={"ozone": json.dumps(about)}))
 
     @classmethod
     def load(cls, path: Path, covariates: Sequence[str]) -> Normals:

@@ -5,8 +5,10 @@ import json
 import os
 import shutil
 import signal
+import stat
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,7 +19,7 @@ from distributed import LocalCluster, versions
 from safetensors.numpy import save
 
 from data_pipeline.join import table_cache
-from ozone import OzoneError, load
+from ozone import OzoneError, Settings, load
 from ozone.cli import main as command_line
 from ozone.model.recipes import RECIPES
 from ozone.run_folder.model_files import earlier_fits
@@ -96,10 +98,10 @@ def test_old_unfinished_files_are_cleared_and_no_others(tmp_path, name, removed)
 def command(monkeypatch, capsys):
     """Run `ozone run` as these two functions, and give its exit code and message."""
 
-    def run(execute, add_arguments=lambda _: None):
+    def run(execute, add_arguments=lambda _: None, words=()):
         module = SimpleNamespace(add_arguments=add_arguments, execute=execute)
         monkeypatch.setattr(command_line, "import_module", lambda _: module)
-        return command_line.main(["run"]), capsys.readouterr().err
+        return command_line.main(["run", *words]), capsys.readouterr().err
 
     return run
 
@@ -130,6 +132,41 @@ def test_a_full_disk_says_what_to_do(command):
 
     code, message = command(writing)
     assert code == 1 and "No space left on device. Free some space" in message
+
+
+def test_no_password_or_token_is_printed_or_recorded(command, capsys):
+    address, shown = "https://me:SECRET@127.0.0.1/a.csv?token=SECRET", "127.0.0.1/a.csv"
+
+    def failing(args):
+        record = Settings(year=2020, monitors=address, weather=[address]).to_record()
+        assert "SECRET" not in f"{record} {args.command_line}" and shown in args.command_line
+        raise OzoneError(f"Neither {address} nor {Path(address).as_posix()} is there.")
+
+    _, message = command(failing, lambda parser: parser.add_argument("--aqs"), ["--aqs", address])
+    assert message == f"error: Neither https://{shown} nor https:/{shown} is there.\n"
+    with pytest.raises(SystemExit):
+        command(failing, words=["--misspelt", address])
+    assert capsys.readouterr().err.endswith(f"--misspelt https://{shown}\n")
+
+
+def test_a_runs_files_have_ordinary_permissions(study, tmp_path):
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "file").touch()
+    results, plain = (
+        {stat.S_IMODE(path.stat().st_mode) for path in folder.rglob("[!.]*")}
+        for folder in (study.path, tmp_path)
+    )
+    assert results == plain
+
+
+def test_conda_and_pip_ask_for_the_same_versions():
+    root = Path(__file__).parents[2]
+    project = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))["project"]
+    conda = (root / "environment.yml").read_text("utf-8")
+    names = {"dask[array,distributed]": "distributed", "matplotlib": "matplotlib-base"}
+    names |= {"torch": "pytorch", "cf-xarray": "cf_xarray"}
+    for name, version in (line.lower().split(">=") for line in project["dependencies"]):
+        assert f"  - {names.get(name, name)}>={version}\n" in conda
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no signal masks")
