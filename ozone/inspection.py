@@ -21,6 +21,7 @@ from data_pipeline.monitors.exclusions import EXCLUSIONS, is_list_to_exclude
 from data_pipeline.monitors.reading import checked_options, site_days
 from data_pipeline.monitors.records import Options
 from data_pipeline.people.population import POPULATION_TABLE
+from data_pipeline.plausibility import value_findings
 from data_pipeline.sources import is_url, without_secrets
 from data_pipeline.stations import reading as stations
 from data_pipeline.stations.columns import roles_in
@@ -133,12 +134,19 @@ def _monitors(path: Path, settings: Settings) -> list[FileDescription]:
     columns = {role: h for role, h in settings.column.items() if named_columns(header, h)}
     rows, _ = site_days([path], replace(options, columns=columns), [], tally := Tally())
     found = describe_monitors(rows, tally, settings.pollutant)
+    doubts = value_findings(rows, settings.pollutant, settings.season)
+    stops = [doubt.text for doubt in doubts if doubt.spoils and settings.implausible == "stop"]
+    found = replace(
+        found,
+        notes=found.notes + [doubt.text for doubt in doubts if doubt.text not in stops],
+        refusal=" ".join([*stops, "If the data are right, give --implausible warn."] * bool(stops)),
+    )
     if not roles_in(header, settings.variables, columns):
         return [found]
     try:
         weather = _stations(path, settings, of_monitors=True)
     except DataError as error:
-        return [replace(found, refusal=f"As its own weather: {error}")]
+        return [replace(found, refusal=f"{found.refusal} As weather: {error}".strip())]
     for part in weather:
         found = replace(
             found,

@@ -41,6 +41,8 @@ def predict_frame(run: SavedRun, frame: pd.DataFrame, name: str) -> pd.DataFrame
     numbers = table[["lat", "lon", *variables]].to_numpy(float)
     dates = pd.DatetimeIndex(table["date"])
     whole = np.isfinite(numbers).all(axis=1) & dates.notna() & ~_impossible(table)
+    for own in (variable for variable in variables if variable not in COVARIATES):
+        whole &= ~_far_outside(table[own], run.rows[own])
     usable = np.flatnonzero(whole & season.contains(dates))
     _warn(whole.sum() - len(usable), f"lie outside the run's season, months {season}")
     result = np.full((len(frame), len(levels)), np.nan)
@@ -111,6 +113,14 @@ def _impossible(table: pd.DataFrame) -> np.ndarray:
             )
         _warn(rows.sum(), f"have {fault}")
     return np.any(list(faults.values()), axis=0)
+
+
+def _far_outside(values: pd.Series, trained: pd.Series) -> np.ndarray:
+    """A user's covariate has no limits but its training values' range, widened by itself."""
+    low, high = trained.min(), trained.max()
+    far = ((values < 2 * low - high) | (values > 2 * high - low)).to_numpy()
+    _warn(far.sum(), f"have {values.name} far outside the run's {low:g} to {high:g}")
+    return far
 
 
 def _rows(

@@ -9,7 +9,7 @@ from data_pipeline.description import FileDescription
 from data_pipeline.tally import some
 from ozone.cli import flags
 from ozone.inspection import KINDS, describe_files
-from ozone.settings import DEMO_YEAR, Settings
+from ozone.settings import DEMO_YEAR, IMPLAUSIBLE_CHOICES, Settings
 
 MOST_IGNORED = 25
 
@@ -20,8 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("files", nargs="+", metavar="FILE", help="files or folders; name them before any flag")
     add("--as", dest="kind", choices=KINDS, help="the flag to read them for (default: by content)")
     add("--pollutant", metavar="NAME", help="default: ozone")
-    add("--season", metavar="MONTHS", help="the months that a warming field must cover")
+    add("--season", metavar="MONTHS", help="first and last month, such as 5-9")
     add("--covariates", nargs="+", metavar="NAME", help="further columns to read")
+    add("--implausible", choices=IMPLAUSIBLE_CHOICES, help="whether values that look wrong stop")
     flags.add_reading_arguments(parser)
     flags.add_warming_reading(parser.add_argument_group("settling what a warming file means"))
     parser.set_defaults(config=None, **dict.fromkeys(field.name for field in fields(Settings)))
