@@ -64,10 +64,11 @@ def run_study(settings: Settings, *, command: str = "", reuse_fits: bool = True)
     with working(settings) as (client, device):
         with clock.stage("read"), with_inputs(settings) as sourced:
             training = prepare_training(sourced, local(client, settings), plan=plan)
-            field, notes = warming_field(settings, training.cells)
+            field, readings, doubts = warming_field(settings, training.cells)
             target, years, found = prepare_target(sourced, training)
         record = describe(settings, training, command, found)
-        record["warnings"] += notes
+        record["readings"] += readings
+        record["warnings"] += doubts
         record["device"] = device
         _Run(settings, client, training, target, years, field, record, clock, reuse_fits).finish(
             people

@@ -11,7 +11,7 @@ from data_pipeline.gridded.nearest import candidates, nearest_cells
 
 MAX_BLOCK_BYTES = 200 * 2**20
 MIN_TILE_CELLS = 96
-UNCHUNKED_STEPS = 32
+MIN_BLOCK_STEPS = 32
 UNCHUNKED_CELLS = 2048
 
 
@@ -85,8 +85,8 @@ class CellSampler:
         if not self.tiles or not len(steps):
             return
         step_bytes = np.prod(self.cells.shape) * self.stored.dtype.itemsize
-        depth = self.chunks.get(self.time, UNCHUNKED_STEPS)
-        depth = max(1, min(depth, MAX_BLOCK_BYTES // step_bytes))
+        chunk = self.chunks.get(self.time, 1)
+        depth = max(1, min(chunk * -(-MIN_BLOCK_STEPS // chunk), MAX_BLOCK_BYTES // step_bytes))
         for block in np.split(steps, np.flatnonzero(np.diff(steps // depth)) + 1):
             parts = [self._read(slice(block[0], block[-1] + 1), tile) for tile in self.tiles]
             cells = np.concatenate([cells for cells, _ in parts])

@@ -1,6 +1,5 @@
 """The field of warming that ``--warming`` gives, at a study's cells."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,8 +12,6 @@ from maps.projection import albers
 from ozone.model.rows import Places
 from ozone.response.scenarios import WarmingField
 from ozone.settings import Settings
-
-log = logging.getLogger(__name__)
 
 
 def check_warming(settings: Settings) -> None:
@@ -30,16 +27,16 @@ def check_warming(settings: Settings) -> None:
             files.check_any(*np.mgrid[24.5:49.5:0.25, -125:-66.5:0.25].reshape(2, -1))
 
 
-def warming_field(settings: Settings, cells: Places) -> tuple[WarmingField | None, list[str]]:
-    """The field, or None for uniform warming, and warnings. What was read is logged."""
+def warming_field(
+    settings: Settings, cells: Places
+) -> tuple[WarmingField | None, list[str], list[str]]:
+    """The field, or None for uniform warming; what was read; and warnings."""
     if not settings.warming:
-        return None, []
+        return None, [], []
     with _as_map_error():
         read = _files(settings).at(cells.lat, cells.lon)
-    for note in read.notes:
-        log.info(note)
     change = {name: values.astype("f4") for name, values in read.values.items()}
-    return WarmingField(cells.km, change), read.warnings
+    return WarmingField(cells.km, change), read.notes, read.warnings
 
 
 def _files(settings: Settings) -> WarmingFiles:

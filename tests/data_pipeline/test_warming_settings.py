@@ -18,14 +18,13 @@ def settings(tmp_path, values, **flags):
     return ozone.Settings(year=2025, warming=tmp_path / "a.nc", warming_variable="hot", **flags)
 
 
-def test_every_flag_reaches_the_reader(tmp_path, caplog):
-    caplog.set_level("INFO", "ozone")
+def test_every_flag_reaches_the_reader(tmp_path):
     given = settings(tmp_path, [80, 83.6], warming_baseline="2000", region="Delaware")
     check_warming(given)
     cells = SimpleNamespace(lat=[39.0], lon=[-75.5], km=np.zeros((1, 3)))
-    field, warnings = warming_field(given, cells)
+    field, notes, warnings = warming_field(given, cells)
     assert field.change["tmmn"].tolist() == [[2.0]] * 5 and not warnings
-    assert "mean of 2050 less that of 2000" in caplog.text
+    assert "mean of 2050 less that of 2000" in notes[0]
 
 
 @pytest.mark.parametrize(
