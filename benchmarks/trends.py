@@ -173,7 +173,7 @@ def long(seed: int, sites: int) -> dict[str, float]:
 def against_epa(run: Path) -> dict[str, float]:
     """National adjustments of the mean beside EPA's, whose urban and rural series are averaged.
 
-    EPA's are from a longer period's weather, so ``rms`` takes each series about its own mean.
+    Ours average to zero over the run's years. EPA's do not: ``rms`` is without that ``offset``.
     """
     ours = ozone.load(run).trends()["overall"].query("statistic == 'mean'").set_index("year")
     epa = pd.read_csv(EPA).groupby("year")[["observed_ppb", "adjusted_ppb"]].mean()

@@ -15,6 +15,8 @@ _HOMES = {
     "Settings": "ozone.settings",
     "run_study": "ozone.pipeline",
     "load": "ozone.study",
+    "compare": "ozone.present.comparison",
+    "rerun": "ozone.repetition",
     "Study": "ozone.study",
     "spatial_roughness": "ozone.response.diagnostics",
     "extreme_value_fraction": "ozone.response.diagnostics",

@@ -4,6 +4,7 @@ import argparse
 import re
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from data_pipeline import POLLUTANTS
 from ozone.cli.settings_file import read_pollutant, read_settings
@@ -26,6 +27,10 @@ def add_study_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def settings_from(arguments: argparse.Namespace) -> Settings:
+    return Settings(**given_settings(arguments))
+
+
+def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     """The settings file's values, overridden by any flag that was given."""
     values = read_settings(arguments.config) if arguments.config else {}
     flags = {field.name: getattr(arguments, field.name) for field in fields(Settings)}
@@ -35,7 +40,7 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
     values |= {name: value for name, value in flags.items() if value is not None}
     if str(values.get("pollutant")).lower().endswith(".toml"):
         values["pollutant"] = read_pollutant(Path(values["pollutant"]))
-    return Settings(**values)
+    return values
 
 
 def _add_study(group: argparse._ArgumentGroup) -> None:

@@ -20,6 +20,8 @@ COMMANDS = {
     "evaluate": "score the networks and the baselines on held-out years and sites",
     "report": "redraw the report and the figures of a saved run",
     "trends": "take the weather out of a run's trends, and follow its sensitivity to heat",
+    "compare": "set runs side by side, and map their differences",
+    "rerun": "repeat a study from its record, and say whether the numbers agree",
     "validate": "repeat the paper's Huber simulation study",
 }
 NO_ROOM = "Free some space for the results, the cache (--cache) and temporary files ($TMPDIR)."

@@ -132,7 +132,7 @@ class _TrendsPage:
                 ax.set(title=title, ylabel=view.unit)
             figure.axes[0].legend(["Observed", "Weather-adjusted"], frameon=False)
         shown["sensitivity"] = f"Sensitivity of {view.label} to heat, year by year"
-        bars = f"{about} Bars are 90% intervals."
+        bars = f"{about}\nBars are 90% intervals."
         with saved_chart(view, folder / "sensitivity", shown["sensitivity"], bars, height=2.4) as f:
             self._sensitivity(f.subplots(), WHOLE_REGION)
             f.axes[0].set_ylabel(per_degree)
@@ -188,7 +188,7 @@ class _TrendsPage:
 
     def _frame(self, ax: Axes) -> None:
         ax.set_xlim(self.years[0] - 0.5, self.years[-1] + 0.5)
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=9))
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=6))
         ax.ticklabel_format(useOffset=False)
         ax.spines[["top", "right"]].set_visible(False)
 
