@@ -190,7 +190,7 @@ def _crs(dataset: xr.Dataset, key: str, scale: float, path: Any) -> Any:
                     f"{path}: the grid mapping {name} ({attrs.get('grid_mapping_name')}) is "
                     f"incomplete or unknown: {error}. Save the file again with lat and lon."
                 ) from None
-            crs = crs.source_crs if crs.is_bound else crs
+            crs = crs.source_crs if crs.is_bound and crs.source_crs else crs
             return crs if crs.is_projected or crs.is_derived else None
     return None
 
