@@ -106,6 +106,8 @@ class Crop:
 class _ServedFile(io.RawIOBase):
     """A file on a server, for h5py: chunks as they were fetched, and the rest in small blocks."""
 
+    mode = "rb"
+
     def __init__(self, ranges: Ranges) -> None:
         self.ranges, self.size, self.at = ranges, ranges.total(INDEX_BLOCK_BYTES), 0
 

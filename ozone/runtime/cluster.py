@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ozone import __version__
 from ozone.errors import OzoneError, SettingsError
@@ -154,7 +154,8 @@ def _check_workers(client: Client, address: str) -> None:
 
 def _check_python(client: Client) -> None:
     """Functions travel as bytecode, which crashes any other Python. Versions travel as text."""
-    found, ours = client.get_versions(), "{}.{}".format(*sys.version_info)
+    found: Any = client.get_versions()
+    ours = "{}.{}".format(*sys.version_info)
     workers = {f"worker at {address}": facts for address, facts in found["workers"].items()}
     for name, facts in {"scheduler": found["scheduler"], **workers}.items():
         theirs = ".".join(facts["host"]["python"].split(".")[:2])

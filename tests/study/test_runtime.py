@@ -1,4 +1,4 @@
-"""The cache, interruptions and clusters."""
+"""Damaged files, interruptions, secrets and clusters."""
 
 import errno
 import json
@@ -62,6 +62,33 @@ def test_a_released_folder_gives_only_the_fits_that_its_manifest_vouches_for(tmp
         record = json.loads((folder / "run.json").read_bytes())
         (fresh / "run.json").write_text(json.dumps(record | {"fits_reused": 1}))
     assert earlier_fits(folder) == {}
+
+
+def test_an_open_study_never_gives_a_later_runs_numbers(tmp_path, monkeypatch):
+    folder = shutil.copytree(RELEASED, tmp_path / "run")
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    study = load("~/run")
+    assert len(study.table("skill"))
+    with staged(folder) as fresh:
+        (fresh / "run.json").write_text(json.dumps(study.record | {"created": "later"}))
+    for read in (lambda: study.response, lambda: study.table("skill"), lambda: study.models):
+        with pytest.raises(OzoneError, match="Another run has replaced"):
+            read()
+
+
+@pytest.mark.parametrize("name", ["run.json", "response.nc", "models/index.json", "refits.nc"])
+def test_a_damaged_run_folder_is_named(tmp_path, name):
+    folder = shutil.copytree(RELEASED, tmp_path / "run")
+    (folder / name).write_bytes((folder / name).read_bytes()[:200])
+    with pytest.raises(OzoneError, match=r"damaged.*Repeat the run"):
+        study = load(folder)
+        _ = study.response, study.models
+
+
+def test_levels_from_linspace_are_the_levels_meant():
+    settings = Settings(year=2020, quantiles=np.linspace(0.1, 0.9, 5), delta=np.arange(3) * 0.1)
+    assert (settings.quantiles, settings.delta) == ((0.1, 0.3, 0.5, 0.7, 0.9), (0, 0.1, 0.2))
 
 
 def test_a_cached_table_with_one_changed_character_is_built_again(tmp_path):
