@@ -1,20 +1,24 @@
-"""Recover planted laws on the real monitors and temperatures, beside LightGBM.
+"""Recover planted laws on the real monitors and weather, beside LightGBM.
 
     python benchmarks/planted.py [--worlds 10 11 12] [--models silu-resnet lightgbm]
+    python benchmarks/planted.py --features humidity step --models silu-resnet-humidity --noise
 
-The recipe was tuned on worlds 0 to 5 and 20 to 29, so report others. The CPU time of each fit
-includes any process that it starts.
+The recipe was tuned on worlds 0 to 5 and 20 to 29, so report others. --noise also fits each
+world's noise alone, where the true map is zero. The CPU time of each fit includes any process
+that it starts.
 """
 
 import argparse
 import os
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-from national_data import LEVELS, Stage
-from worlds import World
+from national_data import LEVELS, SCENARIOS, Stage, add_data_arguments, study_from
+from worlds import FEATURES, History, World
 
-from ozone.evaluation.methods import NAMES, method_named
+from ozone.evaluation.methods import method_named, method_names, takes_humidity
+from ozone.model.recipes import HUMIDITY_MODEL, MAIN_MODEL
 from ozone.response.counterfactual import respond
 from ozone.runtime.cluster import one_thread
 
@@ -22,32 +26,55 @@ PEER = "lightgbm"
 DAY_STEP = 4
 
 
-def measure(stage: Stage, seed: int, name: str) -> dict[str, object]:
-    rows, truth = stage.plant(World(seed))
-    before = sum(os.times()[:4])
-    model = method_named(name, LEVELS).fit(rows)
-    seconds = sum(os.times()[:4]) - before
-    error = respond(model, stage.target.every(DAY_STEP), LEVELS, [1.0]).change[:, 0, -1] - truth
-    scores = {"rmse": np.sqrt(np.mean(error**2)), "worst": np.abs(error).max(), "cpu_s": seconds}
-    print(seed, name, *(f"{key} {value:.3f}" for key, value in scores.items()), flush=True)
-    return {"world": seed, "model": name, **scores}
+def measure(
+    stage: Stage, past: History, world: World, name: str, noise: World | None
+) -> Iterator[dict[str, object]]:
+    """One model's errors in one world, for each scenario that it answers."""
+    network = HUMIDITY_MODEL if takes_humidity(name) else MAIN_MODEL
+    inputs, scenarios = stage.covariates[network], [s for s in SCENARIOS if s.model == network]
+
+    def maps(planted: World) -> tuple[np.ndarray, float]:
+        rows, before = stage.plant(planted).select(inputs), sum(os.times()[:4])
+        model = method_named(name, LEVELS).fit(rows)
+        seconds, days = sum(os.times()[:4]) - before, stage.target.select(inputs).every(DAY_STEP)
+        return respond(model, days, LEVELS, [1.0], scenarios)[:, :, 0, -1], seconds
+
+    (found, seconds), floor = maps(world), maps(noise)[0] if noise else None
+    for at, scenario in enumerate(scenarios):
+        error = found[at] - stage.truth(world, past, scenario)
+        scores = {"rmse": _rms(error), "worst": np.abs(error).max(), "cpu_s": seconds}
+        scores |= {} if floor is None else {"noise_alone": _rms(floor[at])}
+        shown = (f"{key} {value:.3f}" for key, value in scores.items())
+        print(world.seed, name, scenario.name, *shown, flush=True)
+        yield {"model": name, "scenario": scenario.name, **scores}
 
 
-def main() -> None:
+def _rms(values: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(values**2)))
+
+
+def main(words: Sequence[str] | None = None) -> pd.DataFrame:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--worlds", nargs="+", type=int, default=[10, 11, 12, 13])
-    parser.add_argument(
-        "--models", nargs="+", choices=NAMES, default=["silu-resnet", "relu-fnn", PEER]
-    )
-    arguments, stage = parser.parse_args(), Stage.read()
+    add = parser.add_argument
+    add("--worlds", nargs="+", type=int, default=[10, 11, 12, 13])
+    add("--features", nargs="+", choices=FEATURES, default=[])
+    add("--models", nargs="+", choices=method_names(), default=["silu-resnet", "relu-fnn", PEER])
+    add("--noise", action="store_true")
+    add("--region")
+    add_data_arguments(parser)
+    arguments = parser.parse_args(words)
+    stage, rows = Stage.read(study_from(arguments), arguments.region), []
+    sites, past = stage.history(stage.rows.places), stage.history(stage.target.places)
     with one_thread():
-        rows = [
-            measure(stage, seed, name) for seed in arguments.worlds for name in arguments.models
-        ]
-    means = pd.DataFrame(rows).drop(columns="world").groupby("model", sort=False).mean()
-    if PEER in means.index:
-        means = means.join((means / means.loc[PEER]).add_suffix("_ratio"))
+        for seed in arguments.worlds:
+            world, noise = (World(seed, sites, arguments.features, null=n) for n in (False, True))
+            for name in arguments.models:
+                rows += measure(stage, past, world, name, noise if arguments.noise else None)
+    means = pd.DataFrame(rows).groupby(["model", "scenario"], sort=False).mean()
+    if PEER in arguments.models:
+        means = means.join((means / means.loc[PEER].iloc[0]).add_suffix("_ratio"))
     print(means.round(3).to_string())
+    return means
 
 
 if __name__ == "__main__":

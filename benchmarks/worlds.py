@@ -1,5 +1,6 @@
-"""Planted worlds: real sites and temperatures, with ozone replaced by a law drawn at random."""
+"""Planted worlds: real sites and weather, with ozone replaced by a law drawn at random."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,11 @@ from scipy.spatial.distance import cdist
 NOISE_PPB = 8.0
 KM_PER_DEGREE = np.array([111.2, 87.6])  # latitude, and longitude at 38° N
 ERA = (2009.0, 4.0)  # centre and half-length of the record, in years
+FEATURES = ("humidity", "step", "city")
+CITY_KM, CITY_SLOPE = 25.0, 1.0
+TEMPERATURES = ("tmmx", "tmmn")
+
+Columns = Mapping[str, np.ndarray]
 
 
 def kilometres(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
@@ -27,26 +33,33 @@ class Field:
 
 
 @dataclass
-class Weather:
-    """Temperatures at fixed places: arrays of (years, days, places)."""
+class History:
+    """Weather at fixed places: by name, arrays of (years, days, places)."""
 
     km: np.ndarray
     years: np.ndarray
-    tmmx: np.ndarray
-    tmmn: np.ndarray
+    values: Columns
 
-    def anomaly(self, values: np.ndarray) -> np.ndarray:
-        """Departures from each place's quadratic seasonal normal."""
-        basis = np.vander(np.linspace(-1, 1, values.shape[1]), 3)
-        return values - (basis @ np.linalg.pinv(basis) @ values.mean(0)).astype("f4")
+    def anomaly(self, name: str, weather: Columns | None = None) -> np.ndarray:
+        """Its own or other weather's departures from each place's quadratic seasonal normal."""
+        basis = np.vander(np.linspace(-1, 1, self.values[name].shape[1]), 3)
+        normal = basis @ np.linalg.pinv(basis) @ self.values[name].mean(0)
+        return (weather or self.values)[name] - normal.astype("f4")
 
 
 class World:
-    """One law. With ``null``, ozone does not depend on temperature in any way."""
+    """One law at the monitors ``sites``. With ``null``, weather has no effect on the same noise.
 
-    def __init__(self, seed: int, *, null: bool = False) -> None:
+    With ``humidity`` among the ``features``, humid and windy days have less ozone. With ``step``,
+    emissions fall in one year, and both the level and the response with them. With ``city``, the
+    response is steeper within some 25 km of the densest group of monitors.
+    """
+
+    def __init__(
+        self, seed: int, sites: History, features: Collection[str] = (), *, null: bool = False
+    ) -> None:
         rng = np.random.default_rng([20140501, seed])
-        self.seed, self.effect = seed, 0.0 if null else 1.0
+        self.seed, self.sites, self.effect = seed, sites, 0.0 if null else 1.0
         self.base, self.trend, self.season = (Field(rng, km) for km in (400, 900, 900))
         self.day = Field(rng, rng.uniform(350, 1000))
         self.night = Field(rng, rng.uniform(700, 1500))
@@ -59,52 +72,75 @@ class World:
         self.follows = rng.uniform(0.2, 0.6) if seed % 3 == 0 else 0.0
         self.shared, self.memory = rng.uniform(0.3, 0.6), rng.uniform(0.4, 0.7)
         self.episode_km = rng.uniform(250, 600)
+        self.vapour, self.humid = Field(rng, rng.uniform(700, 1500)), "humidity" in features
+        self.vapour_mean, self.wind = rng.uniform(-1.6, -0.6), rng.uniform(-1.5, -0.3)  # g/kg, m/s
+        self.step_year, self.step = rng.integers(2008, 2012), float("step" in features)
+        self.step_ppb, self.step_share = rng.uniform(3, 7), rng.uniform(0.15, 0.3)
+        crowd = (cdist(sites.km, sites.km) < CITY_KM).sum(axis=1)
+        self.city_km, self.city = sites.km[crowd.argmax()], float("city" in features)
 
-    def observe(self, sites: Weather) -> np.ndarray:
+    def observe(self) -> np.ndarray:
         """Ozone in whole ppb, (years, days, sites)."""
-        rng = np.random.default_rng([20140930, self.seed])
-        years, days, count = sites.tmmx.shape
+        rng, sites = np.random.default_rng([20140930, self.seed]), self.sites
+        years, days, count = sites.values["tmmx"].shape
         era = ((sites.years - ERA[0]) / ERA[1])[:, None, None]
         phase = np.linspace(-1, 1, days)[None, :, None]
-        mean, sd = self._weather_terms(sites, sites.tmmx, sites.tmmn, sites.years)
+        mean, sd = self._heat(sites, sites.values, sites.years)
         mean = mean + 47 + 5 * self.base(sites.km) + rng.normal(0, 2.5, count)
         mean += era * (-1.5 + self.trend(sites.km))
+        mean -= self.step * self.step_ppb * (sites.years >= self.step_year)[:, None, None]
         mean += phase * (-3 + 2 * self.season(sites.km)) - 3 * phase**2
-        mean += self.effect * self.follows * _regional(sites, sites.km)
+        mean += self._air(sites, sites.values) + self._regional(sites.km)
         noise = np.sqrt(self.shared) * self._episodes(rng, sites.km, years, days)
         noise += np.sqrt(1 - self.shared) * rng.standard_normal(noise.shape)
         return (mean + sd * noise).round()
 
     def truth(
-        self, sites: Weather, past: Weather, target: Weather, levels: tuple[float, ...]
+        self, past: History, year: int, before: Columns, after: Columns, levels: tuple[float, ...]
     ) -> np.ndarray:
-        """The season's mean change at Δ = 1, as (levels, places), for ``target``'s one year.
+        """The season's mean change from one weather to the other, as (levels, places).
 
-        Noise that follows regional temperature comes with hot days, so it is part of the answer:
-        it enters through its regression on each place's own two temperatures.
+        The columns given are those that a model sees. What it does not see comes along with them,
+        and so is part of the answer: it enters through its regression on them at each place.
         """
-        gain, unexplained = _regress(_regional(sites, past.km), past)
-        follows = self.effect * self.follows
-        z = stats.norm.ppf(levels)[:, None]
-        quantiles = []
-        for delta in (0.0, 1.0):
-            warmed = (target.tmmx + delta, target.tmmn + delta)
-            mean, sd = self._weather_terms(past, *warmed, target.years)
-            total_sd = np.sqrt(sd**2 + follows**2 * unexplained)
-            quantiles.append(mean.mean((0, 1)) + follows * gain * delta + z * total_sd.mean((0, 1)))
-        return quantiles[1] - quantiles[0]
+        unseen = self._regional(past.km)
+        if "sph" not in before:
+            unseen = unseen + self._air(past, past.values)
+        carried, unexplained = _carried(unseen, past, {n: after[n] - before[n] for n in before})
+        z, quantiles = stats.norm.ppf(levels)[:, None], []
+        for weather in (before, after):
+            mean, sd = self._heat(past, weather, np.array([year]))
+            mean += self._air(past, weather) if "sph" in weather else 0
+            quantiles.append(mean.mean((0, 1)) + z * np.sqrt(sd**2 + unexplained).mean((0, 1)))
+        return quantiles[1] - quantiles[0] + carried
 
-    def _weather_terms(
-        self, past: Weather, tmmx: np.ndarray, tmmn: np.ndarray, years: np.ndarray
+    def _heat(
+        self, past: History, weather: Columns, years: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        hot = tmmx - (past.tmmx - past.anomaly(past.tmmx))[0]
-        warm_night = tmmn - (past.tmmn - past.anomaly(past.tmmn))[0]
-        heat = hot if self.relative else tmmx - 28
-        linear = (self.day_mean + self.day_sd * self.day(past.km)) * hot
-        linear += (self.night_mean + self.night_sd * self.night(past.km)) * warm_night
-        linear *= (1 - self.decline * (years - ERA[0]))[:, None, None]
+        """What the temperatures add to the mean, and the noise's standard deviation."""
+        hot, warm_night = (past.anomaly(name, weather) for name in TEMPERATURES)
+        heat = hot if self.relative else weather["tmmx"] - 28
+        city = np.exp(-0.5 * (((past.km - self.city_km) / CITY_KM) ** 2).sum(axis=1))
+        slope = self.day_mean + self.day_sd * self.day(past.km) + self.city * CITY_SLOPE * city
+        linear = slope * hot + (self.night_mean + self.night_sd * self.night(past.km)) * warm_night
+        cut = self.step * self.step_share * (years >= self.step_year)
+        linear *= ((1 - self.decline * (years - ERA[0])) * (1 - cut))[:, None, None]
         mean = self.effect * (linear + self.curvature * heat**2)
         return mean, NOISE_PPB * np.exp(self.effect * self.spread * heat)
+
+    def _air(self, past: History, weather: Columns) -> np.ndarray | float:
+        """What humidity and wind add."""
+        if not self.humid:
+            return 0.0
+        slope = 1000 * (self.vapour_mean + 0.4 * self.vapour(past.km))
+        vapour, wind = (past.anomaly(name, weather) for name in ("sph", "vs"))
+        return self.effect * (slope.astype("f4") * vapour + self.wind * wind)
+
+    def _regional(self, km: np.ndarray, radius_km: float = 300.0) -> np.ndarray:
+        """What the tmmx anomaly of the monitors around each place adds."""
+        weights = np.exp(-0.5 * (cdist(self.sites.km, km) / radius_km) ** 2) + 1e-30
+        weights *= self.effect * self.follows / weights.sum(0)
+        return self.sites.anomaly("tmmx") @ weights.astype("f4")
 
     def _episodes(
         self, rng: np.random.Generator, km: np.ndarray, years: int, days: int
@@ -115,15 +151,20 @@ class World:
         return signal.lfilter([1.0], [1.0, -self.memory], shocks, axis=1)
 
 
-def _regional(sites: Weather, km: np.ndarray, radius_km: float = 300.0) -> np.ndarray:
-    """The tmmx anomaly of the monitors around each place."""
-    weights = np.exp(-0.5 * (cdist(sites.km, km) / radius_km) ** 2) + 1e-30
-    return sites.anomaly(sites.tmmx) @ (weights / weights.sum(0)).astype("f4")
+def _carried(values: np.ndarray, past: History, shifts: Columns) -> tuple[np.ndarray, np.ndarray]:
+    """At each place, how far ``values`` follow the shifts, and their variance that is left.
 
-
-def _regress(values: np.ndarray, weather: Weather) -> tuple[np.ndarray, np.ndarray]:
-    """At each place, the summed slopes on both temperature anomalies, and the variance left."""
-    x = np.stack([weather.anomaly(weather.tmmx), weather.anomaly(weather.tmmn)])
-    gram = np.einsum("aydp,bydp->pab", x, x)
-    slopes = np.linalg.solve(gram, np.einsum("aydp,ydp->pa", x, values)[..., None])[..., 0]
-    return slopes.sum(1), (values - np.einsum("aydp,pa->ydp", x, slopes)).var((0, 1))
+    They are regressed on the shifted columns' anomalies in each run of about a month.
+    """
+    if not values.any():
+        return np.zeros(len(past.km)), np.zeros(len(past.km))
+    anomalies, days = np.stack([past.anomaly(name) for name in shifts], -1), values.shape[1]
+    carried, left = [], []
+    for month in np.array_split(np.arange(days), round(days / 30.5)):
+        x = anomalies[:, month].reshape(-1, *anomalies.shape[2:]).swapaxes(0, 1).astype(float)
+        y = values[:, month].reshape(-1, len(x)).T[..., None]
+        slopes = np.linalg.solve(x.mT @ x, x.mT @ y)
+        shift = np.column_stack([shift[0, month].mean(0) for shift in shifts.values()])
+        carried.append((shift * slopes[..., 0]).sum(1))
+        left.append((y - x @ slopes).var((1, 2)))
+    return np.mean(carried, 0), np.mean(left, 0)
