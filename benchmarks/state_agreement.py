@@ -2,7 +2,7 @@
 
     python benchmarks/state_agreement.py RUN [--states Florida Ohio]
 
-Both are the state's mean change in the median at Δ = 1, from the temperatures alone.
+Both are the state's mean change in the median for each degree, from the temperatures alone.
 """
 
 import argparse
@@ -30,10 +30,12 @@ def main(words: Sequence[str] | None = None) -> pd.DataFrame:
     run, shift, median = ozone.load(arguments.run), SCENARIOS[0], LEVELS.index(0.5)
     names = ("aqs", "gridmet", "year", "train_years", "season", "refits")
     study = {name: getattr(run.settings, name) for name in names} | {"humidity": "off"}
-    states = run.table("regions/states").query(
-        "model == 'silu-resnet' and quantile == 0.5 and delta == 1 and period == 'Overall'"
+    delta = min(run.settings.delta, key=lambda delta: abs(delta - 1))
+    case = (
+        f"model == 'silu-resnet' and quantile == 0.5 and delta == {delta} and period == 'Overall'"
     )
-    table = states.set_index("name").loc[list(arguments.states), ["change", "lower", "upper"]]
+    states = run.table("regions/states").query(case).set_index("name")
+    table = states.loc[list(arguments.states), ["change", "lower", "upper"]] / delta
     for state in table.index:
         stage = Stage.read(study, state)
         with one_thread():

@@ -1,13 +1,13 @@
 """Small tables from a law that is simple enough to check by hand."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import stats
 
 from data_pipeline import Season
 from ozone.model.rows import Places, Rows
-from ozone.response.counterfactual import Target
+from ozone.model.target import Target
 
 SEASON = Season(6, 7)
 DAYS = 61
@@ -49,8 +49,11 @@ def rows(years=(2001, 2002, 2003), sites=16, seed=0):
     return table
 
 
+def shifted(table, shift):
+    return replace(table, weather=(table.weather + shift).astype("f4"))
+
+
 def target(km, seed=0):
     weather = NORMAL + np.random.default_rng(seed).normal(0, 2, (DAYS, len(km), 2))
-    pattern = np.ones((2, len(km), 2), "f4")
     cells = places(km, monitors=False)
-    return Target(cells, SEASON, 2004, np.arange(DAYS), weather.astype("f4"), pattern)
+    return Target(cells, SEASON, 2004, np.arange(DAYS), weather.astype("f4"))

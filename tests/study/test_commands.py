@@ -17,6 +17,7 @@ import psutil
 import pytest
 
 import ozone
+from ozone.cli.main import main
 from ozone.data.demo import true_response
 
 
@@ -65,7 +66,7 @@ def test_the_headline_command_then_the_cluster_routine(python, inputs, monkeypat
     assert "Table 3" in done.stdout and "report.html" in done.stdout
     study = ozone.load("ozone-2025")
     assert study.record["settings"]["refits"] == 10
-    assert "contiguous" not in study.record["region"]
+    assert study.has_humidity and "contiguous" not in study.record["region"]
     fetched = python("-m", "ozone.fetch", "--year", "2025", "--offline")
     assert "10 monitor file(s) and 44 weather file(s)" in fetched.stdout
 
@@ -80,6 +81,9 @@ def test_the_demo_recovers_its_law(python):
     assert truth.count() > 15_000 and truth.std() > 0.5
     assert np.sqrt((error**2).mean()) < 0.12 and abs(error).max() < 0.6
     assert data["lower"].isnull().all()
+    vapour, relative = (data["scenario_change"] - truth).transpose("scenario", ...)
+    assert np.sqrt(((vapour - 0.7) ** 2).mean()) < 0.12
+    assert float(relative.mean()) == pytest.approx(-0.3, abs=0.08)
 
 
 def test_a_scheduler_and_a_worker_started_apart_give_the_same_numbers(
@@ -119,7 +123,8 @@ def test_killing_the_client_and_then_a_worker_changes_nothing(start, flags, stud
 
 def test_the_paper_recipe_on_a_single_year(python, flags):
     options = ["--recipe", "paper", "--epochs", 30, "--train-years", 2024, "--refits", 2]
-    done = python("-m", "ozone.run", *flags, *options, "--quantiles", 0.2, 0.5, "--workers", 1)
+    options += ["--workers", 1]
+    done = python("-m", "ozone.run", *flags, *options, "--quantiles", 0.2, 0.5, "--humidity", "off")
     assert done.returncode == 0, done.stderr
     study = ozone.load("ozone-2025")
     assert set(study.table("skill")["split"]) == {"date-blocks"}
@@ -146,14 +151,13 @@ def test_the_paper_recipe_on_a_single_year(python, flags):
     ],
 )
 def test_bad_input_gets_one_message_before_any_training(
-    python, flags, inputs, tmp_path, words, cause
+    python, flags, inputs, tmp_path, capsys, words, cause
 ):
     (tmp_path / "a-file").touch()
     os.truncate(shutil.copytree(inputs / "aqs", tmp_path / "cut") / "daily_44201_2023.zip", 5000)
     words = [word.format(port=free_port()) for word in words]
-    done = python("-m", "ozone.run", *flags, "--workers", 1, *words)
-    assert done.returncode == 1 and "Traceback" not in done.stderr
-    (message,) = done.stderr.split("error: ")[1:]
+    assert main(["run", *flags, "--workers", "1", *words]) == 1
+    (message,) = capsys.readouterr().err.split("error: ")[1:]
     assert all(part in message for part in cause.split(".*"))
     assert not list(tmp_path.glob("cache/fits/*")) and not (tmp_path / "ozone-2025").exists()
 

@@ -2,14 +2,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from ozone.data.normals import fit_normals
 from scipy import stats
 
 from data_pipeline import Season
+from ozone.data.past_weather import fit_normals, sample_days
 from ozone.model.rows import seasonal_basis
+from ozone.model.target import WeatherYears
 from ozone.response import counterfactual
-from ozone.response.counterfactual import respond
+from ozone.response.counterfactual import MEAN, exceedance_days, respond
 from ozone.response.exceedance import probability_above
+from ozone.response.scenarios import DAY_ONLY, HUMIDITY_SCENARIOS, TEMPERATURE_ONLY, WarmingField
 from ozone.response.support import Support, find_support
 from tests.study import planted_rows
 from tests.study.planted_rows import Law
@@ -18,32 +20,93 @@ KM = [(0, 0), (200, 0), (400, 0)]
 
 
 def test_the_response_of_a_known_law(monkeypatch):
-    monkeypatch.setattr(counterfactual, "ROWS_AT_ONCE", 700)
-    found = respond(Law(), planted_rows.target(KM), [0.1, 0.5], [1.0, -2.0], daytime=True)
-    assert found.change.shape == (2, 2, 3, 3)
-    assert found.change[1, 0, -1] == pytest.approx([0.5, 1.0, 1.5], abs=1e-4)
-    assert found.change[1, 1, 0] == pytest.approx([-1, -2, -3], abs=1e-4)
-    assert found.change[0, 0, 1, 0] == pytest.approx(0.5 - 0.2 * 1.28155, abs=1e-4)
-    assert found.daytime[1, 0, -1] == pytest.approx([1.0, 1.5, 2.0], abs=1e-4)
+    monkeypatch.setattr(counterfactual, "ROWS_AT_ONCE", 130)
+    cases = ([0.1, 0.5], [1.0, -2.0], [TEMPERATURE_ONLY, DAY_ONLY])
+    change, daytime = respond(Law(), planted_rows.target(KM), *cases)
+    assert change.shape == (2, 2, 3, 3)
+    assert change[1, 0, -1] == pytest.approx([0.5, 1.0, 1.5], abs=1e-4)
+    assert change[1, 1, 0] == pytest.approx([-1, -2, -3], abs=1e-4)
+    assert change[0, 0, 1, 0] == pytest.approx(0.5 - 0.2 * 1.28155, abs=1e-4)
+    assert daytime[1, 0, -1] == pytest.approx([1.0, 1.5, 2.0], abs=1e-4)
+
+
+def test_the_mean_of_a_skewed_law_is_not_its_median():
+    class Lognormal(Law):
+        def predict(self, rows):
+            spread = 0.3 + 0.1 * (rows.column("tmmx") - 28)
+            return 40 * np.exp(spread[:, None] * stats.norm.ppf(self.levels))
+
+    target, baseline = planted_rows.target(KM), np.empty(3)
+    target.weather[..., 0] = 28
+    median, mean = respond(Lognormal(), target, [0.5, MEAN], [1.0], baseline=baseline)[0, :, 0, -1]
+    assert baseline == pytest.approx(40 * np.exp(0.3**2 / 2), rel=0.005)
+    assert median == pytest.approx(0, abs=1e-4)
+    assert mean == pytest.approx(40 * (np.exp(0.4**2 / 2) - np.exp(0.3**2 / 2)), rel=0.05)
 
 
 def test_a_pattern_acts_by_month_place_and_temperature():
-    target = planted_rows.target(KM)
-    target.pattern[:] = 0
-    target.pattern[0, 1, 0], target.pattern[1, 2, 1] = 2, 4
-    june, july, overall = respond(Law(), target, [0.5], [0.5]).change[0, 0]
+    change = {"tmmx": np.array([[0, 2, 0], [0, 0, 0]]), "tmmn": np.array([[0, 0, 0], [0, 0, 4]])}
+    scenario = TEMPERATURE_ONLY.over(WarmingField(np.array(KM), change))
+    june, july, overall = respond(Law(), planted_rows.target(KM), [0.5], [0.5], [scenario])[0, 0, 0]
     assert june == pytest.approx([0, 1.5, 0], abs=1e-4)
     assert july == pytest.approx([0, 0, -1], abs=1e-4)
     assert overall == pytest.approx((30 * june + 31 * july) / 61, abs=1e-4)
 
 
-def test_exceedance_days_are_those_of_the_law():
-    target = planted_rows.target(KM)
-    found = respond(Law(), target, [0.5], [2.0], threshold=65)
-    mean, sd = Law().parts(target.rows(slice(None), np.array([[0, 0], [2, 2]], "f4")))
-    before, after = stats.norm.sf(65, mean, sd).reshape(2, 61, 3).sum(axis=1)
-    assert found.days == pytest.approx(before, rel=0.03)
-    assert found.days_change[0] == pytest.approx(after - before, rel=0.04)
+def test_the_humidity_scenarios_hold_what_they_say():
+    rows = planted_rows.rows(sites=1)[:1]
+    places = replace(rows.places, covariates=("vs", "tmmn", "sph", "tmmx"))
+    rows = replace(rows, places=places, weather=np.array([[3, 15, 0.01, 25]], "f4"))
+    vapour, relative = (scenario.warm(rows, 2.0).weather[0] for scenario in HUMIDITY_SCENARIOS)
+    assert vapour == pytest.approx([3, 17, 0.01, 27])
+    assert relative == pytest.approx([3, 17, 0.01 * 26.43 / 23.37, 27], rel=1e-3)  # hPa, 22 and 20°
+
+
+def every_year(targets, count):
+    """The targets as the weather of 2001 and the years after, with so many days of each."""
+    parts = [
+        sample_days(target.weather, target.column("tmmx"), year, count)
+        for year, target in enumerate(targets, 2001)
+    ]
+    days = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return WeatherYears(targets[0].places, targets[0].season, 2004, **days)
+
+
+def true_days(target, delta):
+    mean, sd = Law().parts(planted_rows.shifted(target.rows(slice(None)), delta))
+    return stats.norm.sf(65, mean, sd).reshape(61, -1).sum(axis=0)
+
+
+def test_exceedance_days_are_those_of_the_law_in_each_years_weather():
+    cool = planted_rows.target(KM)
+    years = [cool, replace(cool, weather=cool.weather + np.float32([3, 0]))]
+    before, after = exceedance_days(Law(), every_year(years, 61), 65, [2.0], TEMPERATURE_ONLY)
+    expected = np.array([[true_days(year, delta) for year in years] for delta in (0, 2)])
+    assert before == pytest.approx(expected[0], rel=0.03)
+    assert after - before == pytest.approx(expected[1] - expected[0], rel=0.04)
+
+
+def test_a_sample_of_each_years_days_is_unbiased():
+    target = planted_rows.target([(200, 0)] * 400)
+    few, whole = (
+        exceedance_days(Law(), every_year([target], count), 65, [2.0], TEMPERATURE_ONLY)
+        for count in (15, 61)
+    )
+    assert few.mean(axis=-1) == pytest.approx(whole.mean(axis=-1), rel=0.005)
+    assert not np.allclose(few, whole)
+
+
+def test_a_refit_at_another_level_gives_the_same_extra_days():
+    class Higher(Law):
+        def predict(self, rows):
+            return super().predict(rows) + 5
+
+    days = every_year([planted_rows.target(KM)], 61)
+    start = Law().predict(days.rows(slice(None))).reshape(61, 3, -1)
+    case = (days, 65, [1.0], TEMPERATURE_ONLY)
+    whole = exceedance_days(Law(), *case)
+    assert exceedance_days(Higher(), *case, start) == pytest.approx(whole, rel=1e-4)
+    assert (exceedance_days(Higher(), *case) > 1.5 * whole).all()
 
 
 def test_probability_is_exact_at_the_levels_and_survives_ties():

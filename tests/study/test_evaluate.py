@@ -34,7 +34,8 @@ def test_the_command_scores_every_method(python, inputs, tmp_path):
     chosen = "split == 'years' and test == 'all' and region == 'all' and metric == 'check_loss'"
     loss = skill.query(f"{chosen} and quantile == 'all'").set_index("model")["value"]
     blind = ["climatology", "no-temperature"]
-    assert len(loss) == 6 and loss.drop(blind).max() < loss[blind].min()
+    assert loss["silu-resnet-humidity"] < min(loss["lightgbm-humidity"], loss["silu-resnet"])
+    assert len(loss) == 8 and loss.drop(blind).max() < loss[blind].min()
     days = pd.read_csv(out / "evaluation-exceedances.csv").query(
         "split == 'years' and test == 'all'"
     )

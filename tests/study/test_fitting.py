@@ -1,5 +1,6 @@
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from sklearn.linear_model import QuantileRegressor
 import ozone
 from ozone.baselines.simple import Climatology, quantile_regression
 from ozone.model.networks import NetworkMethod
-from ozone.model.recipes import NETWORKS, RECIPES, TAIL_LEVELS
+from ozone.model.recipes import PAPER_MODELS, RECIPES, TAIL_LEVELS
 from ozone.model.site_corrections import SiteCorrections
 from ozone.model.site_regressions import SiteRegressions
 from ozone.model.storage import dumps, loads
@@ -18,14 +19,16 @@ from ozone.model.ties import dithered
 from ozone.response.counterfactual import respond
 from ozone.runtime.cluster import one_thread, share
 from ozone.training import stages
+from ozone.training.fit_cache import FitCache
 from ozone.training.holdouts import Years
-from ozone.training.jobs import FitCache, open_model, stacks, train_all
+from ozone.training.jobs import stacks, train_all
 from ozone.training.plan import Fit, Plan
 from ozone.training.skill import score
 from tests.study import planted_rows
 
 LEVELS = (0.1, 0.3, 0.5, 0.87)
 NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+COVARIATES = dict.fromkeys(PAPER_MODELS, ("tmmx", "tmmn"))
 QUICK = replace(RECIPES["default"], epochs=10)
 
 
@@ -42,14 +45,16 @@ def rows():
 
 @pytest.fixture(scope="module")
 def models(rows, single_threaded):
-    return {name: NetworkMethod(name, RECIPES["default"], LEVELS).fit(rows) for name in NETWORKS}
+    return {
+        name: NetworkMethod(name, RECIPES["default"], LEVELS).fit(rows) for name in PAPER_MODELS
+    }
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", PAPER_MODELS)
 def test_the_default_recipe_recovers_slopes_and_their_growth_with_level(models, name):
     target = planted_rows.target([(50, 150), (150, 150), (250, 150)])
     found, truth = (respond(m, target, LEVELS, [1.0]) for m in (models[name], planted_rows.Law()))
-    assert found.change[:, 0, -1] == pytest.approx(truth.change[:, 0, -1], abs=0.17)
+    assert found[0, :, 0, -1] == pytest.approx(truth[0, :, 0, -1], abs=0.17)
 
 
 def test_coarsely_rounded_values_keep_their_slope(rows):
@@ -57,7 +62,7 @@ def test_coarsely_rounded_values_keep_their_slope(rows):
     steps = (3 + slope * rows.anomaly()[:, 0] + noise).round()
     rounded = replace(rows, value=(steps / 10).astype("f4"))
     model = NetworkMethod("silu-resnet", RECIPES["default"], LEVELS).fit(rounded)
-    change = respond(model, planted_rows.target([(150, 150)]), [0.5], [1.0]).change[0, 0, -1, 0]
+    change = respond(model, planted_rows.target([(150, 150)]), [0.5], [1.0])[0, 0, 0, -1, 0]
     assert change == pytest.approx(slope / 10, rel=0.3)
 
 
@@ -75,7 +80,7 @@ def test_new_years_are_covered_at_their_levels(models):
 
 
 def test_quantiles_never_cross_even_far_outside_the_data(models, rows):
-    wild = rows.shifted(np.random.default_rng(0).normal(0, 30, (len(rows), 2)).astype("f4"))
+    wild = planted_rows.shifted(rows, np.random.default_rng(0).normal(0, 30, (len(rows), 2)))
     for model in models.values():
         assert (np.diff(model.predict(wild)) >= 0).all()
 
@@ -89,8 +94,8 @@ def test_a_far_target_year_is_not_extrapolated(models, rows):
     assert np.array_equal(*(models["silu-resnet"].predict(when) for when in (near, far)))
 
 
-def test_the_background_finds_offsets_and_trend_and_ignores_a_hot_year(rows):
-    hot = rows.shifted(np.where(rows.year == 2008, 4, 0)[:, None].astype("f4"))
+def test_the_site_regressions_find_offsets_and_trend_and_ignores_a_hot_year(rows):
+    hot = planted_rows.shifted(rows, np.where(rows.year == 2008, 4, 0)[:, None])
     usual = 55 + 3 * (rows.place == 5) - 0.8 * (rows.year - 2001)
     planted = replace(hot, value=(usual + 2 * hot.anomaly()[:, 0]).astype("f4"))
     assert SiteRegressions.fit(planted).usual(planted) == pytest.approx(usual, abs=0.15)
@@ -99,13 +104,13 @@ def test_the_background_finds_offsets_and_trend_and_ignores_a_hot_year(rows):
 def test_a_monitors_own_habits_are_found_and_stay_at_that_monitor(rows):
     habit = (rows.place == 5) * (0.8 * rows.anomaly()[:, 0] - 4 * (rows.weekday() == 6))
     habit = habit.astype("f4")
-    departures = SiteCorrections.fit(rows, rows.value - planted_rows.Law().parts(rows)[0] + habit)
-    found, own = departures.at(rows), rows.place == 5
+    corrections = SiteCorrections.fit(rows, rows.value - planted_rows.Law().parts(rows)[0] + habit)
+    found, own = corrections.at(rows), rows.place == 5
     assert np.corrcoef(found[own], habit[own])[0, 1] > 0.9
     assert 0.25 < found[own].std() / habit[own].std() < 1
     assert found[~own].std() < 0.5 * found[own].std()
     cells = replace(rows, places=planted_rows.places(rows.places.km, monitors=False))
-    assert not departures.at(cells).any()
+    assert not corrections.at(cells).any()
 
 
 def test_a_fit_gives_a_steep_monitor_a_steeper_response_than_its_cell(rows):
@@ -113,10 +118,18 @@ def test_a_fit_gives_a_steep_monitor_a_steeper_response_than_its_cell(rows):
     model = NetworkMethod("silu-resnet", QUICK, LEVELS).fit(replace(rows, value=value.astype("f4")))
     cell = planted_rows.target(rows.places.km[5:6])
     at_cell, at_site = (
-        respond(model, target, [0.5], [1.0]).change[0, 0, -1, 0]
+        respond(model, target, [0.5], [1.0])[0, 0, 0, -1, 0]
         for target in (cell, replace(cell, places=rows.places[5:6]))
     )
     assert at_site > at_cell + 0.4
+
+
+def cache_of(rows, folder):
+    return FitCache.of(dict.fromkeys(PAPER_MODELS, rows), folder)
+
+
+def plan_of(fits):
+    return SimpleNamespace(fits=fits, covariates=COVARIATES)
 
 
 def files(fits, rows, device="cpu"):
@@ -134,13 +147,13 @@ def client():
 def test_stages_as_separate_tasks_give_each_fit_its_own_file(client, rows, tmp_path):
     brief = replace(RECIPES["default"], steps=100)
     fits = [Fit("silu-resnet", brief, TAIL_LEVELS, 0, Years((y,))) for y in (2002, 2008)]
-    done, _ = train_all(client, share(client, rows), fits, FitCache.of(rows, tmp_path), "cpu")
+    done, _ = train_all(client, share(client, rows), plan_of(fits), cache_of(rows, tmp_path), "cpu")
     assert done == {fit: files([fit], rows)[0] for fit in fits}
 
 
 def test_a_long_fit_is_kept_before_the_next_is_trained(client, rows, tmp_path, monkeypatch):
     fits = [Fit("silu-resnet", QUICK, TAIL_LEVELS, seed) for seed in (0, 1)]
-    fit_cache, train, earlier = FitCache.of(rows, tmp_path), NetworkMethod.train, []
+    fit_cache, train, earlier = cache_of(rows, tmp_path), NetworkMethod.train, []
 
     def once_the_earlier_is_kept(method, *arguments):
         deadline = time.monotonic() + 60
@@ -151,7 +164,7 @@ def test_a_long_fit_is_kept_before_the_next_is_trained(client, rows, tmp_path, m
         return train(method, *arguments)
 
     monkeypatch.setattr(NetworkMethod, "train", once_the_earlier_is_kept)
-    train_all(client, share(client, rows), fits, fit_cache, "cpu")
+    train_all(client, share(client, rows), plan_of(fits), fit_cache, "cpu")
     assert set(earlier) == set(fits)
 
 
@@ -168,8 +181,9 @@ def test_stacked_refits_equal_single_ones_on_the_cpu(rows, device):
     fits = [Fit("silu-resnet", QUICK, TAIL_LEVELS, 0, Years((y,))) for y in (2002, 2008)]
     assert stacks([*fits, replace(fits[0], network="relu-fnn")], 12)[0] == fits
     for fit, stacked in zip(fits, files(fits, rows, device), strict=True):
-        alone = open_model(files([fit], rows)).predict(rows)
-        assert open_model([stacked], device).predict(rows) == pytest.approx(alone, abs=0.15)
+        alone = loads(files([fit], rows)[0]).predict(rows)
+        found = replace(loads(stacked), device=device).predict(rows)
+        assert found == pytest.approx(alone, abs=0.15)
 
 
 def test_a_model_survives_its_file_and_a_damaged_one_is_named(models, rows):
@@ -179,28 +193,43 @@ def test_a_model_survives_its_file_and_a_damaged_one_is_named(models, rows):
         loads(dumps(model)[:-9])
 
 
-def test_the_shelf_knows_a_fit_by_its_data_and_recipe(models, rows, tmp_path):
+def test_the_cache_knows_a_fit_by_its_data_and_recipe(models, rows, tmp_path):
     fit, content = Fit("relu-fnn", QUICK, TAIL_LEVELS, 0), dumps(models["relu-fnn"].parts[0])
-    fit_cache = FitCache.of(rows, tmp_path)
+    fit_cache = cache_of(rows, tmp_path)
     fit_cache.keep(fit, content)
-    assert FitCache.of(rows, tmp_path).find(fit) == content
+    assert cache_of(rows, tmp_path).find(fit) == content
     assert fit_cache.find(replace(fit, seed=1)) is None
-    assert FitCache.of(replace(rows, value=rows.value + 1), tmp_path).find(fit) is None
+    assert cache_of(replace(rows, value=rows.value + 1), tmp_path).find(fit) is None
     next(tmp_path.rglob("*.safetensors")).write_bytes(content[:100])
     assert fit_cache.find(fit) is None
 
 
 def test_the_paper_recipe_is_the_papers(rows):
-    plan = Plan.of(ozone.Settings(year=2009, recipe="paper"), rows)
-    assert [fit.levels for fit in plan.main["relu-fnn"]] == [(level,) for level in LEVELS]
-    recipe = plan.main["relu-fnn"][0].recipe
+    plan = Plan.of(ozone.Settings(year=2009, recipe="paper"), rows, COVARIATES)
+    assert [fit.levels for fit in plan.models["relu-fnn"]] == [(level,) for level in LEVELS]
+    recipe = plan.models["relu-fnn"][0].recipe
     schedule = recipe.schedule(10_240, ())
     assert (recipe.depth, recipe.width, schedule.steps, schedule.batch_size) == (6, 128, 2000, 1024)
     assert {schedule.rate(step) for step in (0, 1999)} == {1e-3}
 
 
 def test_a_fit_that_serves_two_roles_is_planned_once(rows):
-    assert len(Plan.of(ozone.Settings(year=2009), rows).fits) == 2 + 8 + 1
+    assert len(Plan.of(ozone.Settings(year=2009, epochs=5), rows, COVARIATES).fits) == 2 + 8 + 1
+
+
+def test_refits_are_shorter_but_the_scored_fits_are_not(rows):
+    fits = Plan.of(ozone.Settings(year=2009), rows, COVARIATES).fits
+    steps = {fit.name: fit.recipe.steps for fit in fits}
+    assert len(steps) == len(fits) == 2 + 8 + 2
+    assert steps["silu-resnet"] == steps["silu-resnet.without-2008.scored"]
+    assert steps["silu-resnet"] > steps["silu-resnet.without-2008"]
+
+
+def test_many_weathers_at_once_are_predicted_as_each_alone(models, rows):
+    cases = [planted_rows.shifted(rows[:500], shift) for shift in (0, 1.5, [-3, 2])]
+    model = models["silu-resnet"]
+    together = model.predict_each(cases[0], [case.weather for case in cases])
+    assert np.array_equal(together, [model.predict(case) for case in cases])
 
 
 def test_reweighting_reaches_the_linear_programme(rows):

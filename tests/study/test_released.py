@@ -35,6 +35,13 @@ def test_version_1_is_redrawn(tmp_path):
     assert "Delaware" in (folder / "report.html").read_text(encoding="utf-8")
 
 
+def test_version_1_says_how_to_get_its_rows():
+    study = ozone.load(RELEASED / "v1")
+    assert list(study.models.refits("silu-resnet")) == ["2021+2023", "2022+2024"]
+    with pytest.raises(ozone.OzoneError, match="ozone rerun"):
+        study.rows  # noqa: B018
+
+
 def test_a_later_version_asks_for_an_upgrade(tmp_path):
     (tmp_path / "run.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(ozone.OzoneError, match="Upgrade"):

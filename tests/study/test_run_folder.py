@@ -1,5 +1,7 @@
 """One small study, seen as its user sees it."""
 
+import json
+import os
 import shutil
 
 import numpy as np
@@ -109,11 +111,56 @@ def test_a_uniform_pattern_equals_its_delta_and_reuses_the_saved_models(study, s
     out = shutil.copytree(study.path, tmp_path / "out")
     options = {"warming": tmp_path / "warming.nc", "out": out, "cache": tmp_path / "empty"}
     again = ozone.run_study(ozone.Settings(**small, **options, workers=1))
-    assert again.record["fits_reused"] == again.record["fits"] == 6
+    assert again.record["fits_reused"] == again.record["fits"] == 10
     assert float(again.response["warming"].mean()) == pytest.approx(0.7)
-    for name in ("change", "lower", "exceedance_change"):
+    for name in ("change", "lower", "exceedance_change", "scenario_change", "scenario_lower"):
         ours, plain = (s.response[name].isel(delta=0) for s in (again, study))
         np.testing.assert_allclose(ours, plain, atol=1e-4)
+
+
+def test_a_study_gives_its_rows_models_and_refits(study):
+    rows = study.rows
+    assert list(rows) == ["site", "date", "lat", "lon", "value", "tmmx", "tmmn", "sph", "vs"]
+    assert len(rows) == study.record["training_rows"] and study.settings.delta == (0.7, 12)
+    median = study.models.open("silu-resnet").predict(study.training_rows)[:, 2]
+    assert study.predict(rows)[0.5].to_numpy() == pytest.approx(median, abs=1e-3)
+    refits = study.models.refits("silu-resnet-humidity")
+    assert list(refits) == ["2022", "2023", "2024"]
+    assert len({refit.predict(study.training_rows[:5]).tobytes() for refit in refits.values()}) == 3
+
+
+def test_a_home_folder_may_be_written_with_a_tilde(study, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(study.path.parent))
+    assert ozone.load("~/out").record == study.record
+
+
+@pytest.mark.parametrize(
+    "read", [lambda s: s.response, lambda s: s.table("skill"), lambda s: s.rows, lambda s: s.models]
+)
+def test_an_open_study_never_reads_the_run_that_replaced_it(study, tmp_path, read):
+    opened = ozone.load(shutil.copytree(study.path, tmp_path / "out"))
+    (opened.path / "run.json").write_text(json.dumps(study.record | {"created": "later"}))
+    with pytest.raises(ozone.OzoneError, match="replaced"):
+        read(opened)
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("run.json", lambda s: s),
+        ("response.nc", lambda s: s.response),
+        ("refits.nc", lambda s: s.refits),
+        ("data/rows.parquet", lambda s: s.rows),
+        ("models/index.json", lambda s: s.models),
+        ("models/silu-resnet.safetensors", lambda s: s.models.open("silu-resnet")),
+    ],
+)
+def test_a_damaged_file_is_named(study, tmp_path, name, read):
+    folder = shutil.copytree(study.path, tmp_path / "out")
+    os.truncate(folder / name, (folder / name).stat().st_size // 2)
+    with pytest.raises(ozone.OzoneError, match="damaged"):
+        read(ozone.load(folder))
 
 
 def test_the_record_says_how_the_run_was_made(study):

@@ -1,6 +1,7 @@
 import argparse
 from dataclasses import fields
 
+import numpy as np
 import pytest
 
 import ozone
@@ -25,6 +26,19 @@ def test_defaults():
 def test_numbers_in_quotes_are_numbers():
     settings = ozone.Settings(year=2025, standard="65", delta="−1")
     assert (settings.standard, settings.delta) == (65.0, (-1.0,))
+
+
+def test_levels_from_linspace_are_the_numbers_meant():
+    settings = ozone.Settings(year=2025, quantiles=np.linspace(0.1, 0.9, 9))
+    assert settings.quantiles == (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+
+
+def test_the_general_names_are_the_same_settings():
+    assert parse("--year", 2025, "--monitors", "a", "--weather", "b", "c") == ozone.Settings(
+        year=2025, aqs="a", weather=["b", "c"]
+    )
+    with pytest.raises(ozone.OzoneError, match="one setting"):
+        ozone.Settings(year=2025, aqs="a", monitors="b")
 
 
 def test_every_setting_is_a_flag():

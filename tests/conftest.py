@@ -1,18 +1,32 @@
+"""One set of inputs and one fitted run, made once for all tests and all their workers."""
+
+import os
 import subprocess
 import sys
 
 import pytest
+from filelock import FileLock
 
 import ozone
 from ozone.data.demo import write_inputs
 
 
+def made_once(tmp_path_factory, name, make):
+    root = tmp_path_factory.getbasetemp()
+    folder = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / f"shared-{name}"
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.with_suffix(".done").exists():
+            folder.mkdir(exist_ok=True)
+            make(folder)
+            folder.with_suffix(".done").touch()
+    return folder
+
+
 @pytest.fixture(scope="session")
 def inputs(tmp_path_factory):
     """The demo's law around Ohio, for 2015 to 2025."""
-    folder = tmp_path_factory.mktemp("inputs")
-    write_inputs(folder, ozone.Settings(year=2025, region="Ohio"))
-    return folder
+    settings = ozone.Settings(year=2025, region="Ohio")
+    return made_once(tmp_path_factory, "inputs", lambda folder: write_inputs(folder, settings))
 
 
 @pytest.fixture(scope="session")
@@ -30,9 +44,13 @@ def flags(small):
 
 @pytest.fixture(scope="session")
 def study(small, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("study")
-    places = {"out": folder / "out", "cache": folder / "cache"}
-    return ozone.run_study(ozone.Settings(**small, **places, delta=[0.7, 12], workers=1))
+    """The quick study, with humidity. Copy its folder before writing in it."""
+
+    def run(folder):
+        places = {"out": folder / "out", "cache": folder / "cache"}
+        ozone.run_study(ozone.Settings(**small, **places, delta=[0.7, 12], workers=1))
+
+    return ozone.load(made_once(tmp_path_factory, "study", run) / "out")
 
 
 @pytest.fixture
