@@ -31,7 +31,7 @@ class Setting(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Design:
+class SimulationDesign:
     """The full study by default. Models other than the paper's run at threshold 1 only."""
 
     seed: int = 0
@@ -64,7 +64,7 @@ class Design:
 
 
 QUICK = replace(
-    Design(),
+    SimulationDesign(),
     replicates=8,
     thresholds=(HEADLINE_THRESHOLD,),
     best_noises=(HEADLINE_NOISE,),

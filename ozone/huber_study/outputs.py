@@ -14,7 +14,7 @@ from typing import Any
 from models.simulation.recipes import METHODS
 from ozone import __version__
 from ozone.huber_study import figures, tables
-from ozone.huber_study.design import NORMS, Design
+from ozone.huber_study.design import NORMS, SimulationDesign
 from ozone.huber_study.findings import Findings
 
 FORMAT_VERSION = 1
@@ -22,7 +22,9 @@ PACKAGES = ("torch", "numpy", "scipy", "pandas", "distributed")
 DOTS_PER_INCH = 110
 
 
-def write(folder: Path, findings: Findings, design: Design, how: Mapping[str, Any]) -> None:
+def write(
+    folder: Path, findings: Findings, design: SimulationDesign, how: Mapping[str, Any]
+) -> None:
     """Fill `folder` with the tables, the figures, and a record that includes `how`."""
     means = findings.ours.errors["mean"].unstack("norm")[list(NORMS)]
     frames = {
@@ -43,7 +45,7 @@ def write(folder: Path, findings: Findings, design: Design, how: Mapping[str, An
     (folder / "validation.json").write_text(record + "\n", encoding="utf-8")
 
 
-def _record(findings: Findings, design: Design) -> dict[str, Any]:
+def _record(findings: Findings, design: SimulationDesign) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),

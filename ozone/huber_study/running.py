@@ -20,7 +20,7 @@ from data_pipeline.files import written_whole
 from models.simulation.problem import Problem
 from models.simulation.recipes import METHODS
 from models.simulation.trials import Trial
-from ozone.huber_study.design import NORMS, Design, Setting
+from ozone.huber_study.design import NORMS, SimulationDesign, Setting
 from ozone.runtime.cluster import completed, resolve_device
 from ozone.runtime.staging import check_writable
 
@@ -41,7 +41,7 @@ class Outcome(NamedTuple):
     device: str
 
 
-def trials(design: Design) -> Iterator[tuple[Setting, Trial]]:
+def trials(design: SimulationDesign) -> Iterator[tuple[Setting, Trial]]:
     """The design cut into stacks."""
     for setting, count in design.settings().items():
         problem = Problem(setting.noise, setting.n, setting.target, setting.dimension)
@@ -52,7 +52,7 @@ def trials(design: Design) -> Iterator[tuple[Setting, Trial]]:
 
 
 def run(
-    design: Design, client: Client, device: str, checkpoints: Checkpoints
+    design: SimulationDesign, client: Client, device: str, checkpoints: Checkpoints
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """One row for each fit, and a record of how the rows were computed."""
     plan = list(trials(design))
@@ -122,7 +122,7 @@ class Checkpoints:
         with written_whole(self._path(trial)) as file:
             file.write_text(json.dumps(stored), encoding="utf-8")
 
-    def discard(self, design: Design) -> None:
+    def discard(self, design: SimulationDesign) -> None:
         """Remove a finished design's files. Those of another, interrupted design stay."""
         for _, trial in trials(design):
             self._path(trial).unlink(missing_ok=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from models.simulation.recipes import TUNING_SEED
 from ozone.huber_study import outputs
-from ozone.huber_study.design import Design
+from ozone.huber_study.design import SimulationDesign
 from ozone.huber_study.findings import Findings, analyse
 from ozone.huber_study.running import Checkpoints, run
 from ozone.runtime.cluster import connect
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def run_validation(
-    design: Design,
+    design: SimulationDesign,
     out: Path,
     *,
     workers: int | None = None,

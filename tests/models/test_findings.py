@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from ozone.huber_study import figures, tables
-from ozone.huber_study.design import Design
+from ozone.huber_study.design import SimulationDesign
 from ozone.huber_study.findings import analyse
 from ozone.huber_study.summary import exponent, paper
 
@@ -15,7 +15,7 @@ PAPER = paper()
 def like_the_paper(count=100):
     """Replicates whose means are the paper's, and 0.1 for the models that it lacks."""
     means, wobble, frames = PAPER.errors["mean"].to_dict(), np.linspace(0.8, 1.2, count), []
-    for setting in Design(dimensions=(2,), dimension_sizes=(512, 1024)).settings():
+    for setting in SimulationDesign(dimensions=(2,), dimension_sizes=(512, 1024)).settings():
         errors = {
             norm: wobble * means.get((*setting[2:5], norm, setting.n), 0.1)
             for norm in ("l2", "linf")

@@ -11,7 +11,7 @@ from models.simulation.recipes import METHODS, TUNING_SEED
 from models.simulation.trials import Trial
 from models.specs import Architecture, Huber, Schedule
 from models.training import Sample
-from ozone.huber_study.design import MODELS, PAPER_MODELS, Design
+from ozone.huber_study.design import MODELS, PAPER_MODELS, SimulationDesign
 
 BRIEF = Networks(Architecture(2, 8), Schedule(200, 64, 0.03, weight_decay=0.1))
 WILD = replace(BRIEF, schedule=Schedule(20, 64, 1e9))
@@ -75,10 +75,12 @@ def test_silu_best_learns_another_target_with_other_columns():
 
 
 def test_the_default_design_is_the_papers():
-    counts = {key: n for key, n in Design().settings().items() if key.model in PAPER_MODELS}
+    counts = {
+        key: n for key, n in SimulationDesign().settings().items() if key.model in PAPER_MODELS
+    }
     assert (len(counts), sum(counts.values())) == (90, 9000)
-    assert {key.model for key in Design().settings()} == set(MODELS) == set(METHODS)
-    assert Design().seed != TUNING_SEED
+    assert {key.model for key in SimulationDesign().settings()} == set(MODELS) == set(METHODS)
+    assert SimulationDesign().seed != TUNING_SEED
     methods = [METHODS[name] for name in PAPER_MODELS]
     assert len({method.schedule for method in methods}) == 1
     assert [method.architecture for method in methods] == [

@@ -124,7 +124,7 @@ def test_an_interrupted_study_resumes_and_poor_fits_fail_it(
     record = json.loads((tmp_path / "validation.json").read_text())
     assert record["stacks_resumed"] == len(whole) == 4
     assert not (tmp_path / ".validation-resume").exists()
-    design = running.Design(**record["design"])
+    design = running.SimulationDesign(**record["design"])
     fresh = np.concatenate([trial.run() for _, trial in running.trials(design)])
     fits = pd.read_csv(tmp_path / "replicates.csv")
     assert len(fits) == 3 * len(QUICK.settings())
@@ -132,7 +132,9 @@ def test_an_interrupted_study_resumes_and_poor_fits_fail_it(
 
 
 def test_results_of_another_seed_or_other_code_are_not_resumed(tmp_path, monkeypatch):
-    (_, trial), (_, reseeded) = (next(running.trials(running.Design(seed))) for seed in (0, 2))
+    (_, trial), (_, reseeded) = (
+        next(running.trials(running.SimulationDesign(seed))) for seed in (0, 2)
+    )
     checkpoints = running.Checkpoints(tmp_path)
     checkpoints.put(trial, running.Outcome(np.full((100, 2), np.nan), 1.0, "cpu"))
     assert np.isnan(checkpoints.get(trial).errors).all()

@@ -47,11 +47,12 @@ def test_a_scenario_is_what_predict_gives_day_by_day(study, inputs):
     cell = study.response.isel(x=8, y=8)
     days = pd.DataFrame({"date": pd.date_range("2025-07-01", "2025-07-31")})
     days = days.assign(lat=float(cell.lat), lon=float(cell.lon))
-    days = ozone.sample_weather(inputs / "gridmet", days, ["tmmx", "tmmn", "sph", "vs"])
+    days = ozone.sample_weather(inputs / "gridmet", days)
     mean = (days["tmmx"] + days["tmmn"]) / 2
     growth = np.exp(17.67 * ((mean + 0.7) / (mean + 244.2) - mean / (mean + 243.5)))
     warmed = days.assign(tmmx=days["tmmx"] + 0.7, tmmn=days["tmmn"] + 0.7)
-    for name, after in zip(SCENARIOS, [warmed, warmed.eval("sph = sph * @growth")], strict=True):
+    moister = warmed.assign(sph=days["sph"] * growth)
+    for name, after in zip(SCENARIOS, [warmed, moister], strict=True):
         new, old = (study.predict(frame, "silu-resnet-humidity") for frame in (after, days))
         stored = cell["scenario_change"].sel(scenario=name, delta=0.7, period="July")
         assert (new - old).mean().tolist() == pytest.approx(stored.values, abs=1e-3)
@@ -65,11 +66,12 @@ def test_without_humidity_a_run_says_so_and_gives_the_same_change(study, dry):
     assert not list(dry.path.rglob("*scenario*"))
 
 
-def test_gaps_in_humidity_leave_the_papers_rows_and_season_alone(small, tmp_path):
+@pytest.mark.parametrize("gap", [1, 30])
+def test_gaps_in_humidity_leave_the_papers_rows_and_season_alone(small, tmp_path, gap):
     weather = shutil.copytree(small["gridmet"], tmp_path / "gridmet")
     for year in (2023, 2025):
         humidity = xr.load_dataset(weather / f"sph_{year}.nc")
-        humidity["specific_humidity"][40:50] = np.nan
+        humidity["specific_humidity"][40 : 40 + gap] = np.nan
         humidity.to_netcdf(weather / f"sph_{year}.nc")
     found = {}
     for choice in ("auto", "off"):
@@ -77,10 +79,13 @@ def test_gaps_in_humidity_leave_the_papers_rows_and_season_alone(small, tmp_path
         training = prepare_training(settings := ozone.Settings(**small | options))
         found[choice] = training.rows, prepare_target(settings, training)[0]
     (rows, target), (plain_rows, plain_target) = found.values()
-    assert np.isnan(rows.column("sph")).sum() == 10 * len(rows.places)
     assert np.array_equal(rows.complete(plain_rows.covariates).weather, plain_rows.weather)
     assert np.array_equal(target.select(plain_rows.covariates).weather, plain_target.weather)
-    assert len(target.select(rows.covariates).day) == 61 - 10
+    if gap == 1:
+        assert np.isnan(rows.column("sph")).sum() == len(rows.places)
+        assert len(target.select(rows.covariates).day) == 60
+    else:
+        assert rows.covariates == plain_rows.covariates
 
 
 def test_extra_days_are_the_mean_over_every_years_weather(study):

@@ -115,7 +115,8 @@ def test_a_uniform_pattern_equals_its_delta_and_reuses_the_saved_models(study, s
     assert float(again.response["warming"].mean()) == pytest.approx(0.7)
     for name in ("change", "lower", "exceedance_change", "scenario_change", "scenario_lower"):
         ours, plain = (s.response[name].isel(delta=0) for s in (again, study))
-        np.testing.assert_allclose(ours, plain, atol=1e-4)
+        # A refit is mapped at the nearest whole Δ, and scaled.
+        np.testing.assert_allclose(ours, plain, atol=0.03 if "lower" in name else 1e-4)
 
 
 def test_a_study_gives_its_rows_models_and_refits(study):

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from ozone.huber_study.design import QUICK, Design
+from ozone.huber_study.design import QUICK, SimulationDesign
 from ozone.runtime.cluster import add_cluster_arguments
 
 
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--replicates",
         type=int,
         metavar="N",
-        help=f"for each setting (default: {Design.replicates}; {QUICK.replicates} with --quick)",
+        help=f"for each setting (default: {SimulationDesign.replicates}; {QUICK.replicates} with --quick)",
     )
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="for data and networks (default: 0)"
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     """Run the command. The exit code is 1 if one of our tolerances fails."""
-    design = replace(QUICK if args.quick else Design(), seed=args.seed)
+    design = replace(QUICK if args.quick else SimulationDesign(), seed=args.seed)
     if args.replicates is not None:
         design = replace(design, replicates=args.replicates)
 
