@@ -98,7 +98,7 @@ class Stage:
             files = {
                 fit: stages.train_and_finish([fit], table, [stages.design(fit, table)])[0]
                 for fit in plan.fits
-                if fit.network == name and not fit.scored
+                if fit.network == name and fit.without in (None, *plan.parts)
             }
             models = FittedModels.of(replace(plan, models={name: plan.models[name]}), files)
             own = [scenario for scenario in scenarios if scenario.model == name]

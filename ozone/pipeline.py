@@ -102,9 +102,7 @@ class _Run:
             files, keys = self._fit(rows)
         models = FittedModels.of(self.plan, files)
         with self.clock.stage("map"):
-            fields, tables = self._map(
-                rows, models, FittedModels.of(self.plan, files, held_out=True)
-            )
+            fields, tables = self._map(rows, models)
         if local(self.client, self.settings):
             preload(self.client, "maps.plotting.figure", "matplotlib.backends.backend_pdf")
         with staged(self.settings.folder, owner="run", whole=True) as folder:
@@ -143,7 +141,7 @@ class _Run:
         return files, {cache.key(fit): fit.name for fit in files}
 
     def _map(
-        self, rows: Future, models: FittedModels, held_out: FittedModels
+        self, rows: Future, models: FittedModels
     ) -> tuple[dict[str, xr.Dataset], dict[str, pd.DataFrame]]:
         """The NetCDF files' variables and the CSV files' tables, each by its file's stem."""
         settings, client, training, target = self.settings, self.client, self.training, self.target
@@ -161,9 +159,7 @@ class _Run:
         )
         shared, inside = share(client, models), training.sites["inside"].to_numpy()
         mapping = map_all(client, mapper, models, shared, target, self.years)
-        pending = submit_monitor_tasks(
-            client, shared, share(client, held_out), rows, self.plan, settings, scenarios, inside
-        )
+        pending = submit_monitor_tasks(client, shared, rows, self.plan, settings, scenarios, inside)
         observed = observed_tables(training.joined.observed, settings)
         fields = label_fields(mapping, mapper, target.periods, self.years.years, models.parts)
         cells = len(training.cells)

@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 def submit_monitor_tasks(
     client: Client,
     models: Future,
-    held_out: Future,
     rows: Future,
     plan: Plan,
     settings: Settings,
@@ -40,7 +39,7 @@ def submit_monitor_tasks(
     """Start what :func:`monitor_tables` needs. ``inside`` marks the region's own monitors."""
     tasks: dict[str, tuple[Any, ...]] = {
         "peaks": (peaks.peak_changes, models, rows, scenarios, settings.delta),
-        "skill": (_skill, held_out, rows, plan, settings.quantiles),
+        "skill": (_skill, models, rows, plan, settings.quantiles),
         "slopes": (_slopes, models, rows),
         "curves": (_curves, models, rows, inside, settings.quantiles),
     }
@@ -57,7 +56,7 @@ def _alone(task: Callable[..., Any], *arguments: Any) -> Any:
 def _skill(fitted: FittedModels, rows: Rows, plan: Plan, levels: tuple[float, ...]) -> pd.DataFrame:
     """Each model is scored on the held-out rows that have its inputs."""
     out = plan.scored.mask(rows)
-    models = {name: fitted.open(name) for name in fitted.names}
+    models = {name: fitted.open(name, str(plan.scored)) for name in fitted.names}
     models["climatology"] = Climatology(levels).fit(rows[~out])
     scores = {}
     for name, model in models.items():

@@ -20,7 +20,7 @@ from data_pipeline.files import written_whole
 from models.simulation.problem import Problem
 from models.simulation.recipes import METHODS
 from models.simulation.trials import Trial
-from ozone.huber_study.design import NORMS, SimulationDesign, Setting
+from ozone.huber_study.design import NORMS, Setting, SimulationDesign
 from ozone.runtime.cluster import completed, resolve_device
 from ozone.runtime.staging import check_writable
 

@@ -24,12 +24,10 @@ class FittedModels:
     files: Mapping[str, bytes]
 
     @classmethod
-    def of(cls, plan: Plan, files: Mapping[Fit, bytes], *, held_out: bool = False) -> FittedModels:
-        """The plan's models, or with ``held_out`` those that ``skill.csv`` scores."""
-        models, stems = plan.held_out if held_out else plan.models, {fit: fit.name for fit in files}
+    def of(cls, plan: Plan, files: Mapping[Fit, bytes]) -> FittedModels:
         return cls(
-            {name: tuple(stems[fit] for fit in fits) for name, fits in models.items()},
-            {name: plan.covariates[fits[0].network] for name, fits in models.items()},
+            {name: tuple(fit.name for fit in fits) for name, fits in plan.models.items()},
+            {name: plan.covariates[fits[0].network] for name, fits in plan.models.items()},
             tuple(map(str, plan.parts)),
             {fit.name: content for fit, content in files.items()},
         )

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from ozone.model.recipes import HUMIDITY_MODEL, MAIN_MODEL, PAPER_MODELS, RECIPES, Recipe
 from ozone.model.rows import Rows
 from ozone.settings import Settings
 from ozone.training.holdouts import Holdout, jackknife_parts, skill_split
 
-REFIT_STEPS_SHARE = 0.4  # about one pass over a national table, which is enough to show spread
 TAIL_MODEL = "tail"
 """The SiLU ResNet with the high levels that peaks need. By default it is the main one itself."""
 
@@ -23,14 +22,12 @@ class Fit:
     levels: tuple[float, ...]
     seed: int
     without: Holdout | None = None
-    scored: bool = field(default=False, repr=False, compare=False)
 
     @property
     def name(self) -> str:
         """Its file's stem in a run folder."""
         level = "" if self.recipe.local else f".q{self.levels[0]!r}"
-        without = f".without-{self.without}" if self.without else ""
-        return self.network + level + without + (".scored" if self.scored else "")
+        return self.network + level + (f".without-{self.without}" if self.without else "")
 
 
 Fits = tuple[Fit, ...]
@@ -66,32 +63,17 @@ class Plan:
         return cls(models, covariates, jackknife_parts(rows, refits), *skill_split(rows))
 
     @property
-    def held_out(self) -> dict[str, Fits]:
-        """The models again without the ``scored`` part, and otherwise alike."""
-        return {
-            name: tuple(replace(fit, without=self.scored, scored=True) for fit in model)
-            for name, model in self.models.items()
-            if name != TAIL_MODEL
-        }
-
-    @property
     def fits(self) -> list[Fit]:
-        """Every fit once, longest first. One that is also a refit has the refit's name."""
+        """Every fit once. A refit trains as long as the whole fit: a shorter one varies less."""
         whole = [fit for model in self.models.values() for fit in model]
+        scored = [fit for name in self.models if name != TAIL_MODEL for fit in self.models[name]]
         refitted = [fit for fit in whole if fit.network in (MAIN_MODEL, HUMIDITY_MODEL)]
-        refits = [_refit(fit, part) for fit in refitted for part in self.parts]
-        scored = [fit for model in self.held_out.values() for fit in model if fit not in refits]
-        return list(dict.fromkeys([*whole, *scored, *refits]))
+        held_out = [replace(fit, without=self.scored) for fit in scored]
+        refits = [replace(fit, without=part) for fit in refitted for part in self.parts]
+        return list(dict.fromkeys([*whole, *held_out, *refits]))
 
 
 def recipe_for(settings: Settings, name: str) -> Recipe:
     """A recipe by name. ``--epochs`` changes only the one that was asked for."""
     changed = settings.epochs and name == settings.recipe
     return replace(RECIPES[name], epochs=settings.epochs) if changed else RECIPES[name]
-
-
-def _refit(fit: Fit, part: Holdout) -> Fit:
-    recipe = fit.recipe
-    if not recipe.epochs:
-        recipe = replace(recipe, steps=round(REFIT_STEPS_SHARE * recipe.steps))
-    return replace(fit, recipe=recipe, without=part)

@@ -214,15 +214,7 @@ def test_the_paper_recipe_is_the_papers(rows):
 
 
 def test_a_fit_that_serves_two_roles_is_planned_once(rows):
-    assert len(Plan.of(ozone.Settings(year=2009, epochs=5), rows, COVARIATES).fits) == 2 + 8 + 1
-
-
-def test_refits_are_shorter_but_the_scored_fits_are_not(rows):
-    fits = Plan.of(ozone.Settings(year=2009), rows, COVARIATES).fits
-    steps = {fit.name: fit.recipe.steps for fit in fits}
-    assert len(steps) == len(fits) == 2 + 8 + 2
-    assert steps["silu-resnet"] == steps["silu-resnet.without-2008.scored"]
-    assert steps["silu-resnet"] > steps["silu-resnet.without-2008"]
+    assert len(Plan.of(ozone.Settings(year=2009), rows, COVARIATES).fits) == 2 + 8 + 1
 
 
 def test_many_weathers_at_once_are_predicted_as_each_alone(models, rows):

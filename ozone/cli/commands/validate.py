@@ -20,7 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--replicates",
         type=int,
         metavar="N",
-        help=f"for each setting (default: {SimulationDesign.replicates}; {QUICK.replicates} with --quick)",
+        help=f"for each setting (default: {SimulationDesign.replicates}; "
+        f"{QUICK.replicates} with --quick)",
     )
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="for data and networks (default: 0)"
