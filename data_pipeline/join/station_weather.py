@@ -21,6 +21,8 @@ from data_pipeline.tally import some
 
 STATION_KM = 50.0
 ANY_DISTANCE_KM, SAME_PLACE_KM = 10_000.0, 0.01
+IN_THE_CELL_KM = 14.2
+"""From a 20 km cell's centre to its corner: however short the reach, a station serves its cell."""
 MOST_SPREAD_DEGREES = 0.25
 WELL_KEPT = 0.5
 """The share of every season's days that a station must have to be preferred."""
@@ -138,8 +140,11 @@ class StationWeather:
         names: dict[str, list[str]] = {}
         for table in self._having(self.covariates):
             for name in filter(table.variables.__contains__, self.covariates):
-                names.setdefault(table.variables[name], []).append(PurePath(table.name).name)
-        return [f"Weather: {read} in {some(files, 1)}." for read, files in names.items()]
+                read = (
+                    f"{'Weather' if name in COVARIATES else 'Covariate'}: {table.variables[name]}"
+                )
+                names.setdefault(read, []).append(PurePath(table.name).name)
+        return [f"{read} in {some(files, 1)}." for read, files in names.items()]
 
     def during(self, days: np.ndarray) -> "StationWeather":
         return self
@@ -183,6 +188,10 @@ class StationWeather:
     ) -> Iterator[Weather]:
         reaches = [self.km if _is_weather(s) else ANY_DISTANCE_KM for s in self._series]
         chosen = [s.nearest(lat, lon, km)[0] for s, km in zip(self._series, reaches, strict=True)]
+        chosen = [
+            np.where(station < 0, series.nearest(lat, lon, IN_THE_CELL_KM)[0], station)
+            for series, station in zip(self._series, chosen, strict=True)
+        ]
         for dates in periods:
             values = {}
             for series, station in zip(self._series, chosen, strict=True):

@@ -144,7 +144,8 @@ def _readings(training: Training) -> list[str]:
     """The short form of what each input was read as. Files that were read alike share a line."""
     names: dict[str, list[str]] = {}
     for table in training.joined.record["monitor_tables"]:
-        read = f"{table['columns']['value']} ({table['units']['value']}) of {table['kind']}"
+        unit = table["units"]["value"].replace(" (assumed)", ", assumed")
+        read = f"{table['columns']['value']!r} ({unit}) of {table['kind']}"
         names.setdefault(read, []).append(PurePath(table["name"]).name)
     monitors = [
         f"Monitors: value from {read}, in {some(found, 1)}." for read, found in names.items()
