@@ -5,6 +5,7 @@ The thresholds lie beyond what EPA's ozone records of 2005 to 2013 show in any s
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -93,12 +94,13 @@ def findings(
     for year, step in steps[steps.abs() > MOST_DEGREES].items():
         text = f"The daily highs change by {step:+.0f} °C from {_before(days, year)} to {year}."
         found.append(Finding(f"{text} Check the unit of each year's weather.", True))
-    for name in (name for name in covariates if name not in COVARIATES):
-        one, two = _changes(days.column(name)), _changes(highs)
+    own = [name for name in covariates if name not in COVARIATES]
+    for name, (other, label) in product(own, {HIGH: "the high", "value": pollutant.label}.items()):
+        one, two = _changes(days.column(name)), _changes(days.column(other))
         if abs((one * two).sum()) > TWIN * np.sqrt((one**2).sum() * (two**2).sum()):
             text = (
-                f"The covariate {name} rises and falls with the daily high, so holding it fixed "
-                "hides the effect of warming. Leave it out of --covariates."
+                f"The covariate {name} rises and falls with {label}, so holding it fixed hides "
+                "the effect of warming. Leave it out of --covariates."
             )
             found.append(Finding(text, True))
     return found

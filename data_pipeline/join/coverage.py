@@ -12,6 +12,7 @@ from data_pipeline.tally import some
 
 MAX_MISSING_SHARE_OF_MONTH = 0.2
 MAX_MONITOR_GAP_DAYS = 7
+FEW_SITES = 5
 _UNFINISHED = "If the year was unfinished when downloaded, --refresh fetches it again."
 
 
@@ -61,19 +62,30 @@ def require_monitor_years(held: Sequence[int], years: Sequence[int], label: str)
 
 
 def check_monitor_seasons(
-    dates: pd.Series, season: Season, years: Sequence[int], label: str
+    rows: pd.DataFrame, season: Season, years: Sequence[int], label: str
 ) -> list[str]:
-    """Refuse a season with an empty month; return a warning for each that is thin or has a gap."""
-    per_day = dates.value_counts()
-    needed = [calendar for year in years for calendar in season.calendar_years(year)]
-    require_monitor_years(sorted(set(per_day.index.year)), needed, label)
+    """Refuse a season with an empty month; return a warning for each that is thin or has a gap.
+
+    A network's empty month means a missing file. A few monitors may just have been down, so that
+    is a warning if another year has the month, as is an empty year inside their record.
+    """
+    per_day = rows["date"].value_counts()
     counts = {year: per_day.reindex(season.dates(year), fill_value=0) for year in years}
-    return [note for year in years for note in _check_season(counts[year], year, label)]
+    seen = pd.concat(counts.values()).loc[lambda count: count > 0].index
+    down = rows["site"].nunique() <= FEW_SITES and set(seen.month) == set(season.months)
+    held = set(per_day.index.year)
+    holes = set(range(min(held), max(held))) - held if down else set()
+    needed = [c for year in years for c in season.calendar_years(year) if c not in holes]
+    require_monitor_years(sorted(held), needed, label)
+    return [note for year in years for note in _check_season(counts[year], year, label, down)]
 
 
-def _check_season(counts: pd.Series, year: int, label: str) -> list[str]:
+def _check_season(counts: pd.Series, year: int, label: str, down: bool) -> list[str]:
     monthly = counts.groupby(counts.index.month, sort=False).mean()
     if empty := [MONTH_NAMES[month - 1] for month in monthly.index[monthly == 0]]:
+        if down:
+            months = f"{some(empty, 12)} of " * any(counts)
+            return [f"There is no {label} data in {months}{year}."]
         raise CoverageError(
             f"The monitor files do not cover the season of {year}: they have no {label} data in "
             f"{some(empty, 12)}. Leave the year out of --train-years, or shorten --season. "

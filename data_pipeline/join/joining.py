@@ -121,7 +121,7 @@ class _Join:
         weather: WeatherSource,
     ) -> Joined:
         label, dates = self.pollutant.label, monitors["date"]
-        self.tally.warnings += check_monitor_seasons(dates, self.season, self.years, label)
+        self.tally.warnings += check_monitor_seasons(monitors, self.season, self.years, label)
         in_years = np.isin(self.season.year_of(dates), self.years)
         in_season = in_years & self.season.contains(dates)
         rows = self._keep(monitors, in_season, OUT_OF_SEASON)

@@ -154,7 +154,9 @@ class StationWeather:
         for series in self._series:
             names, dates = list(series.values), series.values.index.unique("date")
             years = self.season.year_of(dates)
-            if absent := sorted(set(train_years) - set(years)):
+            # A year inside the record may be one without monitors too. The join will see.
+            span = range(years.min(), years.max() + 1) if len(years) else ()
+            if absent := [year for year in train_years if year not in span]:
                 raise CoverageError(f"{self._lacking(names, absent)} Change --train-years.")
             if HIGH not in names or target_year is None:
                 continue

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from data_pipeline.files import read_checked, write_checked
 
-FORMAT_VERSION = 7
+FORMAT_VERSION = 8
 """Raise this whenever the layout, or any rule that shapes the table, changes."""
 _KEY, _OBSERVED = b"data_pipeline", ".observed.parquet"
 log = logging.getLogger(__name__)

@@ -21,7 +21,7 @@ from data_pipeline.monitors.reading import Table, monitor_tables
 from data_pipeline.pollutants import POLLUTANTS
 from data_pipeline.season import Season
 from data_pipeline.sources import GRIDMET_SERVER, Sources, aqs_sources, gridmet_sources, is_url
-from data_pipeline.stations.columns import WEATHER_ROLES, roles_in, value_column
+from data_pipeline.stations.columns import WEATHER_ROLES, is_temperature, roles_in, value_column
 from data_pipeline.stations.reading import StationOptions, StationTable, headers, read_stations
 from data_pipeline.stations.units import TENTHS
 from data_pipeline.tables.containers import TABLE_SUFFIXES
@@ -106,6 +106,11 @@ def plan_weather(
         raise SettingError(
             f"A covariate cannot be called {taken[0]!r}, which means something else in a table. "
             f"Give it another name: --covariates OTHER --column OTHER={taken[0]}"
+        )
+    if warm := [name for name in variables if name not in COVARIATES and is_temperature(name)]:
+        raise SettingError(
+            f"The covariate {warm[0]!r} is a temperature, and holding it fixed would hide the "
+            "effect of warming. Name the daily high and low with --column tmmx=NAME tmmn=NAME."
         )
     names, columns = list(dict.fromkeys([*variables, *HUMIDITY])), options.columns
     grids, given, notes = _sort_weather(gridmet_sources(sources), names, columns)

@@ -45,6 +45,23 @@ def value_column(role: str) -> ColumnSpec:
     return ColumnSpec(role, names, "number", missing=MISSING, yes_no=role not in WEATHER_ROLES)
 
 
+def is_temperature(name: str) -> bool:
+    """Whether a user's covariate is named like the air's temperature, which warming must move.
+
+    >>> [is_temperature(name) for name in ("TAVG", "Mean temp (F)", "Tmin", "NOx")]
+    [True, True, True, False]
+    """
+    names = f"{_NAMES[HIGH]}|{_NAMES[LOW]}|{_MEAN.format(_TEMPERATURE)}"
+    return ColumnSpec("", names).unit_in(name) is not None
+
+
+def is_humidity(name: str) -> bool:
+    """Whether a covariate is named like a measure of humidity, which moves when `sph` does."""
+    names = [_NAMES[role] for role in (VAPOUR, DEW_POINT, "rmax", "rmin")]
+    others = _MEAN.format("rh(2m|um|av)?|vpd|.*humid.*")
+    return ColumnSpec("", "|".join([*names, others])).unit_in(name) is not None
+
+
 def choices(names: Iterable[str], columns: Mapping[str, str]) -> dict[str, str]:
     """--column's choices. A user's covariate is the column spelled like it, if there is one."""
     return {name: name for name in names if name not in WEATHER_ROLES} | dict(columns)

@@ -58,7 +58,7 @@ def check_inputs(settings: Settings, *, target: bool = True) -> WeatherPlan | No
     if len(local) == len(sources) and len(own) == len(tables) and size <= SMALL_BYTES:
         days, _ = site_days(own, options, [], Tally())
         label = settings.pollutant.label
-        check_monitor_seasons(days["date"], settings.season, settings.train_years, label)
+        check_monitor_seasons(days, settings.season, settings.train_years, label)
         if near:
             near.holds(days["lat"], days["lon"])
     if plan.gridded and not any(map(is_url, plan.sources.gridmet)):

@@ -10,11 +10,10 @@ import numpy as np
 
 from data_pipeline.covariates import VAPOUR, WIND
 from data_pipeline.join.weather_source import WeatherSource
+from data_pipeline.stations.columns import is_humidity
 from ozone.data.past_weather import read_past
 from ozone.model.rows import Places, Rows
 from ozone.model.target import Target
-
-OTHER_HUMIDITIES = ("rmax", "rmin", "vpd")
 
 
 def humidity_covariates(own: tuple[str, ...], available: tuple[str, ...]) -> tuple[str, ...]:
@@ -23,7 +22,7 @@ def humidity_covariates(own: tuple[str, ...], available: tuple[str, ...]) -> tup
     >>> humidity_covariates(("tmmx", "tmmn", "rmin", "vs"), ("tmmx", "tmmn", "rmin", "vs", "sph"))
     ('tmmx', 'tmmn', 'vs', 'sph')
     """
-    kept = [name for name in own if name not in OTHER_HUMIDITIES]
+    kept = [name for name in own if name == VAPOUR or not is_humidity(name)]
     return tuple(dict.fromkeys([*kept, *(name for name in (VAPOUR, WIND) if name in available)]))
 
 

@@ -237,7 +237,9 @@ def _implausible(joined: Joined, settings: Settings, covariates: tuple[str, ...]
 def _absent_years(joined: Joined, settings: Settings) -> list[str]:
     """The files hold every year, but the region's monitors may not."""
     found = settings.season.year_of(joined.table["date"].unique())
-    absent = ", ".join(str(year) for year in settings.train_years if year not in found)
+    said = " ".join(joined.record["warnings"])
+    years = (year for year in settings.train_years if f"data in {year}." not in said)
+    absent = ", ".join(str(year) for year in years if year not in found)
     return [f"The region's monitors have no data in {absent}."] if absent else []
 
 
