@@ -10,7 +10,7 @@ from ozone.response.scenarios import DAY_ONLY, TEMPERATURE_ONLY
 from ozone.training.skill import predict_levels
 
 FEWEST_ROWS = 30
-SHIFTED_ROWS = 300_000
+SHIFTED_ROWS = 150_000
 PRIOR_ROWS = (30, 1, 1)  # a monitor's pull to its neighbours, theirs to all, and all to the network
 CLIPPED_SHARE = 0.001
 
@@ -63,7 +63,7 @@ def _own_days(
     """The slopes of the network's residuals in each half, less their mean over the two."""
     spread = np.maximum(weather.std(axis=0), 1e-9)
     residual = residual.clip(*np.quantile(residual, [CLIPPED_SHARE, 1 - CLIPPED_SHARE]))
-    table = np.column_stack([np.ones(len(rows)), weather / spread, residual])
+    table = np.column_stack([np.ones(len(rows)), weather / spread, residual]).astype("f4", "C")
     products, places = products_by_part(table, rows.place, half, 2), np.unique(rows.place)
 
     def slopes(names: tuple[str, ...]) -> dict[str, np.ndarray]:
