@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from data_pipeline import Sources
 from ozone.run_folder.saved_run import SavedRun
+from ozone.settings import parse_columns
 
 if TYPE_CHECKING:
     from cartopy.mpl.geoaxes import GeoAxes
@@ -58,6 +61,52 @@ class Study(SavedRun):
         from ozone.present.trends import add_trends
 
         return add_trends(self.path)[0]
+
+    def health(
+        self,
+        weights: str | Path | None = None,
+        mortality: str | Path | float | pd.DataFrame | None = None,
+        function: str | None = None,
+        *,
+        risk: Sequence[float] | None = None,
+        per: float | None = None,
+        daily: bool = False,
+        columns: Mapping[str, str] | None = None,
+        cache: str | Path | None = None,
+        offline: bool = False,
+    ) -> dict[str, pd.DataFrame]:
+        """Screen the change in deaths a year: the tables ``overall``, ``states`` and ``counties``.
+
+        It does what ``ozone health`` does, and so writes ``health/`` and the report. ``weights``
+        is "census" or a file, by default the run's. ``mortality`` is a table by county, or deaths
+        per 100,000 a year. ``function`` names a published risk; or ``risk`` is your own relative
+        risk and its 95% interval, for a rise of ``per`` (10), and ``daily`` if of same-day deaths.
+        """
+        from ozone.analyses.mortality import risk_function
+        from ozone.present.health import add_health
+
+        chosen = risk_function(function, risk, per, daily)
+        sources = Sources(cache=cache, offline=offline)
+        return add_health(self.path, weights, mortality, chosen, sources, parse_columns(columns))
+
+    def smoke(
+        self,
+        smoke: str | Path | pd.DataFrame | None = None,
+        *,
+        columns: Mapping[str, str] | None = None,
+        date_order: str | None = None,
+        cache: str | Path | None = None,
+        offline: bool = False,
+    ) -> dict[str, pd.DataFrame]:
+        """Flag smoke days and find their excess: the tables ``days``, ``sites`` and others.
+
+        It does what ``ozone smoke`` does, and so writes ``smoke/`` and the report. ``smoke`` is a
+        folder or address of NOAA's HMS files or your own table, by default $OZONE_SMOKE or NOAA's.
+        """
+        from ozone.present.smoke import add_smoke
+
+        sources = Sources(cache=cache, offline=offline)
+        return add_smoke(self.path, smoke, sources, parse_columns(columns), date_order)
 
 
 def load(out_dir: str | Path) -> Study:

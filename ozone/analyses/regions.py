@@ -236,7 +236,7 @@ def _newly_exceeding(study: SavedRun, population: pd.Series) -> pd.DataFrame:
     """Count the counties whose design value would newly exceed the standard, and their people."""
     table = study.table(_DESIGN_VALUES)
     newly = table["newly_exceeds"].astype(bool)
-    people = table["region"].map(population).fillna(0) * newly
+    people = population.reindex(table["region"], fill_value=0).to_numpy() * newly
     counted = table[["scenario", "delta"]].assign(counties=newly, population=people)
     return counted.groupby(["scenario", "delta"], as_index=False, sort=False).sum()
 

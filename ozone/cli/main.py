@@ -22,6 +22,8 @@ COMMANDS = {
     "trends": "take the weather out of a run's trends, and follow its sensitivity to heat",
     "compare": "set runs side by side, and map their differences",
     "rerun": "repeat a study from its record, and say whether the numbers agree",
+    "smoke": "flag a saved run's smoke days, and find the excess on them",
+    "health": "screen the deaths a year that a saved run implies, and write BenMAP's files",
     "validate": "repeat the paper's Huber simulation study",
 }
 NO_ROOM = "Free some space for the results, the cache (--cache) and temporary files ($TMPDIR)."

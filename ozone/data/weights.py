@@ -32,6 +32,8 @@ class Population:
     are_people: bool
     notes: list[str]
     columns: dict[str, str] = field(default_factory=dict)
+    everyone: bool = False
+    """Whether the weights are known to count people of all ages."""
 
 
 def load_population(
@@ -57,7 +59,14 @@ def load_population(
     label = f"the Census Bureau's county estimates for {table.year}" if table.year else path.name
     weights = CountyWeights(table.counts, table.unmatched)
     return Population(
-        weights, name, path, label, table.are_people, table.notes, dict(columns or {})
+        weights,
+        name,
+        path,
+        label,
+        table.are_people,
+        table.notes,
+        dict(columns or {}),
+        bool(table.year),
     )
 
 

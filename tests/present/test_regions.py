@@ -93,6 +93,9 @@ def test_people_are_counted_where_the_sign_is_robust_and_supported(tmp_path):
         table = study.table(f"regions/{name}-people")
         assert table[columns].drop_duplicates().to_numpy().tolist() == [[753, 700, 50, 3]]
     assert study.table("regions/newly-exceeding").to_numpy().tolist() == [["a", 1, 1, 700]]
+    write_csv(pd.DataFrame(newly)[:0], tmp_path / "design_values_counties.csv")
+    write_regions(study, tmp_path, None, tmp_path / "people.csv")
+    assert study.table("regions/newly-exceeding").empty
 
 
 def test_an_area_outside_the_run_has_no_value(tmp_path):

@@ -1,0 +1,1 @@
+"""Which site-days had smoke: from NOAA's plumes, or from a user's table."""

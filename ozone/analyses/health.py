@@ -1,0 +1,173 @@
+"""A screening estimate of the deaths a year that the change in the season's mean would bring."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from data_pipeline import Season
+from data_pipeline.people.mortality import PER
+from maps import boundaries
+from maps.zonal.zones import Zones
+from ozone.analyses.mortality import FUNCTIONS, Baseline, RiskFunction, baseline_rates, check_match
+from ozone.analyses.regions import in_region, weights_warnings, zonal_means
+from ozone.data.weights import Population
+from ozone.errors import OzoneError, SettingsError
+from ozone.response.intervals import CONFIDENCE, half_width
+from ozone.response.scenarios import TEMPERATURE_ONLY
+from ozone.run_folder.saved_run import SavedRun
+
+WARM_SEASONS = (Season(4, 9), Season(5, 9))
+DAYS_A_YEAR = 365
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class HealthEstimate:
+    """The tables `overall`, `states` and `counties`, and what they were made from."""
+
+    tables: dict[str, pd.DataFrame]
+    function: RiskFunction
+    people: Population
+    baseline: Baseline
+    notes: list[str]
+
+
+def mean_changes(fields: xr.Dataset) -> xr.DataArray:
+    """The change in the season's mean under every scenario, from a run's response or refits."""
+    paper = fields["mean_change"].expand_dims(scenario=[TEMPERATURE_ONLY.name])
+    if "scenario_mean_change" not in fields:
+        return paper
+    return xr.concat([paper, fields["scenario_mean_change"]], "scenario")
+
+
+def check_run(study: SavedRun, function: RiskFunction) -> list[str]:
+    """Refuse a run that the function cannot be applied to, and word any doubt."""
+    if "mean_change" not in study.response:
+        raise OzoneError(
+            f"{study.path} is from a release that did not map the change in the season's mean, "
+            f"which deaths follow. Run `ozone rerun {study.path} --out NEW_FOLDER`, and use that."
+        )
+    pollutant, season = study.settings.pollutant, study.settings.season
+    if function.name not in FUNCTIONS:
+        return []
+    if pollutant.name != "ozone" or pollutant.unit != "ppb":
+        raise SettingsError(
+            f"{function.name} is a risk of ozone in ppb, and this run maps {pollutant.label} in "
+            f"{pollutant.unit}. Give your own with --risk."
+        )
+    if not set(season.months) & set(WARM_SEASONS[0].months):
+        raise SettingsError(
+            f"{function.name} is a risk of warm-season ozone, and this run's season is the months "
+            f"{season}. Give your own with --risk."
+        )
+    if function.daily or season in WARM_SEASONS:
+        return []
+    return [f"The change in the months {season} stands in for that of the whole warm season."]
+
+
+def estimate_deaths(
+    study: SavedRun,
+    people: Population,
+    mortality: Any,
+    function: RiskFunction,
+    columns: Mapping[str, str] | None = None,
+) -> HealthEstimate:
+    """Deaths a year = population × baseline rate × (exp(β × change) − 1), county by county.
+
+    The 90% interval adds in quadrature the half-width from the refits, each summed over the area
+    first, and that from β, whose error all counties share. It is NaN without refits.
+    """
+    notes = check_run(study, function) + weights_warnings(study, people)
+    if not people.are_people:
+        raise SettingsError(
+            f"The weights in {people.label} are not said to be people. If they are, name their "
+            "column `population`, or give --column population=NAME."
+        )
+    counties = in_region(boundaries.counties(), study)
+    log.info("Estimating deaths in %s counties", f"{len(counties):,}")
+    zones = Zones.of(counties.geometry, study.grid, study.filled, people.weights)
+    population = pd.Series(zones.population, counties.index)
+    if not population.any():
+        raise SettingsError(f"No one in {people.label} lives in this run's region.")
+    baseline = baseline_rates(mortality, population, columns)
+    notes += check_match(function, baseline, population, people.everyone) + baseline.notes
+    by_county = _by_county(study, zones, function, baseline)
+    if lost := population[by_county["change"].isnull().all(("scenario", "delta")).data].sum():
+        notes.append(f"The {lost:,.0f} people in counties with no mapped cell near are left out.")
+    if study.refits is None:
+        notes.append("This run has no refits, so there are no intervals.")
+    overall = pd.DataFrame({"name": [study.grid.region.name]}, ["all"])
+    states = boundaries.states().loc[counties.index.str[:2].unique(), ["name", "state"]]
+    tables = {
+        "overall": _table(_added(by_county, ["all"] * len(counties)), overall, function),
+        "states": _table(_added(by_county, counties.index.str[:2]), states, function),
+        "counties": _table(
+            by_county, counties[["name", "state"]].join(baseline.counties.round(2)), function
+        ),
+    }
+    return HealthEstimate(tables, function, people, baseline, notes)
+
+
+def _by_county(
+    study: SavedRun, zones: Zones, function: RiskFunction, baseline: Baseline
+) -> xr.Dataset:
+    """Each county's `change`, and the quantities that add up over counties."""
+    days = len(study.settings.season.dates(study.settings.year))
+    usual = zones.population * baseline.counties["rate"].to_numpy() / PER
+    exposed = xr.DataArray(usual * (days / DAYS_A_YEAR if function.daily else 1), dims="region")
+    change = zonal_means(zones, mean_changes(study.response))
+    supported = zonal_means(zones, (study.response["supported"] == 1)).fillna(0)
+    source = baseline.counties["rate_source"]
+    found = xr.Dataset(
+        {
+            "change": change,
+            "population": ("region", zones.population),
+            "supported_people": supported * zones.population,
+            "baseline_deaths": ("region", usual),
+            "substituted_counties": ("region", source.isin(["suppressed", "absent"]).astype(int)),
+            "deaths": exposed * np.expm1(function.beta * change),
+            "by_beta": exposed * change * np.exp(function.beta * change),
+        }
+    )
+    if study.refits is not None:
+        refits = zonal_means(zones, mean_changes(study.refits))
+        found["refits"] = exposed * np.expm1(function.beta * refits)
+    return found
+
+
+def _added(by_county: xr.Dataset, homes: Any) -> xr.Dataset:
+    """Sums over the counties of each of `homes`, with the mean change that their people see."""
+    change, people = by_county["change"], by_county["population"]
+    parts = by_county.assign(change=change * people, mapped=people * change.notnull())
+    sums = parts.assign_coords(region=list(homes)).groupby("region").sum(min_count=1)
+    mean = sums["change"] / sums["mapped"].where(sums["mapped"] > 0)
+    return sums.assign(change=mean).drop_vars(["region", "mapped"])
+
+
+def _table(sums: xr.Dataset, areas: pd.DataFrame, function: RiskFunction) -> pd.DataFrame:
+    from_refits = sums["refits"].reduce(half_width, "refit") if "refits" in sums else np.nan
+    from_beta = NormalDist().inv_cdf((1 + CONFIDENCE) / 2) * function.beta_error * sums["by_beta"]
+    deaths, half = sums["deaths"], np.hypot(from_refits, from_beta)
+    people = sums["population"].where(sums["population"] > 0)
+    columns = {
+        "population": sums["population"].round(),
+        "change": sums["change"].round(6),
+        "deaths": deaths.round(6),
+        "lower": (deaths - half).round(6),
+        "upper": (deaths + half).round(6),
+        "deaths_per_million": (1e6 * deaths / people).round(3),
+        "baseline_deaths": sums["baseline_deaths"].round(2),
+        "substituted_counties": sums["substituted_counties"],
+        "supported_share": (sums["supported_people"] / people).round(4),
+    }
+    table = xr.Dataset(columns).to_dataframe(["region", "scenario", "delta"]).reset_index()
+    facts = areas.rename_axis("region").reset_index().iloc[table.pop("region")]
+    facts, names = facts.reset_index(drop=True), ["region", "name"]
+    return pd.concat([facts[names], table, facts.drop(columns=names)], axis=1)

@@ -1,0 +1,217 @@
+"""What a health estimate starts from: a risk function, and each county's baseline death rate."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import NormalDist
+from typing import Any
+
+import pandas as pd
+
+from data_pipeline.description import FileDescription, value_span
+from data_pipeline.people.mortality import DeathRates, read_death_rates
+from data_pipeline.tally import some
+from maps import boundaries
+from ozone.errors import SettingsError
+
+PLAUSIBLE_RISKS = (0.75, 1.35)
+ALL_CAUSE_RATES = (100, 20_000)  # per 100,000 a year, from the young to those over 85
+USUAL_RATES = (400, 2_000)
+OWN, SUPPRESSED, ABSENT = "county", "suppressed", "absent"
+
+
+@dataclass(frozen=True)
+class RiskFunction:
+    """A relative risk of death for a rise of `per` units, with its 95% interval.
+
+    A `daily` one is for deaths on the same day, and so takes only the season's days.
+    """
+
+    name: str
+    outcome: str
+    risk: float
+    lower: float
+    upper: float
+    per: float = 10.0
+    daily: bool = False
+    youngest: int = 0
+
+    @property
+    def beta(self) -> float:
+        """The logarithm of the risk for one unit."""
+        return math.log(self.risk) / self.per
+
+    @property
+    def beta_error(self) -> float:
+        """Its standard error."""
+        return math.log(self.upper / self.lower) / self.per / (2 * NormalDist().inv_cdf(0.975))
+
+
+FUNCTIONS = {
+    function.name: function
+    for function in (
+        RiskFunction("sun-2022", "all-cause deaths, long term", 1.014, 1.009, 1.019),
+        RiskFunction(
+            "turner-2016",
+            "all-cause deaths at ages 30 and over, long term",
+            *(1.02, 1.01, 1.04),
+            youngest=30,
+        ),
+        RiskFunction(
+            "zanobetti-2008", "all-cause deaths, same day", 1.003, 1.002, 1.004, daily=True
+        ),
+    )
+}
+
+
+def risk_function(
+    name: str | None, risk: Sequence[float] | None, per: float | None, daily: bool
+) -> RiskFunction:
+    """A published function by name (sun-2022 by default), or the user's own `risk`."""
+    if risk is None:
+        if per is not None or daily:
+            raise SettingsError("--per and --daily describe your own --risk. Give that too.")
+        if (name := name or "sun-2022") not in FUNCTIONS:
+            raise SettingsError(f"--function is one of {', '.join(FUNCTIONS)}, not {name!r}.")
+        return FUNCTIONS[name]
+    if name:
+        raise SettingsError("Give --function or your own --risk, not both.")
+    values, (least, most) = (
+        pd.to_numeric(pd.Series(risk), errors="coerce").tolist(),
+        PLAUSIBLE_RISKS,
+    )
+    if len(values) != 3 or not 0 < values[1] <= values[0] <= values[2] < math.inf:
+        raise SettingsError(
+            "--risk takes a relative risk, then the lower and upper ends of its 95% interval: "
+            "1.014 1.009 1.019"
+        )
+    if not least <= values[0] <= most:
+        raise SettingsError(
+            f"--risk {values[0]:g} is outside {least} to {most}. It is a relative risk, not a "
+            "percentage or a coefficient: write 1.014 for 1.4% more deaths."
+        )
+    if per is not None and not 0 < per < math.inf:
+        raise SettingsError("--per is the rise that --risk is for, and must be above zero.")
+    outcome = "deaths, same day" if daily else "deaths, long term"
+    return RiskFunction("your own risk", outcome, values[0], values[1], values[2], per or 10, daily)
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """By county, the `rate` per 100,000 a year and its `rate_source`; and what to say of them."""
+
+    counties: pd.DataFrame
+    label: str
+    notes: list[str]
+    table: DeathRates | None = None
+
+
+def baseline_rates(
+    mortality: Any, population: pd.Series, columns: Mapping[str, str] | None = None
+) -> Baseline:
+    """Rates for the counties of `population`, from one rate or from a table.
+
+    A county that the table suppresses or lacks takes the pooled rate of its state's other
+    counties, or of the whole table if there are none.
+    """
+    if (rate := _one_rate(mortality)) is not None:
+        counties = pd.DataFrame({"rate": rate, "rate_source": "one rate"}, population.index)
+        return Baseline(counties, f"{rate:,g} per 100,000 a year everywhere", [])
+    table = read_death_rates(mortality, boundaries.counties().index, columns)
+    label = "your table" if isinstance(mortality, pd.DataFrame) else Path(mortality).name
+    known = table.counties.dropna(subset="rate")
+    weight = known["person_years"].fillna(population).fillna(0) + 1e-9
+    sums = pd.DataFrame({"deaths": known["rate"] * weight, "people": weight})
+    states = sums.groupby(sums.index.str[:2]).sum()
+    state = (states["deaths"] / states["people"]).reindex(population.index.str[:2])
+    substitute = state.fillna(sums["deaths"].sum() / sums["people"].sum()).set_axis(
+        population.index
+    )
+    rates = known["rate"].reindex(population.index)
+    source = pd.Series(ABSENT, population.index)
+    source = source.mask(source.index.isin(table.counties.index), SUPPRESSED).mask(
+        rates.notna(), OWN
+    )
+    if population[rates.isna()].sum() > population.sum() / 2:
+        raise SettingsError(
+            f"{label} has no death rate for most of this run's people, as in the counties "
+            f"{some(rates.index[rates.isna()])}. Give a table that covers the region, or one rate."
+        )
+    notes = [
+        f"{count:,} {'county' if count == 1 else 'counties'} {problem} "
+        f"({population[source == kind].sum():,.0f} people) took the pooled rate of the same "
+        "state's other counties."
+        for kind, problem in (
+            (SUPPRESSED, "with suppressed or missing deaths"),
+            (ABSENT, "that the table leaves out"),
+        )
+        if (count := (source == kind).sum())
+    ]
+    if len(bare := state.index[state.isna()].unique()):
+        names = some(boundaries.states().loc[bare, "name"], 6)
+        notes.append(f"No county has a rate in {names}, so the whole table's rate is used there.")
+    if table.unmatched:
+        notes.append(f"These codes in {label} name no county: {some(table.unmatched, 6)}.")
+    counties = pd.DataFrame({"rate": rates.fillna(substitute), "rate_source": source})
+    return Baseline(counties, label, notes, table)
+
+
+def _one_rate(mortality: Any) -> float | None:
+    try:
+        rate = float(mortality)
+    except (TypeError, ValueError):
+        return None
+    if not 1 <= rate <= 100_000:
+        raise SettingsError(
+            f"--mortality {mortality} is not a rate of deaths per 100,000 people a year. For all "
+            "causes and ages in the US, that is about 900."
+        )
+    return rate
+
+
+def check_match(
+    function: RiskFunction, baseline: Baseline, population: pd.Series, all_ages: bool
+) -> list[str]:
+    """Refuse a function, rates and people that cannot belong together, and word any doubt."""
+    mean = (baseline.counties["rate"] * population).sum() / population.sum()
+    groups, causes = (baseline.table.groups, baseline.table.causes) if baseline.table else ([], [])
+    published, notes = function.name in FUNCTIONS, []
+    if groups and all_ages:
+        raise SettingsError(
+            f"The deaths are for some people only ({groups[0]}), and the Census Bureau's estimates "
+            "count everyone. Export all people's deaths, or give --weights for the same group."
+        )
+    if mean < 1 or (published and not ALL_CAUSE_RATES[0] <= mean <= ALL_CAUSE_RATES[1]):
+        raise SettingsError(
+            f"The baseline comes to {mean:,.3g} deaths per 100,000 people a year, where all causes "
+            f"give about 900. Check its unit. For one cause of death, give that cause's --risk."
+        )
+    if groups:
+        notes.append(f"The deaths are for some people only ({groups[0]}): so must the weights be.")
+    elif causes and published:
+        notes.append(f"The risk is for all causes, but the deaths are limited ({causes[0]}).")
+    elif published and not USUAL_RATES[0] <= mean <= USUAL_RATES[1]:
+        notes.append(
+            f"The baseline of {mean:,.0f} per 100,000 a year is unusual for people of all ages. "
+            "Check that its deaths and population cover the same years and people."
+        )
+    if function.youngest and not groups:
+        notes.append(
+            f"The risk is for ages {function.youngest} and over. Rates and people of all ages also "
+            "count the few deaths that are younger."
+        )
+    return notes
+
+
+def describe_mortality(path: Path, columns: Mapping[str, str] | None = None) -> FileDescription:
+    """What a table of deaths would be read as."""
+    table = read_death_rates(path, boundaries.counties().index, columns)
+    rates, headings = table.counties["rate"], " over ".join(table.headings.values())
+    lost = [f"These name no county: {some(table.unmatched, 6)}."] if table.unmatched else []
+    return FileDescription(
+        "deaths by county (ozone health --mortality)",
+        [f"death rate from {headings}: {value_span(rates, 'per 100,000 a year')}"],
+        places=f"{len(rates):,} counties, {rates.isna().sum():,} of them suppressed or missing",
+        notes=[f"Limited to {line}" for line in table.groups + table.causes] + lost,
+    )

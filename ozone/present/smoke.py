@@ -1,0 +1,215 @@
+"""The folder `smoke` of a run, and its section of the report."""
+
+import json
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from data_pipeline import Sources
+from ozone import __version__
+from ozone.analyses.smoke import (
+    UNUSUAL,
+    SmokeFlags,
+    design_values_without,
+    find_flags,
+    mean_excess,
+    smoke_days,
+    summarise,
+)
+from ozone.model.recipes import HUMIDITY_MODEL
+from ozone.present.finding import signed
+from ozone.present.redraw import add_analysis
+from ozone.present.saving import saved_chart
+from ozone.present.sections import Section, TextTable
+from ozone.present.smoke_plots import SMOKE_COLOUR, plot_names, write_site_plots
+from ozone.present.view import View, capitalised
+from ozone.run_folder.saved_run import SavedRun
+from ozone.run_folder.tables import write_csv
+
+FORMAT_VERSION = 1
+MOST_SHOWN = 15
+SCREENING = (
+    "A plume may be aloft, and clear days scatter too. This screens days for an exceptional-event "
+    "demonstration, and proves none."
+)
+
+log = logging.getLogger(__name__)
+
+
+def add_smoke(
+    folder: Path, source: Any, sources: Sources, columns: Mapping[str, str], date_order: str | None
+) -> dict[str, pd.DataFrame]:
+    """Screen a saved run's days for smoke, write `smoke/` and the report, and return the tables."""
+    tables: dict[str, pd.DataFrame] = {}
+
+    def write(study: SavedRun, fresh: Path) -> Section:
+        found, view = find_flags(study, source, sources, columns, date_order), View(study)
+        days, network = smoke_days(study, found)
+        inside = study.monitors[study.monitors["inside"]]
+        monitors = inside if len(inside) else study.monitors
+        own = days[days["site"].isin(monitors["site"])]
+        tables.update(_tables(study, days, own, monitors))
+        for name, table in tables.items():
+            write_csv(table, fresh / f"{name}.csv")
+        affected = tables["sites"][tables["sites"]["plot"] != ""]
+        log.info("Plotting %s monitors", f"{len(affected):,}")
+        titles = {row.site: (fresh / row.plot, _title(view, row)) for row in affected.itertuples()}
+        if titles:
+            write_site_plots(view, own, titles, f"Smoke: {found.label}.")
+        about = {"format_version": FORMAT_VERSION, "ozone-sensitivity": __version__}
+        about |= {"smoke": found.inputs, "model": network, "notes": [SCREENING, *found.notes]}
+        (fresh / "about.json").write_text(json.dumps(about, indent=1), encoding="utf-8")
+        return _section(view, found, network, own, tables, fresh)
+
+    add_analysis(folder, "smoke", write)
+    return tables
+
+
+def _tables(
+    study: SavedRun, days: pd.DataFrame, own: pd.DataFrame, monitors: pd.DataFrame
+) -> dict[str, pd.DataFrame]:
+    """`days` and the lists to exclude cover every monitor trained on; the rest, the region's."""
+    least, year = study.settings.least_exceedance, study.settings.season.year_of(own["date"])
+    by_site = summarise(own, own["site"], least).reset_index().astype({"site": str})
+    sites = monitors[["site", "name", "county", "lat", "lon"]].merge(by_site)
+    tables = {
+        "days": days,
+        "sites": sites.assign(plot=plot_names(sites["site"]).where(sites["smoke_days"] > 0, "")),
+        "years": summarise(own, year, least).rename_axis("year").reset_index(),
+        "exclude": days.loc[days["smoke"], ["site", "date"]].reset_index(drop=True),
+        "exclude-unusual": days.loc[days["unusual"], ["site", "date"]].reset_index(drop=True),
+    }
+    if study.settings.pollutant.name == "ozone" and study.monitors["inside"].any():
+        tables["design_values"] = design_values_without(study, days)
+    return tables
+
+
+def _title(view: View, site: Any) -> str:
+    short = f"{site.name[:39]}…" if site.name[40:] else site.name
+    name = f"{short} ({site.site})" if site.name not in ("", site.site) else site.site
+    excess = f"{signed(site.mean_excess, _decimals(view))} {view.unit}"
+    return f"{name}: {site.smoke_days:,} smoke days, mean excess {excess}"
+
+
+def _decimals(view: View) -> int:
+    """Three figures of the standard."""
+    return max(0, 2 - int(np.floor(np.log10(view.study.settings.daily_standard))))
+
+
+def _section(
+    view: View,
+    found: SmokeFlags,
+    network: str,
+    days: pd.DataFrame,
+    tables: dict[str, pd.DataFrame],
+    folder: Path,
+) -> Section:
+    years, unit, places = tables["years"], view.unit, _decimals(view)
+    total, clear = years.drop(columns="mean_excess").sum(), days["excess"][~days["smoke"]]
+    finding = (
+        f"{total['smoke_days']:,} of the {total['days']:,} monitor-days checked in {view.region} "
+        "are flagged as smoke."
+    )
+    paragraphs, figures = [], {}
+    if days["excess"][days["smoke"]].notna().any() and clear.notna().any():
+        mean, half = mean_excess(days[days["smoke"]])
+        ends = f"{signed(mean - half, places)} to {signed(mean + half, places)}"
+        finding += (
+            f" On them, {view.label} differed from what the weather gives without smoke by "
+            f"{signed(mean, places)} {unit} on average"
+            + (f" (90% interval {ends})" if np.isfinite(half) else "")
+            + f", against {signed(clear.mean(), places)} on clear days."
+        )
+        paragraphs.append(
+            f"Of the {total['days_above_standard']:,} monitor-days above the standard, "
+            f"{total['smoke_days_above_standard']:,} had smoke. On "
+            f"{total['unusual_days_above_standard']:,} of those the excess was unusual: larger "
+            f"than on {UNUSUAL}% of the monitor's clear days, which for the region is about "
+            f"{clear.quantile(UNUSUAL / 100):.{places}f} {unit}."
+        )
+        _draw(view, days, years, folder / "excess", f"Smoke: {found.label}.")
+        figures["excess.png"] = (
+            "The excess on smoke days beside clear days, and smoke days by year."
+        )
+    shown = [_year_table(view, years)]
+    if len(values := tables.get("design_values", pd.DataFrame())):
+        sentence, table = _design_values(view, values)
+        paragraphs.append(sentence)
+        shown += [table] if table.rows else []
+    if blind := (days["smoke"] & days["expected"].isna()).sum():
+        paragraphs.append(
+            f"{blind:,} flagged days have no expected value: the run left them out of its fit, or "
+            "lacks their weather."
+        )
+    weather = "temperature and humidity" if network == HUMIDITY_MODEL else "temperature"
+    method = (
+        f"The flags are from {found.label}. The expected value is the median for the day's "
+        f"{weather}, from a fit to clear days alone."
+    )
+    paragraphs = [finding, *paragraphs, " ".join([SCREENING, method, *found.notes])]
+    return Section("Smoke days", paragraphs, shown, figures)
+
+
+def _year_table(view: View, years: pd.DataFrame) -> TextTable:
+    header = ["Year", "Monitor-days", "With smoke", f"Mean excess ({view.unit})"]
+    rows = [
+        [
+            str(row.year),
+            f"{row.days:,}",
+            f"{row.smoke_days:,}",
+            signed(row.mean_excess, _decimals(view)),
+            f"{row.days_above_standard:,}",
+            f"{row.smoke_days_above_standard:,}",
+        ]
+        for row in years.itertuples()
+    ]
+    return TextTable("Smoke by year", [*header, "Above the standard", "Of those, with smoke"], rows)
+
+
+def _design_values(view: View, values: pd.DataFrame) -> tuple[str, TextTable]:
+    last, standard = values["last_year"].max(), view.study.settings.daily_standard
+    now = values[values["valid"] & (values["last_year"] == last)]
+    names = ["design_value", "without_smoke", "without_unusual"]
+    above = (now[names] > standard).sum()
+    sentence = (
+        f"For {last - 2}–{last}, {above['design_value']:,} of {len(now):,} monitors have an "
+        f"unofficial design value above {standard:g} {view.unit}. Without the smoke days "
+        f"{above['without_smoke']:,} would, and without only the unusual ones "
+        f"{above['without_unusual']:,}. Days outside the run's season are not checked, and stay in."
+    )
+    fall = now["design_value"] - now["without_smoke"]
+    moved = now.loc[fall[fall > 0].nlargest(MOST_SHOWN).index]
+    rows = [
+        [f"{row['name']} ({row['site']})".strip(), *(f"{row[name]:.0f}" for name in names)]
+        for _, row in moved.iterrows()
+    ]
+    caption = f"The design values for {last - 2}–{last} that smoke days move most ({view.unit})"
+    header = ["Monitor", "All days", "Without smoke days", "Without unusual smoke days"]
+    return sentence, TextTable(caption, header, rows)
+
+
+def _draw(view: View, days: pd.DataFrame, years: pd.DataFrame, path: Path, credit: str) -> None:
+    title = f"{capitalised(view.label)} on smoke days in {view.region}"
+    subtitle = (
+        "The excess is what a monitor measured, less what that day's weather gives without smoke."
+    )
+    excess = days["excess"]
+    edges = np.linspace(-1, 1, 41) * max(excess.abs().quantile(0.998), 1e-9)
+    with saved_chart(view, path, title, subtitle, height=2.7, credit=credit) as figure:
+        spread, counts = figure.subplots(1, 2)
+        for name, smoke, colour in (("Clear", False, "#666666"), ("Smoke", True, SMOKE_COLOUR)):
+            values = excess[days["smoke"] == smoke].dropna()
+            share = 100 * np.histogram(values, edges)[0] / len(values)
+            spread.stairs(share, edges, color=colour, linewidth=1.4, label=name)
+        spread.axvline(0, color="#555555", linewidth=0.5)
+        spread.set(xlabel=f"Excess ({view.unit})", ylabel="Share of days (%)")
+        spread.legend(frameon=False)
+        counts.bar(years["year"], 100 * years["smoke_days"] / years["days"], color=SMOKE_COLOUR)
+        counts.set(ylabel="Monitor-days with smoke (%)")
+        counts.set_xticks(years["year"][:: 1 + len(years) // 7])
+        for ax in (spread, counts):
+            ax.spines[["top", "right"]].set_visible(False)
