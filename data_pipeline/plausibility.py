@@ -31,7 +31,7 @@ STRONG, TWIN = 0.3, 0.9
 
 
 @dataclass(frozen=True)
-class Finding:
+class Suspicion:
     """Something that is unlikely to be true, and whether fitting to it `spoils` the map."""
 
     text: str
@@ -77,7 +77,7 @@ class SiteDays:
         return f"{where} in {some(years, 12)}"
 
 
-def value_findings(table: pd.DataFrame, pollutant: Pollutant, season: Season) -> list[Finding]:
+def value_findings(table: pd.DataFrame, pollutant: Pollutant, season: Season) -> list[Suspicion]:
     """What is wrong with rows of site, date, lat, lon and value, judging by the season's."""
     table = table[season.contains(table["date"])]
     return list(_of_values(SiteDays(table, season), pollutant)) if len(table) else []
@@ -85,7 +85,7 @@ def value_findings(table: pd.DataFrame, pollutant: Pollutant, season: Season) ->
 
 def findings(
     table: pd.DataFrame, pollutant: Pollutant, season: Season, covariates: Sequence[str]
-) -> list[Finding]:
+) -> list[Suspicion]:
     """`value_findings` for a training table, and what is wrong with its weather."""
     days = SiteDays(table, season)
     highs = days.column(HIGH)
@@ -93,7 +93,7 @@ def findings(
     steps = days.means(highs).diff(axis=1).median().dropna()
     for year, step in steps[steps.abs() > MOST_DEGREES].items():
         text = f"The daily highs change by {step:+.0f} °C from {_before(days, year)} to {year}."
-        found.append(Finding(f"{text} Check the unit of each year's weather.", True))
+        found.append(Suspicion(f"{text} Check the unit of each year's weather.", True))
     own = [name for name in covariates if name not in COVARIATES]
     for name, (other, label) in product(own, {HIGH: "the high", "value": pollutant.label}.items()):
         one, two = _changes(days.column(name)), _changes(days.column(other))
@@ -102,7 +102,7 @@ def findings(
                 f"The covariate {name} rises and falls with {label}, so holding it fixed hides "
                 "the effect of warming. Leave it out of --covariates."
             )
-            found.append(Finding(text, True))
+            found.append(Suspicion(text, True))
     return found
 
 
@@ -110,7 +110,7 @@ def _before(days: SiteDays, year: int) -> int:
     return int(days.years[days.years < year].max())
 
 
-def _of_values(days: SiteDays, pollutant: Pollutant) -> Iterator[Finding]:
+def _of_values(days: SiteDays, pollutant: Pollutant) -> Iterator[Suspicion]:
     values, is_ozone = days.column("value"), (pollutant.name, pollutant.unit) == ("ozone", "ppb")
     # Other pollutants do sit at zero, or at a detection limit, for weeks.
     if is_ozone:
@@ -122,10 +122,10 @@ def _of_values(days: SiteDays, pollutant: Pollutant) -> Iterator[Finding]:
         yield from _odd_sites(days, means, factor, pollutant, is_ozone)
     if is_ozone and (usual := means.median().min()) > IMPLAUSIBLE_OZONE:
         text = f"Ozone averages {usual:.0f} ppb or more in every year. Is it in µg/m³, not ppb?"
-        yield Finding(text, False)
+        yield Suspicion(text, False)
 
 
-def _dead_values(days: SiteDays, values: np.ndarray) -> Iterator[Finding]:
+def _dead_values(days: SiteDays, values: np.ndarray) -> Iterator[Suspicion]:
     """Name the zeros, the values in ppm and those of a stuck monitor, and blank them."""
     counts = np.isfinite(values).sum(axis=2)
     zero, tiny = values == 0, (values > 0) & (values < LEAST_OZONE)
@@ -141,7 +141,7 @@ def _dead_values(days: SiteDays, values: np.ndarray) -> Iterator[Finding]:
             total = number[cases].sum()
             whole_site = (number.sum(axis=1) > counts.sum(axis=1) / 2).any()
             text = f"Ozone {fault} on {total:,} days, at {days.named(cases)}. {advice}."
-            yield Finding(text, bool(whole_site or total > SPOILING_SHARE * counts.sum()))
+            yield Suspicion(text, bool(whole_site or total > SPOILING_SHARE * counts.sum()))
             values[rows] = np.nan
 
 
@@ -152,7 +152,7 @@ def _run(values: np.ndarray) -> np.ndarray:
     return count - np.maximum.accumulate(np.where(same, 0, count), axis=2)
 
 
-def _odd_years(means: pd.DataFrame, factor: float, pollutant: Pollutant) -> Iterator[Finding]:
+def _odd_years(means: pd.DataFrame, factor: float, pollutant: Pollutant) -> Iterator[Suspicion]:
     """Compare each year with the one before, since emissions move far over decades."""
     means = means.dropna(axis=1, how="all").clip(lower=1e-9)
     ratios = means / means.shift(axis=1)
@@ -165,7 +165,7 @@ def _odd_years(means: pd.DataFrame, factor: float, pollutant: Pollutant) -> Iter
             f"{level[before[year]]:.3g} in {before[year]:.0f} to {level[year]:.3g} in {year}"
             for year in steps.index
         ]
-        yield Finding(
+        yield Suspicion(
             f"The mean {pollutant.label} ({pollutant.unit}) goes from {some(changes, 4)}, as if a "
             "year were in another unit or filled with zeros. Convert that year, or leave it out "
             "of --train-years.",
@@ -175,7 +175,7 @@ def _odd_years(means: pd.DataFrame, factor: float, pollutant: Pollutant) -> Iter
 
 def _odd_sites(
     days: SiteDays, means: pd.DataFrame, factor: float, pollutant: Pollutant, is_ozone: bool
-) -> Iterator[Finding]:
+) -> Iterator[Suspicion]:
     """Ozone is often low beside traffic or the sea, so only a high site is suspect."""
     own, near = means.to_numpy(), days.neighbours()
     around = pd.DataFrame(own[near.ravel()]).groupby(np.arange(len(own)).repeat(near.shape[1]))
@@ -183,7 +183,7 @@ def _odd_sites(
     cases = own > factor * np.maximum(usual, 1e-9)
     cases = cases & (own > HIGH_OZONE) if is_ozone else cases | ((own > 0) & (usual > factor * own))
     if cases.any():
-        yield Finding(
+        yield Suspicion(
             f"The mean {pollutant.label} at {days.named(cases)} is {np.median(own[cases]):.3g} "
             f"{pollutant.unit}, against {np.median(usual[cases]):.3g} at the nearest sites, as if "
             "in another unit. Convert it, or leave it out with --exclude.",
@@ -196,7 +196,7 @@ def _changes(values: np.ndarray) -> np.ndarray:
     return np.nan_to_num(np.diff(values, axis=2), copy=False)
 
 
-def _shifts(days: SiteDays, warming: np.ndarray, label: str) -> Iterator[Finding]:
+def _shifts(days: SiteDays, warming: np.ndarray, label: str) -> Iterator[Suspicion]:
     """Find the lag at which the values' changes follow those of the high most closely.
 
     A lag's lead is its correlation less the size of that at no lag. Chance gives about 1 / √days,
@@ -220,9 +220,9 @@ def _shifts(days: SiteDays, warming: np.ndarray, label: str) -> Iterator[Finding
     def leads(r: np.ndarray, dates: np.ndarray, errors: float) -> np.ndarray:
         return r.max(axis=0) - np.abs(r[reach]) > 0.1 + errors / np.sqrt(np.maximum(dates, 1))
 
-    def finding(r: np.ndarray, where: str, spoils: bool) -> Finding:
+    def finding(r: np.ndarray, where: str, spoils: bool) -> Suspicion:
         lag = int(r.argmax()) - reach
-        return Finding(
+        return Suspicion(
             f"The weather seems shifted by {abs(lag)} day(s){where}: {label} follows the high "
             f"dated so much {'later' if lag > 0 else 'earlier'} (r = {r.max():.2f} between daily "
             f"changes), and not the same day's (r = {r[reach]:.2f}). Check both files' dates.",

@@ -60,7 +60,7 @@ def fetch(
     variables, years = checked_variables(variables), checked_years(train_years)
     all_years = checked_years(years if target_year is None else [*years, target_year])
     aqs, gridmet = aqs_sources(sources), gridmet_sources(sources) if variables else ()
-    files, notes = files or WeatherFiles(), list[str]()
+    files, notes, in_a_run = files or WeatherFiles(), list[str](), files is not None
     monitor_years, days = _calendar_years(season, years), season_days(season, all_years)
     remote_aqs = aqs_remotes(_urls(aqs), pollutant, monitor_years)
     weather_years = _calendar_years(season, all_years)
@@ -75,7 +75,7 @@ def fetch(
     paths = download_all([*remote_aqs, *remote_weather], sources)
     if remote_weather:
         grids += files.grids(paths[len(remote_aqs) :], notes)
-    for note in notes:
+    for note in () if in_a_run else dict.fromkeys(notes):  # a run shows them with its others
         log.warning(note)
     weather = grid_paths(needed_grids(grids, variables, days))
     return Inputs((*tables, *paths[: len(remote_aqs)]), tuple(weather), tuple(notes))

@@ -135,7 +135,10 @@ def plan_weather(
     where = _locate(variables, in_grids, given, candidates, columns)
     headings = [*(h for c in candidates for h in c.header), *(grid.key for grid in described)]
     plan = WeatherPlan(
-        tuple(variables), replace(sources, aqs=monitors, gridmet=grids), files, headings
+        tuple(variables),
+        replace(sources, aqs=tuple(monitors), gridmet=tuple(grids)),
+        files,
+        headings,
     )
     if not where:
         unused = [f"Nothing is read from {c}: it has no column of the study's." for c in given]

@@ -183,8 +183,7 @@ def prepare_target(
             f"No cell of {training.grid.region.name} has weather in both the training years and "
             f"{settings.year}. Give --weather that covers the region, or raise --station-km."
         )
-    record = {"inputs": found.inputs, "titles": found.titles, "cells_without_weather": empty}
-    record["warnings"] = [
+    warnings = [
         f"{len(days)} day(s) of {settings.year}, from {days[0]:%Y-%m-%d}, {problem}."
         for days, problem in (
             (found.missing_dates, "have no weather and are left out of the averages"),
@@ -196,8 +195,8 @@ def prepare_target(
     if training.humidity:
         target = add_to_target(training.humidity, target, everywhere)
         filled += fill_gaps(target, plan.humidity.covariates if plan.humidity else ())
-    record["warnings"] += filled
-    return target, years, record
+    record = {"inputs": found.inputs, "titles": found.titles, "cells_without_weather": empty}
+    return target, years, record | {"warnings": warnings + filled}
 
 
 def _every_year(
