@@ -26,7 +26,6 @@ dependencies:
   - pandas>=2.2
   - pillow>=10.1
   - platformdirs>=4.2
-  - plotly>=6.0
   - pyarrow>=17
   - pyogrio>=0.10
   - pyproj>=3.6

@@ -1,16 +1,18 @@
-"""The bundled states and counties of the contiguous US, in EPSG:5070."""
+"""The bundled states, counties and cities of the contiguous US, in EPSG:5070."""
 
 from functools import cache
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import shapely
 from numpy.typing import ArrayLike
 
 from maps.projection import albers, project
 
 CREDIT = "Boundaries: US Census Bureau (2017), through us-atlas"
+CITIES_CREDIT = "Cities: GeoNames (CC BY 4.0)"
 
 POSTAL_CODES = {
     "01": "AL", "04": "AZ", "05": "AR", "06": "CA", "08": "CO", "09": "CT", "10": "DE",
@@ -51,6 +53,15 @@ def counties() -> gpd.GeoDataFrame:
     cities = frame.duplicated(["name", "state"], keep=False) & (frame.index.str[2:] >= "510")
     frame.loc[cities, "name"] += " city"
     return frame
+
+
+@cache
+def cities() -> pd.DataFrame:
+    """Return cities and towns, largest first: name, state, county, lat, lon, population, x, y."""
+    path = Path(__file__).parent / "data" / "cities.csv"
+    frame = pd.read_csv(path, dtype={"county": str}, keep_default_na=False)
+    x, y = project(frame["lat"], frame["lon"])
+    return frame.assign(x=x, y=y)
 
 
 @cache

@@ -10,23 +10,32 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import matplotlib.style
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from matplotlib.lines import Line2D
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from maps.grid import Grid
+from maps.plotting.labels import City, label_cities
 from maps.plotting.layout import MARGIN, WIDTH, PanelLayout, letter_width
 from maps.plotting.outlines import Outlines
-from maps.plotting.panels import PLAIN, Dots, Panel, colours, key, paint, projection
+from maps.plotting.panels import PLAIN, Dots, Panel, colours, key, paint
 from maps.plotting.scales import Scale
 
 _COLOUR_BAR = 0.62
 _KEY = 0.22
+_DPI = 300
 _STYLE = {
     "text.parse_math": False,
+    "font.family": ["Map Sans", "DejaVu Sans"],
     "font.size": 8,
     "pdf.fonttype": 42,
     "hatch.linewidth": 0.3,
@@ -48,6 +57,7 @@ class MapFigure:
     may_turn: bool = False  # Whether those columns may become rows, for larger maps.
     uncertain: str = "90% interval spans zero"
     monitors: np.ndarray | None = None  # (2, count), projected
+    cities: Sequence[City] = ()  # Named, first come first served, on a map with county lines.
 
 
 @dataclass(frozen=True)
@@ -80,7 +90,15 @@ def render(sheet: MapFigure, grid: Grid, outlines: Outlines) -> dict[str, bytes]
 def house_style() -> Iterator[None]:
     """Draw alike whatever the user's own matplotlib settings are."""
     with _STYLE_LOCK, matplotlib.style.context(["default", _STYLE]):
+        _add_fonts()
         yield
+
+
+@cache
+def _add_fonts() -> None:
+    """Map Sans is DejaVu Sans's Latin letters. Embedding the whole font is half a PDF's cost."""
+    for path in (Path(__file__).parents[1] / "data").glob("*.ttf"):
+        fontManager.addfont(path)
 
 
 def blank_chart(title: str, subtitle: str, credits: str, banner: str, height: float) -> Figure:
@@ -111,11 +129,17 @@ def _headings(banner: str, title: str, subtitle: str) -> list[_Text]:
 def as_files(figure: Figure, title: str, about: str) -> dict[str, bytes]:
     """Return a figure as `png` and `pdf`."""
     png, pdf = io.BytesIO(), io.BytesIO()
-    tags: dict[str, Any] = {"Title": title, "Description": about}
-    figure.savefig(png, format="png", dpi=300, metadata=tags, pil_kwargs={"compress_level": 3})
+    notes, canvas = PngInfo(), FigureCanvasAgg(figure)
+    notes.add_text("Title", title)
+    notes.add_text("Description", about)
+    figure.set_dpi(_DPI)
+    canvas.draw()
+    # Without the transparency that savefig keeps, it is packed a third faster.
+    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    image.save(png, "PNG", dpi=(_DPI, _DPI), pnginfo=notes, compress_level=3)
     figure.set_layout_engine("none")
     tags = {"Title": title, "Subject": about, "CreationDate": None}
-    figure.savefig(pdf, format="pdf", dpi=300, metadata=tags)
+    figure.savefig(pdf, format="pdf", dpi=_DPI, metadata=tags)
     return {"png": png.getvalue(), "pdf": pdf.getvalue()}
 
 
@@ -167,18 +191,21 @@ class _Page:
         self, sheet: MapFigure, grid: Grid, outlines: Outlines, layout: PanelLayout
     ) -> None:
         west, south, east, north = outlines.frame
+        outlines = outlines.with_counties(grid) if sheet.cities else outlines
+        outlines = outlines.coarsened(layout.width * _DPI)
         for place, index in enumerate(layout.order):
             panel, title = sheet.panels[index], layout.titles[place]
             box = self.box(*layout.corner(place), layout.width, layout.height)
-            ax = self.figure.add_axes(box, projection=projection())
+            ax = self.figure.add_axes(box)
             paint(
                 ax, grid, outlines, panel, pen=min(1, 0.35 + max(layout.width, layout.height) / 6)
             )
             if sheet.monitors is not None:
                 size = 1.3 if sheet.monitors.shape[1] > 300 else 2.5
-                ax.plot(*sheet.monitors, "o", ms=size, mew=0, c="#111111", transform=ax.transData)
+                ax.plot(*sheet.monitors, "o", ms=size, mew=0, c="#111111")
             ax.set(xlim=(west, east), ylim=(south, north))
             ax.set_axis_off()
+            label_cities(ax, sheet.cities, (east - west) / layout.width)
             ax.set_title(title, y=1, pad=2, size=layout.font_size, **PLAIN)
         self.top += layout.total
 

@@ -1,6 +1,6 @@
 """The frame and the boundary lines that go with a grid, for any way of drawing it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import geopandas as gpd
 import numpy as np
@@ -8,6 +8,7 @@ import shapely
 
 from maps.boundaries import counties, states
 from maps.grid import CELL, Grid
+from maps.region import Region
 
 _COUNTIES_BELOW_METRES = 900_000
 
@@ -31,13 +32,36 @@ class Outlines:
         wider = margin + max(0, (north - south) / 1.8 - (east - west)) / 2
         taller = margin + max(0, (east - west) / 2.6 - (north - south)) / 2
         frame = (west - wider, south - taller, east + wider, north + taller)
-        region = grid.region.geometry
         county_lines = shapely.MultiLineString()
         if span < _COUNTIES_BELOW_METRES:
-            county_lines = _edges(counties(), frame).intersection(region)
+            county_lines = _county_lines(grid.region)
         state_lines = _edges(states(), frame)
-        lines = (county_lines, state_lines, region.boundary)
+        lines = (county_lines, state_lines, grid.region.geometry.boundary)
         return cls(frame, *(shapely.simplify(line, span / 3000) for line in lines))
+
+    def with_counties(self, grid: Grid) -> "Outlines":
+        """Return the same lines with the counties', whatever the size of the map."""
+        if not self.counties.is_empty:
+            return self
+        return replace(self, counties=_county_lines(grid.region))
+
+    def coarsened(self, pixels: float) -> "Outlines":
+        """Return the lines without the detail that a map so many pixels wide cannot show."""
+        tolerance = (self.frame[2] - self.frame[0]) / pixels / 2
+        lines = (self.counties, self.states, self.region)
+        return Outlines(self.frame, *shapely.simplify(lines, tolerance, preserve_topology=False))
+
+
+def _county_lines(region: Region) -> shapely.Geometry:
+    """Return the outlines of the counties in a region. Shared edges come twice, as one stroke."""
+    shapes = counties().geometry
+    if region.states:
+        lines = shapes[counties()["state"].isin(region.states)].boundary.to_numpy()
+    else:
+        near = shapes[shapely.intersects(region.geometry, shapes.to_numpy())]
+        lines = near.boundary.intersection(region.geometry).to_numpy()
+    parts = shapely.get_parts(lines)
+    return shapely.MultiLineString(list(parts[shapely.length(parts) > 0]))
 
 
 def _edges(areas: gpd.GeoDataFrame, frame: tuple[float, float, float, float]) -> shapely.Geometry:

@@ -1,24 +1,21 @@
-"""Painting one field onto cartopy axes, with nothing but the bundled boundaries."""
+"""Painting one field onto axes, with nothing but the bundled boundaries."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
-import cartopy.crs as ccrs
 import numpy as np
 import shapely
-from cartopy.mpl.geoaxes import GeoAxes
+from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.collections import LineCollection
-from matplotlib.colors import ListedColormap, Normalize, PowerNorm, to_rgba
+from matplotlib.colors import Normalize, PowerNorm, to_rgba
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 from rasterio import features
 
 from maps.grid import Grid
-from maps.plotting.outlines import Outlines, polylines
-from maps.plotting.scales import GREY, Scale
+from maps.plotting.outlines import Outlines
+from maps.plotting.scales import GREY, MIXED, Scale
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 _HATCH: dict[str, Any] = {
@@ -31,13 +28,17 @@ _HATCH: dict[str, Any] = {
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """A field of shape (y, x), the cells that data support, and those of uncertain sign."""
+    """A field of shape (y, x), the cells that data support, and those of uncertain sign.
+
+    `mixed` cells have answers of both signs, and take one colour in place of their values.
+    """
 
     title: str
     values: np.ndarray
     scale: Scale
     supported: np.ndarray
     uncertain: np.ndarray | None = None
+    mixed: np.ndarray | None = None
 
     @property
     def shown(self) -> np.ndarray:
@@ -47,7 +48,12 @@ class Panel:
     @property
     def hatched(self) -> np.ndarray:
         """The coloured cells whose interval spans zero."""
-        return self.shown & (False if self.uncertain is None else self.uncertain)
+        return self.shown & ~self.split & (False if self.uncertain is None else self.uncertain)
+
+    @property
+    def split(self) -> np.ndarray:
+        """The coloured cells whose answers differ in sign."""
+        return self.shown & (False if self.mixed is None else self.mixed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,17 +66,6 @@ class Dots:
     places: np.ndarray
 
 
-@cache
-def projection() -> ccrs.Projection:
-    """Return EPSG:5070 as cartopy spells it, which unlike `ccrs.epsg` has room for a margin."""
-    return ccrs.AlbersEqualArea(
-        central_longitude=-96,
-        central_latitude=23,
-        standard_parallels=(29.5, 45.5),
-        globe=ccrs.Globe(ellipse="GRS80"),
-    )
-
-
 def colours(scale: Scale) -> ScalarMappable:
     """Return the map from values to colours. Counts are skewed, so they take a square root."""
     limit = scale.limit
@@ -78,10 +73,14 @@ def colours(scale: Scale) -> ScalarMappable:
     return ScalarMappable(norm, scale.colormap)
 
 
-def paint(ax: GeoAxes, grid: Grid, outlines: Outlines, panel: Panel | Dots, pen: float = 1) -> None:
-    """Draw a panel and its boundaries, with lines and dots `pen` times as thick."""
-    # In our own projection, cartopy's slow reprojection has nothing to do.
-    transform = ax.transData if ax.projection is projection() else projection()
+def paint(
+    ax: Axes, grid: Grid, outlines: Outlines, panel: Panel | Dots, pen: float = 1, crs: Any = None
+) -> None:
+    """Draw a panel and its boundaries, with lines and dots `pen` times as thick.
+
+    The axes are in metres of EPSG:5070, unless they are cartopy's and `crs` is that projection.
+    """
+    transform = ax.transData if crs is None else crs
     if isinstance(panel, Dots):
         _paint_dots(ax, panel, transform, pen)
     else:
@@ -91,36 +90,37 @@ def paint(ax: GeoAxes, grid: Grid, outlines: Outlines, panel: Panel | Dots, pen:
         (outlines.states, 0.35, "#000000b0"),
         (outlines.region, 0.55, "#111111"),
     ):
-        drawn = LineCollection(polylines(lines), linewidths=width * pen, colors=colour, zorder=2)
-        drawn.set(transform=transform, joinstyle="round")
-        ax.add_collection(drawn, autolim=False)
+        if not lines.is_empty:
+            style: dict[str, Any] = {"linewidth": width * pen, "edgecolor": colour, "fill": False}
+            ax.add_artist(
+                PathPatch(_path(lines), transform=transform, joinstyle="round", zorder=2, **style)
+            )
 
 
-def _paint_cells(ax: GeoAxes, grid: Grid, panel: Panel, transform: Any) -> None:
+def _paint_cells(ax: Axes, grid: Grid, panel: Panel, transform: Any) -> None:
     west, south, east, north = grid.bounds
-    values, scheme = np.where(panel.shown, panel.values, np.nan), colours(panel.scale)
-    greyed = grid.mask & ~panel.shown
+    pixels = colours(panel.scale).to_rgba(np.where(panel.shown, panel.values, np.nan))
+    pixels[grid.mask & ~panel.shown] = to_rgba(GREY)
+    pixels[panel.split] = to_rgba(MIXED)
     if transform is ax.transData:
         # An image, unlike a mesh, goes into a PDF as one pixel per cell.
-        pixels = scheme.to_rgba(values)
-        pixels[greyed] = to_rgba(GREY)
-        ax.imshow(pixels, extent=(west, east, south, north), origin="upper", interpolation="none")
+        image = np.rint(255 * pixels).astype("uint8")
+        ax.imshow(image, extent=(west, east, south, north), origin="upper", interpolation="none")
     else:
         edges = np.linspace(west, east, grid.x.size + 1), np.linspace(north, south, grid.y.size + 1)
-        mesh = {"transform": transform, "rasterized": True}
-        ax.pcolormesh(*edges, np.where(greyed, 1, np.nan), cmap=ListedColormap([GREY]), **mesh)
-        ax.pcolormesh(*edges, values, cmap=scheme.cmap, norm=scheme.norm, **mesh)
+        ax.pcolormesh(*edges, pixels, transform=transform, rasterized=True)
     if panel.hatched.any():
         shape = _outline(panel.hatched, grid)
         ax.add_artist(PathPatch(shape, transform=transform, linewidth=0, zorder=1.5, **_HATCH))
 
 
-def _paint_dots(ax: GeoAxes, panel: Dots, transform: Any, pen: float) -> None:
+def _paint_dots(ax: Axes, panel: Dots, transform: Any, pen: float) -> None:
     known = np.isfinite(panel.values)
-    size = (3.2 if known.sum() > 300 else 6.5) * pen
+    many = bool(known.sum() > 300)  # A PDF takes long to write so many colours as shapes.
+    size = (3.2 if many else 6.5) * pen
     faces = colours(panel.scale).to_rgba(panel.values[known])
-    edges: dict[str, Any] = {"edgecolors": "#555555", "linewidths": size / 25}
-    ax.scatter(*panel.places[:, known], s=size**2, c=faces, transform=transform, zorder=3, **edges)
+    style: dict[str, Any] = {"edgecolors": "#555555", "linewidths": size / 25, "rasterized": many}
+    ax.scatter(*panel.places[:, known], s=size**2, c=faces, transform=transform, zorder=3, **style)
 
 
 def key(grid: Grid, panels: Sequence[Panel | Dots], uncertain: str) -> list[Patch]:
@@ -128,6 +128,8 @@ def key(grid: Grid, panels: Sequence[Panel | Dots], uncertain: str) -> list[Patc
     entries, fields = [], [panel for panel in panels if isinstance(panel, Panel)]
     if any((grid.mask & ~panel.shown).any() for panel in fields):
         entries.append(Patch(facecolor=GREY, label="Not supported by the data"))
+    if any(panel.split.any() for panel in fields):
+        entries.append(Patch(facecolor=MIXED, label="Direction depends on humidity"))
     if any(panel.hatched.any() for panel in fields):
         entries.append(Patch(linewidth=0.3, label=uncertain, **_HATCH))
     return entries
@@ -136,5 +138,10 @@ def key(grid: Grid, panels: Sequence[Panel | Dots], uncertain: str) -> list[Patc
 def _outline(cells: np.ndarray, grid: Grid) -> Path:
     patches = features.shapes(cells.astype("uint8"), mask=cells, transform=grid.transform)
     polygons = [shapely.geometry.polygon.orient(shapely.geometry.shape(p)) for p, _ in patches]
-    rings = shapely.get_rings(polygons)
-    return Path.make_compound_path(*(Path(np.asarray(ring.coords), closed=True) for ring in rings))
+    return _path(shapely.get_rings(polygons))
+
+
+def _path(lines: shapely.Geometry | np.ndarray) -> Path:
+    """Return lines as one path, which is drawn many times faster than a collection of them."""
+    vertices, line = shapely.get_coordinates(shapely.get_parts(lines), return_index=True)
+    return Path(vertices, np.where(np.diff(line, prepend=-1), Path.MOVETO, Path.LINETO))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 GREY = "#bdbdbd"
+MIXED = "#f1e39a"
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,17 +11,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from maps import project
+from maps.boundaries import CITIES_CREDIT
 from maps.plotting.figure import MapFigure, render
+from maps.plotting.labels import City
 from maps.plotting.outlines import Outlines
 from maps.plotting.panels import Dots, Panel
 from maps.plotting.scales import Scale
+from ozone.present.finding import opening, places
+from ozone.present.finding.whole import ASSUMPTIONS
 from ozone.present.view import OVERALL, SLOPES, View, capitalised, level_name, model_name
+from ozone.response.signs import shared_sign
 from ozone.run_folder.saved_run import SavedRun
 
 if TYPE_CHECKING:
     from distributed import Client
 
 _DELTAS_PER_SHEET = 4
+_CITIES_TRIED = 300
 
 
 def write_figures(study: SavedRun, folder: str | Path) -> None:
@@ -32,7 +39,7 @@ def write_figures(study: SavedRun, folder: str | Path) -> None:
 @contextmanager
 def drawing_figures(study: SavedRun, folder: str | Path, client: "Client | None") -> Iterator[None]:
     """Let a client's workers draw during the block, and write the figures when it ends."""
-    view, maps = View(study), Path(folder) / "maps"
+    view, maps = View(study, Path(folder)), Path(folder) / "maps"
     maps.mkdir(parents=True, exist_ok=True)
     draw = partial(render, grid=view.grid, outlines=Outlines.around(view.grid))
     named = dict(sheets(view))
@@ -51,12 +58,16 @@ def sheets(view: View) -> Iterator[tuple[str, MapFigure]]:
     pages = np.array_split(view.deltas, math.ceil(len(view.deltas) / _DELTAS_PER_SHEET))
     for page, deltas in enumerate(pages, start=1):
         yield "levels" if page == 1 else f"levels-{page}", _levels(view, deltas.tolist())
+    yield "briefing", _briefing(view)
+    if view.has_humidity:
+        yield "scenarios", _scenarios(view)
+        yield "robust", _robust(view)
     yield "models", _models(view)
     yield "months", _months(view)
     yield "response", _response(view)
     if view.has_intervals:
         yield "intervals", _intervals(view)
-    if "daytime" in view.response:
+    if "daytime" in view.response and view.has_lows:
         yield "day-night", _day_night(view)
     if view.has_exceedances:
         yield "exceedances", _exceedances(view)
@@ -94,7 +105,65 @@ def _sheet(
 
 
 def _headline(view: View) -> str:
-    return f"SiLU ResNet, quantile {level_name(view.quantile)}."
+    return f"SiLU ResNet, quantile {level_name(view.quantile)}.{_alone(view)}"
+
+
+def _alone(view: View) -> str:
+    others = " The scenarios figure has other assumptions about humidity." * view.has_humidity
+    return f" Temperatures alone.{others}"
+
+
+def _answer_panel(view: View, title: str, name: str) -> Panel:
+    spans = (view.answer(name, "lower") <= 0) & (view.answer(name, "upper") >= 0)
+    return Panel(title, view.answer(name), view.scale, view.supported(), spans)
+
+
+def _agreed_panel(view: View) -> Panel:
+    """Return the answer nearest to zero, where all share a sign, on a scale of its own."""
+    panels = [_answer_panel(view, "", name) for name in view.answers]
+    sign = shared_sign([panel.values for panel in panels])
+    least = sign * np.abs([panel.values for panel in panels]).min(axis=0)
+    label = view.scale.label + ": the smallest of three answers" * view.has_humidity
+    scale = Scale.fitting(label, np.concatenate([panel.values[panel.shown] for panel in panels]))
+    spans = np.any([panel.hatched for panel in panels], axis=0)
+    mixed = (sign == 0) & view.has_humidity & (view.delta != 0)
+    return Panel("", least, scale, view.supported(), spans, mixed)
+
+
+def _briefing(view: View) -> MapFigure:
+    towns = view.cities.head(_CITIES_TRIED)
+    sheet = _sheet(
+        view,
+        opening.title(view),
+        f"{opening.sureness(view)} {places.where(view)}".strip(),
+        [_agreed_panel(view)],
+        opening.headline(view),
+        uncertain="Could be chance",
+        cities=[City(*town) for town in towns[["name", "x", "y"]].itertuples(index=False)],
+    )
+    credits = f"Weather of {view.when()}. {sheet.credits} {CITIES_CREDIT}."
+    banner = f"{view.banner} {opening.lost_to_climatology(view)}".strip()
+    return replace(sheet, credits=credits, banner=banner)
+
+
+def _scenarios(view: View) -> MapFigure:
+    panels = [_answer_panel(view, capitalised(label), name) for name, label in view.answers.items()]
+    meanings = (
+        f"({letter}) {ASSUMPTIONS[name]}" for letter, name in zip("abc", view.answers, strict=False)
+    )
+    details = f"Quantile {level_name(view.quantile)}. In {'; in '.join(meanings)}."
+    title = f"Change in {view.label} with {view.scenario()}, by what humidity does"
+    return _sheet(view, title, details, panels, columns=3)
+
+
+def _robust(view: View) -> MapFigure:
+    return _sheet(
+        view,
+        f"Where all three assumptions about humidity agree, with {view.scenario()}",
+        f"Quantile {level_name(view.quantile)}. {places.where(view)} {places.beyond_chance(view)}",
+        [_agreed_panel(view)],
+        uncertain="A 90% interval spans zero",
+    )
 
 
 def _response(view: View) -> MapFigure:
@@ -120,7 +189,7 @@ def _levels(view: View, deltas: list[float]) -> MapFigure:
     return _sheet(
         view,
         f"Change in {view.label} by quantile and temperature shift",
-        "SiLU ResNet. A high quantile is a day that is high for its temperature.",
+        f"SiLU ResNet. A high quantile is a day that is high for its temperature.{_alone(view)}",
         panels,
         columns=len(deltas) if is_table else None,
     )
@@ -202,12 +271,13 @@ def _exceedances(view: View) -> MapFigure:
     difference = Scale.fitting("Change in days a season", change[supported])
     spans = view.spans_zero("exceedance_lower", "exceedance_upper")
     panels = [
-        Panel("At the season's own temperatures", days, count, supported),
+        Panel("Without warming", days, count, supported),
         Panel(f"Change with {view.scenario()}", change, difference, supported, spans),
     ]
     title = f"Days with {view.label} above {view.standard}"
-    details = "SiLU ResNet. Model estimates, not a finding on attainment."
-    return _sheet(view, title, details, panels, columns=2)
+    about = f"{capitalised(view.measure)} in {view.region}, in the weather of {view.weather_years}."
+    details = "SiLU ResNet, temperatures alone. Model estimates, not a finding on attainment."
+    return _sheet(view, title, details, panels, about, columns=2)
 
 
 def _slopes(view: View) -> MapFigure:
@@ -240,7 +310,8 @@ def _warming(view: View) -> MapFigure:
     panels = [
         Panel(title, means.sel(temperature=name).to_numpy(), scale, view.grid.mask)
         for name, title in {"tmmx": "Daily highs", "tmmn": "Nightly lows"}.items()
+        if name in means["temperature"] and (name == "tmmx" or view.has_lows)
     ]
     about = f"As read onto the grid for {view.region}, before any multiplier."
     details = "Mean over the months of the season."
-    return _sheet(view, "The given warming pattern", details, panels, about, columns=2)
+    return _sheet(view, "The given warming pattern", details, panels, about, columns=len(panels))

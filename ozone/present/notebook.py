@@ -1,16 +1,29 @@
 """One map on a user's own axes."""
 
 import textwrap
+from functools import cache
 
+import cartopy.crs as ccrs
 import matplotlib.pyplot as plt
 from cartopy.mpl.geoaxes import GeoAxes
 
 from maps.plotting.outlines import Outlines
-from maps.plotting.panels import PLAIN, colours, key, paint, projection
+from maps.plotting.panels import PLAIN, colours, key, paint
 from ozone.errors import SettingsError
 from ozone.present.figures import change_panel
 from ozone.present.view import MAIN_MODEL, OVERALL, View, level_name, model_name
 from ozone.run_folder.saved_run import SavedRun
+
+
+@cache
+def projection() -> ccrs.Projection:
+    """Return EPSG:5070 as cartopy spells it, which unlike `ccrs.epsg` has room for a margin."""
+    return ccrs.AlbersEqualArea(
+        central_longitude=-96,
+        central_latitude=23,
+        standard_parallels=(29.5, 45.5),
+        globe=ccrs.Globe(ellipse="GRS80"),
+    )
 
 
 def draw(
@@ -39,7 +52,9 @@ def draw(
         west, south, east, north = outlines.frame
         ax.set_extent((west, east, south, north), projection())
     extent = ax.get_xlim(), ax.get_ylim()
-    paint(ax, view.grid, outlines, panel)
+    # In our own projection, cartopy's slow reprojection has nothing to do.
+    crs = None if ax.projection is projection() else projection()
+    paint(ax, view.grid, outlines, panel, crs=crs)
     ax.set(xlim=extent[0], ylim=extent[1])
     bar = ax.figure.colorbar(
         colours(view.scale), ax=ax, location="bottom", extend="both", shrink=0.6, pad=0.1

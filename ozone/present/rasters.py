@@ -9,12 +9,12 @@ from maps.geotiff import write_geotiff
 from ozone.present.view import View
 from ozone.run_folder.saved_run import SavedRun
 
-_BAND_DIMS = ("period", "month")
+_BAND_DIMS = ("period", "month", "year")
 _PREFIXES = {"quantile": "q", "delta": "delta"}
 
 
 def write_rasters(study: SavedRun, folder: str | Path) -> None:
-    """Write `rasters/*.tif` into `folder`: a file per variable and case, a band per period."""
+    """Write `rasters/*.tif`: a file per variable and case, with a band per period or year."""
     view, rasters = View(study), Path(folder) / "rasters"
     rasters.mkdir(parents=True, exist_ok=True)
     for name, variable in view.response.data_vars.items():

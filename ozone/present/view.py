@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,20 @@ import pandas as pd
 import xarray as xr
 
 from data_pipeline import Season
-from maps.boundaries import CREDIT
+from data_pipeline.covariates import LOW
+from maps.boundaries import CREDIT, cities
 from maps.plotting.scales import Scale
+from ozone.analyses.regions import latest
 from ozone.errors import SettingsError
 from ozone.model.recipes import MAIN_MODEL
 from ozone.model.target import OVERALL
+from ozone.present.privacy import public
+from ozone.response.scenarios import TEMPERATURE_ONLY
 from ozone.run_folder.saved_run import SavedRun
+from ozone.run_folder.tables import read_csv
 
 CASE = ("model", "quantile", "delta", "period")
+BOUNDS = ("change", "lower", "upper")
 SYNTHETIC = "SYNTHETIC DATA: a demonstration from made-up inputs, not a finding."
 SLOPES = {
     "conventional": "Conventional, observed",
@@ -24,6 +31,8 @@ SLOPES = {
     "network_tmmx": "Highs shifted",
     "network_both": "Both shifted",
 }
+PAPER = TEMPERATURE_ONLY.name
+_SHORELINE_KM = 5  # Outlines are simplified.
 _MODEL_NAMES = {
     "silu-resnet": "SiLU ResNet",
     "relu-fnn": "ReLU FNN",
@@ -33,14 +42,20 @@ _MODEL_NAMES = {
 
 
 class View:
-    """A study, with the choices that keep its tables, figures and report in agreement."""
+    """A study, with the choices that keep its tables, figures and report in agreement.
 
-    def __init__(self, study: SavedRun) -> None:
+    Regional tables are those in `folder`, if they were just written there, or else the study's.
+    """
+
+    def __init__(self, study: SavedRun, folder: Path | None = None) -> None:
         self.study = study
+        self.regions_from = latest(study, folder or study.path)
+        self._tables: dict[str, pd.DataFrame | None] = {}
         self.record = study.record
         self.response, self.grid, self.filled = study.response, study.grid, study.filled
         self.monitors = study.monitors[["site", "lat", "lon"]]
-        self.own_monitors = self.monitors[study.monitors["inside"]]
+        self.own_monitors = study.monitors[study.monitors["inside"]]
+        self.answers = {scenario.name: scenario.label for scenario in study.scenarios}
         self.pollutant: dict[str, Any] = study.record["pollutant"]
         self.unit: str = self.pollutant["unit"]
         self.models, self.quantiles, self.deltas, self.periods = (
@@ -50,18 +65,47 @@ class View:
         self.quantile: float = min(self.quantiles, key=lambda level: abs(level - 0.5))
         self.delta: float = min(self.deltas, key=lambda delta: (delta == 0, abs(delta - 1), -delta))
 
+    def table(self, name: str) -> pd.DataFrame | None:
+        """Return a table of the run, read only once, or None if the run has none of that name."""
+        if name not in self._tables:
+            folder = self.regions_from if name.startswith("regions/") else self.study.path
+            path = folder / f"{name}.csv"
+            self._tables[name] = read_csv(path) if path.is_file() else None
+        return self._tables[name]
+
+    def needed(self, name: str) -> pd.DataFrame:
+        """Return a table that every run has."""
+        table = self.table(name)
+        return self.study.table(name) if table is None else table
+
+    @cached_property
+    def cities(self) -> pd.DataFrame:
+        """The region's cities and towns, largest first."""
+        region, towns = self.grid.region, cities()
+        if region.states:
+            return towns[towns["state"].isin(region.states)]
+        return towns[region.contains(towns["lat"], towns["lon"], _SHORELINE_KM)]
+
     @cached_property
     def slopes(self) -> pd.DataFrame:
         """`slopes.csv` for the region's monitors, with their places."""
         slopes = self.study.table("slopes").dropna(subset="conventional")
         halves = slopes["half"].map(lambda half: "–".join(dict.fromkeys(half.split("-"))))
-        return slopes.assign(half=halves).merge(self.own_monitors, on="site")
+        return slopes.assign(half=halves).merge(self.own_monitors[["site", "lat", "lon"]])
 
-    @property
+    @cached_property
     def has_intervals(self) -> bool:
         return "lower" in self.response and bool(self.response["lower"].notnull().any())
 
     @property
+    def has_humidity(self) -> bool:
+        return len(self.answers) > 1
+
+    @property
+    def has_lows(self) -> bool:
+        return LOW in self.record.get("variables", [LOW])
+
+    @cached_property
     def has_exceedances(self) -> bool:
         days = self.response.get("exceedance_days")
         return days is not None and bool(days.notnull().any())
@@ -90,6 +134,12 @@ class View:
             return np.full(self.grid.mask.shape, np.nan)
         return select(self.response[name], self.case(**chosen)).transpose("y", "x").to_numpy()
 
+    def answer(self, scenario: str, name: str = "change", **chosen: Any) -> np.ndarray:
+        """Return `change`, `lower` or `upper` under one of the `answers`."""
+        if scenario == PAPER:
+            return self.field(name, **chosen)
+        return self.field(f"scenario_{name}", scenario=scenario, **chosen)
+
     def supported(self, delta: float | None = None) -> np.ndarray:
         chosen = {} if delta is None else {"delta": delta}
         return self.filled & (self.field("supported", **chosen) == 1)
@@ -100,10 +150,13 @@ class View:
     @cached_property
     def scale(self) -> Scale:
         """The one colour scale of the response, for every model, level, Δ and period."""
-        change = self.response["change"].sel(model=MAIN_MODEL)
-        shown = change.where(self.response["supported"] == 1)
-        values = shown if shown.notnull().any() else change
-        return Scale.fitting(f"Change in {self.label} ({self.unit})", values.to_numpy())
+        changes = [self.response["change"].sel(model=MAIN_MODEL)]
+        changes += [self.response["scenario_change"]] if self.has_humidity else []
+        supported = self.response["supported"] == 1
+        values = [change.where(supported) if supported.any() else change for change in changes]
+        return Scale.fitting(
+            f"Change in {self.label} ({self.unit})", np.concatenate(values, axis=None)
+        )
 
     @property
     def label(self) -> str:
@@ -127,7 +180,7 @@ class View:
     @property
     def sources(self) -> list[str]:
         """Where the monitors' values and the weather came from, as sentences."""
-        return [line.rstrip(".") + "." for line in self.record["credits"]]
+        return [public(line).rstrip(".") + "." for line in self.record["credits"]]
 
     @property
     def credits(self) -> list[str]:
@@ -140,6 +193,12 @@ class View:
     @property
     def train_years(self) -> str:
         return year_runs(self.record["settings"]["train_years"])
+
+    @property
+    def weather_years(self) -> str:
+        """The years over whose weather the days above the standard are averaged."""
+        years = self.response.coords.get("year")
+        return year_runs([self.record["settings"]["year"]] if years is None else years.data)
 
     def when(self, period: str = OVERALL) -> str:
         """Return a period in words, with the year whose temperatures were warmed."""
@@ -186,6 +245,17 @@ def level_name(level: float) -> str:
     ('0.50', '0.975')
     """
     return f"{level:g}".ljust(4, "0")
+
+
+def day_name(level: float) -> str:
+    """Return a level for readers who do not know quantiles.
+
+    >>> day_name(0.5), day_name(0.87), day_name(0.025)
+    ('typical day', 'high day (87%)', 'low day (2.5%)')
+    """
+    if level == 0.5:
+        return "typical day"
+    return f"{'high' if level > 0.5 else 'low'} day ({100 * level:g}%)"
 
 
 def capitalised(text: str) -> str:

@@ -3,9 +3,12 @@ import socket
 import geopandas as gpd
 import pytest
 import shapely
+from PIL import Image
 
+from maps import boundaries
 from ozone.analyses.regions import write_regions
-from ozone.present.report.page import write_report
+from ozone.present.redraw import add_analysis
+from ozone.present.sections import Section, TextTable
 from tests.present.fake_run import HOSTILE, FakeRun
 
 
@@ -20,10 +23,28 @@ def hostile_polygons(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def study(tmp_path_factory, hostile_polygons):
-    """A run over Ohio and Indiana, with its regional tables and its report."""
+    """A run over Ohio and Indiana, with its regional tables."""
     study = FakeRun().write(tmp_path_factory.mktemp("run"))
     write_regions(study, study.path, hostile_polygons)
-    write_report(study, study.path)
+    return study
+
+
+@pytest.fixture(scope="session")
+def full(tmp_path_factory, hostile_polygons):
+    """The same with humidity, 1,000 people in each county, an analysis, and its report."""
+    study = FakeRun(humidity=True).write(tmp_path_factory.mktemp("full"))
+    people = tmp_path_factory.mktemp("weights") / "people.csv"
+    counties = boundaries.counties().query("state in ('OH', 'IN')").index
+    people.write_text("fips,population\n" + "".join(f"{code},1000\n" for code in counties))
+    write_regions(study, study.path, hostile_polygons, people)
+
+    def write(_, folder):
+        Image.new("RGB", (30, 20), "teal").save(folder / "chart.png")
+        rows = [[HOSTILE[1], "−1.50", "1,200"], ['Say "@x", twice', "+0.25", "-2+3"]]
+        table = TextTable("Planted", ["Name", "Change", "Count"], rows)
+        return Section("An analysis", [HOSTILE[0]], [table], {"chart.png": "A teal box"})
+
+    add_analysis(study.path, "planted", write)
     return study
 
 

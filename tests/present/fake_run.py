@@ -10,10 +10,14 @@ import xarray as xr
 
 import ozone
 from maps import Grid, Region
+from ozone.analyses import peaks
+from ozone.data.homes import monitor_homes
 from ozone.response.intervals import half_width
 from ozone.run_folder.tables import write_csv
 
 MODELS = ["silu-resnet", "relu-fnn"]
+SCENARIOS = ["fixed-vapour", "fixed-relative-humidity"]
+PEAK_CHANGES = {"temperature-only": 2.0, "fixed-vapour": 4.0, "fixed-relative-humidity": -1.0}
 HOSTILE = ["<script>alert(1)</script>", "=1+1", r"$\frac{$"]
 
 
@@ -30,12 +34,16 @@ class FakeRun:
     size: float = 1.0
     synthetic: bool = True
     pattern: bool = False
+    humidity: bool = False
+    released: bool = False  # Whether it lacks what the first release did not write.
 
     def write(self, folder: Path) -> ozone.Study:
         folder.mkdir(parents=True, exist_ok=True)
         grid = Grid.covering(Region.parse(self.region))
-        self._response(grid, folder).to_netcdf(folder / "response.nc")
-        for name, table in self._tables(grid).items():
+        response = self._response(grid, folder)
+        response.to_netcdf(folder / "response.nc")
+        tables = self._tables(grid) | self._monitor_tables(grid, response)
+        for name, table in tables.items():
             write_csv(table, folder / f"{name}.csv")
         (folder / "run.json").write_text(json.dumps(self._record(grid)), encoding="utf-8")
         return ozone.load(folder)
@@ -51,12 +59,15 @@ class FakeRun:
         period = xr.DataArray(np.linspace(1.4, 1, len(periods)), {"period": periods})
         change = (model * (0.5 + data["quantile"]) * data.delta * period * wave).astype("float32")
         main, days = change.sel(model=MODELS[0], drop=True), data.delta * wave / self.size
+        offset = self.size * data.delta * xr.DataArray([0.05, -0.5], {"scenario": SCENARIOS})
         half = days_half = np.nan
         if self.refits:
             # Refits tilt east against west, so their errors cancel in a regional mean.
             tilt = xr.DataArray(np.linspace(-0.1, 0.1, self.refits), dims="refit")
             error = tilt * data.delta * (0.1 + np.cos(data.lon * 1.5))
             refits = {"change": main + self.size * error, "exceedance_change": days + error}
+            if self.humidity:
+                refits["scenario_change"] = refits["change"] + offset
             xr.Dataset(refits).transpose("refit", ...).astype("float32").to_netcdf(
                 folder / "refits.nc"
             )
@@ -66,6 +77,21 @@ class FakeRun:
         if self.pattern:
             parts = xr.DataArray([2.0, 3.0], {"temperature": ["tmmx", "tmmn"]})
             data["warming"] = (parts + 0 * wave).expand_dims(month=list(self.months), axis=1)
+        if self.humidity:
+            humid, around = (
+                (offset + main).transpose("scenario", "quantile", ...).astype("float32"),
+                self.size * days_half,
+            )
+            signs = np.sign(main) + np.sign(humid).sum("scenario")
+            data = data.assign(
+                scenario_change=humid,
+                scenario_lower=(humid - around).astype("float32"),
+                scenario_upper=(humid + around).astype("float32"),
+                robust_sign=np.trunc(signs / 3),
+            )
+        if not self.released:
+            years = xr.DataArray([0.5, 0.75, 1.0, 1.75], {"year": [2011, 2012, 2013, 2014]})
+            data["exceedance_change_by_year"] = years * days
         return data.assign(
             change=change.assign_attrs(units=self.unit, grid_mapping="crs"),
             lower=(change - half).astype("float32"),
@@ -85,27 +111,19 @@ class FakeRun:
     def _tables(self, grid: Grid) -> dict[str, pd.DataFrame]:
         periods, metrics = [*self.months, "Overall"], ["SR", "EVF"]
         levels = [*map(str, self.quantiles), "all"]
-        lat, lon = grid.lat[grid.mask][::40], grid.lon[grid.mask][::40]
-        codes = [f"{number:09d}" for number in range(len(lat))]
+        codes = _sites(grid)["site"]
         curves = _product(
-            name=HOSTILE, kind=["observed", *MODELS], quantile=self.quantiles, tmmx=range(15, 35)
+            site=codes[:3], kind=["observed", *MODELS], quantile=self.quantiles, tmmx=range(15, 35)
         )
         return {
-            "sites": pd.DataFrame({"site": codes, "name": "A monitor", "lat": lat, "lon": lon}),
-            "exceedances": _product(site=codes, delta=self.deltas).assign(
-                name=HOSTILE[1],
-                days=2.0,
-                days_change=lambda rows: rows["delta"],
-                year=2013,
-                fourth_highest=lambda rows: 60 + rows["site"].astype(int),
-                fourth_highest_mean=lambda rows: rows["fourth_highest"] + 0.5,
-                fourth_highest_change=lambda rows: 2 * rows["delta"],
-                note="non-regulatory",
-            ),
             "slopes": _product(
                 site=codes, name=["A monitor"], half=["2011-2012", "2013-2013"]
             ).assign(
-                conventional=1.5, network_conventional=1.4, network_tmmx=2.0, network_both=-0.5
+                days=100,
+                conventional=1.5,
+                network_conventional=1.4,
+                network_tmmx=2.0,
+                network_both=-0.5,
             ),
             "diagnostics": _product(
                 period=periods, model=MODELS, metric=metrics, value=[0.0625], sd=[0.002]
@@ -121,9 +139,69 @@ class FakeRun:
                 value=[0.375],
             ),
             "curves": curves.assign(
-                site=curves["name"], value=curves["tmmx"] * (1 + curves["quantile"])
+                name=curves["site"].map(dict(zip(codes, HOSTILE, strict=False))),
+                value=curves["tmmx"] * (1 + curves["quantile"]),
             ),
         }
+
+    def _monitor_tables(self, grid: Grid, response: xr.Dataset) -> dict[str, pd.DataFrame]:
+        """Each monitor has its cell's values. Its peaks are 66 ppb and its number, up to 73."""
+        sites, cells = _sites(grid), np.flatnonzero(grid.mask)[::40]
+        row, column = np.unravel_index(cells, grid.mask.shape)
+        at = response.isel(y=xr.DataArray(row, dims="site"), x=xr.DataArray(column, dims="site"))
+        at = at.reset_coords(drop=True).assign_coords(site=sites["site"].to_numpy())
+
+        def table(**columns):
+            frame = at[list(columns.values())].to_dataframe().set_axis(list(columns), axis=1)
+            return sites.merge(frame.reset_index())
+
+        bounds = ("change", "lower", "upper")
+        days = table(days="exceedance_days", **{f"days_{it}": f"exceedance_{it}" for it in bounds})
+        number = days["site"].astype(int)
+        tables = {
+            "sites": table(**{name: name for name in bounds}),
+            "exceedances": days.assign(
+                year=2013,
+                days_reported=np.where(number == 1, 21, 150),
+                fourth_highest=66 + number % 8,
+                fourth_highest_change=2 * days["delta"],
+            ),
+        }
+        if self.humidity:
+            tables["sites-scenarios"] = table(**{name: f"scenario_{name}" for name in bounds})
+        if self.released:
+            return tables
+        tables["exceedances"] = tables["exceedances"].assign(
+            completeness=np.where(number == 1, 0.1, 1),
+            fourth_highest=lambda rows: rows["fourth_highest"].where(number != 1),
+        )
+        return tables | self._design_values(monitor_homes(sites, grid.region))
+
+    def _design_values(self, sites: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        """Monitor 1 has too few days for a valid value."""
+        number = sites["site"].astype(int)
+        values = sites[["site"]].assign(
+            last_year=2013,
+            design_value=66.0 + number % 8,
+            valid=number != 1,
+            mean=66.0 + number % 8,
+        )
+        names = list(PEAK_CHANGES)[: 3 if self.humidity else 1]
+        slope = xr.DataArray([PEAK_CHANGES[name] for name in names], {"scenario": names})
+        slope = slope.expand_dims(place=len(sites), axis=1)
+        change = xr.DataArray(list(self.deltas), {"delta": list(self.deltas)}) * slope
+        searched = xr.DataArray(list(peaks.SEARCHED_DELTAS), dims="searched_delta") * slope
+        changes = xr.Dataset(
+            {
+                "change": change,
+                "lower": change - 0.5,
+                "upper": change + 0.5,
+                "searched": searched.transpose("scenario", ...),
+                "season_value": ("place", values["mean"].to_numpy()),
+            }
+        )
+        table = peaks.design_value_table(values, sites, changes, 70.0)
+        return {"design_values": table, "design_values_counties": peaks.county_table(table, 70.0)}
 
     def _record(self, grid: Grid) -> dict:
         return {
@@ -156,6 +234,13 @@ class FakeRun:
             "exceedances_outside_season": 0.125,
             "warnings": [],
         }
+
+
+def _sites(grid: Grid) -> pd.DataFrame:
+    lat, lon = grid.lat[grid.mask][::40], grid.lon[grid.mask][::40]
+    codes = [f"{number:09d}" for number in range(len(lat))]
+    names = [*HOSTILE, *(f"Monitor {number}" for number in range(3, len(lat)))][: len(lat)]
+    return pd.DataFrame({"site": codes, "name": names, "lat": lat, "lon": lon})
 
 
 def _product(**columns) -> pd.DataFrame:

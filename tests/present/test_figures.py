@@ -7,18 +7,21 @@ from matplotlib import colormaps
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
-from matplotlib.patches import PathPatch
 from matplotlib.text import Text
 
+from maps import Grid, Region, boundaries
 from maps.plotting.figure import compose
 from maps.plotting.outlines import Outlines
-from maps.plotting.panels import projection
-from maps.plotting.scales import GREY
+from maps.plotting.scales import GREY, MIXED
+from ozone.analyses.regions import write_regions
 from ozone.errors import SettingsError
 from ozone.present.figures import sheets
+from ozone.present.finding import opening
+from ozone.present.notebook import projection
 from ozone.present.view import SYNTHETIC, View
-from tests.present.fake_run import HOSTILE, FakeRun
+from tests.present.fake_run import HOSTILE, SCENARIOS, FakeRun
 
+HEADLINE = {"quantile": 0.5, "delta": 1.0, "period": "Overall"}
 pytestmark = pytest.mark.usefixtures("offline")
 
 
@@ -31,24 +34,87 @@ def own_axes(crs):
     return Figure(figsize=(8, 8)).add_subplot(projection=crs)
 
 
-def check_colours(study, ax, **case):
-    """Compare the pixels at cells' centres with the colours that `response.nc` calls for."""
+def painted(ax, cells):
+    """Return the colour of the pixel at each cell's centre."""
     canvas = FigureCanvasAgg(ax.figure)
-    for artist in [*ax.lines, *ax.patches, *(it for it in ax.collections if it.get_zorder() > 1)]:
+    for artist in [*ax.lines, *ax.patches, *ax.texts]:
         artist.set_visible(False)
     if ax.get_legend():
         ax.get_legend().remove()
     canvas.draw()
     pixels = np.asarray(canvas.buffer_rgba())[::-1, :, :3] / 255
-    cells = study.response.sel(model="silu-resnet", **case).to_dataframe().query("mask == 1")
-    places = ax.projection.transform_points(
-        ccrs.Geodetic(), cells["lon"].values, cells["lat"].values
-    )
+    crs = getattr(ax, "projection", projection())
+    places = crs.transform_points(ccrs.Geodetic(), cells["lon"].values, cells["lat"].values)
     column, row = ax.transData.transform(places[:, :2]).astype(int).T
-    expected = colormaps["RdBu_r"](0.5 + cells["change"] / View(study).scale.limit / 2)[:, :3]
+    return pixels[row, column]
+
+
+def cells_of(study, names, **case):
+    return study.response.sel(case)[[*names, "supported", "mask"]].to_dataframe().query("mask == 1")
+
+
+def check_colours(study, ax, name="change", **case):
+    """Compare the pixels at cells' centres with the colours that `response.nc` calls for."""
+    cells = cells_of(study, [name], model="silu-resnet", **case)
+    expected = colormaps["RdBu_r"](0.5 + cells[name] / View(study).scale.limit / 2)[:, :3]
     expected[cells["supported"] == 0] = to_rgb(GREY)
     assert 0 < cells["supported"].mean() < 1
-    np.testing.assert_allclose(pixels[row, column], expected, atol=0.02)
+    np.testing.assert_allclose(painted(ax, cells), expected, atol=0.02)
+
+
+def with_regions(run, folder):
+    study = run.write(folder)
+    write_regions(study, folder)
+    return study
+
+
+def test_the_three_panels_are_the_three_answers(full):
+    panels = [ax for ax in composed(full, "scenarios").axes if ax.get_title()]
+    assert [ax.get_title()[4:] for ax in panels] == [
+        "Temperatures alone",
+        "Water vapour held",
+        "Relative humidity held",
+    ]
+    check_colours(full, panels[0], **HEADLINE)
+    check_colours(full, panels[2], "scenario_change", scenario=SCENARIOS[1], **HEADLINE)
+
+
+@pytest.mark.parametrize(("name", "sign"), [("robust", -1), ("briefing", 1)])
+def test_red_and_blue_are_only_where_the_sign_is_robust(name, sign, tmp_path):
+    study = with_regions(FakeRun(("Ohio",), size=sign, humidity=True), tmp_path)
+    cells = cells_of(study, ["robust_sign"], **HEADLINE).query("supported")
+    colours = painted(composed(study, name).axes[0], cells)
+    is_mixed = np.isclose(colours, to_rgb(MIXED), atol=0.01).all(axis=1)
+    assert np.array_equal(is_mixed, cells["robust_sign"] == 0)
+    leaning = np.sign(colours[:, 0] - colours[:, 2])[~is_mixed]
+    assert (leaning == cells["robust_sign"][~is_mixed]).mean() > 0.95  # The rest are near white.
+    assert set(cells["robust_sign"]) == {0, sign}
+
+
+def test_the_briefing_states_the_finding_over_cities_and_counties(full):
+    figure = composed(full, "briefing")
+    words = " ".join(text.get_text() for text in figure.texts).replace("\n", " ")
+    assert opening.title(View(full)) in words
+    assert "GeoNames" in words
+    names = {text.get_text() for text in figure.axes[0].texts}
+    assert {"Columbus", "Indianapolis", "Cleveland"} <= names
+    assert "Chicago" not in names
+
+
+def test_a_national_briefing_has_county_lines_too():
+    grid = Grid.covering(Region.conus())
+    outlines = Outlines.around(grid)
+    assert outlines.counties.is_empty
+    franklin = boundaries.counties().geometry["39049"].boundary
+    assert outlines.with_counties(grid).counties.distance(franklin.centroid) < 25_000
+
+
+def test_a_run_with_no_daily_lows_has_no_figure_of_them(tmp_path):
+    study = with_regions(FakeRun(("Delaware",), pattern=True), tmp_path)
+    study.record["variables"] = ["tmmx"]
+    drawn = dict(sheets(View(study)))
+    assert "day-night" not in drawn
+    assert [panel.title for panel in drawn["warming"].panels] == ["Daily highs"]
 
 
 def test_each_panel_shows_the_case_that_its_title_names(study):
@@ -58,9 +124,7 @@ def test_each_panel_shows_the_case_that_its_title_names(study):
 
 
 def test_exactly_the_supported_cells_whose_interval_spans_zero_are_hatched(study):
-    (hatching,) = [
-        it for it in composed(study, "response").axes[0].patches if isinstance(it, PathPatch)
-    ]
+    (hatching,) = [it for it in composed(study, "response").axes[0].patches if it.get_hatch()]
     cells = study.response.sel(model="silu-resnet", quantile=0.5, delta=1.0, period="Overall")
     spans = (cells["lower"] <= 0) & (cells["upper"] >= 0) & (cells["supported"] == 1)
     area = shapely.build_area(shapely.MultiLineString(hatching.get_path().to_polygons()))
@@ -94,14 +158,16 @@ def test_every_figure_carries_the_credits(study):
 
 
 def test_a_real_run_has_no_synthetic_label_and_one_without_refits_no_intervals(tmp_path):
-    drawn = dict(sheets(View(FakeRun(refits=0, synthetic=False).write(tmp_path))))
+    drawn = dict(
+        sheets(View(with_regions(FakeRun(("Delaware",), refits=0, synthetic=False), tmp_path)))
+    )
     assert {sheet.banner for sheet in drawn.values()} == {""}
     assert "intervals" not in drawn
     assert not drawn["response"].panels[0].hatched.any()
 
 
 def test_many_shifts_run_over_several_figures(tmp_path):
-    study = FakeRun(quantiles=(0.5,), deltas=(-1.0, 0.0, 1.0, 2.0, 3.0, 4.0)).write(tmp_path)
+    study = with_regions(FakeRun(("Delaware",), (0.5,), (-1.0, 0.0, 1.0, 2.0, 3.0, 4.0)), tmp_path)
     panels = [p for name, sheet in sheets(View(study)) if "levels" in name for p in sheet.panels]
     assert [panel.title.split()[-2] for panel in panels] == ["−1", "+0", "+1", "+2", "+3", "+4"]
 
@@ -110,7 +176,7 @@ def test_many_shifts_run_over_several_figures(tmp_path):
 def test_a_regions_name_stays_text(name, tmp_path):
     path = tmp_path / f"{name}.geojson"
     gpd.GeoSeries([shapely.box(-84, 39, -82, 41)], crs=4326).to_file(path)
-    study = FakeRun(region=(str(path),)).write(tmp_path)
+    study = with_regions(FakeRun(region=(str(path),)), tmp_path)
     study.record["credits"] = HOSTILE
     figure = composed(study, "response")
     FigureCanvasAgg(figure).draw()  # Read as mathematics, the text would fail here.

@@ -1,23 +1,39 @@
+"""The finding's words follow the numbers."""
+
 import numpy as np
 import pytest
 
 from ozone.analyses.regions import write_regions
-from ozone.present.report import page_data, page_tables
-from ozone.present.report.page import write_report
+from ozone.present.finding import finding_text, opening
 from ozone.present.view import View
 from ozone.run_folder.tables import write_csv
 from tests.present.fake_run import FakeRun
 
 
-def page(tmp_path, change, errors=(-0.1, 0.1), **options):
-    """The report of a run whose change is the same everywhere, and off by `errors` in refits."""
-    study = FakeRun(("Delaware",), refits=len(errors), **options).write(tmp_path)
-    study.response["change"] = study.response["change"] * 0 + change
-    for refit, error in enumerate(errors):
-        study.refits["change"][refit] = change + error
-    write_regions(study, tmp_path)
-    write_report(study, tmp_path)
-    return (tmp_path / "report.html").read_text(encoding="utf-8")
+def level_run(folder, change, humid=(), errors=(-0.1, 0.1), **options):
+    """A run whose answers are the same everywhere, and off by `errors` in its refits."""
+    run = FakeRun(("Delaware",), refits=len(errors), humidity=bool(humid), **options)
+    study = run.write(folder)
+    answers = {"": change} | ({"scenario_": np.reshape(humid, (2, 1))} if humid else {})
+    half = 6.314 * np.ptp(errors) / 2 if len(errors) else np.nan
+    for prefix, value in answers.items():
+        for name, shift in (("change", 0), ("lower", -half), ("upper", half)):
+            study.response[prefix + name] = filled(study.response[prefix + name], value + shift)
+        for refit, error in enumerate(errors):
+            fields = study.refits[f"{prefix}change"]
+            fields[refit] = filled(fields[refit], value + error)
+    if humid:
+        sign = np.trunc(np.sign([change, *humid]).mean())
+        study.response["robust_sign"] = filled(study.response["robust_sign"], sign)
+    write_regions(study, folder)
+    return study
+
+
+def filled(variable, value):
+    """Return the variable with one value, or one for each scenario, wherever it has any."""
+    if np.ndim(value):
+        value = variable["scenario"].copy(data=np.ravel(value))
+    return variable * 0 + value
 
 
 # Two refits 0.1 either side give a standard error of 0.1, and Student's t is then 6.314.
@@ -29,62 +45,126 @@ def page(tmp_path, change, errors=(-0.1, 0.1), **options):
         (0.5, "no clear change", "−0.131 to +1.131"),
     ],
 )
-def test_the_headline_follows_the_results(change, words, interval, tmp_path):
-    text = page(tmp_path, change)
+def test_without_humidity_the_headline_says_what_it_rests_on(change, words, interval, tmp_path):
+    text = finding_text(level_run(tmp_path, change))
     assert f"across Delaware, 1 °C of warming goes with {words}" in text
-    assert f"(90% interval {interval})" in text
+    assert f"{interval} ppb (the 90% interval)" in text
+    assert "judging by temperatures alone" in text
+    assert "rises in" not in text
+    assert "falls in" not in text
 
 
-def test_a_run_without_refits_says_so(tmp_path):
-    text = page(tmp_path, 2.0, errors=(), synthetic=False)
-    assert "a rise of 2.00 ppb in the median daily maximum 8-hour average ozone." in text
+@pytest.mark.parametrize(
+    ("answers", "headline", "area"),
+    [
+        ((1.2, 1.9, 0.9), "a rise of 0.90 to 1.90 ppb", "ozone rises in all of the supported"),
+        ((-1.2, -0.8, -2.1), "a fall of 0.80 to 2.10 ppb", "ozone falls in all of the supported"),
+        ((-1.2, 1.4, -2.1), "could raise or lower", "In all of the supported area, the direction"),
+    ],
+)
+def test_all_three_answers_are_given_and_only_a_shared_sign_is_named(
+    answers, headline, area, tmp_path
+):
+    study = level_run(tmp_path, answers[0], answers[1:])
+    text = finding_text(study)
+    assert headline in text
+    assert area in text
+    for name, value in zip(("Temperatures", "Water", "Relative"), answers, strict=True):
+        (line,) = [line for line in text.splitlines() if line.strip().startswith(name)]
+        assert f"{value:+.2f} ppb (90% interval".replace("-", "−") in line
+    is_split = min(answers) < 0 < max(answers)
+    assert ("depends on humidity" in opening.title(View(study))) == is_split
+    assert ("clearly falls" in text) == (max(answers) < 0)
+
+
+def test_an_answer_within_chance_is_owned_up_to(tmp_path):
+    text = finding_text(level_run(tmp_path, 1.2, (1.9, 0.1)))
+    assert "chance could explain one of them" in text
+    assert "clearly" not in text
+
+
+def test_one_cell_in_many_whose_interval_misses_zero_is_not_clear(tmp_path):
+    study = level_run(tmp_path, 0.01)
+    row, column = np.argwhere(View(study).supported())[0]
+    for name in ("change", "lower", "upper"):
+        study.response[name][{"y": row, "x": column}] += 0.7
+    assert (study.response["lower"] > 0).any()
+    assert "no place has a direction that stands out from chance" in finding_text(study)
+
+
+def test_monitors_counties_and_people_are_counted(full):
+    text, number = finding_text(full), full.monitors["site"].astype(int)
+    valid = full.monitors.assign(value=66 + number % 8)[(number != 1) & full.monitors["inside"]]
+    highest = valid.groupby("county")["value"].max()
+    above = (valid["value"] > 70).sum()
+    assert f"Of {len(valid)} monitors with a valid design value for 2011–2013, {above} " in text
+    for label, least in (("temperatures alone", 69), ("water vapour held", 67)):
+        monitors, counties = (it.between(least, 70).sum() for it in (valid["value"], highest))
+        assert monitors > 1
+        people = f"home to {counties},000 people"
+        assert f"{monitors} monitors and {counties} counties, {people}, with {label}" in text
+    assert "0 monitors and 0 counties with relative humidity held" in text
+    row = full.table("regions/overall-people").query("quantile == 0.5 and delta == 1").iloc[0]
+    assert f"Of 180,000 people, {round(row['people_rising'], -3):,.0f} live where ozone" in text
+
+
+def test_extra_days_have_their_years_interval_and_range(full):
+    row = full.table("regions/overall-exceedances").query("delta == 1").iloc[0]
+    days = [f"{row[name]:+.2f}".replace("-", "−") for name in ("days_change", "lower", "upper")]
+    ends = np.sort([0.5 * row["days_change"], 1.75 * row["days_change"]])
+    text = finding_text(full)
+    assert "In the weather of 2011–2014, the average resident" in text
+    assert "by {} days (90% interval {} to {})".format(*days) in text
+    assert "it ranges from {:+.2f} to {:+.2f}".format(*ends).replace("-", "−") in text
+
+
+@pytest.mark.parametrize("change", [-1.0, 1.0])
+def test_peaks_that_go_against_the_median_are_explained(change, tmp_path):
+    study = level_run(tmp_path, change)
+    study.response["exceedance_change"] = filled(study.response["exceedance_change"], 0.5)
+    write_csv(study.table("sites").assign(change=change), tmp_path / "sites.csv")
+    text = finding_text(study)
+    said = ["days above 70 ppb increase in 100%", "goes up at 1 monitor", "They are different days"]
+    assert [words in text for words in said] == [change < 0] * 3
+
+
+def test_the_conventional_slope_stands_beside_ours(study):
+    text = finding_text(study)
+    assert "on the daily high, is +1.50 ppb per °C" in text
+    assert "is −0.50 over the same years" in text
+
+
+def test_a_run_without_refits_or_lows_says_nothing_of_them(tmp_path):
+    study = level_run(tmp_path, 2.0, errors=(), synthetic=False)
+    study.record["variables"] = ["tmmx"]
+    text = finding_text(study)
     assert "This run has no intervals" in text
-    assert "SYNTHETIC" not in text
+    assert not [word for word in ("SYNTHETIC", "90%", "clearly", "night") if word in text]
+
+
+def test_a_region_that_is_mostly_without_weather_is_not_spoken_for(tmp_path):
+    study = FakeRun(("Ohio",)).write(tmp_path)
+    study.response["change"] = study.response["change"].where(study.response["lat"] < 39.5)
+    write_regions(study, tmp_path)
+    text = finding_text(study)
+    assert "across the mapped part of Ohio" in text
+    assert f"{1 - study.filled.sum() / study.grid.mask.sum():.0%} has no weather near it" in text
 
 
 def test_small_values_in_another_unit_keep_their_digits(tmp_path):
-    assert "a rise of 0.00420 ppm" in page(tmp_path, 0.0042, errors=(), unit="ppm")
+    study = level_run(tmp_path, 0.0042, errors=(), unit="ppm")
+    assert "a rise of 0.00420 ppm" in finding_text(study)
 
 
-def test_cooling_and_patterns_are_not_called_degrees_of_warming(tmp_path):
-    assert "2 °C of cooling goes with" in page(tmp_path / "a", 2.0, deltas=(-2.0,))
-    assert ", the given warming pattern goes with" in page(tmp_path / "b", 2.0, pattern=True)
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [({"deltas": (-2.0,)}, "2 °C of cooling"), ({"pattern": True}, "the given warming pattern")],
+)
+def test_cooling_and_patterns_are_not_called_degrees_of_warming(options, words, tmp_path):
+    assert f", {words} goes with" in finding_text(level_run(tmp_path, 2.0, **options))
 
 
 def test_a_winter_spans_two_years(tmp_path):
     view = View(FakeRun(months=("December", "January", "February")).write(tmp_path))
     assert view.when() == "December 2014 to February 2015"
     assert (view.when("December"), view.when("January")) == ("December 2014", "January 2015")
-
-
-def test_a_page_that_would_be_too_large_keeps_the_headline_and_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(page_data, "BUDGET", 1)
-    text = page(tmp_path, 2.0, deltas=tuple(np.arange(1, 11) / 2))
-    assert "it leaves out some periods or shifts" in text
-    assert '<option value="1.0" selected>' in text
-    assert '<option value="June"' not in text
-
-
-def test_the_highest_monitors_are_the_regions_own(tmp_path):
-    study = FakeRun().write(tmp_path)
-    sites = study.table("sites")
-    sites.loc[sites.index[-1], ["lat", "lon"]] = 38.04, -84.5  # Lexington, Kentucky.
-    write_csv(sites, tmp_path / "sites.csv")
-    (table,) = page_tables.fourth_highest(View(study))
-    number = len(sites) - 2  # The planted values rise with the site's number.
-    expected = [
-        f"=1+1 ({number:09d})",
-        "2013",
-        f"{60 + number}",
-        f"{60.5 + number}",
-        "+2.0",
-        "+1.0",
-    ]
-    assert table.rows[0] == expected
-
-
-@pytest.mark.parametrize(("refits", "by_blocks"), [(3, False), (8, True)])
-def test_the_limits_say_when_refits_could_not_leave_out_years(refits, by_blocks, tmp_path):
-    text = page(tmp_path, 2.0, errors=np.linspace(-1, 1, refits))  # Of three training years.
-    assert f"fitted {refits} more times" in text
-    assert ("miss differences between years" in text) == by_blocks

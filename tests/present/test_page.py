@@ -1,25 +1,33 @@
 """The report in headless Chromium."""
 
+import io
 import re
 import shutil
+from contextlib import contextmanager
 
 import numpy as np
+import pandas as pd
 import pytest
+from matplotlib import colormaps
+from matplotlib.colors import to_rgb
+from PIL import Image
+from pypdf import PdfReader
 
-from ozone.present.view import SYNTHETIC
-from ozone.run_folder.tables import read_csv
-from tests.present.fake_run import HOSTILE
+from maps import boundaries, project
+from maps.plotting.outlines import Outlines
+from maps.plotting.scales import GREY, MIXED
+from ozone.analyses.regions import write_regions
+from ozone.present.finding import finding_text
+from ozone.present.report.page import write_report
+from ozone.present.view import SYNTHETIC, View
+from tests.present.fake_run import HOSTILE, SCENARIOS, FakeRun
+from tests.present.reading import BOUNDS, HEADLINE, about, answers_in, numbers, row_of
 
 playwright = pytest.importorskip("playwright.sync_api")
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome", "msedge")
-NUMBER = r"[+−]?\d+\.\d+"
-PIXEL = """([x, y]) => {
-  const map = document.getElementById("map"), box = map.getBoundingClientRect();
-  const [[west, east], [south, north]] = [map.layout.xaxis.range, map.layout.yaxis.range];
-  return [box.left + box.width * (x - west) / (east - west),
-          box.top + box.height * (north - y) / (north - south)];
-}"""
+NO_NETWORK = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 
 
 @pytest.fixture(scope="module")
@@ -28,95 +36,375 @@ def browser():
     if path is None:
         pytest.skip("No Chromium is on PATH.")
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path)
+        yield driver.chromium.launch(executable_path=path, args=NO_NETWORK)
 
 
-@pytest.fixture
-def page(browser, study):
+@contextmanager
+def opened(browser, study, link="", **options):
     """The open report, which must make no request, log no error and raise no dialog."""
     address, faults = (study.path / "report.html").as_uri(), []
-    page = browser.new_page(offline=True)
-    page.on("request", lambda it: it.url.startswith((address, "data:")) or faults.append(it.url))
+    page = browser.new_page(offline=True, **options)
+    local = (address, "data:", "blob:")
+    page.on("request", lambda it: it.url.startswith(local) or faults.append(it.url))
     page.on("console", lambda it: it.type == "error" and faults.append(it.text))
     page.on("pageerror", lambda error: faults.append(error))
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.goto(address)
-    page.wait_for_selector("body[data-ready]")
+    page.goto(address + link)
+    if options.get("java_script_enabled", True):
+        page.wait_for_selector("body[data-ready]")
     yield page
     page.close()
     assert faults == []
 
 
-def numbers(text):
-    return [float(number.replace("−", "-")) for number in re.findall(NUMBER, text)]
+@pytest.fixture
+def page(browser, full):
+    with opened(browser, full) as page:
+        yield page
 
 
-def choose(page, control, value):
-    page.select_option(f"#{control}", str(value))
+def choose(page, **values):
+    for control, value in values.items():
+        page.select_option(f"#{control}", str(value))
     page.wait_for_selector("body[aria-busy=false]")
 
 
-def stated(cell):
-    """What the readout should say of a cell of `response.nc`."""
-    values = [float(cell[name]) for name in ("lat", "lon", "change", "lower", "upper")]
-    values[1] *= -1
-    return pytest.approx([value for value in values if np.isfinite(value)], abs=0.00501)
+def pin(page, text):
+    page.fill("#search", text)
+    page.press("#search", "Enter")
+    page.wait_for_selector("body[aria-busy=false]")
+    return page.inner_text("#place")
 
 
-def test_each_control_leads_to_the_value_in_response_nc(page, study):
-    cell, states = study.response.isel(y=12, x=14), read_csv(study.path / "regions" / "states.csv")
-    case = {"model": "silu-resnet", "quantile": 0.5, "delta": 1.0, "period": "Overall"}
-    counties = study.table("regions/counties")
-    franklin, seen = counties[counties["region"] == "39049"].set_index(list(case))["change"], set()
-    for control, value in {
-        "quantile": 0.1,
-        "period": "June",
-        "delta": 0.5,
-        "model": "relu-fnn",
-    }.items():
+def share_of_frame(study, x, y):
+    west, south, east, north = Outlines.around(study.grid).frame
+    return (x - west) / (east - west), (north - y) / (north - south)
+
+
+def on_screen(page, study, x, y):
+    page.locator("#map").scroll_into_view_if_needed()
+    box, (across, down) = page.locator("#map").bounding_box(), share_of_frame(study, x, y)
+    return float(box["x"] + across * box["width"]), float(box["y"] + down * box["height"])
+
+
+def downloaded(page, button):
+    with page.expect_download() as download:
+        page.click(button)
+    return download.value.suggested_filename, io.BytesIO(download.value.path().read_bytes())
+
+
+def test_the_first_screen_has_the_finding_and_a_map_and_no_jargon(page, full):
+    assert page.inner_text("body").startswith(SYNTHETIC)
+    for part in (".headline", "#sureness", "#provenance", "#search", "#map"):
+        playwright.expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
+    assert "Not real" in page.inner_text("#provenance")
+    assert not re.search("quantile|SiLU|ReLU|warning", page.inner_text("#finding"), re.IGNORECASE)
+    printed = finding_text(full)
+    assert page.inner_text(".headline") in printed
+    details = page.locator("#details p").all_inner_texts()[2:]
+    assert details == [line[2:] for line in printed.splitlines() if line.startswith("- ")]
+
+
+def test_the_map_is_coloured_only_where_the_sign_is_robust(page, full):
+    cells = full.response.sel(HEADLINE)
+    answers = [cells["change"].sel(model="silu-resnet"), *cells["scenario_change"]]
+    least = np.min([abs(it.transpose("y", "x")) for it in answers], axis=0) * cells[
+        "robust_sign"
+    ].transpose("y", "x")
+    expected = colormaps["RdBu_r"](0.5 + least / View(full).scale.limit / 2)[..., :3]
+    expected[cells["robust_sign"].transpose("y", "x") == 0] = to_rgb(MIXED)
+    expected[~View(full).supported()] = to_rgb(GREY)
+    image = np.asarray(Image.open(io.BytesIO(page.locator("#map").screenshot())))[..., :3] / 255
+    across, down = share_of_frame(full, *np.meshgrid(full.grid.x, full.grid.y))
+    seen = image[(down * image.shape[0]).astype(int), (across * image.shape[1]).astype(int)]
+    agrees = np.isclose(seen, expected, atol=0.03).all(axis=-1)[full.grid.mask]
+    assert agrees.mean() > 0.7  # Lines, names and hatching cover the rest.
+    assert "Direction depends on humidity" in page.inner_text("#keys")
+
+
+def test_each_control_moves_the_readout_and_every_table(page, full):
+    cell, case, seen = full.response.isel(y=12, x=14), dict(HEADLINE), set()
+    for control, value in {"quantile": 0.1, "period": "June", "delta": 0.5}.items():
         case[control] = value
-        choose(page, control, value)
-        page.locator("#map").scroll_into_view_if_needed()
-        page.mouse.move(0, 0)
-        page.mouse.move(*page.evaluate(PIXEL, [float(cell.x) / 1000, float(cell.y) / 1000]))
-        playwright.expect(page.locator("#readout")).to_contain_text("Ohio")
+        choose(page, **{control: value})
+        page.mouse.move(*on_screen(page, full, cell.x, cell.y))
         readout = page.inner_text("#readout")
-        assert numbers(readout) == stated(cell.sel(case))
-        ohio = states.set_index(["name", *case]).loc[("Ohio", *case.values()), "change"]
-        row = page.inner_text("#states tr:has-text('Ohio') .change")
-        assert numbers(row) == pytest.approx([ohio], abs=0.00501)
-        row = page.inner_text("#counties tr:has-text('Franklin, OH') .change")
-        assert numbers(row) == pytest.approx([franklin[tuple(case.values())]], abs=0.00501)
+        assert numbers(readout) == about([cell.lat, -cell.lon, *answers_in(cell, case)])
         seen.add(readout)
-    assert len(seen) == 4
+        for table, name, file, code in [
+            ("states", "Ohio", "regions/states", "39"),
+            ("counties", "Clark County, OH", "regions/counties", "39023"),
+            ("custom", HOSTILE[1], "regions/custom", None),
+            ("sites", "Monitor 3 ", "sites", "000000003"),
+        ]:
+            if table == "counties" and page.is_visible("#counties .all"):
+                page.click("#counties .all")
+            shown = numbers(page.locator(f"#{table} tr", has_text=name).inner_text())
+            stated = row_of(full, file, code or name, case)
+            assert shown[:9] == about(stated)
+    assert len(seen) == 3
+    days = full.table("regions/states-exceedances").query("name == 'Ohio' and delta == 0.5")
+    shown = numbers(page.locator("#states tr", has_text="Ohio").inner_text())
+    assert shown[9:] == about(days[["days", "days_change", "lower", "upper"]].iloc[0])
+    peak = page.locator("#peaks tr", has_text="Monitor 3 ").inner_text()
+    assert numbers(peak)[:3] == [1.0, 0.5, 1.5]
+    assert "Yes, in 1 of 3" in peak  # 69 ppb, and 2 more with water vapour held.
+    assert "Incomplete" in page.locator("#peaks tr", has_text="000000001").inner_text()
+
+    page.mouse.move(*on_screen(page, full, cell.x, cell.y))
+    at = cell.sel(case)
+    for show, values in {
+        SCENARIOS[1]: [at[f"scenario_{it}"].sel(scenario=SCENARIOS[1]) for it in BOUNDS],
+        "relu-fnn": [at["change"].sel(model="relu-fnn")],
+        "days": [at[f"exceedance_{it}"] for it in BOUNDS],
+    }.items():
+        choose(page, show=show)
+        page.mouse.move(*on_screen(page, full, cell.x, cell.y))
+        assert numbers(page.inner_text("#readout"))[2:] == about(values)
 
 
-def test_the_map_and_the_table_work_by_keyboard(page, study):
-    page.focus("#monitors")
-    page.keyboard.press("Tab")
-    page.keyboard.press("ArrowUp")
+def test_what_does_not_follow_the_controls_says_so_and_headings_stay(page):
+    unlabelled = """[...document.querySelectorAll("table, figure, img")].filter((it) =>
+        !/(Follows|not follow) the map's controls/.test(it.closest("section").innerText)
+    ).length"""
+    assert page.evaluate(unlabelled) == 0
+    page.locator("#counties .scroll").scroll_into_view_if_needed()
+    page.eval_on_selector("#counties .scroll", "it => it.scrollTop = 900")
+    tops = [page.locator(f"#counties {it}").first.bounding_box()["y"] for it in (".scroll", "th")]
+    assert tops[1] == pytest.approx(tops[0], abs=1)
+
+
+def test_off_the_map_the_readout_clears_and_a_shore_takes_the_nearest_cell(page, full):
+    towns = View(full).cities
+    uncovered = towns[~full.grid.mask[cell_index(full, towns)]]
+    town = uncovered.query("population > 15000").iloc[0]
+    hint = page.inner_text("#readout")
+    page.mouse.move(*on_screen(page, full, town.x, town.y))
+    assert "(nearest cell)" in page.inner_text("#readout")
+    page.mouse.move(*on_screen(page, full, *project(38.3, -84.0)))  # Kentucky.
+    assert page.inner_text("#readout") == hint
+    page.mouse.move(*on_screen(page, full, town.x, town.y))
+    page.mouse.move(1, 1)
+    assert page.inner_text("#readout") == hint
+
+    card = pin(page, f"{town['name']} {town.state}")
+    nearest = full.at(town.lat, town.lon).set_index(["model", *HEADLINE])
+    nearest = nearest.loc["silu-resnet", *HEADLINE.values()]
+    assert f"nearest cell, whose centre is {nearest['distance_km']:.0f} km away" in card
+    shown = numbers(page.locator("#place tr", has_text="Typical day").inner_text())
+    assert shown[:3] == about(nearest[list(BOUNDS)])
+
+
+def cell_index(study, towns):
+    return tuple(
+        np.abs(axis - towns[[name]].to_numpy()).argmin(axis=1)
+        for axis, name in ((study.grid.y, "y"), (study.grid.x, "x"))
+    )
+
+
+def test_places_are_found_as_people_type_them(page):
+    for text, first in {
+        "columbus": "Columbus, OH",
+        "Columbus, Indiana": "Columbus, IN",
+        "ft. wayne": "Fort Wayne, IN",
+        "cincin": "Cincinnati, OH",
+        "saint joseph county": "St. Joseph County, IN",
+        "franklin county oh": "Franklin County, OH",
+        "39049": "Franklin County, OH",
+        "OH": "Ohio",
+        "00-000-0004": "Monitor 4 (000000004)",
+        "=1+1": "=1+1",
+    }.items():
+        page.fill("#search", text)
+        assert page.locator("#matches li").first.inner_text().startswith(first), text
+    page.fill("#search", "Chicago, IL")
+    assert "This report covers Indiana and Ohio" in page.inner_text("#search-status")
+
+
+def test_a_place_shows_all_that_the_run_knows_of_it(page, full):
+    monitor = full.monitors.set_index("site").loc["000000003"]
+    county = boundaries.counties().loc[monitor["county"]]
+    card = pin(page, monitor["county"])
+    assert page.inner_text("#place-title") == f"{county['name']} County, {county['state']}"
+    for level, name in ((0.1, "Low day (10%)"), (0.5, "Typical day")):
+        shown = numbers(page.locator("#place tr", has_text=name).inner_text())
+        case = HEADLINE | {"quantile": level}
+        assert shown == about(row_of(full, "regions/counties", county.name, case))
+    days = full.table("regions/counties-exceedances").set_index(["region", "delta"])
+    days = days.loc[county.name, 1.0]["days":"highest_year"]
+    assert numbers(page.locator("#place p", has_text="whole season, in").inner_text()) == about(
+        days
+    )
+    assert "69 ppb for 2011–2013, at the highest monitor, Monitor 3" in card
+    row = page.locator("#place tr", has_text="Water vapour held").last.inner_text()
+    assert row.split() == [
+        "Water",
+        "vapour",
+        "held",
+        "+4.00",
+        "(+3.50",
+        "to",
+        "+4.50)",
+        "73",
+        "0.5",
+        "°C",
+        "1",
+        "of",
+        "1",
+    ]
+    assert "1,000 residents" in card
+
+    choose(page, delta=0.5)
+    assert "with 0.5 °C of warming" in page.inner_text("#place")
+    assert "too incomplete" in pin(page, "000000001")
+    assert "88,000 residents" in pin(page, "ohio")
+
+
+def test_the_pin_is_drawn_at_the_place(page, full):
+    town = View(full).cities.query("name == 'Kokomo'").iloc[0]
+    darkness = """([across, down]) => {
+        const map = document.getElementById("map");
+        const at = [across * map.width + 6, down * map.height];
+        return map.getContext("2d").getImageData(...at, 1, 1).data[0];
+    }"""
+    spot = list(map(float, share_of_frame(full, town.x, town.y)))
+    before = page.evaluate(darkness, spot)
+    pin(page, "kokomo")
+    assert page.evaluate(darkness, spot) == 0x11 != before
+    page.check("#zoom")
+    page.wait_for_selector("body[aria-busy=false]")
+    assert page.evaluate(darkness, [0.5, 0.5]) == 0x11
+
+
+def test_a_link_reopens_the_case_and_the_place(browser, page, full):
+    choose(page, show=SCENARIOS[0], quantile=0.1, delta=0.5, period="July")
+    card = pin(page, "Dayton OH")
+    page.click("nav a[href='#methods']")
+    with opened(browser, full, "#" + page.url.split("#")[1]) as again:
+        assert again.inner_text("#place") == card
+        assert again.inner_text("#explorer") == page.inner_text("#explorer")
+        assert again.input_value("#show") == SCENARIOS[0]
+        again.evaluate("location.hash = 'delta=1&quantile=0.9&place=city:<b>Paris'")
+        playwright.expect(again.locator("#link-note")).to_contain_text("0.9, city <b>Paris")
+        assert (again.input_value("#delta"), again.input_value("#quantile")) == ("1.0", "0.5")
+        playwright.expect(again.locator("#place")).to_be_hidden()
+
+
+def test_the_map_is_saved_with_its_title_and_legend(page):
+    choose(page, period="July")
+    page.evaluate(
+        """() => { const pen = CanvasRenderingContext2D.prototype, write = pen.fillText;
+        window.written = [];
+        pen.fillText = function (...all) { written.push(all[0]); write.apply(this, all); }; }"""
+    )
+    name, file = downloaded(page, "#save-image")
+    words = " ".join(page.evaluate("written"))
+    assert name.startswith("synthetic-ozone-on-a-typical-day")
+    for part in ("#map-title", "#scale-label", "#keys li", ".banner"):
+        assert page.inner_text(part) in words
+    assert "July 2014" in words
+    assert "Monitors: planted" in words
+    pixels = np.asarray(Image.open(file))[..., :3] / 255
+    assert pixels.shape[1] == 1800
+    assert np.isclose(pixels, to_rgb(MIXED), atol=0.01).all(axis=-1).mean() > 0.03
+
+
+def test_every_table_downloads_whole_with_text_as_text(page, full):
+    pin(page, "ohio")
+    assert page.locator("table").count() == page.locator("button.csv").count()
+    choose(page, period="June")
+    table = pd.read_csv(downloaded(page, "#counties .csv")[1], dtype={"Code": str})
+    assert len(table) == 180 > page.locator("#counties tbody tr").count()
+    franklin = table.set_index("Code").loc["39049"]
+    stated = row_of(full, "regions/counties", "39049", HEADLINE | {"period": "June"})
+    assert franklin.filter(like=", ppb").tolist() == about(stated)
+    assert (franklin["Period"], franklin["People"]) == ("June 2014", 1000)
+    own = pd.read_csv(downloaded(page, "#custom .csv")[1])
+    assert set(own["Name"]) == {HOSTILE[0], "'=1+1", HOSTILE[2]}
+    planted = pd.read_csv(downloaded(page, "#analysis-planted .csv")[1]).to_numpy().tolist()
+    assert planted == [["'=1+1", -1.5, "1200"], ['Say "@x", twice', 0.25, "'-2+3"]]
+    assert len(pd.read_csv(downloaded(page, "#place .csv >> nth=0")[1])) == 2
+
+
+def test_names_stay_text_and_an_analysis_is_shown(page):
+    assert set(page.locator("#custom tbody button").all_inner_texts()) == set(HOSTILE)
+    captions = page.locator("#curves figcaption").all_inner_texts()
+    assert [text.rsplit(" ", 1)[0] for text in captions] == HOSTILE
+    assert pin(page, "alert").startswith(HOSTILE[0])
+    assert HOSTILE[0] in page.inner_text("#analysis-planted")
+    assert page.eval_on_selector("img[alt='A teal box']", "it => it.naturalWidth") == 30
+
+
+def test_a_place_prints_on_one_page(page):
+    def pages(paper):
+        return len(PdfReader(io.BytesIO(page.pdf(format=paper))).pages)
+
+    assert pages("Letter") > 3
+    pin(page, "Monitor 3")
+    assert (pages("Letter"), pages("A4")) == (1, 1)
+    page.emulate_media(media="print")
+    for part in (".banner", "#place", "#map", "#keys", "#map-credits"):
+        assert page.is_visible(part)
+
+
+def test_everything_works_by_keyboard(page, full):
+    keys = page.keyboard
+    keys.press("Tab")
+    keys.press("ArrowUp")
     first = numbers(page.inner_text("#readout"))
-    page.keyboard.press("ArrowUp")
+    keys.press("ArrowUp")
     moved = numbers(page.inner_text("#readout"))
     assert moved[0] - first[0] == pytest.approx(0.18, abs=0.02)  # 20 km north.
-    cells = study.response.sel(model="silu-resnet", quantile=0.5, delta=1.0, period="Overall")
-    nearest = np.hypot(cells.lat - moved[0], cells.lon + moved[1]).argmin(...)
-    assert moved == stated(cells.isel(nearest))
+    nearest = np.hypot(full.response.lat - moved[0], full.response.lon + moved[1]).argmin(...)
+    assert moved[2:] == about(answers_in(full.response.isel(nearest), HEADLINE))
 
-    page.focus("#custom [data-column=change] button")
+    for key in ("Tab", "ArrowDown"):
+        keys.press(key)
+    assert "show=temperature-only" in page.url
+    for _ in range(6):
+        keys.press("Tab")
+    keys.type("columbus")
+    for key in ("ArrowDown", "Enter"):
+        keys.press(key)
+    playwright.expect(page.locator("#place")).to_be_focused()
+    assert page.inner_text("#place-title") == "Columbus, IN"
+
+    page.focus("#custom thead button >> text=Temperatures alone")
     for descending in (False, True):
-        page.keyboard.press("Enter")
-        changes = numbers(" ".join(page.locator("#custom td.change").all_inner_texts()))
+        keys.press("Enter")
+        cells = page.locator("#custom td:nth-child(3)").all_inner_texts()
+        changes = [numbers(cell)[0] for cell in cells]
         assert changes == sorted(set(changes), reverse=descending)
         assert len(changes) == 3
 
 
-def test_the_page_keeps_names_as_text_and_fits_a_phone(page):
-    assert page.inner_text("body").startswith(SYNTHETIC)
-    assert set(page.locator("#custom .name").all_inner_texts()) == set(HOSTILE)
-    assert page.locator("#curves figcaption").all_inner_texts() == HOSTILE
-    assert HOSTILE[0] in page.inner_text("pre")
-    assert page.inner_text("#highest tbody th").startswith(HOSTILE[1])
-    page.set_viewport_size({"width": 360, "height": 740})
-    page.wait_for_selector("#map .main-svg[width='328']")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+def test_it_fits_a_phone_and_works_by_touch(browser, full):
+    with opened(browser, full, **PHONE) as page:
+        playwright.expect(page.locator("#provenance")).to_be_in_viewport()
+        page.touchscreen.tap(*on_screen(page, full, *project(39.96, -83.0)))
+        assert ", OH" in page.inner_text("#readout")
+        page.fill("#search", "toledo")
+        page.tap("#matches li")
+        playwright.expect(page.locator("#place-title")).to_have_text("Toledo, OH")
+        playwright.expect(page.locator("#place-title")).to_be_in_viewport()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_without_scripts_the_finding_and_the_states_still_show(browser, full):
+    with opened(browser, full, java_script_enabled=False) as page:
+        assert page.is_visible(".headline")
+        shown = numbers(page.inner_text("#beside table").split("Ohio")[1])
+        assert shown == about(row_of(full, "regions/states", "39", HEADLINE))
+
+
+def test_a_released_run_with_one_monitor_and_no_refits_works_too(browser, tmp_path):
+    study = FakeRun(("Delaware",), (0.9,), refits=0, released=True).write(tmp_path)
+    write_regions(study, tmp_path)
+    write_report(study, tmp_path)
+    with opened(browser, study) as page:
+        card = pin(page, "000000000")
+        assert "The fourth-highest day of 2013 had 66 ppb" in card
+        assert "High day (90%)" in card
+        pin(page, "Dover")
+        assert not re.search(r"NaN|undefined|null|Design value", page.inner_text("body"))
+        assert "90% interval" not in page.inner_text("#opening")

@@ -30,6 +30,21 @@ def test_a_city_has_the_same_value_everywhere(study, tmp_path):
     assert from_geotiff.tolist() == cell.values.tolist() == asked["change"].tolist()
 
 
+def test_scenarios_and_years_have_rasters(full, tmp_path):
+    write_rasters(full, tmp_path)
+    response = full.response.sel(quantile=0.5, delta=1.0)
+    expected = {
+        "scenario_upper_fixed-vapour_q0.5": response["scenario_upper"].sel(scenario="fixed-vapour"),
+        "robust_sign_q0.5": response["robust_sign"],
+        "exceedance_change_by_year": response["exceedance_change_by_year"],
+    }
+    for name, field in expected.items():
+        with rasterio.open(tmp_path / "rasters" / f"{name}_delta1.0.tif") as raster:
+            np.testing.assert_allclose(raster.read(), field.transpose(..., "y", "x"), rtol=1e-6)
+            bands = raster.descriptions
+    assert bands == ("2011", "2012", "2013", "2014")
+
+
 def test_a_network_without_intervals_gets_no_empty_raster(study, tmp_path):
     write_rasters(study, tmp_path)
     names = {path.name.split("_")[1] for path in (tmp_path / "rasters").glob("lower_*")}

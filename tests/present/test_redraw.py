@@ -12,7 +12,7 @@ from tests.present.fake_run import FakeRun
 
 FIGURES = [
     *("response", "levels", "months", "models", "intervals"),
-    *("day-night", "exceedances", "slopes", "warming"),
+    *("day-night", "exceedances", "slopes", "warming", "briefing"),
 ]
 
 
@@ -22,7 +22,7 @@ def folder(tmp_path):
 
 
 def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
 
 
 @pytest.mark.usefixtures("offline")

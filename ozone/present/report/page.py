@@ -1,161 +1,124 @@
 """`report.html`: one self-contained page."""
 
-from collections.abc import Callable
+import base64
+import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
-import pandas as pd
-from plotly.offline import get_plotlyjs
+from markupsafe import Markup
 
-from maps import boundaries
-from ozone.analyses.regions import current_warnings, in_region, latest, read_about
+from maps.boundaries import CITIES_CREDIT
+from ozone.analyses.regions import current_warnings, read_about
 from ozone.model.rows import NEAR_KM
-from ozone.present.finding import find, rows_for, signed
-from ozone.present.report import page_data, page_tables
+from ozone.present.finding import find
+from ozone.present.privacy import public
+from ozone.present.report import curves, page_tables
+from ozone.present.report.cases import DAY_DECIMALS, pack_cases
+from ozone.present.report.map_data import answer_names, controls, map_data
+from ozone.present.report.page_data import picture
+from ozone.present.report.places import MOST_OWN_AREAS, Places
 from ozone.present.sections import read_sections
-from ozone.present.view import OVERALL, View, capitalised, level_name, model_name
+from ozone.present.view import View, capitalised
 from ozone.run_folder.saved_run import SavedRun
-from ozone.run_folder.tables import read_csv
+from ozone.settings import PATH_FIELDS
 
-_LISTED = {"states": "States", "custom": "Your areas", "counties": "Counties"}
-_MOST_AREAS = 260  # Enough for the counties of Texas.
+MOST_BYTES = 15_000_000
+_MARKUP_BYTES = 500_000  # For the text, the fixed tables, the curves and the scripts.
 
 
 def write_report(study: SavedRun, folder: str | Path) -> None:
     """Write `report.html` into `folder`, from the regional tables there or else the study's."""
-    view, folder = View(study), Path(folder)
-    source = latest(study, folder)
-    tables, about = _regional_tables(view, source), read_about(source)
-    areas = _listed_areas(tables)
-    fields = page_data.fields(view, areas)
-    page = _template().render(
+    view = View(study, Path(folder))
+    about, places = read_about(view.regions_from), Places(view)
+    sections = read_sections(study.path, Path(folder))
+    pictures = {
+        path / name: Markup(picture(path / name))
+        for path, section in sections.items()
+        for name in section.figures
+    }
+    data = {**_words(view), "map": map_data(view), **places.for_page()}
+    taken = sum(len(json.dumps(part)) for part in (data, list(pictures.values()), str(sections)))
+    cases = pack_cases(view, places, MOST_BYTES - _MARKUP_BYTES - taken)
+    own_areas = view.table("regions/custom")
+    page = _template(_known_paths(view, about)).render(
         view=view,
         record=study.record,
         near_km=NEAR_KM,
-        finding=find(view, tables),
+        finding=find(view),
         warnings=current_warnings(study, about),
-        weights=about["weights"] and Path(about["weights"]).name,
-        controls=_controls(view, fields),
-        thinned=(fields.deltas, fields.periods) != (view.deltas, view.periods),
-        area_tables=[_area_table(view, name, tables, areas) for name in _LISTED if name in tables],
-        diagnostics=page_tables.diagnostics(view),
-        skill=page_tables.skill(view),
-        slopes=page_tables.slopes(view),
-        fourth_highest=page_tables.fourth_highest(view),
-        coverage=page_tables.coverage(view),
-        cleaning=page_tables.cleaning(view),
-        data=_script_data(view, fields, areas),
-        sections=read_sections(study.path, folder),
-        plotly=get_plotlyjs(),
+        weights=about["weights_label"],
+        credits=[*view.credits, f"{CITIES_CREDIT}."],
+        controls=controls(view, cases),
+        thinned=(cases.deltas, cases.periods) != (view.deltas, view.periods),
+        kinds=set(places.frame["kind"]),
+        areas_left_out=0 if own_areas is None else own_areas["region"].nunique() - MOST_OWN_AREAS,
+        tables=page_tables,
+        curves=curves.curves(view),
+        curve_box=curves.BOX,
+        sections=sections,
+        pictures=pictures,
+        data=data | {"changes": cases.changes, "rest": cases.rest},
+        scripts=_scripts(),
     )
-    (folder / "report.html").write_text(page, encoding="utf-8", newline="\n")
+    (Path(folder) / "report.html").write_text(page, encoding="utf-8", newline="\n")
 
 
-def _template() -> jinja2.Template:
+def _template(paths: list[str]) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("ozone.present.report"),
         autoescape=True,
+        finalize=partial(_without_paths, paths),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"capitalised": capitalised, "picture": page_data.picture}
+    environment.filters["capitalised"] = capitalised
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.get_template("report.html")
 
 
-def _regional_tables(view: View, folder: Path) -> dict[str, pd.DataFrame]:
-    """Return the tables that the page uses: counties only if it can list them all."""
-    sets = ["overall", *_LISTED]
-    if len(in_region(boundaries.counties(), view.study)) > _MOST_AREAS:
-        sets.remove("counties")
-    names = [name + kind for name in sets for kind in ("", "-exceedances")]
-    paths = {name: folder / "regions" / f"{name}.csv" for name in names}
-    required = ("overall", "states")
-    return {
-        name: read_csv(path) for name, path in paths.items() if name in required or path.exists()
-    }
+def _without_paths(paths: list[str], value: Any) -> Any:
+    """Every text that a template prints passes through here, whoever wrote it."""
+    is_text = isinstance(value, str) and not isinstance(value, Markup)
+    return public(value, paths) if is_text and ("/" in value or "\\" in value) else value
 
 
-def _listed_areas(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """Return the rows that the page lists, with each area's `table` and its `row` on the page."""
-    frames = []
-    for name in [name for name in _LISTED if name in tables]:
-        frame = tables[name][pd.factorize(tables[name]["region"])[0] < _MOST_AREAS]
-        if (days := tables.get(f"{name}-exceedances")) is not None:
-            frame = frame.merge(days[["region", "delta", "days", "days_change"]], "left")
-        if name == "counties" and frame["state"].nunique() > 1:
-            frame = frame.assign(name=frame["name"] + ", " + frame["state"])
-        frames.append(frame.assign(table=name))
-    areas = pd.concat(frames, ignore_index=True)
-    return areas.assign(row=areas.groupby(["table", "region"], sort=False).ngroup())
-
-
-def _controls(view: View, fields: page_data.PackedFields) -> list[dict[str, Any]]:
-    shift = "Warming" if view.has_pattern else "Temperature shift"
-    menus: dict[str, tuple[str, list[Any], Callable[[Any], str]]] = {
-        "model": ("Network", view.models, model_name),
-        "quantile": ("Quantile", view.quantiles, level_name),
-        "delta": (shift, fields.deltas, view.shift),
-        "period": ("Period", fields.periods, lambda it: "Whole season" if it == OVERALL else it),
-    }
-    return [
-        {
-            "id": dim,
-            "label": label,
-            "options": [(value, word(value), value == view.case()[dim]) for value in values],
-        }
-        for dim, (label, values, word) in menus.items()
+def _known_paths(view: View, about: dict[str, Any]) -> list[str]:
+    given = [view.record["settings"].get(name) for name in (*PATH_FIELDS, "region")]
+    given += [
+        view.record.get("directory"),
+        about["polygons"],
+        about["weights"],
+        str(view.study.path),
     ]
+    lists = [value if isinstance(value, list) else [value] for value in given]
+    return [path for paths in lists for path in paths if isinstance(path, str)]
 
 
-def _area_table(
-    view: View, name: str, tables: dict[str, pd.DataFrame], areas: pd.DataFrame
-) -> dict[str, Any]:
-    """Return a table as it stands for the headline case, which is what shows without scripts."""
-    rows = rows_for(areas, view.case() | {"table": name}).sort_values("name", kind="stable")
+def _scripts() -> dict[str, str]:
+    """Return each script as an address that holds it, by the name that the others import."""
     return {
-        "id": name,
-        "title": _LISTED[name],
-        "left_out": tables[name]["region"].nunique() - len(rows),
-        "rows": [_area_row(view, row) for _, row in rows.iterrows()],
+        path.name: "data:text/javascript;base64," + base64.b64encode(path.read_bytes()).decode()
+        for path in sorted((Path(__file__).parent / "scripts").glob("*.js"))
     }
 
 
-def _area_row(view: View, row: pd.Series) -> dict[str, Any]:
-    change, lower, upper = (signed(row[name], view.scale.decimals) for name in page_data.BOUNDS)
-    known = not np.isnan(row["change"])
-    is_whole = row["table"] != "custom" and view.grid.region.states
+def _words(view: View) -> dict[str, Any]:
     return {
-        "row": row["row"],
-        "name": row["name"],
-        "partial": not is_whole and 0 < row["mapped_share"] < 0.8,
-        "borrowed": row["nearest_cell"],
-        "change": change,
-        "interval": "–" if np.isnan(row["lower"]) else f"{lower} to {upper}",
-        "days": f"{row['days']:.2f}" if known and "days" in row else "–",
-        "days_change": signed(row.get("days_change", np.nan), 2),
-        "supported": f"{row['supported_share']:.0%}" if known else "–",
-        "monitors": row["monitors"],
-    }
-
-
-def _script_data(view: View, fields: page_data.PackedFields, areas: pd.DataFrame) -> dict[str, Any]:
-    return {
+        "region": view.region,
+        "label": view.label,
         "unit": view.unit,
-        "label": capitalised(view.label),
         "decimals": view.scale.decimals,
-        "fields": fields.packed,
-        "map": page_data.map_data(view, fields.deltas),
-        "areas": [_area_facts(view, delta, areas) for delta in fields.deltas],
-        "curves": page_data.curve_data(view),
+        "dayDecimals": DAY_DECIMALS,
+        "standard": view.standard,
+        "standardValue": view.pollutant["standard"],
+        "deltaUnit": "× pattern" if view.has_pattern else "°C",
+        "weatherYears": view.weather_years,
+        "answers": list(view.answers),
+        "answerNames": answer_names(view),
+        "hasDays": view.has_exceedances,
+        "hasDesignValues": view.table("design_values") is not None,
+        "synthetic": bool(view.banner),
     }
-
-
-def _area_facts(view: View, delta: float, areas: pd.DataFrame) -> dict[str, str]:
-    """Return the listed areas' columns that depend on Δ alone, packed in the page's order."""
-    rows = rows_for(areas, view.case(delta=delta)).sort_values("row")
-    names = [name for name in ("supported_share", "days", "days_change") if name in rows]
-    return {name: page_data.pack(rows[name].to_numpy(), 2) for name in names}

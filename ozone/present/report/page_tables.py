@@ -3,17 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from ozone.present.finding import percent, rows_for, signed
+from ozone.present.finding.numbers import Estimate, amount, area_answers, percent, signed
 from ozone.present.sections import TextTable
-from ozone.present.view import SLOPES, View, capitalised, level_name, model_name
-from ozone.run_folder.tables import read_csv
+from ozone.present.view import BOUNDS, SLOPES, View, capitalised, day_name, level_name, model_name
 
 _SPLITS = {
     "last-year": "a fit that left out the last training year, scored on that year",
     "date-blocks": "a fit that left out blocks of dates, scored on those dates",
 }
 _DECIMALS = 4
-_MOST_MONITORS = 10
 
 
 def diagnostics(view: View) -> list[TextTable]:
@@ -59,7 +57,7 @@ def _with_interval(row: pd.Series, decimals: int) -> str:
 
 def skill(view: View) -> list[TextTable]:
     """Return held-out check loss, coverage of each level, and crossing, for each split."""
-    scores = view.study.table("skill").dropna(subset="value")
+    scores = view.needed("skill").dropna(subset="value")
     tables = []
     for split, rows in scores.groupby("split", sort=False):
         models = list(rows["model"].unique())
@@ -108,33 +106,34 @@ def slopes(view: View) -> list[TextTable]:
     )
 
 
-def fourth_highest(view: View) -> list[TextTable]:
-    """Return the monitors whose three-year mean, or else last, fourth-highest value is greatest."""
-    table = rows_for(read_csv(view.study.path / "exceedances.csv"), {"delta": view.delta})
-    table = table[table["site"].isin(view.own_monitors["site"])].dropna(subset="fourth_highest")
-    ranked = table.sort_values(["fourth_highest_mean", "fourth_highest"], ascending=False)
-    decimals = max(0, view.scale.decimals - 1)
+def states(view: View) -> TextTable:
+    """Return the finding's case by state, for a reader whose viewer runs no scripts."""
     rows = [
-        [
-            monitor_name(row.site, row.name),
-            f"{row.year:.0f}",
-            f"{row.fourth_highest:.4g}",
-            "–" if np.isnan(row.fourth_highest_mean) else f"{row.fourth_highest_mean:.{decimals}f}",
-            signed(row.fourth_highest_change, decimals),
-            signed(row.days_change, 1),
-        ]
-        for row in ranked.head(_MOST_MONITORS).itertuples()
+        [str(name), *(amount(view, Estimate(*row)) for row in own[list(BOUNDS)].to_numpy())]
+        for name, own in area_answers(view, "states").groupby("name")
     ]
-    header = ["Monitor", "Year", "Fourth-highest", "Three-year mean", "Change"]
-    caption = (
-        f"Fourth-highest day of the year, {view.unit}, and how it and the days above "
-        f"{view.standard} change with {view.scenario()}"
-    )
-    return [TextTable(caption, [*header, "Change in days"], rows)] if rows else []
+    caption = f"Change on a {day_name(view.quantile)} with {view.scenario()} (90% interval)"
+    return TextTable(caption, ["State", *map(capitalised, view.answers.values())], rows)
 
 
-def monitor_name(site: str, name: str) -> str:
-    return site if name in ("", site) else f"{name} ({site})"
+def settings(view: View) -> TextTable:
+    """Return the settings that shape the result. The command is left out: it names folders."""
+    record = view.record
+    shown = {
+        "Made on": record["created"][:10],
+        "Version": record.get("versions", {}).get("ozone-sensitivity"),
+        "Training years": view.train_years,
+        "Weather warmed": view.when(),
+        "Warming": ", ".join(map(view.shift, view.deltas)),
+        "Quantiles": ", ".join(map(level_name, view.quantiles)),
+        "Standard": view.standard,
+    }
+    shown |= {
+        capitalised(name): record["settings"].get(name)
+        for name in ("events", "recipe", "epochs", "refits", "seed")
+    }
+    rows = [[name, str(value)] for name, value in shown.items() if value is not None]
+    return TextTable("How this run was made", ["Setting", "Value"], rows)
 
 
 def coverage(view: View) -> TextTable:

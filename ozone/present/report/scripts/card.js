@@ -1,0 +1,129 @@
+// All that the run knows of the pinned place.
+
+import { yearsOf } from "columns.js";
+import { agreed, byId, data, hasHumidity } from "data.js";
+import { saveTable } from "files.js";
+import { nearestCell } from "grid.js";
+import { countyOf, monitorsIn } from "places.js";
+import { amount, capitalised, counted, element, estimateCell, isKnown, signed, whole } from "text.js";
+
+const paragraph = (text, className = "") => text && element("p", { className }, text);
+const heading = (text) => element("h3", {}, text);
+const roughly = (count) => whole(Number(count.toPrecision(3)));
+
+function table(title, header, rows) {
+  const made = element("table", {},
+    element("thead", {}, element("tr", {}, ...header.map((text) => element("th", { scope: "col" }, text)))),
+    element("tbody", {}, ...rows.map(([name, ...cells]) => element("tr", {},
+      element("th", { scope: "row" }, name), ...cells.map((cell) => (cell instanceof Node ? cell : element("td", {}, cell)))))));
+  const button = element("button", { type: "button", className: "csv", onclick: () => saveTable(made, title) }, "Download CSV");
+  return element("div", {}, element("div", { className: "scroll" }, made), button);
+}
+
+export function showCard(state) {
+  const { place } = state;
+  byId("place").hidden = !place;
+  document.body.classList.toggle("pinned", Boolean(place));
+  if (!place) return;
+  const near = place.kind === "city" ? nearestCell(place) : undefined;
+  const at = place.at ?? near?.cell;
+  const isMapped = at !== undefined && isKnown(state.values.changes[data.answers[0]][0](at).value);
+  const home = place.kind === "city" ? countyOf(place) : place;
+  byId("place-title").textContent = place.title;
+  byId("place-facts").replaceChildren(...[
+    paragraph(about(place, near), "quiet"),
+    ...(isMapped ? [...changes(state, at), ...extraDays(state, at)] : [paragraph("The map has no value here.", "caution")]),
+    ...(home ? [...peaks(state, home), ...people(state, home)] : []),
+  ].filter(Boolean));
+}
+
+function about(place, near) {
+  const county = countyOf(place) ? ` in ${countyOf(place).title}` : "";
+  if (place.kind === "monitor") return `A monitor${county}.`;
+  if (place.kind === "city") {
+    const cell = near?.isOwn ? "the map's 20 km cell that holds it" : `the map's nearest cell, whose centre is ${whole(near?.km)} km away`;
+    return `A city or town${county}.${near ? ` Its values are those of ${cell}.` : ""}`;
+  }
+  const note = { part: " Only a part of it is mapped.", "nearest cell": " It takes the map's nearest cell." }[place.note] ?? "";
+  return `An average over the ${place.kind}, which has ${counted(place.monitors, "monitor")}.${note}`;
+}
+
+function changes({ place, show, level, values, words }, at) {
+  const answers = [...new Set([...data.answers, show])].filter((name) => values.changes[name]);
+  const levels = [...byId("quantile").options].map((option) => option.text);
+  const share = values.supported[at];
+  const doubt = share === 0 ? "this place" : `${Math.round(100 * (1 - share))}% of it`;
+  const shared = agreed(values, level, at);
+  const hasInterval = isKnown(values.changes[answers[0]][level](at).lower);
+  const subject = `${data.label} on a ${words.quantile}`;
+  const verb = ["falls", "stays the same", "rises"][shared.sign + 1];
+  const verdict = shared.isMixed ? `Whether ${subject} rises or falls depends on humidity.`
+    : `${capitalised(subject)} ${verb} under all three assumptions about humidity${shared.spansZero && shared.sign ? ", though it could be chance" : ""}.`;
+  const title = `Change in ${data.label} with ${words.delta}, ${words.period}`;
+  return [
+    share < 1 && paragraph(`The data do not support ${doubt}: it is far from any monitor, or warmer than what monitors saw. Values there are extrapolated.`, "caution"),
+    hasHumidity && share >= 0.5 && paragraph(verdict, "verdict"),
+    heading(title),
+    table(`${place.title} ${title}`, [`In ${data.unit}${hasInterval ? " (90% interval)" : ""}`, ...answers.map((name) => data.answerNames[name])],
+      levels.map((text, i) => [text, ...answers.map((name) => estimateCell(values.changes[name][i](at)))])),
+  ];
+}
+
+function extraDays({ values, words }, at) {
+  if (!data.hasDays || !isKnown(values.days[at])) return [];
+  const [lowest, highest] = [values.lowestYear[at], values.highestYear[at]].map((it) => signed(it, data.dayDecimals));
+  const years = isKnown(values.lowestYear[at]) ? `, from ${lowest} to ${highest} in single years` : "";
+  return [
+    heading(`Days above ${data.standard}`),
+    paragraph(`${values.days[at].toFixed(data.dayDecimals)} days in a whole season, in the weather of ${data.weatherYears}. ` +
+      `By temperatures alone, ${words.delta} changes that by ${amount(values.extraDays(at), "days")}${years}.`),
+  ];
+}
+
+function fourthHighest({ values, words }, monitor) {
+  if (!isKnown(monitor.year)) return "";
+  if (!isKnown(monitor.fourth_highest)) return `${monitor.year} is too incomplete for a fourth-highest day.`;
+  const change = values.peaks[data.answers[0]].change(monitor.index);
+  const moves = !data.hasDesignValues && isKnown(change.value) ? ` With ${words.delta} it changes by ${amount(change, data.unit)}.` : "";
+  return `The fourth-highest day of ${monitor.year} had ${monitor.fourth_highest} ${data.unit}.${moves}`;
+}
+
+function peaks(state, home) {
+  const isMonitor = home.kind === "monitor";
+  const fourth = isMonitor && fourthHighest(state, home);
+  if (!data.hasDesignValues) return fourth ? [heading("Highest days"), paragraph(fourth)] : [];
+  if (home.kind === "area") return [];
+  const title = `Design value${home === state.place ? "" : ` of ${home.name}`} (unofficial)`;
+  const valid = monitorsIn(home).filter((it) => isKnown(it.design_value) && (isMonitor || it.current));
+  if (!valid.length) {
+    const none = isMonitor ? `None: its last three years are too incomplete. ${fourth}` : "None: it has no monitor whose latest three years are complete enough.";
+    return [heading(title), paragraph(none)];
+  }
+  const top = valid.reduce((a, b) => (b.design_value > a.design_value ? b : a));
+  const rows = data.answers.map((name) => {
+    const { change, warmed, toExceed, isNew } = state.values.peaks[name];
+    const highest = Math.max(...valid.map((it) => (isKnown(warmed[it.index]) ? warmed[it.index] : it.design_value)));
+    const soonest = Math.min(...valid.map((it) => toExceed[it.index]).filter(isKnown));
+    const isEstimated = valid.some((it) => isKnown(warmed[it.index]));
+    const passes = top.design_value > data.standardValue ? "Already" : isKnown(soonest) ? `${soonest.toFixed(1)} ${data.deltaUnit}` : isEstimated ? `Not by 5 ${data.deltaUnit}` : "–";
+    const count = isMonitor ? [] : [`${valid.filter((it) => isNew[it.index] === 1).length} of ${valid.length}`];
+    return [data.answerNames[name], estimateCell(change(top.index)), isEstimated ? whole(highest) : "–", passes, ...count];
+  });
+  const source = isMonitor ? `. ${fourth}` : `, at the highest monitor, ${top.title}.`;
+  const header = [`With ${state.words.delta}`, isMonitor ? "Change" : "Change there", "Design value", "Exceeds at"];
+  return [
+    heading(title),
+    paragraph(`${top.design_value} ${data.unit} for ${yearsOf(top)}${source} The standard is ${data.standard}.`),
+    table(`${home.title} design value`, [...header, ...(isMonitor ? [] : ["Monitors newly above"])], rows),
+  ];
+}
+
+function people({ place, level, values, words }, home) {
+  const area = home.kind === "monitor" ? countyOf(home) : home;
+  if (!isKnown(area?.population)) return [];
+  const [rising, falling] = values.people[level].map((counts) => counts[area.index]);
+  const signs = isKnown(rising)
+    ? ` Over the whole season, about ${roughly(rising)} live where ${data.label} on a ${words.quantile} rises under all three assumptions, and ${roughly(falling)} where it falls.`
+    : "";
+  return [heading(`People${area === place ? "" : ` of ${area.name}`}`), paragraph(`${whole(area.population)} residents.${signs}`)];
+}

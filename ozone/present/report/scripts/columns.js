@@ -1,0 +1,73 @@
+// The columns of the tables that follow the controls. Each has a `title`, and for a place gives
+// the `value` to sort by, the `cell` to show, and the `fields` that go under its `headings` in CSV.
+
+import { agreed, data, hasHumidity } from "data.js";
+import { direction, element, estimateCell, isKnown, whole } from "text.js";
+
+const NOTHING = { value: NaN, lower: NaN, upper: NaN };
+
+function plain(title, value, text = (place) => whole(value(place))) {
+  return { title, value, cell: (place) => element("td", {}, text(place)), headings: [title], fields: (place) => [value(place)] };
+}
+
+function estimate(title, of) {
+  return {
+    title,
+    value: (place) => of(place).value,
+    cell: (place) => estimateCell(of(place)),
+    headings: [title, `${title}, lower`, `${title}, upper`],
+    fields: (place) => [of(place).value, of(place).lower, of(place).upper],
+  };
+}
+
+export function changeColumns({ show, level, values }, places) {
+  const answers = [...new Set([...data.answers, show])].filter((name) => values.changes[name]);
+  const columns = answers.map((name) =>
+    estimate(`${data.answerNames[name]}, ${data.unit}`, (place) => values.changes[name][level](place.at)));
+  if (hasHumidity) {
+    const word = (place) => direction(agreed(values, level, place.at));
+    columns.unshift({ ...plain("Direction", word, word), isText: true });
+  }
+  if (data.hasDays) {
+    const days = (place) => values.days[place.at];
+    columns.push(
+      plain(`Days above ${data.standard}`, days, (place) => (isKnown(days(place)) ? days(place).toFixed(data.dayDecimals) : "–")),
+      estimate("Extra days", (place) => values.extraDays(place.at)),
+    );
+  }
+  if (places.some((place) => isKnown(place.population))) columns.push(plain("People", (place) => place.population));
+  if (places[0].kind === "monitor") return columns;
+  const share = (place) => Math.round(100 * values.supported[place.at]);
+  return [...columns, plain("Supported, %", share), plain("Monitors", (place) => place.monitors)];
+}
+
+// A monitor has a peak if its years are complete enough for one.
+export const peakOf = (place) => (data.hasDesignValues ? place.design_value : place.fourth_highest);
+export const yearsOf = (place) => (isKnown(place.last_year) ? `${place.last_year - 2}–${place.last_year}` : "–");
+
+export function peakColumns({ values }) {
+  const orIncomplete = (value) => (place) => (isKnown(value(place)) ? String(value(place)) : "Incomplete");
+  const fourth = (place) => place.fourth_highest;
+  const year = (place) => place.year;
+  const observed = [
+    plain(`Fourth-highest day, ${data.unit}`, fourth, orIncomplete(fourth)),
+    plain("In year", year, (place) => String(year(place) ?? "–")),
+  ];
+  const changes = data.answers.slice(0, data.hasDesignValues ? undefined : 1).map((name) =>
+    estimate(`Change: ${data.answerNames[name].toLowerCase()}, ${data.unit}`, (place) =>
+      (isKnown(peakOf(place)) ? values.peaks[name].change(place.index) : NOTHING)));
+  if (!data.hasDesignValues) return [...observed, ...changes];
+  const newly = (place) => {
+    const count = data.answers.filter((name) => values.peaks[name].isNew[place.index] === 1).length;
+    if (!place.current) return "–";
+    if (place.design_value > data.standardValue) return "Already above";
+    return count === 0 ? "No" : hasHumidity ? `Yes, in ${count} of 3` : "Yes";
+  };
+  return [
+    plain(`Design value, ${data.unit}`, peakOf, orIncomplete(peakOf)),
+    plain("Years", yearsOf, yearsOf),
+    ...changes,
+    { ...plain("Would newly exceed", newly, newly), isText: true },
+    ...observed,
+  ];
+}

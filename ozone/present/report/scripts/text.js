@@ -1,0 +1,39 @@
+// Numbers as words, and elements whose text is never read as markup.
+
+export const isKnown = (value) => Number.isFinite(value);
+export const whole = (value) => (isKnown(value) ? Math.round(value).toLocaleString("en-US") : "–");
+export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export function signed(value, decimals) {
+  if (!isKnown(value)) return "–";
+  return (value > 0 ? "+" : value < 0 ? "−" : "") + Math.abs(value).toFixed(decimals);
+}
+
+export function interval({ lower, upper, decimals }) {
+  return isKnown(lower) ? `${signed(lower, decimals)} to ${signed(upper, decimals)}` : "";
+}
+
+export function amount(estimate, unit, label = "90% interval ") {
+  const range = interval(estimate) && ` (${label}${interval(estimate)})`;
+  return `${signed(estimate.value, estimate.decimals)} ${unit}${range}`;
+}
+
+// What the three answers together allow to be said.
+export function direction({ value, isMixed, sign, spansZero }) {
+  if (!isKnown(value)) return "–";
+  if (isMixed) return "Depends on humidity";
+  return sign ? (sign > 0 ? "Rises" : "Falls") + (spansZero ? ", could be chance" : "") : "No change";
+}
+
+export function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children.filter((child) => child));
+  return made;
+}
+
+// A table's cell with a value, and its interval beneath.
+export function estimateCell(estimate) {
+  const range = interval(estimate) && element("small", {}, ` (${interval(estimate)})`);
+  return element("td", {}, signed(estimate.value, estimate.decimals), range);
+}
