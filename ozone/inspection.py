@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from data_pipeline import DataError
-from data_pipeline.covariates import HIGH, VAPOUR
+from data_pipeline.covariates import COVARIATES, HIGH, VAPOUR
 from data_pipeline.description import FileDescription, value_span
 from data_pipeline.errors import FileError, UnknownFileError
 from data_pipeline.files import existing, files_under, is_netcdf
@@ -18,28 +18,31 @@ from data_pipeline.gridded.opening import GRID_SUFFIXES
 from data_pipeline.monitors import layouts
 from data_pipeline.monitors.description import describe_exclusions, describe_monitors
 from data_pipeline.monitors.exclusions import EXCLUSIONS, is_list_to_exclude
-from data_pipeline.monitors.reading import checked_options, site_days
+from data_pipeline.monitors.reading import checked_options, is_monitor_file, site_days
 from data_pipeline.monitors.records import Options
+from data_pipeline.people.mortality import MORTALITY_TABLE
 from data_pipeline.people.population import POPULATION_TABLE
 from data_pipeline.plausibility import value_findings
+from data_pipeline.smoke.plumes import describe_plumes, plume_day
+from data_pipeline.smoke.table import SMOKE_TABLE, describe_smoke_table
 from data_pipeline.sources import is_url, without_secrets
-from data_pipeline.stations import reading as stations
-from data_pipeline.stations.columns import roles_in
-from data_pipeline.tables.containers import TABLE_SUFFIXES
+from data_pipeline.stations.columns import STATIONS, roles_in
+from data_pipeline.stations.noaa import element_sheet
+from data_pipeline.stations.reading import describe_stations
 from data_pipeline.tables.specs import TableSpec, column_flag, named_columns
 from data_pipeline.tables.table import read_headers
 from data_pipeline.tally import Tally, some
 from maps import MapError
 from maps.polygons import read_polygons
+from ozone.analyses.mortality import describe_mortality
 from ozone.data.weights import describe_weights
 from ozone.errors import OzoneError
 from ozone.settings import Settings
 
 POLYGON_SUFFIXES = (".shp", ".gpkg", ".geojson", ".kml", ".fgb")
-_COUNTY_ROLES = {column.role for column in POPULATION_TABLE.columns}
-_ANY_TABLE = TableSpec(
-    "a table", [*POPULATION_TABLE.columns, *layouts.ANY_LAYOUT.columns, *EXCLUSIONS.columns]
-)
+_COUNTY_ROLES = {column.role for column in MORTALITY_TABLE.columns} - {"year", "notes"}
+_SPECS = (MORTALITY_TABLE, POPULATION_TABLE, STATIONS, SMOKE_TABLE, EXCLUSIONS, layouts.ANY_LAYOUT)
+_ANY_TABLE = TableSpec("a known table", [c for spec in reversed(_SPECS) for c in spec.columns])
 
 
 def describe_files(
@@ -49,19 +52,28 @@ def describe_files(
 
     A folder stands for its files. `kind` is one of `KINDS`; without it, the content decides.
     """
-    unseen = {role: h for role, h in settings.column.items() if role in layouts.RESERVED_ROLES}
+    unseen = dict(settings.column)
     for source in sources:
         folder = Path(source).expanduser()
         inside = files_under(folder) if folder.is_dir() else []
         files: Sequence[str | Path] = inside or (source,)
         for file in files:
             yield without_secrets(str(file)), _describe(file, settings, kind, bool(inside))
-            with suppress(DataError):
-                header = _header(existing(file), settings) if unseen else []
-                unseen = {role: h for role, h in unseen.items() if not named_columns(header, h)}
+            unseen = _not_in(file, unseen, settings) if unseen else {}
     for role, heading in unseen.items():
         refusal = "None of these tables has that column."
         yield f"--column {role}={heading}", [FileDescription("flag", refusal=refusal)]
+
+
+def _not_in(source: str | Path, chosen: dict[str, str], settings: Settings) -> dict[str, str]:
+    """The choices of --column that name nothing in a file. A grid's reader checks its own."""
+    try:
+        if _is_grid(path := existing(source)):
+            return {role: name for role, name in chosen.items() if role not in COVARIATES}
+        header = _header(path, settings)
+    except DataError:
+        return {}
+    return {role: name for role, name in chosen.items() if not named_columns(header, name)}
 
 
 def _describe(
@@ -73,10 +85,11 @@ def _describe(
         if (path := existing(source)).is_dir():
             raise FileError(f"The folder {path} has no files.")
         kind = kind or _kind_of(path, settings)
+        doubtful = in_folder and kind in ("monitors", "exclude")
+        if doubtful and not is_monitor_file(path, [], settings.column):
+            return [FileDescription("not an input; a run passes over it")]
         return KINDS.get(kind, _grid)(path, settings)
     except UnknownFileError as error:
-        if in_folder and path.suffix.lower() not in TABLE_SUFFIXES:
-            return [FileDescription("not an input; a run passes over it")]
         return [FileDescription("unknown", refusal=f"{error} If it is of another kind, give --as.")]
     except (DataError, MapError, OzoneError) as error:
         return [FileDescription(kind or "unknown", refusal=str(error))]
@@ -85,6 +98,8 @@ def _describe(
 def _kind_of(path: Path, settings: Settings) -> str:
     if _is_grid(path):
         return "grid"
+    if plume_day(path):
+        return "smoke"
     if path.suffix.lower() in POLYGON_SUFFIXES or _is_zipped_shapefile(path):
         return "polygons"
     header, columns = _header(path, settings), settings.column
@@ -94,7 +109,9 @@ def _kind_of(path: Path, settings: Settings) -> str:
     if roles_in(header, [*settings.variables, VAPOUR], columns):
         return "weather"
     if not roles & {"date", "end", "site", "number", "lat"} and roles & _COUNTY_ROLES:
-        return "weights"
+        return "mortality" if roles & {"deaths", "rate"} else "weights"
+    if "smoke" in roles and "exclude" not in roles:
+        return "smoke"
     return "exclude" if is_list_to_exclude(path, columns) else "monitors"
 
 
@@ -104,8 +121,8 @@ def _is_grid(path: Path) -> bool:
 
 def _header(path: Path, settings: Settings) -> list[str]:
     """The headings of a file's tables, whatever their kind."""
-    with suppress(UnknownFileError):
-        return [*chain(*stations.headers(path, settings.variables, settings.column))]
+    if sheet := element_sheet(path):
+        return sheet.header
     with suppress(UnknownFileError):
         return [*chain(*read_headers(path, _ANY_TABLE, settings.column))]
     return []
@@ -167,15 +184,23 @@ def _weather(path: Path, settings: Settings) -> list[FileDescription]:
 
 def _stations(path: Path, settings: Settings, of_monitors: bool = False) -> list[FileDescription]:
     flags = (settings.column, settings.date_order, settings.weather_unit, settings.position)
-    return stations.describe_stations(
-        path, *flags, covariates=settings.covariates, of_monitors=of_monitors
-    )
+    return describe_stations(path, *flags, covariates=settings.covariates, of_monitors=of_monitors)
 
 
 def _weights(path: Path, settings: Settings) -> list[FileDescription]:
     if _is_grid(path):
         return _grid(path, settings, "weights")
     return [describe_weights(path, settings.column)]
+
+
+def _mortality(path: Path, settings: Settings) -> list[FileDescription]:
+    return [describe_mortality(path, settings.column)]
+
+
+def _smoke(path: Path, settings: Settings) -> list[FileDescription]:
+    if plume_day(path):
+        return [describe_plumes(path)]
+    return [describe_smoke_table(path, settings.column, settings.date_order)]
 
 
 def _exclusions(path: Path, settings: Settings) -> list[FileDescription]:
@@ -213,5 +238,7 @@ KINDS: dict[str, Callable[[Path, Settings], list[FileDescription]]] = {
     "warming": partial(_grid, use="warming"),
     "weights": _weights,
     "polygons": _polygons,
+    "mortality": _mortality,
+    "smoke": _smoke,
 }
 """By the flag that takes them."""

@@ -69,7 +69,7 @@ def is_list_to_exclude(source: Any, columns: Mapping[str, str]) -> bool:
     """Whether a table has sites or dates, and no further column of measurements."""
     with suppress(UnknownFileError), open_sheets(source, [], EXCLUSIONS, columns) as sheets:
         for table in (read_sheet(sheet, EXCLUSIONS, columns) for sheet in sheets):
-            return not any(
+            return bool(table.matched.keys() & {"site", "number", "date"}) and not any(
                 np.isfinite(column.numbers(number)).any()
                 for heading, column in unread_columns(table).items()
                 if not re.fullmatch("|".join([_NOTES, *_REFUSED]), plain(heading))

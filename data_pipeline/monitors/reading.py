@@ -113,7 +113,7 @@ def monitor_tables(
             tables.append(source)
         elif not (path := existing(source)).is_dir():
             tables.append(path)
-        elif found := [file for file in files_under(path) if _is_table(file, notes, columns)]:
+        elif found := [file for file in files_under(path) if is_monitor_file(file, notes, columns)]:
             tables += found
         else:
             raise FileError(f"The folder {path} has no monitor files. Check the path (--monitors).")
@@ -122,7 +122,7 @@ def monitor_tables(
     return tables
 
 
-def _is_table(file: Path, notes: list[str], columns: Mapping[str, str] | None) -> bool:
+def is_monitor_file(file: Path, notes: list[str], columns: Mapping[str, str] | None) -> bool:
     """Whether to read a file found in a folder. One named like a table must prove to be one."""
     if file.suffix.lower() in TABLE_SUFFIXES:
         return True

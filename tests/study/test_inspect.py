@@ -118,6 +118,8 @@ def test_a_grid_that_is_asked_for_one_use(inspect, tmp_path):
             ["(--monitors)", "20 to 30 °C", "NOx from NOx: 4 to 9", "ignores sky note"],
         ),
         ("fips,population\n10001,100\n10003,250\n", [], ["(--weights)", "350 in all"]),
+        ("fips,deaths,population\n10001,9,1000\n", [], ["--mortality", "900 to 900 per 100,000"]),
+        ("site,date,smoke\nA,2020-06-15,yes\nA,2020-06-16,no\n", [], ["smoke in 1 of 2 rows"]),
     ],
 )
 def test_each_kind_of_table_is_known_by_its_header(inspect, content, flags, parts):
@@ -140,7 +142,7 @@ def test_polygons(inspect):
 
 def test_every_file_of_a_folder_is_told_and_one_refusal_sets_the_exit_code(inspect, tmp_path):
     write(tmp_path / "in" / "b.csv", TWO.to_csv())
-    write(tmp_path / "in" / "readme.txt", "Downloaded in June.")
+    write(tmp_path / "in" / "readme.txt", "Downloaded in June, from, the web.")
     code, text = inspect(None, name="in")
     assert code == 0 and "readme.txt kind not an input" in text
     write(tmp_path / "in" / "a.csv", "")
