@@ -4,7 +4,7 @@
     python benchmarks/trends.py --epa RUN
 
 The planted worlds have made-up weather and monitors, and the laws of worlds.py. The methods were
-developed on worlds 0 to 3, so report others. --epa compares a national run with EPA's adjustments.
+developed on worlds 0 to 9, so report others. --epa compares a national run with EPA's adjustments.
 """
 
 import argparse
@@ -23,7 +23,8 @@ from ozone.analyses.adjustment import site_years
 from ozone.analyses.sensitivity import yearly_sensitivity
 from ozone.analyses.slopes import slopes_table
 from ozone.evaluation.methods import method_named
-from ozone.model.rows import Model, Places, Rows, seasonal_basis
+from ozone.model.recipes import MAIN_MODEL, RECIPES
+from ozone.model.rows import Method, Places, Rows, seasonal_basis
 from ozone.model.target import Target
 from ozone.response.counterfactual import respond
 from ozone.runtime.cluster import one_thread
@@ -89,10 +90,6 @@ class Planted:
         return np.array([law[n].mean(0) - law.mean((0, 1)) for n, law in enumerate(under)])
 
 
-def fit(rows: Rows) -> Model:
-    return method_named("silu-resnet", LEVELS).fit(rows)
-
-
 def spline_adjustments(rows: Rows) -> np.ndarray:
     """A regression at each site on the year as a factor, and natural splines of the day and each
     temperature with three degrees of freedom, as in Wells et al. 2021: (years, sites).
@@ -112,11 +109,13 @@ def spline_adjustments(rows: Rows) -> np.ndarray:
     return np.array(found).T
 
 
-def adjustments(seed: int, sites: int) -> dict[str, float]:
+def adjustments(seed: int, sites: int, method: Method) -> dict[str, float]:
     """RMS error of state-year adjustments over nine years, and of the step that they leave."""
     planted = Planted.of(seed, 9, sites).stepped(LAST_YEAR - 3, STEP_PPB)
     rows, truth = planted.rows(), planted.true_adjustments()
-    means = site_years(fit(rows), rows).query("statistic == 'mean'").set_index(["year", "place"])
+    means = (
+        site_years(method.fit(rows), rows).query("statistic == 'mean'").set_index(["year", "place"])
+    )
     ours = (means["observed"] - means["adjusted"]).unstack().to_numpy()
     scores = {}
     for name, found in {"ours": ours, "spline": spline_adjustments(rows), "none": 0}.items():
@@ -125,9 +124,9 @@ def adjustments(seed: int, sites: int) -> dict[str, float]:
     return scores | {"step_error": abs((ours - truth)[-4:].mean() - (ours - truth)[:-4].mean())}
 
 
-def sensitivity(seed: int, sites: int) -> dict[str, float]:
+def sensitivity(seed: int, sites: int, method: Method) -> dict[str, float]:
     """The error in a step of one state's slope, up in even worlds and down in odd ones, and how
-    often the yearly intervals of every state hold the slope that many noisy years average to.
+    often the yearly intervals of every state hold the slope that the law gives without noise.
     """
     planted, step = Planted.of(seed, 10, sites), SLOPE_STEP * (-1) ** seed
     planted.world.decline = 0.0
@@ -136,7 +135,7 @@ def sensitivity(seed: int, sites: int) -> dict[str, float]:
     states = pd.Series(planted.state)
     yearly = yearly_sensitivity(rows, [states]).set_index(["region", "year"])
     own = yearly.loc[0, "slope"].to_numpy()
-    table = slopes_table(fit(rows), rows)
+    table = slopes_table(method.fit(rows), rows)
     halves = table[planted.state[table["place"]] == 0].groupby("half").mean().diff().iloc[-1]
     w = planted.weather
     clean = replace(planted, ozone=planted.world._weather_terms(w, w.tmmx, w.tmmn, w.years)[0])
@@ -149,7 +148,7 @@ def sensitivity(seed: int, sites: int) -> dict[str, float]:
     }
 
 
-def long(seed: int, sites: int) -> dict[str, float]:
+def long(seed: int, sites: int, method: Method) -> dict[str, float]:
     """RMS error of the map from 25 years and from the last nine, after a step twelve years back:
     in the level alone, and with the southern third's slope too.
     """
@@ -164,7 +163,7 @@ def long(seed: int, sites: int) -> dict[str, float]:
             rows = stepped.rows(years)
             cells = replace(rows.places, site=np.full(sites, ""))
             target = Target(cells, SEASON, LAST_YEAR + 1, np.arange(len(days)), days)
-            change = respond(fit(rows), target, LEVELS, [1.0])[0, :, 0, -1]
+            change = respond(method.fit(rows), target, LEVELS, [1.0])[0, :, 0, -1]
             error = change - planted.world.truth(w, w, season, LEVELS)
             scores[f"{name}_{years}"] = np.sqrt(np.mean(error**2))
     return scores
@@ -195,14 +194,17 @@ def main(words: list[str] | None = None) -> None:
     parser.add_argument("checks", nargs="*", default=list(CHECKS), help=", ".join(CHECKS))
     parser.add_argument("--worlds", nargs="+", type=int, default=range(10, 18))
     parser.add_argument("--sites", type=int, default=90)
+    parser.add_argument("--epochs", type=int)
     parser.add_argument("--epa", type=Path, metavar="RUN")
     arguments = parser.parse_args(words)
     if arguments.epa:
         print(pd.Series(against_epa(arguments.epa)).round(3).to_string())
         return
+    recipe = replace(RECIPES["default"], epochs=arguments.epochs)
+    size = arguments.sites, method_named(MAIN_MODEL, LEVELS, recipe)
     for name in arguments.checks:
         with one_thread():
-            scores = {seed: CHECKS[name](seed, arguments.sites) for seed in arguments.worlds}
+            scores = {seed: CHECKS[name](seed, *size) for seed in arguments.worlds}
         table = pd.DataFrame(scores).T.rename_axis("world")
         print(name, pd.concat([table, table.agg(["mean"])]).round(3).to_string(), sep="\n")
 

@@ -36,8 +36,8 @@ FOLDER = "rerun"
 TOLERANCE = 0.01  # of a field's largest value
 FIELDS = {
     "change": "Change",
-    "lower": "Lower end of its interval",
-    "upper": "Upper end of its interval",
+    "lower": "Lower end of the interval",
+    "upper": "Upper end of the interval",
     "scenario_change": "Change under the humidity scenarios",
     "exceedance_change": "Change in days above the standard",
 }
@@ -71,6 +71,8 @@ def _settings(run: SavedRun, changes: dict[str, Any]) -> dict[str, Any]:
     values = settings_in_force(run) | {"refresh": False, "scheduler": None}
     changes = {GENERAL_NAMES.get(name, name): value for name, value in changes.items()}
     del values["out"]
+    if "aqs" in changes and values["gridmet"] and values["gridmet"] == values["aqs"]:
+        changes.setdefault("gridmet", changes["aqs"])  # one table gave the weather too
     if values["cache"] and not Path(values["cache"]).is_dir():
         values["cache"] = None
     for name in set(PATH_FIELDS) - {*NO_BEARING, *changes}:
@@ -158,4 +160,7 @@ def _verdict(table: pd.DataFrame) -> str:
         return "The numbers agree exactly."
     if table["agrees"].all():
         return f"The numbers agree, to within {TOLERANCE:.0%} of each map's largest value."
-    return f"The numbers do not agree: the change differs by up to {gaps.iloc[0]:.3g}."
+    first = table[~table["agrees"]].iloc[0]
+    gap = first["largest_difference"]
+    how = f"differs by up to {gap:.3g}" if np.isfinite(gap) else "has gaps in only one of the runs"
+    return f"The numbers do not agree: the {FIELDS[first['field']].lower()} {how}."

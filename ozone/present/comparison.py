@@ -259,7 +259,7 @@ class Comparison:
         }
         credits = dict.fromkeys(line for run in self.runs.values() for line in View(run).credits)
         subtitle = (
-            f"With {self._about}. Only cells that the compared runs all support are coloured."
+            f"With {self._about}.\nOnly cells that the compared runs both support are coloured."
         )
         for name, (title, panels) in sheets.items():
             sheet = MapFigure(title, subtitle, panels, " ".join(credits), self._banner)
