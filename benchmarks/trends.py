@@ -15,13 +15,13 @@ import numpy as np
 import pandas as pd
 from scipy import interpolate, signal
 from scipy.spatial.distance import cdist
-from worlds import ERA, KM_PER_DEGREE, Weather, World
+from worlds import KM_PER_DEGREE, History, World
 
 import ozone
 from data_pipeline import Season
-from ozone.analyses.adjustment import site_years
-from ozone.analyses.sensitivity import yearly_sensitivity
 from ozone.analyses.slopes import slopes_table
+from ozone.analyses.trends.adjustment import site_years
+from ozone.analyses.trends.sensitivity import yearly_sensitivity
 from ozone.evaluation.methods import method_named
 from ozone.model.recipes import MAIN_MODEL, RECIPES
 from ozone.model.rows import Method, Places, Rows, seasonal_basis
@@ -41,11 +41,10 @@ class Planted:
     """Monitors in six square states, their weather, and the ozone of one world."""
 
     world: World
-    weather: Weather
     ozone: np.ndarray
 
     @classmethod
-    def of(cls, seed: int, years: int, sites: int) -> "Planted":
+    def of(cls, seed: int, years: int, sites: int, features: tuple[str, ...] = ()) -> "Planted":
         rng, days = np.random.default_rng([7, seed]), len(seasonal_basis(SEASON))
         corners = np.array(list(np.ndindex(STATES)))[np.arange(sites) % np.prod(STATES)]
         km = STATE_KM * (corners + rng.random((sites, 2)))
@@ -56,10 +55,14 @@ class Planted:
         hot = DAY_SD * hot + SEASON_SD * rng.standard_normal((years, 1, sites)) @ root.T
         hot += WARMING_A_YEAR * (calendar - calendar.mean())[:, None, None]
         normal = 30 - 6 * np.linspace(-1, 1, days)[:, None] ** 2 - km[:, 0] / 300
-        weather = Weather(km, calendar, normal + hot, normal - 12 + 0.6 * hot + 2 * night)
-        world = World(seed)
+        values = {"tmmx": normal + hot, "tmmn": normal - 12 + 0.6 * hot + 2 * night}
+        world = World(seed, History(km, calendar, values), features)
         world.follows = 0.0  # so that a monitor's own weather is all that there is to take out
-        return cls(world, weather, world.observe(weather))
+        return cls(world, world.observe())
+
+    @property
+    def weather(self) -> History:
+        return self.world.sites
 
     @property
     def state(self) -> np.ndarray:
@@ -69,13 +72,13 @@ class Planted:
         """From ``year`` on, ozone is higher by about ``level``, and ``slope`` more for each °C."""
         weather = self.weather
         change = level * (1 + 0.4 * self.world.trend(weather.km))
-        change = change + slope * weather.anomaly(weather.tmmx)
+        change = change + slope * weather.anomaly("tmmx")
         return replace(self, ozone=self.ozone + (weather.years >= year)[:, None, None] * change)
 
     def rows(self, years: int | None = None) -> Rows:
         """The last so many years, with the normals that they give."""
         km, last = self.weather.km, slice(-(years or 0), None)
-        weather = np.stack([self.weather.tmmx, self.weather.tmmn], axis=-1)[last].astype("f4")
+        weather = np.stack(list(self.weather.values.values()), axis=-1)[last].astype("f4")
         normal = np.einsum("td,dpc->ptc", np.linalg.pinv(seasonal_basis(SEASON)), weather.mean(0))
         places = Places(np.arange(len(km)).astype(str), *(km / KM_PER_DEGREE).T, km, normal)
         year, day, place = np.indices(weather.shape[:3]).reshape(3, -1)
@@ -86,7 +89,7 @@ class Planted:
     def true_adjustments(self) -> np.ndarray:
         """Under each year's law, its own weather's mean effect less all years': (years, sites)."""
         w = self.weather
-        under = [self.world._weather_terms(w, w.tmmx, w.tmmn, w.years * 0 + y)[0] for y in w.years]
+        under = [self.world._heat(w, w.values, w.years * 0 + y)[0] for y in w.years]
         return np.array([law[n].mean(0) - law.mean((0, 1)) for n, law in enumerate(under)])
 
 
@@ -130,7 +133,7 @@ def sensitivity(seed: int, sites: int, method: Method) -> dict[str, float]:
     """
     planted, step = Planted.of(seed, 10, sites), SLOPE_STEP * (-1) ** seed
     planted.world.decline = 0.0
-    planted = replace(planted, ozone=planted.world.observe(planted.weather))
+    planted = replace(planted, ozone=planted.world.observe())
     rows = planted.stepped(LAST_YEAR - 4, slope=step * (planted.state == 0)).rows()
     states = pd.Series(planted.state)
     yearly = yearly_sensitivity(rows, [states]).set_index(["region", "year"])
@@ -138,7 +141,7 @@ def sensitivity(seed: int, sites: int, method: Method) -> dict[str, float]:
     table = slopes_table(method.fit(rows), rows)
     halves = table[planted.state[table["place"]] == 0].groupby("half").mean().diff().iloc[-1]
     w = planted.weather
-    clean = replace(planted, ozone=planted.world._weather_terms(w, w.tmmx, w.tmmn, w.years)[0])
+    clean = replace(planted, ozone=planted.world._heat(w, w.values, w.years)[0])
     clean = clean.stepped(LAST_YEAR - 4, slope=step * (planted.state == 0)).rows()
     truth = yearly_sensitivity(clean, [states])["slope"].to_numpy()
     return {
@@ -149,24 +152,34 @@ def sensitivity(seed: int, sites: int, method: Method) -> dict[str, float]:
 
 
 def long(seed: int, sites: int, method: Method) -> dict[str, float]:
-    """RMS error of the map from 25 years and from the last nine, after a step twelve years back:
-    in the level alone, and with the southern third's slope too.
+    """RMS error of the map from 25 years, and from the last nine.
+
+    ``level`` steps down twelve years back. In ``slope`` the southern third's slope does too, and
+    the last nine years are those of ``level``. In ``recent`` both step within the last nine.
     """
-    planted, scores = Planted.of(seed, 25, sites), {}
-    w, south = planted.weather, np.clip(1.5 - planted.weather.km[:, 0] / STATE_KM, 0, 1)
-    season = Weather(w.km, np.array([ERA[0] + ERA[1] + 1]), w.tmmx[-1:], w.tmmn[-1:])
-    days = np.stack([w.tmmx[-1], w.tmmn[-1]], axis=-1).astype("f4")
-    for name, slope in {"level": 0.0, "slope": SLOPE_STEP * south}.items():
-        # The earlier years have the steeper slope, so the latest are the world's own.
-        stepped = planted.stepped(0, slope=slope).stepped(LAST_YEAR - 11, STEP_PPB, -slope)
-        for years in (25, 9) if name == "level" else (25,):
-            rows = stepped.rows(years)
-            cells = replace(rows.places, site=np.full(sites, ""))
-            target = Target(cells, SEASON, LAST_YEAR + 1, np.arange(len(days)), days)
-            change = respond(method.fit(rows), target, LEVELS, [1.0])[0, :, 0, -1]
-            error = change - planted.world.truth(w, w, season, LEVELS)
-            scores[f"{name}_{years}"] = np.sqrt(np.mean(error**2))
-    return scores
+    planted = Planted.of(seed, 25, sites)
+    south = SLOPE_STEP * np.clip(1.5 - planted.weather.km[:, 0] / STATE_KM, 0, 1)
+    level = planted.stepped(LAST_YEAR - 11, STEP_PPB)
+    slope = level.stepped(0, slope=south).stepped(LAST_YEAR - 11, slope=-south)
+    recent = Planted.of(seed, 25, sites, ("step",))
+    cases = {"level": (level, [25, 9]), "slope": (slope, [25]), "recent": (recent, [25, 9])}
+    return {
+        f"{name}_{years}": map_error(case, years, method)
+        for name, (case, lengths) in cases.items()
+        for years in lengths
+    }
+
+
+def map_error(planted: Planted, years: int, method: Method) -> float:
+    """For the year after the record, in the last year's weather, where the monitors are."""
+    rows, before = planted.rows(years), {n: v[-1:] for n, v in planted.weather.values.items()}
+    days = np.stack(list(before.values()), axis=-1)[0].astype("f4")
+    cells = replace(rows.places, site=np.full(len(rows.places), ""))
+    target = Target(cells, SEASON, LAST_YEAR + 1, np.arange(len(days)), days)
+    after = {name: values + 1 for name, values in before.items()}
+    truth = planted.world.truth(planted.weather, target.year, before, after, LEVELS)
+    change = respond(method.fit(rows), target, LEVELS, [1.0])[0, :, 0, -1]
+    return np.sqrt(np.mean((change - truth) ** 2))
 
 
 def against_epa(run: Path) -> dict[str, float]:

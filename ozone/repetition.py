@@ -16,17 +16,17 @@ from data_pipeline.sources import (
     is_url,
     without_secrets,
 )
-from ozone.analyses.provenance import (
-    NO_BEARING,
-    differing_inputs,
-    differing_settings,
-    settings_in_force,
-)
 from ozone.errors import OzoneError
 from ozone.pipeline import run_study
 from ozone.present.comparison import input_changes, settings_table
 from ozone.present.redraw import add_analysis
 from ozone.present.sections import Section, TextTable
+from ozone.run_folder.provenance import (
+    NO_BEARING,
+    differing_inputs,
+    differing_settings,
+    settings_in_force,
+)
 from ozone.run_folder.saved_run import SavedRun
 from ozone.run_folder.tables import write_csv
 from ozone.settings import GENERAL_NAMES, PATH_FIELDS, Settings

@@ -18,15 +18,16 @@ from maps.plotting.panels import Panel
 from maps.plotting.scales import Scale
 from ozone import __version__
 from ozone.analyses.comparison import CASE, RunPair
-from ozone.analyses.provenance import differing_inputs, differing_settings
 from ozone.errors import OzoneError, SettingsError
 from ozone.model.target import OVERALL
 from ozone.present.finding import signed
+from ozone.present.privacy import public
 from ozone.present.report.page_data import picture
 from ozone.present.saving import write_files
 from ozone.present.sections import Section, TextTable
 from ozone.present.view import View, level_name, select
 from ozone.response.scenarios import TEMPERATURE_ONLY
+from ozone.run_folder.provenance import differing_inputs, differing_settings
 from ozone.run_folder.saved_run import SavedRun
 from ozone.run_folder.tables import write_csv
 from ozone.runtime.staging import staged
@@ -70,7 +71,10 @@ def input_changes(first: SavedRun, second: SavedRun, most: int | None = None) ->
 
 def settings_table(differing: pd.DataFrame) -> list[TextTable]:
     """Settings that differ, by their flags."""
-    rows = [[f"--{name.replace('_', '-')}", *values] for name, *values in differing.to_numpy()]
+    rows = [
+        [f"--{name.replace('_', '-')}", *map(public, values)]
+        for name, *values in differing.to_numpy()
+    ]
     header = ["Setting", *differing.columns[1:]]
     return [TextTable("Settings that differ", header, rows)] if rows else []
 

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from maps import project
 from maps.plotting.panels import Dots
 from maps.plotting.scales import Scale
-from ozone.analyses.trends import SERIES, WHOLE_REGION, Trends, find_trends
+from ozone.analyses.trends.tables import SERIES, WHOLE_REGION, Trends, find_trends
 from ozone.present.finding import signed
 from ozone.present.redraw import add_analysis
 from ozone.present.saving import save_map, saved_chart
@@ -168,7 +168,7 @@ class _TrendsPage:
                 ax.remove()
 
     def _state(self, ax: Axes, code: str) -> None:
-        own = self.tables["states"].query("region == @code")
+        own = self.tables["states"].loc[lambda table: table["region"] == code]
         for statistic, colour in zip(STATISTICS, (_BLUE, _ORANGE), strict=True):
             self._series(ax, own, statistic, colour)
 

@@ -13,8 +13,8 @@ from safetensors.numpy import load
 from scipy import stats
 
 import ozone
-from ozone.analyses.adjustment import site_years
-from ozone.analyses.trends import find_trends, yearly_rate
+from ozone.analyses.trends.adjustment import site_years
+from ozone.analyses.trends.tables import find_trends, yearly_rate
 from ozone.cli.main import main
 from ozone.model import storage
 from ozone.model.designs import LocalDesign
@@ -89,7 +89,7 @@ def test_the_command_writes_tables_figures_and_a_section(study, tmp_path, capsys
     by_site = own.groupby(["site", own["date"].dt.year])["value"]
     for statistic, expected in {"mean": by_site.mean(), "p98": by_site.quantile(0.98)}.items():
         sites, states, overall = (
-            copy.table(f"trends/{name}").query("statistic == @statistic")
+            copy.table(f"trends/{name}").groupby("statistic").get_group(statistic)
             for name in ("sites", "states", "overall")
         )
         assert sites["observed"].tolist() == pytest.approx(expected.tolist(), abs=1e-3)
@@ -143,7 +143,7 @@ def decades():
 
 
 def test_a_long_record_follows_steps_in_level_and_slope(decades):
-    model = METHOD.fit_kept(decades, decades.year != 2005)
+    model = replace(METHOD, recipe=RECIPES["default"]).fit_kept(decades, decades.year != 2005)
     restored = storage.loads(storage.dumps(model))
     error = pd.Series(restored.predict(decades)[:, 1] - decades.value).groupby(decades.year).mean()
     assert error.abs().max() < 2  # 2005 too, which the fit never saw

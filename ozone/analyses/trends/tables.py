@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from maps import boundaries
-from ozone.analyses.adjustment import site_years
-from ozone.analyses.sensitivity import area_keys, area_means, yearly_sensitivity
+from ozone.analyses.trends.adjustment import site_years
+from ozone.analyses.trends.sensitivity import area_keys, area_means, yearly_sensitivity
 from ozone.errors import OzoneError
 from ozone.model.recipes import HUMIDITY_MODEL
 from ozone.model.rows import Rows

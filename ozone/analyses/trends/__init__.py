@@ -1,0 +1,1 @@
+"""Weather-adjusted trends, and the sensitivity to heat year by year."""
