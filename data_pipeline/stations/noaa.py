@@ -9,6 +9,7 @@ import pandas as pd
 
 from data_pipeline.errors import FileError
 from data_pipeline.files import unreadable
+from data_pipeline.tables.cells import decoded
 from data_pipeline.tables.sheets import Sheet, frame_sheet
 
 STATION_ID = r"[A-Z]{2}[0-9A-Z]{9}"
@@ -22,12 +23,12 @@ def element_sheet(path: Path) -> Sheet | None:
     """The table of a .dly file or of a CSV "by station"; None for any other file."""
     try:
         with _open(path) as stream:
-            start = stream.read(200).decode("utf-8-sig", "replace")
+            start = decoded(stream.read(200))
             stream.seek(0)
             if found := _BY_STATION.match(start):
                 rows = pd.read_csv(stream, names=_FIELDS, header=0 if found[1] else None, dtype=str)
             elif _DLY.match(start):
-                rows = _dly_rows(pd.Series(stream.read().decode("utf-8-sig").splitlines()))
+                rows = _dly_rows(pd.Series(decoded(stream.read()).splitlines()))
             else:
                 return None
     except (gzip.BadGzipFile, EOFError, ValueError) as error:

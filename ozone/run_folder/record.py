@@ -181,6 +181,8 @@ def _share_outside_season(settings: Settings, training: Training) -> float | Non
     """Of the days above the standard at the region's monitors, or else at those around it."""
     days, sites, season = training.joined.observed, training.sites, settings.season
     own = sites["site"][sites["inside"]] if sites["inside"].any() else sites["site"]
+    if len(season.months) < 12 and season.contains(days["date"].unique()).all():
+        return None  # the files hold the season alone, and cannot say
     days = days[(days["value"] >= settings.least_exceedance) & days["site"].isin(own)]
     dates = days["date"][np.isin(season.year_of(days["date"]), settings.train_years)]
     return float(1 - season.contains(dates).mean()) if len(dates) else None

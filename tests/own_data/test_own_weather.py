@@ -118,7 +118,13 @@ def test_grids_are_described_and_hashed_once_and_credited(settings, grids, monke
     record = describe(study, training, "", prepare_target(study, training)[2])
     assert len(calls) == len(set(calls)) == 2 * 9
     assert len(record["inputs"]) == 1 + 9
+    assert record["exceedances_outside_season"] > 0
     assert "EPA" not in record["credits"][0] and "Abatzoglou" not in record["credits"][1]
+
+
+def test_files_of_the_season_alone_claim_nothing_of_other_months(settings, tables):
+    study = settings(monitors=tables[0].query("5 <= date.dt.month <= 9"))
+    assert describe(study, prepare_training(study), "")["exceedances_outside_season"] is None
 
 
 def test_one_site_with_highs_alone_goes_from_its_file_to_a_report(tables, tmp_path, capsys):

@@ -27,11 +27,12 @@ def execute(args: argparse.Namespace) -> int:
     inputs, joined, _ = read_training(settings, plan)  # an unfinished year shows only when read
     humid, notes = find_humidity(settings, plan) if settings.humidity == "auto" else ({}, [])
     weather = {*inputs.gridmet, *(path for paths in humid.values() for path in paths)}
+    count = len(weather) + sum(not table.of_monitors for table in plan.tables)
     lacking = "wind in the humidity scenarios" if humid else "humidity scenarios"
     for warning in joined.record["warnings"] + [f"There will be no {lacking}. {n}" for n in notes]:
         log.warning(warning)
     print(
-        f"Ready: {len(inputs.aqs)} monitor file(s) and {len(weather)} weather file(s). "
+        f"Ready: {len(inputs.aqs)} monitor file(s) and {count} weather file(s). "
         f"Downloads are kept in {settings.sources.cache_dir}.\n"
         "`ozone run --offline` with the same flags now needs no network."
     )
