@@ -207,15 +207,15 @@ class _Run:
     def _present(self, folder: Path, people: Population | None) -> None:
         settings, run = self.settings, SavedRun(folder)
         log.info("Writing the regional tables, rasters, figures and report")
-        with self.clock.stage("regions"):
-            warnings = write_regions(run, folder, settings.polygons, people)
-        for warning in warnings:
-            log.warning(warning)
-        self.record["warnings"] += warnings
         with (
             self.clock.stage("figures"),
             drawing_figures(run, folder, local(self.client, settings)),
         ):
+            with self.clock.stage("regions"):
+                warnings = write_regions(run, folder, settings.polygons, people)
+            for warning in warnings:
+                log.warning(warning)
+            self.record["warnings"] += warnings
             with self.clock.stage("rasters"):
                 write_rasters(run, folder)
             with self.clock.stage("report"):

@@ -19,7 +19,8 @@ from maps.plotting.panels import Dots, Panel
 from maps.plotting.scales import Scale
 from ozone.present.finding import opening, places
 from ozone.present.finding.whole import ASSUMPTIONS
-from ozone.present.view import OVERALL, SLOPES, View, capitalised, level_name, model_name
+from ozone.present.saving import write_files
+from ozone.present.view import OVERALL, View, capitalised, level_name, model_name
 from ozone.response.signs import shared_sign
 from ozone.run_folder.saved_run import SavedRun
 
@@ -38,9 +39,11 @@ def write_figures(study: SavedRun, folder: str | Path) -> None:
 
 @contextmanager
 def drawing_figures(study: SavedRun, folder: str | Path, client: "Client | None") -> Iterator[None]:
-    """Let a client's workers draw during the block, and write the figures when it ends."""
-    view, maps = View(study, Path(folder)), Path(folder) / "maps"
-    maps.mkdir(parents=True, exist_ok=True)
+    """Let a client's workers draw during the block, and write the figures when it ends.
+
+    The block may write the regional tables: only the briefing needs them, and it is drawn last.
+    """
+    view, maps = View(study), Path(folder) / "maps"
     draw = partial(render, grid=view.grid, outlines=Outlines.around(view.grid))
     named = dict(sheets(view))
     if client is None:
@@ -48,17 +51,16 @@ def drawing_figures(study: SavedRun, folder: str | Path, client: "Client | None"
     else:
         drawn = (task.result() for task in client.map(draw, list(named.values()), pure=False))
     yield
+    write_files(maps / "briefing", draw(briefing(View(study, Path(folder)))))
     for name, files in zip(named, drawn, strict=True):
-        for suffix, content in files.items():
-            (maps / f"{name}.{suffix}").write_bytes(content)
+        write_files(maps / name, files)
 
 
 def sheets(view: View) -> Iterator[tuple[str, MapFigure]]:
-    """Yield the name and the content of each figure that the run has the fields for."""
+    """Yield the name and the content of each figure of the fields that the run has."""
     pages = np.array_split(view.deltas, math.ceil(len(view.deltas) / _DELTAS_PER_SHEET))
     for page, deltas in enumerate(pages, start=1):
         yield "levels" if page == 1 else f"levels-{page}", _levels(view, deltas.tolist())
-    yield "briefing", _briefing(view)
     if view.has_humidity:
         yield "scenarios", _scenarios(view)
         yield "robust", _robust(view)
@@ -130,7 +132,8 @@ def _agreed_panel(view: View) -> Panel:
     return Panel("", least, scale, view.supported(), spans, mixed)
 
 
-def _briefing(view: View) -> MapFigure:
+def briefing(view: View) -> MapFigure:
+    """Return the figure for a slide: the finding, over the region's cities and counties."""
     towns = view.cities.head(_CITIES_TRIED)
     sheet = _sheet(
         view,
@@ -283,7 +286,7 @@ def _exceedances(view: View) -> MapFigure:
 def _slopes(view: View) -> MapFigure:
     slopes = view.slopes
     label = f"Slope of {view.label} on temperature ({view.unit} per °C)"
-    scale = Scale.fitting(label, slopes[list(SLOPES)].to_numpy(dtype=float))
+    scale = Scale.fitting(label, slopes[list(view.slope_names)].to_numpy(dtype=float))
     panels = [
         Dots(
             f"{name}, {half}",
@@ -291,7 +294,7 @@ def _slopes(view: View) -> MapFigure:
             scale,
             np.array(project(rows["lat"], rows["lon"])),
         )
-        for column, name in SLOPES.items()
+        for column, name in view.slope_names.items()
         for half, rows in slopes.groupby("half")
     ]
     details = (

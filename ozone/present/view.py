@@ -25,7 +25,7 @@ from ozone.run_folder.tables import read_csv
 CASE = ("model", "quantile", "delta", "period")
 BOUNDS = ("change", "lower", "upper")
 SYNTHETIC = "SYNTHETIC DATA: a demonstration from made-up inputs, not a finding."
-SLOPES = {
+_SLOPES = {
     "conventional": "Conventional, observed",
     "network_conventional": "Conventional, network",
     "network_tmmx": "Highs shifted",
@@ -92,6 +92,11 @@ class View:
         slopes = self.study.table("slopes").dropna(subset="conventional")
         halves = slopes["half"].map(lambda half: "–".join(dict.fromkeys(half.split("-"))))
         return slopes.assign(half=halves).merge(self.own_monitors[["site", "lat", "lon"]])
+
+    @property
+    def slope_names(self) -> dict[str, str]:
+        """The columns of `slopes` to show. With no lows, shifting both is shifting the highs."""
+        return {k: name for k, name in _SLOPES.items() if self.has_lows or k != "network_both"}
 
     @cached_property
     def has_intervals(self) -> bool:

@@ -15,7 +15,7 @@ from maps.plotting.outlines import Outlines
 from maps.plotting.scales import GREY, MIXED
 from ozone.analyses.regions import write_regions
 from ozone.errors import SettingsError
-from ozone.present.figures import sheets
+from ozone.present.figures import briefing, sheets
 from ozone.present.finding import opening
 from ozone.present.notebook import projection
 from ozone.present.view import SYNTHETIC, View
@@ -27,7 +27,8 @@ pytestmark = pytest.mark.usefixtures("offline")
 
 def composed(study, name):
     view = View(study)
-    return compose(dict(sheets(view))[name], view.grid, Outlines.around(view.grid))
+    sheet = briefing(view) if name == "briefing" else dict(sheets(view))[name]
+    return compose(sheet, view.grid, Outlines.around(view.grid))
 
 
 def own_axes(crs):
@@ -110,7 +111,7 @@ def test_a_national_briefing_has_county_lines_too():
 
 
 def test_a_run_with_no_daily_lows_has_no_figure_of_them(tmp_path):
-    study = with_regions(FakeRun(("Delaware",), pattern=True), tmp_path)
+    study = FakeRun(("Delaware",), pattern=True).write(tmp_path)
     study.record["variables"] = ["tmmx"]
     drawn = dict(sheets(View(study)))
     assert "day-night" not in drawn
@@ -158,9 +159,7 @@ def test_every_figure_carries_the_credits(study):
 
 
 def test_a_real_run_has_no_synthetic_label_and_one_without_refits_no_intervals(tmp_path):
-    drawn = dict(
-        sheets(View(with_regions(FakeRun(("Delaware",), refits=0, synthetic=False), tmp_path)))
-    )
+    drawn = dict(sheets(View(FakeRun(("Delaware",), refits=0, synthetic=False).write(tmp_path))))
     assert {sheet.banner for sheet in drawn.values()} == {""}
     assert "intervals" not in drawn
     assert not drawn["response"].panels[0].hatched.any()
@@ -176,7 +175,7 @@ def test_many_shifts_run_over_several_figures(tmp_path):
 def test_a_regions_name_stays_text(name, tmp_path):
     path = tmp_path / f"{name}.geojson"
     gpd.GeoSeries([shapely.box(-84, 39, -82, 41)], crs=4326).to_file(path)
-    study = with_regions(FakeRun(region=(str(path),)), tmp_path)
+    study = FakeRun(region=(str(path),)).write(tmp_path)
     study.record["credits"] = HOSTILE
     figure = composed(study, "response")
     FigureCanvasAgg(figure).draw()  # Read as mathematics, the text would fail here.

@@ -80,6 +80,7 @@ def test_all_three_answers_are_given_and_only_a_shared_sign_is_named(
 def test_an_answer_within_chance_is_owned_up_to(tmp_path):
     text = finding_text(level_run(tmp_path, 1.2, (1.9, 0.1)))
     assert "chance could explain one of them" in text
+    assert "it could be chance in all (hatched)" in text
     assert "clearly" not in text
 
 
@@ -101,11 +102,17 @@ def test_monitors_counties_and_people_are_counted(full):
     for label, least in (("temperatures alone", 69), ("water vapour held", 67)):
         monitors, counties = (it.between(least, 70).sum() for it in (valid["value"], highest))
         assert monitors > 1
-        people = f"home to {counties},000 people"
-        assert f"{monitors} monitors and {counties} counties, {people}, with {label}" in text
+        people = f"({counties},000 people)"
+        assert f"{monitors} monitors and {counties} counties {people} with {label}" in text
     assert "0 monitors and 0 counties with relative humidity held" in text
     row = full.table("regions/overall-people").query("quantile == 0.5 and delta == 1").iloc[0]
     assert f"Of 180,000 people, {round(row['people_rising'], -3):,.0f} live where ozone" in text
+
+
+def test_a_monitor_whose_peaks_could_not_be_warmed_is_not_counted_as_safe(tmp_path):
+    study = level_run(tmp_path, 1.0)
+    write_csv(study.table("design_values").assign(change=np.nan), tmp_path / "design_values.csv")
+    assert "That leaves out 1 monitor whose highest days" in finding_text(study)
 
 
 def test_extra_days_have_their_years_interval_and_range(full):

@@ -20,6 +20,7 @@ from ozone.analyses.regions import write_regions
 from ozone.present.finding import finding_text
 from ozone.present.report.page import write_report
 from ozone.present.view import SYNTHETIC, View
+from ozone.run_folder.tables import write_csv
 from tests.present.fake_run import HOSTILE, SCENARIOS, FakeRun
 from tests.present.reading import BOUNDS, HEADLINE, about, answers_in, numbers, row_of
 
@@ -299,7 +300,7 @@ def test_the_map_is_saved_with_its_title_and_legend(page):
     )
     name, file = downloaded(page, "#save-image")
     words = " ".join(page.evaluate("written"))
-    assert name.startswith("synthetic-ozone-on-a-typical-day")
+    assert name.startswith("synthetic-change-in-ozone-on-a-typical-day")
     for part in ("#map-title", "#scale-label", "#keys li", ".banner"):
         assert page.inner_text(part) in words
     assert "July 2014" in words
@@ -388,6 +389,19 @@ def test_it_fits_a_phone_and_works_by_touch(browser, full):
         playwright.expect(page.locator("#place-title")).to_have_text("Toledo, OH")
         playwright.expect(page.locator("#place-title")).to_be_in_viewport()
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_place_with_every_quantile_and_no_estimate_of_its_peaks(browser, tmp_path):
+    levels = tuple(np.arange(1, 20) / 20)
+    study = FakeRun(("Delaware",), levels, (1.0,), ("July",), humidity=True).write(tmp_path)
+    values = study.table("design_values").assign(change=np.nan, warmed_design_value=np.nan)
+    write_csv(values, tmp_path / "design_values.csv")
+    write_regions(study, tmp_path)
+    write_report(study, tmp_path)
+    with opened(browser, study) as page:
+        assert "No change is estimated" in pin(page, "Delaware")
+        assert "Not estimated" in page.inner_text("#peaks tbody")
+        assert len(PdfReader(io.BytesIO(page.pdf(format="Letter"))).pages) == 1
 
 
 def test_without_scripts_the_finding_and_the_states_still_show(browser, full):

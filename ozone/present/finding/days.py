@@ -13,7 +13,7 @@ from ozone.present.finding.numbers import (
 )
 from ozone.present.view import PAPER, View, day_name
 
-_NOTABLE_DAYS, _NOTABLE_SHARE = 0.01, 0.01
+_NOTABLE_DAYS, _NOTABLE_SHARE, _NOTABLE_OUTSIDE = 0.01, 0.01, 0.1
 
 
 def extra_days(view: View) -> str:
@@ -31,6 +31,10 @@ def extra_days(view: View) -> str:
     if "lowest_year" in row:
         low, high = (signed(row[end], decimals) for end in ("lowest_year", "highest_year"))
         years = f" From one year's weather to another it ranges from {low} to {high}."
+    if (outside := view.record["exceedances_outside_season"] or 0) >= _NOTABLE_OUTSIDE:
+        years += (
+            f" The season leaves out {percent(outside)} of the days observed above the standard."
+        )
     return (
         f"{opening} {row['days']:.{decimals}f} days a season above {view.standard}. By "
         f"temperatures alone, {view.scenario()} changes that by {signed(extra.value, decimals)} "

@@ -32,9 +32,16 @@ def where(view: View) -> str:
     if not moves:
         return "In all of the supported area, the direction depends on humidity."
     moves[0] += " of the supported area"
-    rest = f" In {percent((sign == 0).mean())} the direction depends on humidity."
+    rest = f" In the other {percent((sign == 0).mean())} the direction depends on humidity."
     agreed = f"Under all three assumptions, {view.label} {' and '.join(moves)}."
-    return agreed + rest * bool((sign == 0).any())
+    return agreed + rest * bool((sign == 0).any()) + _by_chance(view, supported)
+
+
+def _by_chance(view: View, supported: np.ndarray) -> str:
+    robust = supported & (view.field("robust_sign") != 0)
+    spans = [view.answer(it, "lower") * view.answer(it, "upper") <= 0 for it in view.answers]
+    share = np.any(spans, axis=0)[robust].mean()
+    return f" Where they agree, it could be chance in {_share(share)} (hatched)." if share else ""
 
 
 def beyond_chance(view: View) -> str:
@@ -135,11 +142,17 @@ def newly_exceeding(view: View) -> str:
         new = [rows_for(table, case)["newly_exceeds"].sum() for table in (monitors, counties)]
         count = f"{counted(new[0], 'monitor')} and {counted(new[1], 'county', 'counties')}"
         if living is not None and new[1]:
-            count += f", home to {people(rows_for(living, case)['population'].sum())},"
+            count += f" ({people(rows_for(living, case)['population'].sum())})"
         counts.append(f"{count} with {label}")
     last, above = int(now["last_year"].max()), now["design_value"] > view.pollutant["standard"]
+    unknown = (now["change"].isna() & ~above).sum()
+    left_out = (
+        f" That leaves out {counted(unknown, 'monitor')} whose highest days could not be warmed, "
+        "as when they lie outside the season."
+    )
     return (
         f"Of {counted(len(now), 'monitor')} with a valid design value for {last - 2}–{last}, "
         f"{above.sum():,} already exceeded {view.standard}. With {view.scenario()}, these would "
-        f"newly exceed it: {'; '.join(counts)}. Design values here are unofficial."
+        f"newly exceed it: {'; '.join(counts)}.{left_out if unknown else ''} Design values here "
+        "are unofficial."
     )

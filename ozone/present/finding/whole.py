@@ -19,6 +19,7 @@ class Finding:
     """Sentences, of which any may be empty. `alert` must be read before all the rest.
 
     `answers` has the name, the meaning and the regional mean of each assumption about humidity.
+    `details` are by topic.
     """
 
     alert: str
@@ -27,7 +28,7 @@ class Finding:
     sureness: str
     data: str
     answers: list[tuple[str, str, str]]
-    details: list[str]
+    details: dict[str, str]
     caution: str
 
 
@@ -41,16 +42,16 @@ def find(view: View) -> Finding:
         )
         for name, estimate in overall_answers(view).items()
     ]
-    details = [
-        places.beyond_chance(view),
-        places.states(view),
-        places.newly_exceeding(view),
-        days.extra_days(view),
-        days.peaks_against_median(view),
-        days.levels(view),
-        days.conventional_slope(view),
-        days.day_and_night(view),
-    ]
+    details = {
+        "The standard": places.newly_exceeding(view),
+        "Extra days": days.extra_days(view),
+        "Peaks": days.peaks_against_median(view),
+        "States": places.states(view),
+        "Beyond chance": places.beyond_chance(view),
+        "Low and high days": days.levels(view),
+        "Beside the usual measure": days.conventional_slope(view),
+        "Day and night": days.day_and_night(view),
+    }
     return Finding(
         alert=opening.lost_to_climatology(view),
         headline=opening.headline(view),
@@ -58,7 +59,7 @@ def find(view: View) -> Finding:
         sureness=opening.sureness(view),
         data=opening.data(view),
         answers=answers if view.has_humidity else [],
-        details=[sentence for sentence in details if sentence],
+        details={topic: text for topic, text in details.items() if text},
         caution=(
             f"This is how {view.label} has gone with the weather in the past, not a projection of "
             "a future climate."
@@ -78,6 +79,6 @@ def finding_text(study: SavedRun) -> str:
         f"How sure: {found.sureness} {found.caution}",
         found.where,
         f"Data: {found.data}",
-        *(f"- {line}" for line in found.details),
+        *(f"- {topic}. {text}" for topic, text in found.details.items()),
     ]
     return "\n".join(line for line in lines if line)

@@ -10,6 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from maps.boundaries import CITIES_CREDIT
+from ozone.analyses.peaks import SEARCHED_DELTAS
 from ozone.analyses.regions import current_warnings, read_about
 from ozone.model.rows import NEAR_KM
 from ozone.present.finding import find
@@ -115,6 +116,7 @@ def _words(view: View) -> dict[str, Any]:
         "standard": view.standard,
         "standardValue": view.pollutant["standard"],
         "deltaUnit": "× pattern" if view.has_pattern else "°C",
+        "mostSearched": SEARCHED_DELTAS[-1],
         "weatherYears": view.weather_years,
         "answers": list(view.answers),
         "answerNames": answer_names(view),

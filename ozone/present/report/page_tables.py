@@ -5,7 +5,7 @@ import pandas as pd
 
 from ozone.present.finding.numbers import Estimate, amount, area_answers, percent, signed
 from ozone.present.sections import TextTable
-from ozone.present.view import BOUNDS, SLOPES, View, capitalised, day_name, level_name, model_name
+from ozone.present.view import BOUNDS, View, capitalised, day_name, level_name, model_name
 
 _SPLITS = {
     "last-year": "a fit that left out the last training year, scored on that year",
@@ -94,13 +94,13 @@ def slopes(view: View) -> list[TextTable]:
         [
             half,
             f"{len(rows):,}",
-            *(signed(rows[name].median(), view.scale.decimals) for name in SLOPES),
+            *(signed(rows[name].median(), view.scale.decimals) for name in view.slope_names),
         ]
         for half, rows in view.slopes.groupby("half")
     ]
     caption = f"Median slope over monitors, {view.unit} per °C"
     return (
-        [TextTable(caption, ["Training period", "Monitors", *SLOPES.values()], rows)]
+        [TextTable(caption, ["Training period", "Monitors", *view.slope_names.values()], rows)]
         if rows
         else []
     )
@@ -141,7 +141,7 @@ def coverage(view: View) -> TextTable:
     mask = view.grid.mask
     distance = view.field("monitor_distance")[mask]
     rows = [
-        ["Monitors", f"{view.record['training_sites']:,}"],
+        ["Monitors in or near the region", f"{view.record['training_sites']:,}"],
         ["Monitor-days used for training", f"{view.record['training_rows']:,}"],
         ["Cells mapped, 20 km square", f"{mask.sum():,}"],
         ["Cells with no weather, left without a value", f"{(mask & ~view.filled).sum():,}"],

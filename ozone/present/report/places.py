@@ -125,7 +125,7 @@ def county_name(code: str, name: str) -> str:
 
 
 def _monitors(view: View) -> pd.DataFrame:
-    sites = view.own_monitors.set_index("site")
+    sites = view.own_monitors.set_index("site").sort_index()
     x, y = project(sites["lat"], sites["lon"])
     frame = sites[["name", "county"]].assign(
         kind="monitor",

@@ -9,7 +9,7 @@ import { amount, capitalised, counted, element, estimateCell, isKnown, signed, w
 
 const paragraph = (text, className = "") => text && element("p", { className }, text);
 const heading = (text) => element("h3", {}, text);
-const roughly = (count) => whole(Number(count.toPrecision(3)));
+const roughly = (count) => (count ? `about ${whole(Number(count.toPrecision(3)))}` : "none");
 
 function table(title, header, rows) {
   const made = element("table", {},
@@ -61,7 +61,7 @@ function changes({ place, show, level, values, words }, at) {
     : `${capitalised(subject)} ${verb} under all three assumptions about humidity${shared.spansZero && shared.sign ? ", though it could be chance" : ""}.`;
   const title = `Change in ${data.label} with ${words.delta}, ${words.period}`;
   return [
-    share < 1 && paragraph(`The data do not support ${doubt}: it is far from any monitor, or warmer than what monitors saw. Values there are extrapolated.`, "caution"),
+    share < 0.95 && paragraph(`The data do not support ${doubt}: it is far from any monitor, or warmer than what monitors saw. Values there are extrapolated.`, "caution"),
     hasHumidity && share >= 0.5 && paragraph(verdict, "verdict"),
     heading(title),
     table(`${place.title} ${title}`, [`In ${data.unit}${hasInterval ? " (90% interval)" : ""}`, ...answers.map((name) => data.answerNames[name])],
@@ -100,22 +100,25 @@ function peaks(state, home) {
     return [heading(title), paragraph(none)];
   }
   const top = valid.reduce((a, b) => (b.design_value > a.design_value ? b : a));
+  const source = isMonitor ? `. ${fourth}` : `, at the highest monitor, ${top.title}.`;
+  const now = paragraph(`${top.design_value} ${data.unit} for ${yearsOf(top)}${source} The standard is ${data.standard}.`);
+  const estimated = valid.filter((it) => isKnown(state.values.peaks[data.answers[0]].warmed[it.index]));
+  const whose = isMonitor ? "" : ` at ${counted(valid.length - estimated.length, "monitor")}`;
+  const gap = estimated.length < valid.length && paragraph(`No change is estimated${whose}, as when the highest days lie outside the season.`, "quiet");
+  if (!estimated.length) return [heading(title), now, gap];
   const rows = data.answers.map((name) => {
     const { change, warmed, toExceed, isNew } = state.values.peaks[name];
-    const highest = Math.max(...valid.map((it) => (isKnown(warmed[it.index]) ? warmed[it.index] : it.design_value)));
-    const soonest = Math.min(...valid.map((it) => toExceed[it.index]).filter(isKnown));
-    const isEstimated = valid.some((it) => isKnown(warmed[it.index]));
-    const passes = top.design_value > data.standardValue ? "Already" : isKnown(soonest) ? `${soonest.toFixed(1)} ${data.deltaUnit}` : isEstimated ? `Not by 5 ${data.deltaUnit}` : "–";
-    const count = isMonitor ? [] : [`${valid.filter((it) => isNew[it.index] === 1).length} of ${valid.length}`];
-    return [data.answerNames[name], estimateCell(change(top.index)), isEstimated ? whole(highest) : "–", passes, ...count];
+    const own = estimated.filter((it) => isKnown(warmed[it.index]));
+    const highest = Math.max(...valid.map((it) => (own.includes(it) ? warmed[it.index] : it.design_value)));
+    const soonest = Math.min(...own.map((it) => toExceed[it.index]).filter(isKnown));
+    const needed = isKnown(soonest) ? `${soonest.toFixed(1)} ${data.deltaUnit}` : `Over ${data.mostSearched} ${data.deltaUnit}`;
+    const passes = top.design_value > data.standardValue ? "Already above" : needed;
+    const count = `${own.filter((it) => isNew[it.index] === 1).length} of ${own.length}`;
+    const cells = [whole(highest), passes, ...(isMonitor ? [] : [count])];
+    return [data.answerNames[name], estimateCell(change(top.index)), ...cells.map((text) => (own.length ? text : "–"))];
   });
-  const source = isMonitor ? `. ${fourth}` : `, at the highest monitor, ${top.title}.`;
-  const header = [`With ${state.words.delta}`, isMonitor ? "Change" : "Change there", "Design value", "Exceeds at"];
-  return [
-    heading(title),
-    paragraph(`${top.design_value} ${data.unit} for ${yearsOf(top)}${source} The standard is ${data.standard}.`),
-    table(`${home.title} design value`, [...header, ...(isMonitor ? [] : ["Monitors newly above"])], rows),
-  ];
+  const header = [`With ${state.words.delta}`, isMonitor ? "Change" : "Change there", "Design value", "Warming to exceed"];
+  return [heading(title), now, table(`${home.title} design value`, [...header, ...(isMonitor ? [] : ["Monitors newly above"])], rows), gap];
 }
 
 function people({ place, level, values, words }, home) {
@@ -123,7 +126,7 @@ function people({ place, level, values, words }, home) {
   if (!isKnown(area?.population)) return [];
   const [rising, falling] = values.people[level].map((counts) => counts[area.index]);
   const signs = isKnown(rising)
-    ? ` Over the whole season, about ${roughly(rising)} live where ${data.label} on a ${words.quantile} rises under all three assumptions, and ${roughly(falling)} where it falls.`
+    ? ` Over the whole season, ${roughly(rising)} live where ${data.label} on a ${words.quantile} rises under all three assumptions, and ${roughly(falling)} where it falls.`
     : "";
   return [heading(`People${area === place ? "" : ` of ${area.name}`}`), paragraph(`${whole(area.population)} residents.${signs}`)];
 }

@@ -25,7 +25,7 @@ export function changeColumns({ show, level, values }, places) {
   const columns = answers.map((name) =>
     estimate(`${data.answerNames[name]}, ${data.unit}`, (place) => values.changes[name][level](place.at)));
   if (hasHumidity) {
-    const word = (place) => direction(agreed(values, level, place.at));
+    const word = (place) => (values.supported[place.at] < 0.5 ? "Not supported" : direction(agreed(values, level, place.at)));
     columns.unshift({ ...plain("Direction", word, word), isText: true });
   }
   if (data.hasDays) {
@@ -61,6 +61,7 @@ export function peakColumns({ values }) {
     const count = data.answers.filter((name) => values.peaks[name].isNew[place.index] === 1).length;
     if (!place.current) return "–";
     if (place.design_value > data.standardValue) return "Already above";
+    if (!isKnown(values.peaks[data.answers[0]].warmed[place.index])) return "Not estimated";
     return count === 0 ? "No" : hasHumidity ? `Yes, in ${count} of 3` : "Yes";
   };
   return [

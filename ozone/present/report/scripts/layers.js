@@ -2,11 +2,11 @@
 
 import { agreed, data, hasHumidity } from "data.js";
 import { grid } from "grid.js";
-import { capitalised, isKnown } from "text.js";
+import { isKnown } from "text.js";
 
 export function layerOf({ show, level, values, words }) {
   const change = `Change in ${data.label} (${data.unit})`;
-  const title = `${capitalised(data.label)} on a ${words.quantile} with ${words.delta}, ${words.period}`;
+  const title = `Change in ${data.label} on a ${words.quantile} with ${words.delta}, ${words.period}`;
   if (show === "days") {
     return {
       title: `Extra days a season above ${data.standard} with ${words.delta}, in the weather of ${data.weatherYears}`,
@@ -20,7 +20,8 @@ export function layerOf({ show, level, values, words }) {
       label: `${change}: the smallest of three answers`, limit: grid.limit, at: (cell) => agreed(values, level, cell),
     };
   }
-  const note = `${words.show}${hasHumidity && data.answers.includes(show) ? ": one of three assumptions about humidity" : ""}.`;
+  const caveat = hasHumidity ? "one of three assumptions about humidity" : "humidity could alter even the direction";
+  const note = `${words.show}${data.answers.includes(show) ? `: ${caveat}` : ", by temperatures alone"}.`;
   return { title, note, label: change, limit: grid.limit, at: values.changes[show][level] };
 }
 

@@ -3,7 +3,7 @@
 import { changeColumns, peakColumns, peakOf } from "columns.js";
 import { saveCsv } from "files.js";
 import { ofKind } from "places.js";
-import { capitalised, element, isKnown, whole } from "text.js";
+import { capitalised, counted, element, isKnown, whole } from "text.js";
 
 const FIRST_ROWS = 70;
 
@@ -65,7 +65,7 @@ class PlaceTable {
     this.section.querySelector("tbody").replaceChildren(...rows);
     const more = this.section.querySelector(".all");
     Object.assign(more, { hidden: places.length === this.places.length, textContent: `Show all ${whole(this.places.length)}` });
-    this.section.querySelector(".shown").textContent = more.hidden ? "" : `These are the first ${places.length} of ${whole(this.places.length)}.`;
+    this.section.querySelector(".shown").textContent = `${more.hidden ? "" : `The first ${places.length} of `}${counted(this.places.length, "row")}.`;
   }
 
   save() {
