@@ -55,6 +55,8 @@ def read_smoke_table(
             f"smoke was. Name the sites' column with {column_flag('site')}, or delete that one."
         )
     rows = table.frame()
+    if rows.empty:
+        raise FileError(f"{table.name} has a header and no rows. List the days that had smoke.")
     first, last = rows["date"], rows.get("end", rows["date"]).fillna(rows["date"])
     if (bad := ~(first <= last).to_numpy()).any():
         raise FileError(f"{table.where(bad.argmax())} needs a date, and any end not before it.")

@@ -101,6 +101,11 @@ def estimate_deaths(
     by_county = _by_county(study, zones, function, baseline)
     if lost := population[by_county["change"].isnull().all(("scenario", "delta")).data].sum():
         notes.append(f"The {lost:,.0f} people in counties with no mapped cell near are left out.")
+    if "scenario_mean_change" not in study.response:
+        notes.append(
+            "This run has no humidity scenarios. What warming does to humidity can change the "
+            "answer's size and sign, and the intervals do not show that."
+        )
     if study.refits is None:
         notes.append("This run has no refits, so there are no intervals.")
     overall = pd.DataFrame({"name": [study.grid.region.name]}, ["all"])

@@ -117,7 +117,7 @@ def baseline_rates(
     """
     if (rate := _one_rate(mortality)) is not None:
         counties = pd.DataFrame({"rate": rate, "rate_source": "one rate"}, population.index)
-        return Baseline(counties, f"{rate:,g} per 100,000 a year everywhere", [])
+        return Baseline(counties, f"one rate of {rate:,g} per 100,000", [])
     table = read_death_rates(mortality, boundaries.counties().index, columns)
     label = "your table" if isinstance(mortality, pd.DataFrame) else Path(mortality).name
     known = table.counties.dropna(subset="rate")

@@ -52,6 +52,7 @@ def load_population(
         if path.suffix.lower() in GRID_SUFFIXES:
             transform, shape = national_pixels()
             counts, notes = read_population(path, albers(), transform, shape)
+            notes = [note.replace(str(path), path.name) for note in notes]
             return Population(RasterWeights(counts, transform), name, path, path.name, True, notes)
         table = read_county_counts(path, known, columns)
     except FileError as error:

@@ -1,6 +1,7 @@
 """Deaths against hand calculations, on a run whose change in the mean is planted."""
 
 import math
+import re
 import shutil
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from ozone.analyses.health import estimate_deaths
 from ozone.analyses.mortality import describe_mortality, risk_function
 from ozone.cli.main import main
 from ozone.data.weights import load_population
+from tests.data_pipeline.loopback import Server
 from tests.present.fake_run import FakeRun
 
 REAL = Path(__file__).parents[3] / "shared/data/samples/people/cdc_wonder_all_causes_2010-2016.txt"
@@ -171,12 +173,16 @@ def test_a_run_without_the_mean_is_told_to_rerun(tmp_path, capsys):
     assert "ozone rerun" in capsys.readouterr().err
 
 
-def test_the_command_writes_tables_a_section_and_what_benmap_imports(study, tmp_path, capsys):
+def test_the_command_writes_tables_a_section_and_what_benmap_imports(
+    study, tmp_path, capsys, monkeypatch
+):
     folder = shutil.copytree(study.path, tmp_path / "run")
-    (tmp_path / "people.csv").write_text(PEOPLE)
-    flags = ["--weights", str(tmp_path / "people.csv"), "--mortality", "900"]
-    assert main(["health", str(folder), *flags]) == 0
-    assert capsys.readouterr().out.startswith("Screening estimate")
+    flags = ["--weights", "census", "--mortality", "900", "--cache", str(tmp_path / "cache")]
+    with Server() as server:
+        server.files["counties.csv"] = PEOPLE.encode()
+        monkeypatch.setenv("OZONE_CENSUS", f"{server.url}/counties.csv")
+        assert main(["health", str(folder), *flags]) == 0
+    assert re.match("SYNTHETIC.*\n\nScreening estimate", capsys.readouterr().out)
     assert "Screening estimate" in (folder / "report.html").read_text(encoding="utf-8")
     table = ozone.load(folder).table("health/counties").query("region == @FRANKLIN")
     assert len(table) == 3 * len(study.settings.delta)

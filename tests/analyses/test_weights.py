@@ -9,8 +9,10 @@ from data_pipeline import Sources
 from data_pipeline.errors import DownloadError
 from data_pipeline.people.counties import PLANNING_REGIONS
 from maps import MapError, project
+from ozone.cli.main import main
 from ozone.data.weights import describe_weights, load_population
 from tests.data_pipeline.loopback import Server
+from tests.present.fake_run import FakeRun
 
 EXPECTED = {"01001": 58_805, "39049": 1_323_807}
 CENSUS = """SUMLEV,REGION,STATE,COUNTY,CTYNAME,POPESTIMATE2024,POPESTIMATE2023,NPOPCHG2024
@@ -149,6 +151,25 @@ def test_the_census_file_is_fetched_once_and_then_works_offline(tmp_path, monkey
     assert "POPESTIMATE2024" in people.notes[0]
     assert "planning regions" in people.notes[1]
     assert "3,500 in all" in describe_weights(people.path).variables[0]
+
+
+def test_what_fetch_keeps_serves_a_report_offline(flags, tmp_path, monkeypatch):
+    for drawing in ("write_report", "write_figures"):
+        monkeypatch.setattr(f"ozone.present.redraw.{drawing}", lambda *_: None)
+    cache = ["--cache", str(tmp_path / "cache")]
+    run = FakeRun(("CT",), (0.5,), (1.0,), ("July",)).write(tmp_path / "run")
+    with Server() as server:
+        server.files["counties.csv"] = CENSUS
+        monkeypatch.setenv("OZONE_CENSUS", f"{server.url}/counties.csv")
+        assert main(["fetch", *flags, "--weights", "census", *cache]) == 0
+    assert main(["report", str(run.path), "--weights", "census", "--offline", *cache]) == 0
+    assert set(run.table("regions/states-people")["population"]) == {3000}
+
+    # Weights that are not people leave no count of people behind.
+    (tmp_path / "a.csv").write_text("fips,weight\n09001,0.5\n")
+    assert main(["report", str(run.path), "--weights", str(tmp_path / "a.csv")]) == 0
+    assert not run.has_table("regions/states-people")
+    assert "population" not in run.table("regions/states")
 
 
 def test_a_download_that_is_not_the_census_file_stays_out_of_the_cache(tmp_path, monkeypatch):

@@ -38,12 +38,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     """Run the command and return its exit code."""
     from ozone.present.sections import read_sections
+    from ozone.present.view import SYNTHETIC
     from ozone.study import load
 
     study, names = load(args.folder), ("function", "risk", "per", "daily", "cache", "offline")
     options = {name: getattr(args, name) for name in names}
     study.health(args.weights, args.mortality, columns=args.column, **options)
     folder = study.path / "health"
-    print(*read_sections(study.path)[folder].paragraphs, sep="\n\n")
+    banner = [SYNTHETIC] if study.record["synthetic"] else []
+    print(*banner, *read_sections(study.path)[folder].paragraphs, sep="\n\n")
     print(f"\nTables: {folder}\nReport: {study.path / 'report.html'}")
     return 0

@@ -23,12 +23,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     """Run the command and return its exit code."""
     from ozone.present.sections import read_sections
+    from ozone.present.view import SYNTHETIC
     from ozone.study import load
 
     study = load(args.folder)
     options = {name: getattr(args, name) for name in ("date_order", "cache", "offline")}
     study.smoke(args.smoke, columns=args.column, **options)
     folder = study.path / "smoke"
-    print(*read_sections(study.path)[folder].paragraphs, sep="\n\n")
+    banner = [SYNTHETIC] if study.record["synthetic"] else []
+    print(*banner, *read_sections(study.path)[folder].paragraphs, sep="\n\n")
     print(f"\nTables and plots: {folder}\nReport: {study.path / 'report.html'}")
     return 0
