@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING
 import pandas as pd
 import xarray as xr
 
+from data_pipeline.files import fingerprint
 from ozone.analyses.monitors import monitor_tables, observed_tables, submit_monitor_tasks
 from ozone.analyses.regions import write_regions
 from ozone.data.checks import check_inputs
 from ozone.data.demo import with_inputs
 from ozone.data.preparation import Training, prepare_target, prepare_training
 from ozone.data.warming import warming_field
-from ozone.data.weights import Population, load_population
+from ozone.data.weights import CENSUS, Population, load_population
 from ozone.model.recipes import HUMIDITY_MODEL
 from ozone.model.target import Target, WeatherYears
 from ozone.present.figures import drawing_figures
@@ -70,6 +71,8 @@ def run_study(settings: Settings, *, command: str = "", reuse_fits: bool = True)
         record["readings"] += readings
         record["warnings"] += doubts
         record["device"] = device
+        if people and people.source == CENSUS:
+            record["inputs"].append(fingerprint(people.path))
         _Run(settings, client, training, target, years, field, record, clock, reuse_fits).finish(
             people
         )

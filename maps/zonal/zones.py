@@ -26,6 +26,8 @@ class Zones:
     each cell, and `population` their number, with any who live far from every cell.
     """
 
+    population: np.ndarray
+
     def __init__(
         self,
         areas: gpd.GeoSeries,

@@ -89,7 +89,7 @@ def read_about(folder: Path) -> dict[str, Any]:
     path = folder / ABOUT
     about = json.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
     label = about.get("weights") and Path(about["weights"]).name
-    blank = {"polygons": None, "weights": None, "weights_columns": {}}
+    blank: dict[str, Any] = {"polygons": None, "weights": None, "weights_columns": {}}
     return blank | {"weights_label": label, "warnings": []} | about
 
 

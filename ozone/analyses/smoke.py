@@ -83,8 +83,8 @@ def find_flags(
         notes.append(f"{absent:,} of the {len(days):,} days have no smoke file, and are not used.")
     if damaged:
         notes.append(f"Damaged files are not used: {some((p.name for p in damaged), 6)}.")
-    inputs = {"name": name, "files": len(files), "digest_of_flags": digest(flags)}
-    return SmokeFlags(flags, days, HMS, inputs, notes)
+    read = {"name": name, "files": len(files), "digest_of_flags": digest(flags)}
+    return SmokeFlags(flags, days, HMS, read, notes)
 
 
 def _season_days(study: SavedRun) -> pd.DataFrame:

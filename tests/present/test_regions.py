@@ -27,7 +27,7 @@ def test_a_national_run_has_every_state_and_county(tmp_path):
         assert table.groupby(list(CASE))["region"].nunique().tolist() == [count] * 4
         assert table["region"].str.fullmatch(rf"\d{{{digits}}}").all()
         assert table["change"].notna().all()
-        assert headline(study, name)["monitors"].sum() == len(study.table("sites"))
+        assert headline(study, name)["monitors"].sum() == len(study.monitors)
     counties = headline(study, "counties")
     assert counties.loc[["06075", "51610"], "nearest_cell"].all()  # San Francisco, Falls Church.
     assert not counties.loc[["11001", "39049"], "nearest_cell"].any()
