@@ -88,11 +88,14 @@ def _tables(
     return tables
 
 
+def _monitor(name: str, site: str) -> str:
+    return site if name in ("", site) else f"{name} ({site})"
+
+
 def _title(view: View, site: Any) -> str:
     short = f"{site.name[:39]}…" if site.name[40:] else site.name
-    name = f"{short} ({site.site})" if site.name not in ("", site.site) else site.site
     excess = f"{signed(site.mean_excess, _decimals(view))} {view.unit}"
-    return f"{name}: {site.smoke_days:,} smoke days, mean excess {excess}"
+    return f"{_monitor(short, site.site)}: {site.smoke_days:,} smoke days, mean excess {excess}"
 
 
 def _decimals(view: View) -> int:
@@ -184,7 +187,7 @@ def _design_values(view: View, values: pd.DataFrame) -> tuple[str, TextTable]:
     fall = now["design_value"] - now["without_smoke"]
     moved = now.loc[fall[fall > 0].nlargest(MOST_SHOWN).index]
     rows = [
-        [f"{row['name']} ({row['site']})".strip(), *(f"{row[name]:.0f}" for name in names)]
+        [_monitor(row["name"], row["site"]), *(f"{row[name]:.0f}" for name in names)]
         for _, row in moved.iterrows()
     ]
     caption = f"The design values for {last - 2}–{last} that smoke days move most ({view.unit})"
