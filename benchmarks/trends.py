@@ -1,10 +1,10 @@
 """How well trends, sensitivities and maps are recovered when emissions change in a step.
 
-    python benchmarks/trends.py [adjustments sensitivity long] [--worlds 10 11 12]
+    python benchmarks/trends.py [adjustments sensitivity long] [--worlds 20 21 22]
     python benchmarks/trends.py --epa RUN
 
 The planted worlds have made-up weather and monitors, and the laws of worlds.py. The methods were
-developed on worlds 0 to 9, so report others. --epa compares a national run with EPA's adjustments.
+developed on worlds 0 to 17, so report others. --epa compares a national run with EPA's series.
 """
 
 import argparse
@@ -205,7 +205,7 @@ CHECKS = {check.__name__: check for check in (adjustments, sensitivity, long)}
 def main(words: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checks", nargs="*", default=list(CHECKS), help=", ".join(CHECKS))
-    parser.add_argument("--worlds", nargs="+", type=int, default=range(10, 18))
+    parser.add_argument("--worlds", nargs="+", type=int, default=range(20, 32))
     parser.add_argument("--sites", type=int, default=90)
     parser.add_argument("--epochs", type=int)
     parser.add_argument("--epa", type=Path, metavar="RUN")

@@ -68,7 +68,8 @@ def rerun(
 
 def _settings(run: SavedRun, changes: dict[str, Any]) -> dict[str, Any]:
     """The recorded settings, but for those that belonged to that day and that machine."""
-    values = settings_in_force(run) | {"refresh": False, "scheduler": None}
+    values = settings_in_force(run)
+    values.update(refresh=False, scheduler=None)
     changes = {GENERAL_NAMES.get(name, name): value for name, value in changes.items()}
     del values["out"]
     if "aqs" in changes and values["gridmet"] and values["gridmet"] == values["aqs"]:

@@ -33,7 +33,7 @@ from ozone.run_folder.tables import write_csv
 from ozone.runtime.staging import staged
 
 FORMAT_VERSION = 1
-MOST_RUNS, MOST_LISTED, MOST_NAMED = 8, 260, 12
+MOST_RUNS, MOST_LISTED, MOST_NAMED = 8, 260, 4
 Run = str | Path | SavedRun
 _MEANINGS = {
     "difference": "the run's change less the baseline's",
@@ -192,7 +192,7 @@ class Comparison:
         return (
             "This difference does not measure how the sensitivity changed between the training "
             "periods, and can have the opposite sign: each fit extends its own drift towards its "
-            f"--year. {slopes if first != '–' else ''}`ozone trends` gives that slope year by year."
+            f"--year. {slopes if first != '–' else ''}The command 'ozone trends' follows it by year."
         )
 
     def _text_tables(self, name: str) -> list[TextTable]:

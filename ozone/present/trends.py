@@ -67,7 +67,7 @@ class _TrendsPage:
         early, late = self._halves(WHOLE_REGION)
         inputs = ", ".join(_INPUTS.get(name, name) for name in self.trends.covariates)
         used = self.tables["sites"]["region"].nunique()
-        where = f"in {view.region}" if self.trends.inside else "around the region, which has none,"
+        where = f"in {view.region}" if self.trends.inside else "around the region (it has none)"
         paragraphs = [
             f"With the weather taken out, the {self.months} mean of {view.label} "
             f"{self._verdict(*mean, 'adjusted')} over {self.period}: "
@@ -79,8 +79,8 @@ class _TrendsPage:
             f"per °C a year. It averaged {early} {unit} for each °C of the daily high in "
             f"{self._half_names[0]} and {late} in {self._half_names[1]}. Each year's slope comes "
             "from that year's own days. It is not the map's change, which also warms the nights.",
-            f"Of the {self.trends.candidates:,} monitors {where} these are the {used:,} that have "
-            f"three quarters of the season in three quarters of the years. The adjustment takes "
+            f"Monitors used: {used:,} of the {self.trends.candidates:,} {where}, for having "
+            "three quarters of the season in three quarters of the years. The adjustment takes "
             f"out: {inputs}. All else stays in, such as emissions, smoke and other weather. A "
             "trend is the period's average rate, so look for steps in the yearly values.",
         ]

@@ -1,8 +1,9 @@
 """Each monitor's seasonal mean and 98th percentile, as observed and with the weather taken out.
 
 A year's adjustment is the modelled effect of its weather, less that of all years' weather at the
-same monitor and dates (Wells et al. 2021). Every day is predicted as if it fell in one and the same
-year, so only the weather tells the years apart, and no change in emissions is taken out.
+same monitor and dates (Wells et al. 2021). A regression within years gives each day's mean
+effect, and the run's network the spread around it. The network predicts every day as if it fell in
+one and the same year, so only the weather tells the years apart.
 """
 
 from dataclasses import replace
@@ -13,7 +14,7 @@ import pandas as pd
 from scipy.special import logit
 
 from ozone.model.long_records import within_years
-from ozone.model.ridge import pooled, products_by_site, ridge
+from ozone.model.ridge import pooled, products_by_site
 from ozone.model.rows import Model, Rows, seasonal_basis
 from ozone.model.sensitivity_trend import SensitivityTrend
 from ozone.model.site_regressions import Prior, without_outliers
@@ -22,7 +23,7 @@ from ozone.response.exceedance import probability_above
 
 HIGH_LEVEL = 0.98
 THRESHOLDS = 8
-SLOPE_PRIOR, CURVATURE_PRIOR = Prior(300, 1, 1), Prior(3e3, 3e3, 100)
+SLOPE_PRIOR, CURVATURE_PRIOR = Prior(300, 1, 1), Prior(3e3, 3e4, 300)
 
 
 def site_years(model: Model, rows: Rows) -> pd.DataFrame:
@@ -46,7 +47,7 @@ def _effects(model: Model, rows: Rows) -> pd.DataFrame:
     middle = np.full_like(rows.year, np.median(np.unique(rows.year)))
     quantiles = model.predict(replace(rows, year=middle))
     modelled = quantiles @ mean_weights(model.levels)
-    effect = _from_usual(rows, _smoothed(rows, modelled))
+    effect = _from_usual(rows, _regression(rows))
     quantiles += (effect - _from_usual(rows, modelled))[:, None]
     mean = pd.Series(effect, dtype=float).groupby([rows.place, rows.year]).mean()
     effects = pd.DataFrame({"mean": mean, "p98": _high_effect(rows, quantiles, model.levels)})
@@ -56,11 +57,11 @@ def _effects(model: Model, rows: Rows) -> pd.DataFrame:
     return effects.mul(1 + drift.gain(effects.index.get_level_values(1).to_numpy()), axis=0)
 
 
-def _smoothed(rows: Rows, modelled: np.ndarray) -> np.ndarray:
-    """The model's response as a quadratic in the weather at each monitor, mended by its residuals.
+def _regression(rows: Rows) -> np.ndarray:
+    """A quadratic in the weather's anomalies at each monitor, shrunk to its neighbours'.
 
     A network takes part of a step in emissions for an effect of the weather that those years had.
-    These regressions compare only days of the same year, which no step tells apart.
+    This compares only days of the same year, which no step tells apart.
     """
     anomaly = rows.anomaly()
     anomaly /= np.maximum(anomaly.std(axis=0, dtype=float), 1e-9).astype("f4")
@@ -69,16 +70,12 @@ def _smoothed(rows: Rows, modelled: np.ndarray) -> np.ndarray:
     first = len(terms)
     terms += [a * b for a, b in combinations_with_replacement(anomaly.T, 2)]
     terms += [a * b for a, b in product(anomaly.T, season[:2])]
-    table = np.ones((len(rows), len(terms) + 3), "f4", order="F")
-    for column, values in enumerate([*terms, modelled, without_outliers(rows.value) - modelled], 1):
-        table[:, column] = within_years(rows, values)
-    products = products_by_site(np.ascontiguousarray(table), rows.place)
+    columns = [within_years(rows, c).astype("f4") for c in [*terms, without_outliers(rows.value)]]
+    products = products_by_site(np.column_stack([np.ones(len(rows), "f4"), *columns]), rows.place)
     places, site = np.unique(rows.place, return_inverse=True)
-    own = ridge(products[:, 1:-1, 1:-1], np.ones(len(terms)), np.zeros(1))
-    residual = np.delete(np.delete(products, -2, axis=1), -2, axis=2)
     priors = np.array([SLOPE_PRIOR] * first + [CURVATURE_PRIOR] * (len(terms) - first)).T
-    own += pooled([residual], rows.places.km[places], priors)[0, :, 1:]
-    return np.sum([term * own[site, n].astype("f4") for n, term in enumerate(terms)], axis=0)
+    own = pooled([products], rows.places.km[places], priors)[0, :, 1:].astype("f4")
+    return np.sum([term * own[site, n] for n, term in enumerate(terms)], axis=0)
 
 
 def _from_usual(rows: Rows, values: np.ndarray) -> np.ndarray:
