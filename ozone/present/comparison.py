@@ -192,7 +192,7 @@ class Comparison:
         return (
             "This difference does not measure how the sensitivity changed between the training "
             "periods, and can have the opposite sign: each fit extends its own drift towards its "
-            f"--year. {slopes if first != '–' else ''}The command 'ozone trends' follows it by year."
+            f"--year. {slopes if first != '–' else ''}The trends command follows it by year."
         )
 
     def _text_tables(self, name: str) -> list[TextTable]:
