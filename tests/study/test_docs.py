@@ -1,11 +1,13 @@
 """The manual's examples, run as written."""
 
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 import ozone
 from data_pipeline.synthetic import write_gridmet
@@ -17,7 +19,7 @@ ROOT = Path(__file__).parents[2]
 
 def block(page, language):
     text = (ROOT / "docs" / page).read_text(encoding="utf-8")
-    return re.search(f"```{language}\n(.*?)```", text, re.DOTALL)[1]
+    return re.search(f"```{language}\n(.*?)```", text, re.DOTALL)[1] if language else text
 
 
 def test_the_notebook_example_runs_as_a_script_with_no_guard(python, tmp_path):
@@ -55,7 +57,57 @@ def test_the_python_form_defines_the_same_study():
     assert names["settings"].variables == ("tmmx", "tmmn", "vs", "rmin")
 
 
-def test_every_link_leads_to_a_file():
+@pytest.fixture
+def extended(python, tmp_path, monkeypatch):
+    """A copy of the source, with each example of developing.md added to the file that it names."""
+    for package in ("ozone", "data_pipeline", "models", "maps"):
+        shutil.copytree(ROOT / package, tmp_path / "source" / package)
+    page = (ROOT / "docs" / "developing.md").read_text(encoding="utf-8")
+    for code, name in re.findall(r"```python\n(# (\S+).*?)```", page, re.DOTALL):
+        with (tmp_path / "source" / name).open("a", encoding="utf-8") as file:
+            file.write(code)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "source"))
+    return python
+
+
+def test_a_new_recipe_and_baseline_are_scored(extended, inputs):
+    (command,) = re.findall(r"^ozone (evaluate.*)", block("developing.md", None), re.MULTILINE)
+    sources = ["--monitors", inputs / "aqs", "--weather", inputs / "gridmet", "--workers", 1]
+    brief = ["--train-years", "2023-2024", "--season", "7-7", "--splits", "years"]
+    done = extended("-m", "ozone", *command.split(), *sources, *brief)
+    assert done.returncode == 0, done.stderr
+    skill = pd.read_csv("ozone-2025-evaluation/evaluation.csv")
+    loss = skill.query("metric == 'check_loss'").groupby("model")["value"].mean()
+    assert loss["silu-resnet"] < loss["constant"]
+
+
+def test_a_new_variable_scenario_and_analysis_are_run(extended, flags, inputs, tmp_path):
+    (tmp_path / "more").mkdir()
+    for year in range(2022, 2026):
+        wind = xr.load_dataset(inputs / "gridmet" / f"vs_{year}.nc")["wind_speed"]
+        values = np.random.default_rng(year).uniform(1, 9, wind.shape)
+        pet = xr.DataArray(values, wind.coords, wind.dims, attrs={"units": "mm"})
+        pet.rename("potential_evapotranspiration").to_netcdf(tmp_path / "more" / f"pet_{year}.nc")
+    options = ["--weather", inputs / "gridmet", "more", "--covariates", "pet", "--recipe", "wide"]
+    done = extended("-m", "ozone.run", *flags, *options, "--refits", 0, "--workers", 1)
+    assert done.returncode == 0, done.stderr
+    study = ozone.load("ozone-2025")
+    assert study.rows["pet"].mean() == pytest.approx(5, abs=0.3)
+    change = study.response["scenario_change"].mean(["quantile", "delta", "period", "y", "x"])
+    assert change.sel(scenario="calmer") > change.sel(scenario="fixed-vapour") + 0.1
+    assert "less wind" in (study.path / "report.html").read_text(encoding="utf-8")
+    ask = "import ozone, ozone.analyses.weekends as w; run = ozone.load('ozone-2025')"
+    found = extended("-c", f"{ask}; print(w.weekend_effect(run).count())")
+    assert int(found.stdout) == study.record["training_sites"]
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+        for name, anchor in links:
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page.name}: {name}"
+            if anchor:
+                headings = re.findall("^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+                slugs = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+                assert anchor in slugs, f"{page.name}: {name}#{anchor}"
