@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
@@ -36,8 +37,9 @@ def read_csv(path: Path) -> pd.DataFrame:
 
 def _exact(column: pd.Series) -> pd.Series:
     """Return numbers, unless the column has words too, as the level "all" of a score."""
+    codes, texts = pd.factorize(column)
     try:
-        return column.map({text: float(text) for text in column.dropna().unique()}).astype(float)
+        return pd.Series(np.array([*map(float, texts), np.nan])[codes], column.index)
     except ValueError:
         return column
 

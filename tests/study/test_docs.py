@@ -54,7 +54,7 @@ def test_a_new_pollutant_in_winter_with_covariates(python, tmp_path):
 def test_the_python_form_defines_the_same_study():
     names = {}
     exec(block("extending.md", "python"), names)
-    assert names["settings"].variables == ("tmmx", "tmmn", "vs", "rmin")
+    assert names["settings"].variables == ("tmmx", "tmmn", "vs", "srad")
 
 
 @pytest.fixture
