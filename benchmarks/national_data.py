@@ -13,9 +13,9 @@ from worlds import History, World, kilometres
 from data_pipeline import weather_by_period
 from ozone.data.preparation import prepare_target, prepare_training
 from ozone.model.rows import NEAR_KM, Places, Rows
-from ozone.model.target import Target
 from ozone.response.mapping import Mapper
 from ozone.response.scenarios import HUMIDITY_SCENARIOS, TEMPERATURE_ONLY, Scenario
+from ozone.response.target import Target
 from ozone.settings import Settings
 from ozone.training import stages
 from ozone.training.fitted import FittedModels

@@ -25,8 +25,8 @@ from ozone.analyses.trends.sensitivity import yearly_sensitivity
 from ozone.evaluation.methods import method_named
 from ozone.model.recipes import MAIN_MODEL, RECIPES
 from ozone.model.rows import Method, Places, Rows, seasonal_basis
-from ozone.model.target import Target
 from ozone.response.counterfactual import respond
+from ozone.response.target import Target
 from ozone.runtime.cluster import one_thread
 
 EPA = Path(__file__).resolve().parents[2] / "shared/data/reference/epa_adjusted_trends.csv"

@@ -19,7 +19,6 @@ from ozone.data.preparation import Training, prepare_target, prepare_training
 from ozone.data.warming import warming_field
 from ozone.data.weights import CENSUS, Population, load_population
 from ozone.model.recipes import HUMIDITY_MODEL
-from ozone.model.target import Target, WeatherYears
 from ozone.present.figures import drawing_figures
 from ozone.present.rasters import write_rasters
 from ozone.present.report.page import write_report
@@ -29,6 +28,7 @@ from ozone.response.fields import with_uncertainty
 from ozone.response.mapping import Mapper, label_fields, map_all
 from ozone.response.scenarios import HUMIDITY_SCENARIOS, TEMPERATURE_ONLY, WarmingField
 from ozone.response.support import find_support
+from ozone.response.target import Target, WeatherYears
 from ozone.run_folder.data_files import write_data
 from ozone.run_folder.fields import write_fields
 from ozone.run_folder.model_files import earlier_fits, write_models

@@ -14,7 +14,13 @@ from data_pipeline import Season
 from data_pipeline.people.mortality import PER
 from maps import boundaries
 from maps.zonal.zones import Zones
-from ozone.analyses.mortality import FUNCTIONS, Baseline, RiskFunction, baseline_rates, check_match
+from ozone.analyses.mortality import (
+    FUNCTIONS,
+    BaselineRates,
+    RiskFunction,
+    baseline_rates,
+    check_match,
+)
 from ozone.analyses.regions import in_region, weights_warnings, zonal_means
 from ozone.data.weights import Population
 from ozone.errors import OzoneError, SettingsError
@@ -35,7 +41,7 @@ class HealthEstimate:
     tables: dict[str, pd.DataFrame]
     function: RiskFunction
     people: Population
-    baseline: Baseline
+    baseline: BaselineRates
     notes: list[str]
 
 
@@ -121,7 +127,7 @@ def estimate_deaths(
 
 
 def _by_county(
-    study: SavedRun, zones: Zones, function: RiskFunction, baseline: Baseline
+    study: SavedRun, zones: Zones, function: RiskFunction, baseline: BaselineRates
 ) -> xr.Dataset:
     """Each county's `change`, and the quantities that add up over counties."""
     days = len(study.settings.season.dates(study.settings.year))

@@ -98,7 +98,7 @@ def risk_function(
 
 
 @dataclass(frozen=True)
-class Baseline:
+class BaselineRates:
     """By county, the `rate` per 100,000 a year and its `rate_source`; and what to say of them."""
 
     counties: pd.DataFrame
@@ -109,7 +109,7 @@ class Baseline:
 
 def baseline_rates(
     mortality: Any, population: pd.Series, columns: Mapping[str, str] | None = None
-) -> Baseline:
+) -> BaselineRates:
     """Rates for the counties of `population`, from one rate or from a table.
 
     A county that the table suppresses or lacks takes the pooled rate of its state's other
@@ -117,7 +117,7 @@ def baseline_rates(
     """
     if (rate := _one_rate(mortality)) is not None:
         counties = pd.DataFrame({"rate": rate, "rate_source": "one rate"}, population.index)
-        return Baseline(counties, f"one rate of {rate:,g} per 100,000", [])
+        return BaselineRates(counties, f"one rate of {rate:,g} per 100,000", [])
     table = read_death_rates(mortality, boundaries.counties().index, columns)
     label = "your table" if isinstance(mortality, pd.DataFrame) else Path(mortality).name
     known = table.counties.dropna(subset="rate")
@@ -154,7 +154,7 @@ def baseline_rates(
     if table.unmatched:
         notes.append(f"These codes in {label} name no county: {some(table.unmatched, 6)}.")
     counties = pd.DataFrame({"rate": rates.fillna(substitute), "rate_source": source})
-    return Baseline(counties, label, notes, table)
+    return BaselineRates(counties, label, notes, table)
 
 
 def _one_rate(mortality: Any) -> float | None:
@@ -171,7 +171,7 @@ def _one_rate(mortality: Any) -> float | None:
 
 
 def check_match(
-    function: RiskFunction, baseline: Baseline, population: pd.Series, all_ages: bool
+    function: RiskFunction, baseline: BaselineRates, population: pd.Series, all_ages: bool
 ) -> list[str]:
     """Refuse a function, rates and people that cannot belong together, and word any doubt."""
     mean = (baseline.counties["rate"] * population).sum() / population.sum()

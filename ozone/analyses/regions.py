@@ -21,9 +21,9 @@ from maps.zonal.zones import Zones, clip
 from ozone.data.weights import CENSUS, Population, load_population
 from ozone.errors import OzoneError
 from ozone.model.recipes import MAIN_MODEL
-from ozone.model.target import OVERALL
 from ozone.response.intervals import half_width
 from ozone.response.signs import clear_sign
+from ozone.response.target import OVERALL
 from ozone.run_folder.saved_run import SavedRun
 from ozone.run_folder.tables import write_csv
 

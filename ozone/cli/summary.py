@@ -5,8 +5,8 @@ import textwrap
 
 import pandas as pd
 
-from ozone.model.target import OVERALL
 from ozone.present.finding import finding_text
+from ozone.response.target import OVERALL
 from ozone.run_folder.saved_run import SavedRun
 from ozone.training.skill import ALL
 

@@ -10,7 +10,7 @@ import numpy as np
 from data_pipeline.covariates import HIGH, TEMPERATURES
 from data_pipeline.join.station_weather import FEWEST_DAYS_IN_A_MONTH
 from ozone.model.rows import seasonal_basis
-from ozone.model.target import Target
+from ozone.response.target import Target
 
 
 def fill_gaps(target: Target, names: Sequence[str]) -> list[str]:

@@ -13,7 +13,7 @@ from data_pipeline.join.weather_source import WeatherSource
 from data_pipeline.stations.columns import is_humidity
 from ozone.data.past_weather import read_past
 from ozone.model.rows import Places, Rows
-from ozone.model.target import Target
+from ozone.response.target import Target
 
 
 def humidity_covariates(own: tuple[str, ...], available: tuple[str, ...]) -> tuple[str, ...]:

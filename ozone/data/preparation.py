@@ -28,7 +28,7 @@ from ozone.errors import OzoneError
 from ozone.model.normals import Normals, kilometres
 from ozone.model.recipes import HUMIDITY_MODEL, PAPER_MODELS
 from ozone.model.rows import Places, Rows
-from ozone.model.target import Target, WeatherYears
+from ozone.response.target import Target, WeatherYears
 from ozone.settings import Settings
 
 MOST_SITES = 5000

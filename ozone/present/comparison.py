@@ -19,7 +19,6 @@ from maps.plotting.scales import Scale
 from ozone import __version__
 from ozone.analyses.comparison import CASE, RunPair
 from ozone.errors import OzoneError, SettingsError
-from ozone.model.target import OVERALL
 from ozone.present.finding import signed
 from ozone.present.privacy import public
 from ozone.present.report.page_data import picture
@@ -27,6 +26,7 @@ from ozone.present.saving import write_files
 from ozone.present.sections import Section, TextTable
 from ozone.present.view import View, level_name, select
 from ozone.response.scenarios import TEMPERATURE_ONLY
+from ozone.response.target import OVERALL
 from ozone.run_folder.provenance import differing_inputs, differing_settings
 from ozone.run_folder.saved_run import SavedRun
 from ozone.run_folder.tables import write_csv

@@ -16,9 +16,9 @@ from maps.plotting.scales import Scale
 from ozone.analyses.regions import latest
 from ozone.errors import SettingsError
 from ozone.model.recipes import MAIN_MODEL
-from ozone.model.target import OVERALL
 from ozone.present.privacy import public
 from ozone.response.scenarios import TEMPERATURE_ONLY
+from ozone.response.target import OVERALL
 from ozone.run_folder.saved_run import SavedRun
 from ozone.run_folder.tables import read_csv
 

@@ -9,9 +9,9 @@ from scipy.interpolate import make_interp_spline
 from scipy.special import ndtri
 
 from ozone.model.rows import Model, Rows
-from ozone.model.target import Days, Target, WeatherYears
 from ozone.response.exceedance import probability_above
 from ozone.response.scenarios import TEMPERATURE_ONLY, Scenario
+from ozone.response.target import Days, Target, WeatherYears
 
 ROWS_AT_ONCE = 2**15
 MEAN = "mean"

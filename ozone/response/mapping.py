@@ -12,7 +12,6 @@ import xarray as xr
 
 from ozone.model.recipes import HUMIDITY_MODEL, MAIN_MODEL, PAPER_MODELS
 from ozone.model.rows import Model
-from ozone.model.target import Target, WeatherYears
 from ozone.response.counterfactual import MEAN, exceedance_days, respond
 from ozone.response.diagnostics import draw_dates, resample
 from ozone.response.intervals import at_whole_degrees
@@ -23,6 +22,7 @@ from ozone.response.scenarios import (
     Scenario,
     WarmingField,
 )
+from ozone.response.target import Target, WeatherYears
 from ozone.runtime.cluster import completed, one_thread, share
 from ozone.training.fitted import FittedModels
 from ozone.training.plan import TAIL_MODEL

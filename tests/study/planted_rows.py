@@ -7,7 +7,7 @@ from scipy import stats
 
 from data_pipeline import Season
 from ozone.model.rows import Places, Rows
-from ozone.model.target import Target
+from ozone.response.target import Target
 
 SEASON = Season(6, 7)
 DAYS = 61

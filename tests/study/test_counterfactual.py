@@ -7,12 +7,12 @@ from scipy import stats
 from data_pipeline import Season
 from ozone.data.past_weather import fit_normals, sample_days
 from ozone.model.rows import seasonal_basis
-from ozone.model.target import WeatherYears
 from ozone.response import counterfactual
 from ozone.response.counterfactual import MEAN, exceedance_days, respond
 from ozone.response.exceedance import probability_above
 from ozone.response.scenarios import DAY_ONLY, HUMIDITY_SCENARIOS, TEMPERATURE_ONLY, WarmingField
 from ozone.response.support import Support, find_support
+from ozone.response.target import WeatherYears
 from tests.study import planted_rows
 from tests.study.planted_rows import Law
 
