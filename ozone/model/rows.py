@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -181,6 +182,7 @@ def weekdays(dates: np.ndarray) -> np.ndarray:
     return (dates.astype(int) + 3) % 7  # 1970 began on a Thursday
 
 
+@cache
 def seasonal_basis(season: Season, extra: int = 0) -> np.ndarray:
     """Legendre polynomials of the day, (days, terms): a constant, and one for every two months.
 
@@ -189,4 +191,6 @@ def seasonal_basis(season: Season, extra: int = 0) -> np.ndarray:
     """
     days = max(len(season.dates(year)) for year in (2003, 2004))  # with and without 29 February
     degree = max(1, len(season.months) // 2) + extra
-    return legendre.legvander(np.linspace(-1, 1, days), degree).astype("f4")
+    basis = legendre.legvander(np.linspace(-1, 1, days), degree).astype("f4")
+    basis.flags.writeable = False
+    return basis

@@ -12,6 +12,7 @@ from ozone.errors import SettingsError
 METRICS = ("SR", "EVF")
 RESAMPLES = 1000
 INTERVAL = (0.05, 0.95)
+RESAMPLED_PAIRS = 6000  # neighbours vary together, so more would not change SR's deviation
 COLUMNS_AT_ONCE = 96  # a block of all resamples stays in the processor's cache
 
 
@@ -70,7 +71,10 @@ def resample(
     valid[mask] = np.isfinite(daily).all(axis=0)
     daily, position = daily[:, valid[mask]], np.cumsum(valid) - 1
     first, second = (position[index] for index in neighbour_pairs(valid))
-    rough = _absolute_means(daily[:, first] - daily[:, second], month, counts, None)
+    steps, every = daily[:, first] - daily[:, second], 1 + len(first) // RESAMPLED_PAIRS
+    rough = _absolute_means(steps[:, ::every], month, counts, None)
+    whole = _absolute_means(steps, month, counts[:1], None)
+    rough *= np.divide(whole, rough[:, :1], out=np.ones_like(whole), where=rough[:, :1] > 0)
     possible = daily[:, np.abs(daily).max(axis=0) > threshold]  # no mean passes its largest day
     extreme = _absolute_means(possible, month, counts, threshold)
     return np.stack([rough / (len(first) or np.nan), extreme / (valid.sum() or np.nan)])

@@ -71,8 +71,9 @@ class Mapper:
         the season's mean without warming.
         """
         daily = np.empty((len(self.levels), len(self.deltas), *target.weather.shape[:2]), "f4")
-        baseline, cases = np.empty(len(target.places), "f4"), ((*self.levels, MEAN), self.deltas)
-        means = respond(model, target, *cases, self._over(scenarios), daily, baseline)
+        baseline = np.empty(len(target.places), "f4")
+        levels: list[float | str] = [*self.levels, MEAN]
+        means = respond(model, target, levels, self.deltas, self._over(scenarios), daily, baseline)
         month, cells = target.month, daily.reshape(-1, *daily.shape[2:])[..., : self.mask.sum()]
         counts = draw_dates(month, self.seed)
         measures = [resample(days, self.mask, month, counts, self.extreme) for days in cells]

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import xarray as xr
+from scipy import ndimage
 
 import ozone
 from ozone.response.diagnostics import diagnostics_table, differences_table, draw_dates, resample
@@ -57,6 +58,20 @@ def test_bootstrap_equals_a_plain_loop():
             field[mask] = daily[chosen].mean(axis=0)
             expected = [ozone.spatial_roughness(field), ozone.extreme_value_fraction(field, 1.5)]
             assert found[:, period, row] == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_sample_of_a_large_maps_pairs_gives_its_deviation(monkeypatch):
+    rng, mask = np.random.default_rng(0), np.ones((60, 60), bool)
+    daily = ndimage.gaussian_filter(rng.normal(0, 30, (16, 60, 60)), (0, 5, 5)).reshape(16, -1)
+    case = (daily.astype("f4"), mask, MONTH, draw_dates(MONTH, seed=0, resamples=200), 1.5)
+    found = {}
+    for most in (10_000, 1200):
+        monkeypatch.setattr("ozone.response.diagnostics.RESAMPLED_PAIRS", most)
+        found[most] = resample(*case)[0]
+    whole, sample = found.values()
+    assert sample[:, 0] == pytest.approx(whole[:, 0], rel=1e-5)
+    assert sample.std(axis=1) == pytest.approx(whole.std(axis=1), rel=0.05)
+    assert not np.array_equal(sample, whole)
 
 
 def test_tables_hold_the_season_and_the_spread_of_the_resamples():
