@@ -126,7 +126,9 @@ def _agreed_panel(view: View) -> Panel:
     sign = shared_sign([panel.values for panel in panels])
     least = sign * np.abs([panel.values for panel in panels]).min(axis=0)
     label = view.scale.label + ": the smallest of three answers" * view.has_humidity
-    scale = Scale.fitting(label, np.concatenate([panel.values[panel.shown] for panel in panels]))
+    sizes = np.abs(np.concatenate([panel.values[panel.shown] for panel in panels]))
+    # A level field would otherwise take the darkest colour, however small it is.
+    scale = Scale.fitting(label, sizes.clip(2 * np.median(sizes)) if sizes.size else sizes)
     spans = np.any([panel.hatched for panel in panels], axis=0)
     mixed = (sign == 0) & view.has_humidity & (view.delta != 0)
     return Panel("", least, scale, view.supported(), spans, mixed)

@@ -6,9 +6,10 @@ from pathlib import PureWindowsPath
 
 from data_pipeline.sources import without_secrets
 
+_WORD_START = r"""(?<![^\s'"`(=\[,])"""
 _PATH = re.compile(
-    r"""
-    (?<![^\s'"`(=\[,])                                  # at the start of a word:
+    _WORD_START
+    + r"""
     (?: [A-Za-z]: | ~[\w.-]* | \.\.? | \\ | file:/{0,2} )?  # a drive, a home or a share,
     [/\\]
     (?: (?:[^\s/\\.,;:]+\ ){0,4} [^\s/\\]+ [/\\]+ )*    # folders, whose names may have spaces,
@@ -30,8 +31,10 @@ def public(text: str, paths: Iterable[str] = ()) -> str:
     """
     text = without_secrets(text)
     for path in sorted(paths, key=len, reverse=True):
-        if len(PureWindowsPath(path).parts) > 1 and "://" not in path:
-            whole = rf"""(?<![^\s'"`(=\[,]){re.escape(path)}(?:[/\\][^\s'"`,;:)]*\w)?(?![\w-])"""
+        if path and "://" not in path:
+            # A single word is taken for the path only where more of a path follows it.
+            within = r"(?:[/\\][^\s'\"`,;:)]*\w)" + "?" * (len(PureWindowsPath(path).parts) > 1)
+            whole = _WORD_START + re.escape(path.rstrip("/\\")) + within + r"(?![\w-])"
             text = re.sub(whole, _shortened, text)
     return _PATH.sub(_shortened, text)
 

@@ -80,7 +80,7 @@ def test_all_three_answers_are_given_and_only_a_shared_sign_is_named(
 def test_an_answer_within_chance_is_owned_up_to(tmp_path):
     text = finding_text(level_run(tmp_path, 1.2, (1.9, 0.1)))
     assert "chance could explain one of them" in text
-    assert "it could be chance in all (hatched)" in text
+    assert "Chance could explain all of the agreement" in text
     assert "clearly" not in text
 
 
@@ -104,7 +104,7 @@ def test_monitors_counties_and_people_are_counted(full):
         assert monitors > 1
         people = f"({counties},000 people)"
         assert f"{monitors} monitors and {counties} counties {people} with {label}" in text
-    assert "0 monitors and 0 counties with relative humidity held" in text
+    assert "none with relative humidity held" in text
     row = full.table("regions/overall-people").query("quantile == 0.5 and delta == 1").iloc[0]
     assert f"Of 180,000 people, {round(row['people_rising'], -3):,.0f} live where ozone" in text
 

@@ -55,10 +55,11 @@ def test_no_folder_user_or_secret_is_in_the_page(tmp_path):
     study = FakeRun(("Delaware",)).write(tmp_path)
     study.record["command"] = "ozone run --aqs /home/jdoe/a.csv --out jdoe"
     study.record["directory"] = "/home/jdoe"
-    study.record["settings"] |= {"aqs": ["jdoe's files/2020/b.csv"], "cache": "/home/jdoe/.cache"}
+    study.record["settings"] |= {"aqs": ["jdoe's files/2020/b.csv"], "cache": "jdoe/"}
     study.record["credits"] = [r"Weather: C:\Users\jdoe\My Documents\w.nc"]
     study.record["warnings"] = [
         "/home/jdoe/a.csv, line 3, and jdoe's files/2020/b.csv differ.",
+        "jdoe/aqs/d.zip is old.",
         f"https://jdoe:hunter2@example.org/c.csv?token=hunter2 was kept in {tmp_path}.",
     ]
     text = written(study)

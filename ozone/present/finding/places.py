@@ -41,7 +41,7 @@ def _by_chance(view: View, supported: np.ndarray) -> str:
     robust = supported & (view.field("robust_sign") != 0)
     spans = [view.answer(it, "lower") * view.answer(it, "upper") <= 0 for it in view.answers]
     share = np.any(spans, axis=0)[robust].mean()
-    return f" Where they agree, it could be chance in {_share(share)} (hatched)." if share else ""
+    return f" Chance could explain {_share(share)} of the agreement (hatched)." if share else ""
 
 
 def beyond_chance(view: View) -> str:
@@ -109,7 +109,9 @@ def states(view: View) -> str:
 
 def _named(names: list[str]) -> str:
     """Return a few states by name, or many by number with the first three."""
-    return listed(names) if len(names) <= 5 else f"{len(names)} (most in {listed(names[:3])})"
+    return (
+        listed(names) if len(names) <= 5 else f"{len(names)} states (most in {listed(names[:3])})"
+    )
 
 
 def residents(view: View) -> str:
@@ -143,7 +145,7 @@ def newly_exceeding(view: View) -> str:
         count = f"{counted(new[0], 'monitor')} and {counted(new[1], 'county', 'counties')}"
         if living is not None and new[1]:
             count += f" ({people(rows_for(living, case)['population'].sum())})"
-        counts.append(f"{count} with {label}")
+        counts.append(f"{count if new[0] else 'none'} with {label}")
     last, above = int(now["last_year"].max()), now["design_value"] > view.pollutant["standard"]
     unknown = (now["change"].isna() & ~above).sum()
     left_out = (

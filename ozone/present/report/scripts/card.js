@@ -32,7 +32,7 @@ export function showCard(state) {
   byId("place-title").textContent = place.title;
   byId("place-facts").replaceChildren(...[
     paragraph(about(place, near), "quiet"),
-    ...(isMapped ? [...changes(state, at), ...extraDays(state, at)] : [paragraph("The map has no value here.", "caution")]),
+    ...(isMapped ? [...changes(state, at), ...extraDays(state, at)] : [paragraph("The map has no value here: no cell nearby has weather.", "caution")]),
     ...(home ? [...peaks(state, home), ...people(state, home)] : []),
   ].filter(Boolean));
 }
