@@ -120,7 +120,8 @@ def _paint_dots(ax: Axes, panel: Dots, transform: Any, pen: float) -> None:
     size = (3.2 if many else 6.5) * pen
     faces = colours(panel.scale).to_rgba(panel.values[known])
     style: dict[str, Any] = {"edgecolors": "#555555", "linewidths": size / 25, "rasterized": many}
-    ax.scatter(*panel.places[:, known], s=size**2, c=faces, transform=transform, zorder=3, **style)
+    x, y = panel.places[:, known]
+    ax.scatter(x, y, s=size**2, c=faces, transform=transform, zorder=3, **style)
 
 
 def key(grid: Grid, panels: Sequence[Panel | Dots], uncertain: str) -> list[Patch]:

@@ -203,6 +203,22 @@ def cell_index(study, towns):
     )
 
 
+def test_a_national_run_has_every_county_and_its_coastal_and_border_cities(browser, tmp_path):
+    study = FakeRun(("conus",), (0.5,), (1.0,), ("July",), refits=0, size=0.5).write(tmp_path)
+    write_regions(study, tmp_path)
+    write_report(study, tmp_path)
+    with opened(browser, study) as page:
+        for name in ("Chicago", "San Francisco", "Seattle", "El Paso"):
+            town = boundaries.cities().query("name == @name").iloc[0]
+            card = pin(page, name)
+            assert card.startswith(f"{name}, {town.state}")
+            assert "nearest cell" in card
+            nearest = study.at(town.lat, town.lon).query("period == 'Overall'")["change"][:1]
+            assert numbers(page.inner_text("#place tbody")) == about(nearest)
+        assert pin(page, "orleans parish").startswith("Orleans Parish, LA")
+        assert "of 3,108 rows" in page.inner_text("#counties .shown")
+
+
 def test_places_are_found_as_people_type_them(page):
     for text, first in {
         "columbus": "Columbus, OH",
