@@ -102,7 +102,7 @@ def _mapped(view: View) -> str:
 def data(view: View) -> str:
     count = view.record["training_sites"]
     where = f" in or near {view.region}" * (len(view.own_monitors) < count)
-    monitors = f"{counted(count, 'monitor')}{where}, {view.train_years}"
+    monitors = f"{counted(count, 'monitor')}{where}, in {view.train_years}"
     if view.banner:
         return f"Not real: made-up values for {monitors}."
     return f"Measurements at {monitors}."
