@@ -12,7 +12,7 @@ import xarray as xr
 
 from ozone.model.recipes import MAIN_MODEL
 from ozone.present.report.page_data import pack, pack_estimates
-from ozone.present.report.places import Places
+from ozone.present.report.places import NamedPlaces
 from ozone.present.view import BOUNDS, CASE, OVERALL, PAPER, View
 
 DAY_DECIMALS = 2
@@ -31,7 +31,7 @@ class Cases:
     rest: list[dict[str, Any]]
 
 
-def pack_cases(view: View, places: Places, room: int) -> Cases:
+def pack_cases(view: View, places: NamedPlaces, room: int) -> Cases:
     """Pack all that fits in `room` bytes: the months go first, then the Δ far from the headline."""
     changes, rest = _changes(view, places), _Rest(view, places)
 
@@ -59,7 +59,7 @@ def _selections(view: View) -> Iterator[tuple[list[float], list[str]]]:
         yield sorted(by_nearness[:count]), [OVERALL]
 
 
-def _changes(view: View, places: Places) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+def _changes(view: View, places: NamedPlaces) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """Return each answer at the cells and at the places: (level, Δ, period, bound, place)."""
     axes = {"quantile": view.quantiles, "delta": view.deltas, "period": view.periods}
     kinds = [("model", "", "")] + [("scenario", "scenario_", "-scenarios")] * view.has_humidity
@@ -81,7 +81,7 @@ def _at_cells(view: View, variable: xr.DataArray, *dims: str) -> np.ndarray:
 class _Rest:
     """Support, days above the standard, peaks and people, none of which go by month."""
 
-    def __init__(self, view: View, places: Places) -> None:
+    def __init__(self, view: View, places: NamedPlaces) -> None:
         self.view, by_delta = view, {"delta": view.deltas}
         at_monitors = view.needed("exceedances").rename(columns=_DAYS_AT_MONITORS)
         tables = places.regional("-exceedances")

@@ -19,7 +19,7 @@ from ozone.present.report import curves, page_tables
 from ozone.present.report.cases import DAY_DECIMALS, pack_cases
 from ozone.present.report.map_data import answer_names, controls, map_data
 from ozone.present.report.page_data import picture
-from ozone.present.report.places import MOST_OWN_AREAS, Places
+from ozone.present.report.places import MOST_OWN_AREAS, NamedPlaces
 from ozone.present.sections import read_sections
 from ozone.present.view import View, capitalised
 from ozone.run_folder.saved_run import SavedRun
@@ -32,7 +32,7 @@ _MARKUP_BYTES = 500_000  # For the text, the fixed tables, the curves and the sc
 def write_report(study: SavedRun, folder: str | Path) -> None:
     """Write `report.html` into `folder`, from the regional tables there or else the study's."""
     view = View(study, Path(folder))
-    about, places = read_about(view.regions_from), Places(view)
+    about, places = read_about(view.regions_from), NamedPlaces(view)
     sections = read_sections(study.path, Path(folder))
     pictures = {
         path / name: Markup(picture(path / name))

@@ -20,7 +20,7 @@ MOST_OWN_AREAS = 1000
 _SUMMER_DAYS = 122  # June to September, when every state monitors.
 
 
-class Places:
+class NamedPlaces:
     """A `frame` with a row for each area, in the order of `AREAS`, and then for each monitor."""
 
     def __init__(self, view: View) -> None:
