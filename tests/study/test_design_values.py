@@ -79,6 +79,7 @@ def test_a_table_that_cannot_be_meant_is_refused():
 def test_epas_published_values_are_matched():
     files = [DATA / f"conus-2005-2014/aqs/daily_44201_{year}.zip" for year in range(2009, 2014)]
     published = pd.read_csv(DATA / "reference/epa_design_values.csv", dtype={"site": str})
+    published = published[~published["site"].str[:2].isin(["02", "15", "72"])]  # AK, HI, PR
     ours = ozone.design_values(ozone.read_monitors(files))
     both = published.merge(ours, "left", on=["site", "last_year"])
     gap = (both["design_value"] - both["design_value_ppb"]).abs()
