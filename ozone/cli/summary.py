@@ -27,11 +27,9 @@ def summarise(study: SavedRun) -> str:
 
 
 def _finding(study: SavedRun) -> list[str]:
-    lines = finding_text(study).splitlines()
-    indents = ["  " if line.startswith("- ") else "" for line in lines]
     wrapped = (
-        textwrap.fill(line, 100, subsequent_indent=i)
-        for line, i in zip(lines, indents, strict=True)
+        textwrap.fill(line, 100, subsequent_indent={"- ": "  ", "  ": "    "}.get(line[:2], ""))
+        for line in finding_text(study).splitlines()
     )
     return ["Finding", *wrapped]
 
