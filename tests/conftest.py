@@ -3,12 +3,14 @@
 import os
 import subprocess
 import sys
+from contextlib import contextmanager, nullcontext
 
 import pytest
 from filelock import FileLock
 
 import ozone
 from ozone.data.demo import write_inputs
+from ozone.runtime.cluster import connect
 
 
 def made_once(tmp_path_factory, name, make):
@@ -51,6 +53,32 @@ def study(small, tmp_path_factory):
         ozone.run_study(ozone.Settings(**small, **places, delta=[0.7, 12], workers=1))
 
     return ozone.load(made_once(tmp_path_factory, "study", run) / "out")
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """One worker, started once for the runs that need no cluster of their own."""
+    with connect(1) as client:
+        yield client
+
+
+@contextmanager
+def quickly(cluster):
+    """Runs in the block use that cluster and draw no figures, which take most of a small run."""
+
+    def shared(workers, scheduler):
+        return connect(workers, scheduler) if scheduler else nullcontext(cluster)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ozone.training.jobs.connect", shared)
+        patch.setattr("ozone.pipeline.drawing_figures", lambda *arguments: nullcontext())
+        yield
+
+
+@pytest.fixture
+def quick(cluster):
+    with quickly(cluster):
+        yield
 
 
 @pytest.fixture

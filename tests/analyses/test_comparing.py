@@ -168,7 +168,7 @@ def test_a_rerun_that_lacks_an_input_says_how_to_give_it(study, inputs, tmp_path
     assert asked[0].aqs == (inputs / "aqs",)
 
 
-def test_a_released_folder_is_repeated_and_gains_its_rows(tmp_path, monkeypatch):
+def test_a_released_folder_is_repeated_and_gains_its_rows(tmp_path, quick, monkeypatch):
     monkeypatch.setenv("OZONE_CACHE", str(tmp_path / "cache"))
     again, before = ozone.rerun(RELEASED, tmp_path / "again"), ozone.load(RELEASED)
     assert len(again.rows) == before.record["training_rows"] and not again.has_humidity

@@ -54,8 +54,9 @@ def start(python):
         process.wait()
 
 
-def test_the_headline_command_then_the_cluster_routine(python, inputs, monkeypatch):
-    handler = partial(SimpleHTTPRequestHandler, directory=inputs)
+def test_the_headline_command_on_a_server_without_humidity(python, inputs, monkeypatch, capsys):
+    shutil.copytree(inputs, "served", ignore=shutil.ignore_patterns("sph*", "vs*"))
+    handler = partial(SimpleHTTPRequestHandler, directory="served")
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setenv("OZONE_AQS", f"http://127.0.0.1:{server.server_port}/aqs")
@@ -66,24 +67,21 @@ def test_the_headline_command_then_the_cluster_routine(python, inputs, monkeypat
     assert "Table 3" in done.stdout and "report.html" in done.stdout
     study = ozone.load("ozone-2025")
     assert study.record["settings"]["refits"] == 10
-    assert study.has_humidity and "contiguous" not in study.record["region"]
-    fetched = python("-m", "ozone.fetch", "--year", "2025", "--offline")
-    assert "10 monitor file(s) and 44 weather file(s)" in fetched.stdout
+    assert "no humidity scenarios" in done.stderr and not study.has_humidity
+    assert "contiguous" not in study.record["region"]
+    assert main(["fetch", "--year", "2025", "--offline"]) == 0
+    assert "10 monitor file(s) and 22 weather file(s)" in capsys.readouterr().out
 
 
-def test_the_demo_recovers_its_law(python):
-    done = python("-m", "ozone", "run", "--demo", "--refits", "0")
-    assert done.returncode == 0, done.stderr
-    assert "SYNTHETIC" in done.stdout
+def test_the_demo_recovers_its_law(python, quick, capsys):
+    assert main(["run", "--demo", "--refits", "0", "--humidity", "off", "--quantiles", "0.5"]) == 0
+    assert "SYNTHETIC" in capsys.readouterr().out
     data = ozone.load("ozone-demo").response.sel(model="silu-resnet", period="Overall", delta=1)
     truth = true_response(data["lat"], data["lon"]).where(data["supported"] == 1)
     error = data["change"] - truth
     assert truth.count() > 15_000 and truth.std() > 0.5
     assert np.sqrt((error**2).mean()) < 0.12 and abs(error).max() < 0.6
     assert data["lower"].isnull().all()
-    vapour, relative = (data["scenario_change"] - truth).transpose("scenario", ...)
-    assert np.sqrt(((vapour - 0.7) ** 2).mean()) < 0.12
-    assert float(relative.mean()) == pytest.approx(-0.3, abs=0.08)
 
 
 def test_a_scheduler_and_a_worker_started_apart_give_the_same_numbers(
@@ -121,11 +119,10 @@ def test_killing_the_client_and_then_a_worker_changes_nothing(start, flags, stud
     assert same_numbers(study, "ozone-2025")
 
 
-def test_the_paper_recipe_on_a_single_year(python, flags):
+def test_the_paper_recipe_on_a_single_year(python, quick, flags):
     options = ["--recipe", "paper", "--epochs", 30, "--train-years", 2024, "--refits", 2]
-    options += ["--workers", 1]
-    done = python("-m", "ozone.run", *flags, *options, "--quantiles", 0.2, 0.5, "--humidity", "off")
-    assert done.returncode == 0, done.stderr
+    options += ["--quantiles", 0.2, 0.5, "--humidity", "off"]
+    assert main(["run", *flags, *map(str, options)]) == 0
     study = ozone.load("ozone-2025")
     assert set(study.table("skill")["split"]) == {"date-blocks"}
     models = json.loads((study.path / "models" / "index.json").read_text())["models"]
@@ -143,7 +140,7 @@ def test_the_paper_recipe_on_a_single_year(python, flags):
         (["--year", "2026"], "2026"),
         (["--delta", "nan"], "finite"),
         (["--out", "a-file/out"], "--out"),
-        (["--aqs", "cut"], "daily_44201_2023.zip"),
+        (["--aqs", "{here}/cut"], "daily_44201_2023.zip"),
         (["--aqs", "http://127.0.0.1:{port}"], "http://127.0.0.1.*/daily_44201_202.*--aqs"),
         (["--scheduler", "tcp://127.0.0.1:{port}"], "dask scheduler"),
         (["--region", "Oregon"], "No monitor"),
@@ -151,12 +148,13 @@ def test_the_paper_recipe_on_a_single_year(python, flags):
     ],
 )
 def test_bad_input_gets_one_message_before_any_training(
-    python, flags, inputs, tmp_path, capsys, words, cause
+    python, quick, flags, inputs, tmp_path, capsys, monkeypatch, words, cause
 ):
+    monkeypatch.setattr("ozone.runtime.cluster.SCHEDULER_SECONDS", 0.5)
     (tmp_path / "a-file").touch()
     os.truncate(shutil.copytree(inputs / "aqs", tmp_path / "cut") / "daily_44201_2023.zip", 5000)
-    words = [word.format(port=free_port()) for word in words]
-    assert main(["run", *flags, "--workers", "1", *words]) == 1
+    words = [word.format(port=free_port(), here=tmp_path) for word in words]
+    assert main(["run", *flags, "--cache", str(tmp_path / "cache"), *words]) == 1
     (message,) = capsys.readouterr().err.split("error: ")[1:]
     assert all(part in message for part in cause.split(".*"))
     assert not list(tmp_path.glob("cache/fits/*")) and not (tmp_path / "ozone-2025").exists()

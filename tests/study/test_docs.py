@@ -11,6 +11,7 @@ import xarray as xr
 
 import ozone
 from data_pipeline.synthetic import write_gridmet
+from ozone.cli.main import main
 from ozone.cli.settings_file import read_settings
 from ozone.data import demo
 
@@ -24,6 +25,7 @@ def block(page, language):
 
 def test_the_notebook_example_runs_as_a_script_with_no_guard(python, tmp_path):
     checks = "assert median.count() > 200 and len(columbus) and set(states['region']) == {'39'}"
+    checks += "; assert study.has_humidity"
     (tmp_path / "example.py").write_text(block("notebooks.md", "python") + checks)
     done = python("example.py")
     assert done.returncode == 0, done.stderr
@@ -32,7 +34,7 @@ def test_the_notebook_example_runs_as_a_script_with_no_guard(python, tmp_path):
     assert (tmp_path / "july.png").stat().st_size > 10_000
 
 
-def test_a_new_pollutant_in_winter_with_covariates(python, tmp_path):
+def test_a_new_pollutant_in_winter_with_covariates(python, quick, tmp_path, capsys):
     (tmp_path / "nox.toml").write_text(block("extending.md", "toml"))
     settings = ozone.Settings(**read_settings(tmp_path / "nox.toml"))
     demo.write_inputs(tmp_path, settings)
@@ -42,13 +44,15 @@ def test_a_new_pollutant_in_winter_with_covariates(python, tmp_path):
             1, 20, (len(dates), demo.LAT.size, demo.LON.size)
         )
         write_gridmet(tmp_path / "gridmet", name, values, dates, demo.LAT, demo.LON)
-    done = python("-m", "ozone.run", "--config", "nox.toml", "--aqs", "aqs", "--gridmet", "gridmet")
-    assert done.returncode == 0, done.stderr
-    assert "above 6.43 ppb, our convention" in done.stdout
+    sources = ["--monitors", str(tmp_path / "aqs"), "--weather", str(tmp_path / "gridmet")]
+    assert main(["run", "--config", "nox.toml", *sources]) == 0
+    assert "above 6.43 ppb, our convention" in capsys.readouterr().out
     data = ozone.load("nox-2024").response.sel(model="silu-resnet", quantile=0.5, delta=1)
     assert data["period"].values.tolist() == ["December", "January", "Overall"]
     truth = demo.true_response(data["lat"], data["lon"]) * 150 / demo.STANDARD_PPB
     assert abs(float((data["change"] - truth).mean())) < 0.8
+    vapour, relative = data["scenario_change"].mean(["period", "y", "x"])
+    assert vapour - relative > 0.5
 
 
 def test_the_python_form_defines_the_same_study():
@@ -89,7 +93,9 @@ def test_a_new_variable_scenario_and_analysis_are_run(extended, flags, inputs, t
         pet = xr.DataArray(values, wind.coords, wind.dims, attrs={"units": "mm"})
         pet.rename("potential_evapotranspiration").to_netcdf(tmp_path / "more" / f"pet_{year}.nc")
     options = ["--weather", inputs / "gridmet", "more", "--covariates", "pet", "--recipe", "wide"]
-    done = extended("-m", "ozone.run", *flags, *options, "--refits", 0, "--workers", 1)
+    done = extended(
+        "-m", "ozone.run", *flags, *options, "--refits", 0, "--epochs", 20, "--workers", 1
+    )
     assert done.returncode == 0, done.stderr
     study = ozone.load("ozone-2025")
     assert study.rows["pet"].mean() == pytest.approx(5, abs=0.3)

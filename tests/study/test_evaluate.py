@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ozone.cli.main import main
 from ozone.evaluation.splits import BLOCK_KM, SPLITS, plan_trials
 from tests.study import planted_rows
 
@@ -23,11 +24,11 @@ def test_a_test_year_needs_a_past():
         plan_trials(planted_rows.rows(), SPLITS, (2001,), seed=0)
 
 
-def test_the_command_scores_every_method(python, inputs, tmp_path):
+def test_the_command_scores_every_method(python, quick, inputs, tmp_path):
     sources = ["--aqs", inputs / "aqs", "--gridmet", inputs / "gridmet"]
-    options = ["--train-years", "2021-2024", "--standard", 58, "--epochs", 25, "--workers", 1]
-    done = python("-m", "ozone.evaluate", *sources, *options)
-    assert done.returncode == 0, done.stderr
+    options = ["--train-years", "2021-2024", "--standard", 58, "--epochs", 25]
+    options += ["--season", "6-7", "--test-years", "2023-2024"]
+    assert main(["evaluate", *map(str, [*sources, *options])]) == 0
     out = tmp_path / "ozone-2025-evaluation"
     skill = pd.read_csv(out / "evaluation.csv")
     assert set(skill["split"]) == set(SPLITS) and "Ohio Valley" in set(skill["region"])

@@ -10,19 +10,21 @@ import xarray as xr
 import ozone
 from ozone.data.demo import true_response
 from ozone.data.preparation import prepare_target, prepare_training
+from tests.conftest import quickly
 
 SCENARIOS = ["fixed-vapour", "fixed-relative-humidity"]
 
 
 @pytest.fixture(scope="module")
-def dry(study, small, tmp_path_factory):
+def dry(study, small, cluster, tmp_path_factory):
     """The same study from a folder without humidity, and with a lower standard."""
     folder = tmp_path_factory.mktemp("dry")
     humid = shutil.ignore_patterns("sph*", "vs*")
     weather = shutil.copytree(small["gridmet"], folder / "gridmet", ignore=humid)
     out = shutil.copytree(study.path, folder / "out")
     options = {"gridmet": weather, "out": out, "cache": folder / "cache", "standard": 55}
-    return ozone.run_study(ozone.Settings(**small | options, delta=[0.7, 12], workers=1))
+    with quickly(cluster):
+        return ozone.run_study(ozone.Settings(**small | options, delta=[0.7, 12]))
 
 
 def test_the_scenarios_recover_the_demos_law(study):

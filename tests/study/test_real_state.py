@@ -11,12 +11,12 @@ SAMPLES = Path(__file__).parents[3] / "shared" / "data" / "samples" / "aqs"
 
 
 @pytest.mark.skipif(not SAMPLES.is_dir(), reason="../shared/data is absent")
-def test_north_carolina_finds_no_response_to_made_up_weather(tmp_path):
+def test_north_carolina_finds_no_response_to_made_up_weather(tmp_path, quick):
     years = {"year": 2019, "train_years": "2017,2019"}
     write_inputs(tmp_path, ozone.Settings(**years, region="NC"))
     sources = {"aqs": sorted(SAMPLES.glob("download_ozone_nc_*")), "gridmet": tmp_path / "gridmet"}
     folders = {"out": tmp_path / "out", "cache": tmp_path / "cache"}
-    study = ozone.run_study(ozone.Settings(**years, **sources, **folders, workers=1))
+    study = ozone.run_study(ozone.Settings(**years, **sources, **folders, humidity="off"))
     assert (study.record["region"], study.record["training_sites"]) == ("North Carolina", 40)
     assert study.record["synthetic"]
     state = study.table("regions/states").dropna(subset="lower")

@@ -104,6 +104,7 @@ def test_a_bad_frame_names_its_cause(study, frame, change, cause):
         study.predict(frame.assign(**change))
 
 
+@pytest.mark.usefixtures("quick")
 def test_a_uniform_pattern_equals_its_delta_and_reuses_the_saved_models(study, small, tmp_path):
     axes = {"lat": np.arange(35.0, 45), "lon": np.arange(-90.0, -75)}
     field = xr.DataArray(np.full((10, 15), 0.7), axes, name="warming", attrs={"units": "K"})
