@@ -45,14 +45,22 @@ def flags(small):
 
 
 @pytest.fixture(scope="session")
-def study(small, tmp_path_factory):
+def study(small, cluster, tmp_path_factory):
     """The quick study, with humidity. Copy its folder before writing in it."""
 
     def run(folder):
         places = {"out": folder / "out", "cache": folder / "cache"}
-        ozone.run_study(ozone.Settings(**small, **places, delta=[0.7, 12], workers=1))
+        with quickly(cluster):
+            ozone.run_study(ozone.Settings(**small, **places, delta=[0.7, 12]))
 
     return ozone.load(made_once(tmp_path_factory, "study", run) / "out")
+
+
+NO_FIGURES = """
+import contextlib, ozone.pipeline
+ozone.pipeline.drawing_figures = lambda *arguments: contextlib.nullcontext()
+"""
+"""The same saving as :func:`quickly`, for the top of a script."""
 
 
 @pytest.fixture(scope="session")

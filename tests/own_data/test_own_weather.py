@@ -1,5 +1,7 @@
 """Studies whose weather or covariates come from tables."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -127,7 +129,10 @@ def test_files_of_the_season_alone_claim_nothing_of_other_months(settings, table
     assert describe(study, prepare_training(study), "")["exceedances_outside_season"] is None
 
 
-def test_one_site_with_highs_alone_goes_from_its_file_to_a_report(tables, tmp_path, capsys):
+def test_one_site_with_highs_alone_goes_from_its_file_to_a_report(
+    tables, cluster, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.setattr("ozone.training.jobs.connect", lambda *given: nullcontext(cluster))
     site = tables[0].query("site == 'Site 0'").set_index("date")
     high = celsius(tables[1], 0) * 1.8 + 32
     table = pd.DataFrame({"MDA8": site["ozone"], "High": high, "Smoke?": site["NOx"] > 25})

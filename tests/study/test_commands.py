@@ -19,6 +19,7 @@ import pytest
 import ozone
 from ozone.cli.main import main
 from ozone.data.demo import true_response
+from tests.conftest import NO_FIGURES
 
 
 def free_port():
@@ -73,8 +74,11 @@ def test_the_headline_command_on_a_server_without_humidity(python, inputs, monke
     assert "10 monitor file(s) and 22 weather file(s)" in capsys.readouterr().out
 
 
-def test_the_demo_recovers_its_law(python, quick, capsys):
-    assert main(["run", "--demo", "--refits", "0", "--humidity", "off", "--quantiles", "0.5"]) == 0
+def test_the_demo_recovers_its_law(python, quick, capsys, monkeypatch):
+    monkeypatch.setattr("ozone.data.past_weather.FEWEST_SAMPLED_DAYS", 3)
+    monkeypatch.setattr("ozone.data.past_weather.SAMPLED_PLACE_DAYS", 0)
+    brief = "--refits 0 --humidity off --quantiles 0.5 --season 6-8"
+    assert main(["run", "--demo", *brief.split()]) == 0
     assert "SYNTHETIC" in capsys.readouterr().out
     data = ozone.load("ozone-demo").response.sel(model="silu-resnet", period="Overall", delta=1)
     truth = true_response(data["lat"], data["lon"]).where(data["supported"] == 1)
@@ -85,7 +89,7 @@ def test_the_demo_recovers_its_law(python, quick, capsys):
 
 
 def test_a_scheduler_and_a_worker_started_apart_give_the_same_numbers(
-    python, start, flags, study, tmp_path
+    quick, start, flags, study, tmp_path
 ):
     port, elsewhere = free_port(), tmp_path / "elsewhere"
     address, local = f"tcp://127.0.0.1:{port}", ["--host", "127.0.0.1", "--no-dashboard"]
@@ -93,8 +97,7 @@ def test_a_scheduler_and_a_worker_started_apart_give_the_same_numbers(
     elsewhere.mkdir()
     start("-m", "dask", "scheduler", "--port", port, *local, cwd=elsewhere)
     start("-m", "dask", "worker", address, "--no-nanny", "--nthreads", 1, *local, cwd=elsewhere)
-    done = python("-m", "ozone.run", *flags, "--delta", 0.7, 12, "--scheduler", address)
-    assert done.returncode == 0, done.stderr
+    assert main(["run", *flags, "--delta", "0.7", "12", "--scheduler", address]) == 0
     assert same_numbers(study, "ozone-2025")
 
 
@@ -102,7 +105,8 @@ def test_killing_the_client_and_then_a_worker_changes_nothing(start, flags, stud
     def finished():
         return {path: path.stat().st_mtime_ns for path in tmp_path.glob("cache/fits/v*")}
 
-    command = ("-m", "ozone.run", *flags, "--delta", 0.7, 12)
+    script = NO_FIGURES + "import runpy; runpy.run_module('ozone.run', run_name='__main__')"
+    command = ("-c", script, *flags, "--delta", 0.7, 12)
     first = start(*command, "--workers", 1)
     wait_for(finished, first)
     for process in [*first.children(recursive=True), first]:

@@ -14,6 +14,7 @@ from data_pipeline.synthetic import write_gridmet
 from ozone.cli.main import main
 from ozone.cli.settings_file import read_settings
 from ozone.data import demo
+from tests.conftest import NO_FIGURES
 
 ROOT = Path(__file__).parents[2]
 
@@ -26,7 +27,7 @@ def block(page, language):
 def test_the_notebook_example_runs_as_a_script_with_no_guard(python, tmp_path):
     checks = "assert median.count() > 200 and len(columbus) and set(states['region']) == {'39'}"
     checks += "; assert study.has_humidity"
-    (tmp_path / "example.py").write_text(block("notebooks.md", "python") + checks)
+    (tmp_path / "example.py").write_text(NO_FIGURES + block("notebooks.md", "python") + checks)
     done = python("example.py")
     assert done.returncode == 0, done.stderr
     cool, hot = (float(line.split()[3]) for line in done.stdout.splitlines()[1:])
@@ -93,9 +94,8 @@ def test_a_new_variable_scenario_and_analysis_are_run(extended, flags, inputs, t
         pet = xr.DataArray(values, wind.coords, wind.dims, attrs={"units": "mm"})
         pet.rename("potential_evapotranspiration").to_netcdf(tmp_path / "more" / f"pet_{year}.nc")
     options = ["--weather", inputs / "gridmet", "more", "--covariates", "pet", "--recipe", "wide"]
-    done = extended(
-        "-m", "ozone.run", *flags, *options, "--refits", 0, "--epochs", 20, "--workers", 1
-    )
+    options += ["--refits", 0, "--epochs", 20, "--workers", 1]
+    done = extended("-m", "ozone.run", *flags, *options)
     assert done.returncode == 0, done.stderr
     study = ozone.load("ozone-2025")
     assert study.rows["pet"].mean() == pytest.approx(5, abs=0.3)

@@ -27,11 +27,13 @@ def test_a_test_year_needs_a_past():
 def test_the_command_scores_every_method(python, quick, inputs, tmp_path):
     sources = ["--aqs", inputs / "aqs", "--gridmet", inputs / "gridmet"]
     options = ["--train-years", "2021-2024", "--standard", 58, "--epochs", 25]
-    options += ["--season", "6-7", "--test-years", "2023-2024"]
-    assert main(["evaluate", *map(str, [*sources, *options])]) == 0
+    command = ["evaluate", "--season", "6-7", *map(str, [*sources, *options])]
+    assert main([*command, "--models", "silu-resnet", "climatology", "--out", "splits"]) == 0
+    skill = pd.read_csv("splits/evaluation.csv")
+    assert set(skill["split"]) == set(SPLITS) and "Ohio Valley" in set(skill["region"])
+    assert main([*command, "--splits", "years", "--test-years", "2024"]) == 0
     out = tmp_path / "ozone-2025-evaluation"
     skill = pd.read_csv(out / "evaluation.csv")
-    assert set(skill["split"]) == set(SPLITS) and "Ohio Valley" in set(skill["region"])
     chosen = "split == 'years' and test == 'all' and region == 'all' and metric == 'check_loss'"
     loss = skill.query(f"{chosen} and quantile == 'all'").set_index("model")["value"]
     blind = ["climatology", "no-temperature"]
