@@ -2,24 +2,22 @@
 
     python benchmarks/state_agreement.py RUN [--states Florida Ohio]
 
-Both are the state's mean change in the median for each degree, from the temperatures alone.
+Both are the change in the median for each degree, from the temperatures alone, averaged over the
+state's cells within 100 km of a monitor.
 """
 
 import argparse
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
+import xarray as xr
 from national_data import LEVELS, SCENARIOS, Stage
 
 import ozone
 from ozone.response.intervals import half_width
 from ozone.runtime.cluster import one_thread
 
-STATES = (
-    *("Florida", "Louisiana", "Georgia", "North Carolina", "Tennessee", "Ohio", "Illinois"),
-    *("Pennsylvania", "Massachusetts", "Wisconsin", "Oklahoma", "California"),
-)
+STATES = ("Florida", "Louisiana", "Georgia", "North Carolina", "Ohio", "Wisconsin")
 
 
 def main(words: Sequence[str] | None = None) -> pd.DataFrame:
@@ -30,21 +28,21 @@ def main(words: Sequence[str] | None = None) -> pd.DataFrame:
     run, shift, median = ozone.load(arguments.run), SCENARIOS[0], LEVELS.index(0.5)
     names = ("aqs", "gridmet", "year", "train_years", "season", "refits")
     study = {name: getattr(run.settings, name) for name in names} | {"humidity": "off"}
-    delta = min(run.settings.delta, key=lambda delta: abs(delta - 1))
-    case = (
-        f"model == 'silu-resnet' and quantile == 0.5 and delta == {delta} and period == 'Overall'"
+    delta, table = (
+        min(run.settings.delta, key=lambda delta: abs(delta - 1)),
+        pd.DataFrame(index=list(arguments.states)),
     )
-    states = run.table("regions/states").query(case).set_index("name")
-    table = states.loc[list(arguments.states), ["change", "lower", "upper"]] / delta
-    for state in table.index:
+    within = run.refits["change"].sel(quantile=0.5, delta=delta, period="Overall") / delta
+    for state in arguments.states:
         stage = Stage.read(study, state)
         with one_thread():
             change, refits = stage.mapped(stage.rows, [shift])[shift.name]
+        x, y = (xr.DataArray(1000 * km) for km in stage.target.places.km.T)
+        means = within.sel(x=x, y=y, method="nearest").mean("dim_0").to_numpy()
+        table.loc[state, ["within", "within_half_width"]] = means.mean(), half_width(means)
         alone = change[median].mean(), half_width(refits[:, median].mean(axis=1))
-        table.loc[state, ["alone", "alone_half_width"]] = np.array(alone)
+        table.loc[state, ["alone", "alone_half_width"]] = alone
         print(state, *table.loc[state].round(2), flush=True)
-    table["held"] = table["alone"].between(table["lower"], table["upper"])
-    table["holds"] = (table["alone"] - table["change"]).abs() <= table["alone_half_width"]
     print(table.round(2).to_string())
     return table
 

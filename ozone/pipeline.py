@@ -35,6 +35,7 @@ from ozone.run_folder.model_files import earlier_fits, write_models
 from ozone.run_folder.record import Record, Stopwatch, describe, write_record
 from ozone.run_folder.saved_run import SavedRun
 from ozone.run_folder.tables import write_csv
+from ozone.runtime.allocator import give_back_memory
 from ozone.runtime.cluster import preload, share
 from ozone.runtime.staging import check_writable, staged
 from ozone.settings import Settings
@@ -106,13 +107,16 @@ class _Run:
         models = FittedModels.of(self.plan, files)
         with self.clock.stage("map"):
             fields, tables = self._map(rows, models)
+        del rows
+        give_back_memory(self.client)
         if local(self.client, self.settings):
             preload(self.client, "maps.plotting.figure", "matplotlib.backends.backend_pdf")
         with staged(self.settings.folder, owner="run", whole=True) as folder:
             with self.clock.stage("write"):
                 self._write(folder, fields, tables)
                 write_models(folder, models, self.training.normals, keys)
-            del fields, tables, rows
+            del fields, tables
+            give_back_memory(self.client)
             self._present(folder, people)
 
     def _announce(self) -> None:
@@ -165,6 +169,8 @@ class _Run:
         pending = submit_monitor_tasks(client, shared, rows, self.plan, settings, scenarios, inside)
         observed = observed_tables(training.joined.observed, settings)
         fields = label_fields(mapping, mapper, target.periods, self.years.years, models.parts)
+        del mapping
+        give_back_memory(client)
         cells = len(training.cells)
         estimates = with_uncertainty(fields, self.support, cells)
         at_monitors, computed = estimates.isel(place=slice(cells, None)), client.gather(pending)

@@ -39,4 +39,4 @@ def test_national(benchmark):
 def test_state_agreement(python, study, monkeypatch):
     monkeypatch.syspath_prepend(BENCHMARKS)
     table = import_module("state_agreement").main([str(study.path), "--states", "Ohio"])
-    assert table.loc["Ohio", "alone"] == pytest.approx(table.loc["Ohio", "change"], abs=0.2)
+    assert table.loc["Ohio", "alone"] == pytest.approx(table.loc["Ohio", "within"], abs=0.2)

@@ -15,11 +15,33 @@ from tests.study import planted_rows
 RELEASED = Path(__file__).parent / "released"
 
 
-@pytest.mark.parametrize("model", ["silu-resnet", "relu-fnn"])
-def test_version_1_predicts_what_it_did(model):
-    frame = pd.read_csv(RELEASED / "v1-predictions.csv").query("model == @model")
-    found = ozone.load(RELEASED / "v1").predict(frame, model)
-    assert found.to_numpy() == pytest.approx(frame[["0.5", "0.87"]].to_numpy(), abs=2e-3)
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_run_predicts_what_it_did(version):
+    study = ozone.load(RELEASED / version)
+    frames = pd.read_csv(RELEASED / f"{version}-predictions.csv").groupby("model")
+    assert set(frames.groups) == set(study.models.names)
+    for model, frame in frames:
+        found = study.predict(frame, model)
+        assert found.to_numpy() == pytest.approx(frame[["0.5", "0.87"]].to_numpy(), abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "expected"),
+    [
+        ("NetworkRegressor", "predict", [1.63758]),
+        ("QuantileNetwork", "predict", [1.52897]),
+        ("NetworkClassifier", "predict_proba", [0.10756, 0.89244]),
+    ],
+)
+def test_a_version_1_estimator_predicts_what_it_did(name, method, expected):
+    estimator = getattr(ozone, name).load(RELEASED / f"v1-{name}.safetensors")
+    assert getattr(estimator, method)([[0.5, 1.0]]).ravel() == pytest.approx(expected, abs=1e-4)
+
+
+def test_version_2_has_its_rows_and_scenarios():
+    study = ozone.load(RELEASED / "v2")
+    assert len(study.rows) == len(study.observed) == study.record["training_rows"]
+    assert len(study.scenarios) == 3 and "scenario_change" in study.refits
 
 
 def test_a_version_1_model_of_the_paper_recipe_predicts_what_it_did():
