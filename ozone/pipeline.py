@@ -43,7 +43,7 @@ from ozone.study import Study, load
 from ozone.training.fit_cache import FitCache
 from ozone.training.fitted import FittedModels
 from ozone.training.jobs import local, train_all, working
-from ozone.training.plan import Fit, Plan
+from ozone.training.plan import Plan
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -103,8 +103,7 @@ class _Run:
         self._announce()
         rows = share(self.client, self.training.rows)
         with self.clock.stage("fit"):
-            files, keys = self._fit(rows)
-        models = FittedModels.of(self.plan, files)
+            models, keys = self._fit(rows)
         with self.clock.stage("map"):
             fields, tables = self._map(rows, models)
         del rows
@@ -135,8 +134,8 @@ class _Run:
         rows, sites = f"{record['training_rows']:,}", f"{record['training_sites']:,}"
         log.info("Training on %s rows at %s sites, to map %s", rows, sites, record["region"])
 
-    def _fit(self, rows: Future) -> tuple[dict[Fit, bytes], dict[str, str]]:
-        """Every fit's file, and the files' names by their keys in the cache."""
+    def _fit(self, rows: Future) -> tuple[FittedModels, dict[str, str]]:
+        """The models, and their files' names by their keys in the cache."""
         settings, covariates = self.settings, self.plan.covariates
         tables = {name: self.training.rows.complete(covariates[name]) for name in covariates}
         cache = FitCache.of(tables, settings.sources.cache_dir, earlier_fits(settings.folder))
@@ -145,7 +144,7 @@ class _Run:
             self.client, rows, self.plan, cache, self.record["device"], self.reuse_fits
         )
         self.record["fits"], self.record["fits_reused"] = len(files), reused
-        return files, {cache.key(fit): fit.name for fit in files}
+        return FittedModels.of(self.plan, files), {cache.key(fit): fit.name for fit in files}
 
     def _map(
         self, rows: Future, models: FittedModels
