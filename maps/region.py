@@ -101,6 +101,18 @@ class Region:
         shapely.prepare(shape)
         return shape
 
+    @property
+    def keywords(self) -> list[str]:
+        """Words that tell this region from others in a file's name. The whole country has none.
+
+        >>> Region.parse(["NY"]).keywords, Region.parse(["NY", "NJ"]).keywords
+        (['new', 'york'], ['nj', 'ny'])
+        """
+        if self.name == _NATION:
+            return []
+        text = " ".join(self.states) if len(self.states) > 1 else self.name
+        return re.findall(r"\w+(?:\.\d+)?", text.removeprefix("the ").lower())
+
     def contains(self, lat: ArrayLike, lon: ArrayLike, margin_km: float = 0) -> np.ndarray:
         """Return whether each point lies in the region or within `margin_km` of it."""
         points, inverse = distinct_points(lat, lon)

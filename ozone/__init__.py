@@ -9,7 +9,7 @@ from typing import Any
 
 from ozone.shadowing import find_shadow
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "Settings": "ozone.settings",

@@ -197,9 +197,15 @@ class Settings:
 
     @property
     def folder(self) -> Path:
-        """Where a run writes. A demo never lands on a real run by default."""
-        default = f"{self.pollutant.name}-{'demo' if self.demo else self.year}"
-        return Path(self.out or default).expanduser()
+        """Where a run writes. By default a demo, and each region, has a folder of its own."""
+        if self.out:
+            return Path(self.out).expanduser()
+        words = [self.pollutant.name, "demo" if self.demo else str(self.year)]
+        if self.region:
+            from maps import Region
+
+            words += Region.parse(self.region).keywords
+        return Path("-".join(words))
 
     def to_record(self) -> dict[str, Any]:
         """Plain values for ``run.json``."""

@@ -183,8 +183,8 @@ def label_fields(
     (change, daytime), (days,) = paper[0], results["days"]
     estimates = xr.Dataset(
         {
+            **_with_mean("", change, ()),
             "change": (("model", *CASE), np.stack([means[0, :-1] for means in paper])),
-            "mean_change": _with_mean("", change, ())["mean_change"],
             "mean_baseline": ("place", results[MAIN_MODEL][0][2]),
             "daytime": (CASE, daytime[:-1]),
             "nighttime": (CASE, (change - daytime)[:-1]),
@@ -226,8 +226,9 @@ def _centred_refits(
 
 
 def _with_mean(prefix: str, means: np.ndarray, dims: tuple[str, ...]) -> dict[str, Any]:
-    """A response whose last level is the mean, as the quantiles' change and the season's mean's."""
+    """A response whose last level is the mean, as the quantiles' change and the mean's."""
     return {
         f"{prefix}change": ((*dims, *CASE), means[..., :-1, :, :, :]),
         f"{prefix}mean_change": ((*dims, "delta", "place"), means[..., -1, :, -1, :]),
+        f"{prefix}period_mean_change": ((*dims, *CASE[1:]), means[..., -1, :, :, :]),
     }

@@ -24,6 +24,8 @@ MEANINGS = {
     "mean_baseline": ("SiLU ResNet: the season's mean without warming", None),
     "mean_change": ("SiLU ResNet: change in the season's mean", None),
     "scenario_mean_change": ("change in the season's mean under a humidity scenario", None),
+    "period_mean_change": ("SiLU ResNet: change in each period's mean", None),
+    "scenario_period_mean_change": ("change in each period's mean under a scenario", None),
     "robust_sign": ("1 where all three answers rise, -1 where all fall, else 0", "1"),
     "exceedance_days": ("expected days a season above the standard, over all years' weather", "1"),
     "exceedance_change": ("change in the expected days above the standard", "1"),
