@@ -10,8 +10,9 @@ from scipy.spatial.distance import cdist
 NOISE_PPB = 8.0
 KM_PER_DEGREE = np.array([111.2, 87.6])  # latitude, and longitude at 38° N
 ERA = (2009.0, 4.0)  # centre and half-length of the record, in years
-FEATURES = ("humidity", "step", "city")
+FEATURES = ("humidity", "step", "city", "rough")
 CITY_KM, CITY_SLOPE = 25.0, 1.0
+ROUGH_KM, ROUGH_SLOPE = 45.0, 0.24  # as the real monitors scatter about the map
 TEMPERATURES = ("tmmx", "tmmn")
 
 Columns = Mapping[str, np.ndarray]
@@ -52,7 +53,8 @@ class World:
 
     With ``humidity`` among the ``features``, humid and windy days have less ozone. With ``step``,
     emissions fall in one year, and both the level and the response with them. With ``city``, the
-    response is steeper within some 25 km of the densest group of monitors.
+    response is steeper within some 25 km of the densest group of monitors. With ``rough``, it also
+    varies by 0.24 ppb a degree over about 45 km, everywhere.
     """
 
     def __init__(
@@ -78,6 +80,8 @@ class World:
         self.step_ppb, self.step_share = rng.uniform(3, 7), rng.uniform(0.15, 0.3)
         crowd = (cdist(sites.km, sites.km) < CITY_KM).sum(axis=1)
         self.city_km, self.city = sites.km[crowd.argmax()], float("city" in features)
+        self.ripples = Field(rng, ROUGH_KM, waves=256)
+        self.rough = float("rough" in features)
 
     def observe(self) -> np.ndarray:
         """Ozone in whole ppb, (years, days, sites)."""
@@ -122,6 +126,7 @@ class World:
         heat = hot if self.relative else weather["tmmx"] - 28
         city = np.exp(-0.5 * (((past.km - self.city_km) / CITY_KM) ** 2).sum(axis=1))
         slope = self.day_mean + self.day_sd * self.day(past.km) + self.city * CITY_SLOPE * city
+        slope += self.rough * ROUGH_SLOPE * self.ripples(past.km)
         linear = slope * hot + (self.night_mean + self.night_sd * self.night(past.km)) * warm_night
         cut = self.step * self.step_share * (years >= self.step_year)
         linear *= ((1 - self.decline * (years - ERA[0])) * (1 - cut))[:, None, None]

@@ -24,8 +24,10 @@ POSTAL_CODES = {
     "49": "UT", "50": "VT", "51": "VA", "53": "WA", "54": "WV", "55": "WI", "56": "WY",
 }  # fmt: skip
 
-# Simplification left these counties no area, so each stands as a point: latitude, longitude.
-_COLLAPSED = {"51610": (38.885, -77.175)}
+# Simplification left these counties no area, so each is a disc: latitude, longitude, metres.
+_COLLAPSED = {"51610": (38.885, -77.175, 1300)}
+SHORELINE_METRES = 5000
+"""How far out to sea the simplified coast can leave a place that is on land."""
 
 
 def _layer(name: str) -> gpd.GeoDataFrame:
@@ -47,8 +49,11 @@ def states() -> gpd.GeoDataFrame:
 def counties() -> gpd.GeoDataFrame:
     """Return the 3,108 counties by FIPS code, with `name` and the postal code as `state`."""
     frame = _layer("counties")
-    for code, place in _COLLAPSED.items():
-        frame.loc[code, "geometry"] = shapely.Point(*project(*place))
+    for code, (lat, lon, radius) in _COLLAPSED.items():
+        disc = shapely.Point(*project(lat, lon)).buffer(radius)
+        around = frame.intersects(disc)
+        frame.loc[around, "geometry"] = frame[around].difference(disc)
+        frame.loc[code, "geometry"] = disc
     # Six independent cities share a name with a county. Cities' codes run from 510 up.
     cities = frame.duplicated(["name", "state"], keep=False) & (frame.index.str[2:] >= "510")
     frame.loc[cities, "name"] += " city"
@@ -84,6 +89,24 @@ def states_at(lat: ArrayLike, lon: ArrayLike) -> np.ndarray:
 def nearest_areas(areas: gpd.GeoDataFrame, points: np.ndarray) -> np.ndarray:
     """Return the position in `areas` of the one nearest to each shapely point."""
     return areas.sindex.nearest(points, return_all=False)[1]
+
+
+def held_by(shapes: ArrayLike, points: np.ndarray) -> np.ndarray:
+    """Return whether each shape holds each shapely point, as (shapes, points).
+
+    A point just off the simplified coast also belongs to a shape that has the nearest land.
+    On land there is no allowance.
+    """
+    shapes = np.asarray(shapes)[:, None]
+    country = nation()
+    shapely.prepare(country)
+    shapely.prepare(shapes)
+    held = shapely.intersects(shapes, points)
+    offshore = ~shapely.intersects(country, points)
+    offshore &= shapely.dwithin(country, points, SHORELINE_METRES)
+    landings = shapely.get_point(shapely.shortest_line(country, points[offshore]), 0)
+    held[:, offshore] |= shapely.dwithin(shapes, landings, 1)
+    return held
 
 
 def distinct_points(lat: ArrayLike, lon: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

@@ -14,7 +14,7 @@ from maps.projection import EPSG, albers, unproject
 from maps.region import Region
 
 CELL = 20_000.0  # metres
-_FEW_CENTRES = 12
+_HAIR = 0.01  # metres: a region that only runs along the edge of a cell is not in it
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,19 +31,13 @@ class Grid:
 
     @classmethod
     def covering(cls, region: Region) -> "Grid":
-        """Return the grid whose valid cells have their centres in `region`.
-
-        A region with only a few centres, or a part of one that no valid cell reaches, takes
-        every cell that it overlaps.
-        """
+        """Return the grid whose valid cells are all those that hold some of `region`."""
         west, south, east, north = region.geometry.bounds
-        x, y = _centres(west, east), _centres(south, north)[::-1]
-        mask = shapely.contains_xy(region.geometry, *np.meshgrid(x, y))
-        grid = cls(x, y, mask, region)
-        small, tree = mask.sum() < _FEW_CENTRES, shapely.STRtree(grid.cells.ravel())
-        overlapped = [tree.query(part, predicate="intersects") for part in region.parts]
-        for cells in [cells for cells in overlapped if small or not mask.flat[cells].any()]:
-            mask.flat[cells] = True
+        x = _centres(west, east)
+        y = _centres(south, north)[::-1]
+        grid = cls(x, y, np.zeros((len(y), len(x)), bool), region)
+        interiors = shapely.buffer(grid.cells, -_HAIR, join_style="mitre")
+        grid.mask[:] = shapely.intersects(region.geometry, interiors)
         return grid
 
     @classmethod
@@ -72,6 +66,20 @@ class Grid:
     def lon(self) -> np.ndarray:
         """Longitude of each centre, shape (y, x)."""
         return self._degrees[1]
+
+    @cached_property
+    def land(self) -> tuple[np.ndarray, np.ndarray]:
+        """Latitude and longitude of the point that stands for each valid cell.
+
+        It is the centre, or if that is at sea or beyond the region, the middle of the cell's part
+        of the region.
+        """
+        cells = self.cells[self.mask]
+        points = shapely.centroid(cells)
+        astray = ~shapely.contains(self.region.geometry, points)
+        parts = shapely.intersection(cells[astray], self.region.geometry)
+        points[astray] = shapely.point_on_surface(parts)
+        return unproject(*shapely.get_coordinates(points).T)
 
     @cached_property
     def cells(self) -> np.ndarray:

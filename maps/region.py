@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
-from maps.boundaries import distinct_points, nation, nearest_areas, states
+from maps.boundaries import distinct_points, held_by, nation, nearest_areas, states
 from maps.errors import MapError
 from maps.polygons import read_polygons
 from maps.projection import project
@@ -33,12 +33,14 @@ class Region:
     """A named part of the contiguous US.
 
     `parts` are the states or polygons that make it up, in EPSG:5070 and clipped to the country.
-    `states` holds their postal codes when the parts are whole states.
+    `states` holds their postal codes when the parts are whole states, and `drawn` the user's
+    shapes as they were given.
     """
 
     name: str
     parts: tuple[shapely.Geometry, ...] = field(repr=False)
     states: tuple[str, ...] = ()
+    drawn: tuple[shapely.Geometry, ...] = field(default=(), repr=False)
 
     @classmethod
     def conus(cls) -> "Region":
@@ -86,13 +88,14 @@ class Region:
 
     @classmethod
     def _clipped(cls, name: str, shapes: Iterable[shapely.Geometry]) -> "Region":
-        parts = tuple(shapely.intersection(shape, nation()).buffer(0) for shape in shapes)
+        drawn = tuple(shapes)
+        parts = tuple(shapely.intersection(shape, nation()).buffer(0) for shape in drawn)
         if not any(part.area for part in parts):
             raise MapError(
                 f"The region ({name}) holds no land of the contiguous US. "
                 "A box is west, south, east, north, with negative longitudes: -85,38,-80,42."
             )
-        return cls(name, tuple(part for part in parts if part.area))
+        return cls(name, tuple(part for part in parts if part.area), drawn=drawn)
 
     @cached_property
     def geometry(self) -> shapely.Geometry:
@@ -117,6 +120,11 @@ class Region:
         """Return whether each point lies in the region or within `margin_km` of it."""
         points, inverse = distinct_points(lat, lon)
         return shapely.dwithin(self.geometry, points, margin_km * 1000)[inverse]
+
+    def holds(self, lat: ArrayLike, lon: ArrayLike) -> np.ndarray:
+        """Return whether each place belongs to the region, allowing for the simplified coast."""
+        points, inverse = distinct_points(lat, lon)
+        return held_by(self.drawn or [self.geometry], points).any(axis=0)[inverse]
 
 
 def _covered_states(points: np.ndarray) -> set[str]:

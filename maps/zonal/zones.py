@@ -13,7 +13,9 @@ from maps.boundaries import counties
 from maps.grid import CELL, Grid
 from maps.zonal.weights import PIXEL, CountyWeights, RasterWeights, Weights
 
-NEAREST_METRES = 60_000  # Far enough to reach Nantucket and the San Juan Islands.
+NEAREST_METRES = 60_000
+"""Run folders of formats 1 and 2 lack the cells whose centre is at sea. There a coastal area takes
+the nearest cell within this distance, which reaches Nantucket and the San Juan Islands."""
 _SLIVER = 1e-6
 _FIELDS_AT_ONCE = 16
 
@@ -53,8 +55,8 @@ class Zones:
     ) -> "Zones":
         """Weight the cells where `filled` is true by overlap with each area, or by population.
 
-        Only an area's part in the grid's region counts. If that overlaps no such cell it takes
-        the nearest, and if it has no population it is weighted by area.
+        Only an area's part in the grid's region counts. If it has no population it is weighted
+        by area.
         """
         whole = areas.to_numpy()
         shapes, cells = clip(whole, grid), _Cells(grid, filled)
@@ -118,6 +120,7 @@ class _Cells:
         self.index = np.flatnonzero(filled)
         self.tree = shapely.STRtree(grid.cells[filled])
         self.centres = KDTree(np.stack(np.meshgrid(grid.x, grid.y), axis=-1)[filled])
+        self.without_weather = shapely.STRtree(grid.cells[grid.mask & ~filled])
 
     def matrix(
         self, values: np.ndarray, rows: np.ndarray, cells: np.ndarray, count: int
@@ -133,9 +136,15 @@ class _Cells:
         area[cut] = shapely.area(shapely.intersection(pairs[cut], boxes[cut]))
         return self.matrix(area, rows, cells, len(shapes))
 
+    def lack_weather(self, shapes: np.ndarray) -> np.ndarray:
+        """Whether each shape meets a valid cell that has no value. No other cell speaks for it."""
+        meeting, _ = self.without_weather.query(shapes, predicate="intersects")
+        return np.isin(np.arange(len(shapes)), meeting)
+
     def or_nearest(self, overlaps: sparse.csr_array, shapes: np.ndarray) -> sparse.csr_array:
-        """Give the nearest cell to each shape that overlaps none."""
+        """Give the nearest cell to each shape that lies beside the grid's valid cells."""
         bare = np.flatnonzero(overlaps.sum(axis=1) == 0)
+        bare = bare[~self.lack_weather(shapes[bare])]
         found, cells = self.tree.query_nearest(shapes[bare], NEAREST_METRES, all_matches=False)
         return overlaps + self.matrix(np.ones(len(found)), bare[found], cells, len(shapes))
 
@@ -168,7 +177,7 @@ def _county_people(
 def _raster_people(
     weights: RasterWeights, shape: shapely.Geometry, cells: _Cells
 ) -> tuple[sparse.csr_array, float]:
-    """Give the people on each pixel to the nearest cell with a value, so coastal cities count."""
+    """Give the people on each pixel to the cell that holds it."""
     if shape.area == 0:
         return sparse.csr_array((1, cells.size)), 0.0
     west, south, east, north = shape.bounds
@@ -182,6 +191,8 @@ def _raster_people(
     places = np.column_stack([corner.c + (column + 0.5) * PIXEL, corner.f - (row + 0.5) * PIXEL])
     distance, nearest = cells.centres.query(places)
     near = distance < NEAREST_METRES + CELL
+    apart = np.flatnonzero(distance > CELL / 2)
+    near[apart[cells.lack_weather(shapely.points(places[apart]))]] = False
     people = counts[row, column].astype(float)
     return cells.matrix(people[near], np.zeros(near.sum(), int), nearest[near], 1), people.sum()
 

@@ -143,19 +143,19 @@ def _zones(
 
 
 def _area_sets(study: SavedRun, polygons: str | Path | None) -> dict[str, gpd.GeoDataFrame]:
-    """Return each table's areas, with `name` and the number of `monitors` in each."""
-    points = shapely.points(*project(study.monitors["lat"], study.monitors["lon"]))
-    homes = pd.Index(study.monitors["county"])
+    """Return each table's areas, with `name` and the number of the region's `monitors` in each."""
+    monitors = study.monitors[study.monitors["inside"]]
+    points = shapely.points(*project(monitors["lat"], monitors["lon"]))
+    homes = pd.Index(monitors["county"])
     states = _counted(in_region(boundaries.states(), study), homes.str[:2])
     counties = _counted(in_region(boundaries.counties(), study), homes)
     region = study.grid.region
     overall = gpd.GeoDataFrame({"name": region.name}, ["all"], geometry=[region.geometry])
-    sets = {"overall": overall.assign(monitors=study.monitors["inside"].sum())}
+    sets = {"overall": overall.assign(monitors=len(monitors))}
     sets |= {"states": states, "counties": counties}
     if polygons is not None:
         own = read_polygons(polygons)
-        _, holders = own.sindex.query(points, predicate="intersects")
-        sets["custom"] = _counted(own, own.index[holders])
+        sets["custom"] = own.assign(monitors=boundaries.held_by(own.geometry, points).sum(axis=1))
     return sets
 
 

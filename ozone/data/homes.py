@@ -7,7 +7,6 @@ import shapely
 from maps import Region, boundaries, project
 
 SITE_CODE_METRES = 25_000
-SHORELINE_KM = 5  # outlines are simplified
 
 
 def monitor_homes(sites: pd.DataFrame, region: Region) -> pd.DataFrame:
@@ -23,5 +22,5 @@ def monitor_homes(sites: pd.DataFrame, region: Region) -> pd.DataFrame:
     if region.states:
         inside = counties["state"].reindex(county).isin(region.states).to_numpy()
     else:
-        inside = region.contains(sites["lat"], sites["lon"], SHORELINE_KM)
+        inside = region.holds(sites["lat"], sites["lon"])
     return sites.assign(county=county.astype(str), inside=inside)

@@ -32,7 +32,6 @@ _SLOPES = {
     "network_both": "Both shifted",
 }
 PAPER = TEMPERATURE_ONLY.name
-_SHORELINE_KM = 5  # Outlines are simplified.
 _MODEL_NAMES = {
     "silu-resnet": "SiLU ResNet",
     "relu-fnn": "ReLU FNN",
@@ -84,7 +83,7 @@ class View:
         region, towns = self.grid.region, cities()
         if region.states:
             return towns[towns["state"].isin(region.states)]
-        return towns[region.contains(towns["lat"], towns["lon"], _SHORELINE_KM)]
+        return towns[region.holds(towns["lat"], towns["lon"])]
 
     @cached_property
     def slopes(self) -> pd.DataFrame:

@@ -22,13 +22,14 @@ export function cellUnder({ x, y }) {
   return cellAt(Math.floor((grid.north - y) / grid.cell), Math.floor((x - grid.west) / grid.cell));
 }
 
-// The nearest cell with a value, as `Study.at` takes it, or undefined if none is near.
+// The cell that holds a point or else the nearest, as `Study.at` takes it. Undefined if it has no value.
 export function nearestCell(point) {
   let best;
   for (let cell = 0; cell < cellCount; cell++) {
     const { x, y } = centreOf(cell);
     const km = Math.hypot(x - point.x, y - point.y);
-    if (filled[cell] && km <= (best?.km ?? COASTAL_KM)) best = { cell, km };
+    if (km <= (best?.km ?? COASTAL_KM)) best = { cell, km };
   }
-  return best && { ...best, isOwn: best.cell === cellUnder(point) };
+  if (!best || !filled[best.cell]) return undefined;
+  return { ...best, isOwn: best.cell === cellUnder(point) };
 }
