@@ -1,16 +1,14 @@
 """Ozone design values, on which attainment turns (40 CFR 50, Appendix U). Ours are unofficial."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
+from data_pipeline import Season
+from ozone.analyses.monitoring_seasons import counties_of, days_due, days_in_season
 from ozone.errors import SettingsError
 
 RANK, YEARS = 4, 3
 COMPLETE_YEAR, COMPLETE_PERIOD = 0.75, 0.90
-EVERY_STATES_MONTHS = (6, 7, 8, 9)
-REPORTING_SHARE = 0.9
 
 
 def design_values(table: pd.DataFrame, standard: float = 70.0) -> pd.DataFrame:
@@ -21,7 +19,8 @@ def design_values(table: pd.DataFrame, standard: float = 70.0) -> pd.DataFrame:
 
     - ``site``, ``last_year`` and ``design_value``, which is NaN if a year has no fourth-highest;
     - ``valid``: 90% of the monitoring season's days over the three years and 75% in each, or a
-      value above ``standard``. The season is inferred from the months in which the state reports;
+      value above ``standard``. The season is the regulation's for the site's place, which comes
+      from ``lat`` and ``lon`` or its AQS code. With neither, it is that of most states;
     - ``mean``, before truncation, and ``completeness``, the three years' share of days;
     - ``critical_value``: the least fourth-highest that would make next year's value exceed.
 
@@ -38,29 +37,31 @@ def design_values(table: pd.DataFrame, standard: float = 70.0) -> pd.DataFrame:
         raise SettingsError("Every value is under 1, as in ppm. Give ozone in ppb.")
     whole = np.floor(table["value"].astype(float).round(3))
     annual = annual_values(table.assign(value=whole))
-    fourth, share = (last_years(annual, name) for name in ("fourth_highest", "completeness"))
-    mean, share = fourth.mean(axis=1), np.nan_to_num(share)
-    complete = (share.mean(axis=1) >= COMPLETE_PERIOD) & (share.min(axis=1) >= COMPLETE_YEAR)
+    fourth = last_years(annual, "fourth_highest")
+    mean = fourth.mean(axis=1)
+    yearly_share = np.nan_to_num(last_years(annual, "completeness"))
+    share = _to_whole_percent(yearly_share.mean(axis=1))
+    complete = (share >= COMPLETE_PERIOD) & (yearly_share.min(axis=1) >= COMPLETE_YEAR)
     columns = {
         "site": annual["site"],
         "last_year": annual["year"],
         "design_value": np.floor(mean),
         "valid": (complete & np.isfinite(mean)) | (np.floor(mean) > standard),
         "mean": mean.round(3),
-        "completeness": share.mean(axis=1).round(3),
+        "completeness": share,
         "critical_value": YEARS * (np.floor(standard) + 1) - fourth[:, 1:].sum(axis=1),
     }
     return pd.DataFrame(columns)
 
 
 def annual_values(
-    table: pd.DataFrame, months: Sequence[int] = EVERY_STATES_MONTHS, every: int = 1
+    table: pd.DataFrame, season: Season | None = None, every: int = 1
 ) -> pd.DataFrame:
     """``site, year, days, fourth_highest, completeness`` from ``site, date, value``.
 
     ``completeness`` is the share of the monitoring season's days with a value, or of its runs of
-    ``every`` days, for samplers that do not run daily. That season has ``months``, and any other
-    month in which nine in ten of the state's monitors reported that year.
+    ``every`` days, for samplers that do not run daily. It is rounded to a whole percent, as EPA's
+    is. ``season`` is for other pollutants: ozone's depends on the site and the year.
     """
     table = table.dropna(subset=["date", "value"])
     place, sites = pd.factorize(table["site"], sort=True)
@@ -72,13 +73,16 @@ def annual_values(
     np.maximum.at(calendar, (group, (day - first).astype(int)), value)
     reported, fourth = np.isfinite(calendar), np.partition(calendar, -RANK, axis=1)[:, -RANK]
     annual = pd.DataFrame({"site": sites.astype(str)[keys // 10_000], "year": keys % 10_000})
-    required = _monitoring_season(annual, reported, months)
+    if season:
+        required = days_in_season(annual["year"], season)
+    else:
+        required = days_due(annual.join(counties_of(table), on="site"), reported)
     runs = np.arange(0, 366, every)
     seen, due = (np.logical_or.reduceat(a, runs, axis=1) for a in (reported & required, required))
     return annual.assign(
         days=reported.sum(axis=1),
         fourth_highest=np.where(np.isfinite(fourth), fourth, np.nan),
-        completeness=seen.sum(axis=1) / due.sum(axis=1),
+        completeness=_to_whole_percent(seen.sum(axis=1) / due.sum(axis=1)),
     )
 
 
@@ -89,16 +93,6 @@ def last_years(annual: pd.DataFrame, column: str) -> np.ndarray:
     return np.column_stack([values.reindex(pd.MultiIndex.from_arrays(key)) for key in keys])
 
 
-def _monitoring_season(
-    annual: pd.DataFrame, reported: np.ndarray, months: Sequence[int]
-) -> np.ndarray:
-    """Each site-year's days that are due. Sites without AQS codes count as one state."""
-    state = annual["site"].str[:2].where(annual["site"].str.fullmatch(r"\d{9}"), "")
-    required = np.zeros_like(reported)
-    for (_, year), rows in annual.groupby([state, "year"]).indices.items():
-        month = pd.date_range(f"{year}-01-01", f"{year}-12-31").month.to_numpy()
-        starts = np.flatnonzero(np.diff(month, prepend=0))
-        active = np.logical_or.reduceat(reported[rows], starts, axis=1).sum(axis=0)
-        due = (active >= REPORTING_SHARE * active.max()) | np.isin(np.arange(1, 13), months)
-        required[rows, : len(month)] = due[month - 1]
-    return required
+def _to_whole_percent(share: np.ndarray) -> np.ndarray:
+    """Halves go up."""
+    return np.floor(np.round(100 * share, 6) + 0.5) / 100

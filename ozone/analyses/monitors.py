@@ -12,6 +12,7 @@ import xarray as xr
 from ozone.analyses import peaks
 from ozone.analyses.curves import curves_table
 from ozone.analyses.design_values import design_values
+from ozone.analyses.monitoring_seasons import with_counties
 from ozone.analyses.slopes import slopes_table
 from ozone.baselines.simple import Climatology
 from ozone.model.recipes import MAIN_MODEL, PAPER_MODELS
@@ -81,8 +82,11 @@ def _curves(
     return curves_table(models, own.select(fitted.covariates[MAIN_MODEL]), levels)
 
 
-def observed_tables(observed: pd.DataFrame, settings: Settings) -> dict[str, pd.DataFrame]:
+def observed_tables(
+    observed: pd.DataFrame, sites: pd.DataFrame, settings: Settings
+) -> dict[str, pd.DataFrame]:
     """What :func:`monitor_tables` takes from the observations alone, which needs no fit."""
+    observed = with_counties(observed, sites)
     tables = {"fourth": peaks.last_fourth_highest(observed, settings)}
     if settings.pollutant.name == "ozone":
         tables["design_values"] = design_values(observed, settings.daily_standard)

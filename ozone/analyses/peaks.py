@@ -18,8 +18,8 @@ from ozone.analyses.design_values import (
 from ozone.model.recipes import HUMIDITY_MODEL
 from ozone.model.rows import Model, Rows
 from ozone.response.counterfactual import predict_warmed
-from ozone.response.intervals import at_whole_degrees, half_width
-from ozone.response.scenarios import Scenario
+from ozone.response.intervals import at_whole_degrees, joint_half_width, root_mean_square, standard_error
+from ozone.response.scenarios import Scenario, along_scenarios
 from ozone.settings import Settings
 from ozone.training.fitted import FittedModels
 from ozone.training.plan import TAIL_MODEL
@@ -64,8 +64,8 @@ def fourth_highest_change(
 def peak_changes(
     models: FittedModels, rows: Rows, scenarios: Sequence[Scenario], deltas: Sequence[float]
 ) -> xr.Dataset:
-    """By ``scenario`` and ``place``: the ``change`` in the fourth-highest with its ``lower`` and
-    ``upper`` bounds at each Δ, its change at each of ``SEARCHED_DELTAS``, and its ``season_value``.
+    """By ``scenario`` and ``place``: the ``change`` in the fourth-highest with its ``sampling``
+    standard error at each Δ, its change at each of ``SEARCHED_DELTAS``, and its ``season_value``.
     """
     days, parts = highest_days(rows), []
     for network in dict.fromkeys(scenario.model for scenario in scenarios):
@@ -77,15 +77,26 @@ def peak_changes(
             at_whole_degrees(partial(fourth_highest_change, refit, days, own), deltas, axis=1)
             for refit in models.refits(name).values()
         ]
-        half = half_width(refits) if refits else np.nan
-        bounds = {"change": change, "lower": change - half, "upper": change + half}
-        variables = {key: (("scenario", "delta", "place"), value) for key, value in bounds.items()}
+        sampling = standard_error(refits) if refits else np.full_like(change, np.nan)
+        values = {"change": change, "sampling": sampling}
+        variables = {key: (("scenario", "delta", "place"), value) for key, value in values.items()}
         variables["searched"] = (("scenario", "searched_delta", "place"), searched)
         parts.append(
             xr.Dataset(variables, {"scenario": [s.name for s in own], "delta": list(deltas)})
         )
     season_value = pd.DataFrame(_fourth(days, days.value)).mean(axis=1).to_numpy()
     return xr.concat(parts, "scenario").astype("f4").assign(season_value=("place", season_value))
+
+
+def with_bounds(peaks: xr.Dataset, refits: xr.Dataset | None) -> xr.Dataset:
+    """``peaks`` with ``lower`` and ``upper``. ``refits`` has the run's errors at the monitors."""
+    half = peaks["sampling"]
+    if refits is not None:
+        errors = along_scenarios(refits, "error")
+        interpolation = root_mean_square(errors) * abs(peaks["delta"])
+        half = xr.apply_ufunc(joint_half_width, half, interpolation, refits.sizes["refit"])
+    half = half.astype("f4")
+    return peaks.assign(lower=peaks["change"] - half, upper=peaks["change"] + half)
 
 
 def design_value_table(
@@ -150,7 +161,7 @@ def last_fourth_highest(observed: pd.DataFrame, settings: Settings) -> pd.DataFr
     if settings.pollutant.name == "ozone":
         annual = annual_values(observed)
     else:
-        annual = annual_values(observed, settings.season.months, SPARSEST_SAMPLING_DAYS)
+        annual = annual_values(observed, settings.pollutant.season, SPARSEST_SAMPLING_DAYS)
     fourth = annual["fourth_highest"]
     sound = (annual["completeness"] >= COMPLETE_YEAR) | (fourth >= settings.least_exceedance)
     annual["fourth_highest"] = fourth.where(sound)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from maps.zonal.zones import Zones, clip
 from ozone.data.weights import CENSUS, Population, load_population
 from ozone.errors import OzoneError
 from ozone.model.recipes import MAIN_MODEL
-from ozone.response.intervals import half_width
+from ozone.response.intervals import field_half_width
 from ozone.response.signs import clear_sign
 from ozone.response.target import OVERALL
 from ozone.run_folder.saved_run import SavedRun
@@ -179,11 +180,11 @@ def zonal_means(zones: Zones, array: xr.DataArray) -> xr.DataArray:
 
 
 def _half_widths(study: SavedRun, zones: Zones, name: str) -> xr.DataArray | float:
-    """Return half-widths from the refits' regional means, in which cells' errors partly cancel."""
+    """Return the half-widths of the areas' means."""
     refits = study.refits
     if refits is None or name not in refits:
         return np.nan
-    return zonal_means(zones, refits[name]).reduce(half_width, "refit")
+    return field_half_width(refits, name, partial(zonal_means, zones))
 
 
 def _change_table(study: SavedRun, zones: Zones, facts: pd.DataFrame) -> pd.DataFrame:

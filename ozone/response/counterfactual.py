@@ -76,26 +76,26 @@ def mean_weights(levels: Sequence[float]) -> np.ndarray:
 def exceedance_days(
     model: Model,
     days: WeatherYears,
-    threshold: float,
+    thresholds: Sequence[float],
     deltas: Sequence[float],
     scenario: Scenario,
     start: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Expected days a season above ``threshold`` in each year's weather: (1 + Δ, years, places).
+    """Expected days a season above each threshold: (thresholds, 1 + Δ, years of weather, places).
 
-    The first is without warming. A day without weather counts as the year's other days do.
+    The first case is without warming. A day without weather counts as the year's other days do.
     With ``start``, (days, places, levels), the model gives only the change from those quantiles.
     """
     weights = ((days.source == np.array(days.years)[:, None]) * days.weight).astype("f4")
-    share = np.empty((1 + len(deltas), len(weights), len(days.places)), "f4")
+    share = np.empty((len(thresholds), 1 + len(deltas), len(weights), len(days.places)), "f4")
     for places in _batches(days):
         before, after = predict_warmed(model, days.rows(places), [scenario], deltas)
         quantiles = np.concatenate([[before], after[0]])
         if start is not None:
             quantiles += start[:, places].reshape(before.shape) - before
-        chance = probability_above(quantiles, model.levels, threshold)
-        chance = chance.reshape(len(chance), len(days.weather), -1)
-        known = weights @ np.isfinite(chance[0])
+        chance = np.array([probability_above(quantiles, model.levels, at) for at in thresholds])
+        chance = chance.reshape(*chance.shape[:2], len(days.weather), -1)
+        known = weights @ np.isfinite(chance[0, 0])
         share[..., places] = weights @ np.nan_to_num(chance) / np.where(known > 0, known, np.nan)
     return share * len(days.season.dates(days.year))
 

@@ -28,10 +28,15 @@ def probability_above(
 
 
 def threshold_for(least: float, values: np.ndarray) -> float:
-    """Where a continuous value is reported as ``least`` or more: whole numbers reach 71 at 70.5.
+    """The point on the fitted quantiles' scale from which a day exceeds the standard.
 
-    >>> threshold_for(71, np.array([41.0, 52.0, 73.0])), threshold_for(35.5, np.array([8.2, 9.1]))
-    (70.5, 35.5)
+    ``least`` is what the pollutant's rule says: 71 ppb for ozone. Quantiles are continuous, so a
+    71 that was reported in whole numbers stands for everything from 70.5. A mean of co-located
+    monitors is on that scale too. Values with decimals of their own must reach 71 itself.
+
+    >>> threshold_for(71, np.array([41.0, 52.5, 73.0])), threshold_for(71, np.array([41.3, 70.6]))
+    (70.5, 71.0)
     """
-    whole = np.mean(values == values.round()) > 0.9
-    return float(np.ceil(least) - 0.5 if whole else least)
+    twelfths = 12 * values.astype(float)  # whole for a mean of up to four whole numbers
+    whole_share = np.isclose(twelfths, twelfths.round(), rtol=0, atol=1e-3).mean()
+    return float(least + whole_share.round(2) * (np.ceil(least) - 0.5 - least))

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from ozone.model.recipes import MAIN_MODEL
-from ozone.response.intervals import band_half_width, half_width
+from ozone.response.intervals import band_half_width, field_half_width, interpolation_band
 from ozone.response.mapping import CASE, Fields
 from ozone.response.signs import shared_sign
 from ozone.response.support import Support
@@ -21,13 +21,16 @@ def with_uncertainty(fields: Fields, support: Support, cells: int) -> xr.Dataset
         if (name := f"{prefix}change") in estimates:
             half = xr.full_like(estimates[name], np.nan)
             if refits is not None:
-                half = half.fillna(refits[name].reduce(half_width, "refit"))
+                half = half.fillna(field_half_width(refits, name))
             halves[prefix] = (estimates[name], half if prefix else half.where(is_main))
     band = xr.full_like(estimates["change"], np.nan)
     if refits is not None:
         replicates, main = refits["change"].to_numpy(), band.sel(model=MAIN_MODEL).data
-        for case in np.ndindex(replicates.shape[1:-1]):
-            main[case][:cells] = band_half_width(replicates[:, *case, :cells])
+        per_degree = interpolation_band(refits["error"].to_numpy()[:, :cells])
+        sizes = np.abs(refits["delta"].to_numpy())
+        for level, delta, period in np.ndindex(replicates.shape[1:-1]):
+            sampling = band_half_width(replicates[:, level, delta, period, :cells])
+            main[level, delta, period, :cells] = np.hypot(sampling, sizes[delta] * per_degree)
     for prefix, (change, half) in {**halves, "band_": (estimates["change"], band)}.items():
         estimates[f"{prefix}lower"], estimates[f"{prefix}upper"] = change - half, change + half
     if "scenario_change" in estimates:

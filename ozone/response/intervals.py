@@ -1,9 +1,10 @@
-"""Intervals from refits that each leave out one part of the record: the grouped jackknife."""
+"""Intervals: the grouped jackknife over refits, joined with the error of interpolation."""
 
 import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
@@ -26,6 +27,49 @@ def half_width(replicates: ArrayLike, axis: int = 0) -> NDArray[np.floating]:
     values = np.asarray(replicates)
     critical = float(stats.t.ppf((1 + CONFIDENCE) / 2, values.shape[axis] - 1))
     return critical * standard_error(values, axis)
+
+
+def joint_half_width(sampling: ArrayLike, interpolation: ArrayLike, refits: int) -> np.ndarray:
+    """Half the 90% interval from two standard errors, the first a jackknife's over ``refits``.
+
+    Their variances add. Student's t has Satterthwaite's (refits − 1) / share² degrees of freedom,
+    where the share is the jackknife's part of the variance.
+
+    >>> joint_half_width([1.0, 0.0, 0.6], [0.0, 1.0, 0.8], refits=9).round(2).tolist()
+    [1.86, 1.64, 1.67]
+    """
+    variance = np.square(sampling) + np.square(interpolation)
+    share = np.square(sampling) / np.maximum(variance, 1e-30)
+    shares = np.linspace(1e-3, 1, 200)
+    critical = stats.t.ppf((1 + CONFIDENCE) / 2, (refits - 1) / shares**2)
+    return np.interp(share, shares, critical).astype(variance.dtype) * np.sqrt(variance)
+
+
+def field_half_width(
+    refits: xr.Dataset,
+    name: str,
+    reduce: Callable[[xr.DataArray], xr.DataArray] = lambda field: field,
+) -> xr.DataArray:
+    """Half the 90% interval of a variable of ``refits.nc``, or of what ``reduce`` makes of it.
+
+    ``reduce`` must be linear, as a mean over areas is. In a mean, the cells' errors partly cancel.
+    """
+    sampling = reduce(refits[name]).reduce(standard_error, "refit")
+    errors = refits.get("scenario_error" if name.startswith("scenario_") else "error")
+    if errors is None:  # run folders of formats 1 and 2
+        spread = xr.zeros_like(refits["delta"])
+    elif name == "exceedance_change":
+        by_delta = refits["days_per_unit"].groupby("delta")
+        spread = by_delta.map(lambda days: root_mean_square(reduce(errors * days)))
+    else:
+        spread = root_mean_square(reduce(errors))
+    interpolation = (spread * abs(refits["delta"])).astype(sampling.dtype)
+    return xr.apply_ufunc(joint_half_width, sampling, interpolation, refits.sizes["refit"])
+
+
+def root_mean_square(errors: xr.DataArray) -> xr.DataArray:
+    """The standard error that draws of an error show."""
+    return (errors**2).mean("draw", skipna=False) ** 0.5
 
 
 def at_whole_degrees(
@@ -67,6 +111,13 @@ def band_half_width(replicates: np.ndarray) -> NDArray[np.floating]:
         level = min(1 - CONFIDENCE, max(level, chance))
     floor = np.median(error[error > 0]) if varying.size else 0
     return float(stats.t.isf(level / 2, count - 1)) * np.maximum(error, floor)
+
+
+def interpolation_band(errors: np.ndarray) -> np.ndarray:
+    """Half the width of a band that holds 90% of the draws, (draws, cells), at all their cells."""
+    spread = np.sqrt(np.mean(errors**2, axis=0))
+    largest = np.abs(errors[:, spread > 0] / spread[spread > 0]).max(axis=1, initial=0)
+    return np.quantile(largest, CONFIDENCE) * spread
 
 
 def _unit(columns: np.ndarray) -> np.ndarray:

@@ -11,9 +11,10 @@ import numpy as np
 import xarray as xr
 
 from ozone.model.recipes import HUMIDITY_MODEL, MAIN_MODEL, PAPER_MODELS
-from ozone.model.rows import Model
+from ozone.model.rows import Model, Rows
 from ozone.response.counterfactual import MEAN, exceedance_days, respond
 from ozone.response.diagnostics import draw_dates, resample
+from ozone.response.interpolation import interpolation_errors
 from ozone.response.intervals import at_whole_degrees
 from ozone.response.scenarios import (
     DAY_ONLY,
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 CASE = ("quantile", "delta", "period", "place")
 DAILY_BYTES = 160 * 2**20  # the most that one task holds of daily changes
 REFIT_DAY_STEP, REFIT_SAMPLE = 6, 16  # a refit only measures spread, for which few days are plenty
+THRESHOLD_STEP = 0.01  # of the threshold, to find how many days a unit more of the pollutant adds
 
 
 @dataclass(frozen=True)
@@ -92,8 +94,21 @@ class Mapper:
         return at_whole_degrees(change, self.deltas, axis=2)
 
     def days(self, model: Model, years: WeatherYears) -> np.ndarray:
+        """The days above the threshold, (1 + Δ, years, places), and those that one unit adds."""
         scenario = TEMPERATURE_ONLY.over(self.field)
-        return exceedance_days(model, years, self.threshold, self.deltas, scenario)
+        step = THRESHOLD_STEP * self.threshold
+        thresholds = (self.threshold, self.threshold - step)
+        days, more_days = exceedance_days(model, years, thresholds, self.deltas, scenario)
+        return np.stack([days, (more_days - days) / np.float32(step)])
+
+    def errors(
+        self, model: Model, rows: Rows, target: Target, scenarios: Sequence[Scenario]
+    ) -> np.ndarray:
+        """Draws of the error of interpolation for a Δ of 1, (draws, scenarios, places)."""
+        rows = rows.complete(target.places.covariates)
+        errors = interpolation_errors(model, rows, self._over(scenarios), target.places.km)
+        errors[..., np.isnan(target.weather).any(axis=(0, 2))] = np.nan
+        return errors
 
     def few_days(self, model: Model, years: WeatherYears) -> tuple[WeatherYears, np.ndarray]:
         """The days that refits are given, and the whole fit's quantiles on them."""
@@ -109,8 +124,8 @@ class Mapper:
         (sample, start), scenario = few, TEMPERATURE_ONLY.over(self.field)
 
         def change(deltas: tuple[float, ...]) -> np.ndarray:
-            days = exceedance_days(model, sample, self.threshold, deltas, scenario, start)[:, 0]
-            return days[1:] - days[0]
+            days = exceedance_days(model, sample, [self.threshold], deltas, scenario, start)
+            return days[0, 1:, 0] - days[0, 0, 0]
 
         return at_whole_degrees(change, self.deltas, axis=0)
 
@@ -123,10 +138,13 @@ def map_all(
     mapper: Mapper,
     models: FittedModels,
     shared_models: Future,
+    rows: Future,
     target: Target,
     weather_years: WeatherYears,
 ) -> dict[str, list[Future]]:
-    """Start every task, longest first. ``shared_models`` is ``models`` on the cluster."""
+    """Start every task, longest first. ``shared_models`` is ``models`` on the cluster, and
+    ``rows`` what they were fitted to.
+    """
     paper_target, years = (
         share(client, target.select(models.covariates[MAIN_MODEL])),
         share(client, weather_years),
@@ -151,10 +169,13 @@ def map_all(
         humid = (humid_target, tuple(HUMIDITY_SCENARIOS))
         futures["scenarios"] = [submit(mapper.change, HUMIDITY_MODEL, None, *humid)]
         futures["scenario_change"] = refits(mapper.refit_change, HUMIDITY_MODEL, *humid)
+        if models.parts:
+            futures["scenario_error"] = [submit(mapper.errors, HUMIDITY_MODEL, None, rows, *humid)]
     futures["days"] = [submit(mapper.days, TAIL_MODEL, None, years)]
     paper = (paper_target, (TEMPERATURE_ONLY,))
     futures["change"] = refits(mapper.refit_change, MAIN_MODEL, *paper)
     if models.parts:
+        futures["error"] = [submit(mapper.errors, TAIL_MODEL, None, rows, *paper)]
         few = submit(mapper.few_days, TAIL_MODEL, None, years)
         futures["exceedance_change"] = refits(mapper.refit_days, TAIL_MODEL, few)
     return futures
@@ -180,7 +201,8 @@ def label_fields(
             future.result()
     results = {name: [future.result() for future in group] for name, group in futures.items()}
     paper = [np.concatenate([part[0] for part in results[m]], axis=2) for m in PAPER_MODELS]
-    (change, daytime), (days,) = paper[0], results["days"]
+    change, daytime = paper[0]
+    days, _ = results["days"][0]
     estimates = xr.Dataset(
         {
             **_with_mean("", change, ()),
@@ -214,7 +236,9 @@ def label_fields(
 def _centred_refits(
     results: dict[str, Any], estimates: xr.Dataset, parts: Sequence[str]
 ) -> xr.Dataset:
-    """Each refit's fields, moved so that their mean is the estimate from the whole record."""
+    """Each refit's fields, moved so that their mean is the estimate from the whole record, and
+    the draws of the error of interpolation.
+    """
     variables = _with_mean("", np.array(results["change"])[:, 0], ("refit",))
     variables["exceedance_change"] = (("refit", "delta", "place"), results["exceedance_change"])
     if "scenario_change" in results:
@@ -222,7 +246,15 @@ def _centred_refits(
         variables |= _with_mean("scenario_", humid, ("refit", "scenario"))
     refits = xr.Dataset(variables, {"refit": [f"without {part}" for part in parts]})
     main = estimates[list(refits)].sel(model=MAIN_MODEL, drop=True)
-    return refits - refits.mean("refit", skipna=False) + main
+    refits = refits - refits.mean("refit", skipna=False) + main
+
+    _, days_per_unit = results["days"][0]
+    by_year = xr.DataArray(days_per_unit[1:], dims=("delta", "year", "place"))
+    refits["days_per_unit"] = by_year.mean("year")
+    refits["error"] = (("draw", "place"), results["error"][0][:, 0])
+    if "scenario_error" in results:
+        refits["scenario_error"] = (("draw", "scenario", "place"), results["scenario_error"][0])
+    return refits
 
 
 def _with_mean(prefix: str, means: np.ndarray, dims: tuple[str, ...]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import xarray as xr
 from scipy.spatial import KDTree
 
 from data_pipeline.covariates import HIGH, TEMPERATURES, VAPOUR
@@ -31,6 +32,11 @@ class WarmingField:
     def at(self, rows: Rows) -> dict[str, np.ndarray]:
         month, cell = rows.month(), self._cells.query(rows.places.km)[1][rows.place]
         return {name: values[month, cell] for name, values in self.change.items()}
+
+    def size(self, km: np.ndarray) -> np.ndarray:
+        """The root mean square, over months and temperatures, of the change at each place."""
+        changes = np.array(list(self.change.values()))[..., self._cells.query(km)[1]]
+        return np.sqrt(np.mean(changes**2, axis=(0, 1)))
 
 
 @dataclass(frozen=True)
@@ -94,3 +100,11 @@ HUMIDITY_SCENARIOS = [
     ),
 ]
 """What a run with humidity maps as ``scenario_change``."""
+
+
+def along_scenarios(fields: xr.Dataset, name: str) -> xr.DataArray:
+    """A variable of a run's response or refits under every scenario, temperatures alone first."""
+    alone = fields[name].expand_dims(scenario=[TEMPERATURE_ONLY.name])
+    if f"scenario_{name}" not in fields:
+        return alone
+    return xr.concat([alone, fields[f"scenario_{name}"]], "scenario")

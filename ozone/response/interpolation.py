@@ -1,0 +1,137 @@
+"""The error of interpolating between monitors, which every refit shares and so cannot show.
+
+The map is close to a weighted mean of the monitors' own responses, with the kriging weights W of
+the site regressions. If the true response has a part ρ that varies over short distances, the map
+misses it by Wρ − ρ. The monitors' gaps from the map show how large ρ is at each scale, and fields
+of that size, drawn at random and put through W, show what the map may miss at any place or area.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg, optimize
+from scipy.spatial.distance import cdist
+
+from ozone.model.kriging import SiteField
+from ozone.model.rows import Model, Places, Rows
+from ozone.model.site_regressions import SLOPE_KERNEL
+from ozone.response.counterfactual import mean_weights
+from ozone.response.own_response import own_response
+from ozone.response.scenarios import Scenario
+
+ROUGH_KM = (15.0, 45.0, 135.0)
+"""The scales of ρ. Each is the length of a Gaussian correlation."""
+MISFIT_KM = 200.0
+"""The scale of what the network misses over whole districts, although monitors show it."""
+CLUSTER_KM = 30.0
+HALF_WEIGHT_ROWS = 300
+FEWEST_CLUSTERS = 5
+USUAL_ROUGHNESS = 0.03
+"""The standard deviation of ρ for a degree, as a share of the daily scatter about the model. It
+is that of US ozone, 0.24 of 8 ppb, and stands in where monitors are too few to show their own."""
+DRAWS = 200
+WAVES = 1024
+PLACES_AT_ONCE = 2048
+
+
+def interpolation_errors(
+    model: Model, rows: Rows, scenarios: Sequence[Scenario], km: np.ndarray
+) -> np.ndarray:
+    """Errors that the map may have at the places ``km`` for a Δ of 1: (draws, scenarios, places).
+
+    ``model`` was fitted to ``rows``. The draws have mean zero, and move together between places as
+    the error does, so the error of a mean over an area is that of the draws' means.
+    """
+    present, counts = np.unique(rows.place, return_counts=True)
+    monitors = rows.places[present]
+    residual = rows.value - predict_as_mapped(model, rows)
+    deviations = np.sqrt(_variances(rows, residual, scenarios, monitors, counts))
+
+    patterns = []
+    for length in ROUGH_KM:
+        kriging = SiteField.fit(monitors, random_fields(monitors.km, length), counts, SLOPE_KERNEL)
+        patterns.append(kriging.kriged(km) - random_fields(km, length))
+    patterns.append(random_fields(km, MISFIT_KM))
+    errors = np.einsum("sk,kpd->dsp", deviations.astype("f4"), patterns)
+
+    if field := scenarios[0].field:
+        errors *= field.size(km) / max(_warming(scenarios[0], monitors), 1e-9)
+    return errors
+
+
+def predict_as_mapped(model: Model, rows: Rows) -> np.ndarray:
+    """Each row's mean as the map has it: for its place, and not knowing which monitor is there."""
+    unmonitored = replace(rows.places, site=np.full(len(rows.places), ""))
+    return model.predict(replace(rows, places=unmonitored)) @ mean_weights(model.levels)
+
+
+def _variances(
+    rows: Rows,
+    residual: np.ndarray,
+    scenarios: Sequence[Scenario],
+    monitors: Places,
+    counts: np.ndarray,
+) -> np.ndarray:
+    """The variance at each of ``ROUGH_KM`` and then ``MISFIT_KM``, (scenarios, scales).
+
+    With A = I − W, C the correlation at a scale and N the jackknife's covariance of the monitors'
+    responses, the gaps g between those and the map have
+
+        E[g gᵀ] = Σ σ² A C Aᵀ + τ² C(MISFIT_KM) + A N Aᵀ
+
+    which is solved for the variances by non-negative least squares. Monitors in a cluster share
+    one weight, so that a city does not speak for the country around it.
+    """
+    distance = cdist(monitors.km, monitors.km).astype("f4")
+    identity = np.eye(len(monitors), dtype="f4")
+    missed = identity - SiteField.fit(monitors, identity, counts, SLOPE_KERNEL).kriged(monitors.km)
+
+    nearby = _correlation(distance, CLUSTER_KM)
+    reliability = counts / (counts + HALF_WEIGHT_ROWS)
+    root_weight = np.sqrt(reliability / (nearby @ reliability)).astype("f4")
+    missed *= root_weight[:, None]
+    terms = [missed @ _correlation(distance, length) @ missed.T for length in ROUGH_KM]
+    terms.append(np.outer(root_weight, root_weight) * _correlation(distance, MISFIT_KM))
+    products = np.array([[np.sum(a * b, dtype=float) for a in terms] for b in terms])
+    root = linalg.cholesky(products + 1e-6 * products.max() * np.eye(len(terms)))
+
+    gaps, folds = own_response(rows, residual, scenarios)
+    noises = (folds - folds.mean(axis=0)) * np.sqrt(1 - 1 / len(folds))
+    variances = np.empty((len(scenarios), len(terms)))
+    for at in range(len(scenarios)):
+        gap = gaps[at] * root_weight
+        noise = noises[:, at] @ missed.T
+        moments = [gap @ term @ gap - np.sum(noise @ term * noise) for term in terms]
+        variances[at], _ = optimize.nnls(root, linalg.solve(root.T, moments))
+
+    if np.sum(1 / nearby.sum(axis=1)) < FEWEST_CLUSTERS:
+        usual = (USUAL_ROUGHNESS * residual.std() * _warming(scenarios[0], monitors)) ** 2
+        variances[:, 1] += (usual - variances[:, :-1].sum(axis=1)).clip(min=0)
+    return variances
+
+
+def _warming(scenario: Scenario, monitors: Places) -> float:
+    """The degrees that a Δ of 1 stands for at the monitors."""
+    if scenario.field is None:
+        return 1.0
+    return float(np.sqrt(np.mean(scenario.field.size(monitors.km) ** 2)))
+
+
+def _correlation(distance: np.ndarray, length: float) -> np.ndarray:
+    return np.exp(-0.5 * (distance / np.float32(length)) ** 2)
+
+
+def random_fields(km: np.ndarray, length: float) -> np.ndarray:
+    """Fields of variance 1 with a Gaussian correlation, (places, draws), as sums of waves.
+
+    The same length gives the same fields in every call, so any places can be asked for.
+    """
+    rng = np.random.default_rng(round(length))
+    frequencies = rng.standard_normal((2, WAVES), "f4") / np.float32(length)
+    amplitudes = rng.standard_normal((2, WAVES, DRAWS), "f4") / np.float32(WAVES**0.5)
+    fields = []
+    for part in np.split(km.astype("f4"), range(PLACES_AT_ONCE, len(km), PLACES_AT_ONCE)):
+        phase = part @ frequencies
+        fields.append(np.cos(phase) @ amplitudes[0] + np.sin(phase) @ amplitudes[1])
+    return np.concatenate(fields)
