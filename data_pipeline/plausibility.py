@@ -19,12 +19,14 @@ from data_pipeline.tally import some
 
 OZONE_FACTOR, OTHER_FACTOR = 1.6, 30.0
 """How far two years' or two neighbours' means may differ. Ozone in µg/m³ is 1.96 times its ppb."""
-HIGH_OZONE, IMPLAUSIBLE_OZONE, LEAST_OZONE = 65.0, 85.0, 1.0
-"""ppb: two levels of a site's mean, and the least that a working monitor reports for a day."""
+UNIT_FACTOR = 300.0
+"""Beside a smelter a site may read 30 times its neighbours. Another unit gives about 1,000."""
+HIGH_OZONE, IMPLAUSIBLE_OZONE = 65.0, 85.0
+"""ppb: two levels of a site's mean."""
 MOST_DEGREES = 8.0
-STUCK_DAYS, FEWEST_LOW_DAYS, FEWEST_DAYS = 30, 5, 20
+FEWEST_DAYS = 20
 NEIGHBOURS = 8
-SPOILING_SHARE, SPOILING_SHARE_SHIFTED = 0.02, 0.25
+SPOILING_SHARE_SHIFTED = 0.25
 LONGEST_SHIFT = 31
 STRONG, TWIN = 0.3, 0.9
 """Correlations of day-to-day changes."""
@@ -89,7 +91,7 @@ def findings(
     """`value_findings` for a training table, and what is wrong with its weather."""
     days = SiteDays(table, season)
     highs = days.column(HIGH)
-    found = [*_of_values(days, pollutant), *_shifts(days, _changes(highs), pollutant.label)]
+    found = [*_of_values(days, pollutant), *_shifts(days, _changes(highs), pollutant)]
     steps = days.means(highs).diff(axis=1).median().dropna()
     for year, step in steps[steps.abs() > MOST_DEGREES].items():
         text = f"The daily highs change by {step:+.0f} °C from {_before(days, year)} to {year}."
@@ -112,9 +114,6 @@ def _before(days: SiteDays, year: int) -> int:
 
 def _of_values(days: SiteDays, pollutant: Pollutant) -> Iterator[Suspicion]:
     values, is_ozone = days.column("value"), (pollutant.name, pollutant.unit) == ("ozone", "ppb")
-    # Other pollutants do sit at zero, or at a detection limit, for weeks.
-    if is_ozone:
-        yield from _dead_values(days, values)
     means, factor = days.means(values), OZONE_FACTOR if is_ozone else OTHER_FACTOR
     if odd := list(_odd_years(means, factor, pollutant)):
         yield from odd
@@ -122,34 +121,7 @@ def _of_values(days: SiteDays, pollutant: Pollutant) -> Iterator[Suspicion]:
         yield from _odd_sites(days, means, factor, pollutant, is_ozone)
     if is_ozone and (usual := means.median().min()) > IMPLAUSIBLE_OZONE:
         text = f"Ozone averages {usual:.0f} ppb or more in every year. Is it in µg/m³, not ppb?"
-        yield Suspicion(text, False)
-
-
-def _dead_values(days: SiteDays, values: np.ndarray) -> Iterator[Suspicion]:
-    """Name the zeros, the values in ppm and those of a stuck monitor, and blank them."""
-    counts = np.isfinite(values).sum(axis=2)
-    zero, tiny = values == 0, (values > 0) & (values < LEAST_OZONE)
-    stuck = (_run(values) + _run(values[..., ::-1])[..., ::-1] >= STUCK_DAYS) & ~zero & ~tiny
-    faults = [
-        (zero, "is exactly 0", "If 0 stands for no value, leave those cells empty"),
-        (tiny, "is under 1 ppb, as if in ppm,", "Put all values in one unit, or add a unit column"),
-        (stuck, "stays at one value", "Leave a stuck monitor's days out with --exclude"),
-    ]
-    for rows, fault, advice in faults:
-        number = rows.sum(axis=2)
-        if (cases := number >= FEWEST_LOW_DAYS).any():
-            total = number[cases].sum()
-            whole_site = (number.sum(axis=1) > counts.sum(axis=1) / 2).any()
-            text = f"Ozone {fault} on {total:,} days, at {days.named(cases)}. {advice}."
-            yield Suspicion(text, bool(whole_site or total > SPOILING_SHARE * counts.sum()))
-            values[rows] = np.nan
-
-
-def _run(values: np.ndarray) -> np.ndarray:
-    """How many days in a row before each have its value."""
-    same = np.diff(values, axis=2, prepend=np.float32("nan")) == 0
-    count = np.cumsum(same, axis=2, dtype="i2")
-    return count - np.maximum.accumulate(np.where(same, 0, count), axis=2)
+        yield Suspicion(f"{text} If so, correct the unit that the file or --unit states.", True)
 
 
 def _odd_years(means: pd.DataFrame, factor: float, pollutant: Pollutant) -> Iterator[Suspicion]:
@@ -183,11 +155,15 @@ def _odd_sites(
     cases = own > factor * np.maximum(usual, 1e-9)
     cases = cases & (own > HIGH_OZONE) if is_ozone else cases | ((own > 0) & (usual > factor * own))
     if cases.any():
+        higher = np.maximum(own, usual)[cases]
+        lower = np.minimum(own, usual)[cases]
+        spoils = is_ozone or bool(((lower > 0) & (higher > UNIT_FACTOR * lower)).any())
+        advice = ", as if in another unit. Convert it, or leave it out with --exclude."
         yield Suspicion(
             f"The mean {pollutant.label} at {days.named(cases)} is {np.median(own[cases]):.3g} "
-            f"{pollutant.unit}, against {np.median(usual[cases]):.3g} at the nearest sites, as if "
-            "in another unit. Convert it, or leave it out with --exclude.",
-            is_ozone and bool(own[cases].max() > IMPLAUSIBLE_OZONE),
+            f"{pollutant.unit}, against {np.median(usual[cases]):.3g} at the nearest sites"
+            f"{advice if spoils else '.'}",
+            spoils,
         )
 
 
@@ -196,12 +172,14 @@ def _changes(values: np.ndarray) -> np.ndarray:
     return np.nan_to_num(np.diff(values, axis=2), copy=False)
 
 
-def _shifts(days: SiteDays, warming: np.ndarray, label: str) -> Iterator[Suspicion]:
+def _shifts(days: SiteDays, warming: np.ndarray, pollutant: Pollutant) -> Iterator[Suspicion]:
     """Find the lag at which the values' changes follow those of the high most closely.
 
     A lag's lead is its correlation less the size of that at no lag. Chance gives about 1 / √days,
-    and in the desert Southwest the next day's high truly leads by up to 0.15.
+    and in the desert Southwest the next day's high truly leads by up to 0.15. Other pollutants
+    may truly lag the heat, so for them a weak or local lead does not spoil the map.
     """
+    label = pollutant.label
     values = days.column("value")
     pairs, rising = np.isfinite(np.diff(values, axis=2)), _changes(values)
     if (length := rising.shape[2]) < FEWEST_DAYS:
@@ -226,7 +204,7 @@ def _shifts(days: SiteDays, warming: np.ndarray, label: str) -> Iterator[Suspici
             f"The weather seems shifted by {abs(lag)} day(s){where}: {label} follows the high "
             f"dated so much {'later' if lag > 0 else 'earlier'} (r = {r.max():.2f} between daily "
             f"changes), and not the same day's (r = {r[reach]:.2f}). Check both files' dates.",
-            spoils,
+            spoils or pollutant.name == "ozone",
         )
 
     whole, by_year, by_site = correlations(1, 2), correlations(1), correlations(2)

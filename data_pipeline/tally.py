@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+STUCK = "from a stuck or dead monitor"
+STUCK_PERIODS_SHOWN = 10
+
 
 @dataclass
 class Tally:
@@ -16,6 +19,10 @@ class Tally:
     tables: list[dict[str, Any]] = field(default_factory=list)
     """How each table was read: name, kind, from_epa, columns, units and ignored."""
     labels: list[str] = field(default_factory=list)
+    stuck: list[dict[str, Any]] = field(default_factory=list)
+    """Each period of a stuck or dead monitor: site, monitor, first, last, days, lowest, highest."""
+    readings: list[str] = field(default_factory=list)
+    """How something was read, where that leaves no value in doubt."""
     warnings: list[str] = field(default_factory=list)
 
     def drop(self, rule: str, count: int, first: str) -> None:
@@ -38,7 +45,20 @@ class Tally:
             self.skipped.setdefault(rule, []).extend(files)
         self.tables += other.tables
         self.labels += other.labels
+        self.stuck += other.stuck
+        self.readings += other.readings
         self.warnings += other.warnings
+
+    def stuck_warnings(self, shown: int = STUCK_PERIODS_SHOWN) -> list[str]:
+        """The warning, if any, that names the longest periods of stuck or dead monitors."""
+        if not self.stuck:
+            return []
+        longest = sorted(self.stuck, key=lambda period: -period["days"])
+        days = sum(period["days"] for period in longest)
+        periods = "; ".join(map(_stuck_period, longest[:shown]))
+        if len(longest) > shown:
+            periods += f"; and {len(longest) - shown:,} more, which the record has as stuck_periods"
+        return [f"Dropped {days:,} day(s) {STUCK}: {periods}."]
 
     def to_record(self) -> dict[str, Any]:
         """Plain values that JSON can hold."""
@@ -50,8 +70,18 @@ class Tally:
             "preliminary_rows": self.preliminary_rows,
             "monitor_tables": list(self.tables),
             "monitor_labels": list(dict.fromkeys(self.labels)),
-            "warnings": list(dict.fromkeys(self.warnings)),
+            "stuck_periods": list(self.stuck),
+            "readings": list(dict.fromkeys(self.readings)),
+            "warnings": list(dict.fromkeys(self.warnings + self.stuck_warnings())),
         }
+
+
+def _stuck_period(period: dict[str, Any]) -> str:
+    monitor = f" (monitor {period['monitor']})" if period["monitor"] else ""
+    values = " to ".join(dict.fromkeys(f"{period[edge]:g}" for edge in ("lowest", "highest")))
+    return (
+        f"site {period['site']}{monitor} read {values} from {period['first']} to {period['last']}"
+    )
 
 
 def some(items: Any, shown: int = 3) -> str:

@@ -1,6 +1,7 @@
 """Whether files cover a season, judged from their dates."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -8,12 +9,30 @@ import pandas as pd
 from data_pipeline.errors import CoverageError
 from data_pipeline.gridded.grids import WeatherGrid
 from data_pipeline.season import MONTH_NAMES, Season
-from data_pipeline.tally import some
+from data_pipeline.tally import Tally, some
 
 MAX_MISSING_SHARE_OF_MONTH = 0.2
 MAX_MONITOR_GAP_DAYS = 7
 FEW_SITES = 5
 _UNFINISHED = "If the year was unfinished when downloaded, --refresh fetches it again."
+
+
+class Vicinity(Protocol):
+    """Where monitors count. `key` tells one from another, and `rule` says why a row is dropped."""
+
+    @property
+    def key(self) -> str: ...
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def rule(self) -> str: ...
+
+    def holds(self, lat: pd.Series, lon: pd.Series) -> np.ndarray: ...
+
+    def inside(self, sites: pd.DataFrame) -> np.ndarray:
+        """Whether each row of site, lat and lon is in the region itself, and not just near it."""
 
 
 def season_days(season: Season, years: Sequence[int]) -> np.ndarray:
@@ -61,13 +80,42 @@ def require_monitor_years(held: Sequence[int], years: Sequence[int], label: str)
         )
 
 
-def check_monitor_seasons(
+def check_monitor_coverage(
+    rows: pd.DataFrame,
+    season: Season,
+    years: Sequence[int],
+    label: str,
+    vicinity: Vicinity | None,
+    tally: Tally,
+) -> None:
+    """Judge the seasons by the region's own monitors, or by those near it if it has none.
+
+    Distant monitors would hide a gap. Warnings go in the tally.
+    """
+    where = ""
+    if vicinity:
+        rows = rows[vicinity.holds(rows["lat"], rows["lon"])]
+        used = rows[np.isin(rows["date"].to_numpy("datetime64[D]"), season_days(season, years))]
+        sites = used.drop_duplicates("site", keep="last").astype({"site": str})
+        own = sites["site"][vicinity.inside(sites)] if len(sites) else []
+        if len(own):
+            rows = rows[rows["site"].isin(own)]
+        where = f"Counting only the monitors {'in' if len(own) else 'near'} {vicinity.name}. "
+    try:
+        warnings = _check_seasons(rows, season, years, label)
+    except CoverageError as error:
+        raise CoverageError(" ".join([f"{where}{error}", *tally.stuck_warnings(3)])) from None
+    tally.warnings += [f"{where}{warning}" for warning in warnings]
+
+
+def _check_seasons(
     rows: pd.DataFrame, season: Season, years: Sequence[int], label: str
 ) -> list[str]:
     """Refuse a season with an empty month; return a warning for each that is thin or has a gap.
 
     A network's empty month means a missing file. A few monitors may just have been down, so that
-    is a warning if another year has the month, as is an empty year inside their record.
+    is a warning if another year has the month, as is an empty year inside their record. A
+    fragment of a season is always refused: its weather would stand for that year's.
     """
     per_day = rows["date"].value_counts()
     counts = {year: per_day.reindex(season.dates(year), fill_value=0) for year in years}
@@ -77,14 +125,25 @@ def check_monitor_seasons(
     holes = set(range(min(held), max(held))) - held if down else set()
     needed = [c for year in years for c in season.calendar_years(year) if c not in holes]
     require_monitor_years(sorted(held), needed, label)
-    return [note for year in years for note in _check_season(counts[year], year, label, down)]
+    warnings = [note for year in years for note in _check_season(counts[year], year, label, down)]
+    weeks = {year: len(np.unique(np.flatnonzero(counts[year]) // 7)) for year in years}
+    for year in years:
+        if 0 < weeks[year] < max(weeks.values()) / 2:
+            dates = counts[year].index[counts[year] > 0]
+            raise CoverageError(
+                f"The monitor files do not cover the season of {year}: they have {label} data in "
+                f"only {weeks[year]} of its weeks, from {dates[0]:%Y-%m-%d} to "
+                f"{dates[-1]:%Y-%m-%d}. Leave the year out of --train-years, or shorten --season. "
+                f"{_UNFINISHED}"
+            )
+    return warnings
 
 
 def _check_season(counts: pd.Series, year: int, label: str, down: bool) -> list[str]:
     monthly = counts.groupby(counts.index.month, sort=False).mean()
     if empty := [MONTH_NAMES[month - 1] for month in monthly.index[monthly == 0]]:
         if down:
-            months = f"{some(empty, 12)} of " * any(counts)
+            months = f"{some(empty, 12)} of " if counts.any() else ""
             return [f"There is no {label} data in {months}{year}."]
         raise CoverageError(
             f"The monitor files do not cover the season of {year}: they have no {label} data in "

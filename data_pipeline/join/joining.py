@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from data_pipeline.covariates import checked_variables
 from data_pipeline.errors import CoverageError
 from data_pipeline.gridded.weather import WeatherFiles
 from data_pipeline.join import table_cache
-from data_pipeline.join.coverage import check_monitor_seasons, season_days
+from data_pipeline.join.coverage import Vicinity, check_monitor_coverage, season_days
 from data_pipeline.join.inputs import Inputs, checked_years, table_fingerprint
 from data_pipeline.join.table_cache import Joined
 from data_pipeline.join.weather_source import GriddedWeather, WeatherSource
@@ -33,18 +33,6 @@ from data_pipeline.tasks import run_each
 OUT_OF_SEASON = "outside the season or the training years"
 NO_WEATHER = "no weather or covariate there that day"
 log = logging.getLogger(__name__)
-
-
-class Vicinity(Protocol):
-    """Where monitors count. `key` tells one from another, and `rule` says why a row is dropped."""
-
-    @property
-    def key(self) -> str: ...
-
-    @property
-    def rule(self) -> str: ...
-
-    def holds(self, lat: pd.Series, lon: pd.Series) -> np.ndarray: ...
 
 
 def training_table(
@@ -75,7 +63,8 @@ def training_table(
     options = checked_options(pollutant, events, date_order, unit, columns, position)
     season, years, notes = Season.parse(season), checked_years(years), list(inputs.notes)
     tables = monitor_tables(inputs.aqs, notes, columns)
-    exclusions = read_exclusions(exclude, options, notes)
+    readings: list[str] = []
+    exclusions = read_exclusions(exclude, options, readings)
     if weather is None:
         files = WeatherFiles(columns)
         grids = files.grids(inputs.gridmet, notes)
@@ -100,6 +89,7 @@ def training_table(
         joined.record.update(inputs=hashes + weather.inputs)
         notes += table_cache.save(path, joined)
     joined.record["warnings"] = list(dict.fromkeys(notes + joined.record["warnings"]))
+    joined.record["readings"] = readings + joined.record["readings"]
     return joined
 
 
@@ -121,15 +111,18 @@ class _Join:
         weather: WeatherSource,
     ) -> Joined:
         label, dates = self.pollutant.label, monitors["date"]
-        self.tally.warnings += check_monitor_seasons(monitors, self.season, self.years, label)
+        check_monitor_coverage(monitors, self.season, self.years, label, self.vicinity, self.tally)
         in_years = np.isin(self.season.year_of(dates), self.years)
         in_season = in_years & self.season.contains(dates)
         rows = self._keep(monitors, in_season, OUT_OF_SEASON)
         if near := self.vicinity:
             rows = self._keep(rows, near.holds(rows["lat"], rows["lon"]), near.rule)
+            distant = set(monitors["site"].unique()) - set(rows["site"].unique())
+            self.tally.stuck = [p for p in self.tally.stuck if p["site"] not in distant]
         log.info("Finding the weather at the monitors")
         found = weather.at_monitors(rows, season_days(self.season, self.years))
         self.tally.warnings += found.warnings
+        self.tally.readings += found.readings
         known = np.isfinite(found.distance_km)
         if not known.any():
             raise CoverageError(f"No monitor has all of {some(weather.covariates, 9)} on any day.")
@@ -141,7 +134,6 @@ class _Join:
             **self.tally.to_record(),
             "max_cell_distance_km": round(float(found.distance_km[known].max()), 3),
             "weather_titles": found.titles,
-            "readings": found.readings,
         }
         table = (
             rows.drop(columns="name").assign(site=site_text(rows["site"])).reset_index(drop=True)

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from data_pipeline.files import read_checked, write_checked
 
-FORMAT_VERSION = 8
+FORMAT_VERSION = 9
 """Raise this whenever the layout, or any rule that shapes the table, changes."""
 _KEY, _OBSERVED = b"data_pipeline", ".observed.parquet"
 log = logging.getLogger(__name__)
@@ -30,7 +30,8 @@ class Joined:
     sites: pd.DataFrame
     """site, name ("" if unknown), lat, lon: one row per site in `table`, as last reported."""
     observed: pd.DataFrame
-    """site (categorical), date, value: all days of the calendar years, excluded ones too."""
+    """site (categorical), date, value: all days of the calendar years, excluded ones too, but
+    none of a stuck or dead monitor."""
     record: dict[str, Any]
     """Input hashes, counts and warnings, as plain values."""
 

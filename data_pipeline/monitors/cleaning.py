@@ -4,6 +4,7 @@ No rule looks at which file or line a row came from, so the result does not depe
 rows are ordered or divided among files.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -14,9 +15,10 @@ from data_pipeline.errors import FileError
 from data_pipeline.monitors.exclusions import Exclusion
 from data_pipeline.monitors.origins import Origins
 from data_pipeline.monitors.records import EVENT_EXCLUDED, NO_EVENT, NO_POC, Options, Records
+from data_pipeline.monitors.stuck import stuck_periods
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import known_site
-from data_pipeline.tally import Tally
+from data_pipeline.tally import STUCK, Tally
 
 LATITUDES, LONGITUDES = (24.0, 50.0), (-125.5, -66.0)
 MAX_SITE_SPREAD_DEGREES = 0.25
@@ -37,6 +39,9 @@ class PooledRecords:
 
         self.sites, self.site = _merge_codes([(p.sites, p.columns.pop("site")) for p in parts])
         self.names, self.name = _merge_codes([(p.names, p.columns.pop("name")) for p in parts])
+        self.instruments, self.instrument = _merge_codes(
+            [(part.instruments, part.columns.pop("instrument")) for part in parts]
+        )
         self.date, self.poc = joined("date"), joined("poc")
         self.lat, self.lon, self.value = map(joined, ("lat", "lon", "value"))
         self.standard, self.event, self.abroad = map(joined, ("standard", "event", "abroad"))
@@ -116,7 +121,10 @@ def outside(rows: PooledRecords) -> np.ndarray:
 
 
 def listed(rows: PooledRecords, exclusions: Sequence[Exclusion], tally: Tally) -> np.ndarray:
-    """Rows on the user's list. Entries that name no site in the files are reported."""
+    """Rows on the user's list.
+
+    A list of AQS codes may cover more than the files do. Any other unknown site is refused.
+    """
     codes = {site: code for code, site in enumerate(rows.sites)}
     found, unknown = np.zeros(len(rows.site), bool), []
     sorted_key = _site_day_key(rows.site, rows.date).take(rows.order)
@@ -130,6 +138,13 @@ def listed(rows: PooledRecords, exclusions: Sequence[Exclusion], tally: Tally) -
             ends = _site_day_key(np.full(2, code), np.array([entry.first, entry.last + 1]))
             at = rows.order[slice(*np.searchsorted(sorted_key, ends))]
         found[at if entry.poc is None else at[np.isin(rows.poc[at], (entry.poc, NO_POC))]] = True
+    files_have_codes = any(re.fullmatch(r"\d{9}", site) for site in rows.sites)
+    for entry in unknown:
+        if not (files_have_codes and re.fullmatch(r"\d{8,9}", entry.site or "")):
+            raise FileError(
+                f"{entry.where}: the site {entry.site!r} is not in the monitor files, so nothing "
+                "would be left out for it. Spell it as they do, or delete the row."
+            )
     if unknown:
         tally.warnings.append(
             f"{len(unknown):,} of the entries to exclude name a site that is not in the monitor "
@@ -149,6 +164,33 @@ def duplicate(rows: PooledRecords) -> np.ndarray:
     kept &= ~rows.monitor_days.outranked(~rows.preliminary, kept)
     kept &= ~rows.monitor_days.outranked(rows.value, kept & named)
     return ~kept | rows.monitor_days.repeated(kept, rows.value)
+
+
+def stuck(rows: PooledRecords, pollutant: Pollutant, tally: Tally) -> np.ndarray:
+    """Days of a stuck or dead monitor, each judged apart from the others at its site."""
+    kept = rows.order[rows.kept.take(rows.order)]
+    monitor = rows.site[kept].astype(np.int64) * len(rows.instruments) + rows.instrument[kept]
+    monitor = monitor * _POC_SPAN + rows.poc[kept]
+    by_monitor = np.argsort(monitor, kind="stable")
+    kept = kept[by_monitor]
+    found = np.zeros(len(rows.kept), bool)
+    for period in stuck_periods(monitor[by_monitor], rows.date[kept], rows.value[kept], pollutant):
+        days = kept[period]
+        first = days[0]
+        found[days] = True
+        poc = "" if rows.poc[first] == NO_POC else str(rows.poc[first])
+        tally.stuck.append(
+            {
+                "site": rows.sites[rows.site[first]],
+                "monitor": rows.instruments[rows.instrument[first]] or poc,
+                "first": str(rows.date[first].astype("datetime64[D]")),
+                "last": str(rows.date[days[-1]].astype("datetime64[D]")),
+                "days": len(days),
+                "lowest": float(rows.value[days].min()),
+                "highest": float(rows.value[days].max()),
+            }
+        )
+    return found
 
 
 def clean(
@@ -190,11 +232,13 @@ def _rules(
     return {
         "repeated under an older standard": older_standard,
         "computed with events excluded": event_excluded,
-        **(flagged if options.events == "drop-flagged" else {}),
         "under 75% complete": partial(incomplete, pollutant=options.pollutant),
         OUTSIDE: outside,
-        **(by_user if exclusions else {}),
         "repeat of a monitor-day": duplicate,
+        # Before the user's choices, so that the same days are stuck whatever else is left out.
+        STUCK: partial(stuck, pollutant=options.pollutant, tally=tally),
+        **(flagged if options.events == "drop-flagged" else {}),
+        **(by_user if exclusions else {}),
     }
 
 

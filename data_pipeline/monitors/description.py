@@ -36,7 +36,8 @@ def describe_monitors(rows: pd.DataFrame, tally: Tally, pollutant: Pollutant) ->
         list(dict.fromkeys(heading for table in tables for heading in table["ignored"])),
         [
             f"{account}. Dropped: {'; '.join(counts)}." if counts else f"{account}.",
-            *tally.to_record()["warnings"],
+            *dict.fromkeys(tally.readings + tally.warnings),
+            *tally.stuck_warnings(shown=len(tally.stuck)),
         ],
     )
 

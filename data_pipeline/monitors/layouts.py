@@ -1,9 +1,11 @@
 """The kinds of monitor table, as column specifications."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from data_pipeline.errors import FileError
+from data_pipeline.monitors import marks
 from data_pipeline.pollutants import MAXIMUM, MEAN, POLLUTANTS, Pollutant
 from data_pipeline.tables.specs import ColumnSpec, TableSpec, column_flag, plain
 
@@ -65,12 +67,19 @@ _MEANINGS = (
     ColumnSpec(
         "statistic", "statistic|stat|metric|aggregation|(averaging|avg)(period|time)?|duration"
     ),
-    ColumnSpec("valid", "(is|data)?valid|validity(flag)?"),
-    ColumnSpec("quality", "(qc|qa|qaqc|quality|data)(flag|code|status)?|flag|status|qualifier"),
     ColumnSpec("zone", "timezone|tz"),
     ColumnSpec(
         "monitor", "(monitor|instrument|sensor|device|analy[sz]er|sampler)(id|name|number)?", "name"
     ),
+)
+_COMPLETE = ColumnSpec("complete", "validityindicator|dailycriteriaindicator")
+"""EPA's verdict on a day's completeness, read where the percentage has been deleted."""
+_INDEX = re.compile(
+    r"aqh?i(\b|val|daily|\d)|(quality|sub|pollution|ozone|o3|pm25|pm10|[ns]o2|\bco) ?index"
+)
+INDEX_ADVICE = (
+    "The Air Quality Index is not a concentration, and its scale has changed over the years. Use "
+    'the concentrations from EPA\'s "Download Daily Data" page or from AirData.'
 )
 _MDA8 = (
     "(?=.*(8|eight))"
@@ -96,7 +105,11 @@ ANY_LAYOUT = TableSpec(
     ],
 )
 """Enough to find the header, from which `layout_of` then tells the rest."""
-RESERVED_ROLES = (*(column.role for column in (*ANY_LAYOUT.columns, *_MEANINGS)), "exclude")
+RESERVED_ROLES = (
+    *(column.role for column in (*ANY_LAYOUT.columns, *_MEANINGS)),
+    *marks.ROLES,
+    "exclude",
+)
 
 
 @dataclass(frozen=True)
@@ -121,6 +134,15 @@ def pollutant_names(pollutant: Pollutant) -> str:
     """An expression for what users call a pollutant's daily values."""
     ozone = ["o3", _MDA8] if pollutant.name == "ozone" else []
     return "|".join([plain(pollutant.name), plain(pollutant.label), *ozone])
+
+
+def names_index(text: str) -> bool:
+    """Whether a heading or a label speaks of the Air Quality Index.
+
+    >>> [names_index(text) for text in ("DAILY_AQI_VALUE", "Ozone index", "heat_index", "Yaqui")]
+    [True, True, False, False]
+    """
+    return bool(_INDEX.search(" ".join(marks.words_in(text))))
 
 
 def header_spec(pollutant: Pollutant) -> TableSpec:
@@ -178,13 +200,19 @@ def layout_of(
     }
     for layout, value_names in values.items():
         value = ColumnSpec("value", value_names, "number")
-        if TableSpec("", [value]).match(header, None if layout.from_epa else chosen):
+        if found := TableSpec("", [value]).match(header, None if layout.from_epa else chosen):
             if layout is DOWNLOAD and coded:  # Pasted downloads: their codes tell the rows apart.
                 value = replace(value, otherwise=(download_columns(but=pollutant),))
             # In EPA's files, a lat or lon is a column that someone has joined on.
             place = _EPA_POSITION if layout.from_epa else (LAT, LON)
             columns = [*site_columns(header, chosen), DATE, *place, value, NAME, *_RULES]
             columns += [CODE if coded else POLLUTANT, *(() if layout.from_epa else _MEANINGS)]
+            others = header
+            if layout.from_epa:
+                others = [heading for heading in header if _COMPLETE.unit_in(heading) is None]
+                if not ANY_LAYOUT.match(header, chosen).get("percent"):
+                    columns.append(_COMPLETE)
+            columns += marks.mark_columns(others, found["value"][0].heading, pollutant, chosen)
             return layout, TableSpec("a monitor table", columns)
     for column in (MEAN, MAXIMUM):
         if plain(column) in names:
@@ -193,7 +221,10 @@ def layout_of(
                 f"{pollutant.statistic} of {pollutant.label}. The two differ: use a copy of "
                 "the file that has that column."
             )
+    advice = f"Name it 'value', or say which it is with {column_flag('value')}."
+    if any(map(names_index, header)):
+        advice = f"{INDEX_ADVICE} If a column does hold concentrations, name it 'value'."
     raise FileError(
-        f"{file} has no column of {pollutant.label} values among {', '.join(header)[:300]}. Name "
-        f"it 'value', or say which it is with {column_flag('value')}. Only daily data can be read."
+        f"{file} has no column of {pollutant.label} values among {', '.join(header)[:300]}. "
+        f"{advice} Only daily data can be read."
     )

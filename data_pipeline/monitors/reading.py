@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from data_pipeline.covariates import COVARIATES
 from data_pipeline.errors import CoverageError, FileError, SettingError, UnknownFileError
 from data_pipeline.files import existing, files_under, is_netcdf
 from data_pipeline.monitors.cleaning import OUTSIDE, clean
@@ -50,7 +51,8 @@ def read_monitors(
 
     Returns site, date, lat, lon and value (in the pollutant's unit), sorted by site and date.
     `.attrs` has `rows_read`, `dropped` and `first_dropped` by rule, and how each of the
-    `monitor_tables` was read; warnings are logged.
+    `monitor_tables` was read. The days of a stuck or dead monitor are dropped, and listed there
+    as `stuck_periods`. Its `warnings` and `readings` are also logged.
 
     >>> table = pd.DataFrame({"site": "A", "date": ["2023-06-07"], "Peak (ppm)": 0.071})
     >>> read_monitors(table, columns={"value": "Peak"}, position=(40.7, -74))["value"].tolist()
@@ -58,12 +60,18 @@ def read_monitors(
     """
     options = checked_options(pollutant, events, date_order, unit, columns, position)
     tally = Tally()
-    if unknown := [role for role in options.columns if role not in RESERVED_ROLES]:
-        tally.warnings.append(f"No monitor table has the role {some(unknown)}, so it is not used.")
+    known = (*RESERVED_ROLES, *COVARIATES, "dewpoint")
+    if unknown := [role for role in options.columns if role not in known]:
+        raise SettingError(
+            f"No monitor table has the role {some(unknown)}. The main roles of columns= are "
+            "value, date, site, lat and lon."
+        )
     tables = monitor_tables(paths, tally.warnings, columns)
-    frame, _ = site_days(tables, options, read_exclusions(exclude, options, tally.warnings), tally)
+    frame, _ = site_days(tables, options, read_exclusions(exclude, options, tally.readings), tally)
     frame = frame.drop(columns="name").assign(site=site_text(frame["site"])).reset_index(drop=True)
     frame.attrs = tally.to_record()
+    for reading in frame.attrs["readings"]:
+        log.info(reading)
     for warning in frame.attrs["warnings"]:
         log.warning(warning)
     return frame
@@ -154,7 +162,7 @@ def site_days(
     cleaned = clean(parts, options, exclusions, tally) if parts else None
     if cleaned is None or cleaned[0].empty:
         raise CoverageError(_nothing_left(options.pollutant, tally))
-    tally.warnings += _warnings(tally)
+    _sum_up(tally)
     return cleaned
 
 
@@ -193,22 +201,23 @@ def _check_choices(parts: Sequence[Records], options: Options, tally: Tally) -> 
                 "disagree on a day. Add the columns site, lat and lon."
             )
     elif options.position and parts:
-        tally.warnings.append(
-            "--position is not used: every monitor table has its own lat and lon."
-        )
+        tally.readings.append("The monitors keep their own lat and lon, whatever --position is.")
 
 
-def _warnings(tally: Tally) -> list[str]:
+def _sum_up(tally: Tally) -> None:
     faults = {UNREADABLE: "unreadable", IMPOSSIBLE: "with an impossible value"}
-    warnings = [
+    tally.warnings += [
         f"Dropped {tally.dropped[rule]:,} row(s) {text}, first at {tally.first_dropped[rule]}."
         for rule, text in faults.items()
         if rule in tally.dropped
     ]
-    warnings += [f"Skipped the rule on {rule}." for rule in tally.to_record()["skipped_rules"]]
+    tally.readings += [
+        f"Skipped the rule on {rule}." for rule in tally.to_record()["skipped_rules"]
+    ]
     if tally.preliminary_rows:
-        warnings.append(f"{tally.preliminary_rows:,} row(s) are preliminary values from AirNow.")
-    return warnings
+        tally.readings.append(
+            f"{tally.preliminary_rows:,} row(s) are preliminary values from AirNow."
+        )
 
 
 def _nothing_left(pollutant: Pollutant, tally: Tally) -> str:
@@ -223,7 +232,9 @@ def _nothing_left(pollutant: Pollutant, tally: Tally) -> str:
             "that lat and lon are not swapped and that longitudes are negative."
         )
     account = "; ".join([f"{tally.rows_read:,} rows read", *reasons])
-    return " ".join([f"No {pollutant.label} data is left: {account}.", *tally.warnings[:3], fix])
+    return " ".join(
+        [f"No {pollutant.label} data is left: {account}.", *tally.to_record()["warnings"][:3], fix]
+    )
 
 
 def count_dated_rows(path: Path) -> int:

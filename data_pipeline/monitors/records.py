@@ -1,14 +1,14 @@
 """From one table to typed monitor records, with the unreadable rows set aside."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from data_pipeline.errors import FileError
-from data_pipeline.monitors import layouts, selection, units, unread
+from data_pipeline.monitors import layouts, marks, selection, units, unread
 from data_pipeline.monitors.layouts import Layout
 from data_pipeline.monitors.sites import positions, sites
 from data_pipeline.pollutants import Pollutant
@@ -49,13 +49,14 @@ class Options:
 
 @dataclass(frozen=True)
 class Records:
-    """One table's rows as arrays. `site` and `name` are codes into `sites` and `names`."""
+    """One table's rows as arrays. `site`, `name` and `instrument` are codes into the lists."""
 
     origin: str
     """Put before a line number, this gives a row's place."""
     columns: dict[str, np.ndarray]
     sites: list[str]
     names: list[str]
+    instruments: list[str]
     placed: bool
     """Whether the position is the one given with the options."""
 
@@ -80,8 +81,8 @@ def read_records(sheet: Sheet, options: Options, tally: Tally) -> Records | None
             f"{sheet.name} has EPA parameter codes, but the pollutant {pollutant.name} "
             "has none to pick its rows by. Add its code to its definition."
         )
-    for role in dict.fromkeys([*layout.rule_columns, *["event"] * (options.events != "keep")]):
-        if role not in table:
+    for role in layout.rule_columns:
+        if role not in table and not (role == "percent" and "complete" in table):
             tally.skip(SKIPPED[role], sheet.name)
     tally.rows_read += len(table) + len(sheet.overlong)
     if sheet.overlong:
@@ -93,6 +94,15 @@ def read_records(sheet: Sheet, options: Options, tally: Tally) -> Records | None
             f"{sheet.name} has no rows of {pollutant.label} as a {pollutant.statistic}."
         )
         return None
+    if options.events != "keep" and "event" not in table:
+        raise FileError(
+            f"{sheet.name} has no Event Type column, so --events {options.events} would keep its "
+            "smoke days. Use AirData's files, or leave --events out and list the days with "
+            "--exclude."
+        )
+    table = marks.valid_rows(table, options.columns, tally)
+    if not len(table):
+        return None
     tally.labels += [sheet.label] if sheet.label else []
     return _records(table, layout, options, tally)
 
@@ -103,9 +113,9 @@ def _records(table: UserTable, layout: Layout, options: Options, tally: Tally) -
     site, abroad = sites(table, lat, lon, layout.from_epa)
     dates, raw, poc, percent = (table.values(role) for role in ("date", "value", "poc", "percent"))
     if not layout.from_epa:
-        tally.warnings += unread.check_reading(table, pollutant, options.columns)
+        tally.readings += unread.check_reading(table, pollutant, options.columns)
     _check_daily(table, site.codes, dates, pollutant)
-    values, stated, bad_unit = units.converted(table, raw, layout, pollutant, options.unit)
+    values, stated, bad_unit = units.converted(table, raw, layout, pollutant, options.unit, tally)
     faults = {
         "number" if "number" in table else "site": ~site.filled(),
         "date": np.isnat(dates),
@@ -122,6 +132,8 @@ def _records(table: UserTable, layout: Layout, options: Options, tally: Tally) -
         table, {role: faults[role] for role in faults if role in table}, values, pollutant, tally
     )
     names = table.text("name")
+    instruments = table.text("monitor")
+    said_incomplete = table.text("complete").map(lambda text: plain(text) in selection.NO, bool)
     columns = {
         "site": site.codes,
         "date": dates.astype(np.int32),
@@ -129,10 +141,11 @@ def _records(table: UserTable, layout: Layout, options: Options, tally: Tally) -
         "lon": lon,
         "value": values,
         "name": names.codes,
+        "instrument": instruments.codes,
         "line": table.lines.astype(np.int32),
         "abroad": abroad,
         "poc": np.where((poc >= 0) & (poc <= 999), poc, NO_POC).astype(np.int16),
-        "complete": ~(percent < COMPLETE_PERCENT),
+        "complete": ~(percent < COMPLETE_PERCENT) & ~said_incomplete,
         "standard": table.text("standard").map(_standard_year, np.int16),
         "event": table.text("event").map(lambda text: _event(text, table.name, tally), np.int8),
         "preliminary": table.text("source").map(lambda text: plain(text) == "airnow", bool),
@@ -142,8 +155,8 @@ def _records(table: UserTable, layout: Layout, options: Options, tally: Tally) -
     selection.check_unmixed(table, layout, columns)
     if not layout.from_epa:
         rows = {role: columns[role] for role in ("site", "date", "poc", "value")}
-        tally.warnings += unread.check_repeats(table, pd.DataFrame(rows, np.flatnonzero(keep)))
-        tally.warnings += _site_notes(table, site.texts)
+        unread.check_repeats(table, pd.DataFrame(rows, np.flatnonzero(keep)))
+        _note_sites(table, site.texts, tally)
 
     tally.preliminary_rows += int(columns["preliminary"].sum())
     tally.tables.append(
@@ -158,14 +171,18 @@ def _records(table: UserTable, layout: Layout, options: Options, tally: Tally) -
     )
     texts = ["" if is_missing(text) else text for text in names.texts]
     origin = f"{table.name}, {table.sheet.row_word}"
-    return Records(origin, columns, site.texts, texts, placed="lat" not in table)
+    return Records(origin, columns, site.texts, texts, instruments.texts, placed="lat" not in table)
 
 
-def _site_notes(table: UserTable, names: list[str]) -> Iterator[str]:
+def _note_sites(table: UserTable, names: list[str], tally: Tally) -> None:
     if "site" not in table and "number" not in table:
-        yield f"{table.name} has no site column. Its {len(names):,} site(s): {some(names)}."
+        tally.readings.append(
+            f"{table.name} has no site column. Its {len(names):,} site(s): {some(names)}."
+        )
     if garbled := [name for name in names if "\\x" in name]:
-        yield f"{table.name} is not UTF-8, so a site is spelled {garbled[0]}. Save it as CSV UTF-8."
+        tally.warnings.append(
+            f"{table.name} is not UTF-8, so a site is spelled {garbled[0]}. Save it as CSV UTF-8."
+        )
 
 
 def _check_daily(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.errors import FileError
-from data_pipeline.monitors.layouts import DOWNLOAD, Layout, pollutant_names
+from data_pipeline.monitors.layouts import DOWNLOAD, Layout, names_index, pollutant_names
 from data_pipeline.pollutants import POLLUTANTS, Pollutant
 from data_pipeline.tables.cells import digits, is_missing
 from data_pipeline.tables.specs import ColumnSpec, plain
@@ -16,14 +16,11 @@ from data_pipeline.tally import Tally, some
 
 OTHER_POLLUTANT = "another pollutant"
 OTHER_DURATION = "another sample duration"
-INVALID = "marked as invalid"
 YES, NO = ("1", "10", "true", "t", "yes", "y", "x"), ("0", "00", "false", "f", "no", "n")
 """As `plain` spells them, so 1.0 is 10."""
 DISTINCT_SHARE = 0.05
 """Two values of a monitor-day that differ by more than this share are not one value rounded."""
 MIN_MIXED_DAYS = 5
-_BAD = ("invalid", "bad", "fail", "failed", "rejected", "void")
-_GOOD = ("valid", "good", "ok", "pass", "passed", "final", "validated")
 _NAMES = {
     "44201": ("ozone", "o3"),
     "88101": ("pm25", "pm25localconditions"),
@@ -43,7 +40,7 @@ _OTHER_THINGS = re.compile(
 def selected_rows(
     table: UserTable, layout: Layout, pollutant: Pollutant, tally: Tally
 ) -> UserTable:
-    """The valid rows of the pollutant and its daily statistic."""
+    """The rows of the pollutant and its daily statistic."""
 
     def without(
         role: str, rule: str, fails: Callable[[str], bool], warn: bool = False
@@ -74,15 +71,6 @@ def selected_rows(
     if (hours := _hours(pollutant.durations)) and "duration" not in table:
         table = without("standard", OTHER_DURATION, lambda t: bool(_hours([t]) - hours))
     table = without("statistic", OTHER_DURATION, lambda t: is_other_statistic(t, pollutant))
-    for role, bad, good in (("valid", _BAD + NO, _GOOD + YES), ("quality", _BAD, _GOOD)):
-        table = without(role, INVALID, lambda t, bad=bad: plain(t) in bad)  # type: ignore[misc]
-        if marks := [
-            t for t in table.text(role).texts if not is_missing(t) and plain(t) not in good
-        ]:
-            tally.warnings.append(
-                f"{table.name} has the marks {some(marks)} in {table.headings[role]!r}, whose "
-                "meaning is unknown. Those rows are kept: delete any that are invalid."
-            )
 
     given = [text for text in table.text("pollutant").texts if not is_missing(text)]
     unknown = dict.fromkeys(text for text in given if not names_it(text, pollutant))
@@ -95,8 +83,14 @@ def selected_rows(
             f"{table.headings['pollutant']!r}, and none is named {pollutant.label}. Keep only its "
             "rows, or restore the Parameter Code column."
         )
+    if unknown and (not named or names_index(given[0])):
+        raise FileError(
+            f"{table.name} has the parameter {given[0]!r} in {table.headings['pollutant']!r}, "
+            f"which is not a known name of {pollutant.label}. Check --pollutant. If the values are "
+            f"its concentrations, write {pollutant.label} in that column or delete the column."
+        )
     if unknown:
-        tally.warnings.append(
+        tally.readings.append(
             f"Took the parameter {given[0]!r} in {table.name} for {pollutant.label}."
         )
     return table
@@ -120,13 +114,17 @@ def _hours(labels: Iterable[str]) -> set[str]:
 def is_other_statistic(text: str, pollutant: Pollutant) -> bool:
     """Whether a label such as "mean" or "1-hour max" is not the pollutant's daily statistic."""
     name, wants_maximum = plain(text), "maximum" in pollutant.statistic
+    if names_index(text):
+        return pollutant.unit.lower() != "aqi"
     if not wants_maximum and "mean" not in pollutant.statistic:
         return False
     if hours := _hours([text]):
         return hours != (_hours([pollutant.statistic]) or {"24"})
     if re.search("max|mda|peak", name):
         return not wants_maximum
-    return bool(re.search("(^|daily)min|median|std" + "|mean|avg|average" * wants_maximum, name))
+    if re.search("mean|avg|average", name):
+        return wants_maximum
+    return bool(re.search("(^|daily)min(imum)?($|val|conc|o3|ozone)|median|std", name))
 
 
 def names_it(text: str, pollutant: Pollutant) -> bool:
@@ -157,7 +155,7 @@ def check_unmixed(table: UserTable, layout: Layout, columns: dict[str, np.ndarra
     """Refuse a table whose monitor-days mostly have several values, with nothing to choose by."""
     lacking = [] if "duration" in table else ["Sample Duration"]
     lacking += [] if "parameter_code" in table or "pollutant" in table else ["Parameter Code"]
-    if not lacking or "poc" not in table or layout is DOWNLOAD:
+    if not lacking or layout is DOWNLOAD or ("poc" not in table and not layout.from_epa):
         return
     keys = ["site", "date", "poc", "standard", "event", "preliminary"]
     rows = pd.DataFrame({role: columns[role] for role in (*keys, "value", "line")})

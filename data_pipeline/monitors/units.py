@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 
 from data_pipeline.errors import FileError, SettingError
 from data_pipeline.monitors.layouts import Layout
@@ -10,7 +11,7 @@ from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import is_missing
 from data_pipeline.tables.specs import plain
 from data_pipeline.tables.table import UserTable
-from data_pipeline.tally import some
+from data_pipeline.tally import Tally, some
 
 # How a unit's plain spelling starts: (what it measures, size).
 _UNITS = {
@@ -21,13 +22,29 @@ _UNITS = {
     ("mgm", "milligram"): ("mass", 1000.0),
     ("ngm", "nanogram"): ("mass", 0.001),
 }
-_SETTLE = "Say which with --unit ppm or --unit ppb (unit= in Python)."
+_SETTLE = "Say which with --unit, such as ppm, ppb or ug/m3 (unit= in Python)."
+GRAMS_PER_MOLE = {"44201": 48.00, "42602": 46.01, "42401": 64.07, "42101": 28.01}
+"""Of the gases, by parameter code."""
+LITRES_PER_MOLE = 24.45
+"""At 25 °C and 1 atmosphere, which are EPA's reference conditions."""
+DOUBTFUL_OZONE_PPB = 60.0
+"""Few sites have a summer median above this in ppb, and few have one below it in µg/m³."""
+SUMMER_MONTHS = (5, 6, 7, 8, 9)
+FEWEST_DAYS_TO_JUDGE = 20
 
 
 def factor(unit: str, pollutant: Pollutant) -> float:
     """What to multiply a value in `unit` by; NaN if it cannot be converted."""
-    (kind, size), (wanted_kind, wanted_size) = _measure(unit), _measure(pollutant.unit)
+    kind, size = _measure(unit)
+    wanted_kind, wanted_size = _measure(pollutant.unit)
+    if _is_gas_by_mass(unit, pollutant):
+        return size / wanted_size * LITRES_PER_MOLE / GRAMS_PER_MOLE[pollutant.code]
     return size / wanted_size if kind == wanted_kind else math.nan
+
+
+def _is_gas_by_mass(unit: str, pollutant: Pollutant) -> bool:
+    kinds = (_measure(unit)[0], _measure(pollutant.unit)[0])
+    return kinds == ("mass", "ratio") and pollutant.code in GRAMS_PER_MOLE
 
 
 def _measure(unit: str) -> tuple[str, float]:
@@ -45,7 +62,12 @@ def check_unit(unit: str | None, pollutant: Pollutant) -> None:
 
 
 def converted(
-    table: UserTable, values: np.ndarray, layout: Layout, pollutant: Pollutant, given: str | None
+    table: UserTable,
+    values: np.ndarray,
+    layout: Layout,
+    pollutant: Pollutant,
+    given: str | None,
+    tally: Tally,
 ) -> tuple[np.ndarray, str, np.ndarray]:
     """A table's values in the pollutant's unit, the units read, and the rows in an unusable one.
 
@@ -67,7 +89,30 @@ def converted(
     np.copyto(scaled, values, where=factors == 1)
     stated = bool(named or heading or given)
     _check_scale(scaled, pollutant, table.name, stated=stated)
+    if not stated and not layout.from_epa and (pollutant.name, pollutant.unit) == ("ozone", "ppb"):
+        _check_not_mass(table, scaled, pollutant)
+    for unit in named or [other]:
+        if _is_gas_by_mass(unit, pollutant):
+            tally.readings.append(
+                f"Converted {table.name} from {unit} to {pollutant.unit} at 25 °C and 1 atmosphere."
+            )
     return scaled, some(named) or (other if stated else f"{other} (assumed)"), np.isnan(factors)
+
+
+def _check_not_mass(table: UserTable, values: np.ndarray, pollutant: Pollutant) -> None:
+    """Refuse ozone of no stated unit that is high enough to be in µg/m³, 1.96 times its ppb."""
+    days = pd.Series(values, pd.DatetimeIndex(table.values("date")))
+    days = days[days.between(1, pollutant.limits[1])]
+    days = days[days.diff() != 0]  # so that a stuck monitor does not set the median
+    summer = days[days.index.month.isin(SUMMER_MONTHS)]
+    judged = summer if len(summer) >= FEWEST_DAYS_TO_JUDGE else days
+    if len(judged) >= FEWEST_DAYS_TO_JUDGE and judged.median() > DOUBTFUL_OZONE_PPB:
+        raise FileError(
+            f"{table.name} states no unit, and its typical ozone of {judged.median():.0f} is high "
+            "for ppb and usual for µg/m³. Put the unit in the heading, as in 'ozone (ug/m3)'. "
+            "If all your tables that state none share one, give --unit ug/m3 or --unit ppb "
+            "(unit= in Python)."
+        )
 
 
 def _check_scale(values: np.ndarray, pollutant: Pollutant, file: str, *, stated: bool) -> None:

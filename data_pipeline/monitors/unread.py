@@ -3,12 +3,14 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
 
 from data_pipeline.errors import FileError
-from data_pipeline.monitors.layouts import pollutant_names
+from data_pipeline.monitors.layouts import INDEX_ADVICE, names_index, pollutant_names
+from data_pipeline.monitors.marks import is_of_another_measurement, words_in
 from data_pipeline.monitors.selection import is_other_statistic, names_it, names_some_pollutant
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import Column, number
@@ -17,8 +19,15 @@ from data_pipeline.tables.specs import column_flag, plain
 from data_pipeline.tables.table import UserTable
 from data_pipeline.tally import some
 
-SIDE_BY_SIDE = 0.85
-"""On most days, the lower of two monitors at a site reads more than this share of the higher."""
+EQUAL_TO_INDEX_SHARE = 0.25
+LEAST_TELLING_INDEX = 10
+"""Below this, a concentration and its index can be the same number."""
+_SUMMARY_OF_INDEX = "overallaqi.*|(main|primary|dominant|responsible)pollutant|definingparameter"
+"""Headings of a table that compares pollutants, which it can do only by their index."""
+_VERSIONS = "correct|adjust|calibrated|final|clean|validated|raw"
+_CONDEMNING = re.compile(
+    r"(?i)\b(invalid|not valid|calibration|malfunction|(suspect|void|faulty)\b)"
+)
 _LABELS = ("pollutant", "statistic", "source", "name")
 _DERIVED = "pred|model|fit|resid|lag|prev|count|flag|aqi|time|date|unit|hour$|exceed|standard"
 
@@ -47,26 +56,97 @@ def as_dates(column: Column) -> np.ndarray:
 
 
 def check_reading(table: UserTable, pollutant: Pollutant, chosen: Mapping[str, str]) -> list[str]:
-    """Refuse a monitor table whose other columns put its values or dates in doubt; or warnings."""
+    """Refuse a monitor table whose other columns put its values or dates in doubt; or notes."""
     unread = unread_columns(table, *_LABELS, fractions=False)
+    _check_not_index(table, unread, pollutant)
+    _check_value_heading(table, pollutant)
     _check_pollutants(table, unread, pollutant)
+    _check_remarks(table, unread, pollutant)
     if not table.is_chosen("date", chosen):
         _check_clocks(table, unread)
     return [] if table.is_chosen("value", chosen) else _rival_values(table, pollutant)
 
 
+def _check_not_index(table: UserTable, unread: dict[str, Column], pollutant: Pollutant) -> None:
+    """Refuse values that are the Air Quality Index, or that the rest of the table says may be."""
+    heading = table.headings["value"]
+    if pollutant.unit.lower() == "aqi":
+        return
+    if names_index(heading):
+        raise FileError(f"The column {heading!r} of {table.name} is an index. {INDEX_ADVICE}")
+    if table.units["value"] or "unit" in table:
+        return
+    signs = [
+        f"it has the column {other!r}"
+        for other in table.ignored
+        if re.fullmatch(_SUMMARY_OF_INDEX, plain(other))
+    ]
+    values = table.values("value")
+    telling = values > LEAST_TELLING_INDEX
+    indexes = [other for other in table.ignored if names_index(other)]
+    for other, column in (unread_columns(table) if indexes else unread).items():
+        if other in indexes:
+            equal = telling & (column.numbers(number) == values)
+            if equal.sum() > EQUAL_TO_INDEX_SHARE * telling.sum():
+                signs.append(f"they equal those of {other!r}")
+        elif not column.is_numeric and {"aqi", "airqualityindex"} & {*map(plain, column.texts)}:
+            signs.append(f"{other!r} says so")
+    if not indexes and names_index(PurePath(table.name).name):
+        signs.append("the file's name says so")
+    if signs:
+        raise FileError(
+            f"The values in {heading!r} of {table.name} seem to be an index: {signs[0]}. "
+            f"{INDEX_ADVICE} If they are concentrations, put their unit in the heading."
+        )
+
+
+def _check_value_heading(table: UserTable, pollutant: Pollutant) -> None:
+    """Refuse a chosen column whose heading names another pollutant or another daily statistic."""
+    heading = table.headings["value"]
+    if names_it(heading, pollutant):
+        return
+    words = words_in(heading)
+    if names_some_pollutant(words, but=pollutant) and is_of_another_measurement(heading, pollutant):
+        raise FileError(
+            f"The column {heading!r} of {table.name} is not {pollutant.label}. Check --pollutant."
+        )
+    if is_other_statistic(heading, pollutant):
+        raise FileError(
+            f"The column {heading!r} of {table.name} is not the {pollutant.statistic}, which the "
+            f"standard for {pollutant.label} uses. Give that statistic, or define a pollutant "
+            "with this one in a settings file."
+        )
+
+
+def _check_remarks(table: UserTable, unread: dict[str, Column], pollutant: Pollutant) -> None:
+    """Refuse a column that calls some rows invalid, under a heading that does not say of what."""
+    has_value = ~table.text("value").missing()
+    for heading, column in unread.items():
+        if column.is_numeric or is_of_another_measurement(heading, pollutant):
+            continue
+        if heading in table.ignored:
+            condemned = has_value & column.map(lambda text: bool(_CONDEMNING.search(text)), bool)
+            if condemned.any():
+                row = int(condemned.argmax())
+                raise FileError(
+                    f"{table.where(row)} has {column.text(row)[:40]!r} in {heading!r}. If that "
+                    f"column says which values are invalid, give {column_flag('quality')}. If "
+                    "not, delete it."
+                )
+
+
 def _rival_values(table: UserTable, pollutant: Pollutant) -> list[str]:
     """Refuse a heading that says the daily statistic better than the one read, and note others."""
     read, names = table.headings["value"], pollutant_names(pollutant)
-    if "8" in read:
-        return []
+    is_specific = "8" in read
     statistic = "max|peak" if "maximum" in pollutant.statistic else "mean|avg|average|24h"
     hours = "|mda8|8h|eighth" if "8-hour" in pollutant.statistic else ""
     named = [h for h in table.ignored if re.search(names + hours, plain(h))]
     bare = [h for h in table.ignored if re.fullmatch(f"(daily)?({statistic})(value)?", plain(h))]
+    rivals = _VERSIONS if is_specific else f"{statistic}{hours}|{_VERSIONS}"
     for heading in named + bare:
         if (
-            re.search(statistic + hours, plain(heading))
+            re.search(rivals, plain(heading))
             and not re.search(_DERIVED, plain(heading))
             and not is_other_statistic(heading, pollutant)
             and (pollutant.name == "co" or not re.match(r"(?i)co[\W_\d]", heading))
@@ -76,11 +156,9 @@ def _rival_values(table: UserTable, pollutant: Pollutant) -> list[str]:
                 f"{table.name} has {read!r} and {heading!r}, and either could be the "
                 f"{pollutant.statistic}. Say which to read with {column_flag('value')}."
             )
-    note = (
-        f"Read {read!r} of {table.name} as the {pollutant.statistic}, and not {some(named)}. "
-        f"Choose another with {column_flag('value')}."
-    )
-    return [note] if named else []
+    if is_specific or not named:
+        return []
+    return [f"Read {read!r} of {table.name} as the {pollutant.statistic}, and not {some(named)}."]
 
 
 def _check_pollutants(table: UserTable, unread: dict[str, Column], pollutant: Pollutant) -> None:
@@ -110,18 +188,17 @@ def _check_clocks(table: UserTable, unread: dict[str, Column]) -> None:
             )
 
 
-def check_repeats(table: UserTable, rows: pd.DataFrame) -> list[str]:
+def check_repeats(table: UserTable, rows: pd.DataFrame) -> None:
     """Refuse to average a site-day's rows that some column shows to be of different kinds.
 
-    Such a column, whatever it is called, has a few labels that come back day after day. Values
-    as close as those of monitors side by side are averaged, with the warning that is returned.
+    Such a column, whatever it is called, has a few labels that come back day after day.
     `rows` has site, date, poc and value, and is indexed by place in the table.
     """
-    keys, warnings = ["site", "date", "poc"], []
+    keys = ["site", "date", "poc"]
     rows = rows.drop_duplicates([*keys, "value"])
     rows = rows[rows.duplicated(keys, keep=False)]
     if rows.empty or "monitor" in table:
-        return []
+        return
     for heading, column in unread_columns(table, *_LABELS).items():
         kinds = column.select(rows.index.to_numpy())
         days = rows.assign(kind=kinds.codes).groupby(keys)
@@ -129,14 +206,8 @@ def check_repeats(table: UserTable, rows: pd.DataFrame) -> list[str]:
         if len(kinds.texts) > 9 or not are_labels or "airnow" in map(plain, kinds.texts):
             continue
         if (days["kind"].nunique() > 1).mean() > 0.5:
-            found = (
-                f"{table.where(rows.index[0])} starts site-days with several values, "
-                f"which the column {heading!r} tells apart ({some(kinds.texts)})."
+            raise FileError(
+                f"{table.where(rows.index[0])} starts site-days with several values, which the "
+                f"column {heading!r} tells apart ({some(kinds.texts)}). Keep one kind of row or, "
+                f"if they are monitors to be averaged, say so with {column_flag('monitor')}."
             )
-            if (days["value"].min() / days["value"].max()).median() < SIDE_BY_SIDE:
-                raise FileError(
-                    f"{found} Keep one kind of row or, if they are monitors to be averaged, say "
-                    f"so with {column_flag('monitor')}."
-                )
-            warnings.append(f"{found} They are averaged, as monitors side by side.")
-    return warnings

@@ -6,7 +6,7 @@ from pathlib import Path
 from data_pipeline.covariates import HIGH
 from data_pipeline.errors import FileError
 from data_pipeline.gridded.weather import needed_grids
-from data_pipeline.join.coverage import check_monitor_seasons, season_days
+from data_pipeline.join.coverage import check_monitor_coverage, season_days
 from data_pipeline.join.inputs import AIRDATA_NAME
 from data_pipeline.join.weather_plan import WeatherPlan, plan_weather
 from data_pipeline.monitors import layouts
@@ -56,11 +56,10 @@ def check_inputs(settings: Settings, *, target: bool = True) -> WeatherPlan | No
         _check_header(header, str(table) if isinstance(table, Path) else "the DataFrame", options)
     size = sum(t.stat().st_size if isinstance(t, Path) else 50 * len(t) for t in own)
     if len(local) == len(sources) and len(own) == len(tables) and size <= SMALL_BYTES:
-        days, _ = site_days(own, options, [], Tally())
+        tally = Tally()
+        days, _ = site_days(own, options, [], tally)
         label = settings.pollutant.label
-        check_monitor_seasons(days, settings.season, settings.train_years, label)
-        if near:
-            near.holds(days["lat"], days["lon"])
+        check_monitor_coverage(days, settings.season, settings.train_years, label, near, tally)
     if plan.gridded and not any(map(is_url, plan.sources.gridmet)):
         years = [*settings.train_years, *[settings.year] * target]
         grids = plan.files.grids(plan.sources.gridmet, [])

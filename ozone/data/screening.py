@@ -3,7 +3,7 @@
 import pandas as pd
 
 from data_pipeline import Joined
-from data_pipeline.plausibility import findings
+from data_pipeline.plausibility import Suspicion, findings
 from ozone.errors import OzoneError
 from ozone.model.normals import kilometres
 from ozone.settings import Settings
@@ -11,13 +11,20 @@ from ozone.settings import Settings
 MOST_SITES = 5000
 FEWEST_ROWS, FEWEST_DATES = 100, 20
 MOVED_KM = 10.0
+CORRECTED_KM = 25.0
+"""EPA gives a relocated monitor a new code, so a small change under one code is a correction."""
 
 
 def screened(joined: Joined, settings: Settings, covariates: tuple[str, ...]) -> Joined:
     """The table that a study may be fitted to. One that would spoil the map is refused."""
     _check_size(joined)
-    joined.record["warnings"] += _implausible(joined, settings, covariates)
-    joined.record["warnings"] += _absent_years(joined, settings) + _moved_sites(joined)
+    found = findings(joined.table, settings.pollutant, settings.season, covariates)
+    found += _moved_sites(joined)
+    spoiling = [finding.text for finding in found if finding.spoils]
+    if spoiling and settings.implausible == "stop":
+        raise OzoneError(f"{' '.join(spoiling)} If the data are right, give --implausible warn.")
+    joined.record["warnings"] += spoiling
+    joined.record["readings"] += [finding.text for finding in found if not finding.spoils]
     return joined
 
 
@@ -34,34 +41,23 @@ def _check_size(joined: Joined) -> None:
         )
 
 
-def _implausible(joined: Joined, settings: Settings, covariates: tuple[str, ...]) -> list[str]:
-    """Warnings. What would spoil the map stops the run, unless the user has vouched for it."""
-    found = findings(joined.table, settings.pollutant, settings.season, covariates)
-    spoiling = [finding.text for finding in found if finding.spoils]
-    if spoiling and settings.implausible == "stop":
-        raise OzoneError(f"{' '.join(spoiling)} If the data are right, give --implausible warn.")
-    return [finding.text for finding in found]
-
-
-def _absent_years(joined: Joined, settings: Settings) -> list[str]:
-    """The files hold every year, but the region's monitors may not."""
-    found = settings.season.year_of(joined.table["date"].unique())
-    said = " ".join(joined.record["warnings"])
-    years = (year for year in settings.train_years if f"data in {year}." not in said)
-    absent = ", ".join(str(year) for year in years if year not in found)
-    return [f"The region's monitors have no data in {absent}."] if absent else []
-
-
-def _moved_sites(joined: Joined) -> list[str]:
+def _moved_sites(joined: Joined) -> list[Suspicion]:
     """A site has one level and one normal, so a long move would pass for an effect of weather."""
     seen = joined.table[["site", "lat", "lon"]].drop_duplicates()
     km = pd.DataFrame(kilometres(seen["lat"], seen["lon"])).groupby(seen["site"].to_numpy())
     span = ((km.max() - km.min()) ** 2).sum(axis=1) ** 0.5
     moved = span[span > MOVED_KM]
-    if moved.empty:
-        return []
-    return [
-        f"{len(moved):,} site(s) moved more than {MOVED_KM:g} km, such as {moved.idxmax()} by "
-        f"{moved.max():,.0f} km, which can bias the response near them. Give each position a site "
-        "name of its own, or leave the earlier dates out with --exclude."
+    corrected = moved.index.astype(str).str.fullmatch(r"\d{9}") & (moved <= CORRECTED_KM)
+    found = [
+        Suspicion(f"The coordinates of site {site} change by {km:.0f} km between its rows.", False)
+        for site, km in moved[corrected].items()
     ]
+    moved = moved[~corrected]
+    if len(moved):
+        text = (
+            f"{len(moved):,} site(s) moved more than {MOVED_KM:g} km, such as {moved.idxmax()} by "
+            f"{moved.max():,.0f} km, which can bias the response near them. Give each position a "
+            "site name of its own, or leave the earlier dates out with --exclude."
+        )
+        found.append(Suspicion(text, True))
+    return found

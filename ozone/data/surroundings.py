@@ -15,6 +15,7 @@ from data_pipeline.join.coverage import season_days
 from data_pipeline.join.weather_plan import WeatherPlan
 from maps import Region
 from maps.projection import project, unproject
+from ozone.data.homes import monitor_homes
 from ozone.errors import OzoneError
 from ozone.model.rows import NEAR_KM
 from ozone.settings import Settings
@@ -38,6 +39,13 @@ class Surroundings:
     @property
     def key(self) -> str:
         return f"{NEAR_KM} {hashlib.sha256(self.region.geometry.wkb).hexdigest()}"
+
+    @property
+    def name(self) -> str:
+        return self.region.name
+
+    def inside(self, sites: pd.DataFrame) -> np.ndarray:
+        return monitor_homes(sites, self.region)["inside"].to_numpy()
 
     def holds(self, lat: pd.Series, lon: pd.Series) -> np.ndarray:
         near = self.region.contains(lat, lon, NEAR_KM)

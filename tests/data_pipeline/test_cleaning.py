@@ -139,8 +139,18 @@ def test_a_rule_without_its_column_is_reported_as_skipped():
     table = read_monitors(pd.DataFrame([row(percent=10)]).drop(columns="Observation Percent"))
     assert values(table) == [52]
     assert [rule.split()[0] for rule in table.attrs["skipped_rules"]] == ["completeness"]
-    flagged = read_monitors(own_table(), events="drop-flagged")
-    assert "exceptional events" in flagged.attrs["skipped_rules"][0]
+    assert "completeness" in table.attrs["readings"][0] and not table.attrs["warnings"]
+
+
+def test_epas_verdict_stands_in_for_a_deleted_percentage():
+    table = pd.DataFrame([row(1), row(2), row(3, top=0.08)]).drop(columns="Observation Percent")
+    table = read_monitors(table.assign(validity_indicator=["Y", "N", "N"]))
+    assert (table["date"].dt.day.tolist(), table.attrs["skipped_rules"]) == ([1, 3], [])
+
+
+def test_flagged_days_cannot_be_dropped_from_a_table_without_flags():
+    with pytest.raises(DataError, match=r"no Event Type column.*--exclude"):
+        read_monitors(own_table(), events="drop-flagged")
 
 
 def test_every_dropped_row_is_counted_with_the_line_of_the_first(read, caplog):
@@ -190,14 +200,18 @@ def test_unclear_exclusion_lists_are_refused(tmp_path, text, message):
         read_monitors(own_table(), exclude=write(tmp_path / "smoke.csv", text))
 
 
-def test_an_excluded_site_that_is_not_in_the_files_is_reported():
-    table = read_monitors(own_table(), exclude=pd.DataFrame({"site": ["Roof"]}))
-    assert "'Roof'" in table.attrs["warnings"][0]
+def test_an_excluded_site_that_is_not_in_the_files_is_refused_unless_it_is_an_aqs_code():
+    with pytest.raises(DataError, match="'Roof' is not in the monitor files"):
+        read_monitors(own_table(), exclude=pd.DataFrame({"site": ["Roof"]}))
+    elsewhere = pd.DataFrame({"site": ["360050110"]})
+    assert "'360050110'" in read_monitors(own_table(), exclude=elsewhere).attrs["warnings"][0]
+    with pytest.raises(DataError, match="'360050110' is not in the monitor files"):
+        read_monitors(own_table(site="Bronx"), exclude=elsewhere)
 
 
 @pytest.mark.parametrize("count", [127, 128, 129, 32_768, 32_769])
 def test_sites_keep_their_values_at_every_width_of_code(count):
     sites = [f"S{number:05d}" for number in range(count)]
     values = [20 + number % 97 for number in range(count)]
-    table = read_monitors(own_table(["2020-06-15"] * count, values, sites).iloc[::-1])
+    table = read_monitors(own_table(["2020-06-15"] * count, values, sites).iloc[::-1], unit="ppb")
     assert (table["site"].tolist(), table["value"].tolist()) == (sites, values)

@@ -134,7 +134,7 @@ def test_what_is_missing_is_found_before_any_join(world):
 
 def test_weather_for_another_area_is_refused(world):
     with pytest.raises(DataError, match="No tmmx cell with data is near"):
-        join(Inputs((own_table(DAYS),), world[0].gridmet))
+        join(Inputs((own_table(DAYS, 30 + DAYS.day),), world[0].gridmet))
 
 
 def test_a_repeat_comes_from_the_cache_unchanged(world, tmp_path, monkeypatch):
@@ -145,7 +145,7 @@ def test_a_repeat_comes_from_the_cache_unchanged(world, tmp_path, monkeypatch):
 
 def test_the_cache_is_keyed_by_content_and_by_every_setting(world, tmp_path):
     inputs, monitors, _ = world
-    file = write(tmp_path / "own.csv", monitors.to_csv(index=False))
+    file = write(tmp_path / "own.csv", monitors.assign(event_type="None").to_csv(index=False))
     inputs = Inputs((file,), inputs.gridmet)
     changes = [{}, {"season": Season(12, 12)}, {"variables": ["tmmx"]}, {"events": "drop-flagged"}]
     changes += [{"exclude": pd.DataFrame({"date": [day]})} for day in ("2019-12-01", "2019-12-02")]
@@ -154,8 +154,8 @@ def test_the_cache_is_keyed_by_content_and_by_every_setting(world, tmp_path):
     for change in changes:
         join(inputs, cache_dir=tmp_path, **change)
     assert len(list(tmp_path.glob("tables/v*.observed.parquet"))) == len(changes)
-    write(file, monitors.assign(value=33).to_csv(index=False))
-    assert set(join(inputs, cache_dir=tmp_path).table["value"]) == {33}
+    write(file, monitors.assign(value=33 + 10 * (monitors.index % 2)).to_csv(index=False))
+    assert set(join(inputs, cache_dir=tmp_path).table["value"]) == {33, 43}
 
 
 def test_a_damaged_cache_or_one_of_another_version_is_rebuilt(world, tmp_path, monkeypatch):

@@ -178,7 +178,7 @@ def test_ppm_or_ppb_is_asked_and_never_guessed():
         (own_table(site="3.7E+08"), "site is '3.7E\\+08'"),
         (own_table().drop(columns="lat"), "no column for lat"),
         (own_table(site="720210010", lat=18.4, lon=-66.2), "Only the 48 contiguous states"),
-        (own_table().assign(unit="µg/m³"), "cannot be converted to ppb"),
+        (own_table().assign(unit="AQI"), "cannot be converted to ppb"),
     ],
 )
 def test_tables_that_cannot_be_trusted(table, message):
@@ -209,7 +209,10 @@ def test_a_damaged_file_among_good_ones_stops_the_reading(tmp_path, make, messag
 @pytest.mark.parametrize("block_bytes", [700, 900, 1_000, 2**22])
 def test_line_numbers_and_rows_survive_any_block_boundary(tmp_path, monkeypatch, block_bytes):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", block_bytes)
-    rows = [row(day, name="two\nlines" if day % 3 == 0 else "one") for day in range(1, 28)]
+    rows = [
+        row(day, top=(30 + day) / 1000, name="two\nlines" if day % 3 == 0 else "one")
+        for day in range(1, 28)
+    ]
     text = airdata_text(*rows, row(28, top="x"), row(29))
     table = read_monitors(write(tmp_path / "a.csv", f"A title\n\n{text}"))
     assert table["date"].dt.day.tolist() == [*range(1, 28), 29]

@@ -57,14 +57,15 @@ def test_monitors_side_by_side_are_still_averaged():
     assert values(long_table("sky", "clear", "clear").reset_index()) == [36, 37]
 
 
-def test_close_values_that_a_column_parts_are_averaged_with_a_warning():
-    table = read_monitors(long_table("method", "UV", "CL").assign(value=[60, 61, 62, 63]))
-    assert table["value"].tolist() == [61, 62]
-    assert "'method' tells apart" in table.attrs["warnings"][0]
+def test_close_values_that_a_column_parts_are_averaged_only_when_asked():
+    table = long_table("method", "UV", "CL").assign(value=[60, 61, 62, 63])
+    with pytest.raises(DataError, match="'method' tells apart"):
+        read_monitors(table)
+    assert values(table, columns={"monitor": "method"}) == [61, 62]
 
 
 def test_a_column_that_might_have_been_meant_is_named():
-    assert "not o3_1h_max" in read_monitors(TWO.assign(o3_1h_max=80)).attrs["warnings"][0]
+    assert "not o3_1h_max" in read_monitors(TWO.assign(o3_1h_max=80)).attrs["readings"][0]
     assert values(TWO.assign(co_8hr_max=1, tmax=30, tags=[["a"], []])) == [38, 42]
 
 
@@ -100,12 +101,10 @@ def test_sites_that_differ_in_an_accent_stay_apart_in_windows_text(tmp_path):
     assert "CSV UTF-8" in table.attrs["warnings"][0]
 
 
-def test_marks_of_unknown_meaning_are_reported():
-    assert "marks Q2" in read_monitors(TWO.assign(flag=["ok", "Q2"])).attrs["warnings"][0]
-
-
 @pytest.mark.parametrize("first", ["ozone", "value", "O3 (ppb)"])
-@pytest.mark.parametrize("second", ["mda8", "max8", "o3_peak", "daily_max", "mda8_final"])
+@pytest.mark.parametrize(
+    "second", ["mda8", "max8", "o3_peak", "daily_max", "mda8_final", "o3_corrected"]
+)
 def test_two_columns_of_values_are_settled_by_name(first, second):
     table = TWO.rename(columns={"value": first})
     assert values(table.assign(o3_8hr_max=[38, 42], mda8_predicted=5)) == [38, 42]
@@ -149,6 +148,7 @@ def test_the_day_is_the_local_one(table, columns):
         (TWO.assign(statistic="daily mean"), {}, "statistic is 'daily mean'"),
         (TWO.rename(columns={"value": "ozone (daily mean)"}), {}, "daily mean"),
         (TWO, {"columns": {"value": "MDA9"}}, "No monitor table has the column 'MDA9'"),
+        (TWO.assign(Peak=70), {"columns": {"values": "Peak"}}, "has the role values"),
         (TWO, {"columns": ["value=MDA8"]}, "Cannot use the columns"),
         (TWO.drop(columns=["lat", "lon"]), {}, "--position LAT LON"),
         (TWO, {"position": (-111.9, 40.7)}, "Cannot use the position"),
@@ -250,7 +250,8 @@ def test_the_least_value_that_exceeds_each_standard():
     [
         ("colorado_springs/daily_*", None, 3_416, 48.390),
         ("smokelyze_maine_*", None, 823, 29.004),
-        ("smokelyze_salt_lake_*", (40.736, -111.872), 2_448 - 31, 55.407),
+        # 31 days have no value, and 70 are in long gaps that were filled with the month's mean.
+        ("smokelyze_salt_lake_*", (40.736, -111.872), 2_448 - 31 - 70, 55.413),
     ],
 )
 def test_real_tables_as_saved(real, pattern, position, site_days, mean):

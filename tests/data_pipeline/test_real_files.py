@@ -1,5 +1,6 @@
 """Real files, against answers worked out independently."""
 
+import pandas as pd
 import pytest
 
 from data_pipeline import (
@@ -11,6 +12,7 @@ from data_pipeline import (
     sample_weather,
     training_table,
 )
+from data_pipeline.monitors import cleaning
 from tests.data_pipeline.made import points
 
 CINCINNATI = (39.1286, -84.5041)
@@ -19,7 +21,8 @@ CINCINNATI = (39.1286, -84.5041)
 @pytest.mark.parametrize(
     ("file", "pollutant", "site_days", "sites", "mean"),
     [
-        ("daily_88101_2014.zip", "pm25", 183_738, 930, 8.613),
+        # A monitor in Nevada reads 3.1 or 3.2 on 72 days in a row.
+        ("daily_88101_2014.zip", "pm25", 183_738 - 72, 930, 8.615),
         ("airdata_six_pollutants.csv", "ozone", 5, 1, 34.0),
         ("airdata_six_pollutants.csv", "no2", 5, 1, 24.42),
         ("airdata_six_pollutants.csv", "pm25", 5, 1, 9.76),
@@ -69,9 +72,11 @@ def test_places_off_the_true_grid_have_no_weather(real):
     assert sample_weather(file, places)["tmmx"].isna().tolist() == [True, True, True, False]
 
 
-def test_the_national_study(real):
+def test_the_national_study(real, monkeypatch):
     study, years = real / "conus-2005-2014", range(2005, 2014)
     inputs = fetch(Sources(study / "aqs", study / "gridmet"), "ozone", Season(5, 9), years, 2014)
+    screened = training_table(inputs, "ozone", Season(5, 9), years)
+    monkeypatch.setattr(cleaning, "stuck_periods", lambda *_: [])
     joined = training_table(inputs, "ozone", Season(5, 9), years)
     table, record = joined.table, joined.record
     assert (record["rows_read"], len(table), len(joined.sites)) == (2_947_922, 1_478_997, 1_455)
@@ -80,3 +85,10 @@ def test_the_national_study(real):
     means = table[["tmmx", "tmmn"]].astype(float).mean().tolist()
     assert means == pytest.approx([28.17, 16.04], abs=5e-3)
     assert 10 < record["max_cell_distance_km"] <= 18
+
+    periods = pd.DataFrame(screened.record["stuck_periods"])
+    days = table.reset_index().merge(periods, on="site")
+    stuck = days.loc[days["date"].between(days["first"], days["last"]), "index"]
+    pd.testing.assert_frame_equal(screened.table, table.drop(stuck).reset_index(drop=True))
+    assert len(stuck) == 248
+    assert periods.nlargest(2, "days")["site"].tolist() == ["120990020", "120990009"]

@@ -76,9 +76,18 @@ def test_hourly_values_with_a_poc_do_not_pass_as_repeats():
 
 
 def test_values_that_differ_by_rounding_are_repeats():
-    rows = [row(day, code="88101", unit="ug/m3", mean=v) for day in DAYS for v in (10.125, 10.1)]
+    rows = [
+        row(day, code="88101", unit="ug/m3", mean=day + v) for day in DAYS for v in (0.125, 0.1)
+    ]
     table = pd.DataFrame(rows).drop(columns=["Sample Duration", "Pollutant Standard"])
-    assert read_monitors(table, "pm25")["value"].tolist() == [10.125] * 8
+    assert read_monitors(table, "pm25")["value"].tolist() == [day + 0.125 for day in DAYS]
+
+
+def test_durations_are_not_averaged_when_their_columns_and_the_poc_are_deleted():
+    rows = [row(day, top=top + day / 1000) for day in DAYS for top in (0.03, 0.045)]
+    table = pd.DataFrame(rows).drop(columns=["Sample Duration", "Pollutant Standard", "POC"])
+    with pytest.raises(DataError, match="no Sample Duration column"):
+        read_monitors(table)
 
 
 @pytest.mark.parametrize(
@@ -108,8 +117,10 @@ def test_parameter_names_in_a_table_of_your_own():
     assert read("no", "no2", "nox")["value"].tolist() == [40]
     assert "row 1: parameter is 'no'" in read("no", "no2").attrs["warnings"][0]
     assert read("42601", "42602")["value"].tolist() == [40]
-    assert read("o3", "daily peak")["value"].tolist() == [40]
-    assert "Took the parameter 'daily peak'" in read("daily peak").attrs["warnings"][0]
+    with pytest.raises(DataError, match="'daily peak' in 'parameter', which is not a known name"):
+        read("daily peak")
+    named = own_table().rename(columns={"value": "NO2"}).assign(parameter="daily peak")
+    assert "Took the parameter 'daily peak'" in read_monitors(named, "no2").attrs["readings"][0]
     with pytest.raises(DataError, match=r"several parameters \(no, nox\)"):
         read("no", "nox")
 

@@ -33,18 +33,13 @@ def judged(rows, where, column, change, pollutant="ozone"):
     ("where", "column", "change", "words", "spoils"),
     [
         ("year == 2020", "value", lambda v: v * 1.96, "in 2020", True),
-        ("year == 2022", "value", lambda v: v / 1000, "ppm.*every site in 2022", True),
-        ("year == 2018", "value", lambda v: v * 0, "exactly 0.*every site in 2018", True),
-        ("year == 2019", "value", lambda v: v * 0 + 50, "one value.*2019", True),
-        ("site == 'C'", "value", lambda v: v / 1000, "ppm.*site C", True),
         ("site == 'C'", "value", lambda v: v * 1.96, "site C.*another unit", True),
         ("site == 'C' and year == 2021", "value", lambda v: v * 1.96, "site C in 2021", True),
-        ("site == 'C' and date < '2018-05-15'", "value", lambda v: v * 0, "14 days", False),
-        ("year > 0", "value", lambda v: v * 1.96, "µg/m³", False),
+        ("year > 0", "value", lambda v: v * 1.96, "µg/m³", True),
         ("year > 0", "tmmx", lambda v: v.shift(1), r"by 1 day\(s\):.*later", True),
         ("year > 0", "tmmx", lambda v: v.shift(-10), r"by 10 day\(s\):.*earlier", True),
         ("year == 2020", "tmmx", lambda v: v.shift(2), r"by 2 day\(s\) in 2020", True),
-        ("site == 'C'", "tmmx", lambda v: v.shift(1), "shifted.*at site C", False),
+        ("site == 'C'", "tmmx", lambda v: v.shift(1), "shifted.*at site C", True),
         ("year == 2022", "tmmx", lambda v: v * 0, "-28 °C from 2021 to 2022", True),
     ],
 )
@@ -72,6 +67,12 @@ def test_other_pollutants_are_held_to_wider_limits(rows):
     for change in (lambda v: v / 1000, lambda v: v * 0):
         (found,) = judged(rows, "year == 2022", "value", change, "no2")
         assert "in 2022" in found.text and found.spoils
+
+
+@pytest.mark.parametrize(("factor", "spoils"), [(40, False), (1000, True), (0.001, True)])
+def test_a_site_may_be_far_above_its_neighbours_but_not_a_thousand_times(rows, factor, spoils):
+    (found,) = judged(rows, "site == 'C'", "value", lambda v: v * factor, "so2")
+    assert "site C" in found.text and found.spoils is spoils
 
 
 def test_a_covariate_that_repeats_the_high_or_the_value_is_named(rows):

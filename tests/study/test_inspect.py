@@ -14,7 +14,7 @@ from tests.data_pipeline.made import airdata_text, own_table, row, write
 
 TWO = own_table(["2020-06-15", "2020-06-17"], [38, 42], site="Roof")
 SUMMERS = pd.date_range("2019-05-01", "2020-09-30")
-ZEROS_IN_2020 = own_table(SUMMERS, (40 + SUMMERS.day) * (SUMMERS.year == 2019))
+DOUBLED_IN_2020 = own_table(SUMMERS, (20 + SUMMERS.day) * (SUMMERS.year - 2018))
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def test_a_monitor_table(inspect):
         (TWO.rename(columns={"value": "Peak"}), ["--column", "value=Peak"], "38 to 42 ppb"),
         (TWO[["date", "value"]], ["--position", "40.7", "-111.9"], "lat 40.700, lon -111.900"),
         (TWO.assign(date=["3/4/2020", "5/4/2020"]), ["--date-order", "dmy"], "2020-04-03 to"),
-        (ZEROS_IN_2020, ["--implausible", "warn"], "exactly 0"),
+        (DOUBLED_IN_2020, ["--implausible", "warn"], "another unit"),
         (TWO.assign(value=0.05), ["--unit", "ppm"], "50 to 50 ppb"),
         (
             airdata_text(row(code="42602", duration="1 HOUR", top=12, unit="ppb")),

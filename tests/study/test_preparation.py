@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 import ozone
+from data_pipeline import DataError
 from ozone.data.preparation import prepare_training
 
 
@@ -9,29 +10,42 @@ from ozone.data.preparation import prepare_training
 def prepare(small, tmp_path):
     table = ozone.read_monitors(small["aqs"])
 
-    def run(change):
-        return prepare_training(ozone.Settings(**small | {"aqs": change(table)}, cache=tmp_path))
+    def run(change, **changes):
+        study = small | {"aqs": change(table)} | changes
+        return prepare_training(ozone.Settings(**study, cache=tmp_path))
 
     return run
 
 
-def test_a_site_that_moves_is_named(prepare):
+def moved(degrees, name="019990007"):
     def move(table):
         early = (table["site"] == "019990007") & (table["date"] < "2023")
-        return table.assign(lat=table["lat"] + 0.5 * early)
+        return table.assign(lat=table["lat"] + degrees * early).replace("019990007", name)
 
-    (warning,) = prepare(move).joined.record["warnings"]
+    return move
+
+
+def test_a_site_that_moves_stops_the_run(prepare):
+    with pytest.raises(ozone.OzoneError, match=r"019990007 by 56 km.*--exclude"):
+        prepare(moved(0.5))
+    with pytest.raises(ozone.OzoneError, match="Roof by 17 km"):
+        prepare(moved(0.15, "Roof"))
+    (warning,) = prepare(moved(0.5), implausible="warn").joined.record["warnings"]
     assert "019990007 by 56 km" in warning
 
 
-def test_a_year_that_only_far_monitors_have_is_named(prepare):
+def test_a_small_change_under_one_aqs_code_is_a_correction(prepare):
+    record = prepare(moved(0.15)).joined.record
+    assert not record["warnings"] and "019990007 change by 17 km" in record["readings"][-1]
+
+
+def test_a_year_that_only_far_monitors_have_is_refused(prepare):
     def thin(table):
         far = table[table["site"] == "019990007"].assign(site="far", lon=-110.0)
         return [table[table["date"].dt.year != 2023], far]
 
-    record = prepare(thin).joined.record
-    assert record["dropped"]["more than 100 km outside the region"] == 3 * 61
-    assert "no data in 2023" in record["warnings"][-1]
+    with pytest.raises(DataError, match=r"monitors in Ohio.*no ozone data for 2023"):
+        prepare(thin)
 
 
 def test_rows_outside_the_region_are_named_by_the_first_that_was_read(prepare):
