@@ -1,16 +1,21 @@
 """The national inputs that the benchmarks share, and worlds planted on them."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import geopandas as gpd
 import numpy as np
+import shapely
+import xarray as xr
+from scipy import sparse
 from scipy.spatial import KDTree
 from worlds import History, World, kilometres
 
 from data_pipeline import weather_by_period
+from maps.grid import CELL
 from ozone.data.preparation import prepare_target, prepare_training
 from ozone.model.rows import NEAR_KM, Places, Rows
 from ozone.response.mapping import Mapper
@@ -18,6 +23,7 @@ from ozone.response.scenarios import HUMIDITY_SCENARIOS, TEMPERATURE_ONLY, Scena
 from ozone.response.target import Target
 from ozone.settings import Settings
 from ozone.training import stages
+from ozone.training.fit_cache import FitCache
 from ozone.training.fitted import FittedModels
 from ozone.training.plan import Plan
 
@@ -84,26 +90,64 @@ class Stage:
         )
         return world.truth(past, target.year, before, after, LEVELS)
 
-    def mapped(
-        self, rows: Rows, scenarios: Sequence[Scenario]
-    ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        """By scenario, the map at Δ = 1, (levels, cells), and its refits', as a run makes them."""
-        plan, found = Plan.of(self.settings, rows, self.covariates), {}
+    def mapped(self, rows: Rows, scenarios: Sequence[Scenario]) -> dict[str, xr.Dataset]:
+        """By scenario, the season's map at Δ = 1 as a run makes it, and what its interval needs.
+
+        That is the ``estimate``, each refit's ``change`` and the draws of interpolation ``error``.
+        """
         mapper = Mapper(LEVELS, (1.0,), None, np.nan, np.zeros(0, bool), np.nan)
+        case = ("quantile", "delta", "place")
+        found = {}
         for name in dict.fromkeys(scenario.model for scenario in scenarios):
-            table, target = (
-                stages.prepare(rows, self.covariates[name]),
-                self.target.select(self.covariates[name]),
-            )
-            files = {
-                fit: stages.train_and_finish([fit], table, [stages.design(fit, table)])[0]
-                for fit in plan.fits
-                if fit.network == name and fit.without in (None, *plan.parts)
-            }
-            models = FittedModels.of(replace(plan, models={name: plan.models[name]}), files)
+            models = self._fitted(rows, name)
+            target = self.target.select(self.covariates[name])
             own = [scenario for scenario in scenarios if scenario.model == name]
-            maps = [mapper.change(models.open(name), target, own)]
-            maps += [mapper.refit_change(m, target, own) for m in models.refits(name).values()]
-            seasons = np.stack(maps, axis=1)[:, :, :-1, 0, -1]
-            found |= {s.name: (each[0], each[1:]) for s, each in zip(own, seasons, strict=True)}
+            whole = mapper.change(models.open(name), target, own)
+            refits = [mapper.refit_change(m, target, own) for m in models.refits(name).values()]
+            errors = mapper.errors(models.open(name), rows, target, own)
+            for at, scenario in enumerate(own):
+                variables = {
+                    "estimate": (case, whole[at, :-1, :, -1]),
+                    "change": (("refit", *case), np.array(refits)[:, at, :-1, :, -1]),
+                    "error": (("draw", "place"), errors[:, at]),
+                }
+                found[scenario.name] = xr.Dataset(
+                    variables, {"quantile": list(LEVELS), "delta": [1.0]}
+                )
         return found
+
+    def _fitted(self, rows: Rows, name: str) -> FittedModels:
+        """One network and its refits, kept in the cache as a run's are."""
+        plan = Plan.of(self.settings, rows, self.covariates)
+        plan = replace(plan, models={name: plan.models[name]})
+        table = stages.prepare(rows, self.covariates[name])
+        tables = {name: rows.complete(self.covariates[name])}
+        cache = FitCache.of(tables, self.settings.sources.cache_dir)
+        files = {}
+        for fit in plan.fits:
+            if fit.without not in (None, *plan.parts):
+                continue
+            content = cache.find(fit)
+            if content is None:
+                (content,) = stages.train_and_finish([fit], table, [stages.design(fit, table)])
+                cache.keep(fit, content)
+            files[fit] = content
+        return FittedModels.of(plan, files)
+
+    def means_over(self, areas: gpd.GeoDataFrame) -> Callable[[xr.DataArray], xr.DataArray]:
+        """What averages a field along ``place`` over each area that the cells mostly cover."""
+        corners = np.floor(1000 * self.target.places.km / CELL) * CELL
+        cells = shapely.box(*corners.T, *(corners + CELL).T)
+        area, cell = shapely.STRtree(cells).query(areas.geometry, predicate="intersects")
+        overlap = shapely.area(shapely.intersection(areas.geometry.to_numpy()[area], cells[cell]))
+        weights = sparse.csr_array((overlap, (area, cell)), shape=(len(areas), len(cells)))
+        covered = weights.sum(axis=1)
+        mostly = covered > areas.area.to_numpy() / 2
+        weights = sparse.diags_array(1 / covered[mostly]) @ weights[mostly]
+
+        def means(field: xr.DataArray) -> xr.DataArray:
+            values = (weights @ field.to_numpy().reshape(-1, len(cells)).T).T
+            coords = field.coords
+            return xr.DataArray(values.reshape(*field.shape[:-1], -1), coords, field.dims)
+
+        return means

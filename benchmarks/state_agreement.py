@@ -11,13 +11,17 @@ from collections.abc import Sequence
 
 import pandas as pd
 import xarray as xr
-from national_data import LEVELS, SCENARIOS, Stage
+from national_data import SCENARIOS, Stage
 
 import ozone
-from ozone.response.intervals import half_width
+from ozone.response.intervals import field_half_width
 from ozone.runtime.cluster import one_thread
 
 STATES = ("Florida", "Louisiana", "Georgia", "North Carolina", "Ohio", "Wisconsin")
+
+
+def _half_width_of_mean(refits: xr.Dataset) -> float:
+    return field_half_width(refits, "change", lambda field: field.mean("place")).item()
 
 
 def main(words: Sequence[str] | None = None) -> pd.DataFrame:
@@ -25,23 +29,25 @@ def main(words: Sequence[str] | None = None) -> pd.DataFrame:
     parser.add_argument("run")
     parser.add_argument("--states", nargs="+", default=STATES)
     arguments = parser.parse_args(words)
-    run, shift, median = ozone.load(arguments.run), SCENARIOS[0], LEVELS.index(0.5)
+    run = ozone.load(arguments.run)
+    shift = SCENARIOS[0]
     names = ("aqs", "gridmet", "year", "train_years", "season", "refits")
     study = {name: getattr(run.settings, name) for name in names} | {"humidity": "off"}
     delta, table = (
         min(run.settings.delta, key=lambda delta: abs(delta - 1)),
         pd.DataFrame(index=list(arguments.states)),
     )
-    within = run.refits["change"].sel(quantile=0.5, delta=delta, period="Overall") / delta
+    refits = run.refits.sel(quantile=0.5, delta=[delta], period="Overall")
     for state in arguments.states:
         stage = Stage.read(study, state)
         with one_thread():
-            change, refits = stage.mapped(stage.rows, [shift])[shift.name]
-        x, y = (xr.DataArray(1000 * km) for km in stage.target.places.km.T)
-        means = within.sel(x=x, y=y, method="nearest").mean("dim_0").to_numpy()
-        table.loc[state, ["within", "within_half_width"]] = means.mean(), half_width(means)
-        alone = change[median].mean(), half_width(refits[:, median].mean(axis=1))
-        table.loc[state, ["alone", "alone_half_width"]] = alone
+            alone = stage.mapped(stage.rows, [shift])[shift.name].sel(quantile=0.5)
+        x, y = (xr.DataArray(1000 * km, dims="place") for km in stage.target.places.km.T)
+        within = refits[["change", "error"]].sel(x=x, y=y, method="nearest")
+        table.loc[state, "within"] = float(within["change"].mean()) / delta
+        table.loc[state, "within_half_width"] = _half_width_of_mean(within) / delta
+        table.loc[state, "alone"] = float(alone["estimate"].mean())
+        table.loc[state, "alone_half_width"] = _half_width_of_mean(alone)
         print(state, *table.loc[state].round(2), flush=True)
     print(table.round(2).to_string())
     return table

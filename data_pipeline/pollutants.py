@@ -53,7 +53,7 @@ class Pollutant:
     limits: tuple[float, float] = (-90.0, 1e6)
     """Values outside these, in `unit`, are taken for missing-value codes."""
     whole_numbers: bool = False
-    """Round to a whole `unit` after converting from another."""
+    """Values are as a rule whole in `unit`, so one converted from another keeps three decimals."""
     exceedance_is_complete: bool = False
     """A day above the standard counts however few hours it has."""
     rounding: float = 0.0

@@ -58,7 +58,12 @@ class Tally:
         periods = "; ".join(map(_stuck_period, longest[:shown]))
         if len(longest) > shown:
             periods += f"; and {len(longest) - shown:,} more, which the record has as stuck_periods"
-        return [f"Dropped {days:,} day(s) {STUCK}: {periods}."]
+        if STUCK in self.dropped:
+            return [f"Dropped {days:,} day(s) {STUCK}: {periods}."]
+        return [
+            f"{days:,} day(s) are {STUCK}: {periods}. A run leaves them out, and so does "
+            "read_monitors with drop_stuck=True."
+        ]
 
     def to_record(self) -> dict[str, Any]:
         """Plain values that JSON can hold."""

@@ -166,8 +166,12 @@ def duplicate(rows: PooledRecords) -> np.ndarray:
     return ~kept | rows.monitor_days.repeated(kept, rows.value)
 
 
-def stuck(rows: PooledRecords, pollutant: Pollutant, tally: Tally) -> np.ndarray:
-    """Days of a stuck or dead monitor, each judged apart from the others at its site."""
+def stuck(rows: PooledRecords, options: Options, tally: Tally) -> np.ndarray:
+    """Days of a stuck or dead monitor, each judged apart from the others at its site.
+
+    Their periods go in the tally, also where the options keep the days.
+    """
+    pollutant = options.pollutant
     kept = rows.order[rows.kept.take(rows.order)]
     monitor = rows.site[kept].astype(np.int64) * len(rows.instruments) + rows.instrument[kept]
     monitor = monitor * _POC_SPAN + rows.poc[kept]
@@ -177,7 +181,7 @@ def stuck(rows: PooledRecords, pollutant: Pollutant, tally: Tally) -> np.ndarray
     for period in stuck_periods(monitor[by_monitor], rows.date[kept], rows.value[kept], pollutant):
         days = kept[period]
         first = days[0]
-        found[days] = True
+        found[days] = options.drop_stuck
         poc = "" if rows.poc[first] == NO_POC else str(rows.poc[first])
         tally.stuck.append(
             {
@@ -236,7 +240,7 @@ def _rules(
         OUTSIDE: outside,
         "repeat of a monitor-day": duplicate,
         # Before the user's choices, so that the same days are stuck whatever else is left out.
-        STUCK: partial(stuck, pollutant=options.pollutant, tally=tally),
+        STUCK: partial(stuck, options=options, tally=tally),
         **(flagged if options.events == "drop-flagged" else {}),
         **(by_user if exclusions else {}),
     }

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -41,6 +42,7 @@ def read_monitors(
     unit: str | None = None,
     columns: Mapping[str, str] | None = None,
     position: tuple[float, float] | None = None,
+    drop_stuck: bool = False,
 ) -> pd.DataFrame:
     """Read and clean daily monitor data, of every month.
 
@@ -51,14 +53,17 @@ def read_monitors(
 
     Returns site, date, lat, lon and value (in the pollutant's unit), sorted by site and date.
     `.attrs` has `rows_read`, `dropped` and `first_dropped` by rule, and how each of the
-    `monitor_tables` was read. The days of a stuck or dead monitor are dropped, and listed there
-    as `stuck_periods`. Its `warnings` and `readings` are also logged.
+    `monitor_tables` was read. Its `warnings` and `readings` are also logged.
+
+    The days of a stuck or dead monitor are listed there as `stuck_periods`. They stay in the table
+    as they were reported, unless `drop_stuck`. Runs and design values always leave them out.
 
     >>> table = pd.DataFrame({"site": "A", "date": ["2023-06-07"], "Peak (ppm)": 0.071})
     >>> read_monitors(table, columns={"value": "Peak"}, position=(40.7, -74))["value"].tolist()
     [71.0]
     """
     options = checked_options(pollutant, events, date_order, unit, columns, position)
+    options = replace(options, drop_stuck=drop_stuck)
     tally = Tally()
     known = (*RESERVED_ROLES, *COVARIATES, "dewpoint")
     if unknown := [role for role in options.columns if role not in known]:

@@ -45,6 +45,7 @@ class Options:
     unit: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     position: tuple[float, float] | None = None
+    drop_stuck: bool = True
 
 
 @dataclass(frozen=True)

@@ -84,8 +84,8 @@ def converted(
             f"which cannot be converted to {pollutant.unit} of {pollutant.label} as a "
             f"{pollutant.statistic}. Convert the values, or check --pollutant."
         )
-    # Rounding makes 0.070 ppm exactly 70 ppb.
-    scaled = np.round(values * factors, 0 if pollutant.whole_numbers else 9)
+    # A 32-bit 0.070 ppm must be exactly 70 ppb, and 0.0706 ppm the same as 70.6 ppb.
+    scaled = np.round(values * factors, 3 if pollutant.whole_numbers else 9)
     np.copyto(scaled, values, where=factors == 1)
     stated = bool(named or heading or given)
     _check_scale(scaled, pollutant, table.name, stated=stated)

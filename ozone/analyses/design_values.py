@@ -1,14 +1,20 @@
 """Ozone design values, on which attainment turns (40 CFR 50, Appendix U). Ours are unofficial."""
 
+import logging
+
 import numpy as np
 import pandas as pd
 
-from data_pipeline import Season
+from data_pipeline import POLLUTANTS, Season
+from data_pipeline.monitors.stuck import stuck_periods
 from ozone.analyses.monitoring_seasons import counties_of, days_due, days_in_season
 from ozone.errors import SettingsError
 
 RANK, YEARS = 4, 3
 COMPLETE_YEAR, COMPLETE_PERIOD = 0.75, 0.90
+OZONE = POLLUTANTS["ozone"]
+
+log = logging.getLogger(__name__)
 
 
 def design_values(table: pd.DataFrame, standard: float = 70.0) -> pd.DataFrame:
@@ -24,6 +30,7 @@ def design_values(table: pd.DataFrame, standard: float = 70.0) -> pd.DataFrame:
     - ``mean``, before truncation, and ``completeness``, the three years' share of days;
     - ``critical_value``: the least fourth-highest that would make next year's value exceed.
 
+    Days on which a monitor is stuck or dead are left out, and logged.
     EPA takes each site's primary monitor and drops concurred events, so some of its values differ.
 
     >>> dates = pd.date_range("2021-01-01", "2023-12-31")
@@ -35,6 +42,7 @@ def design_values(table: pd.DataFrame, standard: float = 70.0) -> pd.DataFrame:
         raise SettingsError(f"The table has no {missing[0]}. Read it with ozone.read_monitors.")
     if len(table) and table["value"].max() < 1:
         raise SettingsError("Every value is under 1, as in ppm. Give ozone in ppb.")
+    table = _without_stuck_days(table)
     whole = np.floor(table["value"].astype(float).round(3))
     annual = annual_values(table.assign(value=whole))
     fourth = last_years(annual, "fourth_highest")
@@ -52,6 +60,24 @@ def design_values(table: pd.DataFrame, standard: float = 70.0) -> pd.DataFrame:
         "critical_value": YEARS * (np.floor(standard) + 1) - fourth[:, 1:].sum(axis=1),
     }
     return pd.DataFrame(columns)
+
+
+def _without_stuck_days(table: pd.DataFrame) -> pd.DataFrame:
+    """A record that is level on most of its days shows no fault by it, and is taken as given."""
+    table = table.dropna(subset=["date", "value"]).sort_values(["site", "date"])
+    site, _ = pd.factorize(table["site"])
+    day = table["date"].to_numpy("datetime64[D]")
+    periods = stuck_periods(site, day.astype(int), table["value"].to_numpy(float), OZONE)
+    stuck = np.zeros(len(table), bool)
+    for period in periods:
+        stuck[period] = True
+    stuck &= (np.bincount(site, stuck) < np.bincount(site) / 2)[site]
+    for period in periods:
+        if stuck[period.start]:
+            name = table["site"].iloc[period.start]
+            first, last = day[period][[0, -1]]
+            log.warning("Site %s is stuck or dead from %s to %s: left out.", name, first, last)
+    return table[~stuck]
 
 
 def annual_values(

@@ -18,7 +18,12 @@ from ozone.analyses.design_values import (
 from ozone.model.recipes import HUMIDITY_MODEL
 from ozone.model.rows import Model, Rows
 from ozone.response.counterfactual import predict_warmed
-from ozone.response.intervals import at_whole_degrees, joint_half_width, root_mean_square, standard_error
+from ozone.response.intervals import (
+    at_whole_degrees,
+    joint_half_width,
+    root_mean_square,
+    standard_error,
+)
 from ozone.response.scenarios import Scenario, along_scenarios
 from ozone.settings import Settings
 from ozone.training.fitted import FittedModels

@@ -26,7 +26,11 @@ def _style(model: str) -> dict[str, Any]:
 
 
 def write_figures(
-    skill: pd.DataFrame, exceedances: pd.DataFrame, record: Record, folder: Path
+    skill: pd.DataFrame,
+    exceedances: pd.DataFrame,
+    responses: pd.DataFrame,
+    record: Record,
+    folder: Path,
 ) -> None:
     """Write ``figures/*.png`` and ``.pdf``."""
     pollutant, skill = record["pollutant"], skill[skill["test"] == ALL]
@@ -34,6 +38,8 @@ def write_figures(
     figures = {"skill": _by_split(skill, loss), "regions": _by_region(skill, loss)}
     if len(exceedances):
         figures["reliability"] = _reliability(exceedances, pollutant)
+    if len(responses):
+        figures["response"] = _own_against_map(responses, pollutant["unit"])
     (folder / "figures").mkdir()
     title = f"Held-out skill for {pollutant['label']} in {record['region']}"
     credits = textwrap.fill(". ".join(record["credits"]), 130)
@@ -100,6 +106,22 @@ def _reliability(table: pd.DataFrame, pollutant: dict[str, Any]) -> Figure:
         f"Days above {pollutant['standard']:g} {pollutant['unit']} (%)", parse_math=False
     )
     _legend(axes)
+    return figure
+
+
+def _own_against_map(responses: pd.DataFrame, unit: str) -> Figure:
+    shape = (responses["split"].nunique(), responses["scenario"].nunique())
+    figure = Figure((max(7.5, 3.6 * shape[1]), 1 + 3.6 * shape[0]), layout="constrained")
+    panels = figure.subplots(*shape, sharex=True, sharey=True, squeeze=False)
+    groups = responses.groupby(["split", "scenario"], sort=False)
+    for ((split, scenario), table), axes in zip(groups, panels.flat, strict=False):
+        half = table["upper"] - table["map"]
+        axes.axline((0, 0), slope=1, color="black", linewidth=0.6)
+        axes.errorbar(table["map"], table["own"], xerr=half, fmt="o", markersize=2.5, ecolor="0.8")
+        axes.set_title(f"{_TITLES[split]}, {scenario}", fontsize=9)
+        axes.set_xlabel(f"The map, with its 90% interval ({unit} per °C)", parse_math=False)
+        axes.set_ylabel(f"The monitor's own response ({unit} per °C)", parse_math=False)
+        axes.label_outer()
     return figure
 
 

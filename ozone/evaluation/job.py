@@ -13,6 +13,7 @@ from ozone.data.demo import with_inputs
 from ozone.data.preparation import prepare_training
 from ozone.errors import SettingsError
 from ozone.evaluation.figures import write_figures
+from ozone.evaluation.held_out import held_out_responses, response_summary
 from ozone.evaluation.methods import BASELINES, method_names, takes_humidity
 from ozone.evaluation.scoring import ScoringTask, exceedance_table, pooled, skill_table
 from ozone.evaluation.splits import plan_trials
@@ -38,8 +39,12 @@ def evaluate(
     splits: tuple[str, ...],
     test_years: tuple[int, ...] | None,
     command: str = "",
-) -> pd.DataFrame:
-    """Write the evaluation's files into ``out``, and return the table of skill."""
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Write the evaluation's files into ``out``.
+
+    Returns the table of skill, and the summary of held-out monitors' responses, which is empty if
+    no split holds out monitors or no SiLU ResNet is among the models.
+    """
     clock, asked, models = Stopwatch(), models, _available(models)
     if not any(map(takes_humidity, models)):
         settings = replace(settings, humidity="off")
@@ -72,16 +77,32 @@ def evaluate(
         tasks = {client.submit(attempt, data, pure=False): attempt for attempt in attempts}
         with clock.stage("fit"):
             found = {tasks[task]: task.result() for task in completed(tasks, "Fitting and scoring")}
+        networks = {m: training.covariates[m] for m in (MAIN_MODEL, HUMIDITY_MODEL) if m in models}
+        with clock.stage("response"):
+            by_split = {
+                trial.split: held_out_responses(
+                    client, settings, rows, trial.held, networks, device
+                )
+                for trial in trials
+                if networks and trial.held is not None
+            }
+    responses = summary = pd.DataFrame()
+    if any(map(len, by_split.values())):
+        responses = pd.concat(by_split, names=["split"]).reset_index("split")
+        summary = response_summary(responses)
     outcomes = pooled({attempt: found[attempt] for attempt in attempts})
     skill = skill_table(outcomes, rows.places, settings.quantiles)
     exceedances = exceedance_table(outcomes, least)
     with staged(out, owner="evaluate", whole=True) as folder:
         write_csv(skill, folder / "evaluation.csv")
         write_csv(exceedances, folder / "evaluation-exceedances.csv")
-        write_figures(skill, exceedances, record, folder)
+        if len(responses):
+            write_csv(responses.round(4), folder / "evaluation-monitors.csv")
+            write_csv(summary.round(4), folder / "evaluation-response.csv")
+        write_figures(skill, exceedances, responses, record, folder)
         about = {"models": models, "splits": splits, "timings": clock.read()}
         write_record({**record, **about}, folder / "evaluation.json")
-    return skill
+    return skill, summary
 
 
 def _available(models: Sequence[str] | None) -> list[str]:

@@ -21,8 +21,7 @@ CINCINNATI = (39.1286, -84.5041)
 @pytest.mark.parametrize(
     ("file", "pollutant", "site_days", "sites", "mean"),
     [
-        # A monitor in Nevada reads 3.1 or 3.2 on 72 days in a row.
-        ("daily_88101_2014.zip", "pm25", 183_738 - 72, 930, 8.615),
+        ("daily_88101_2014.zip", "pm25", 183_738, 930, 8.613),
         ("airdata_six_pollutants.csv", "ozone", 5, 1, 34.0),
         ("airdata_six_pollutants.csv", "no2", 5, 1, 24.42),
         ("airdata_six_pollutants.csv", "pm25", 5, 1, 9.76),

@@ -1,14 +1,18 @@
 """A stuck or dead monitor's days are dropped and listed, and true repeats are kept."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import ozone
-from data_pipeline import Inputs, Pollutant, Season, read_monitors, training_table
+from data_pipeline import Inputs, Pollutant, Season, training_table
 from data_pipeline.synthetic import write_gridmet
 from ozone.cli.main import main
 from tests.data_pipeline.made import own_table, row
+
+read_monitors = partial(ozone.read_monitors, drop_stuck=True)
 
 DAYS = pd.date_range("2020-01-01", "2020-12-31")
 START = 160
@@ -108,12 +112,19 @@ def test_a_stuck_monitor_is_not_averaged_with_the_sound_one_beside_it():
     assert table.attrs["stuck_periods"][0]["monitor"] == "new"
 
 
-def test_stuck_days_set_no_design_value():
+def test_the_plain_reading_keeps_what_was_reported_and_lists_the_period():
+    table = ozone.read_monitors(with_period("ozone", [95] * 12))
+    assert len(table) == len(DAYS) and table.attrs["stuck_periods"][0]["days"] == 12
+    assert "from 2020-06-09 to 2020-06-20" in table.attrs["warnings"][0]
+
+
+def test_stuck_days_set_no_design_value(caplog):
     years = pd.date_range("2019-01-01", "2021-12-31")
     values = 35.0 + np.arange(len(years)) * 7 % 23
     values[(years.month == 7) & (years.day <= 28) & (years.year > 2019)] = 95
     last = ozone.design_values(ozone.read_monitors(own_table(years, values))).iloc[-1]
     assert (last["design_value"], last["valid"]) == (57, True)
+    assert "stuck or dead from 2021-07-01 to 2021-07-28" in caplog.text
 
 
 def test_stuck_days_leave_the_observed_days_though_excluded_ones_stay(tmp_path):

@@ -27,7 +27,7 @@ def test_planted(benchmark):
 
 def test_interval_coverage(benchmark):
     table = benchmark("interval_coverage", "--worlds 1 --regions Ohio --refits 2")
-    assert len(table) == 3 and (table["half_width"] > 0).all() and (table["rmse"] < 1).all()
+    assert len(table) == 3 and (table["cells_width"] > 0).all() and (table["rmse"] < 1).all()
 
 
 def test_national(benchmark):

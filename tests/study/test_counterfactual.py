@@ -80,7 +80,7 @@ def true_days(target, delta):
 def test_exceedance_days_are_those_of_the_law_in_each_years_weather():
     cool = planted_rows.target(KM)
     years = [cool, replace(cool, weather=cool.weather + np.float32([3, 0]))]
-    before, after = exceedance_days(Law(), every_year(years, 61), 65, [2.0], TEMPERATURE_ONLY)
+    before, after = exceedance_days(Law(), every_year(years, 61), [65], [2.0], TEMPERATURE_ONLY)[0]
     expected = np.array([[true_days(year, delta) for year in years] for delta in (0, 2)])
     assert before == pytest.approx(expected[0], rel=0.03)
     assert after - before == pytest.approx(expected[1] - expected[0], rel=0.04)
@@ -89,7 +89,7 @@ def test_exceedance_days_are_those_of_the_law_in_each_years_weather():
 def test_a_sample_of_each_years_days_is_unbiased():
     target = planted_rows.target([(200, 0)] * 400)
     few, whole = (
-        exceedance_days(Law(), every_year([target], count), 65, [2.0], TEMPERATURE_ONLY)
+        exceedance_days(Law(), every_year([target], count), [65], [2.0], TEMPERATURE_ONLY)
         for count in (15, 61)
     )
     assert few.mean(axis=-1) == pytest.approx(whole.mean(axis=-1), rel=0.005)
@@ -103,7 +103,7 @@ def test_a_refit_at_another_level_gives_the_same_extra_days():
 
     days = every_year([planted_rows.target(KM)], 61)
     start = Law().predict(days.rows(slice(None))).reshape(61, 3, -1)
-    case = (days, 65, [1.0], TEMPERATURE_ONLY)
+    case = (days, [65], [1.0], TEMPERATURE_ONLY)
     whole = exceedance_days(Law(), *case)
     assert exceedance_days(Higher(), *case, start) == pytest.approx(whole, rel=1e-4)
     assert (exceedance_days(Higher(), *case) > 1.5 * whole).all()

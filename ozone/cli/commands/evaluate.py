@@ -39,10 +39,15 @@ def execute(args: argparse.Namespace) -> int:
     from ozone.cli.summary import skill_text
     from ozone.evaluation.job import evaluate
 
-    skill = evaluate(settings, out, args.models, tuple(args.splits), test_years, args.command_line)
+    splits = tuple(args.splits)
+    skill, responses = evaluate(settings, out, args.models, splits, test_years, args.command_line)
     overall = skill[(skill["region"] == "all") & (skill["test"] != "all")]
     for (split, test), scores in overall.groupby(["split", "test"], sort=False):
         print(f"\nSplit {split}, tested on {test} ({scores['rows'].iloc[0]:,} rows)")
         print(skill_text(scores, settings.pollutant.unit))
+    if len(responses):
+        unit = settings.pollutant.unit
+        print(f"\nHeld-out monitors' own response against the map (scatter in {unit} per °C)")
+        print(responses.to_string(index=False, float_format="{:.2f}".format))
     print(f"\nTables and figures: {out}")
     return 0
