@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from data_pipeline.files import fingerprint
+from maps import MapError, Region
 from ozone.analyses.monitors import monitor_tables, observed_tables, submit_monitor_tasks
 from ozone.analyses.regions import write_regions
 from ozone.data.checks import check_inputs
@@ -18,6 +19,7 @@ from ozone.data.demo import with_inputs
 from ozone.data.preparation import Training, prepare_target, prepare_training
 from ozone.data.warming import warming_field
 from ozone.data.weights import CENSUS, Population, load_population
+from ozone.errors import OzoneError, SettingsError
 from ozone.model.recipes import HUMIDITY_MODEL
 from ozone.present.figures import drawing_figures
 from ozone.present.rasters import write_rasters
@@ -29,9 +31,11 @@ from ozone.response.mapping import Mapper, label_fields, map_all
 from ozone.response.scenarios import HUMIDITY_SCENARIOS, TEMPERATURE_ONLY, WarmingField
 from ozone.response.support import find_support
 from ozone.response.target import Target, WeatherYears
+from ozone.run_folder.contents import OPTIONAL_FILES, analysis_folders, matching
 from ozone.run_folder.data_files import write_data
 from ozone.run_folder.fields import write_fields
 from ozone.run_folder.model_files import earlier_fits, write_models
+from ozone.run_folder.provenance import files_read
 from ozone.run_folder.record import Record, Stopwatch, describe, write_record
 from ozone.run_folder.saved_run import SavedRun
 from ozone.run_folder.tables import write_csv
@@ -49,6 +53,7 @@ if TYPE_CHECKING:
     from distributed import Client, Future
 
 FEWEST_SOUND_REFITS = 5
+OUTLINE_METRES = 25  # A region's stored outline is simplified by less than this.
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +71,7 @@ def run_study(settings: Settings, *, command: str = "", reuse_fits: bool = True)
     with working(settings) as (client, device):
         with clock.stage("read"), with_inputs(settings) as sourced:
             training = prepare_training(sourced, local(client, settings), plan=plan)
+            _check_default_folder(settings, training.grid.region)
             field, readings, doubts = warming_field(settings, training.cells)
             target, years, found = prepare_target(sourced, training)
         record = describe(settings, training, command, found)
@@ -78,6 +84,28 @@ def run_study(settings: Settings, *, command: str = "", reuse_fits: bool = True)
             people
         )
     return load(settings.folder)
+
+
+def _check_default_folder(settings: Settings, region: Region) -> None:
+    """Refuse to replace a study of another region in a folder that the user did not choose."""
+    if settings.out:
+        return
+    try:
+        held = SavedRun(settings.folder).grid.region
+    except (OzoneError, MapError):
+        return  # No run is there, or a damaged one, which is mended by repeating it.
+    if not (_covers(held, region) and _covers(region, held)):
+        raise SettingsError(
+            f"{settings.folder} holds a study of another region ({held.name}), which this one "
+            f"({region.name}) would replace. Give --out a new folder, or --out {settings.folder} "
+            "to replace it."
+        )
+
+
+def _covers(outer: Region, inner: Region) -> bool:
+    if outer.states and inner.states:
+        return set(outer.states) >= set(inner.states)
+    return bool(outer.geometry.buffer(OUTLINE_METRES).covers(inner.geometry))
 
 
 @dataclass
@@ -110,7 +138,15 @@ class _Run:
         give_back_memory(self.client)
         if local(self.client, self.settings):
             preload(self.client, "maps.plotting.figure", "matplotlib.backends.backend_pdf")
-        with staged(self.settings.folder, owner="run", whole=True) as folder:
+        out = self.settings.folder
+        with staged(
+            out,
+            owner="run",
+            whole=True,
+            outdated=lambda: matching(out, OPTIONAL_FILES),
+            inputs=files_read(self.record),
+        ) as folder:
+            _check_default_folder(self.settings, self.training.grid.region)  # a run may have ended
             with self.clock.stage("write"):
                 self._write(folder, fields, tables)
                 write_models(folder, models, self.training.normals, keys)
@@ -123,7 +159,7 @@ class _Run:
         record["settings"]["refits"] = refits
         record["warnings"] += self.support.warnings(self.settings.delta, len(self.training.cells))
         if 0 < refits < FEWEST_SOUND_REFITS:
-            record["warnings"].append(
+            log.info(
                 f"With {refits} refits the intervals are wide, and the uniform band "
                 f"too wide to use. Use --refits {FEWEST_SOUND_REFITS} or more for a report."
             )
@@ -227,7 +263,7 @@ class _Run:
             with self.clock.stage("rasters"):
                 write_rasters(run, folder)
             with self.clock.stage("report"):
-                write_report(run, folder)
+                write_report(run, folder, earlier=analysis_folders(settings.folder))
         self._write_record(folder)
 
     def _write_record(self, folder: Path) -> None:

@@ -25,6 +25,7 @@ from ozone.run_folder.provenance import (
     NO_BEARING,
     differing_inputs,
     differing_settings,
+    left_to_default,
     settings_in_force,
 )
 from ozone.run_folder.saved_run import SavedRun
@@ -67,8 +68,8 @@ def rerun(
 
 
 def _settings(run: SavedRun, changes: dict[str, Any]) -> dict[str, Any]:
-    """The recorded settings, but for those that belonged to that day and that machine."""
-    values = settings_in_force(run)
+    """The settings as they were asked for, but for those of that day and that machine."""
+    values = settings_in_force(run) | dict.fromkeys(left_to_default(run))
     values.update(refresh=False, scheduler=None)
     changes = {GENERAL_NAMES.get(name, name): value for name, value in changes.items()}
     del values["out"]

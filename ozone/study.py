@@ -60,7 +60,7 @@ class Study(SavedRun):
         """
         from ozone.present.trends import add_trends
 
-        return add_trends(self.path)[0]
+        return add_trends(self)[0]
 
     def health(
         self,
@@ -71,6 +71,8 @@ class Study(SavedRun):
         risk: Sequence[float] | None = None,
         per: float | None = None,
         daily: bool = False,
+        months: str | None = None,
+        group: str | None = None,
         columns: Mapping[str, str] | None = None,
         cache: str | Path | None = None,
         offline: bool = False,
@@ -81,13 +83,15 @@ class Study(SavedRun):
         is "census" or a file, by default the run's. ``mortality`` is a table by county, or deaths
         per 100,000 a year. ``function`` names a published risk; or ``risk`` is your own relative
         risk and its 95% interval, for a rise of ``per`` (10), and ``daily`` if of same-day deaths.
+        ``months``, such as "1-12", are those that your risk is for, by default the run's season.
+        ``group`` says who the people are, where both deaths and weights are of some people only.
         """
         from ozone.analyses.mortality import risk_function
         from ozone.present.health import add_health
 
-        chosen = risk_function(function, risk, per, daily)
+        chosen = risk_function(function, risk, per, daily, months)
         sources = Sources(cache=cache, offline=offline)
-        return add_health(self.path, weights, mortality, chosen, sources, parse_columns(columns))
+        return add_health(self, weights, mortality, chosen, sources, parse_columns(columns), group)
 
     def smoke(
         self,
@@ -106,7 +110,7 @@ class Study(SavedRun):
         from ozone.present.smoke import add_smoke
 
         sources = Sources(cache=cache, offline=offline)
-        return add_smoke(self.path, smoke, sources, parse_columns(columns), date_order)
+        return add_smoke(self, smoke, sources, parse_columns(columns), date_order)
 
 
 def load(out_dir: str | Path) -> Study:

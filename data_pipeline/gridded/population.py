@@ -17,6 +17,8 @@ STRIP_PIXELS = 8_000_000
 RIM_PIXELS = 4
 MOST_PEOPLE_IN_PIXEL = 1e8
 _USUAL_FILLS = (*(10**n - 1 for n in range(4, 9)), 2**15 - 1, 2**16 - 1, 2**23 - 1, 2**24 - 1)
+_COUNTS = re.compile(r"\bper (\w+ ){0,3}(pixel|cell)|\bcounts?\b")
+_NOT_PEOPLE = re.compile(r"\b(percent|pct|share|fraction|(hundred|thousand|million)s?)\b")
 _AREA = r"(km|kilomet(?:er|re)|mi|mile|m|met(?:er|re))s?"
 _PER_AREA = re.compile(
     rf"(?:sq|square) ?{_AREA}\b|\b{_AREA} (?:2|squared|sq)\b|\b(ha|hectare|acre)s?\b"
@@ -26,7 +28,7 @@ _PER_AREA = re.compile(
 def read_population(
     path: Any, crs: Any, transform: Any, shape: tuple[int, int]
 ) -> tuple[np.ndarray, list[str]]:
-    """The people in each pixel of a map, as float32 of `shape`, and warnings on the reading.
+    """The people in each pixel of a map, as float32 of `shape`, and notes on the reading.
 
     The map is north up, in an equal-area `crs` in metres, with an affine `transform`. The file
     is a raster or NetCDF of people per pixel or, if it says so, per unit of area.
@@ -79,7 +81,7 @@ def population_field(fields: list[GridField], path: Path) -> GridField:
     field = named[0]
     if spare := [dim for dim in field.other_dims if field.stored.sizes[dim] > 1]:
         raise FileError(f"{field} varies over {some(spare)}. Give one band of population counts.")
-    if temperature_unit(field.unit) or field.unit.lower() in ("%", "percent"):
+    if temperature_unit(field.unit) or "%" in field.unit or _NOT_PEOPLE.search(words(field.unit)):
         raise FileError(f"{field} is in {field.unit!r}. Give people per pixel or per km².")
     return field
 
@@ -88,7 +90,7 @@ def density_factor(field: GridField) -> tuple[float, list[str]]:
     """What turns its values into people per km², or 0 for counts; and what to tell the user."""
     stated = [field.unit, field.name, *field.descriptions]
     texts = [words(text.replace("²", "2").replace("/", " per ")) for text in stated]
-    if not re.search(r"\bper (\w+ ){0,3}(pixel|cell)|\bcounts?\b", texts[0]):
+    if not _COUNTS.search(texts[0]):
         for text, spelled in zip(stated, texts, strict=True):
             # "1 km2 grid" gives a pixel's size; "per km2" and "km-2" give a density.
             is_rate = text == field.unit or re.search(
@@ -106,11 +108,13 @@ def density_factor(field: GridField) -> tuple[float, list[str]]:
                 "km2', or give people per pixel."
             )
         around = [field.path.stem, *field.stored.attrs.values(), *field.dataset.attrs.values()]
-        if re.search(r"dens(ity)?\b|\bpd\b|per (sq|km)", words(around)):
-            return 0, [
-                f"{field.path} is read as people per pixel, though its name or a note in it "
-                "suggests a density. If it is one, set the band's unit, such as 'persons per km2'."
-            ]
+        says_counts = any(_COUNTS.search(text) for text in texts)
+        if not says_counts and re.search(r"dens(ity)?\b|\bpd\b|per (sq|km)", words(around)):
+            raise FileError(
+                f"{field.path} does not say what its numbers are, and its name or a note in it "
+                "suggests a density. Set its unit to 'persons per km2' or 'persons per pixel'. "
+                "For a GeoTIFF: rio edit-info FILE --bidx 1 --units 'persons per km2'"
+            )
     return 0, []
 
 

@@ -22,6 +22,7 @@ from data_pipeline.people.counties import (
     on_mapped_counties,
     unmatched,
 )
+from data_pipeline.people.headings import Heading
 from data_pipeline.sources import Sources, is_url
 from data_pipeline.tables.containers import open_sheets
 from data_pipeline.tables.sheets import Sheet
@@ -34,6 +35,8 @@ CENSUS_URL = (
     "co-est2024-alldata.csv"
 )
 CENSUS_BYTES = 1_800_000
+SMALL_COUNTY = 1_000
+"""Fractions that are mostly below this are not counts of people."""
 CONNECTICUT = "Connecticut's planning regions are shared out among its eight counties, as in 2020."
 WEIGHT = ColumnSpec(
     "population", "weights?", "count", otherwise=("population", "pop", "totalpopulation")
@@ -50,6 +53,7 @@ class CountyCounts:
     """A number for each mapped county, by FIPS code, and how the table was read.
 
     `are_people` is whether the column says so, and `year` is that of a Census Bureau estimate.
+    `group` is what limits the heading to some people, such as their ages.
     """
 
     counts: pd.Series
@@ -58,6 +62,7 @@ class CountyCounts:
     are_people: bool
     year: int | None
     notes: list[str]
+    group: str = ""
 
 
 def fetch_census(sources: Sources, known: Collection[str]) -> Path:
@@ -76,8 +81,9 @@ def read_county_counts(
     source: Any, known: Collection[str], columns: Mapping[str, str] | None = None
 ) -> CountyCounts:
     """Read a table with a row for each county. `known` are the codes of the mapped counties."""
-    columns, notes = dict(columns or {}), list[str]()
-    chosen = plain(columns.get(WEIGHT.role))
+    chosen = columns or {}
+    columns = dict(chosen)
+    notes: list[str] = []
     headers = read_headers(source, POPULATION_TABLE, columns)
     if len(headers) == 1 and WEIGHT.role not in POPULATION_TABLE.match(headers[0], columns):
         with open_sheets(source, [], POPULATION_TABLE, columns) as sheets:
@@ -92,17 +98,46 @@ def read_county_counts(
     mapped = is_mapped(codes, known).to_numpy()
     table, own = table.select(mapped), codes[mapped]
     check_once(table, own.to_frame(), "Keep one row per county.")
-    counts = pd.DataFrame({"count": _weights(table)}, own.to_numpy())
     heading = table.headings[WEIGHT.role]
+    is_chosen = table.is_chosen(WEIGHT.role, chosen)
+    are_people = bool(_PEOPLE.search(plain(heading))) or is_chosen
+    values = _weights(table)
+    if are_people:
+        _check_people(Heading(heading), values, is_chosen, table.name)
+    if are_people and (size := Heading(heading).size) > 1:
+        values = values * size
+        notes.append(f"The column {heading!r} is multiplied by {size:,}.")
+    counts = pd.DataFrame({"count": values}, own.to_numpy())
     estimate = _ESTIMATE.fullmatch(plain(heading))
     return CountyCounts(
         on_mapped_counties(counts)["count"],
         unmatched(codes, known),
         heading,
-        bool(_PEOPLE.search(plain(heading))) or plain(heading) == chosen,
+        are_people,
         int(estimate[1]) if estimate else None,
         notes + _connecticut(counts["count"], table.name),
+        Heading(heading).group,
     )
+
+
+def _check_people(heading: Heading, values: np.ndarray, is_chosen: bool, file: str) -> None:
+    """Refuse a column that is given as people, and whose heading or numbers say otherwise."""
+    column = f"The column {heading.text!r} of {file}"
+    if heading.is_ratio or heading.is_person_years:
+        raise FileError(
+            f"{column} is a density, a share or another measure, and not a count of people. Give "
+            "each county's population. To weight the means by it, name the column `weight`."
+        )
+    if heading.unexplained and not is_chosen:
+        raise FileError(
+            f"{column} has the qualifier {heading.unexplained!r}, which may change what its "
+            f"numbers mean. If they are counts of people, say so with {column_flag(WEIGHT.role)}."
+        )
+    if heading.size == 1 and np.median(values) < SMALL_COUNTY and (values % 1 > 0).any():
+        raise FileError(
+            f"{column} holds small fractions, such as {values[values % 1 > 0][0]:g}, and so not "
+            "counts of people. Give whole people, or a heading such as `population (thousands)`."
+        )
 
 
 def _weight_heading(sheet: Sheet, columns: Mapping[str, str]) -> tuple[str, list[str]]:

@@ -1,4 +1,4 @@
-"""A screening estimate of the deaths a year that the change in the season's mean would bring."""
+"""A screening estimate of the deaths a year that the change in mean exposure would bring."""
 
 import logging
 from collections.abc import Mapping
@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from data_pipeline import Season
 from data_pipeline.people.mortality import PER
 from maps import boundaries
 from maps.zonal.zones import Zones
+from ozone.analyses.exposure import Exposure
 from ozone.analyses.mortality import (
     FUNCTIONS,
     BaselineRates,
@@ -25,11 +25,7 @@ from ozone.analyses.regions import in_region, weights_warnings, zonal_means
 from ozone.data.weights import Population
 from ozone.errors import OzoneError, SettingsError
 from ozone.response.intervals import CONFIDENCE, half_width
-from ozone.response.scenarios import TEMPERATURE_ONLY
 from ozone.run_folder.saved_run import SavedRun
-
-WARM_SEASONS = (Season(4, 9), Season(5, 9))
-DAYS_A_YEAR = 365
 
 log = logging.getLogger(__name__)
 
@@ -40,42 +36,33 @@ class HealthEstimate:
 
     tables: dict[str, pd.DataFrame]
     function: RiskFunction
+    exposure: Exposure
     people: Population
     baseline: BaselineRates
     notes: list[str]
 
 
-def mean_changes(fields: xr.Dataset) -> xr.DataArray:
-    """The change in the season's mean under every scenario, from a run's response or refits."""
-    paper = fields["mean_change"].expand_dims(scenario=[TEMPERATURE_ONLY.name])
-    if "scenario_mean_change" not in fields:
-        return paper
-    return xr.concat([paper, fields["scenario_mean_change"]], "scenario")
-
-
-def check_run(study: SavedRun, function: RiskFunction) -> list[str]:
-    """Refuse a run that the function cannot be applied to, and word any doubt."""
+def check_run(study: SavedRun, function: RiskFunction) -> Exposure:
+    """Refuse a run that the function cannot be applied to, or find the months that count."""
+    rerun = f"Run `ozone rerun {study.path} --out NEW_FOLDER`, and use that."
     if "mean_change" not in study.response:
         raise OzoneError(
             f"{study.path} is from a release that did not map the change in the season's mean, "
-            f"which deaths follow. Run `ozone rerun {study.path} --out NEW_FOLDER`, and use that."
+            f"which deaths follow. {rerun}"
         )
-    pollutant, season = study.settings.pollutant, study.settings.season
-    if function.name not in FUNCTIONS:
-        return []
-    if pollutant.name != "ozone" or pollutant.unit != "ppb":
+    pollutant = study.settings.pollutant
+    if function.name in FUNCTIONS and (pollutant.name != "ozone" or pollutant.unit != "ppb"):
         raise SettingsError(
             f"{function.name} is a risk of ozone in ppb, and this run maps {pollutant.label} in "
             f"{pollutant.unit}. Give your own with --risk."
         )
-    if not set(season.months) & set(WARM_SEASONS[0].months):
-        raise SettingsError(
-            f"{function.name} is a risk of warm-season ozone, and this run's season is the months "
-            f"{season}. Give your own with --risk."
+    exposure = Exposure.of(function, study.settings.season)
+    if exposure.needs_months and "period_mean_change" not in study.response:
+        raise OzoneError(
+            f"{function.name} is for only some of this run's months, and {study.path} is from a "
+            f"release that did not map each month's mean. {rerun}"
         )
-    if function.daily or season in WARM_SEASONS:
-        return []
-    return [f"The change in the months {season} stands in for that of the whole warm season."]
+    return exposure
 
 
 def estimate_deaths(
@@ -84,13 +71,15 @@ def estimate_deaths(
     mortality: Any,
     function: RiskFunction,
     columns: Mapping[str, str] | None = None,
+    group: str | None = None,
 ) -> HealthEstimate:
     """Deaths a year = population × baseline rate × (exp(β × change) − 1), county by county.
 
     The 90% interval adds in quadrature the half-width from the refits, each summed over the area
     first, and that from β, whose error all counties share. It is NaN without refits.
     """
-    notes = check_run(study, function) + weights_warnings(study, people)
+    exposure = check_run(study, function)
+    notes = weights_warnings(study, people)
     if not people.are_people:
         raise SettingsError(
             f"The weights in {people.label} are not said to be people. If they are, name their "
@@ -103,8 +92,8 @@ def estimate_deaths(
     if not population.any():
         raise SettingsError(f"No one in {people.label} lives in this run's region.")
     baseline = baseline_rates(mortality, population, columns)
-    notes += check_match(function, baseline, population, people.everyone) + baseline.notes
-    by_county = _by_county(study, zones, function, baseline)
+    notes += check_match(function, baseline, people, population, group) + baseline.notes
+    by_county = _by_county(study, zones, function, exposure, baseline)
     if lost := population[by_county["change"].isnull().all(("scenario", "delta")).data].sum():
         notes.append(f"The {lost:,.0f} people in counties with no mapped cell near are left out.")
     if "scenario_mean_change" not in study.response:
@@ -123,17 +112,20 @@ def estimate_deaths(
             by_county, counties[["name", "state"]].join(baseline.counties.round(2)), function
         ),
     }
-    return HealthEstimate(tables, function, people, baseline, notes)
+    return HealthEstimate(tables, function, exposure, people, baseline, notes)
 
 
 def _by_county(
-    study: SavedRun, zones: Zones, function: RiskFunction, baseline: BaselineRates
+    study: SavedRun,
+    zones: Zones,
+    function: RiskFunction,
+    exposure: Exposure,
+    baseline: BaselineRates,
 ) -> xr.Dataset:
     """Each county's `change`, and the quantities that add up over counties."""
-    days = len(study.settings.season.dates(study.settings.year))
     usual = zones.population * baseline.counties["rate"].to_numpy() / PER
-    exposed = xr.DataArray(usual * (days / DAYS_A_YEAR if function.daily else 1), dims="region")
-    change = zonal_means(zones, mean_changes(study.response))
+    exposed = xr.DataArray(usual * exposure.share_of_deaths, dims="region")
+    change = zonal_means(zones, exposure.change(study.response))
     supported = zonal_means(zones, (study.response["supported"] == 1)).fillna(0)
     source = baseline.counties["rate_source"]
     found = xr.Dataset(
@@ -148,7 +140,7 @@ def _by_county(
         }
     )
     if study.refits is not None:
-        refits = zonal_means(zones, mean_changes(study.refits))
+        refits = zonal_means(zones, exposure.change(study.refits))
         found["refits"] = exposed * np.expm1(function.beta * refits)
     return found
 

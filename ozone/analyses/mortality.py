@@ -9,23 +9,28 @@ from typing import Any
 
 import pandas as pd
 
+from data_pipeline import Season
 from data_pipeline.description import FileDescription, value_span
 from data_pipeline.people.mortality import DeathRates, read_death_rates
 from data_pipeline.tally import some
 from maps import boundaries
+from ozone.data.weights import Population
 from ozone.errors import SettingsError
 
 PLAUSIBLE_RISKS = (0.75, 1.35)
 ALL_CAUSE_RATES = (100, 20_000)  # per 100,000 a year, from the young to those over 85
 USUAL_RATES = (400, 2_000)
 OWN, SUPPRESSED, ABSENT = "county", "suppressed", "absent"
+_NAME_GROUP = "say who they are with --group, such as --group 'ages 65 and over'."
 
 
 @dataclass(frozen=True)
 class RiskFunction:
     """A relative risk of death for a rise of `per` units, with its 95% interval.
 
-    A `daily` one is for deaths on the same day, and so takes only the season's days.
+    `periods` holds the months that it is for. There are several where its sources define them in
+    several ways, shortest first, and none where they are the run's own season. A `daily` risk is
+    for deaths on the same day, and any other for the mean over those months.
     """
 
     name: str
@@ -36,6 +41,7 @@ class RiskFunction:
     per: float = 10.0
     daily: bool = False
     youngest: int = 0
+    periods: tuple[Season, ...] = ()
 
     @property
     def beta(self) -> float:
@@ -51,27 +57,43 @@ class RiskFunction:
 FUNCTIONS = {
     function.name: function
     for function in (
-        RiskFunction("sun-2022", "all-cause deaths, long term", 1.014, 1.009, 1.019),
+        RiskFunction(
+            "sun-2022",
+            "all-cause deaths, long term",
+            *(1.014, 1.009, 1.019),
+            periods=(Season(5, 9), Season(4, 9)),
+        ),
         RiskFunction(
             "turner-2016",
             "all-cause deaths at ages 30 and over, long term",
             *(1.02, 1.01, 1.04),
             youngest=30,
+            periods=(Season(1, 12),),
         ),
         RiskFunction(
-            "zanobetti-2008", "all-cause deaths, same day", 1.003, 1.002, 1.004, daily=True
+            "zanobetti-2008",
+            "all-cause deaths, same day",
+            *(1.003, 1.002, 1.004),
+            daily=True,
+            periods=(Season(6, 8),),
         ),
     )
 }
 
 
 def risk_function(
-    name: str | None, risk: Sequence[float] | None, per: float | None, daily: bool
+    name: str | None,
+    risk: Sequence[float] | None,
+    per: float | None,
+    daily: bool,
+    months: str | Season | None = None,
 ) -> RiskFunction:
     """A published function by name (sun-2022 by default), or the user's own `risk`."""
     if risk is None:
-        if per is not None or daily:
-            raise SettingsError("--per and --daily describe your own --risk. Give that too.")
+        if per is not None or daily or months is not None:
+            raise SettingsError(
+                "--per, --daily and --months describe your own --risk. Give that too."
+            )
         if (name := name or "sun-2022") not in FUNCTIONS:
             raise SettingsError(f"--function is one of {', '.join(FUNCTIONS)}, not {name!r}.")
         return FUNCTIONS[name]
@@ -94,7 +116,10 @@ def risk_function(
     if per is not None and not 0 < per < math.inf:
         raise SettingsError("--per is the rise that --risk is for, and must be above zero.")
     outcome = "deaths, same day" if daily else "deaths, long term"
-    return RiskFunction("your own risk", outcome, values[0], values[1], values[2], per or 10, daily)
+    periods = () if months is None else (Season.parse(months),)
+    return RiskFunction(
+        "your own risk", outcome, values[0], values[1], values[2], per or 10, daily, periods=periods
+    )
 
 
 @dataclass(frozen=True)
@@ -171,37 +196,55 @@ def _one_rate(mortality: Any) -> float | None:
 
 
 def check_match(
-    function: RiskFunction, baseline: BaselineRates, population: pd.Series, all_ages: bool
+    function: RiskFunction,
+    baseline: BaselineRates,
+    people: Population,
+    population: pd.Series,
+    group: str | None = None,
 ) -> list[str]:
-    """Refuse a function, rates and people that cannot belong together, and word any doubt."""
+    """Refuse a function, rates and people that may not belong together, and say who is counted.
+
+    `group` is the user's word that the deaths and the weights are both of those people.
+    """
     mean = (baseline.counties["rate"] * population).sum() / population.sum()
-    groups, causes = (baseline.table.groups, baseline.table.causes) if baseline.table else ([], [])
-    published, notes = function.name in FUNCTIONS, []
-    if groups and all_ages:
+    groups = baseline.table.groups if baseline.table else []
+    causes = baseline.table.causes if baseline.table else []
+    published = function.name in FUNCTIONS
+    if groups and people.everyone:
         raise SettingsError(
             f"The deaths are for some people only ({groups[0]}), and the Census Bureau's estimates "
             "count everyone. Export all people's deaths, or give --weights for the same group."
+        )
+    if causes and published:
+        raise SettingsError(
+            f"{function.name} is a risk for all causes, and the deaths are limited ({causes[0]}). "
+            "Give all deaths, with no such qualifier, or give the risk for those with --risk."
         )
     if mean < 1 or (published and not ALL_CAUSE_RATES[0] <= mean <= ALL_CAUSE_RATES[1]):
         raise SettingsError(
             f"The baseline comes to {mean:,.3g} deaths per 100,000 people a year, where all causes "
             f"give about 900. Check its unit. For one cause of death, give that cause's --risk."
         )
-    if groups:
-        notes.append(f"The deaths are for some people only ({groups[0]}): so must the weights be.")
-    elif causes and published:
-        notes.append(f"The risk is for all causes, but the deaths are limited ({causes[0]}).")
-    elif published and not USUAL_RATES[0] <= mean <= USUAL_RATES[1]:
-        notes.append(
-            f"The baseline of {mean:,.0f} per 100,000 a year is unusual for people of all ages. "
-            "Check that its deaths and population cover the same years and people."
+    if group:
+        return [f"The deaths and the people are both of the group: {group}."]
+    if groups or people.group:
+        limited = "deaths" if groups else "weights"
+        raise SettingsError(
+            f"The {limited} are for some people only ({groups[0] if groups else people.group}). "
+            f"Give deaths and --weights for the same people, and {_NAME_GROUP}"
         )
-    if function.youngest and not groups:
-        notes.append(
+    if mean > USUAL_RATES[1] or (published and mean < USUAL_RATES[0]):
+        raise SettingsError(
+            f"The baseline of {mean:,.0f} deaths per 100,000 a year is unusual for people of all "
+            "ages, who have about 900. Check that its deaths and population cover the same years. "
+            f"If it is right for the people in --weights, {_NAME_GROUP}"
+        )
+    if function.youngest:
+        return [
             f"The risk is for ages {function.youngest} and over. Rates and people of all ages also "
             "count the few deaths that are younger."
-        )
-    return notes
+        ]
+    return []
 
 
 def describe_mortality(path: Path, columns: Mapping[str, str] | None = None) -> FileDescription:

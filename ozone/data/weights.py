@@ -10,6 +10,7 @@ from data_pipeline.errors import FileError
 from data_pipeline.gridded.opening import GRID_SUFFIXES
 from data_pipeline.gridded.population import read_population
 from data_pipeline.people.population import fetch_census, read_county_counts
+from data_pipeline.tables.specs import named_columns
 from data_pipeline.tally import some
 from maps import MapError, boundaries
 from maps.projection import albers
@@ -34,6 +35,8 @@ class Population:
     columns: dict[str, str] = field(default_factory=dict)
     everyone: bool = False
     """Whether the weights are known to count people of all ages."""
+    group: str = ""
+    """What limits them to some people, if their heading says."""
 
 
 def load_population(
@@ -59,6 +62,9 @@ def load_population(
         raise MapError(str(error)) from error
     label = f"the Census Bureau's county estimates for {table.year}" if table.year else path.name
     weights = CountyWeights(table.counts, table.unmatched)
+    applied = dict(columns or {})
+    if not named_columns([table.heading], applied.get("population")):
+        applied.pop("population", None)  # It names a column of another table.
     return Population(
         weights,
         name,
@@ -66,8 +72,9 @@ def load_population(
         label,
         table.are_people,
         table.notes,
-        dict(columns or {}),
+        applied,
         bool(table.year),
+        table.group,
     )
 
 

@@ -7,10 +7,14 @@ import numpy as np
 import pandas as pd
 
 from maps.projection import albers
-from ozone.analyses.health import mean_changes
+from ozone.analyses.exposure import mean_changes
 from ozone.present.view import View
 
-METRICS = {"Metric": "D8HourMax", "Seasonal Metric": "Apr_Sep_D8HourMax", "Annual Metric": "Mean"}
+METRICS = {
+    "Metric": "D8HourMax",
+    "Seasonal Metric": "WarmSeason_D8HourMax",
+    "Annual Metric": "Mean",
+}
 _README = """{banner}Mean daily maximum 8-hour ozone in ppb, {when}, on 20 km cells over {region}.
 
 grid.shp       Add it as a grid definition. COL and ROW count from 1 at the south-west.
@@ -20,8 +24,9 @@ baseline.csv   Ozone without warming.
 BenMAP reports the deaths avoided by going from its baseline to its control. For the deaths that
 warming adds, load a warmed surface as BenMAP's baseline and baseline.csv as its control.
 
-The seasonal metric is named Apr_Sep_D8HourMax, as BenMAP expects, but these are means of
-{when}. Older set-ups call that metric WarmSeason_D8HourMax: replace the name if yours does.
+The seasonal metric is named WarmSeason_D8HourMax, as BenMAP expects. Its season is April to
+September, and these are means of {when}.
+Older set-ups call that metric Apr_Sep_D8HourMax: replace the name if yours does.
 
 {sources}
 """

@@ -16,13 +16,13 @@ from data_pipeline.files import fingerprint
 from ozone import __version__
 from ozone.analyses.health import HealthEstimate, check_run, estimate_deaths
 from ozone.analyses.mortality import RiskFunction
-from ozone.analyses.regions import population_for
+from ozone.analyses.regions import population_for, read_about
 from ozone.errors import SettingsError
 from ozone.present.benmap import write_benmap
 from ozone.present.finding import signed
-from ozone.present.redraw import add_analysis
+from ozone.present.redraw import add_analysis, redraw
 from ozone.present.saving import saved_chart
-from ozone.present.sections import Section, TextTable
+from ozone.present.sections import Section, TextTable, has_other_population
 from ozone.present.view import View, capitalised
 from ozone.run_folder.saved_run import SavedRun
 from ozone.run_folder.tables import write_csv
@@ -39,14 +39,18 @@ log = logging.getLogger(__name__)
 
 
 def add_health(
-    folder: Path,
+    run: SavedRun,
     weights: str | Path | None,
     mortality: Any,
     function: RiskFunction,
     sources: Sources,
     columns: Mapping[str, str],
+    group: str | None = None,
 ) -> dict[str, pd.DataFrame]:
-    """Estimate deaths for a saved run, write `health/` and the report, and return the tables."""
+    """Estimate deaths for a saved run, write `health/` and the report, and return the tables.
+
+    Regional tables that have other weights are made again with these.
+    """
     if mortality is None:
         raise SettingsError("Give mortality: a table by county, or deaths per 100,000 a year.")
     tables: dict[str, pd.DataFrame] = {}
@@ -56,7 +60,8 @@ def add_health(
         people = population_for(study.path, weights, sources, columns)
         if people is None:
             raise SettingsError("Give --weights: census, a table by county or a population raster.")
-        estimate, view = estimate_deaths(study, people, mortality, function, columns), View(study)
+        estimate = estimate_deaths(study, people, mortality, function, columns, group)
+        view = View(study)
         tables.update(estimate.tables)
         log.info("Writing the tables, the figure and the report")
         for name, table in tables.items():
@@ -64,10 +69,25 @@ def add_health(
         if study.settings.pollutant.name == "ozone":
             write_benmap(view, fresh / "benmap")
         _record(estimate, mortality, fresh / "about.json")
+        if has_other_population(fresh, study.path):
+            _check_polygons(study)
         return _section(view, estimate, fresh)
 
-    add_analysis(folder, "health", write)
+    add_analysis(run, "health", write, [weights, mortality])
+    if has_other_population(run.path / "health", run.path):
+        log.info("Writing the regional tables, figures and report again, with the same weights")
+        redraw(run, None, weights, sources, columns, tabulate=True)
     return tables
+
+
+def _check_polygons(study: SavedRun) -> None:
+    """New weights must reach the user's own areas too, so their file is needed again."""
+    polygons = read_about(study.path)["polygons"]
+    if polygons and not Path(polygons).exists():
+        raise SettingsError(
+            f"The regional tables have other weights, and cannot be made again without {polygons}. "
+            f"First run `ozone report {study.path}` with these --weights and with --polygons."
+        )
 
 
 def _record(estimate: HealthEstimate, mortality: Any, path: Path) -> None:
@@ -77,7 +97,9 @@ def _record(estimate: HealthEstimate, mortality: Any, path: Path) -> None:
         "ozone-sensitivity": __version__,
         "caution": SCREENING,
         "function": asdict(estimate.function),
+        "months_counted": estimate.exposure.counted,
         "weights": fingerprint(estimate.people.path),
+        "weights_column": estimate.people.columns.get("population"),
         "mortality": fingerprint(Path(mortality).expanduser())
         if is_file
         else estimate.baseline.label,
@@ -91,9 +113,10 @@ def _section(view: View, estimate: HealthEstimate, folder: Path) -> Section:
     overall = tables["overall"][tables["overall"]["delta"] == view.delta]
     labels = {scenario.name: scenario.label for scenario in view.study.scenarios}
     answers = [f"{_deaths(row)} with {labels[row['scenario']]}" for _, row in overall.iterrows()]
+    where = _where(view, tables["counties"])
     finding = (
         f"Screening estimate: with {view.scenario()}, the change in {view.label} would change "
-        f"deaths a year in {view.region} by {'; '.join(answers)}."
+        f"deaths a year in {where} by {'; '.join(answers)}."
     )
     if overall["lower"].notna().all():
         finding += " The ranges are 90% intervals."
@@ -102,8 +125,8 @@ def _section(view: View, estimate: HealthEstimate, folder: Path) -> Section:
     first = overall.iloc[0]
     method = (
         f"The risk is {function.name} ({function.outcome}): {function.risk:g} (95% interval "
-        f"{function.lower:g} to {function.upper:g}) for each {function.per:g} {view.unit} of the "
-        f"season's mean{', on the season’s days only' if function.daily else ''}. The "
+        f"{function.lower:g} to {function.upper:g}) for each {function.per:g} {view.unit}. "
+        f"{estimate.exposure.describe()} The "
         f"{first['population']:,.0f} people are from {estimate.people.label}, and "
         f"{first['supported_share']:.0%} of them live where the data support the map. Baseline "
         f"deaths are {first['baseline_deaths']:,.0f} a year, from {estimate.baseline.label}."
@@ -125,13 +148,21 @@ def _section(view: View, estimate: HealthEstimate, folder: Path) -> Section:
         "Health: a screening estimate",
         [finding, SCREENING, method, *([" ".join(estimate.notes)] if estimate.notes else [])],
         [
-            _text_table(f"Change in deaths a year in {view.region}", "Warming", by_delta, labels),
+            _text_table(f"Change in deaths a year in {where}", "Warming", by_delta, labels),
             _text_table(
                 f"{title}. {whose}", "State" if kind == "states" else "County", areas, labels
             ),
         ],
         {"deaths.png": f"{title}, under each scenario. {whose}"},
     )
+
+
+def _where(view: View, counties: pd.DataFrame) -> str:
+    """The region, or the part of it for which the weights have people."""
+    population = counties.drop_duplicates("region")["population"]
+    if population.all():
+        return view.region
+    return f"{(population > 0).sum():,} of the {len(population):,} counties of {view.region}"
 
 
 def _deaths(row: pd.Series) -> str:

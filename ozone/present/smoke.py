@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 
 
 def add_smoke(
-    folder: Path, source: Any, sources: Sources, columns: Mapping[str, str], date_order: str | None
+    run: SavedRun, source: Any, sources: Sources, columns: Mapping[str, str], date_order: str | None
 ) -> dict[str, pd.DataFrame]:
     """Screen a saved run's days for smoke, write `smoke/` and the report, and return the tables."""
     tables: dict[str, pd.DataFrame] = {}
@@ -65,7 +65,7 @@ def add_smoke(
         (fresh / "about.json").write_text(json.dumps(about, indent=1), encoding="utf-8")
         return _section(view, found, network, own, tables, fresh)
 
-    add_analysis(folder, "smoke", write)
+    add_analysis(run, "smoke", write, [source])
     return tables
 
 

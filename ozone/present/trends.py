@@ -31,7 +31,7 @@ _FEW_YEARS = 8
 log = logging.getLogger(__name__)
 
 
-def add_trends(run: str | Path) -> tuple[dict[str, pd.DataFrame], Section]:
+def add_trends(run: str | Path | SavedRun) -> tuple[dict[str, pd.DataFrame], Section]:
     """Write the folder and the report's section, and return the tables and that section."""
     tables: dict[str, pd.DataFrame] = {}
 

@@ -1,16 +1,26 @@
 """What a run's record says of its settings and inputs, and how two records differ."""
 
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from data_pipeline.sources import is_url
+from data_pipeline.files import files_under
+from data_pipeline.sources import as_tuple, is_url
 from ozone.run_folder.saved_run import SavedRun
-from ozone.settings import PATH_FIELDS
+from ozone.settings import PATH_FIELDS, Settings
+
+if TYPE_CHECKING:
+    from ozone.run_folder.record import Record
 
 NO_BEARING = ("out", "cache", "offline", "refresh", "workers", "scheduler")
 """The settings that leave the numbers alone."""
+INPUT_FIELDS = tuple(name for name in (*PATH_FIELDS, "region") if name not in NO_BEARING)
+SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 
 
 def settings_in_force(run: SavedRun) -> dict[str, Any]:
@@ -25,6 +35,74 @@ def settings_in_force(run: SavedRun) -> dict[str, Any]:
         ]
         values[name] = found if isinstance(given, list) else found[0]
     return values
+
+
+def left_to_default(run: SavedRun) -> list[str]:
+    """The settings that the run was not given, and worked out from its other settings.
+
+    Where the record holds only the outcome, its command may tell. Failing that, a value counts as
+    given unless it is the one that the default gives.
+    """
+    settings = run.settings
+    plain = Settings(year=settings.year, pollutant=settings.pollutant, demo=settings.demo)
+    defaults = {
+        "refits": _refits_before_format_3(settings),
+        "train_years": plain.train_years,
+        "season": plain.season,
+    }
+    command = run.record["command"]
+    flags = {flag.replace("-", "_") for flag in re.findall(r"(?<=\s--)[a-z-]+", command)}
+    requested = run.record.get("requested", {})
+
+    def was_given(name: str) -> bool:
+        if name in requested:
+            return requested[name] is not None
+        if name in flags:
+            return True
+        if command.startswith("ozone run ") and "config" not in flags:
+            return False
+        return getattr(settings, name) != defaults[name]
+
+    return [name for name in defaults if not was_given(name)]
+
+
+def _refits_before_format_3(settings: Settings) -> int:
+    """The default of the releases whose records do not hold the request."""
+    if settings.recipe == "paper":
+        return 0
+    years = len(settings.train_years)
+    return min(years, 10) if years >= 5 else 8
+
+
+def files_read(record: Record) -> list[Path]:
+    """The local files that a run in progress has read, with those that it found in folders."""
+    sources = _sources(record["settings"] | record["sources"])
+    names = {entry["name"] for entry in record["inputs"]}
+    folders = [path for path in _paths(sources) if path.is_dir()]
+    found = [path for folder in folders for path in files_under(folder) if path.name in names]
+    return local_files(sources) + found
+
+
+def named_files(settings: Mapping[str, Any]) -> list[Path]:
+    """The local files that plain settings name."""
+    return local_files(_sources(settings))
+
+
+def local_files(sources: Iterable[object]) -> list[Path]:
+    """The files among the sources, and a shapefile's other parts."""
+    paths = _paths(sources)
+    shapefiles = [path for path in paths if path.suffix.lower() == ".shp"]
+    paths += [path.with_suffix(suffix) for path in shapefiles for suffix in SHAPEFILE_PARTS]
+    return [path for path in paths if path.is_file()]
+
+
+def _sources(settings: Mapping[str, Any]) -> list[object]:
+    return [source for name in INPUT_FIELDS for source in as_tuple(settings.get(name))]
+
+
+def _paths(sources: Iterable[object]) -> list[Path]:
+    named = (source for source in sources if isinstance(source, str | Path))
+    return [Path(source).expanduser() for source in named if not is_url(source)]
 
 
 def differing_settings(runs: dict[str, SavedRun]) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import platform
 import time
+import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -25,16 +26,19 @@ from ozone.settings import Settings
 
 LIBRARIES = ("torch", "numpy", "scipy", "pandas", "xarray", "dask", "cartopy", "rasterio")
 EPA = "US EPA Air Quality System"
-NOTABLE_SHARE_OUTSIDE = 0.25
 
 
 class Record(TypedDict, total=False):
     """The keys of ``run.json``. ``settings`` holds plain values; ``Study.settings`` is typed."""
 
     format_version: int
+    id: str
+    """Tells this run from every other. Each analysis names the run that it was made from."""
     created: str
     command: str
     settings: dict[str, Any]
+    requested: dict[str, Any]
+    """Settings whose default follows from others, as they were asked for: None if left out."""
     pollutant: dict[str, Any]
     region: str
     synthetic: bool
@@ -88,13 +92,15 @@ def describe(
     labels, pollutant = read.pop("monitor_labels"), settings.pollutant
     inputs = [*read.pop("inputs"), *target.pop("inputs", []), *_other_inputs(settings)]
     inputs += training.humidity.inputs if training.humidity else []
-    share = read["exceedances_outside_season"] = _share_outside_season(settings, training)
-    warnings = read.pop("warnings") + target.pop("warnings", []) + _season_warning(settings, share)
+    read["exceedances_outside_season"] = _share_outside_season(settings, training)
+    warnings = read.pop("warnings") + target.pop("warnings", [])
     record = {
         "format_version": FORMAT_VERSION,
+        "id": uuid.uuid4().hex,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "command": without_secrets(command) or "ozone.run_study, with the settings in run.json",
         "settings": settings.to_record(),
+        "requested": {"refits": settings.refits},
         "pollutant": pollutant.to_mapping() | {"standard": settings.daily_standard},
         "directory": str(Path.cwd()),
         "sources": _sources(settings, training),
@@ -186,12 +192,3 @@ def _share_outside_season(settings: Settings, training: Training) -> float | Non
     days = days[(days["value"] >= settings.least_exceedance) & days["site"].isin(own)]
     dates = days["date"][np.isin(season.year_of(days["date"]), settings.train_years)]
     return float(1 - season.contains(dates).mean()) if len(dates) else None
-
-
-def _season_warning(settings: Settings, share: float | None) -> list[str]:
-    if share is None or share < NOTABLE_SHARE_OUTSIDE:
-        return []
-    return [
-        f"The season {settings.season} leaves out {share:.0%} of the region's days above "
-        f"{settings.daily_standard:g} {settings.pollutant.unit}. --season changes it."
-    ]

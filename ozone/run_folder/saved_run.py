@@ -24,6 +24,7 @@ from ozone.model.recipes import HUMIDITY_MODEL, MAIN_MODEL
 from ozone.model.rows import Rows
 from ozone.response.scenarios import HUMIDITY_SCENARIOS, TEMPERATURE_ONLY, Scenario, WarmingField
 from ozone.run_folder import data_files, model_files
+from ozone.run_folder.contents import is_from_earlier_run
 from ozone.run_folder.tables import read_csv
 from ozone.run_folder.version import FORMAT_VERSION
 from ozone.runtime.staging import manifest_hashes, recover
@@ -72,15 +73,26 @@ class SavedRun:
 
     def table(self, name: str) -> pd.DataFrame:
         """One of the run's CSV files, such as ``"skill"`` or ``"regions/states"``."""
-        if not self.has_table(name):
-            found = (p.relative_to(self.path).with_suffix("") for p in self.path.rglob("*.csv"))
-            names = ", ".join(sorted(p.as_posix() for p in found))
-            raise SettingsError(f"{self.path} has no table {name!r}. It has: {names}.")
-        with self._reading(f"{name.removesuffix('.csv')}.csv") as path:
-            return read_csv(path)
+        self.check_not_replaced()
+        file = f"{name.removesuffix('.csv')}.csv"
+        if self.has_table(name):
+            with self._reading(file) as path:
+                return read_csv(path)
+        if (self.path / file).is_file():
+            raise SettingsError(
+                f"{self.path / file} is from an earlier run, and not from the one that the folder "
+                "now holds. Repeat that analysis for this run."
+            )
+        found = (path.relative_to(self.path).as_posix() for path in self.path.rglob("*.csv"))
+        names = sorted(table.removesuffix(".csv") for table in found if self.has_table(table))
+        raise SettingsError(f"{self.path} has no table {name!r}. It has: {', '.join(names)}.")
 
     def has_table(self, name: str) -> bool:
-        return (self.path / f"{name.removesuffix('.csv')}.csv").is_file()
+        """Whether this run, or an analysis of it, has that table."""
+        file = f"{name.removesuffix('.csv')}.csv"
+        if not (self.path / file).is_file():
+            return False
+        return not is_from_earlier_run(self.path, file, self.record)
 
     @cached_property
     def rows(self) -> pd.DataFrame:
@@ -156,6 +168,14 @@ class SavedRun:
         """Whether the run has the model :data:`HUMIDITY_MODEL`, and its scenarios."""
         return any(scenario.model == HUMIDITY_MODEL for scenario in self.scenarios)
 
+    def check_not_replaced(self) -> None:
+        """Raise :class:`OzoneError` if the folder now holds another run."""
+        if self._record_file() != self._opened:
+            raise OzoneError(
+                f"Another run has replaced the one in {self.path} since it was opened. "
+                "Open the folder again with ozone.load, or give each run its own --out."
+            )
+
     def _data(self, name: str) -> pd.DataFrame:
         if self.record["format_version"] == 1:
             raise OzoneError(
@@ -178,11 +198,7 @@ class SavedRun:
                 f"{self.path / name} is missing or damaged ({error}). Repeat the run."
             ) from error
         finally:
-            if self._record_file() != self._opened:
-                raise OzoneError(
-                    f"Another run has replaced the one in {self.path} since it was opened. "
-                    "Open the folder again with ozone.load, or give each run its own --out."
-                )
+            self.check_not_replaced()
 
     def _record_file(self) -> bytes:
         try:

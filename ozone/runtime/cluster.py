@@ -119,8 +119,27 @@ def _join(address: str) -> Iterator[Client]:
             "the address that it prints, or leave out --scheduler to use this machine."
         ) from error
     with client:
-        _check_workers(client, address)
-        yield client
+        try:
+            _check_workers(client, address)
+            yield client
+        except Exception as error:  # Dask raises one of several, by what it was waiting for.
+            if _answers(client):
+                raise
+            raise OzoneError(
+                f"The Dask scheduler at {address} was lost. Start it and its workers again, or "
+                "leave out --scheduler, and repeat the command. Finished fits are kept."
+            ) from error
+
+
+def _answers(client: Client) -> bool:
+    """Whether the client still has its scheduler."""
+    if client.status != "running":
+        return False
+    try:
+        client.nthreads(callback_timeout=SCHEDULER_SECONDS)
+    except OSError:
+        return False
+    return True
 
 
 def _check_workers(client: Client, address: str) -> None:
@@ -168,12 +187,12 @@ def _check_python(client: Client) -> None:
 
 def resolve_device(device: str) -> str:
     """The torch device that a task should use. Call it on the worker."""
-    import torch
+    from models.devices import gpu_problem
 
     if device == "auto":
-        return "cuda" if torch.cuda.is_available() else "cpu"
-    if device == "cuda" and not torch.cuda.is_available():
-        raise OzoneError("--device cuda: torch finds no GPU on the worker. Use --device cpu.")
+        return "cpu" if gpu_problem() else "cuda"
+    if device == "cuda" and (problem := gpu_problem()):
+        raise OzoneError(f"--device cuda: {problem} on the worker. Use --device cpu.")
     return device
 
 
@@ -183,6 +202,7 @@ def one_thread() -> Iterator[None]:
     import torch
     from threadpoolctl import threadpool_limits
 
+    threads = torch.get_num_threads()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     try:
@@ -190,6 +210,7 @@ def one_thread() -> Iterator[None]:
             yield
     finally:
         torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)
 
 
 def share(client: Client, value: object) -> Future:

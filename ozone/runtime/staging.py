@@ -11,8 +11,8 @@ import itertools
 import json
 import logging
 import shutil
-import tempfile
-from collections.abc import Iterator
+import uuid
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -28,14 +28,23 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def staged(out: str | Path, *, owner: str = "", whole: bool = False) -> Iterator[Path]:
+def staged(
+    out: str | Path,
+    *,
+    owner: str = "",
+    whole: bool = False,
+    outdated: Callable[[], Iterable[Path]] = tuple,
+    inputs: Collection[Path] = (),
+) -> Iterator[Path]:
     """Yield an empty folder whose files move into ``out`` if the block succeeds.
 
     Other writers to ``out`` wait until the block ends, so read from it inside the block.
 
     With ``whole``, files that the same ``owner`` wrote earlier and did not write again are removed,
-    so that no map of an earlier run stands among the new ones. The owner ``"run"`` also owns the
-    files of ``"run/trends"``.
+    so that no map of an earlier run stands among the new ones.
+
+    ``outdated`` gives further files that must not stay under their names, whoever wrote them.
+    ``inputs`` are never replaced, moved or removed: a new file that differs from one is an error.
     """
     out = Path(out)
     with _writing(out), _locked(out):
@@ -43,7 +52,7 @@ def staged(out: str | Path, *, owner: str = "", whole: bool = False) -> Iterator
         try:
             (out / WORK / "new").mkdir(parents=True)
             yield out / WORK / "new"
-            _publish(out, owner, whole)
+            _publish(out, owner, whole, outdated(), inputs)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
@@ -65,6 +74,7 @@ def recover(folder: Path) -> None:
     """Before reading a folder: wait for a move that is under way, or undo one that was killed."""
     if (folder / MOVES).exists():
         try:
+            _try_writing(folder)
             with _locked(folder):
                 _clear(folder)
         except OSError as error:
@@ -85,7 +95,7 @@ def _writing(out: Path) -> Iterator[None]:
     existed = out.exists()
     try:
         out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(prefix=".", dir=out).close()
+        _try_writing(out)
     except OSError as error:
         raise OzoneError(
             f"Cannot write to {out} ({error.strerror}). Give --out a folder that you can write to."
@@ -97,6 +107,13 @@ def _writing(out: Path) -> Iterator[None]:
             if not existed and {path.name for path in out.iterdir()} <= {LOCK}:
                 (out / LOCK).unlink(missing_ok=True)
                 out.rmdir()
+
+
+def _try_writing(folder: Path) -> None:
+    """Try once. On Windows, ``tempfile`` and a lock keep trying in a folder that is read-only."""
+    probe = folder / f".{uuid.uuid4().hex}"
+    probe.touch(exist_ok=False)
+    probe.unlink()
 
 
 @contextmanager
@@ -113,30 +130,39 @@ def _locked(out: Path) -> Iterator[None]:
         lock.release()
 
 
-def _publish(out: Path, owner: str, whole: bool) -> None:
+def _publish(
+    out: Path, owner: str, whole: bool, outdated: Iterable[Path], inputs: Collection[Path]
+) -> None:
     new, old, earlier = out / WORK / "new", out / WORK / "old", read_manifest(out)
     fresh = {
         path.relative_to(new).as_posix(): {"sha256": sha256(path), "owner": owner}
         for path in sorted(new.rglob("*"))
         if path.is_file()
     }
-    owned = (
-        name for name, entry in earlier.items() if f"{entry['owner']}/".startswith(f"{owner}/")
-    )
-    stale = set(owned if whole else ())
+    vacated = {*fresh, *(path.relative_to(out).as_posix() for path in outdated)}
+    stale = {name for name, entry in earlier.items() if whole and entry["owner"] == owner} | vacated
+    protected = {path.resolve() for path in inputs}
+    staying = {name for name in stale if (out / name).resolve() in protected}
+    for name in staying & set(fresh):
+        if sha256(out / name) != fresh[name]["sha256"]:
+            raise OzoneError(
+                f"{out / name} is an input, and a result of that name would replace it. Nothing "
+                "was written. Keep that file outside the folder, or give the run another --out."
+            )
+    stale -= staying
     files = {name: entry for name, entry in earlier.items() if name not in stale} | fresh
     manifest = {"format_version": FORMAT_VERSION, "files": files}
     (new / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
 
     moves = [(out / MANIFEST, old / MANIFEST)] if (out / MANIFEST).exists() else []
-    for name in sorted(stale | set(fresh)):
+    for name in sorted(stale):
         path = out / name
         if path.is_file() and sha256(path) == earlier.get(name, {}).get("sha256"):
             moves.append((path, old / name))
-        elif path.exists() and name in fresh:
+        elif path.exists() and name in vacated:
             moves.append((path, _free_name(path)))
             log.warning("%s is not as ozone wrote it, so it is kept as %s.", path, moves[-1][1])
-    moves += [(new / name, out / name) for name in (*fresh, MANIFEST)]
+    moves += [(new / name, out / name) for name in (*fresh, MANIFEST) if name not in staying]
     with written_whole(out / MOVES) as listing:
         names = [[path.relative_to(out).as_posix() for path in move] for move in moves]
         listing.write_text(json.dumps(names), encoding="utf-8")

@@ -97,8 +97,7 @@ def test_suppressed_and_absent_counties_take_their_states_rate_and_are_counted(p
 @pytest.mark.parametrize(
     ("options", "deaths"),
     [
-        ({"function": "turner-2016"}, 9000 * (1.02**0.2 - 1)),
-        ({"function": "zanobetti-2008"}, 9000 * 153 / 365 * (1.003**0.2 - 1)),
+        ({"function": "turner-2016"}, 9000 * (1.02 ** (0.2 * 153 / 365) - 1)),
         ({"risk": (1.05, 1.0, 1.1), "per": 20}, 9000 * (1.05**0.1 - 1)),
         ({"risk": (1.05, 1.0, 1.1), "daily": True}, 9000 * 153 / 365 * (1.05**0.2 - 1)),
     ],
@@ -161,10 +160,10 @@ def test_what_cannot_give_deaths_names_its_cause(planted, mortality, options, ca
         estimate(planted, mortality, **options)
 
 
-def test_an_export_of_some_causes_is_pointed_out(planted):
+def test_an_export_of_some_causes_is_refused_with_a_risk_for_all(planted):
     limited = WONDER.replace('"Year/Month', '"UCD - ICD-10 Codes: I00-I99"\n"Year/Month')
-    assert "I00-I99" in " ".join(estimate(planted, limited).notes)
-    assert "limited" not in " ".join(estimate(planted, WONDER).notes)
+    with pytest.raises(ozone.OzoneError, match=r"I00-I99.*--risk"):
+        estimate(planted, limited)
 
 
 def test_a_run_without_the_mean_is_told_to_rerun(tmp_path, capsys):
@@ -196,7 +195,7 @@ def test_the_command_writes_tables_a_section_and_what_benmap_imports(
         pd.read_csv(benmap / f"{n}.csv") for n in ("baseline", f"fixed-vapour_{delta}")
     )
     assert ",".join(before) == "Column,Row,Metric,Seasonal Metric,Annual Metric,Values"
-    assert before.iloc[0, 2:5].tolist() == ["D8HourMax", "Apr_Sep_D8HourMax", "Mean"]
+    assert before.iloc[0, 2:5].tolist() == ["D8HourMax", "WarmSeason_D8HourMax", "Mean"]
     cells = grid.merge(
         before.assign(change=after["Values"] - before["Values"]),
         left_on=["COL", "ROW"],

@@ -74,11 +74,16 @@ def test_a_pixels_size_does_not_make_a_density(stated, tmp_path):
     assert read(tmp_path, np.ones((5, 5)), **stated)[0].sum() == pytest.approx(25, rel=1e-3)
 
 
-def test_a_name_that_suggests_density_is_pointed_out(tmp_path):
-    assert "suggests a density" in read(tmp_path, np.ones((5, 5)), name="usa_pd_2020.tif")[1][0]
+def test_a_name_that_suggests_density_needs_a_unit(tmp_path):
+    name = "usa_pd_2020.tif"
+    with pytest.raises(DataError, match="suggests a density"):
+        read(tmp_path, np.ones((5, 5)), name=name)
+    counts, _ = read(tmp_path, np.ones((5, 5)), name=name, units=["persons per pixel"])
+    assert counts.sum() == pytest.approx(25, rel=1e-3)
     with rasterio.open(raster(tmp_path / "a.tif", np.ones((1, 5, 5)), CORNER, 0.1), "r+") as file:
         file.update_tags(title="Persons per square km")
-    assert "suggests a density" in on_map(tmp_path / "a.tif")[1][0]
+    with pytest.raises(DataError, match="suggests a density"):
+        on_map(tmp_path / "a.tif")
 
 
 @pytest.mark.parametrize(
@@ -110,6 +115,7 @@ def test_a_fill_value_counts_as_nobody_only_if_declared(fill, dtype, tmp_path):
         (1, {"crs": None}, "system"),
         (1, {"labels": ["pop density"]}, "no unit of area"),
         (1, {"units": ["K"]}, "is in 'K'"),
+        (1, {"units": ["thousands of people"]}, "is in 'thousands"),
     ],
 )
 def test_a_bad_raster_names_its_cause(value, options, cause, tmp_path):

@@ -125,14 +125,15 @@ def test_two_commands_take_turns_and_neither_loses_the_others_work(tmp_path, cap
     assert contents(tmp_path) == {"a.csv": "xy"}
 
 
-def test_an_analysis_replaces_its_own_files_and_a_new_run_removes_them(tmp_path):
+def test_an_analysis_replaces_its_own_files_and_a_new_run_leaves_them(tmp_path):
     write(tmp_path, {"a.csv": "1"})
     write(tmp_path, {"scores.csv": "1"}, "runner")
     for name in ("old", "new"):
         write(tmp_path, {f"trends/{name}.csv": "1"}, "run/trends")
     assert set(manifest_hashes(tmp_path)) == {"a.csv", "scores.csv", "trends/new.csv"}
     write(tmp_path, {"a.csv": "2"})
-    assert contents(tmp_path) == {"a.csv": "2", "scores.csv": "1"}
+    assert contents(tmp_path) == {"a.csv": "2", "scores.csv": "1", "trends": True}
+    assert "trends/new.csv" in manifest_hashes(tmp_path)
 
 
 def test_a_full_disk_is_named_and_leaves_nothing(tmp_path):

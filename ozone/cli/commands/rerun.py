@@ -20,10 +20,10 @@ def execute(args: argparse.Namespace) -> int:
     if "out" not in changes:
         raise SettingsError("Give --out, a new folder for the rerun.")
 
-    from ozone.present.sections import read_sections
+    from ozone.present.sections import read_section
     from ozone.repetition import FOLDER, rerun
 
     path = rerun(args.folder, command=args.command_line, **changes).path
-    print("", *read_sections(path)[path / FOLDER].paragraphs, sep="\n")
+    print("", *read_section(path / FOLDER).paragraphs, sep="\n")
     print(f"\nReport: {path / 'report.html'}")
     return 0

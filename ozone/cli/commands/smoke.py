@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     """Run the command and return its exit code."""
-    from ozone.present.sections import read_sections
+    from ozone.present.sections import read_section
     from ozone.present.view import SYNTHETIC
     from ozone.study import load
 
@@ -31,6 +31,6 @@ def execute(args: argparse.Namespace) -> int:
     study.smoke(args.smoke, columns=args.column, **options)
     folder = study.path / "smoke"
     banner = [SYNTHETIC] if study.record["synthetic"] else []
-    print(*banner, *read_sections(study.path)[folder].paragraphs, sep="\n\n")
+    print(*banner, *read_section(folder).paragraphs, sep="\n\n")
     print(f"\nTables and plots: {folder}\nReport: {study.path / 'report.html'}")
     return 0

@@ -2,6 +2,8 @@
 
 import base64
 import json
+import logging
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +22,7 @@ from ozone.present.report.cases import DAY_DECIMALS, pack_cases
 from ozone.present.report.map_data import answer_names, controls, map_data
 from ozone.present.report.page_data import picture
 from ozone.present.report.places import MOST_OWN_AREAS, NamedPlaces
-from ozone.present.sections import read_sections
+from ozone.present.sections import Section, from_earlier_run, report_sections
 from ozone.present.view import View, capitalised
 from ozone.run_folder.saved_run import SavedRun
 from ozone.settings import PATH_FIELDS
@@ -28,12 +30,21 @@ from ozone.settings import PATH_FIELDS
 MOST_BYTES = 15_000_000
 _MARKUP_BYTES = 500_000  # For the text, the fixed tables, the curves and the scripts.
 
+log = logging.getLogger(__name__)
 
-def write_report(study: SavedRun, folder: str | Path) -> None:
-    """Write `report.html` into `folder`, from the regional tables there or else the study's."""
+
+def write_report(study: SavedRun, folder: str | Path, earlier: Iterable[str] = ()) -> None:
+    """Write `report.html` into `folder`, from the regional tables there or else the study's.
+
+    `earlier` names the analyses in the folder that a new run is about to move into.
+    """
     view = View(study, Path(folder))
     about, places = read_about(view.regions_from), NamedPlaces(view)
-    sections = read_sections(study.path, Path(folder))
+    sections, left_out = report_sections(study, Path(folder))
+    left_out += map(from_earlier_run, earlier)
+    if left_out:
+        sections[Path("left-out")] = Section("Analyses that are left out", left_out)
+        log.info("\n".join(left_out))
     pictures = {
         path / name: Markup(picture(path / name))
         for path, section in sections.items()
