@@ -4,6 +4,7 @@ import os
 import threading
 import time
 
+import dask
 import pytest
 import torch
 from distributed import LocalCluster
@@ -53,7 +54,10 @@ def test_torch_gets_its_threads_back():
 
 def test_a_lost_scheduler_is_named_and_a_tasks_own_error_is_not_taken_for_that():
     local = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=1, processes=False, threads_per_worker=1, **local) as running:
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "3s"}),
+        LocalCluster(n_workers=1, processes=False, threads_per_worker=1, **local) as running,
+    ):
         address = running.scheduler_address
         with pytest.raises(ZeroDivisionError), cluster.connect(scheduler=address) as client:
             client.submit(divmod, 1, 0).result()
