@@ -69,7 +69,8 @@ def rerun(
 
 def _settings(run: SavedRun, changes: dict[str, Any]) -> dict[str, Any]:
     """The settings as they were asked for, but for those of that day and that machine."""
-    values = settings_in_force(run) | dict.fromkeys(left_to_default(run))
+    values = settings_in_force(run)
+    values.update(dict.fromkeys(left_to_default(run)))
     values.update(refresh=False, scheduler=None)
     changes = {GENERAL_NAMES.get(name, name): value for name, value in changes.items()}
     del values["out"]

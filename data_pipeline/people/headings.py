@@ -3,6 +3,11 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from data_pipeline.tables.table import UserTable
 
 _SIZES = {
     "ten": 10,
@@ -49,6 +54,13 @@ class Heading:
     """
 
     text: str
+
+    @classmethod
+    def of(cls, table: UserTable, role: str, is_county: np.ndarray) -> Self:
+        """A column's heading, with any words under it before the first county: a row of units."""
+        cells = (table.text(role).text(row) for row in range(is_county.argmax()))
+        units = [cell for cell in cells if re.search(r"[^\W\d_]|[%‰]|^\W+000", cell)]
+        return cls(" ".join([table.headings[role], *units]))
 
     @property
     def size(self) -> int:

@@ -78,12 +78,13 @@ def read_death_rates(
         )
     notes = list(table.text("notes").map(str, object))
     query = _query(notes)
-    headings = {role: Heading(table.headings[role]) for role in roles}
-    _check_meaning(headings, query, table.name)
     table = table.select(np.any([table.text(role).filled() for role in roles], axis=0))
     codes = county_codes(table, known)
     mapped = is_mapped(codes, known).to_numpy()
-    table, own = table.select(mapped), codes[mapped].to_numpy()
+    headings = {role: Heading.of(table, role, mapped) for role in roles}
+    _check_meaning(headings, query, table.name)
+    table = table.select(mapped)
+    own = codes[mapped].to_numpy()
     rows = _rows(table, own, headings)
     withheld = rows["withheld"].groupby(level=0).any() | _has_hidden_years(rows, notes)
     if not counted:

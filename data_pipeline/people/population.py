@@ -96,17 +96,19 @@ def read_county_counts(
         )
     codes = county_codes(table, known)
     mapped = is_mapped(codes, known).to_numpy()
-    table, own = table.select(mapped), codes[mapped]
+    qualified = Heading.of(table, WEIGHT.role, mapped)
+    table = table.select(mapped)
+    own = codes[mapped]
     check_once(table, own.to_frame(), "Keep one row per county.")
     heading = table.headings[WEIGHT.role]
     is_chosen = table.is_chosen(WEIGHT.role, chosen)
     are_people = bool(_PEOPLE.search(plain(heading))) or is_chosen
     values = _weights(table)
     if are_people:
-        _check_people(Heading(heading), values, is_chosen, table.name)
-    if are_people and (size := Heading(heading).size) > 1:
+        _check_people(qualified, values, is_chosen, table.name)
+    if are_people and (size := qualified.size) > 1:
         values = values * size
-        notes.append(f"The column {heading!r} is multiplied by {size:,}.")
+        notes.append(f"The column {qualified.text!r} is multiplied by {size:,}.")
     counts = pd.DataFrame({"count": values}, own.to_numpy())
     estimate = _ESTIMATE.fullmatch(plain(heading))
     return CountyCounts(
@@ -116,7 +118,7 @@ def read_county_counts(
         are_people,
         int(estimate[1]) if estimate else None,
         notes + _connecticut(counts["count"], table.name),
-        Heading(heading).group,
+        qualified.group,
     )
 
 

@@ -113,6 +113,14 @@ def test_headings_that_give_no_crude_yearly_rate_are_refused(row, cause):
         rate(row)
 
 
+def test_a_row_of_units_counts_as_part_of_the_heading(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text(f"fips,population\n,thousands\n10000,1000\n{KENT},180\n")
+    assert read_county_counts(path, KNOWN).counts[KENT] == 180_000
+    path.write_text(f"fips,rate\ncode,per million\n{KENT},9000\n")
+    assert read_death_rates(path, KNOWN).counties["rate"][KENT] == pytest.approx(900)
+
+
 def test_an_adjusted_rate_is_refused_even_by_name():
     with pytest.raises(ozone.DataError, match="age-adjusted"):
         rate({"Age Adjusted Rate": 700}, {"rate": "Age Adjusted Rate"})
