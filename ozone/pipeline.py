@@ -13,6 +13,7 @@ import xarray as xr
 from data_pipeline.files import fingerprint
 from maps import MapError, Region
 from ozone.analyses.monitors import monitor_tables, observed_tables, submit_monitor_tasks
+from ozone.analyses.peaks import with_bounds
 from ozone.analyses.regions import write_regions
 from ozone.data.checks import check_inputs
 from ozone.data.demo import with_inputs
@@ -200,15 +201,19 @@ class _Run:
             device=self.record["device"],
         )
         shared, inside = share(client, models), training.sites["inside"].to_numpy()
-        mapping = map_all(client, mapper, models, shared, target, self.years)
+        mapping = map_all(client, mapper, models, shared, rows, target, self.years)
         pending = submit_monitor_tasks(client, shared, rows, self.plan, settings, scenarios, inside)
-        observed = observed_tables(training.joined.observed, settings)
+        observed = observed_tables(training.joined.observed, training.sites, settings)
         fields = label_fields(mapping, mapper, target.periods, self.years.years, models.parts)
         del mapping
         give_back_memory(client)
         cells = len(training.cells)
         estimates = with_uncertainty(fields, self.support, cells)
-        at_monitors, computed = estimates.isel(place=slice(cells, None)), client.gather(pending)
+        monitors = {"place": slice(cells, None)}
+        at_monitors = estimates.isel(monitors)
+        computed = client.gather(pending)
+        errors = None if fields.refits is None else fields.refits.isel(monitors)
+        computed["peaks"] = with_bounds(computed["peaks"], errors)
         silu, relu = fields.resampled.values()
         tables = {
             "diagnostics": diagnostics_table(fields.resampled, target.periods),

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import shapely
 import xarray as xr
 
 from data_pipeline.sources import (
@@ -30,6 +31,7 @@ from ozone.run_folder.provenance import (
 )
 from ozone.run_folder.saved_run import SavedRun
 from ozone.run_folder.tables import write_csv
+from ozone.run_folder.version import FORMAT_VERSION
 from ozone.settings import GENERAL_NAMES, PATH_FIELDS, Settings
 from ozone.study import Study, load
 
@@ -124,10 +126,11 @@ def _check(first: SavedRun, second: SavedRun, folder: Path) -> Section:
         paragraphs.append(f"Settings that differ: {flags}.")
     if versions:
         paragraphs.append(f"Software that differs: {', '.join(versions)}.")
-    if first.record["format_version"] == 1:
+    if _is_earlier(first):
         paragraphs.append(
             "The first run is from an earlier release, which found the intervals and the days "
-            "above the standard in another way. Only the change is checked."
+            "above the standard in another way, and mapped fewer cells. Only the change is "
+            "checked, in the cells whose centre is in the region."
         )
     rows = [
         [FIELDS[row.field], f"{row.largest_difference:.3g}", "yes" if row.agrees else "no"]
@@ -143,16 +146,24 @@ def _agreement(first: SavedRun, second: SavedRun) -> pd.DataFrame:
     It is infinite where only one run has a value, and NaN if there is nothing to compare.
     """
     rows = []
-    for name in ["change"] if first.record["format_version"] == 1 else FIELDS:
+    for name in ["change"] if _is_earlier(first) else FIELDS:
         if name not in first.response or first.response[name].isnull().all():
             continue
         one = first.response[name].reset_coords(drop=True)
         other = second.response.get(name, one * np.nan).reset_coords(drop=True)
         one, other = xr.align(one, other, join="inner")
         gap = abs(one - other).where(one.isnull() == other.isnull(), np.inf)
+        if _is_earlier(first):
+            centres = np.meshgrid(gap["x"], gap["y"])
+            inside = shapely.contains_xy(first.grid.region.geometry, *centres)
+            gap = gap.where(xr.DataArray(inside, dims=("y", "x")))
         largest = float(gap.max()) if gap.notnull().any() else np.nan
         rows.append((name, largest, largest <= TOLERANCE * float(abs(first.response[name]).max())))
     return pd.DataFrame(rows, columns=["field", "largest_difference", "agrees"])
+
+
+def _is_earlier(run: SavedRun) -> bool:
+    return run.record["format_version"] < FORMAT_VERSION
 
 
 def _verdict(table: pd.DataFrame) -> str:

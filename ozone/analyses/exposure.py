@@ -10,18 +10,10 @@ from data_pipeline import Season
 from data_pipeline.season import MONTH_NAMES
 from ozone.analyses.mortality import RiskFunction
 from ozone.errors import SettingsError
-from ozone.response.scenarios import TEMPERATURE_ONLY
+from ozone.response.scenarios import along_scenarios
 
 WHOLE_YEAR = Season(1, 12)
 _COMMON_YEAR = 2001
-
-
-def mean_changes(fields: xr.Dataset, name: str = "mean_change") -> xr.DataArray:
-    """A change in the mean under every scenario, from a run's response or refits."""
-    paper = fields[name].expand_dims(scenario=[TEMPERATURE_ONLY.name])
-    if f"scenario_{name}" not in fields:
-        return paper
-    return xr.concat([paper, fields[f"scenario_{name}"]], "scenario")
 
 
 @dataclass(frozen=True)
@@ -68,8 +60,8 @@ class Exposure:
     def change(self, fields: xr.Dataset) -> xr.DataArray:
         """The change in the exposure under every scenario, from a run's response or refits."""
         if not self.needs_months:
-            return self.share_of_change * mean_changes(fields)
-        monthly = mean_changes(fields, "period_mean_change")
+            return self.share_of_change * along_scenarios(fields, "mean_change")
+        monthly = along_scenarios(fields, "period_mean_change")
         by_month = monthly.sel(period=[MONTH_NAMES[month - 1] for month in self.counted])
         days = xr.DataArray([_days([month]) for month in self.counted], dims="period")
         mean = (by_month * days).sum("period", skipna=False) / days.sum()

@@ -24,7 +24,8 @@ from ozone.analyses.mortality import (
 from ozone.analyses.regions import in_region, weights_warnings, zonal_means
 from ozone.data.weights import Population
 from ozone.errors import OzoneError, SettingsError
-from ozone.response.intervals import CONFIDENCE, half_width
+from ozone.response.intervals import CONFIDENCE, joint_half_width, root_mean_square, standard_error
+from ozone.response.scenarios import along_scenarios
 from ozone.run_folder.saved_run import SavedRun
 
 log = logging.getLogger(__name__)
@@ -75,8 +76,8 @@ def estimate_deaths(
 ) -> HealthEstimate:
     """Deaths a year = population × baseline rate × (exp(β × change) − 1), county by county.
 
-    The 90% interval adds in quadrature the half-width from the refits, each summed over the area
-    first, and that from β, whose error all counties share. It is NaN without refits.
+    The 90% interval adds in quadrature the map's half-width, from the refits and the draws of the
+    error of interpolation, each summed over the area first, and that from β, whose error all counties share. It is NaN without refits.
     """
     exposure = check_run(study, function)
     notes = weights_warnings(study, people)
@@ -142,6 +143,10 @@ def _by_county(
     if study.refits is not None:
         refits = zonal_means(zones, exposure.change(study.refits))
         found["refits"] = exposed * np.expm1(function.beta * refits)
+    if study.refits is not None and "error" in study.refits:
+        errors = zonal_means(zones, along_scenarios(study.refits, "error"))
+        deaths_per_unit = exposed * function.beta * np.exp(function.beta * change)
+        found["errors"] = deaths_per_unit * exposure.share_of_change * change["delta"] * errors
     return found
 
 
@@ -155,9 +160,13 @@ def _added(by_county: xr.Dataset, homes: Any) -> xr.Dataset:
 
 
 def _table(sums: xr.Dataset, areas: pd.DataFrame, function: RiskFunction) -> pd.DataFrame:
-    from_refits = sums["refits"].reduce(half_width, "refit") if "refits" in sums else np.nan
+    from_map = xr.full_like(sums["deaths"], np.nan)
+    if "refits" in sums:
+        sampling = sums["refits"].reduce(standard_error, "refit")
+        interpolation = root_mean_square(sums["errors"]) if "errors" in sums else 0
+        from_map = xr.apply_ufunc(joint_half_width, sampling, interpolation, sums.sizes["refit"])
     from_beta = NormalDist().inv_cdf((1 + CONFIDENCE) / 2) * function.beta_error * sums["by_beta"]
-    deaths, half = sums["deaths"], np.hypot(from_refits, from_beta)
+    deaths, half = sums["deaths"], np.hypot(from_map, from_beta)
     people = sums["population"].where(sums["population"] > 0)
     columns = {
         "population": sums["population"].round(),

@@ -18,6 +18,7 @@ from data_pipeline.smoke.table import table_flags
 from data_pipeline.sources import is_url, without_secrets
 from data_pipeline.tally import some
 from ozone.analyses.design_values import design_values
+from ozone.analyses.monitoring_seasons import with_counties
 from ozone.errors import OzoneError
 from ozone.model.recipes import HUMIDITY_MODEL, MAIN_MODEL
 from ozone.model.rows import Rows
@@ -216,7 +217,7 @@ def design_values_without(study: SavedRun, days: pd.DataFrame) -> pd.DataFrame:
     `valid` is that of all days: as in the regulation, a day set aside still counts as monitored.
     """
     monitors, standard = study.monitors[study.monitors["inside"]], study.settings.daily_standard
-    observed = study.observed[study.observed["site"].isin(monitors["site"])]
+    observed = with_counties(study.observed, monitors)
     sites, keys = pd.Index(monitors["site"]), ["site", "last_year"]
 
     def site_days(table: pd.DataFrame) -> np.ndarray:

@@ -82,9 +82,14 @@ def compute(trial: Trial, device: str) -> Outcome:
     """Run one trial, on a worker."""
     import torch
 
+    threads = torch.get_num_threads()
     torch.set_num_threads(1)
-    device, started = resolve_device(device), time.thread_time()
-    return Outcome(trial.run(device), time.thread_time() - started, device)
+    try:
+        device = resolve_device(device)
+        started = time.thread_time()
+        return Outcome(trial.run(device), time.thread_time() - started, device)
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _rows(setting: Setting, trial: Trial, outcome: Outcome) -> pd.DataFrame:

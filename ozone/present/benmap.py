@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from maps.projection import albers
-from ozone.analyses.exposure import mean_changes
 from ozone.present.view import View
+from ozone.response.scenarios import along_scenarios
 
 METRICS = {
     "Metric": "D8HourMax",
@@ -35,7 +35,8 @@ Older set-ups call that metric Apr_Sep_D8HourMax: replace the name if yours does
 def write_benmap(view: View, folder: Path) -> None:
     """Write the grid, and surfaces with one row for each of its cells."""
     folder.mkdir()
-    baseline, changes = view.response["mean_baseline"].to_numpy(), mean_changes(view.response)
+    baseline = view.response["mean_baseline"].to_numpy()
+    changes = along_scenarios(view.response, "mean_change")
     valid = view.filled & np.isfinite(baseline) & changes.notnull().all(("scenario", "delta")).data
     down, across = np.nonzero(valid)
     column, row = across + 1, len(view.grid.y) - down

@@ -11,6 +11,7 @@ import xarray as xr
 
 from data_pipeline import Season
 from data_pipeline.covariates import LOW
+from data_pipeline.stations.columns import is_humidity
 from maps.boundaries import CREDIT, cities
 from maps.plotting.scales import Scale
 from ozone.analyses.regions import latest
@@ -104,6 +105,11 @@ class View:
     @property
     def has_humidity(self) -> bool:
         return len(self.answers) > 1
+
+    @property
+    def held_humidity(self) -> str:
+        """The covariates that are measures of humidity, which even temperatures alone hold."""
+        return ", ".join(filter(is_humidity, self.study.settings.covariates))
 
     @property
     def has_lows(self) -> bool:

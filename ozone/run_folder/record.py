@@ -54,6 +54,7 @@ class Record(TypedDict, total=False):
     rows_read: int
     dropped: dict[str, int]
     first_dropped: dict[str, str]
+    stuck_periods: list[dict[str, Any]]
     skipped_rules: list[str]
     exceedances_outside_season: float | None
     cells_without_weather: int

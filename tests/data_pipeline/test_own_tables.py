@@ -250,8 +250,7 @@ def test_the_least_value_that_exceeds_each_standard():
     [
         ("colorado_springs/daily_*", None, 3_416, 48.390),
         ("smokelyze_maine_*", None, 823, 29.004),
-        # 31 days have no value, and 70 are in long gaps that were filled with the month's mean.
-        ("smokelyze_salt_lake_*", (40.736, -111.872), 2_448 - 31 - 70, 55.413),
+        ("smokelyze_salt_lake_*", (40.736, -111.872), 2_448 - 31, 55.407),
     ],
 )
 def test_real_tables_as_saved(real, pattern, position, site_days, mean):

@@ -46,7 +46,11 @@ def headline(view: View) -> str:
     mean = "For the average resident of" if by_people else "On average across"
     opening = f"{mean} {_mapped(view)}"
     what = f"{view.label} on a {day_name(view.quantile)}"
-    rests = "depending on humidity" if view.has_humidity else "judging by temperatures alone"
+    rests = "judging by temperatures alone"
+    if view.has_humidity:
+        rests = "depending on humidity"
+    elif view.held_humidity:
+        rests = "with humidity held"
     if sign:
         size = " to ".join(f"{abs(end):.{decimals}f}" for end in ends[::sign])
         change = f"a {'rise' if sign > 0 else 'fall'} of {size} {view.unit} in {what}"
@@ -64,7 +68,7 @@ def sureness(view: View) -> str:
         notes = [
             f"Allowing for chance, the change is {interval} {view.unit} (the 90% interval)."
             * view.has_intervals,
-            "This run has no humidity, which can alter the size and even the direction.",
+            _without_scenarios(view),
         ]
     elif direction(view):
         chance = f", though chance could explain {('one', 'two')[doubtful - 1]} of them"
@@ -82,6 +86,15 @@ def sureness(view: View) -> str:
     if not view.has_intervals:
         notes.append("This run has no intervals: it was made without refits.")
     return " ".join(filter(None, [*notes, _unsupported(view)]))
+
+
+def _without_scenarios(view: View) -> str:
+    if view.held_humidity:
+        return (
+            f"Humidity is held, as the covariate {view.held_humidity}. Another assumption about it "
+            "can alter the size and even the direction."
+        )
+    return "This run has no humidity, which can alter the size and even the direction."
 
 
 def _unsupported(view: View) -> str:

@@ -32,12 +32,18 @@ class Finding:
     caution: str
 
 
+def _meaning(view: View, scenario: str) -> str:
+    if scenario == PAPER and view.held_humidity:
+        return f"humidity is held, as the covariate {view.held_humidity}"
+    return ASSUMPTIONS.get(scenario, "")
+
+
 def find(view: View) -> Finding:
     """Return the finding from the run's tables, so that it quotes the numbers in them."""
     answers = [
         (
             capitalised(view.answers[name]),
-            ASSUMPTIONS.get(name, ""),
+            _meaning(view, name),
             amount(view, estimate, "90% interval "),
         )
         for name, estimate in overall_answers(view).items()
