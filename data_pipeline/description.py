@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
+from data_pipeline.errors import FileError
+
 
 @dataclass(frozen=True)
 class FileDescription:
@@ -19,6 +21,13 @@ class FileDescription:
     ignored: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     refusal: str = ""
+
+
+def vouched_for(doubts: list[str], implausible: str) -> list[str]:
+    """Doubts about a file, as warnings. They are an error unless `implausible` is "warn"."""
+    if doubts and implausible != "warn":
+        raise FileError(f"{' '.join(doubts[:3])} If the data are right, give --implausible warn.")
+    return doubts
 
 
 def value_span(values: ArrayLike, unit: str = "") -> str:

@@ -13,7 +13,8 @@ from data_pipeline.covariates import COVARIATES, HIGH, VAPOUR
 from data_pipeline.description import FileDescription, value_span
 from data_pipeline.errors import FileError, UnknownFileError
 from data_pipeline.files import existing, files_under, is_netcdf
-from data_pipeline.gridded.description import describe_grid
+from data_pipeline.gridded.description import check_overlaps, describe_grid
+from data_pipeline.gridded.grids import WeatherGrid, describe
 from data_pipeline.gridded.opening import GRID_SUFFIXES
 from data_pipeline.monitors import layouts
 from data_pipeline.monitors.description import describe_exclusions, describe_monitors
@@ -27,8 +28,8 @@ from data_pipeline.smoke.plumes import describe_plumes, plume_day
 from data_pipeline.smoke.table import SMOKE_TABLE, describe_smoke_table
 from data_pipeline.sources import is_url, without_secrets
 from data_pipeline.stations.columns import STATIONS, roles_in
-from data_pipeline.stations.noaa import element_sheet
-from data_pipeline.stations.reading import describe_stations
+from data_pipeline.stations.reading import StationOptions, describe_stations, weather_sheets
+from data_pipeline.stations.units import checked_weather_unit
 from data_pipeline.tables.specs import TableSpec, column_flag, named_columns
 from data_pipeline.tables.table import read_headers
 from data_pipeline.tally import Tally, some
@@ -53,6 +54,7 @@ def describe_files(
     A folder stands for its files. `kind` is one of `KINDS`; without it, the content decides.
     """
     unseen = dict(settings.column)
+    grids: list[WeatherGrid] = []
     for source in sources:
         folder = Path(source).expanduser()
         inside = files_under(folder) if folder.is_dir() else []
@@ -60,9 +62,24 @@ def describe_files(
         for file in files:
             yield without_secrets(str(file)), _describe(file, settings, kind, bool(inside))
             unseen = _not_in(file, unseen, settings) if unseen else {}
+            if kind in (None, "weather"):
+                grids += _weather_grids(file, settings)
+    try:
+        check_overlaps(grids)
+    except DataError as error:
+        yield "The files together", [FileDescription("daily weather", refusal=str(error))]
     for role, heading in unseen.items():
         refusal = "None of these tables has that column."
         yield f"--column {role}={heading}", [FileDescription("flag", refusal=refusal)]
+
+
+def _weather_grids(source: str | Path, settings: Settings) -> list[WeatherGrid]:
+    """A file's daily weather. One that cannot be read has had its refusal."""
+    with suppress(DataError):
+        if _is_grid(path := existing(source)):
+            options = (settings.column, settings.weather_unit, settings.weather_day_ends)
+            return describe(path, [], *options)
+    return []
 
 
 def _not_in(source: str | Path, chosen: dict[str, str], settings: Settings) -> dict[str, str]:
@@ -70,7 +87,7 @@ def _not_in(source: str | Path, chosen: dict[str, str], settings: Settings) -> d
     try:
         if _is_grid(path := existing(source)):
             return {role: name for role, name in chosen.items() if role not in COVARIATES}
-        header = _header(path, settings)
+        header = _header(path, settings) + _element_header(path, settings)
     except DataError:
         return {}
     return {role: name for role, name in chosen.items() if not named_columns(header, name)}
@@ -102,7 +119,8 @@ def _kind_of(path: Path, settings: Settings) -> str:
         return "smoke"
     if path.suffix.lower() in POLYGON_SUFFIXES or _is_zipped_shapefile(path):
         return "polygons"
-    header, columns = _header(path, settings), settings.column
+    header = _element_header(path, settings) or _header(path, settings)
+    columns = settings.column
     roles = _ANY_TABLE.match(header, columns).keys()
     if layouts.has_values(header, settings.pollutant, columns) and "date" in roles:
         return "monitors"
@@ -121,10 +139,16 @@ def _is_grid(path: Path) -> bool:
 
 def _header(path: Path, settings: Settings) -> list[str]:
     """The headings of a file's tables, whatever their kind."""
-    if sheet := element_sheet(path):
-        return sheet.header
     with suppress(UnknownFileError):
         return [*chain(*read_headers(path, _ANY_TABLE, settings.column))]
+    return []
+
+
+def _element_header(path: Path, settings: Settings) -> list[str]:
+    """The headings of a file that has a row for each element of weather, with the elements."""
+    with suppress(UnknownFileError):
+        sheets = weather_sheets(path, settings.variables, settings.column)
+        return [heading for sheet in sheets if sheet.value_heading for heading in sheet.header]
     return []
 
 
@@ -158,7 +182,8 @@ def _monitors(path: Path, settings: Settings) -> list[FileDescription]:
         notes=found.notes + [doubt.text for doubt in doubts if doubt.text not in stops],
         refusal=" ".join([*stops, "If the data are right, give --implausible warn."] * bool(stops)),
     )
-    if not roles_in(header, settings.variables, columns):
+    header = _element_header(path, settings) or header
+    if not roles_in(header, settings.variables, settings.column):
         return [found]
     try:
         weather = _stations(path, settings, of_monitors=True)
@@ -183,8 +208,20 @@ def _weather(path: Path, settings: Settings) -> list[FileDescription]:
 
 
 def _stations(path: Path, settings: Settings, of_monitors: bool = False) -> list[FileDescription]:
-    flags = (settings.column, settings.date_order, settings.weather_unit, settings.position)
-    return describe_stations(path, *flags, covariates=settings.covariates, of_monitors=of_monitors)
+    options = StationOptions(
+        settings.column,
+        settings.date_order,
+        checked_weather_unit(settings.weather_unit),
+        settings.position,
+        settings.weather_day_ends,
+    )
+    return describe_stations(
+        path,
+        options,
+        covariates=settings.covariates,
+        humidity=settings.humidity == "auto",
+        of_monitors=of_monitors,
+    )
 
 
 def _weights(path: Path, settings: Settings) -> list[FileDescription]:
@@ -214,9 +251,20 @@ def _grid(path: Path, settings: Settings, use: str | None = None) -> list[FileDe
         "unit": settings.warming_unit,
         "baseline": settings.warming_baseline,
         "future": settings.warming_future,
+        "layer_months": settings.warming_months,
     }
     months = settings.season.months
-    return [describe_grid(path, settings.column, settings.weather_unit, months, warming, use)]
+    found = describe_grid(
+        path,
+        settings.column,
+        settings.weather_unit,
+        months,
+        warming,
+        use,
+        day_ends=settings.weather_day_ends,
+        implausible=settings.implausible,
+    )
+    return [found]
 
 
 def _polygons(path: Path, settings: Settings) -> list[FileDescription]:

@@ -11,7 +11,15 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from data_pipeline import COVARIATES, POLLUTANTS, Pollutant, Season, Sources, get_pollutant
+from data_pipeline import (
+    COVARIATES,
+    POLLUTANTS,
+    DataError,
+    Pollutant,
+    Season,
+    Sources,
+    get_pollutant,
+)
 from data_pipeline.covariates import TEMPERATURES
 from data_pipeline.sources import as_tuple, without_secrets
 from ozone.errors import SettingsError
@@ -25,6 +33,7 @@ Source: TypeAlias = "str | Path | pd.DataFrame"
 UNSET: Any = None  # a field that is always filled in from the others
 GENERAL_NAMES = {"monitors": "aqs", "weather": "gridmet"}
 HUMIDITY_CHOICES = ("auto", "off")
+DAY_END_CHOICES = ("morning", "midnight")
 IMPLAUSIBLE_CHOICES = ("stop", "warn")
 YEARS = (1900, 2199)
 MOST_DELTAS, LARGEST_DELTA = 20, 30.0
@@ -61,6 +70,7 @@ class Settings:
     warming_variable: tuple[str, ...] = ()
     warming_unit: str | None = None
     warming_layer: tuple[str, ...] = ()
+    warming_months: tuple[int, ...] = ()
     polygons: str | Path | None = None
     weights: str | Path | None = None
     aqs: tuple[Source, ...] = ()
@@ -71,6 +81,7 @@ class Settings:
     position: tuple[float, float] | None = None
     station_km: float | None = None
     weather_unit: str | None = None
+    weather_day_ends: str | None = None
     implausible: str = "stop"
     cache: str | Path | None = None
     offline: bool = False
@@ -161,12 +172,17 @@ class Settings:
             warming=files if len(files) > 1 else next(iter(files), None),
             warming_variable=tuple(map(str, _several(self.warming_variable))),
             warming_layer=tuple(map(str, _several(self.warming_layer))),
+            warming_months=_months(self.warming_months),
             column=parse_columns(self.column),
             position=None if self.position is None else _position(self.position),
         )
         for name in (f.name for f in fields(self) if f.name.startswith("warming_")):
             if getattr(self, name) and not self.warming:
                 raise SettingsError(f"--{name.replace('_', '-')} needs a file from --warming.")
+        if self.weather_day_ends not in (None, *DAY_END_CHOICES):
+            raise SettingsError(
+                f"--weather-day-ends is morning or midnight, not {self.weather_day_ends!r}."
+            )
         if self.station_km is not None:
             self._set(station_km=_finite("station-km", self.station_km))
         if self.station_km is not None and self.station_km <= 0:
@@ -225,6 +241,18 @@ def parse_years(years: Any) -> tuple[int, ...]:
             )
         found.update(range(first, last + 1))
     return tuple(sorted(found))
+
+
+def _months(values: Any) -> tuple[int, ...]:
+    """Months in the order given, from numbers, names and spans such as ``"10-9"``."""
+    spans = " ".join(map(str, _several(values))).replace(",", " ").split()
+    try:
+        months = tuple(month for span in spans for month in Season.parse(span).months)
+    except DataError:
+        months = ()
+    if len(set(months)) < max(len(months), len(spans)):
+        raise SettingsError("--warming-months takes each month once, as in 1-12, 10-9 or 6 7 8.")
+    return months
 
 
 def _pollutant(value: Any) -> Pollutant:

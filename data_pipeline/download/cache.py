@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -40,7 +39,6 @@ ATTEMPTS = 3
 MAX_ATTEMPTS = 50
 BACKOFF_SECONDS = 1.0
 MAX_RETRY_AFTER_SECONDS = 120
-OPTIONAL_PATIENCE_SECONDS = 15
 ABSENT = ".absent"
 ABSENT_SECONDS = 86_400
 """How long a server's "no such file" is believed, where it can be asked again."""
@@ -52,26 +50,15 @@ def download_all(remotes: Sequence[Remote], sources: Sources) -> list[Path]:
     return [path for path in _Batch(sources).get(remotes) if path]
 
 
-def download_optional(
-    remotes: Sequence[Remote], sources: Sources, purpose: str = "optional"
-) -> tuple[list[Path], str]:
-    """Files that a run can do without: every local copy and "", or none and a sentence on why.
-
-    Nothing is downloaded if the server lacks one of them, and a silent server is not waited for.
-    `purpose` is shown with the size of the download.
-    """
-    try:
-        return [path for path in _Batch(sources, optional=purpose).get(remotes) if path], ""
-    except DownloadError as error:
-        return [], str(error)
-
-
-def download_published(remotes: Sequence[Remote], sources: Sources) -> list[Path | None]:
+def download_published(
+    remotes: Sequence[Remote], sources: Sources, purpose: str = ""
+) -> list[Path | None]:
     """As `download_all`, with None for each file that the server says it does not have.
 
-    That answer is cached too: for a day, or with `sources.offline` for good.
+    That answer is cached too: for a day, or with `sources.offline` for good. `purpose` is shown
+    with the size of the download.
     """
-    return _Batch(sources, gaps=True).get(remotes)
+    return _Batch(sources, purpose, gaps=True).get(remotes)
 
 
 def cached_path(remote: Remote, cache: Path) -> Path:
@@ -100,11 +87,10 @@ class _Batch:
     """Files that are fetched together, and given up together."""
 
     sources: Sources
-    optional: str = ""
-    """What the files are for, if a run can do without them."""
+    purpose: str = ""
     gaps: bool = False
     stop: threading.Event = field(default_factory=threading.Event)
-    silent: dict[str, Failure] = field(default_factory=dict)
+    silent: set[str] = field(default_factory=set)
     """The hosts that gave no answer when asked for a size."""
 
     def get(self, remotes: Sequence[Remote]) -> list[Path | None]:
@@ -156,7 +142,9 @@ class _Batch:
                 share = self._share(order)
                 whole = [(size or r.typical_bytes, self.crops(r)) for r, size in order]
                 total = filesize.decimal(int(sum(n * share if part else n for n, part in whole)))
-                place = f"{self.sources.cache_dir}{self.optional and f' ({self.optional})'}"
+                place = str(self.sources.cache_dir)
+                if self.purpose:
+                    place += f" ({self.purpose})"
                 log.info("Downloading %d file(s), about %s, to %s", len(wanted), total, place)
                 with progress_bars(*columns) as bars:
                     jobs = [pool.submit(_Download(r, self, bars).run) for r, _ in order]
@@ -181,20 +169,16 @@ class _Batch:
 
     def _size(self, remote: Remote) -> int | None:
         """The size that a server gives. One that went silent is not asked again."""
-        failures = {}
-        for url in (remote.url, *remote.mirrors) if self.optional else (remote.url,):
-            host = urlsplit(url).netloc
-            try:
-                if host not in self.silent:
-                    return ask_size(url)
-                failures[url] = self.silent[host]
-            except NotPublished as failure:
-                failures[url] = failure
-            except Failure as failure:
-                failures[url] = self.silent[host] = failure
-        if self.optional:
-            raise _failed(remote, failures)
-        return None
+        host = urlsplit(remote.url).netloc
+        if host in self.silent:
+            return None
+        try:
+            return ask_size(remote.url)
+        except NotPublished:
+            return None
+        except Failure:
+            self.silent.add(host)
+            return None
 
 
 class _Download:
@@ -282,19 +266,19 @@ class _Download:
         self._keep_trying(attempt, self.partial)
 
     def _keep_trying(self, attempt: Callable[[], None], held: Partial | Ranges) -> None:
-        furthest, fruitless, since = held.size, 0, time.monotonic()
-        patience = OPTIONAL_PATIENCE_SECONDS if self.batch.optional else math.inf
+        furthest = held.size
+        fruitless = 0
         for count in range(1, MAX_ATTEMPTS + 1):
             try:
                 return attempt()
             except Failure as failure:
                 fruitless += 1
                 if held.size > furthest:
-                    furthest, fruitless, since = held.size, 0, time.monotonic()
-                if failure.wait > min(MAX_RETRY_AFTER_SECONDS, patience):
+                    furthest = held.size
+                    fruitless = 0
+                if failure.wait > MAX_RETRY_AFTER_SECONDS:
                     raise Failure(f"{failure} and asks to wait {failure.wait:.0f} s") from None
-                tired = fruitless >= ATTEMPTS or time.monotonic() - since > patience
-                if not failure.retry or tired or count == MAX_ATTEMPTS:
+                if not failure.retry or fruitless >= ATTEMPTS or count == MAX_ATTEMPTS:
                     raise
                 log.info("%s: %s; trying again", self.remote.name, failure)
                 self._pause(max(failure.wait, BACKOFF_SECONDS * fruitless**2))

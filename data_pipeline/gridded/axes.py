@@ -208,8 +208,8 @@ def read_steps(dataset: xr.Dataset, name: str, path: Any) -> pd.DataFrame | None
 
     A step with bounds is dated by its middle, wherever its stamp is. Columns: `label`, `month`
     (0 for a span of several), `day`, `first_year`, `last_year`, `length` in days (NaN without
-    bounds), and whether the bounds `moved` it off its stamp's day. Bounds from one July to a later
-    July, as climatologies have, give the month July.
+    bounds), the `end_hour` of its bounds, and whether they `moved` it off its stamp's day. Bounds
+    from one July to a later July, as climatologies have, give the month July.
     """
     time = dataset.variables[name]
     numbers = time.to_numpy().ravel()
@@ -221,7 +221,9 @@ def read_steps(dataset: xr.Dataset, name: str, path: Any) -> pd.DataFrame | None
         when = {"label": years.astype(str), "first_year": years, "last_year": years}
         monthly = len(years) > 1 and np.allclose(np.diff(numbers), 1 / 12, rtol=0.15)
         month = (numbers % 1 * 12 + 1.1).astype(int) if monthly else 0
-        return pd.DataFrame(when).assign(month=month, day=0, length=365.0, moved=False)
+        return pd.DataFrame(when).assign(
+            month=month, day=0, length=365.0, end_hour=np.nan, moved=False
+        )
     # Programs that edit a file often keep its bounds, but drop the attribute that names them.
     names = [time.attrs.get("bounds"), time.attrs.get("climatology")] + [
         key
@@ -233,7 +235,7 @@ def read_steps(dataset: xr.Dataset, name: str, path: Any) -> pd.DataFrame | None
     calendar = calendar_of(dataset, name)
     try:
         stamp = start = middle = end = _decoded(numbers, units, calendar)
-        length = np.full(len(numbers), np.nan)
+        length = end_hour = np.full(len(numbers), np.nan)
         if bounds is not None and bounds.notnull().all():
             own = str(bounds.attrs.get("units"))
             units = own if " since " in own else units
@@ -245,6 +247,7 @@ def read_steps(dataset: xr.Dataset, name: str, path: Any) -> pd.DataFrame | None
                     "be meant. Correct the bounds, or drop them."
                 )
             length = ((end - start) / pd.Timedelta(days=1)).to_numpy().astype(float)
+            end_hour = np.where(length > 0, end.hour, np.nan)
             end = end - pd.to_timedelta((length > 0).astype(int), "s")
             middle = start + (end - start) / 2
     except (ValueError, OverflowError, TypeError) as error:
@@ -263,6 +266,7 @@ def read_steps(dataset: xr.Dataset, name: str, path: Any) -> pd.DataFrame | None
             "month": month,
             "day": parts[2],
             "length": length,
+            "end_hour": end_hour,
             "moved": parts[2] != stamp.day,
         }
     )

@@ -8,18 +8,27 @@ from typing import Any
 import numpy as np
 
 from data_pipeline.covariates import TEMPERATURES
-from data_pipeline.description import FileDescription, date_span, value_span
+from data_pipeline.description import FileDescription, date_span, value_span, vouched_for
 from data_pipeline.errors import DataError, FileError
 from data_pipeline.gridded import grids, population
-from data_pipeline.gridded.fields import GridField, fields_in
+from data_pipeline.gridded.fields import GridField, fields_in, open_field
 from data_pipeline.gridded.opening import open_raw
+from data_pipeline.gridded.units import in_summer
 from data_pipeline.gridded.variables import POPULATION, WEATHER, meanings
 from data_pipeline.gridded.warming import LARGEST_CHANGE, WarmingFiles
 from data_pipeline.gridded.warming_layers import LayerChooser
+from data_pipeline.gridded.weather import (
+    WeatherFiles,
+    grid_doubts,
+    grid_readings,
+    points_from,
+    sample_points,
+)
 from data_pipeline.tally import some
 
 MOST_VALUES = 20_000_000
 _SOME_ROWS = 40
+_SOME_DAYS = 3
 _NO_UNIT = "no stated unit"
 
 
@@ -30,18 +39,23 @@ def describe_grid(
     months: Sequence[int] = (5, 6, 7, 8, 9),
     warming: Mapping[str, Any] | None = None,
     use: str | None = None,
+    *,
+    day_ends: str | None = None,
+    implausible: str = "stop",
 ) -> FileDescription:
     """Read the file for one `use` ("weather", "warming" or "weights"), or the first that suits it.
 
-    `columns` and `unit` are --column and --weather-unit, `months` are the season's, and `warming`
-    holds any options of `WarmingFiles`.
+    `columns`, `unit` and `day_ends` are as in `sample_weather`, `months` are the season's, and
+    `warming` holds any options of `WarmingFiles`. `implausible` is as in a run.
     """
     options = {name: value for name, value in (warming or {}).items() if value}
+    options["implausible"] = implausible
+    files = WeatherFiles(columns, unit, day_ends)
     try:
         with open_raw(path) as dataset:
             fields = fields_in(dataset, path)
             readings = {
-                "weather": lambda: _as_weather(fields, path, columns, unit),
+                "weather": lambda: _as_weather(fields, path, files, implausible),
                 "warming": lambda: _as_warming(fields, path, months, options),
                 "weights": lambda: _as_population(fields, path),
             }
@@ -83,23 +97,53 @@ def weather_summary(found: Sequence[grids.WeatherGrid]) -> list[str]:
             f"{some((g.path.name for g in own), 1)}, "
             f"{date_span(np.concatenate([g.dates for g in own]))}."
         )
-    return lines
+    return lines + grid_readings(found)
+
+
+def check_overlaps(found: Sequence[grids.WeatherGrid]) -> None:
+    """Refuse files that a run would, judging by some of their cells on days that they share."""
+    for grid in found:
+        rivals = [other for other in found if other.variable == grid.variable and other is not grid]
+        days = np.intersect1d(
+            grid.dates, np.concatenate([grid.dates[:0], *(g.dates for g in rivals)])
+        )
+        if not len(days):
+            continue
+        days = days[:: max(1, len(days) // _SOME_DAYS)]
+        with open_field(grid.path, grid.key) as field:
+            lat, lon = field.cells.degrees(*field.cells.outline(_SOME_ROWS))
+        lat = np.tile(lat.ravel(), len(days))
+        lon = np.tile(lon.ravel(), len(days))
+        points = points_from(lat, lon, days.repeat(len(lat) // len(days)))
+        sample_points([grid, *rivals], [grid.variable], points)
 
 
 def _as_weather(
-    fields: list[GridField], path: Path, columns: Mapping[str, str] | None, unit: str | None
+    fields: list[GridField], path: Path, files: WeatherFiles, implausible: str
 ) -> FileDescription:
     notes: list[str] = []
-    if not (daily := grids.describe(path, notes, columns, unit)):
+    if not (daily := grids.describe(path, notes, files.columns, files.unit, files.day_ends)):
         raise FileError(notes[-1].removeprefix(f"Skipped {path}: "))
     by_key, variables = {f.key: f for f in fields}, []
     for grid in daily:
         values, extent = _values(by_key[grid.key])
-        read = value_span(grids.converted(values, grid), WEATHER[grid.variable].units[0])
-        stated = grid.unit or f"{_NO_UNIT}, read as {grids.unit_of(values, grid)}"
+        unit = grid.unit or _fitting_unit(by_key[grid.key], grid)
+        read = value_span(grids.converted(values, unit, grid), WEATHER[grid.variable].units[0])
+        stated = grid.unit or f"{_NO_UNIT}, read as {unit}"
         variables.append(f"{grid.variable} from {grid.key} ({stated}): {read}{extent}")
+        if grid.moved:
+            variables[-1] += f", dated {date_span(grid.dates)}"
     used = [by_key[grid.key] for grid in daily]
+    notes = vouched_for(grid_doubts(daily), implausible) + grid_readings(daily)
     return _described("daily weather (--weather)", variables, used, fields, notes)
+
+
+def _fitting_unit(field: GridField, grid: grids.WeatherGrid) -> str:
+    """The unit of a grid that states none, judging by a summer's day if it has one."""
+    step = int(in_summer(grid.dates).argmax())
+    values = field.read({field.time_dim: step} if field.time_dim else {})
+    values = values[~np.isnan(values)]
+    return grids.unit_of(values, np.full(len(values), grid.dates[step]), grid)
 
 
 def _as_population(fields: list[GridField], path: Path) -> FileDescription:

@@ -8,21 +8,34 @@ from typing import Any
 
 import numpy as np
 
+from data_pipeline.covariates import HIGH, LOW
 from data_pipeline.errors import FileError
 from data_pipeline.gridded.axes import calendar_of
 from data_pipeline.gridded.fields import GridField, fields_in, open_field
 from data_pipeline.gridded.opening import open_raw
 from data_pipeline.gridded.sampling import CellSampler, Points
-from data_pipeline.gridded.units import checked_unit, conversion
+from data_pipeline.gridded.units import checked_unit, conversion, in_summer
 from data_pipeline.gridded.variables import WEATHER, meanings, plain, words
+from data_pipeline.tables.day_end import (
+    DAYTIME_VARIABLES,
+    MORNING,
+    MOVED,
+    UTC_MORNING,
+    checked_day_end,
+    day_end_of,
+)
 from data_pipeline.tally import some
 
 MAX_GRID_CELLS = 30_000_000
 MAX_DAYS = 40_000
 MAX_IMPOSSIBLE_SHARE = 0.01
+COLDEST_SUMMER_IN_F = {HIGH: 50, LOW: 32}
+"""A usual value of June to August below this can only be in °C, in the contiguous US."""
 GRIDMET_CREDIT = "gridMET (Abatzoglou 2013, doi:10.1002/joc.3413)"
 _REAL_CALENDARS = ("standard", "gregorian", "proleptic_gregorian")
 _MEAN = r"^(tas|tavg|tmean|tg)$|\b(mean|average)\b.*\btemperature|^daily mean (air|t 2 m)$"
+_EXTREME = {HIGH: "max", LOW: "min"}
+_NOT_ABOUT_DAYS = r"(?i)history|^units$|coverage|date|creat|reference|citation"
 _USE = "A study needs each day's high and low; this file may suit --warming."
 
 
@@ -45,6 +58,12 @@ class WeatherGrid:
     title: str
     credit: str
     """gridMET if the file says that it is; else its title; else "the user's files"."""
+    moved: bool
+    """Whether its days end in the morning, so that `dates` are a day before the file's."""
+    readings: list[str]
+    """How it was read, where that was not plain."""
+    doubts: list[str]
+    """Why it may not be the weather that monitors saw. A study stops at these."""
 
 
 def describe(
@@ -52,50 +71,69 @@ def describe(
     notes: list[str] | None = None,
     columns: Mapping[str, str] | None = None,
     unit: str | None = None,
+    day_ends: str | None = None,
 ) -> list[WeatherGrid]:
     """The daily weather variables in a file, without reading their values.
 
-    `columns` settles a variable's name in the file, as {"tmmx": "t2m"}, and `unit` is that of
-    temperatures that state none. What is assumed or passed over goes in `notes`.
+    `columns`, `unit` and `day_ends` are as in `sample_weather`. If the file has no such variable,
+    the reason goes in `notes`.
     """
-    notes, unit = [] if notes is None else notes, checked_unit(unit, "--weather-unit")
+    notes = [] if notes is None else notes
+    unit = checked_unit(unit, "--weather-unit")
+    day_ends = checked_day_end(day_ends)
     with open_raw(path) as dataset:
         fields = fields_in(dataset, path)
-        chosen = _choose(fields, columns or {}, notes)
+        chosen = _choose(fields, columns or {})
         if not chosen:
             means = [
                 f"{field.name} is a mean temperature. {_USE}" for field in filter(_is_mean, fields)
             ]
             held = f"it holds no known daily weather, only {some(field.name for field in fields)}."
             notes.append(f"Skipped {path}: {means[0] if means else held}")
-        return [_grid(field, variable, unit, notes) for variable, field in chosen.items()]
+        return [_grid(field, variable, unit, day_ends) for variable, field in chosen.items()]
 
 
 def _is_mean(field: GridField) -> bool:
     return any(re.search(_MEAN, words(text)) for text in (field.name, *field.descriptions))
 
 
-def _choose(
-    fields: list[GridField], columns: Mapping[str, str], notes: list[str]
-) -> dict[str, GridField]:
+def is_chosen(choice: str, path: Path, name: str) -> bool:
+    """Whether a choice of --column, NAME or FILE:NAME, means this variable of this file.
+
+    >>> [is_chosen(c, Path("max/a.nc"), "t2m") for c in ("T2M", "max/*.nc:t2m", "b.nc:t2m")]
+    [True, True, False]
+    """
+    if choice.lower() == name.lower():
+        return True
+    pattern, _, chosen = choice.rpartition(":")
+    if chosen.lower() != name.lower() or not Path(pattern).parts:
+        return False
+    return path.absolute().match(pattern) or path.resolve() == Path(pattern).expanduser().resolve()
+
+
+def _choose(fields: list[GridField], columns: Mapping[str, str]) -> dict[str, GridField]:
     """Each variable's field: by `columns`, by what it declares, and last by the file's name."""
-    given = {v: f for v in WEATHER for f in fields if f.name.lower() == columns.get(v, "").lower()}
+    given = {
+        variable: field
+        for variable in WEATHER
+        for field in fields
+        if is_chosen(columns.get(variable, ""), field.path, field.name)
+    }
     chosen = dict(given)
     for field in fields:
         found = meanings([field.name, *field.descriptions], WEATHER.values())
         if named := [variable for variable in given if given[variable] is field]:
+            found = found or (_extremes_named(field) if named[0] in _EXTREME else [])
             if len(named) > 1 or (found and named[0] not in found):
                 raise FileError(
                     f"{field} is called {' and '.join(named)} by --column, and "
-                    f"{some(found) or 'neither'} by the file. Correct --column or the file."
+                    f"{some(found) or 'neither'} by the file. Correct --column or the file. To "
+                    f"give each file its role, write --column tmmx=HIGHS.nc:{field.name} "
+                    f"tmmn=LOWS.nc:{field.name}."
                 )
-            if not found and _is_mean(field):
-                notes.append(f"{field} is a mean temperature, but --column makes it {named[0]}.")
             continue
         if not found and len(fields) == 1 and not _is_mean(field):
             found = meanings(words(field.path.stem).split(), WEATHER.values())
-            if len(found) == 1:
-                notes.append(f"{field} is taken for {found[0]}, from the file's name.")
         if len(found) > 1:
             raise _unsure(field, f"is labelled both {' and '.join(found)}")
         if found and found[0] not in given and chosen.setdefault(found[0], field) is not field:
@@ -110,6 +148,20 @@ def _choose(
     return chosen
 
 
+def _extremes_named(field: GridField) -> list[str]:
+    """The temperatures whose "max" or "min" is in its descriptions, or else in its file's name."""
+    alone = len(fields_in(field.dataset, field.path)) == 1
+    for text in (field.descriptions, field.path.stem if alone else ""):
+        found = [
+            name
+            for name, extreme in _EXTREME.items()
+            if re.search(rf"\b(t|tas)?{extreme}(imum)?\b", words(text))
+        ]
+        if found:
+            return found
+    return []
+
+
 def _unsure(field: GridField, doubt: str) -> FileError:
     return FileError(
         f"{field.path}: {field.name} {doubt}, so it could be the daily maximum or minimum. Say "
@@ -117,9 +169,9 @@ def _unsure(field: GridField, doubt: str) -> FileError:
     )
 
 
-def _grid(field: GridField, variable: str, given: str | None, notes: list[str]) -> WeatherGrid:
+def _grid(field: GridField, variable: str, given: str | None, day_ends: str | None) -> WeatherGrid:
     path, sizes, attrs = field.path, field.stored.sizes, field.dataset.attrs
-    dates = _dates(field, notes)
+    dates = _dates(field)
     if field.packing_fault:
         raise FileError(f"{path}:{field.packing_fault} Crop the original again, with attributes.")
     if spare := [dim for dim in field.other_dims if dim != field.time_dim and sizes[dim] > 1]:
@@ -136,23 +188,78 @@ def _grid(field: GridField, variable: str, given: str | None, notes: list[str]) 
         unit = field.temperature_unit(given, "--weather-unit")
         if re.search(r"anomal|\b(change|difference)\b", words(field.descriptions)):
             raise FileError(f"{field} is described as a change in temperature. {_USE}")
-        if not unit:
-            notes.append(
-                f"{field} states no unit. It is read as kelvin if above 150, else as °C; for °F "
-                "give --weather-unit F."
-            )
     dims = dict(zip(("lat", "lon"), field.cells.dims, strict=True))
     dims |= {"day": field.time_dim} if field.time_dim else {}
     provisional = _provisional(dates, attrs.get("last_permanent_slice"))
     title = str(attrs.get("title", "")).strip()
     credit = title or (GRIDMET_CREDIT if _is_gridmet(attrs) else "the user's files")
-    extent = field.cells.extent()
+    dates, moved = _calendar_days(field, variable, dates, day_ends)
     return WeatherGrid(
-        path, field.key, variable, unit, dims, extent, dates, provisional, title, credit
+        path=path,
+        key=field.key,
+        variable=variable,
+        unit=unit,
+        dims=dims,
+        extent=field.cells.extent(),
+        dates=dates,
+        provisional=provisional,
+        title=title,
+        credit=credit,
+        moved=moved,
+        readings=_readings(field, variable, unit, moved),
+        doubts=_doubts(field, variable),
     )
 
 
-def _dates(field: GridField, notes: list[str]) -> np.ndarray:
+def _calendar_days(
+    field: GridField, variable: str, dates: np.ndarray, given: str | None
+) -> tuple[np.ndarray, bool]:
+    """The day on which each value fell, and whether that is the day before its step ended."""
+    assert field.steps is not None
+    daytime = variable in DAYTIME_VARIABLES
+    end_hour = field.steps["end_hour"]
+    if end_hour.between(*UTC_MORNING).all():
+        # A step with bounds is dated by its middle, which until noon is on the day before its end.
+        middle_is_before = (end_hour <= 12 * field.steps["length"]).to_numpy()
+        dates = dates + middle_is_before.astype(int)
+        return (dates - 1, True) if daytime else (dates, False)
+    if not daytime or field.steps["moved"].any():
+        return dates, False
+    if _is_gridmet(field.dataset.attrs):
+        return dates, False
+    time = field.dataset.variables[field.time].attrs
+    attrs = [*field.stored.attrs.items(), *time.items(), *field.dataset.attrs.items()]
+    texts = [f"{key}: {text}" for key, text in attrs if not re.search(_NOT_ABOUT_DAYS, str(key))]
+    moved = day_end_of([*texts, field.path.stem], given, str(field.path)) == MORNING
+    return (dates - 1, True) if moved else (dates, False)
+
+
+def _readings(field: GridField, variable: str, unit: str, moved: bool) -> list[str]:
+    readings = []
+    if moved:
+        readings.append(f"The values of {variable} are {MOVED}.")
+    elif field.steps is not None and field.steps["moved"].any():
+        readings.append(f"The days of {variable} are those of its time bounds, not of its stamps.")
+    if not unit and WEATHER[variable].units[0] == "°C":
+        readings.append(f"{variable} states no unit, and is read in the only one that fits it.")
+    return readings
+
+
+def _doubts(field: GridField, variable: str) -> list[str]:
+    doubts = []
+    declared = meanings([field.name, *field.descriptions], WEATHER.values())
+    if variable in _EXTREME and not declared and _is_mean(field):
+        doubts.append(f"{field} is a mean temperature, but --column makes it {variable}.")
+    calendar = calendar_of(field.dataset, field.time) if field.time else "standard"
+    if calendar not in _REAL_CALENDARS:
+        doubts.append(
+            f"{field.path} has a climate model's calendar ({calendar}), and a model's days are "
+            "not the weather that the monitors saw. It may suit --warming."
+        )
+    return doubts
+
+
+def _dates(field: GridField) -> np.ndarray:
     """Each step's day. Anything but one value a day is refused with the reason."""
     steps = field.steps
     time = field.dataset.variables[field.time].attrs if field.time else {}
@@ -184,13 +291,6 @@ def _dates(field: GridField, notes: list[str]) -> np.ndarray:
             f"{field.path} has repeated or empty dates, as hourly values do. Reduce it to one time "
             "step for each day, such as the day's maximum."
         )
-    if steps["moved"].any():
-        notes.append(f"The days of {field.path} are those of its time bounds, not of its stamps.")
-    if calendar not in _REAL_CALENDARS:
-        notes.append(
-            f"{field.path} has a climate model's calendar ({calendar}). Its dates are taken as "
-            "written, but a model's days are not the weather that the monitors saw."
-        )
     return dates
 
 
@@ -207,12 +307,17 @@ def _is_gridmet(attrs: Mapping[Any, Any]) -> bool:
     return "10.1002/joc.3413" in str(attrs.get("note2")) or plain(attrs.get("source")) == "gridmet"
 
 
+def sampler_of(field: GridField, points: Points) -> CellSampler:
+    """What reads a field of daily weather at these places."""
+    spare = {dim: 0 for dim in field.other_dims if dim != field.time_dim}
+    return CellSampler(field, spare, points.lat, points.lon, field.cells.reach_km())
+
+
 def sample_grid(grid: WeatherGrid, points: Points) -> tuple[np.ndarray, np.ndarray]:
     """The value and the cell's distance in km for pairs sorted by date; NaN and inf with none."""
     distance = np.full(len(points.place), np.inf, np.float32)
     with open_field(grid.path, grid.key) as field:
-        spare = {dim: 0 for dim in field.other_dims if dim != field.time_dim}
-        sampler = CellSampler(field, spare, points.lat, points.lon, field.cells.reach_km())
+        sampler = sampler_of(field, points)
         stored = np.zeros(len(distance), field.stored.dtype.newbyteorder("="))
         starts, stops = (np.searchsorted(points.dates, grid.dates, s) for s in ("left", "right"))
         for step, numbers, kilometres in sampler.sample(np.flatnonzero(stops > starts)):
@@ -221,20 +326,32 @@ def sample_grid(grid: WeatherGrid, points: Points) -> tuple[np.ndarray, np.ndarr
             stored[rows], distance[rows] = numbers.take(place), kilometres.take(place)
         found = np.isfinite(distance)
         values = np.full(len(distance), np.nan, np.float32)
-        values[found] = converted(field.unpack(stored[found]), grid)
+        unpacked = field.unpack(stored[found])
+        unit = grid.unit or unit_of(unpacked, points.dates[found], grid)
+        values[found] = converted(unpacked, unit, grid)
     distance[np.isnan(values)] = np.inf
     return values, distance
 
 
-def unit_of(values: np.ndarray, grid: WeatherGrid) -> str:
-    """The stated unit, else the usual one. Air in kelvin cannot be mistaken for air in °C."""
+def unit_of(values: np.ndarray, dates: np.ndarray, grid: WeatherGrid) -> str:
+    """The unit of a grid that states none: the usual one, or the only one that fits the values."""
     usual = WEATHER[grid.variable].units[0]
-    return grid.unit or ("K" if usual == "°C" and len(values) and values.mean() > 150 else usual)
+    if usual != "°C" or not len(values):
+        return usual
+    if values.mean() > 150:
+        return "K"
+    summer = values[in_summer(dates)]
+    if len(summer) and np.median(summer) < COLDEST_SUMMER_IN_F[grid.variable]:
+        return "°C"
+    raise FileError(
+        f"{grid.key} in {grid.path} states no unit, and could be in °C or °F. Say which with "
+        "--weather-unit C or F (unit= in Python)."
+    )
 
 
-def converted(values: np.ndarray, grid: WeatherGrid) -> np.ndarray:
+def converted(values: np.ndarray, unit: str, grid: WeatherGrid) -> np.ndarray:
     """float32 values in users' units. A rare impossible one is NaN; many are refused."""
-    variable, unit = WEATHER[grid.variable], unit_of(values, grid)
+    variable = WEATHER[grid.variable]
     if not (found := conversion(unit, variable.units)):
         raise FileError(
             f"{grid.path} gives {grid.variable} in {unit!r}, which is not understood. "

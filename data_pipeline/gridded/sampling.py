@@ -59,6 +59,8 @@ class CellSampler:
         self.chunks = dict(zip(field.stored.dims, sizes, strict=False))
         self.tiles = self._tiles()
         self.searched = np.zeros(0, int)
+        self.chosen_cells = np.zeros(0, int)
+        """The flat index of each place's cell, at the step that `sample` last gave."""
 
     def _tiles(self) -> list[_Tile]:
         cells, (up, across) = self.cells, self.cells.margins(self.lat, self.lon, self.km)
@@ -99,6 +101,7 @@ class CellSampler:
                     valid, usable = today, np.flatnonzero(today)
                     index, kilometres = self._nearest(cells[usable])
                     chosen = usable[index]
+                    self.chosen_cells = cells[chosen]
                 yield step, layer.take(chosen), kilometres
 
     def _read(self, steps: slice, tile: _Tile) -> tuple[np.ndarray, np.ndarray]:

@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+
 from data_pipeline.covariates import KELVIN
 from data_pipeline.errors import SettingError
 from data_pipeline.gridded.variables import plain
@@ -47,6 +49,11 @@ def temperature_units_in(text: str) -> list[str]:
     """
     found = _IN_TEXT.findall(text.replace("℉", "°F"))
     return [_SCALES["".join(groups)[0].lower()] for groups in found]
+
+
+def in_summer(dates: np.ndarray) -> np.ndarray:
+    """Whether each date is in June, July or August."""
+    return np.isin(dates.astype("datetime64[M]").astype(int) % 12, (5, 6, 7))
 
 
 def checked_unit(unit: str | None, flag: str) -> str | None:

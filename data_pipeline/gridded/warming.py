@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.covariates import KELVIN, TEMPERATURES
-from data_pipeline.description import value_span
+from data_pipeline.description import value_span, vouched_for
 from data_pipeline.errors import FileError, SettingError
 from data_pipeline.gridded.fields import open_field
 from data_pipeline.gridded.sampling import CellSampler
@@ -44,7 +44,8 @@ class WarmingFiles:
     They hold a change, by month or for the season, for both temperatures or for each. With the
     years `future` and `baseline` they hold temperatures, and a month's change is its mean over
     the first less its mean over the second. With `future` alone they hold a series of changes.
-    The other options are those of the --warming flags.
+    `layer_months` is --warming-months, and the other options are those of the flags of their
+    names. What is unlikely to be a change is refused, unless `implausible` is "warn".
 
     Example: ``WarmingFiles(["tasmax.nc", "tasmin.nc"], [6, 7, 8], baseline=range(1995, 2015),
     future=range(2041, 2061)).at(lat, lon).values["tmmx"]``
@@ -60,7 +61,10 @@ class WarmingFiles:
         variables: Sequence[str] = (),
         layers: Sequence[str] = (),
         unit: str | None = None,
+        layer_months: Sequence[int] = (),
+        implausible: str = "stop",
     ) -> None:
+        self.implausible = implausible
         self.paths = list(dict.fromkeys(Path(path).expanduser() for path in as_tuple(paths)))
         self.months, self.baseline, self.future = months, sorted(baseline), sorted(future)
         self.named = some(self.paths)
@@ -85,7 +89,7 @@ class WarmingFiles:
                     f"{self.named} has a change for one temperature and none for {temperature}. "
                     f"Add its file, or apply this one to both: --warming-variable {found[0].name}."
                 )
-            terms.append(self._terms(with_months(own, months, self.warnings)))
+            terms.append(self._terms(with_months(own, layer_months)))
         self.terms = pd.concat(terms)
         """A step of a layer in each row. The change is the sum of `weight` × its values."""
 
@@ -181,24 +185,12 @@ class WarmingFiles:
             f"{some(layer.path.name for layer in layers)} ({units}), {when}"
             + (f" ({period})." if period else ".")
         )
-        if not all(layer.unit for layer in layers) and not self.baseline:
-            self.warnings.append(
-                f"{self.named} states no unit, so it is read as °C. For °F, give --warming-unit F."
-            )
-        for layer in layers:
-            own = layer.steps
-            whole_years = monthly and not len(own) % 12 and own["month"].iloc[0] == 2
-            if whole_years and (own["day"] == 1).all():
-                self.warnings.append(
-                    f"{layer.path} runs from 1 February to 1 January with no time bounds, and each "
-                    "step is read as the month it names. If it is stamped at each month's end, as "
-                    "CESM's output is, that is a month late: restore its time bounds."
-                )
         if self.baseline and len({layer.source for layer in layers}) > 1:
-            self.warnings.append(
+            doubt = (
                 f"{self.named} are from different models or grids, so the change includes the "
                 "difference between their biases."
             )
+            self.warnings += vouched_for([doubt], self.implausible)
 
     def _periods(self) -> list[list[int]]:
         return [years for years in (self.future, self.baseline) if years]
@@ -217,6 +209,8 @@ class WarmingFiles:
         # Rounding drops single precision's last digits, so that a field of 1.1 is --delta 1.1.
         change = {name: np.round(values, 5) for name, values in change.items()}
         doubts = self._doubts(np.concatenate(list(change.values())))
+        self._require_unit()
+        doubts = vouched_for(doubts, self.implausible)
         spans = (f"{_LABELS[name]} {value_span(change[name], '°C')}" for name in change)
         unused = [f"Not used from the warming: {some(self.ignored, 9)}."] * bool(self.ignored)
         notes = [*self.notes, *unused, f"Warming as read: {', '.join(spans)}."]
@@ -243,9 +237,19 @@ class WarmingFiles:
                 values = _in_celsius(field.unpack(near[0]), layer, bool(self.baseline))
             if not self.baseline and (np.abs(values) > LARGEST_CHANGE).all():
                 self._doubts(values)
+        self._require_unit()
+
+    def _require_unit(self) -> None:
+        """Temperatures in kelvin show their unit. A change in °C cannot be told from one in °F."""
+        used = [self.layers[at] for at in self.terms["layer"].unique()]
+        if not self.baseline and not all(layer.unit for layer in used):
+            raise FileError(
+                f"{self.named} states no unit, and a change could be in °C or °F. Say which with "
+                "--warming-unit C or F."
+            )
 
     def _doubts(self, change: np.ndarray) -> list[str]:
-        """Refuse what cannot be a change, and warn of what is unlikely to be one."""
+        """Refuse what cannot be a change, and name what is unlikely to be one."""
         low, high, middle = change.min(), change.max(), np.median(change)
         if max(-low, high) > LARGEST_CHANGE:
             if abs(middle + KELVIN) <= LARGEST_CHANGE:

@@ -248,8 +248,10 @@ def _axis_labels(field: GridField, dim: str) -> tuple[str, list[str]]:
         )
     texts = [f"{value:.10g}" for value in values] if values.dtype.kind == "f" else values
     labels = [label.strip() for label in np.astype(np.array(texts), str)]
+    if "".join(labels) == "JFMAMJJASOND":
+        return "month", counted
     by_day = values.dtype.kind in "iuf" and (abs(np.diff(values) - 30) <= 2).all()
-    if len(values) == 12 and ((by_day and values[0] <= 31) or "".join(labels) == "JFMAMJJASOND"):
+    if len(values) == 12 and by_day and values[0] <= 31:
         return "layer", counted
     if _has(_MONTH_AXIS, name):
         return "month", labels
@@ -274,21 +276,25 @@ def _month_in(label: str, dates: bool) -> int:
     return found.pop() if len(found) == 1 and found <= set(range(1, 13)) else 0
 
 
-def with_months(
-    layers: list[WarmingLayer], months: Sequence[int], warnings: list[str]
-) -> list[WarmingLayer]:
-    """One temperature's layers, with a month for those that have none from their dates."""
+def with_months(layers: list[WarmingLayer], given: Sequence[int]) -> list[WarmingLayer]:
+    """One temperature's layers, with each step's month. `given` is from --warming-months."""
     if all(layer.steps["month"].all() for layer in layers):
-        return layers
-    labels = [str(layer) for layer in layers]
-    found = [_month_in(label, dates=len(layers) > 1) for label in labels]
+        return [_with_settled_stamps(layer, given) for layer in layers]
+    found = [_month_in(str(layer), dates=len(layers) > 1) for layer in layers]
     if len(layers) > 1 and not all(found) and not any(x.steps["first_year"].any() for x in layers):
-        found = _months_by_position(layers, months)
-        pairs = (f"{label} is {MONTH_NAMES[m - 1]}" for label, m in zip(labels, found, strict=True))
-        warnings.append(
-            f"The layers of {layers[0].path} do not name their months, so they are taken in "
-            f"order: {', '.join(pairs)}. If they are scenarios or periods, choose one with "
-            "--warming-layer."
+        positions = _positions(layers)
+        if len(given) != len(layers):
+            raise FileError(
+                f"{layers[0].path} has {len(layers)} unlabelled layers. If they are months, give "
+                "the month of each in order, as with --warming-months 1-12 or 5-9. If they are "
+                "scenarios or periods, choose one with --warming-layer NUMBER. Or label them, as "
+                "in 'tmmx July'."
+            )
+        found = [given[position] for position in positions]
+    elif given and found != list(given):
+        raise FileError(
+            f"--warming-months does not fit the {len(layers)} layer(s) of {layers[0].path}: "
+            f"{some(layers, 12)}. It is for several layers that do not name their months."
         )
     return [
         layer if layer.steps["month"].any() else replace(layer, steps=layer.steps.assign(month=m))
@@ -296,9 +302,38 @@ def with_months(
     ]
 
 
-def _months_by_position(layers: list[WarmingLayer], months: Sequence[int]) -> list[int]:
-    """Only layers that are labelled alike, or merely numbered, can be the months in order."""
-    count, paths = len(layers), {layer.path for layer in layers}
+def _with_settled_stamps(layer: WarmingLayer, given: Sequence[int]) -> WarmingLayer:
+    """Without bounds, a stamp on the first of a month may mark the end of the month before."""
+    steps = layer.steps
+    stamped = steps["month"].to_numpy()
+    on_the_first = (steps["day"] == 1).all()
+    if not given:
+        if on_the_first and len(steps) % 12 == 0 and stamped[0] == 2:
+            raise FileError(
+                f"{layer.path} runs from 1 February to 1 January with no time bounds. If each "
+                "month is stamped at its end, as CESM's are, give --warming-months 1-12. If it "
+                "does begin with February, give --warming-months 2-1."
+            )
+        return layer
+    months = np.resize(given, len(steps))
+    if (months == stamped).all():
+        return layer
+    if not on_the_first or (months % 12 + 1 != stamped).any():
+        raise FileError(
+            f"--warming-months does not fit the dates of {layer.path}, which are "
+            f"{some(steps['label'])}. Drop the flag, or correct the dates."
+        )
+    years = steps["first_year"] - (months == 12)
+    labels = [f"{year:04d}-{month:02d}" for year, month in zip(years, months, strict=True)]
+    return replace(
+        layer, steps=steps.assign(month=months, first_year=years, last_year=years, label=labels)
+    )
+
+
+def _positions(layers: list[WarmingLayer]) -> list[int]:
+    """Each layer's place in order. Only layers labelled alike, or numbered, can be months."""
+    count = len(layers)
+    paths = {layer.path for layer in layers}
     parts = [re.fullmatch(r"(.*?) ?(\d*)", words(layer)) for layer in layers]
     stems = {part[1] for part in parts if part}
     numbers = [int(part[2]) for part in parts if part and part[2]]
@@ -308,17 +343,8 @@ def _months_by_position(layers: list[WarmingLayer], months: Sequence[int]) -> li
     )
     if len(paths) == len(stems) == 1 and (counted or len({str(x) for x in layers}) == 1):
         numbers = numbers if len(set(numbers)) == count else list(range(count))
-        first = min(numbers)
-        if first <= 1 and max(numbers) == first + count - 1:
-            if count == 12 or (count == len(months) and count != 2):
-                return [(range(1, 13) if count == 12 else months)[n - first] for n in numbers]
-            raise FileError(
-                f"{layers[0].path} has {count} unlabelled layers. Give 1, 12 (January first) or "
-                "one for each month of the season, or label them, as in 'tmmx July', or choose one "
-                "with --warming-layer NUMBER."
-            )
-        if set(months) <= set(numbers) <= set(range(1, 13)):
-            return numbers
+        if max(numbers) <= max(count, 12):
+            return [sorted(numbers).index(number) for number in numbers]
     shown = [str(x) if len(paths) == 1 else f"{x} in {x.path.name}" for x in layers]
     flag = "--warming-layer" if layers[0].label else "--warming-variable"
     raise FileError(

@@ -14,6 +14,7 @@ from data_pipeline.covariates import COVARIATES, checked_variables
 from data_pipeline.errors import CoverageError, FileError, SettingError
 from data_pipeline.files import existing, files_under, fingerprint, is_netcdf
 from data_pipeline.gridded.grids import WeatherGrid, describe, sample_grid
+from data_pipeline.gridded.overlaps import differing, refuse_overlap
 from data_pipeline.gridded.sampling import Points
 from data_pipeline.join.coverage import require_weather_dates, require_weather_days
 from data_pipeline.sources import as_tuple
@@ -54,10 +55,11 @@ class PointWeather:
 
 @dataclass(frozen=True)
 class WeatherFiles:
-    """Describes and hashes each file once. `columns` and `unit` are as in `sample_weather`."""
+    """Describes and hashes each file once. The options are as in `sample_weather`."""
 
     columns: Mapping[str, str] | None = None
     unit: str | None = None
+    day_ends: str | None = None
     _described: dict[Path, tuple[list[WeatherGrid], list[str]]] = field(default_factory=dict)
     _hashed: dict[Path, dict[str, str]] = field(default_factory=dict)
 
@@ -70,7 +72,8 @@ class WeatherFiles:
             for file in _netcdf_under(path, notes) if path.is_dir() else [path]:
                 if file not in self._described:
                     said: list[str] = []
-                    self._described[file] = describe(file, said, self.columns, self.unit), said
+                    found = describe(file, said, self.columns, self.unit, self.day_ends)
+                    self._described[file] = found, said
                 grids += self._described[file][0]
                 notes += self._described[file][1]
         if not grids:
@@ -96,27 +99,31 @@ def sample_weather(
     *,
     columns: Mapping[str, str] | None = None,
     unit: str | None = None,
+    day_ends: str | None = None,
 ) -> pd.DataFrame:
     """Add to `points` (lat, lon, date) a column for each gridMET variable in the files.
 
     Temperatures are in °C. A value comes from the nearest cell with data, and is NaN with no
     cell near or no such date. `.attrs` has `missing_dates`, `provisional_dates` and, by
     variable, the count of `missing_values`; all three are also logged. `columns` settles which
-    variable of a file is which, as {"tmmx": "t2m"}, and `unit` (K, C or F) is that of
-    temperatures that state none.
+    variable of a file is which, as {"tmmx": "t2m"} or, for some files alone,
+    {"tmmx": "max/*.nc:t2m"}. `unit` (K, C or F) is that of temperatures that state none, and
+    `day_ends` ("morning" or "midnight") is when the days end in files that do not say.
 
     Example: ``sample_weather("gridmet/", read_monitors("daily_44201_2023.zip"))``
     """
     if missing := [name for name in ("lat", "lon", "date") if name not in points]:
         raise SettingError(f"The points have no {some(missing)} column. Give lat, lon and date.")
     notes: list[str] = []
-    grids = weather_grids(paths, notes, columns, unit)
+    grids = WeatherFiles(columns, unit, day_ends).grids(paths, notes)
     variables = [name for name in COVARIATES if any(grid.variable == name for grid in grids)]
     days = _point_days(points["date"])
     sample = sample_points(grids, variables, points_from(points["lat"], points["lon"], days))
     result = points.assign(**sample.values)
     result.attrs = {**points.attrs, **_gaps(grids, sample, days)}
-    for note in notes + _gap_notes(result.attrs):
+    for reading in grid_readings(grids):
+        log.info(reading)
+    for note in notes + grid_doubts(grids) + _gap_notes(result.attrs):
         log.warning(note)
     return result
 
@@ -142,13 +149,15 @@ def weather_by_period(
     client: Any = None,
     columns: Mapping[str, str] | None = None,
     unit: str | None = None,
+    day_ends: str | None = None,
 ) -> Iterator[Weather]:
     """`weather_at` for each set of dates in `periods`, looking through the files only once.
 
-    `client` is a local Dask cluster of single-threaded processes. `columns` and `unit` are as in
+    `client` is a local Dask cluster of single-threaded processes. The other options are as in
     `sample_weather`.
     """
-    variables, files = checked_variables(variables), WeatherFiles(columns, unit)
+    variables = checked_variables(variables)
+    files = WeatherFiles(columns, unit, day_ends)
     grids = files.grids(paths, [])
     for dates in periods:
         yield weather_on(dates, grids, variables, lat, lon, files, client)
@@ -162,10 +171,14 @@ def weather_on(
     lon: Any,
     files: WeatherFiles,
     client: Any,
+    *,
+    gaps: bool = False,
 ) -> Weather:
-    """`weather_at`, from grids that `files` has described."""
+    """`weather_at`, from grids that `files` has described. With `gaps`, any dates may be absent."""
     days = pd.DatetimeIndex(dates).tz_localize(None).to_numpy().astype("datetime64[D]")
-    grids = needed_grids(grids, variables, days)
+    if not gaps:
+        require_weather_dates(grids, variables, days)
+    grids = _holding(grids, variables, days)
     lat, lon = _coordinates(lat, lon)
     place = np.tile(np.arange(len(lat), dtype=np.int32), len(days))
     points = Points(lat, lon, place, days.repeat(len(lat)))
@@ -174,9 +187,10 @@ def weather_on(
     missing = np.zeros(len(days), bool)
     for name, daily in values.items():
         empty = np.isnan(daily).all(axis=1)
-        if empty.all():
+        if empty.all() and any(grid.variable == name for grid in grids):
             raise nowhere_near(grids, name)
-        require_weather_days(name, days, empty)
+        if not gaps:
+            require_weather_days(name, days, empty)
         missing |= empty
     listed = (pd.DatetimeIndex(days[missing]), pd.DatetimeIndex(sample.provisional))
     hashes = files.fingerprints(grid_paths(grids))
@@ -207,12 +221,28 @@ def needed_grids(
 ) -> list[WeatherGrid]:
     """The grids that hold any of the variables on any of the days, which they must cover."""
     require_weather_dates(grids, variables, days)
+    return _holding(grids, variables, days)
+
+
+def _holding(
+    grids: Sequence[WeatherGrid], variables: Sequence[str], days: np.ndarray
+) -> list[WeatherGrid]:
     return [g for g in grids if g.variable in variables and np.isin(g.dates, days).any()]
 
 
 def grid_paths(grids: Sequence[WeatherGrid]) -> list[Path]:
     """The grids' files, once each."""
     return list(dict.fromkeys(grid.path for grid in grids))
+
+
+def grid_readings(grids: Sequence[WeatherGrid]) -> list[str]:
+    """How the grids were read, where that was not plain."""
+    return list(dict.fromkeys(reading for grid in grids for reading in grid.readings))
+
+
+def grid_doubts(grids: Sequence[WeatherGrid]) -> list[str]:
+    """Why the grids may not be the weather that monitors saw."""
+    return list(dict.fromkeys(doubt for grid in grids for doubt in grid.doubts))
 
 
 def titles(grids: Sequence[WeatherGrid]) -> list[str]:
@@ -246,16 +276,27 @@ def points_from(lat: Any, lon: Any, days: np.ndarray) -> Points:
 def sample_points(
     grids: Sequence[WeatherGrid], variables: Sequence[str], points: Points, client: Any = None
 ) -> PointWeather:
-    """Sample every grid. Where files overlap: the nearer cell, the final value, the first file."""
+    """Sample every grid. Where files adjoin, the nearer cell counts.
+
+    Where they overlap, a final value replaces a provisional one, and any others must agree.
+    """
     count = len(points.place)
     values = {name: np.full(count, np.nan, np.float32) for name in variables}
     distances = {name: np.full(count, np.inf, np.float32) for name in variables}
+    givers = {name: np.zeros(count, np.int32) for name in variables}
     jobs = _jobs([grid for grid in grids if grid.variable in variables], points)
     results = run_each(sample_grid, [(g, points.take(rows)) for g, rows in jobs], client, "Weather")
     provisional = [points.dates[:0]]
-    for (grid, rows), (found, distance) in zip(jobs, results, strict=True):
-        best, best_distance = values[grid.variable], distances[grid.variable]
+    for job, ((grid, rows), (found, distance)) in enumerate(zip(jobs, results, strict=True)):
+        best = values[grid.variable]
+        best_distance = distances[grid.variable]
+        giver = givers[grid.variable]
+        disputed = differing(grid.variable, best[rows], found)
+        for rival in np.unique(giver[rows][disputed]):
+            theirs = disputed & (giver[rows] == rival)
+            refuse_overlap(jobs[rival][0], grid, points.take(rows).take(theirs))
         nearer = distance < best_distance[rows] - SAME_DISTANCE_KM
+        giver[rows] = np.where(nearer, job, giver[rows])
         best[rows] = np.where(nearer, found, best[rows])
         best_distance[rows] = np.where(nearer, distance, best_distance[rows])
         if grid.provisional.any():

@@ -9,15 +9,18 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from data_pipeline.covariates import VAPOUR, WIND, checked_variables
-from data_pipeline.download.cache import download_all, download_optional
+from data_pipeline.download.cache import download_all, download_published
 from data_pipeline.download.remotes import aqs_remotes, gridmet_remotes
 from data_pipeline.download.window import Window
-from data_pipeline.errors import CoverageError, SettingError
-from data_pipeline.files import fingerprint
-from data_pipeline.gridded.weather import WeatherFiles, grid_paths, needed_grids
+from data_pipeline.errors import FileError, SettingError
+from data_pipeline.files import existing, files_under, fingerprint
+from data_pipeline.gridded.grids import WeatherGrid
+from data_pipeline.gridded.variables import WEATHER, meanings, words
+from data_pipeline.gridded.weather import WeatherFiles, grid_doubts, grid_paths, needed_grids
 from data_pipeline.join.coverage import require_monitor_years, season_days
 from data_pipeline.monitors.reading import Table, monitor_tables, site_days
 from data_pipeline.monitors.records import Options
@@ -67,14 +70,16 @@ def fetch(
     remote_weather = gridmet_remotes(_urls(gridmet), variables, weather_years, window)
     # What is local is checked first, so that a mistake there does not wait for a download.
     tables = monitor_tables(_local(aqs), notes, files.columns) if _local(aqs) else []
-    grids = files.grids(_local(gridmet), notes) if _local(gridmet) else []
+    weather_notes = [] if in_a_run else notes  # a run has them in its plan
+    grids = files.grids(_local(gridmet), weather_notes) if _local(gridmet) else []
     if not remote_aqs:
         tables = _narrow_by_name(tables, pollutant, monitor_years)
     if not remote_weather:
         needed_grids(grids, variables, days)
     paths = download_all([*remote_aqs, *remote_weather], sources)
     if remote_weather:
-        grids += files.grids(paths[len(remote_aqs) :], notes)
+        grids += files.grids(paths[len(remote_aqs) :], weather_notes)
+    weather_notes += grid_doubts(grids)
     for note in () if in_a_run else dict.fromkeys(notes):  # a run shows them with its others
         log.warning(note)
     weather = grid_paths(needed_grids(grids, variables, days))
@@ -87,25 +92,44 @@ def fetch_humidity(
     years: Iterable[int],
     window: Window | None,
     files: WeatherFiles,
-) -> tuple[dict[str, list[Path]], list[str]]:
-    """The files of `sph`, and of `vs` with it, where they are to be had; and why any are not."""
-    gridmet, years = gridmet_sources(sources), checked_years(years)
+) -> dict[str, list[WeatherGrid]]:
+    """The grids of `sph`, and of `vs` with it, for whichever of the years the sources have.
+
+    A file that a server does not publish is passed over. Any other failure is an error.
+    """
+    gridmet = gridmet_sources(sources)
+    years = checked_years(years)
+    days = season_days(season, years)
     addressed = gridmet_remotes(_urls(gridmet), [], [])
     given = [*_local(gridmet), *download_all(addressed, replace(sources, refresh=False))]
-    local = files.grids(given, []) if given else []
-    found: dict[str, list[Path]] = {}
+    found: dict[str, list[WeatherGrid]] = {}
     for name in (VAPOUR, WIND):
         remotes = gridmet_remotes(_urls(gridmet), [name], _calendar_years(season, years), window)
         purpose = f"{name} for the humidity scenarios; --humidity off does without"
-        paths, note = download_optional(remotes[len(addressed) :], sources, purpose)
-        grids = local + (files.grids(paths, []) if paths else [])
-        if all(grid.variable != name for grid in grids):
-            return found, [note or f"The weather files hold no {name}."]
-        try:
-            found[name] = grid_paths(needed_grids(grids, [name], season_days(season, years)))
-        except CoverageError as error:
-            return found, [str(error)]
-    return found, []
+        published = download_published(remotes[len(addressed) :], sources, purpose)
+        paths = [*given, *filter(None, published)]
+        grids = files.grids(paths, []) if paths else []
+        own = [grid for grid in grids if grid.variable == name]
+        held = np.concatenate([days[:0], *(grid.dates for grid in own)])
+        if not np.isin(days, held).all():
+            _refuse_unread(name, _local(gridmet), grid_paths(grids))
+        if not np.isin(days, held).any():
+            break
+        found[name] = [grid for grid in own if np.isin(grid.dates, days).any()]
+    return found
+
+
+def _refuse_unread(name: str, sources: Sequence[Any], read: Sequence[Path]) -> None:
+    """A file that is named for a variable and gave nothing must not pass for a missing one."""
+    paths = [existing(source) for source in sources]
+    files = [file for path in paths for file in (files_under(path) if path.is_dir() else [path])]
+    for file in files:
+        named = meanings(words(file.name).split(), [WEATHER[name]])
+        if named and file not in read and {".nc", ".nc4"} & set(file.suffixes):
+            raise FileError(
+                f"{file} is named for {name}, but no {name} can be read from it. Unpack it or "
+                f"download it again, or name its variable with --column {name}=NAME."
+            )
 
 
 def table_fingerprint(table: Table) -> dict[str, str]:

@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.covariates import COVARIATES, HIGH, TEMPERATURES
-from data_pipeline.errors import CoverageError, FileError
+from data_pipeline.errors import CoverageError
 from data_pipeline.gridded.nearest import nearest_cells
 from data_pipeline.gridded.weather import Weather
 from data_pipeline.join.coverage import season_days
 from data_pipeline.join.weather_source import MonitorWeather
 from data_pipeline.season import MONTH_NAMES, Season
+from data_pipeline.stations.days import check_repeats
 from data_pipeline.stations.reading import StationTable
 from data_pipeline.tally import some
 
@@ -23,13 +24,10 @@ STATION_KM = 50.0
 ANY_DISTANCE_KM, SAME_PLACE_KM = 10_000.0, 0.01
 IN_THE_CELL_KM = 14.2
 """From a 20 km cell's centre to its corner: however short the reach, a station serves its cell."""
-MOST_SPREAD_DEGREES = 0.25
 WELL_KEPT = 0.5
 """The share of every season's days that a station must have to be preferred."""
 MOST_ROWS_LACKING = 0.5
 FEWEST_DAYS_IN_A_MONTH = 4
-AGREEING = 0.02
-"""In standard deviations: two copies of a value may differ by their rounding."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ class StationSeries:
         parts = [t.rows.assign(monitor=t.of_monitors, file=t.name) for t in tables]
         rows = pd.concat(parts, ignore_index=True).dropna(subset=names, how="all")
         rows = rows[rows["date"].isin(season_days(season, years))].sort_values("date")
-        _check_repeats(rows[~rows["monitor"]], names)
+        check_repeats(rows[~rows["monitor"]], names)
         places = rows.groupby("station")[["lat", "lon", "monitor"]].last()
         days = rows.groupby(["station", "date"], as_index=False)[names].mean().dropna()
         kept = pd.crosstab(days["station"], season.year_of(days["date"]))
@@ -76,25 +74,6 @@ class StationSeries:
     def take(self, station: np.ndarray, dates: Any) -> pd.DataFrame:
         """The values for pairs of a station and a date."""
         return self.values.reindex(pd.MultiIndex.from_arrays([station, dates])).astype("f4")
-
-
-def _check_repeats(rows: pd.DataFrame, names: list[str]) -> None:
-    by_station = rows.groupby("station")[["lat", "lon"]]
-    if (far := (by_station.max() - by_station.min()).max(axis=1) > MOST_SPREAD_DEGREES).any():
-        files = some(rows["file"][rows["station"] == far.idxmax()].unique())
-        raise FileError(
-            f"The station {far.idxmax()} is in two places, in {files}. Give each station its own "
-            "name, or correct the coordinates."
-        )
-    by_day = rows[rows.duplicated(["station", "date"], keep=False)].groupby(["station", "date"])
-    differ = (by_day[names].max() - by_day[names].min() > AGREEING * rows[names].std()).any(axis=1)
-    if differ.any():
-        station, date = differ.idxmax()
-        raise FileError(
-            f"The station {station} has different values of {some(names)} for {date:%Y-%m-%d}, in "
-            f"{some(by_day.get_group((station, date))['file'])}. Keep one row for each station "
-            "and day: reduce hourly values to days, or name the stations with --column site=NAME."
-        )
 
 
 @dataclass(frozen=True)

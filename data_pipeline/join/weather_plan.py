@@ -4,15 +4,19 @@ import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from data_pipeline.covariates import COVARIATES, HIGH, LOW, TEMPERATURES, VAPOUR, WIND
 from data_pipeline.errors import CoverageError, FileError, SettingError, UnknownFileError
 from data_pipeline.files import existing, files_under, is_netcdf
+from data_pipeline.gridded.grids import WeatherGrid, is_chosen
 from data_pipeline.gridded.weather import WeatherFiles
+from data_pipeline.join.coverage import season_days
 from data_pipeline.join.inputs import table_fingerprint
 from data_pipeline.join.station_weather import STATION_KM, StationWeather
 from data_pipeline.join.weather_source import CombinedWeather, GriddedWeather, WeatherSource
@@ -22,16 +26,23 @@ from data_pipeline.pollutants import POLLUTANTS
 from data_pipeline.season import Season
 from data_pipeline.sources import GRIDMET_SERVER, Sources, aqs_sources, gridmet_sources, is_url
 from data_pipeline.stations.columns import WEATHER_ROLES, is_temperature, roles_in, value_column
-from data_pipeline.stations.reading import StationOptions, StationTable, headers, read_stations
+from data_pipeline.stations.reading import (
+    StationOptions,
+    StationTable,
+    read_stations,
+    weather_sheets,
+)
 from data_pipeline.stations.units import TENTHS
 from data_pipeline.tables.containers import TABLE_SUFFIXES
+from data_pipeline.tables.day_end import MORNING
 from data_pipeline.tables.specs import TableSpec, column_flag
 from data_pipeline.tally import some
 
 HUMIDITY = (VAPOUR, WIND)
+WITHOUT_HUMIDITY = "To go without the humidity scenarios, give --humidity off."
 TAKEN_NAMES = {*RESERVED_ROLES, *WEATHER_ROLES, "station", "file"} - set(COVARIATES)
 COMMON = 0.5
-"""A variable that a study can do without is used if it comes with this share of the highs."""
+"""The daily lows are used if they come with this share of the highs."""
 log = logging.getLogger(__name__)
 
 
@@ -47,8 +58,9 @@ class WeatherPlan:
     """Of the tables that were looked at, and the names in the local grids."""
     stations: StationWeather | None = None
     humidity: StationWeather | None = None
-    """sph, and vs with it, where the tables that give the temperatures have them."""
+    """sph, and vs with it, where the tables have them."""
     warnings: list[str] = field(default_factory=list)
+    readings: list[str] = field(default_factory=list)
 
     @property
     def tabled(self) -> tuple[str, ...]:
@@ -60,7 +72,8 @@ class WeatherPlan:
 
     @property
     def tables(self) -> Sequence[StationTable]:
-        return self.stations.tables if self.stations else ()
+        weather = self.stations or self.humidity
+        return weather.tables if weather else ()
 
     def source(self, paths: Sequence[Path], client: Any = None) -> WeatherSource:
         """All the variables, given the local files of the `gridded` ones."""
@@ -81,6 +94,8 @@ class _Candidate:
     of_monitors: bool
     header: list[str]
     has: list[str]
+    value_headings: list[str]
+    """Where it has a row for each element, the columns that hold their values."""
 
     def __str__(self) -> str:
         return str(self.source) if isinstance(self.source, Path) else "the DataFrame"
@@ -113,70 +128,137 @@ def plan_weather(
             "effect of warming. Name the daily high and low with --column tmmx=NAME tmmn=NAME."
         )
     names, columns = list(dict.fromkeys([*variables, *HUMIDITY])), options.columns
-    grids, given, notes = _sort_weather(gridmet_sources(sources), names, columns)
+    readings: list[str] = []
+    grids, given, warnings = _sort_weather(gridmet_sources(sources), names, columns)
     unnamed = not sources.gridmet and (grids == [GRIDMET_SERVER] or HIGH in columns)
     monitors, candidates = list(aqs_sources(sources)), given
     if given or unnamed or columns or set(variables) - set(TEMPERATURES):
         monitors, candidates = _sort_monitors(monitors, given, names, columns)
+        identities = {_identity(c.source) for c in given}
+        given = [c for c in candidates if _identity(c.source) in identities]
     own = [c for c in candidates if c.of_monitors]
     if unnamed and any(HIGH in c.has for c in own):
         if HIGH in columns or (all(HIGH in c.has for c in own) and not any(map(is_url, monitors))):
             grids = []
             log.info("The monitor table has weather. For gridMET's instead, give --weather gridmet")
         else:
-            notes.append(
+            readings.append(
                 "Only some monitor tables have a daily high, so the weather is gridMET's. To use "
                 f"theirs, give {column_flag(HIGH)}."
             )
-    files = WeatherFiles(columns, None if options.unit == TENTHS else options.unit)
+    files = WeatherFiles(
+        columns, None if options.unit == TENTHS else options.unit, options.day_ends
+    )
     local = [source for source in grids if not is_url(source)]
-    described = files.grids(local, []) if local else []
+    described = files.grids(local, readings) if local else []
     in_grids = set(COVARIATES) if len(local) < len(grids) else {g.variable for g in described}
     where = _locate(variables, in_grids, given, candidates, columns)
-    headings = [*(h for c in candidates for h in c.header), *(grid.key for grid in described)]
+    headings = [heading for c in candidates for heading in (*c.header, *c.value_headings)]
+    headings += _grid_headings(described, columns)
     plan = WeatherPlan(
         tuple(variables),
         replace(sources, aqs=tuple(monitors), gridmet=tuple(grids)),
         files,
         headings,
     )
-    if not where:
-        unused = [f"Nothing is read from {c}: it has no column of the study's." for c in given]
-        return replace(plan, warnings=notes + unused)
     years = sorted({*train_years, *([] if target_year is None else [target_year])})
-    optional = [name for name in HUMIDITY if humidity and HIGH in where and name not in variables]
-    where |= {name: [c for c in where[HIGH] if name in c.has] for name in optional}
+    optional = _locate_humidity(where, given, variables) if humidity else {}
     tables, inputs = _read(where, optional, options)
-    notes += [note for table in tables for note in table.description.notes]
-    counts = {n: sum(t.rows[n].count() for t in tables if n in t.variables) for n in where}
-    if empty := [n for n in where if not counts[n] and n not in (LOW, *optional)]:
+    used = [c for found in (*where.values(), *optional.values()) for c in found]
+    readings += _unused(given, used)
+    warnings += [warning for table in tables for warning in table.warnings]
+    readings += [reading for table in tables for reading in table.readings]
+    moved = any(source.moved for source in (*tables, *described))
+    if options.day_ends == MORNING and not moved and len(local) == len(grids):
+        raise SettingError(
+            "--weather-day-ends morning applies to none of the weather: each file says when its "
+            "days end, or is gridMET's or a NOAA airport's. Drop the flag, or correct the dates."
+        )
+
+    left_out, reasons = _left_out(tables, where, season)
+    tabled = tuple(name for name in variables if name in where and name not in left_out)
+    stations = StationWeather(tables, tabled, inputs, season, years, km or STATION_KM, options)
+    stations.require(train_years, target_year)
+    days = season_days(season, train_years)
+    added = tuple(name for name in optional if _count(tables, name, days))
+    has_humidity = bool(added) and VAPOUR in (*added, *tabled)
+    return replace(
+        plan,
+        variables=tuple(name for name in variables if name not in left_out),
+        stations=stations if tabled else None,
+        humidity=replace(stations, covariates=added) if has_humidity else None,
+        warnings=warnings,
+        readings=readings + reasons,
+    )
+
+
+def _grid_headings(grids: Sequence[WeatherGrid], columns: Mapping[str, str]) -> list[str]:
+    """The grids' names, and the choices of --column that name a file with one of them."""
+    chosen = [
+        choice
+        for choice in columns.values()
+        if any(is_chosen(choice, grid.path, grid.key) for grid in grids)
+    ]
+    return [*(grid.key for grid in grids), *chosen]
+
+
+def _locate_humidity(
+    where: dict[str, list[_Candidate]], given: list[_Candidate], variables: Sequence[str]
+) -> dict[str, list[_Candidate]]:
+    """The tables that add sph and vs to a study's variables. Wind is of no use without sph."""
+    tables = list(dict.fromkeys([*where.get(HIGH, []), *given]))
+    found = {name: [c for c in tables if name in c.has] for name in HUMIDITY}
+    if not found[VAPOUR] and VAPOUR not in where:
+        return {}
+    return {name: found[name] for name in HUMIDITY if found[name] and name not in variables}
+
+
+def _unused(given: list[_Candidate], used: list[_Candidate]) -> list[str]:
+    """Name the tables that the study has no need of. One with no known column is refused."""
+    if unknown := [c for c in given if not c.has]:
+        raise FileError(
+            f"{unknown[0]} is given with --weather, but has no known column of weather, only "
+            f"{some(filter(None, unknown[0].header), 40)}. Say which it is with "
+            f"{column_flag(HIGH)}, or leave the file out."
+        )
+    return [
+        f"Nothing is read from {c}: the study has no use for its {some(c.has)}."
+        for c in given
+        if c not in used
+    ]
+
+
+def _count(tables: list[StationTable], name: str, days: np.ndarray | None = None) -> int:
+    """How many values of a variable the tables have, on these days or on any."""
+    frames = [table.rows for table in tables if name in table.variables]
+    if days is not None:
+        frames = [rows[rows["date"].isin(days)] for rows in frames]
+    return sum(rows[name].count() for rows in frames)
+
+
+def _left_out(
+    tables: list[StationTable], where: dict[str, list[_Candidate]], season: Season
+) -> tuple[list[str], list[str]]:
+    """The variables that the model goes without, and why."""
+    counts = {name: _count(tables, name) for name in where}
+    if empty := [name for name in where if not counts[name] and name != LOW]:
         raise CoverageError(f"The column for {empty[0]} in {some(where[empty[0]])} is empty.")
-    rare = [n for n in (LOW, *optional) if HIGH in where and counts[n] < COMMON * counts[HIGH]]
-    if LOW in rare:
-        notes.append(
+    names = []
+    reasons = []
+    if HIGH in where and counts[LOW] < COMMON * counts[HIGH]:
+        names.append(LOW)
+        reasons.append(
             f"The tables have {'few' if counts[LOW] else 'no'} daily lows, so the model takes the "
             "high alone. Nights are taken to warm as they have with hot days, and their part is "
             "not shown apart."
         )
     if steady := [n for n in where if n not in COVARIATES and _is_steady(tables, n, season)]:
-        rare += steady
-        notes.append(
+        names += steady
+        reasons.append(
             f"The covariate {some(steady)} is left out: it never changes from day to day at a "
             "site, so there is nothing to hold."
         )
-    tabled = tuple(name for name in variables if name in where and name not in rare)
-    stations = StationWeather(tables, tabled, inputs, season, years, km or STATION_KM, options)
-    stations.require(train_years, target_year)
-    added = tuple(name for name in optional if name not in rare)
-    return replace(
-        plan,
-        variables=tuple(name for name in variables if name not in rare),
-        stations=stations if tabled else None,
-        humidity=replace(stations, covariates=added)
-        if added and VAPOUR in (*added, *tabled)
-        else None,
-        warnings=notes,
-    )
+    return names, reasons
 
 
 def _is_steady(tables: list[StationTable], name: str, season: Season) -> bool:
@@ -216,9 +298,10 @@ def _sort_weather(
 
 
 def _candidate(source: Table, names: Sequence[str], columns: Mapping[str, str]) -> _Candidate:
-    found = headers(source, names, columns)
-    has = [name for header in found for name in roles_in(header, names, columns)]
-    return _Candidate(source, False, [heading for header in found for heading in header], has)
+    sheets = weather_sheets(source, names, columns)
+    has = [name for sheet in sheets for name in roles_in(sheet.header, names, columns)]
+    header = [heading for sheet in sheets for heading in sheet.header]
+    return _Candidate(source, False, header, has, [sheet.value_heading for sheet in sheets])
 
 
 def _in_folder(
@@ -279,14 +362,14 @@ def _locate(
     columns: Mapping[str, str],
 ) -> dict[str, list[_Candidate]]:
     """The tables to read each variable from. One that is not listed comes from the grids."""
-    weather = {_identity(c.source) for c in given}
     where: dict[str, list[_Candidate]] = {}
     for name in variables:
         if name == LOW:
-            where |= {LOW: [c for c in where[HIGH] if LOW in c.has]} if HIGH in where else {}
+            if HIGH in where:
+                where[LOW] = [c for c in dict.fromkeys([*where[HIGH], *given]) if LOW in c.has]
             continue
         having = [c for c in candidates if name in c.has]
-        named = [c for c in having if _identity(c.source) in weather]
+        named = [c for c in having if c in given]
         chosen = [c for c in having if name in columns and _has_heading(c, name, columns)]
         if named and name in in_grids and not chosen:
             raise SettingError(
@@ -313,13 +396,21 @@ def _has_heading(candidate: _Candidate, name: str, columns: Mapping[str, str]) -
 
 
 def _read(
-    where: dict[str, list[_Candidate]], optional: Sequence[str], options: StationOptions
+    where: dict[str, list[_Candidate]],
+    optional: dict[str, list[_Candidate]],
+    options: StationOptions,
 ) -> tuple[list[StationTable], list[dict[str, str]]]:
-    tables, inputs = list[StationTable](), []
-    for c in dict.fromkeys(c for candidates in where.values() for c in candidates):
-        names = [name for name in where if c in where[name]]
-        tables += read_stations(
-            c.source, names, options, optional=optional, of_monitors=c.of_monitors
-        )
+    """The tables, and their fingerprints. A fault in an `optional` column says how to avoid it."""
+    tables: list[StationTable] = []
+    inputs = []
+    wanted = where | optional
+    for c in dict.fromkeys(c for candidates in wanted.values() for c in candidates):
+        names = [name for name in wanted if c in wanted[name]]
+        read = partial(read_stations, c.source, options=options, of_monitors=c.of_monitors)
+        try:
+            tables += read(names)
+        except FileError as error:
+            read([name for name in names if name in where])  # raises if the fault is in these
+            raise FileError(f"{error} {WITHOUT_HUMIDITY}") from None
         inputs.append(table_fingerprint(c.source))
     return tables, inputs

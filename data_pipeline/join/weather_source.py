@@ -81,6 +81,8 @@ class GriddedWeather:
     covariates: tuple[str, ...]
     files: WeatherFiles
     client: Any = None
+    gaps: bool = False
+    """Whether `at` gives NaN for months and years that the files lack, in place of an error."""
 
     @property
     def inputs(self) -> list[dict[str, str]]:
@@ -88,7 +90,8 @@ class GriddedWeather:
 
     @property
     def key(self) -> Any:
-        return [self.inputs, [(grid.variable, grid.key, grid.unit) for grid in self.grids]]
+        read = [(grid.variable, grid.key, grid.unit, str(grid.dates[0])) for grid in self.grids]
+        return [self.inputs, read]
 
     @property
     def credits(self) -> list[str]:
@@ -111,7 +114,16 @@ class GriddedWeather:
         self, lat: np.ndarray, lon: np.ndarray, periods: Iterable[pd.DatetimeIndex]
     ) -> Iterator[Weather]:
         for dates in periods:
-            yield weather_on(dates, self.grids, self.covariates, lat, lon, self.files, self.client)
+            yield weather_on(
+                dates,
+                self.grids,
+                self.covariates,
+                lat,
+                lon,
+                self.files,
+                self.client,
+                gaps=self.gaps,
+            )
 
     def at_monitors(self, rows: pd.DataFrame, asked: np.ndarray) -> MonitorWeather:
         days = rows["date"].to_numpy().astype("datetime64[D]")

@@ -22,7 +22,7 @@ _NAMES = {
     "rmax": "rmax|rhmax|maxrh|rhmx",
     "rmin": "rmin|rhmin|minrh|rhmn",
 }
-WEATHER_ROLES = (*COVARIATES, DEW_POINT, "elevation")
+WEATHER_ROLES = (*COVARIATES, DEW_POINT, "elevation", "hour")
 """What --column can settle in a table of weather, besides its station, place and date."""
 
 _BESIDES = (
@@ -35,7 +35,11 @@ _OF_STATIONS = (
     replace(layouts.NAME, names=f"stationname|{layouts.NAME.names}"),
     replace(layouts.END, names="(end|stop)(date|day)|date(end|to)"),
     ColumnSpec("unit", "(temp|temperature)?units?"),
-    ColumnSpec("quality", "(qc|qa|qaqc|quality|q)(flag|code|status)?|flag|(is)?valid"),
+    ColumnSpec("quality", "(qc|qa|qaqc|quality|q)(flag|code|status)?|flag|flq|(is)?valid"),
+    ColumnSpec(
+        "hour",
+        "(flt|(obs|observation|reading)(time|hour)|(time|hour)ofobs(ervation)?)(local|lst|utc|gmt)?",
+    ),
 )
 
 
@@ -80,7 +84,7 @@ def station_spec(
     """The columns to read for these variables. A monitor table's flags are about its pollutant."""
     values = [value_column(role) for role in (*names, *[DEW_POINT] * (VAPOUR in names))]
     # NOAA follows each column with one of flags, such as TMAX_ATTRIBUTES.
-    flags = [ColumnSpec(f"{c.role} flags", f"({c.names})attributes") for c in values]
+    flags = [ColumnSpec(f"{c.role} flags", f"({c.names})?attributes") for c in values]
     others = (layouts.NAME,) if of_monitors else _OF_STATIONS
     site = layouts.site_columns(header, columns)
     return TableSpec("a table of weather", [*site, *_BESIDES, *values, *flags, *others])

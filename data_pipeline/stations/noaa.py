@@ -1,4 +1,4 @@
-"""GHCN daily in the layouts that have a line for each element, turned to a column for each."""
+"""GHCN daily in the layouts that are not ordinary tables, as a row for each element."""
 
 import gzip
 import re
@@ -13,7 +13,7 @@ from data_pipeline.tables.cells import decoded
 from data_pipeline.tables.sheets import Sheet, frame_sheet
 
 STATION_ID = r"[A-Z]{2}[0-9A-Z]{9}"
-_FIELDS = ["STATION", "DATE", "element", "value", "measurement", "quality", "source", "hour"]
+_FIELDS = ["STATION", "DATE", "ELEMENT", "VALUE", "M_FLAG", "Q_FLAG", "S_FLAG", "OBS_TIME"]
 _BY_STATION = re.compile(rf"(ID,DATE,ELEMENT,DATA_VALUE,.*\s+)?{STATION_ID},\d{{8}},\w{{4}},")
 _DLY = re.compile(rf"{STATION_ID}\d{{6}}[A-Z]\w{{3}}[ \d-]{{5}}")
 _IN_TENTHS = {"TMAX": "tenths of °C", "TMIN": "tenths of °C"}
@@ -35,12 +35,8 @@ def element_sheet(path: Path) -> Sheet | None:
         raise FileError(f"{path} is truncated or damaged ({error}). Download it again.") from None
     except OSError as error:
         raise unreadable(path, error) from None
-    rows = rows.fillna("").drop_duplicates(_FIELDS[:3]).set_index(_FIELDS[:3])
-    flags = rows["measurement"].str.cat(rows[_FIELDS[5:]], sep=",")
-    values = rows["value"].unstack()
-    values.columns = [f"{e} ({_IN_TENTHS[e]})" if e in _IN_TENTHS else e for e in values.columns]
-    table = values.join(flags.unstack().add_suffix("_ATTRIBUTES"))
-    return frame_sheet(table.reset_index(), str(path), "station-day")
+    rows["unit"] = rows["ELEMENT"].map(_IN_TENTHS)
+    return frame_sheet(rows, str(path), "value")
 
 
 def _open(path: Path) -> IO[bytes]:
@@ -54,12 +50,12 @@ def _dly_rows(lines: pd.Series) -> pd.DataFrame:
             {
                 "STATION": lines.str[:11],
                 "DATE": lines.str[11:17] + f"{day + 1:02d}",
-                "element": lines.str[17:21],
-                "value": lines.str[at : at + 5].str.strip(),
-                "quality": lines.str[at + 6 : at + 7].str.strip(),
+                "ELEMENT": lines.str[17:21],
+                "VALUE": lines.str[at : at + 5].str.strip(),
+                "Q_FLAG": lines.str[at + 6 : at + 7].str.strip(),
             }
         )
         for day, at in enumerate(range(21, 269, 8))
     ]
-    rows = pd.concat(days).assign(measurement="", source="", hour="")
-    return rows[~rows["value"].isin(["-9999", ""])]
+    rows = pd.concat(days)
+    return rows[~rows["VALUE"].isin(["-9999", ""])].reset_index(drop=True)

@@ -12,6 +12,7 @@ import pandas as pd
 from data_pipeline.covariates import COVARIATES, HIGH, LOW, VAPOUR, WIND
 from data_pipeline.description import FileDescription, date_span, value_span
 from data_pipeline.errors import FileError
+from data_pipeline.gridded.units import in_summer
 from data_pipeline.monitors.reading import Table
 from data_pipeline.monitors.sites import positions, sites
 from data_pipeline.stations import units
@@ -23,9 +24,12 @@ from data_pipeline.stations.columns import (
     station_spec,
     value_column,
 )
+from data_pipeline.stations.days import by_calendar_day, check_repeats, ends_in_the_morning
+from data_pipeline.stations.elements import with_element_columns
 from data_pipeline.stations.noaa import STATION_ID, element_sheet
 from data_pipeline.stations.units import ColumnUnit
 from data_pipeline.tables.containers import open_sheets
+from data_pipeline.tables.day_end import DAYTIME_VARIABLES, MOVED
 from data_pipeline.tables.sheets import Sheet
 from data_pipeline.tables.specs import column_flag, plain
 from data_pipeline.tables.table import read_sheet
@@ -36,7 +40,7 @@ GHCN_CREDIT = "NOAA GHCN-Daily (Menne et al. 2012, doi:10.1175/JTECH-D-11-00103.
 NO_VALUE_CODES = (-999, -999.9, -999.99, -9999, -9999.9, -99999, 9999.9)
 SOUND = ("", "0", "ok", "good", "pass", "passed", "valid", "v")
 MOST_UNREADABLE = 0.5
-MORNING = ("0300", "1200")
+NOAA_QUALITY = ("qflag", "flq")
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ class StationOptions:
     unit: str | None = None
     """Of temperatures that state none."""
     position: tuple[float, float] | None = None
+    day_ends: str | None = None
+    """Of days whose end the table does not declare: "morning" or "midnight"."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,10 @@ class StationTable:
     variables: dict[str, str]
     """What each was read from, and in which unit."""
     description: FileDescription
-    """Its notes are warnings."""
+    warnings: list[str]
+    readings: list[str]
+    moved: bool
+    """Whether any of its days end in the morning."""
 
 
 @contextmanager
@@ -72,58 +81,50 @@ def _sheets(
     source: Table, names: Sequence[str], columns: Mapping[str, str]
 ) -> Iterator[Iterator[Sheet]]:
     if isinstance(source, Path) and (sheet := element_sheet(source)):
-        yield iter([sheet])
+        yield iter([with_element_columns(sheet, names, columns)])
         return
     own = [value_column(name) for name in names if name not in COVARIATES]
-    with open_sheets(
-        source, [], replace(STATIONS, columns=[*STATIONS.columns, *own]), columns
-    ) as s:
-        yield s
+    spec = replace(STATIONS, columns=[*STATIONS.columns, *own])
+    with open_sheets(source, [], spec, columns) as sheets:
+        yield (with_element_columns(sheet, names, columns) for sheet in sheets)
 
 
-def headers(source: Table, names: Sequence[str], columns: Mapping[str, str]) -> list[list[str]]:
-    """The header of each table in a file."""
+def weather_sheets(source: Table, names: Sequence[str], columns: Mapping[str, str]) -> list[Sheet]:
+    """The tables of a file, for their headers alone: the file is closed again."""
     with _sheets(source, names, columns) as sheets:
-        return [sheet.header for sheet in sheets]
+        return list(sheets)
 
 
 def read_stations(
-    source: Table,
-    names: Sequence[str],
-    options: StationOptions,
-    *,
-    optional: Sequence[str] = (),
-    of_monitors: bool = False,
+    source: Table, names: Sequence[str], options: StationOptions, *, of_monitors: bool = False
 ) -> list[StationTable]:
-    """Each table of a file that has any of the variables `names`.
-
-    One of those that is also `optional` is left out, with a note, if it cannot be read.
-    """
+    """Each table of a file that has any of the variables `names`."""
     found = []
     with _sheets(source, names, options.columns) as sheets:
         for sheet in sheets:
             if roles_in(sheet.header, names, options.columns):
-                reader = _Reader(sheet, names, options, of_monitors)
-                found.append(reader.read(names, optional))
+                found.append(_Reader(sheet, names, options, of_monitors).read(names))
     return found
 
 
 def describe_stations(
     source: Table,
-    columns: Mapping[str, str] | None = None,
-    date_order: str | None = None,
-    weather_unit: str | None = None,
-    position: tuple[float, float] | None = None,
+    options: StationOptions | None = None,
     *,
     covariates: Sequence[str] = (),
+    humidity: bool = True,
     of_monitors: bool = False,
 ) -> list[FileDescription]:
     """What each table of weather in a file would be read as. Raises what reading it would."""
-    unit = units.checked_weather_unit(weather_unit)
-    options = StationOptions(columns or {}, date_order, unit, position)
-    optional = [name for name in (VAPOUR, WIND) if name not in covariates]
-    names = [HIGH, LOW, *covariates, *optional]
-    tables = read_stations(source, names, options, optional=optional, of_monitors=of_monitors)
+    options = options or StationOptions()
+    names = [HIGH, LOW, *covariates]
+    sheets = weather_sheets(source, names, options.columns)
+    if humidity and any(roles_in(sheet.header, [VAPOUR], options.columns) for sheet in sheets):
+        names += [VAPOUR, WIND]
+    tables = read_stations(source, names, options, of_monitors=of_monitors)
+    for table in tables:
+        if not of_monitors:
+            check_repeats(table.rows.assign(file=table.name), list(table.variables))
     return [table.description for table in tables]
 
 
@@ -133,7 +134,10 @@ class _Reader:
     def __init__(
         self, sheet: Sheet, names: Sequence[str], options: StationOptions, of_monitors: bool
     ) -> None:
-        self.options, self.of_monitors, self.notes = options, of_monitors, list[str]()
+        self.options = options
+        self.of_monitors = of_monitors
+        self.warnings: list[str] = []
+        self.readings: list[str] = []
         chosen = choices(names, options.columns)
         # The highs are always read, since they tell the other columns' units.
         roles = list(dict.fromkeys([HIGH, *names]))
@@ -145,35 +149,70 @@ class _Reader:
         self.from_noaa = all(re.fullmatch(f"(GHCND:)?{STATION_ID}", name) for name in ids)
         self.highs: ColumnUnit | None = None
 
-    def read(self, names: Sequence[str], optional: Sequence[str]) -> StationTable:
-        table, variables, spans = self.table, {}, []
+    def read(self, names: Sequence[str]) -> StationTable:
+        table = self.table
+        variables: dict[str, str] = {}
+        morning: dict[str, np.ndarray] = {}
         for name in dict.fromkeys([HIGH, *names]):
             role = DEW_POINT if name == VAPOUR and name not in table else name
             try:
                 found = self._values(role) if role in table else None
-            except FileError as error:
-                if name in names and name not in optional:
+            except FileError:
+                if name in names:
                     raise
-                self.notes += [f"{name} is not read. {error}"] * (name in names)
+                continue  # the highs, which were wanted only for their unit
+            if not found or name not in names:
                 continue
-            if found and name in names:
-                self.rows[name], unit = found[0].astype("f4"), str(found[1])
-                variables[name] = f"{name} from {table.headings[role]}" + f" ({unit})" * bool(unit)
-                wanted = COVARIATES[name].unit if name in COVARIATES else ""
-                spans.append(f"{variables[name]}: {value_span(found[0].round(4), wanted)}")
+            values, unit = found
+            self.rows[name] = values.astype("f4")
+            variables[name] = f"{name} from {table.headings[role]}"
+            if str(unit):
+                variables[name] += f" ({unit})"
+            if name in DAYTIME_VARIABLES and (early := self._morning(role, values)).any():
+                morning[name] = early
+        if morning or (table.sheet.value_heading and variables):
+            self.rows = by_calendar_day(self.rows, list(variables), morning)
         self._check_order()
-        stations = self.rows.drop_duplicates("station", keep="last")
+        description = self._description(variables, morning)
+        for name, early in morning.items():
+            variables[name] += f", with {early.sum():,} value(s) {MOVED},"
+        own = f"the user's table {Path(table.name).name}"
+        return StationTable(
+            name=table.name,
+            rows=self.rows,
+            of_monitors=self.of_monitors,
+            placed="lat" not in table,
+            credit=GHCN_CREDIT if self.from_noaa and not self.of_monitors else own,
+            variables=variables,
+            description=description,
+            warnings=self.warnings,
+            readings=self.readings,
+            moved=bool(morning),
+        )
+
+    def _morning(self, role: str, values: np.ndarray) -> np.ndarray:
+        if self.from_noaa and role != HIGH and plain(self.table.headings[role]) != "prcp":
+            return np.zeros(len(values), bool)  # NOAA's daily means are of the calendar day
+        known = np.isfinite(values)
+        return ends_in_the_morning(self.table, role, self.rows, known, self.options.day_ends)
+
+    def _description(
+        self, variables: dict[str, str], morning: dict[str, np.ndarray]
+    ) -> FileDescription:
+        rows = self.rows
+        spans = []
+        notes = [*self.warnings, *self.readings]
+        for name, source in variables.items():
+            unit = COVARIATES[name].unit if name in COVARIATES else ""
+            spans.append(f"{source}: {value_span(rows[name].astype(float).round(4), unit)}")
+            if name in morning:
+                spans[-1] += f", dated {date_span(rows['date'][rows[name].notna()])}"
+                notes.append(f"{morning[name].sum():,} value(s) of {name} are {MOVED}.")
+        stations = rows.drop_duplicates("station", keep="last")
         where = [f"{s} at {lat:.3f}, {lon:.3f}" for s, _, lat, lon, *_ in stations.to_numpy()]
         places = f"{len(where):,} station(s): {some(where, 2)}"
-        description = FileDescription(
-            KIND, spans, date_span(self.dates), places, table.ignored, self.notes
-        )
-        own = f"the user's table {Path(table.name).name}"
-        credit = GHCN_CREDIT if self.from_noaa and not self.of_monitors else own
-        placed = "lat" not in table
-        return StationTable(
-            table.name, self.rows, self.of_monitors, placed, credit, variables, description
-        )
+        dates = date_span(rows["date"])
+        return FileDescription(KIND, spans, dates, places, self.table.ignored, notes)
 
     def _places_and_dates(self) -> pd.DataFrame:
         """Rows without a readable station, place or date go, also from the table."""
@@ -210,7 +249,8 @@ class _Reader:
 
     def _note_of_stations(self, note: str) -> None:
         """The monitors' own reader accounts for the rows of their tables."""
-        self.notes += [] if self.of_monitors else [note]
+        if not self.of_monitors:
+            self.warnings.append(note)
 
     def _values(self, role: str) -> tuple[np.ndarray, ColumnUnit] | None:
         """A column in its covariate's unit, with NaN for gaps; None if it is empty."""
@@ -223,9 +263,11 @@ class _Reader:
                 f"{table.show(text.argmax(), role)}, and {role} must be a number in each row. "
                 "Write a flag as 1 and 0, or yes and no."
             )
-        self._drop(values, text, role, "are not numbers")
-        self._drop(values, np.isin(values, NO_VALUE_CODES), role, "are codes for no value")
-        self._drop(values, self._flagged(role) & np.isfinite(values), role, "fail a quality check")
+        self.warnings += self._drop(values, text, role, "are not numbers")
+        codes = np.isin(values, NO_VALUE_CODES)
+        self.readings += self._drop(values, codes, role, "are codes for no value")
+        failed = self._flagged(role) & np.isfinite(values)
+        self.readings += self._drop(values, failed, role, "fail a quality check")
         if np.isnan(values).all():
             return None
         if role == HIGH:
@@ -245,24 +287,21 @@ class _Reader:
             unit = replace(unit, name=f"a dew point in {unit.name}")
         return values, unit
 
-    def _drop(self, values: np.ndarray, rows: np.ndarray, role: str, why: str) -> None:
-        if rows.any():
-            first = self.table.show(rows.argmax(), role)
-            self.notes.append(f"{rows.sum():,} value(s) {why} and are left out, first at {first}.")
-            values[rows] = np.nan
+    def _drop(self, values: np.ndarray, rows: np.ndarray, role: str, why: str) -> list[str]:
+        """Blank some values, and say so."""
+        if not rows.any():
+            return []
+        values[rows] = np.nan
+        first = self.table.show(rows.argmax(), role)
+        return [f"{rows.sum():,} value(s) {why} and are left out, first at {first}."]
 
     def _flagged(self, role: str) -> np.ndarray:
         """NOAA's flags are measurement, quality, source and hour. Any quality flag is a failure."""
         table, flags = self.table, self.table.text(f"{role} flags")
-        parts = {text: [*text.split(","), "", "", ""] for text in flags.texts}
-        if role == HIGH:
-            early = flags.map(lambda text: MORNING[0] <= parts[text][3] <= MORNING[1], bool)
-            if early.any():
-                self.notes.append(
-                    f"{some(self.rows['station'][early].unique())} of {table.name} is read in the "
-                    "morning, so its high is mostly that of the day before. Prefer an airport's."
-                )
+        failed = flags.map(lambda text: bool("".join(text.split(",")[1:2]).strip()), bool)
         marks = table.text("quality")
+        if self.from_noaa and plain(table.headings.get("quality", "")) in NOAA_QUALITY:
+            return failed | ~marks.missing()
         valid = "valid" in plain(table.headings.get("quality", ""))
         sound = ("1", "true", "yes", "y") if valid else SOUND
         known = (*sound, *(("0", "false", "no", "n") if valid else ("bad", "fail", "invalid")))
@@ -271,7 +310,6 @@ class _Reader:
                 f"Cannot tell what {some(unknown)} in the column {table.headings['quality']!r} of "
                 f"{table.name} means. Delete the rows that are not to be used, then the column."
             )
-        failed = flags.map(lambda text: bool(parts[text][1].strip()), bool)
         return failed | marks.map(lambda text: plain(text) not in sound, bool)
 
     def _check_range(self, values: np.ndarray, role: str, unit: ColumnUnit) -> None:
@@ -282,7 +320,7 @@ class _Reader:
         share = pd.Series(impossible).where(np.isfinite(values)).astype(float).groupby(keys)
         wrong = (share.mean() > 0.25) & (share.sum() >= min(10, np.isfinite(values).sum()))
         if role == HIGH:
-            summer = pd.Series(values).where(units.in_summer(self.dates)).groupby(keys)
+            summer = pd.Series(values).where(in_summer(self.dates)).groupby(keys)
             cold = summer.median() < units.SUMMER_HIGHS[0] / 2
             wrong |= cold & (summer.count() >= units.FEWEST_SUMMER_DAYS)
         if wrong.any():
@@ -292,15 +330,16 @@ class _Reader:
                 f"{self.table.name} is impossible at {cases}. Put all its rows in one unit, and "
                 "state it in the heading or, for temperatures, with --weather-unit."
             )
-        self._drop(values, impossible, role, "are impossible")
+        self.warnings += self._drop(values, impossible, role, "are impossible")
 
     def _check_order(self) -> None:
         """Real stations have the odd low above the high; many of them is a mix-up."""
         if HIGH in self.rows and LOW in self.rows:
             span = self.rows[HIGH] - self.rows[LOW]
             if (span <= 0).sum() > max(5, 0.05 * span.count()):
+                station, date = self.rows.loc[(span <= 0).idxmax(), ["station", "date"]]
                 raise FileError(
-                    f"The low is at or above the high in {(span <= 0).sum():,} rows, first at "
-                    f"{self.table.show((span <= 0).argmax(), HIGH, LOW)}. Check the columns and "
-                    f"their units, or choose with {column_flag(HIGH)}."
+                    f"The low is at or above the high on {(span <= 0).sum():,} days in "
+                    f"{self.table.name}, first at {station} on {date:%Y-%m-%d}. Check the columns "
+                    f"and their units, or choose with {column_flag(HIGH)}."
                 )

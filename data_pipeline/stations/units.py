@@ -11,7 +11,7 @@ import numpy as np
 
 from data_pipeline.covariates import COVARIATES, HIGH, LOW, VAPOUR, WIND
 from data_pipeline.errors import FileError, SettingError
-from data_pipeline.gridded.units import TO_CELSIUS, conversion, temperature_unit
+from data_pipeline.gridded.units import TO_CELSIUS, conversion, in_summer, temperature_unit
 from data_pipeline.stations.columns import DEW_POINT
 from data_pipeline.tables.specs import plain
 from data_pipeline.tables.table import UserTable
@@ -81,11 +81,6 @@ def unit_of_highs(
             "K or tenths, or in the heading, as in 'High (°F)'."
         )
     return _temperature(possible[0], "the only unit that fits its values")
-
-
-def in_summer(dates: np.ndarray) -> np.ndarray:
-    """Whether each date is in June, July or August."""
-    return np.isin(dates.astype("datetime64[M]").astype(int) % 12, (5, 6, 7))
 
 
 def _could_be(name: str, highs: np.ndarray, summer: np.ndarray) -> bool:

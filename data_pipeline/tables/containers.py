@@ -151,7 +151,9 @@ class _Unpacker:
                 continue
             top = int(np.argmax(scores[tab]))
             table = cells.iloc[top + 1 :].set_axis(list(cells.iloc[top]), axis=1)
-            yield frame_sheet(table, f"{name} (sheet {tab})", first=top + 2)
+            sheet = frame_sheet(table, f"{name} (sheet {tab})", first=top + 2)
+            sheet.title = "; ".join(" ".join(map(str, row)) for row in cells.to_numpy()[:top])
+            yield sheet
 
 
 def _check_size(size: int, name: str, limit: int) -> None:
@@ -213,7 +215,7 @@ def _api_records(reply: Any, name: str) -> list[dict[str, Any]]:
     if status.startswith("fail"):
         reason = re.sub(r"(?i)\b(key|email)\s*[=:]\s*[^&\s']+", r"\1=…", str(header.get("error")))
         raise FileError(f"{name} is a failed AQS request: {reason}. Fix and repeat the request.")
-    records = parts.get("data", [] if status.startswith("no data") else None)
+    records = parts.get("data", [] if status.startswith("no data") else parts.get("results"))
     if not isinstance(records, list) or not all(isinstance(row, dict) for row in records):
         raise UnknownFileError(
             f"{name} is JSON but has no 'Data' list of records. Pass a saved dailyData reply."

@@ -63,7 +63,8 @@ def text_sheet(stream: IO[bytes], name: str, max_bytes: int, score: Score, needs
     fractions = {
         at for row in below for at, c in enumerate(row) if re.fullmatch(r"-?\d+[.,]\d+", c)
     }
-    sheet = Sheet(name, header, read, fractions=fractions)
+    title = "; ".join(decoded(line).replace('"', "").strip() for line in lines[: end - 1])
+    sheet = Sheet(name, header, read, fractions=fractions, title=title)
     return sheet
 
 

@@ -32,6 +32,10 @@ class Sheet:
     """Lines left out for having more cells than the header, known once the rows are read."""
     fractions: set[int] = field(default_factory=set)
     """The positions of the columns of text that begin with decimal fractions."""
+    title: str = ""
+    """The lines above the header."""
+    value_heading: str = ""
+    """The column that the values came from, if the file has a row for each element."""
 
     def where(self, line: int) -> str:
         """A row's place, for a message."""

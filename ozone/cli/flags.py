@@ -10,7 +10,13 @@ from data_pipeline import POLLUTANTS
 from ozone.cli.settings_file import read_pollutant, read_settings
 from ozone.model.recipes import RECIPES
 from ozone.runtime.cluster import add_cluster_arguments
-from ozone.settings import GENERAL_NAMES, HUMIDITY_CHOICES, IMPLAUSIBLE_CHOICES, Settings
+from ozone.settings import (
+    DAY_END_CHOICES,
+    GENERAL_NAMES,
+    HUMIDITY_CHOICES,
+    IMPLAUSIBLE_CHOICES,
+    Settings,
+)
 
 
 def add_study_arguments(parser: argparse.ArgumentParser) -> None:
@@ -123,6 +129,11 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     add("--unit", help="of the values in your own monitor table, such as ppm")
     add("--weather-unit", metavar="UNIT", help="of temperatures in your weather: C, F or K")
     add(
+        "--weather-day-ends",
+        choices=DAY_END_CHOICES,
+        help="where your weather does not say; morning moves each high to the day before",
+    )
+    add(
         "--position", nargs=2, metavar=("LAT", "LON"), help="of the one site of a table without any"
     )
 
@@ -159,6 +170,12 @@ def add_warming_reading(group: argparse._ArgumentGroup) -> None:
     )
     add("--warming-unit", metavar="UNIT", help="C, F or K, where the file does not say")
     add("--warming-layer", nargs="+", metavar="LABEL", help="which of several layers to use")
+    add(
+        "--warming-months",
+        nargs="+",
+        metavar="MONTHS",
+        help="the month of each layer in order, such as 1-12, where the file does not say",
+    )
 
 
 def _add_fitting(group: argparse._ArgumentGroup) -> None:

@@ -1,4 +1,4 @@
-"""Filling the gaps that tables leave in the season that is warmed.
+"""Filling the gaps that tables, humidity and wind leave in the season that is warmed.
 
 That season only supplies the days over which a change is averaged. No filled value is fitted to.
 """
@@ -9,7 +9,7 @@ import numpy as np
 
 from data_pipeline.covariates import HIGH, TEMPERATURES
 from data_pipeline.join.station_weather import FEWEST_DAYS_IN_A_MONTH
-from ozone.model.rows import seasonal_basis
+from ozone.model.rows import Rows, seasonal_basis
 from ozone.response.target import Target
 
 
@@ -37,6 +37,44 @@ def fill_gaps(target: Target, names: Sequence[str]) -> list[str]:
             "station's nearest day of that month counts in place of each."
         )
     return notes
+
+
+def fill_humidity(target: Target, names: Sequence[str], rows: Rows) -> list[str]:
+    """Fill humidity and wind with what the training `rows` have at such temperatures.
+
+    A value is normal × (1 + b · the temperatures' anomalies), with b by least squares. The normal
+    alone would pair warm nights with air drier than they have, and so bias the scenarios.
+    """
+    notes = []
+    basis = seasonal_basis(target.season)[target.day]
+
+    def normal(name: str) -> np.ndarray:
+        return basis @ target.places.select([name]).normal[..., 0].T
+
+    for name in names:
+        values = target.column(name)
+        gaps = np.isnan(values) & np.isfinite(target.column(HIGH)) & np.isfinite(normal(name))
+        if not gaps.any():
+            continue
+        factor = np.ones(gaps.sum())
+        for temperature, slope in _relative_slopes(rows, name).items():
+            factor += slope * (target.column(temperature) - normal(temperature))[gaps]
+        values[gaps] = np.maximum(normal(name)[gaps] * factor, 0)
+        notes.append(
+            f"{name} is lacking on {gaps.any(axis=1).sum()} day(s) of {target.year}, at some or "
+            "all places, and takes its usual value for the place, the day and its temperatures."
+        )
+    return notes
+
+
+def _relative_slopes(rows: Rows, name: str) -> dict[str, float]:
+    """The share by which a covariate exceeds its normal, for 1 °C of each temperature's anomaly."""
+    rows = rows.complete([*rows.temperatures, name])
+    rows = rows[rows.normal()[:, -1] > 0]
+    anomaly = rows.anomaly()
+    share = anomaly[:, -1] / rows.normal()[:, -1]
+    slopes = np.linalg.lstsq(anomaly[:, :-1], share)[0]
+    return dict(zip(rows.temperatures, slopes, strict=True))
 
 
 def _repeat_nearest_days(target: Target, known: np.ndarray) -> int:

@@ -4,23 +4,32 @@ from __future__ import annotations
 
 import logging
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from data_pipeline import DataError, Inputs, Joined, fetch, training_table
-from data_pipeline.covariates import HIGH, VAPOUR
+from data_pipeline import Inputs, Joined, fetch, training_table
+from data_pipeline.covariates import HIGH, VAPOUR, WIND
+from data_pipeline.description import vouched_for
+from data_pipeline.gridded.weather import grid_doubts
 from data_pipeline.join.coverage import season_days
-from data_pipeline.join.inputs import fetch_humidity
-from data_pipeline.join.weather_plan import COMMON, WeatherPlan
-from data_pipeline.join.weather_source import WeatherSource
+from data_pipeline.join.weather_plan import WITHOUT_HUMIDITY, WeatherPlan
+from data_pipeline.join.weather_source import CombinedWeather, WeatherSource
+from data_pipeline.tally import some
 from maps import Grid, Region
 from ozone.data.checks import weather_plan
-from ozone.data.gaps import fill_gaps
+from ozone.data.gaps import fill_gaps, fill_humidity
 from ozone.data.homes import monitor_homes
-from ozone.data.humidity import add_to_target, add_to_training, humidity_covariates
+from ozone.data.humidity import (
+    add_to_target,
+    add_to_training,
+    find_humidity,
+    humidity_covariates,
+    naming_humidity_off,
+    shortfall,
+    years_without,
+)
 from ozone.data.past_weather import days_to_sample, read_past, sample_days
 from ozone.data.screening import screened
 from ozone.data.surroundings import Surroundings, default_region, weather_window
@@ -70,6 +79,8 @@ def read_training(
     year, window = settings.year if target else None, weather_window(settings)
     inputs = fetch(plan.sources, *study, year, plan.gridded, window=window, files=plan.files)
     weather = plan.source(inputs.gridmet, client)
+    grids = plan.files.grids(inputs.gridmet, []) if inputs.gridmet else []
+    doubts = vouched_for(grid_doubts(grids), settings.implausible)
     names = ("events", "exclude", "date_order", "unit", "position")
     joined = training_table(
         inputs,
@@ -81,24 +92,12 @@ def read_training(
         weather=weather,
         **{name: getattr(settings, name) for name in names},
     )
-    warnings = plan.warnings + joined.record["warnings"]
+    warnings = plan.warnings + doubts + joined.record["warnings"]
     if any(table.placed for table in plan.tables):
         warnings = [text for text in warnings if not text.startswith("--position is not used")]
     joined.record["warnings"] = warnings
+    joined.record["readings"] = plan.readings + joined.record["readings"]
     return inputs, joined, weather
-
-
-def find_humidity(
-    settings: Settings, plan: WeatherPlan, *, target: bool = True
-) -> tuple[dict[str, list[Path]], list[str]]:
-    """The files of sph and of vs, where they are to be had, and the reason for any that are not."""
-    if plan.humidity or VAPOUR in plan.tabled:
-        return {}, []
-    if not plan.sources.gridmet:
-        return {}, ["The tables have no specific humidity or dew point on most days."]
-    years = [*settings.train_years, *([settings.year] if target else [])]
-    window = weather_window(settings)
-    return fetch_humidity(plan.sources, settings.season, years, window, plan.files)
 
 
 def prepare_training(
@@ -129,26 +128,55 @@ def prepare_training(
 
 def _with_humidity(training: Training, settings: Settings, client: Any, target: bool) -> Training:
     """Add the humidity model's inputs where they are to be had, and say so where they are not."""
-    own, record, plan = training.rows.covariates, training.joined.record, training.plan
-    files, notes = find_humidity(settings, plan, target=target)
-    source: WeatherSource | None = plan.humidity
-    if added := tuple(name for name in files if name not in own):
-        source = plan.grids([path for name in added for path in files[name]], added, client)
-    rows, cells = training.rows, training.cells
-    try:
-        if source:
-            cache = settings.sources.cache_dir
-            rows, cells = add_to_training(source, rows, cells, settings.train_years, cache)
-    except DataError as error:
-        notes = [str(error)]
-    if plan.humidity and len(rows.complete(rows.covariates)) < COMMON * len(rows):
-        rows, notes = training.rows, ["The tables lack humidity or wind on most monitors' days."]
-    if VAPOUR not in rows.covariates:
-        record["warnings"] += [f"There are no humidity scenarios. {note}" for note in notes]
+    sources = find_humidity(settings, training.plan, client, target=target)
+    rows = training.rows
+    cells = training.cells
+    warnings = training.joined.record["warnings"]
+    used: list[WeatherSource] = []
+
+    def with_source(name: str) -> tuple[Rows, Places]:
+        cache = settings.sources.cache_dir
+        with naming_humidity_off():
+            return add_to_training(sources[name], rows, cells, settings.train_years, cache)
+
+    if VAPOUR in sources:
+        rows, cells = with_source(VAPOUR)
+        used.append(sources[VAPOUR])
+    if VAPOUR not in rows.covariates or np.isnan(rows.column(VAPOUR)).all():
+        warnings.append(
+            "There are no humidity scenarios: the weather has no specific humidity (sph) or dew "
+            "point for the training years."
+        )
         return training
-    record["warnings"] += [f"The humidity scenarios do not hold the wind. {note}" for note in notes]
+    if used and (fault := shortfall(rows, settings.refits)):
+        raise OzoneError(
+            f"The humidity (sph) {fault}. Add the rest, or change --train-years. {WITHOUT_HUMIDITY}"
+        )
+
+    if WIND in sources:
+        windy_rows, windy_cells = with_source(WIND)
+        if fault := shortfall(windy_rows, settings.refits):
+            warnings.append(
+                f"The humidity scenarios do not hold the wind: with humidity, it {fault}."
+            )
+        else:
+            rows = windy_rows
+            cells = windy_cells
+            used.append(sources[WIND])
+    elif WIND not in rows.covariates:
+        warnings.append("The humidity scenarios do not hold the wind: the weather has none (vs).")
+
+    own = training.rows.covariates
+    added = rows.covariates[len(own) :]
+    for name in added:
+        if years := years_without(rows, name):
+            warnings.append(
+                f"There is no {name} for {some(years, 12)}, so the humidity scenarios are fitted "
+                "to the other years."
+            )
     covariates = training.covariates | {HUMIDITY_MODEL: humidity_covariates(own, rows.covariates)}
-    return replace(training, rows=rows, cells=cells, covariates=covariates, humidity=source)
+    humidity = CombinedWeather(used, added) if used else None
+    return replace(training, rows=rows, cells=cells, covariates=covariates, humidity=humidity)
 
 
 def prepare_target(
@@ -187,8 +215,9 @@ def prepare_target(
     ]
     years = _every_year(target, training.past, settings.train_years)
     if training.humidity:
-        target = add_to_target(training.humidity, target, everywhere)
-        filled += fill_gaps(target, plan.humidity.covariates if plan.humidity else ())
+        with naming_humidity_off():
+            target = add_to_target(training.humidity, target, everywhere)
+        filled += fill_humidity(target, training.humidity.covariates, training.rows)
     record = {"inputs": found.inputs, "titles": found.titles, "cells_without_weather": empty}
     return target, years, record | {"warnings": warnings + filled}
 

@@ -48,6 +48,8 @@ def _files(settings: Settings) -> WarmingFiles:
         variables=settings.warming_variable,
         layers=settings.warming_layer,
         unit=settings.warming_unit,
+        layer_months=settings.warming_months,
+        implausible=settings.implausible,
     )
 
 

@@ -318,38 +318,6 @@ def test_addresses_lose_their_secrets(text, shown):
     assert without_secrets(text) == shown
 
 
-def optional(url, variables, **options):
-    wanted = remotes.gridmet_remotes([url], variables, [2020])
-    return downloads.download_optional(wanted, Sources(**options))
-
-
-def test_optional_files_are_announced_and_survive_a_passing_fault(server, caplog):
-    server.faults = [503]
-    with caplog.at_level(logging.INFO):
-        (path,), note = optional(server.url, ["tmmx"])
-    assert (path.read_bytes(), note) == (server.files[TMMX], "")
-    assert f"about {len(server.files[TMMX]) / 1e3:.1f} kB" in caplog.messages[0]
-    assert optional(server.url, ["tmmx"], offline=True) == ([path], "")
-
-
-def test_optional_files_that_are_not_to_be_had_cost_no_download(server, closed_port, pauses):
-    for url, options, cause in [
-        (server.url, {}, "sph_2020.nc: the server answered 404"),
-        (server.url, {"offline": True}, "2 file(s) are not in the cache"),
-        (f"http://{closed_port}", {}, "could not be reached"),
-    ]:
-        paths, note = optional(url, ["tmmx", "sph"], **options)
-        assert paths == [] and cause in note
-    assert server.gets == pauses == []
-
-
-def test_a_silent_server_is_asked_once_for_an_optional_file(server, monkeypatch):
-    monkeypatch.setattr(transfer, "STALL_SECONDS", 0.1)
-    monkeypatch.setattr(downloads, "OPTIONAL_PATIENCE_SECONDS", 0.05)
-    server.faults = ["silent"]
-    assert "timed out" in optional(server.url, ["tmmx"])[1]
-
-
 def test_unpublished_files_are_remembered_but_failures_are_not(server, monkeypatch):
     def published(**options):
         wanted = [remotes.Remote(f"{server.url}/{n}", "--smoke", Path.stat, 9) for n in "ab"]

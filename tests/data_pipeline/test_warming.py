@@ -1,5 +1,7 @@
 """Fields of warming and projections: what is read, what is said, and what is refused."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -29,6 +31,8 @@ def read_warming(paths, **flags):
 
 
 def from_netcdf(tmp_path, data, saving=None, **flags):
+    """A field is in °C unless the test gives another unit, or None to leave it to the file."""
+    flags = {"unit": "C"} | flags
     data.to_netcdf(tmp_path / "warming.nc", **saving or {})
     return read_warming(tmp_path / "warming.nc", **flags)
 
@@ -36,7 +40,7 @@ def from_netcdf(tmp_path, data, saving=None, **flags):
 def from_geotiff(tmp_path, bands, labels=None, flags=None, **profile):
     bands = np.array(bands)[:, ::-1]
     path = raster(tmp_path / "warming.tif", bands, (-130.5, 54.5), 1, labels, **profile)
-    return read_warming(path, **flags or {})
+    return read_warming(path, **{"unit": "C"} | (flags or {}))
 
 
 def named(**offsets):
@@ -88,7 +92,8 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_of_one_field_reads_alike(form, tmp_path):
-    check(from_netcdf(tmp_path, FORMS[form](pattern())), PLANTED)
+    unit = None if form.startswith("fahrenheit") else "C"
+    check(from_netcdf(tmp_path, FORMS[form](pattern()), unit=unit), PLANTED)
 
 
 def test_a_uniform_single_precision_field_is_exactly_its_delta(tmp_path):
@@ -114,6 +119,7 @@ def test_each_temperature_keeps_its_own_field(tmp_path):
         monthly("month_of_year", range(1, 13)),
         monthly("time", 2050 + (np.arange(12) / 12).round(3)),
         monthly("time", [205008, 205007, 205006], [8, 7, 6]),
+        monthly("month", list("JFMAMJJASOND")),
         monthly("month", ["Aug", "June", "July"], [8, 6, 7]),
         monthly("time", pd.date_range("2050-04", periods=6, freq="MS"), range(4, 10)),
     ],
@@ -122,32 +128,67 @@ def test_months_are_matched_by_their_labels(field, tmp_path):
     check(from_netcdf(tmp_path, field.rename("warming")), PLANTED + BY_MONTH)
 
 
+WATER_YEAR = [10, 11, 12, *range(1, 10)]
+
+
 @pytest.mark.parametrize(
-    "field",
+    ("field", "months"),
     [
-        monthly("month", [0, 0, 0], MONTHS).drop_vars("month"),
-        monthly("month", list("JFMAMJJASOND")),
-        monthly("time", np.arange(12) * 30.4 + 15),
-        monthly("time_counter", range(12)),
+        (monthly("month", [0, 0, 0], MONTHS).drop_vars("month"), MONTHS),
+        (monthly("time", np.arange(12) * 30.4 + 15), range(1, 13)),
+        (monthly("time_counter", range(12)), range(1, 13)),
+        (monthly("layer", range(12), WATER_YEAR), WATER_YEAR),
     ],
 )
-def test_unlabelled_layers_are_the_months_in_order_and_say_so(field, tmp_path):
-    read = from_netcdf(tmp_path, field.rename("warming"), unit="K")
+def test_unlabelled_layers_stop_until_their_months_are_given(field, months, tmp_path):
+    with pytest.raises(DataError, match=r"unlabelled layers.*--warming-months"):
+        from_netcdf(tmp_path, field.rename("warming"))
+    read = from_netcdf(tmp_path, field.rename("warming"), layer_months=months)
     check(read, PLANTED + BY_MONTH)
-    assert "is June" in read.warnings[0]
+    assert not read.warnings
+
+
+def test_months_that_may_be_stamped_at_their_end_stop_until_settled(tmp_path):
+    field = monthly("time", pd.date_range("2050-02", periods=12, freq="MS")).rename("warming")
+    with pytest.raises(DataError, match="--warming-months 1-12"):
+        from_netcdf(tmp_path, field)
+    check(from_netcdf(tmp_path, field, layer_months=range(1, 13)), PLANTED + BY_MONTH)
+    check(from_netcdf(tmp_path, field, layer_months=[*range(2, 13), 1]), PLANTED + BY_MONTH - 0.1)
+    with pytest.raises(DataError, match="does not fit the dates"):
+        from_netcdf(tmp_path, field, layer_months=WATER_YEAR)
+
+
+def test_a_december_stamped_in_january_counts_in_its_own_year(tmp_path):
+    stamps = pd.date_range("2000-02", periods=36, freq="MS")
+    years = xr.DataArray(np.repeat([280.0, 281.0, 285.0], 12), {"time": stamps})
+    (pattern() + years).rename("tas").assign_attrs(units="K").to_netcdf(tmp_path / "a.nc")
+    flags = {"baseline": [2001], "future": [2002], "layer_months": range(1, 13)}
+    read = WarmingFiles(tmp_path / "a.nc", [12, 1], **flags).at(LAT, LON)
+    check(read, np.full((2, 2), 4.0))
 
 
 @pytest.mark.parametrize(
     ("field", "doubt"),
     [
-        (monthly("time", pd.date_range("2050-02", periods=12, freq="MS")), "a month late"),
         (pattern().where(pattern().lat > 30, -9), "cools 1 of 2 cells, by up to 9"),
         (xr.full_like(pattern(), 8, dtype="int16"), "scale factor"),
+        (pattern().where(pattern().lat > 30, 0), "zero at 1 of 2 cells.*nodata"),
+        (pattern() * 0, "zero at 2 of 2"),
+        (pattern() + 10, "median warming"),
     ],
 )
-def test_a_likely_mistake_is_pointed_out(field, doubt, tmp_path):
-    (warning,) = from_netcdf(tmp_path, field.rename("warming"), unit="K").warnings
-    assert doubt in warning
+def test_a_likely_mistake_stops_unless_vouched_for(field, doubt, tmp_path):
+    with pytest.raises(DataError, match=f"{doubt}.*--implausible warn"):
+        from_netcdf(tmp_path, field.rename("warming"))
+    (warning,) = from_netcdf(tmp_path, field.rename("warming"), implausible="warn").warnings
+    assert re.search(doubt, warning)
+
+
+def test_a_change_with_no_unit_stops_before_the_places_are_known_too(tmp_path):
+    with pytest.raises(DataError, match=r"states no unit.*--warming-unit"):
+        from_netcdf(tmp_path, pattern(), unit=None)
+    with pytest.raises(DataError, match="--warming-unit"):
+        WarmingFiles(tmp_path / "warming.nc", MONTHS).check_any(LAT, LON)
 
 
 def test_a_geotiff_for_the_season(tmp_path):
@@ -155,7 +196,8 @@ def test_a_geotiff_for_the_season(tmp_path):
 
 
 def test_a_geotiff_of_twelve_months(tmp_path):
-    check(from_geotiff(tmp_path, [pattern() + m / 10 for m in range(1, 13)]), PLANTED + BY_MONTH)
+    bands = [pattern() + month / 10 for month in range(1, 13)]
+    check(from_geotiff(tmp_path, bands, flags={"layer_months": range(1, 13)}), PLANTED + BY_MONTH)
 
 
 def test_two_bands_need_labels(tmp_path):
@@ -230,7 +272,7 @@ def test_a_coastal_place_takes_the_nearest_land(tmp_path):
 )
 def test_an_unusable_field_names_its_cause(data, cause, tmp_path):
     with pytest.raises(DataError, match=cause):
-        from_netcdf(tmp_path, data)
+        from_netcdf(tmp_path, data, unit=None)
 
 
 @pytest.mark.parametrize("name", ["warming.nc", "warming.tif"])
@@ -247,7 +289,7 @@ def test_a_download_cut_short_is_refused(layout, tmp_path):
     path = tmp_path / "warming.nc"
     data = pattern().to_dataset()
     data[["lat", "lon"]].merge(data).to_netcdf(path, format=layout)
-    np.testing.assert_allclose(read_warming(path).values["tmmn"], PLANTED)
+    np.testing.assert_allclose(read_warming(path, unit="C").values["tmmn"], PLANTED)
     path.write_bytes(path.read_bytes()[:-9000])
     with pytest.raises(DataError, match="cannot be read"):
         read_warming(path)
@@ -295,6 +337,12 @@ def test_flags_settle_the_variable_the_layer_and_the_unit(tmp_path):
         (pattern().expand_dims(scenario=["a", "b"]), {"layers": ["c"]}, "matches no layer"),
         (pattern().expand_dims(model=2, member=2), {"layers": ["1"]}, "member=1"),
         (pattern().assign_attrs(units="K"), {"unit": "F"}, "states its unit as K"),
+        (pattern(), {"layer_months": [6, 7, 8]}, "--warming-months does not fit"),
+        (
+            monthly("month", [8, 7, 6], MONTHS).rename("tas"),
+            {"layer_months": MONTHS},
+            "does not fit",
+        ),
         (pattern(), {"unit": "mm"}, "Give K, C or F"),
         (pattern(), {"baseline": [2000]}, "--warming-future"),
         (pattern(), {"baseline": [2000], "future": [2050]}, "no dates"),
@@ -355,11 +403,13 @@ def test_months_come_from_bounds_and_calendars(stamps, attrs, bounds, first, tmp
         (("X2050.06.15", "X2050.07.15", "X2050.08.15"), False),
     ],
 )
-def test_bands_taken_in_order_say_which_went_to_which_month(labels, in_order, tmp_path):
+def test_bands_name_their_months_or_are_given_them(labels, in_order, tmp_path):
     bands = [pattern() + month / 10 for month in MONTHS]
-    read = from_geotiff(tmp_path, bands, labels, units=["K"] * 3)
-    check(read, PLANTED + BY_MONTH)
-    assert ["is June" in warning for warning in read.warnings] == [True] * in_order
+    if in_order:
+        with pytest.raises(DataError, match="--warming-months"):
+            from_geotiff(tmp_path, bands, labels)
+    flags = {"layer_months": MONTHS} if in_order else {}
+    check(from_geotiff(tmp_path, bands, labels, flags), PLANTED + BY_MONTH)
 
 
 @pytest.mark.parametrize(
@@ -381,23 +431,19 @@ def test_bands_that_are_not_months_are_quoted(labels, tmp_path):
 
 def test_each_band_has_its_own_unit_and_scale(tmp_path):
     bands, labels = [pattern() * 100 + 0.5, pattern() * 1800 + 0.5], ("tmmx", "tmmn [°F]")
-    check(from_geotiff(tmp_path, bands, labels, scales=(0.01, 0.001), dtype="int16"), PLANTED)
+    profile = {"scales": (0.01, 0.001), "dtype": "int16", "units": ("K", "")}
+    check(from_geotiff(tmp_path, bands, labels, {"unit": None}, **profile), PLANTED)
 
 
-def test_zeros_around_a_clip_are_counted_but_warming_only_the_days_is_not(tmp_path):
-    clipped = pattern().where(pattern().lat > 30, 0)
-    (warning,) = from_geotiff(tmp_path, [clipped], units=["K"]).warnings
-    assert "zero at 1 of 2 cells" in warning and "nodata" in warning
-    assert "zero at 2 of 2" in from_geotiff(tmp_path, [clipped * 0], units=["K"]).warnings[0]
+def test_warming_only_the_days_is_no_mistake(tmp_path):
     days = from_geotiff(tmp_path, [pattern(), pattern() * 0], ("tmmx", "tmmn"), units=["K"] * 2)
     assert not days.warnings
 
 
-def test_what_was_read_and_assumed_is_said(tmp_path):
-    read = from_netcdf(tmp_path, named(tasmax=11, tasmin=10, pr=0))
+def test_what_was_read_is_said(tmp_path):
+    read = from_netcdf(tmp_path, named(tasmax=11, tasmin=10, pr=0), implausible="warn")
     assert "daily high: tasmax in warming.nc" in read.notes[0] and "pr" in read.notes[2]
     assert "daily high 12.88 to 14.6 °C" in read.notes[3]
-    assert "read as °C" in read.warnings[0] and "median warming" in read.warnings[1]
 
 
 def projection(folder, name, years, freq="MS", calendar="noleap", unit="K", extra=0.0, **attrs):
@@ -448,17 +494,20 @@ def test_a_projection_that_cannot_give_the_change_says_why(tmp_path):
         ([whole, late], YEARS, "several fields for June 2003"),
         ([cut, late], YEARS, "only 8 day.* of August 2001"),
         ([early, *extremes], YEARS, "--warming-baseline needs June 2000"),
+        ([early, late], YEARS, "different models.*--implausible warn"),
         (projection(tmp_path, "bare", (2000, 2004), unit=""), YEARS, "--warming-unit"),
     ]:
         with pytest.raises(DataError, match=cause):
             read_warming(paths, **flags)
-    assert "different models" in read_warming([early, late], **YEARS).warnings[0]
+    assert (
+        "different models" in read_warming([early, late], implausible="warn", **YEARS).warnings[0]
+    )
 
 
 def test_a_file_is_checked_before_the_places_to_map_are_known(tmp_path):
     def checked(field):
         field.to_netcdf(tmp_path / "a.nc")
-        WarmingFiles(tmp_path / "a.nc", MONTHS).check_any(LAT, LON)
+        WarmingFiles(tmp_path / "a.nc", MONTHS, unit="C").check_any(LAT, LON)
 
     checked(pattern().sel(lat=slice(35, None)))
     checked(pattern().where(pattern().lat > 30, -9999))
@@ -483,5 +532,5 @@ def test_real_monthly_means_as_a_baseline(real, name, lat, lon, year, july, tmp_
     key = path.name.removeprefix("daymet_").partition("_")[0]
     future.rename(key).to_netcdf(tmp_path / "future.nc")
     paths, years = [path, tmp_path / "future.nc"], {"baseline": [year], "future": [2050]}
-    read = WarmingFiles(paths, [7], variables=[key], **years).at([lat], [lon])
+    read = WarmingFiles(paths, [7], variables=[key], implausible="warn", **years).at([lat], [lon])
     check(read, [[30 - july]], atol=0.006)

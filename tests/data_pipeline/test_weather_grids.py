@@ -1,5 +1,7 @@
 """Weather that is not gridMET's, and what `describe_grid` says of any grid."""
 
+import logging
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -57,7 +59,7 @@ EDGES = np.array([[0, 1], [1, 2], [2, 3]])
     ("dataset", "note"),
     [
         (series(stamps=(1, 2, 3), bounds=EDGES), "time bounds"),
-        (series(stamps=(1.5, 2.5, 3.5), bounds=EDGES + 0.5), "time bounds"),
+        (series(stamps=(1.5, 2.5, 3.5), bounds=EDGES + 0.5), "ends in the morning"),
         (series(stamps=(1.25, 2.25, 3.25), bounds=EDGES + 0.25), "time bounds"),
         (series(stamps=(0.5, 1.5, 2.5), bounds=EDGES), ""),
         (series(time={"units": SINCE, "bounds": "cropped_away"}), ""),
@@ -80,6 +82,7 @@ EDGES = np.array([[0, 1], [1, 2], [2, 3]])
     ],
 )
 def test_what_a_file_declares_is_honoured(dataset, note, tmp_path, caplog):
+    caplog.set_level(logging.INFO)
     assert sampled(tmp_path, dataset)["tmmx"].tolist() == pytest.approx([20, 30, 25])
     assert note in caplog.text and bool(note) == bool(caplog.text)
 
@@ -103,6 +106,8 @@ def test_what_a_file_declares_is_honoured(dataset, note, tmp_path, caplog):
         (series().merge(series("tasmax")), "both tmax and tasmax.*--column tmmx=NAME"),
         (series("t2m"), "only t2m.*--column tmmx=NAME"),
         (series(values=(68, 86, 77), long_name="highs"), "--weather-unit"),
+        (series(values=(50, 60, 55), long_name="highs"), "°C or °F.*--weather-unit"),
+        (series("tmin", values=(40, 45, 50), long_name="lows"), "°C or °F.*--weather-unit"),
     ],
 )
 def test_what_is_not_daily_weather_is_refused_with_the_reason(dataset, cause, tmp_path):
@@ -179,7 +184,8 @@ def test_each_kind_of_grid_is_told_apart(tmp_path):
         return describe_grid(raster(tmp_path / "a.tif", [[[value]]], (-90, 40), 1, labels))
 
     assert band(3.6, "warming (degF)").variables == ["tmmx: 2 to 2 °C", "tmmn: 2 to 2 °C"]
-    assert band(2, "tasmin").variables == ["tmmn: 2 to 2 °C"]
+    assert band(2, "tasmin (K)").variables == ["tmmn: 2 to 2 °C"]
+    assert "--warming-unit" in band(2, "tasmin").refusal
     assert band(3, "people").kind == band(300).kind == "population (--weights)"
     assert "scale factor" in band(200, "warming").refusal
     monthly = describe_grid(saved(series(stamps=(0, 31, 62)), tmp_path / "a.nc"))

@@ -70,8 +70,8 @@ def test_a_monitor_table_s_own_highs_are_used_unless_a_source_is_named(settings,
     monitors = tables[0].assign(**{"High (°C)": 25 + tables[0]["NOx"] / 5, "height": 12})
     own = check_inputs(settings(monitors=monitors, weather=(), covariates="height"))
     assert (own.variables, own.gridded) == (("tmmx",), ())
-    assert "no daily lows" in own.warnings[0] and "height is left out" in own.warnings[1]
+    assert "no daily lows" in own.readings[0] and "height is left out" in own.readings[1]
     named = check_inputs(settings(monitors=monitors, weather="gridmet"))
     assert (named.gridded, named.sources.gridmet) == (("tmmx", "tmmn"), (GRIDMET_SERVER,))
     mixed = check_inputs(settings(monitors=[monitors, tables[0].assign(site="B")[:9]], weather=()))
-    assert mixed.gridded == ("tmmx", "tmmn") and "--column tmmx" in mixed.warnings[0]
+    assert mixed.gridded == ("tmmx", "tmmn") and "--column tmmx" in mixed.readings[0]

@@ -79,11 +79,11 @@ def test_noaa_s_three_systems_of_units_agree(high, wind, rain):
 
 def test_codes_for_no_value_and_failed_checks_are_left_out_and_counted():
     highs = ["-9999", "M", "hot", "999", "30", "30", *["30"] * 25]
-    flags = [*[",,W"] * 4, ",X,W", "H,,7,0700", *[",,W,2400"] * 25]
+    flags = [*[",,W"] * 4, ",X,W", "H,,7,1700", *[",,W,2400"] * 25]
     found = read(GHCN | {"TMAX": highs, "TMAX_ATTRIBUTES": flags})
     assert found.rows["tmmx"].isna().tolist() == [True] * 5 + [False] * 26
     notes = " ".join(found.description.notes)
-    for words in ("not numbers", "codes for no value", "quality check", "impossible", "morning"):
+    for words in ("not numbers", "codes for no value", "quality check", "impossible"):
         assert words in notes
     assert "GHCN" in found.credit
 
@@ -107,9 +107,9 @@ def test_ghcn_by_station_and_dly_files_equal_the_wide_table(tmp_path):
     for name, content in (files | {"a.dly": dly.encode()}).items():
         (tmp_path / name).write_bytes(content)
         rows = read(tmp_path / name, ["tmmx", "tmmn"], position=(40, -83)).rows
-        assert rows["date"].tolist() == DAYS.tolist()
+        assert rows["date"].tolist() == DAYS[1:].tolist()
         expected = np.c_[HIGH, HIGH - 9][1:]
-        np.testing.assert_allclose(rows[["tmmx", "tmmn"]], [[np.nan] * 2, *expected], atol=1e-4)
+        np.testing.assert_allclose(rows[["tmmx", "tmmn"]], expected, atol=1e-4)
         with pytest.raises(DataError, match="--position"):
             read(tmp_path / name)
 
@@ -124,4 +124,4 @@ def test_a_description_names_columns_units_and_what_is_ignored():
     table = pd.DataFrame(PLACE | {"High (°F)": [68, 95, *[80] * 29], "wind": 3, "sky": "clear"})
     (found,) = describe_stations(table)
     assert found.variables == ["tmmx from High (°F) (°F): 20 to 35 °C"]
-    assert found.ignored == ["sky"] and "vs is not read" in found.notes[0]
+    assert found.ignored == ["wind", "sky"]

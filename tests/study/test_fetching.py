@@ -74,20 +74,6 @@ def test_a_region_is_fetched_in_part_and_then_needs_no_network(server, files, ca
     np.testing.assert_array_equal(part_target.places.normal, whole_target.places.normal)
 
 
-@pytest.mark.parametrize(
-    ("absent", "warning", "covariates"),
-    [("sph_2024.nc", "no humidity scenarios", 2), ("vs_2023.nc", "wind", 3)],
-)
-def test_a_run_goes_on_without_what_a_server_lacks(server, capsys, absent, warning, covariates):
-    del server.files[absent]
-    assert fetch(server) == 0
-    assert warning in capsys.readouterr().err
-    assert not any(absent[:2] in path for path, _ in server.gets)
-    training, _ = prepared(server.url, server.url, offline=True)
-    assert len(training.rows.covariates) == covariates
-    assert warning in training.joined.record["warnings"][-1]
-
-
 def test_humidity_is_not_asked_for_when_off_and_is_found_among_addressed_files(server):
     assert fetch(server, "--humidity", "off") == 0
     assert not any("sph" in path or "vs" in path for path in server.heads)

@@ -83,11 +83,8 @@ def test_gaps_in_humidity_leave_the_papers_rows_and_season_alone(small, tmp_path
     (rows, target), (plain_rows, plain_target) = found.values()
     assert np.array_equal(rows.complete(plain_rows.covariates).weather, plain_rows.weather)
     assert np.array_equal(target.select(plain_rows.covariates).weather, plain_target.weather)
-    if gap == 1:
-        assert np.isnan(rows.column("sph")).sum() == len(rows.places)
-        assert len(target.select(rows.covariates).day) == 60
-    else:
-        assert rows.covariates == plain_rows.covariates
+    assert np.isnan(rows.column("sph")).sum() == len(rows.places) * min(gap, 21)
+    assert len(target.select(rows.covariates).day) == 61
 
 
 def test_extra_days_are_the_mean_over_every_years_weather(study):

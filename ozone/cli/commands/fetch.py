@@ -3,6 +3,7 @@
 import argparse
 import logging
 
+from data_pipeline.covariates import VAPOUR
 from ozone.cli.flags import add_study_arguments, settings_from
 from ozone.errors import SettingsError
 
@@ -18,19 +19,29 @@ def execute(args: argparse.Namespace) -> int:
         raise SettingsError("The demo downloads nothing. Run `ozone run --demo`.")
 
     from ozone.data.checks import check_inputs, weather_plan
-    from ozone.data.preparation import find_humidity, read_training
+    from ozone.data.humidity import find_humidity
+    from ozone.data.preparation import read_training
     from ozone.data.weights import load_population
 
     plan = check_inputs(settings) or weather_plan(settings)
     if settings.weights:
         load_population(settings.weights, settings.sources, settings.column)
     inputs, joined, _ = read_training(settings, plan)  # an unfinished year shows only when read
-    humid, notes = find_humidity(settings, plan) if settings.humidity == "auto" else ({}, [])
-    weather = {*inputs.gridmet, *(path for paths in humid.values() for path in paths)}
-    count = len(weather) + sum(not table.of_monitors for table in plan.tables)
-    lacking = "wind in the humidity scenarios" if humid else "humidity scenarios"
-    for warning in joined.record["warnings"] + [f"There will be no {lacking}. {n}" for n in notes]:
+    for reading in plan.readings:
+        log.info(reading)
+    for warning in joined.record["warnings"]:
         log.warning(warning)
+    count = len(inputs.gridmet) + sum(not table.of_monitors for table in plan.tables)
+    if settings.humidity == "auto":
+        humidity = find_humidity(settings, plan)
+        if VAPOUR not in (*humidity, *plan.variables):
+            log.warning("There will be no humidity scenarios: the weather has no sph.")
+        for source in humidity.values():
+            for reading in source.readings:
+                log.info(reading)
+        if not plan.humidity:
+            added = {entry["name"] for source in humidity.values() for entry in source.inputs}
+            count += len(added - {path.name for path in inputs.gridmet})
     print(
         f"Ready: {len(inputs.aqs)} monitor file(s) and {count} weather file(s). "
         f"Downloads are kept in {settings.sources.cache_dir}.\n"

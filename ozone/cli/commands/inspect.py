@@ -9,7 +9,7 @@ from data_pipeline.description import FileDescription
 from data_pipeline.tally import some
 from ozone.cli import flags
 from ozone.inspection import KINDS, describe_files
-from ozone.settings import DEMO_YEAR, IMPLAUSIBLE_CHOICES, Settings
+from ozone.settings import DEMO_YEAR, HUMIDITY_CHOICES, IMPLAUSIBLE_CHOICES, Settings
 
 MOST_IGNORED = 25
 
@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--pollutant", metavar="NAME", help="default: ozone")
     add("--season", metavar="MONTHS", help="first and last month, such as 5-9")
     add("--covariates", nargs="+", metavar="NAME", help="further columns to read")
+    add("--humidity", choices=HUMIDITY_CHOICES, help="off leaves humidity and wind unread")
     add("--implausible", choices=IMPLAUSIBLE_CHOICES, help="whether values that look wrong stop")
     flags.add_reading_arguments(parser)
     flags.add_warming_reading(parser.add_argument_group("settling what a warming file means"))
