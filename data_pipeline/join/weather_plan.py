@@ -162,13 +162,14 @@ def plan_weather(
         headings,
     )
     years = sorted({*train_years, *([] if target_year is None else [target_year])})
-    optional = _locate_humidity(where, given, variables) if humidity else {}
+    besides_grids = [] if VAPOUR in in_grids else given
+    optional = _locate_humidity(where, besides_grids, variables) if humidity else {}
     tables, inputs = _read(where, optional, options)
     used = [c for found in (*where.values(), *optional.values()) for c in found]
     readings += _unused(given, used)
     warnings += [warning for table in tables for warning in table.warnings]
     readings += [reading for table in tables for reading in table.readings]
-    moved = any(source.moved for source in (*tables, *described))
+    moved = any(table.moved for table in tables) or any(grid.moved for grid in described)
     if options.day_ends == MORNING and not moved and len(local) == len(grids):
         raise SettingError(
             "--weather-day-ends morning applies to none of the weather: each file says when its "

@@ -105,7 +105,8 @@ def prepare_training(
 ) -> Training:
     """What :func:`read_training` gives, as rows with normals, and the grid.
 
-    ``plan`` is what :func:`check_inputs` gave, if it was called.
+    ``plan`` is what :func:`check_inputs` gave, if it was called. Without ``target`` the rows are
+    for comparing models, so humidity must cover every year or none.
     """
     plan = plan or weather_plan(settings, target=target)
     region = Region.parse(settings.region) if settings.region else None
@@ -164,12 +165,18 @@ def _with_humidity(training: Training, settings: Settings, client: Any, target: 
             cells = windy_cells
             used.append(sources[WIND])
     elif WIND not in rows.covariates:
-        warnings.append("The humidity scenarios do not hold the wind: the weather has none (vs).")
+        warnings.append("The humidity scenarios do not hold the wind: no vs comes with sph.")
 
     own = training.rows.covariates
     added = rows.covariates[len(own) :]
     for name in added:
-        if years := years_without(rows, name):
+        years = years_without(rows, name)
+        if years and not target:
+            raise OzoneError(
+                f"There is no {name} for {some(years, 12)}, and an evaluation must score every "
+                f"model on the same years. Add them, or change --train-years. {WITHOUT_HUMIDITY}"
+            )
+        if years:
             warnings.append(
                 f"There is no {name} for {some(years, 12)}, so the humidity scenarios are fitted "
                 "to the other years."

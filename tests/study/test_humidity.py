@@ -83,7 +83,7 @@ def test_gaps_in_humidity_leave_the_papers_rows_and_season_alone(small, tmp_path
     (rows, target), (plain_rows, plain_target) = found.values()
     assert np.array_equal(rows.complete(plain_rows.covariates).weather, plain_rows.weather)
     assert np.array_equal(target.select(plain_rows.covariates).weather, plain_target.weather)
-    assert np.isnan(rows.column("sph")).sum() == len(rows.places) * min(gap, 21)
+    assert np.isnan(rows.column("sph")).sum() == len(rows.places) * gap
     assert len(target.select(rows.covariates).day) == 61
 
 

@@ -137,6 +137,13 @@ def test_years_that_leave_a_fit_with_no_rows_stop_the_run(prepare, without, abse
         prepare(without(absent), refits=refits)
 
 
+def test_models_are_not_compared_on_different_years(files, folder):
+    (folder / "sph_2023.nc").unlink()
+    settings = ozone.Settings(**STUDY, monitors=files, weather=folder)
+    with pytest.raises(ozone.OzoneError, match=r"no sph for 2023.*--train-years.*--humidity off"):
+        prepare_training(settings, target=False)
+
+
 def test_a_passing_fault_is_retried_and_a_lasting_one_stops(prepare, server):
     prepare(server.url, humidity="off")
     server.faults = [503] * 100
@@ -191,7 +198,9 @@ def station(years, **columns):
     return pd.DataFrame({"station": "A", "lat": 38.9, "lon": -77.0, "date": days, **columns})
 
 
-def test_a_table_adds_its_years_of_humidity_to_grids(prepare, folder):
+def test_a_table_adds_its_years_of_humidity_to_grids_that_have_none(prepare, folder):
+    _, target, _ = prepare([folder, station([2022], sph=0.011)])
+    np.testing.assert_allclose(target.column("sph"), 0.019, atol=1e-5)
     for path in [*folder.glob("sph_*"), *folder.glob("vs_*")]:
         path.unlink()
     training, target, _ = prepare([folder, station([2022], sph=0.011)])
