@@ -200,10 +200,13 @@ def _shifts(days: SiteDays, warming: np.ndarray, pollutant: Pollutant) -> Iterat
 
     def finding(r: np.ndarray, where: str, spoils: bool) -> Suspicion:
         lag = int(r.argmax()) - reach
+        advice = "Check both files' dates."
+        if lag == 1:
+            advice += " If the weather is read in the morning, give --weather-day-ends morning."
         return Suspicion(
             f"The weather seems shifted by {abs(lag)} day(s){where}: {label} follows the high "
             f"dated so much {'later' if lag > 0 else 'earlier'} (r = {r.max():.2f} between daily "
-            f"changes), and not the same day's (r = {r[reach]:.2f}). Check both files' dates.",
+            f"changes), and not the same day's (r = {r[reach]:.2f}). {advice}",
             spoils or pollutant.name == "ozone",
         )
 

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from models.devices import gpu_problem
 from models.errors import ModelError
 from models.layers import ACTIVATIONS, Affine, Chain, Gated, Layer, Residual
 from models.specs import Architecture
@@ -48,13 +49,13 @@ def random_parameters(shapes: Sequence[tuple[int, int]], rng: np.random.Generato
 def resolve_device(name: str) -> torch.device:
     """The torch device called `name`; "auto" is a GPU where there is one."""
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = "cpu" if gpu_problem() else "cuda"
     try:
         device = torch.device(name)
     except (RuntimeError, TypeError) as error:
         raise ModelError(f"Unknown device {name!r}: use 'auto', 'cpu' or 'cuda'.") from error
-    if device.type == "cuda" and not torch.cuda.is_available():
-        raise ModelError(f"Device {name!r} was asked for, but torch finds no GPU. Use 'cpu'.")
+    if device.type == "cuda" and (problem := gpu_problem(device)):
+        raise ModelError(f"Device {name!r} was asked for, but {problem}. Use 'cpu'.")
     return device
 
 

@@ -39,6 +39,7 @@ YEARS = (1900, 2199)
 MOST_DELTAS, LARGEST_DELTA = 20, 30.0
 MOST_QUANTILES, MOST_REFITS = 19, 100
 DEMO_YEAR, DEMO_TRAIN_YEARS, TRAIN_YEARS = 2025, 5, 10
+DERIVED_FIELDS = ("train_years", "season", "refits")
 SOURCE_FIELDS = ("aqs", "gridmet", "monitors", "weather", "warming")
 PATH_FIELDS = (*SOURCE_FIELDS, "out", "cache", "exclude", "polygons", "weights")
 
@@ -101,6 +102,7 @@ class Settings:
     out: str | Path | None = None
 
     def __post_init__(self) -> None:
+        self._set(_left_out=[name for name in DERIVED_FIELDS if getattr(self, name) is None])
         self._check_choices()
         self._check_counts()
         self._check_reading()
@@ -222,6 +224,11 @@ class Settings:
 
             words += Region.parse(self.region).keywords
         return Path("-".join(words))
+
+    def requested(self) -> dict[str, Any]:
+        """The settings whose default follows from others, as they were given: None if left out."""
+        values = {name: _plain(getattr(self, name)) for name in DERIVED_FIELDS}
+        return values | dict.fromkeys(vars(self)["_left_out"])
 
     def to_record(self) -> dict[str, Any]:
         """Plain values for ``run.json``."""

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import xarray as xr
 
 from data_pipeline import Season
+from data_pipeline.pollutants import WHOLE_YEAR
 from data_pipeline.season import MONTH_NAMES
 from ozone.analyses.mortality import RiskFunction
 from ozone.errors import SettingsError
 from ozone.response.scenarios import along_scenarios
 
-WHOLE_YEAR = Season(1, 12)
 _COMMON_YEAR = 2001
 
 

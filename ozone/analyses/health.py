@@ -21,7 +21,7 @@ from ozone.analyses.mortality import (
     baseline_rates,
     check_match,
 )
-from ozone.analyses.regions import in_region, weights_warnings, zonal_means
+from ozone.analyses.regions import in_region, weights_readings, weights_warnings, zonal_means
 from ozone.data.weights import Population
 from ozone.errors import OzoneError, SettingsError
 from ozone.response.intervals import CONFIDENCE, joint_half_width, root_mean_square, standard_error
@@ -77,10 +77,11 @@ def estimate_deaths(
     """Deaths a year = population × baseline rate × (exp(β × change) − 1), county by county.
 
     The 90% interval adds in quadrature the map's half-width, from the refits and the draws of the
-    error of interpolation, each summed over the area first, and that from β, whose error all counties share. It is NaN without refits.
+    error of interpolation, each summed over the area first, and that from β, whose error all counties
+    share. It is NaN without refits.
     """
     exposure = check_run(study, function)
-    notes = weights_warnings(study, people)
+    notes = weights_readings(study, people) + weights_warnings(study, people)
     if not people.are_people:
         raise SettingsError(
             f"The weights in {people.label} are not said to be people. If they are, name their "

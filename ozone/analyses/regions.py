@@ -1,6 +1,7 @@
 """Tables of the response by state, by county and by the user's own polygons."""
 
 import json
+import logging
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -29,7 +30,6 @@ from ozone.run_folder.saved_run import SavedRun
 from ozone.run_folder.tables import write_csv
 
 ABOUT = "regions/about.json"
-OF_PEOPLE = ("regions/*-people.csv", "regions/newly-exceeding.csv")
 _DESIGN_VALUES = "design_values_counties"
 _MOST_NAMED = 12
 _CASE = ("quantile", "delta", "period")
@@ -38,6 +38,8 @@ _UNMATCHED = "Weights are ignored for codes of no county that we map"
 _LEFT_OUT = "Counties that the weights leave out count as zero in larger areas"
 _OUTSIDE = "Areas outside the mapped cells have no values"
 _BY_AREA = "Areas with no population in the weights are averaged by area"
+
+log = logging.getLogger(__name__)
 
 
 def write_regions(
@@ -51,6 +53,9 @@ def write_regions(
     people = load_population(weights) if isinstance(weights, str | Path) else weights
     counts = people.weights if people else None
     warnings = weights_warnings(study, people) if people else []
+    readings = weights_readings(study, people) if people else []
+    for reading in readings:
+        log.info(reading)
     sets = _area_sets(study, polygons)
     for name, zones in _zones(study, sets, counts).items():
         facts = sets[name].drop(columns="geometry").join(zones.facts)
@@ -74,6 +79,9 @@ def write_regions(
         "weights_label": people and people.label,
         "weights_sha256": people and sha256(people.path),
         "weights_columns": people.columns if people else {},
+        "counties": len(sets["counties"]),
+        "counties_left_out": len(_left_out(study, counts)),
+        "readings": readings,
         "warnings": warnings,
     }
     (folder / ABOUT).write_text(json.dumps(about, indent=1), encoding="utf-8")
@@ -91,7 +99,7 @@ def read_about(folder: Path) -> dict[str, Any]:
     about = json.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
     label = about.get("weights") and Path(about["weights"]).name
     blank: dict[str, Any] = {"polygons": None, "weights": None, "weights_columns": {}}
-    return blank | {"weights_label": label, "warnings": []} | about
+    return blank | {"weights_label": label, "readings": [], "warnings": []} | about
 
 
 def earlier_file(folder: Path, option: str) -> str | None:
@@ -283,22 +291,28 @@ def _long(
     return pd.concat([rows[names], table, rows.drop(columns=names)], axis=1)
 
 
+def weights_readings(study: SavedRun, people: Population) -> list[str]:
+    """Return how the weights were read."""
+    has_connecticut = "CT" in set(in_region(boundaries.states(), study)["state"])
+    return [f"{_READING} {note}" for note in people.notes if note != CONNECTICUT or has_connecticut]
+
+
 def weights_warnings(study: SavedRun, people: Population) -> list[str]:
-    """Return how the weights were read, the codes that match no county, and those left out."""
-    weights = people.weights
-    notes = [
-        f"{_READING} {note}"
-        for note in people.notes
-        if note != CONNECTICUT or "CT" in set(in_region(boundaries.states(), study)["state"])
-    ]
-    if not isinstance(weights, CountyWeights):
-        return notes
-    absent = in_region(boundaries.counties(), study).index.difference(weights.counts.index)
+    """Return the codes that match no county, and the counties that are left out."""
+    if not isinstance(people.weights, CountyWeights):
+        return []
     return [
-        *notes,
-        *_naming(_UNMATCHED, weights.unmatched),
-        *_naming(_LEFT_OUT, absent),
+        *_naming(_UNMATCHED, people.weights.unmatched),
+        *_naming(_LEFT_OUT, _left_out(study, people.weights)),
     ]
+
+
+def _left_out(study: SavedRun, weights: Weights | None) -> pd.Index:
+    """Return the region's counties that a table by county has no row for."""
+    counties = in_region(boundaries.counties(), study).index
+    if not isinstance(weights, CountyWeights):
+        return counties[:0]
+    return counties.difference(weights.counts.index)
 
 
 def _area_warnings(table: str, facts: pd.DataFrame, weighted: bool) -> list[str]:

@@ -126,7 +126,7 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
         help="such as value=MDA8 tmmx=TMAX",
     )
     add("--date-order", choices=("mdy", "dmy"), help="whether the month or the day comes first")
-    add("--unit", help="of the values in your own monitor table, such as ppm")
+    add("--unit", help="of the values in your own monitor table, such as ppm or ug/m3")
     add("--weather-unit", metavar="UNIT", help="of temperatures in your weather: C, F or K")
     add(
         "--weather-day-ends",

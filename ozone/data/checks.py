@@ -76,7 +76,9 @@ def weather_plan(settings: Settings, *, target: bool = True) -> WeatherPlan:
         settings.season,
         settings.train_years,
         settings.year if target else None,
-        StationOptions(settings.column, settings.date_order, unit, settings.position),
+        StationOptions(
+            settings.column, settings.date_order, unit, settings.position, settings.weather_day_ends
+        ),
         km=settings.station_km,
         humidity=settings.humidity == "auto",
     )

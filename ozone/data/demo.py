@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage, signal
 
+from data_pipeline.pollutants import WHOLE_YEAR
 from data_pipeline.synthetic import write_airdata, write_gridmet
 from maps import Region
 from ozone.settings import Settings
@@ -19,6 +20,7 @@ LAT, LON = np.arange(24.0, 50.1, 1.0), np.arange(-126.0, -65.9, 1.0)
 NIGHT_SLOPE = -0.6
 DEW_POINT_FOLLOWS, DEW_POINT_SLOPE = 0.7, -1.0  # °C for a °C of the low; ppb for a °C
 NOISE_PPB, STANDARD_PPB = 5.5, 70.0
+OFF_SEASON_PPB = 32.0
 EMPTY_QUARTER = (44.0, -108.0, 3.5)  # no monitors within so many degrees, to show the grey
 
 log = logging.getLogger(__name__)
@@ -74,6 +76,13 @@ def write_inputs(folder: Path, settings: Settings) -> None:
     values = ozone * settings.pollutant.standard / STANDARD_PPB
     trained = np.isin(season.year_of(dates), settings.train_years)
     table = _table(lat, lon, dates[trained], values[trained])
+    if settings.pollutant.name == "ozone":  # a design value needs the whole monitoring season
+        years = sorted(set(dates[trained].year))
+        whole_years = np.concatenate([WHOLE_YEAR.dates(year) for year in years])
+        others = pd.DatetimeIndex(whole_years).difference(dates)
+        low = rng.normal(OFF_SEASON_PPB, NOISE_PPB, (len(others), len(row)))
+        low *= settings.pollutant.standard / STANDARD_PPB
+        table = pd.concat([table, _table(lat, lon, others, low)]).sort_values("date", kind="stable")
     write_airdata(folder / "aqs", table, settings.pollutant)
 
 

@@ -92,10 +92,7 @@ def read_training(
         weather=weather,
         **{name: getattr(settings, name) for name in names},
     )
-    warnings = plan.warnings + doubts + joined.record["warnings"]
-    if any(table.placed for table in plan.tables):
-        warnings = [text for text in warnings if not text.startswith("--position is not used")]
-    joined.record["warnings"] = warnings
+    joined.record["warnings"] = plan.warnings + doubts + joined.record["warnings"]
     joined.record["readings"] = plan.readings + joined.record["readings"]
     return inputs, joined, weather
 
@@ -114,7 +111,9 @@ def prepare_training(
     joined = screened(joined, settings, weather.covariates)
     grid = Grid.covering(region or default_region(joined.sites, plan))
     site = np.concatenate([np.full(grid.mask.sum(), ""), joined.sites["site"].to_numpy(str)])
-    lat, lon = (np.r_[getattr(grid, a)[grid.mask], joined.sites[a]] for a in ("lat", "lon"))
+    cell_lat, cell_lon = grid.land
+    lat = np.concatenate([cell_lat, joined.sites["lat"]])
+    lon = np.concatenate([cell_lon, joined.sites["lon"]])
     when, cache = (settings.season, settings.train_years), settings.sources.cache_dir
     past = read_past(weather.during(season_days(*when)), *when, (lat, lon), cache)
     places = Places(site, lat, lon, kilometres(lat, lon), past["normal"], weather.covariates)

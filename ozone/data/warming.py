@@ -22,7 +22,7 @@ def check_warming(settings: Settings) -> None:
         files = _files(settings)
         if settings.region:
             grid = Grid.covering(Region.parse(settings.region))
-            files.check(grid.lat[grid.mask], grid.lon[grid.mask])
+            files.check(*grid.land)
         else:  # the monitors will decide the region, somewhere in the contiguous US
             files.check_any(*np.mgrid[24.5:49.5:0.25, -125:-66.5:0.25].reshape(2, -1))
 

@@ -101,7 +101,7 @@ def describe(
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "command": without_secrets(command) or "ozone.run_study, with the settings in run.json",
         "settings": settings.to_record(),
-        "requested": {"refits": settings.refits},
+        "requested": settings.requested(),
         "pollutant": pollutant.to_mapping() | {"standard": settings.daily_standard},
         "directory": str(Path.cwd()),
         "sources": _sources(settings, training),

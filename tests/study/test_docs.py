@@ -48,7 +48,7 @@ def test_a_new_pollutant_in_winter_with_covariates(python, quick, tmp_path, caps
     sources = ["--monitors", str(tmp_path / "aqs"), "--weather", str(tmp_path / "gridmet")]
     assert main(["run", "--config", "nox.toml", *sources]) == 0
     assert "above 6.43 ppb, our convention" in capsys.readouterr().out
-    data = ozone.load("nox-2024").response.sel(model="silu-resnet", quantile=0.5, delta=1)
+    data = ozone.load("nox-2024-ohio").response.sel(model="silu-resnet", quantile=0.5, delta=1)
     assert data["period"].values.tolist() == ["December", "January", "Overall"]
     truth = demo.true_response(data["lat"], data["lon"]) * 150 / demo.STANDARD_PPB
     assert abs(float((data["change"] - truth).mean())) < 0.8
@@ -97,12 +97,12 @@ def test_a_new_variable_scenario_and_analysis_are_run(extended, flags, inputs, t
     options += ["--refits", 0, "--epochs", 20, "--workers", 1]
     done = extended("-m", "ozone.run", *flags, *options)
     assert done.returncode == 0, done.stderr
-    study = ozone.load("ozone-2025")
+    study = ozone.load("ozone-2025-ohio")
     assert study.rows["pet"].mean() == pytest.approx(5, abs=0.3)
     change = study.response["scenario_change"].mean(["quantile", "delta", "period", "y", "x"])
     assert change.sel(scenario="calmer") > change.sel(scenario="fixed-vapour") + 0.1
     assert "less wind" in (study.path / "report.html").read_text(encoding="utf-8")
-    ask = "import ozone, ozone.analyses.weekends as w; run = ozone.load('ozone-2025')"
+    ask = "import ozone, ozone.analyses.weekends as w; run = ozone.load('ozone-2025-ohio')"
     found = extended("-c", f"{ask}; print(w.weekend_effect(run).count())")
     assert int(found.stdout) == study.record["training_sites"]
 

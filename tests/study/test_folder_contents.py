@@ -84,7 +84,7 @@ def test_later_runs_keep_analyses_and_inputs_and_never_give_them_as_their_own(
     for place in (out, copy):
         exclude = place / "smoke/exclude.csv"
         second = ozone.run_study(ozone.Settings(**settings, exclude=exclude, out=place))
-        assert second.record["requested"] == {"refits": 0}
+        assert second.record["requested"]["refits"] == 0
         assert exclude.read_text() == listed
         assert report(place).count("is from an earlier run") == 2
         redraw(place)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ozone.analyses.regions import read_about
 from ozone.model.recipes import HUMIDITY_MODEL, MAIN_MODEL
 from ozone.present.finding.numbers import area_answers, counted, overall_answers, percent, signed
 from ozone.present.view import PAPER, View, capitalised, day_name, model_name
@@ -43,8 +44,9 @@ def headline(view: View) -> str:
     values = sorted(answer.value for answer in overall_answers(view).values())
     ends = [values[0], values[-1]] if view.has_humidity else values
     by_people = area_answers(view, "overall")["weighting"].iloc[0] == "population"
-    mean = "For the average resident of" if by_people else "On average across"
-    opening = f"{mean} {_mapped(view)}"
+    opening = f"On average across {_mapped(view)}"
+    if by_people:
+        opening = f"For the average resident of {_peopled(view)}"
     what = f"{view.label} on a {day_name(view.quantile)}"
     rests = "judging by temperatures alone"
     if view.has_humidity:
@@ -110,6 +112,15 @@ def _mapped(view: View) -> str:
     """Return the region, or its part with values if that is notably less."""
     share = view.filled.sum() / view.grid.mask.sum()
     return view.region if share > _NEARLY_ALL else f"the mapped part of {view.region}"
+
+
+def _peopled(view: View) -> str:
+    """Return the region, or those of its counties that the weights have."""
+    about = read_about(view.regions_from)
+    if not (left_out := about.get("counties_left_out")):
+        return _mapped(view)
+    counties = about["counties"]
+    return f"{counties - left_out:,} of the {counties:,} counties of {_mapped(view)}"
 
 
 def data(view: View) -> str:
