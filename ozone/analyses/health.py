@@ -77,8 +77,8 @@ def estimate_deaths(
     """Deaths a year = population × baseline rate × (exp(β × change) − 1), county by county.
 
     The 90% interval adds in quadrature the map's half-width, from the refits and the draws of the
-    error of interpolation, each summed over the area first, and that from β, whose error all counties
-    share. It is NaN without refits.
+    error of interpolation, each summed over the area first, and that from β, whose error all
+    counties share. It is NaN without refits.
     """
     exposure = check_run(study, function)
     notes = weights_readings(study, people) + weights_warnings(study, people)

@@ -77,6 +77,21 @@ def test_one_county_matches_a_hand_calculation(planted):
     assert [row["lower"], row["upper"]] == pytest.approx([22.276 - half, 22.276 + half], abs=0.01)
 
 
+def test_the_error_of_interpolation_widens_deaths_and_cancels_between_counties(planted):
+    study = ozone.load(planted.path)
+    study.response["mean_change"] = planted.response["mean_change"]
+    study.refits["mean_change"] = planted.refits["mean_change"] * 0 + 2
+    south = np.sign(39.6 - study.response["lat"])
+    study.refits["error"] = xr.DataArray([-0.5, 0.5], dims="draw") * south
+    found = estimate(study, 900, weights=f"fips,population\n{FRANKLIN},1000000\n{HAMILTON},1000000")
+    row = counties(found).loc[FRANKLIN]
+    # 9,000 deaths × β × 1.0028 × 0.5 ppb is an error of 6.274, and β's own gives 7.470.
+    half = math.hypot(1.645 * 6.274, 7.470)
+    assert row["upper"] - row["deaths"] == pytest.approx(half, abs=0.02)
+    both = found.tables["overall"].iloc[0]
+    assert both["upper"] - both["deaths"] == pytest.approx(2 * 7.470, abs=0.02)
+
+
 def test_larger_areas_add_up_their_counties_and_share_their_errors(planted):
     found = estimate(planted, WONDER)
     columns = ["population", "deaths", "lower", "upper"]

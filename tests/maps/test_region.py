@@ -5,6 +5,7 @@ import shapely
 import xarray as xr
 
 from maps import Grid, MapError, Region, boundaries, project, states_at
+from maps.projection import unproject
 
 COLUMBUS, DENVER = (39.96, -83.0), (39.74, -104.99)
 
@@ -82,9 +83,43 @@ def test_a_point_at_sea_takes_the_nearest_state():
 def test_the_national_grid():
     grid = Grid.covering(Region.conus())
     assert grid.mask.shape == (146, 231)
-    assert abs(grid.mask.sum() - 19_520) < 20
+    assert shapely.coverage_union_all(grid.cells[grid.mask]).buffer(1).covers(grid.region.geometry)
     assert not np.any(np.array(grid.bounds) % 20_000)
     assert np.allclose(project(grid.lat, grid.lon), np.meshgrid(grid.x, grid.y), atol=0.01)
+
+
+@pytest.mark.parametrize("typed", ["Illinois", "Washington", "-122.6,37.2,-121.5,38.2"])
+def test_each_cell_stands_on_the_regions_land(typed):
+    grid = Grid.covering(Region.parse([typed]))
+    points = shapely.points(*project(*grid.land))
+    assert shapely.dwithin(grid.region.geometry, points, 0.01).all()
+    assert shapely.dwithin(grid.cells[grid.mask], points, 0.01).all()
+    centres = shapely.centroid(grid.cells[grid.mask])
+    inland = shapely.contains(grid.region.geometry, centres)
+    assert 0 < inland.mean() < 1 and shapely.dwithin(points, centres, 0.01)[inland].all()
+
+
+@pytest.mark.parametrize(
+    ("state", "lat", "lon"),
+    [("IL", 41.882, -87.628), ("CA", 37.779, -122.419), ("WA", 47.606, -122.332),
+     ("TX", 31.759, -106.487), ("FL", 25.790, -80.135), ("MA", 41.283, -70.099)],
+)  # fmt: skip
+def test_cities_on_a_shore_or_a_border_have_a_cell(state, lat, lon):
+    grid = Grid.covering(Region.parse([state]))
+    assert shapely.contains_xy(grid.cells[grid.mask], *project(lat, lon)).sum() == 1
+
+
+def test_the_allowance_for_the_shoreline_is_only_at_sea(tmp_path):
+    drawn = shapely.box(*project(41.7, -87.9), *project(42.0, -87.4))
+    on_land = drawn.intersection(boundaries.nation())
+    gpd.GeoSeries([on_land], crs=5070).to_file(tmp_path / "chicago.gpkg")
+    region = Region.parse([str(tmp_path / "chicago.gpkg")])
+    west, south, east, north = drawn.bounds
+    middle = (south + north) / 2
+    shore = on_land.intersection(shapely.LineString([(west, middle), (east, middle)])).bounds[2]
+    x = np.array([west - 2000, west + 2000, shore + 2000, shore + 9000])
+    lat, lon = unproject(x, np.full(4, middle))
+    assert region.holds(lat, lon).tolist() == [False, True, True, False]
 
 
 def test_a_region_smaller_than_a_cell_is_covered():

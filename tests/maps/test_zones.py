@@ -82,3 +82,17 @@ def test_states_added_up_from_counties_equal_states_measured_whole():
         assert added.mean(grid.lat) == pytest.approx(whole.mean(grid.lat), abs=1e-4)
         pd.testing.assert_frame_equal(added.facts, whole.facts, atol=1e-4)
     assert added.population.sum() == people.counts.sum()
+
+
+def test_no_other_cell_stands_in_for_one_without_weather():
+    field = np.array([[1.0, np.nan], [3.0, 4.0]])
+    found = zones(box(22, 22, 24, 24), field=field)
+    assert np.isnan(found.mean(field)).all() and not found.facts["nearest_cell"].any()
+
+
+@pytest.mark.parametrize("state", ["CA", "VA", "MA", "WA"])
+def test_every_county_has_cells_of_its_own(state):
+    grid = Grid.covering(Region.parse([state]))
+    counties = boundaries.counties().query("state == @state")
+    facts = Zones.of(counties.geometry, grid, grid.mask).facts
+    assert (facts["mapped_share"] > 0.99).all() and not facts["nearest_cell"].any()

@@ -1,5 +1,7 @@
 """The finding's words follow the numbers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -175,3 +177,21 @@ def test_a_winter_spans_two_years(tmp_path):
     view = View(FakeRun(months=("December", "January", "February")).write(tmp_path))
     assert view.when() == "December 2014 to February 2015"
     assert (view.when("December"), view.when("January")) == ("December 2014", "January 2015")
+
+
+@pytest.mark.parametrize("covariate", ["sph", "rmin", "vpd"])
+@pytest.mark.parametrize("humid", [(), (2.0, 0.5)])
+def test_humidity_that_is_a_covariate_is_said_to_be_held(tmp_path, covariate, humid):
+    study = level_run(tmp_path, 1.0, humid)
+    moves = "bring their usual humidity" if humid else "has no humidity"
+    assert moves in finding_text(study)
+    study.settings = replace(study.settings, covariates=("vs", covariate))
+    text = finding_text(study)
+    assert moves not in text and f"is held, as the covariate {covariate}" in text
+
+
+def test_the_average_resident_is_of_the_counties_that_the_weights_have(tmp_path):
+    study = level_run(tmp_path, 1.0)
+    (tmp_path / "people.csv").write_text("fips,population\n10001,5000\n10003,9000\n")
+    write_regions(study, tmp_path, weights=tmp_path / "people.csv")
+    assert "average resident of 2 of the 3 counties of Delaware" in finding_text(study)

@@ -7,7 +7,9 @@ import pytest
 import shapely
 import xarray as xr
 
+from maps import Region
 from ozone.analyses.regions import write_regions
+from ozone.data.homes import monitor_homes
 from ozone.run_folder.tables import read_csv, write_csv
 from tests.present.fake_run import HOSTILE, FakeRun
 
@@ -120,3 +122,17 @@ def test_any_name_comes_back_as_typed(name, tmp_path):
     raw = pd.read_csv(tmp_path / "t.csv", keep_default_na=False)["name"][0]
     assert raw.strip()[0] not in "=+-@"
     assert read_csv(tmp_path / "t.csv").iloc[0].tolist() == [name, -0.5]
+
+
+def test_an_area_has_the_same_monitors_in_every_table(tmp_path):
+    area = shapely.box(-83.8, 39.2, -81.9, 40.9)
+    path = tmp_path / "area.geojson"
+    gpd.GeoDataFrame({"name": ["Area"]}, geometry=[area], crs=4326).to_file(path)
+    study = FakeRun((str(path),), refits=0).write(tmp_path / "run")
+    sites = pd.DataFrame({"site": ["in", "out"], "lat": 40.0, "lon": [-83.77, -83.83]})
+    study.monitors = monitor_homes(sites, Region.parse([str(path)]))
+    assert study.monitors["inside"].tolist() == [True, False]
+    assert study.monitors["county"].nunique() == 1
+    write_regions(study, study.path, path)
+    for name in ("overall", "states", "counties", "custom"):
+        assert study.table(f"regions/{name}").drop_duplicates("region")["monitors"].sum() == 1

@@ -9,7 +9,7 @@ from ozone.data.past_weather import fit_normals, sample_days
 from ozone.model.rows import seasonal_basis
 from ozone.response import counterfactual
 from ozone.response.counterfactual import MEAN, exceedance_days, respond
-from ozone.response.exceedance import probability_above
+from ozone.response.exceedance import probability_above, threshold_for
 from ozone.response.scenarios import DAY_ONLY, HUMIDITY_SCENARIOS, TEMPERATURE_ONLY, WarmingField
 from ozone.response.support import Support, find_support
 from ozone.response.target import WeatherYears
@@ -148,3 +148,18 @@ def test_a_winter_row_knows_its_date_and_month():
     rows.day[:] = [0, 61, 120]
     assert rows.dates().astype(str).tolist() == ["2003-11-01", "2004-01-01", "2004-02-29"]
     assert rows.month().tolist() == [0, 2, 3]
+
+
+@pytest.mark.parametrize("averaged_share", [0, 0.09, 0.11, 0.5, 1])
+@pytest.mark.parametrize("monitors", [2, 3])
+def test_averaging_monitors_does_not_move_the_threshold(averaged_share, monitors):
+    rng = np.random.default_rng(0)
+    reported = rng.integers(20, 120, (monitors, 2000))
+    values = np.where(rng.random(2000) < averaged_share, reported.mean(axis=0), reported[0])
+    assert threshold_for(71, values.astype("f4")) == 70.5
+    assert threshold_for(35.5, values.astype("f4")) == 35.5
+
+
+def test_unrounded_values_must_reach_the_rules_own_threshold():
+    values = np.random.default_rng(0).uniform(20, 120, 2000).astype("f4")
+    assert threshold_for(71, values) == 71

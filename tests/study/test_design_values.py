@@ -42,24 +42,76 @@ def test_a_value_that_was_in_ppm_keeps_its_last_digit():
 @pytest.mark.parametrize(
     ("gaps", "fourth", "valid"),
     [
-        ({2022: 91}, 65, True),
-        ({2022: 92}, 65, False),
-        ({2021: 36, 2022: 36, 2023: 36}, 65, True),
-        ({2021: 37, 2022: 37, 2023: 37}, 65, False),
+        ({2022: 62}, 65, True),  # 183 of Ohio's 245 days are 74.7%, which rounds to 75
+        ({2022: 63}, 65, False),
+        ({2021: 25, 2022: 25, 2023: 25}, 65, True),  # 89.8%
+        ({2021: 26, 2022: 26, 2023: 26}, 65, False),
+        ({2021: 25, 2022: 25, 2023: 28}, 65, True),  # 90, 90 and 89, though 89.4% of all days
         ({2022: 140}, 71, True),
     ],
 )
 def test_validity_needs_75_percent_a_year_and_90_in_all_or_an_exceedance(gaps, fourth, valid):
-    neighbours = [record([60] * 3, f"39061000{n}") for n in range(10)]
-    table = pd.concat([without(record([fourth] * 3), gaps), *neighbours])
-    assert last(table)["valid"] == valid
+    assert last(without(record([fourth] * 3), gaps))["valid"] == valid
 
 
-def test_the_season_is_that_of_the_sites_own_state():
-    summer = record([65] * 3, months=(4, 10))
-    all_year = [record([60] * 3, f"06037000{n}") for n in range(10)]
-    assert last(pd.concat([summer, *all_year]))["valid"]
-    assert not last(pd.concat([summer.assign(site="060379999"), *all_year]), "060379999")["valid"]
+def days(first, last, years=(2011, 2012, 2013), site="390490001"):
+    """Ozone that varies from 40 to 59, on the same days of each year."""
+    dates = np.concatenate([pd.date_range(f"{y}-{first}", f"{y}-{last}") for y in years])
+    return pd.DataFrame({"site": site, "date": dates, "value": 40.0 + np.arange(len(dates)) % 20})
+
+
+def latest(table):
+    return ozone.design_values(table).iloc[-1]
+
+
+@pytest.mark.parametrize(
+    ("site", "first", "last", "years", "completeness"),
+    [
+        ("550590019", "04-15", "10-15", (2011, 2012, 2013), 1.0),
+        ("550590019", "04-15", "10-15", (2021, 2022, 2023), 0.93),
+        ("390490001", "04-01", "10-31", (2011, 2012, 2013), 1.0),
+        ("390490001", "04-01", "10-31", (2021, 2022, 2023), 0.87),
+        ("481130069", "03-01", "11-30", (2021, 2022, 2023), 1.0),
+        ("482010024", "03-01", "11-30", (2021, 2022, 2023), 0.75),
+        ("060170012", "04-01", "10-31", (2021, 2022, 2023), 1.0),
+        ("530330080", "05-01", "09-30", (2021, 2022, 2023), 1.0),
+    ],
+)
+def test_the_season_runs_to_the_day_by_state_county_site_and_year(
+    site, first, last, years, completeness
+):
+    assert latest(days(first, last, years, site))["completeness"] == completeness
+
+
+@pytest.mark.parametrize("site", ["390490001", "060370002", "490472002", "A"])
+def test_a_table_of_summers_gives_no_valid_value_however_many_sites_it_has(site):
+    tables = [days("05-01", "09-30", site=f"{site[:-1]}{n}") for n in range(10)]
+    assert not ozone.design_values(pd.concat(tables))["valid"].any()
+
+
+def test_a_site_without_a_code_has_the_season_of_its_place():
+    summers = days("05-01", "09-30", site="A")
+    assert latest(summers.assign(lat=47.6, lon=-122.3))["valid"]
+    assert not latest(summers.assign(lat=39.0, lon=-75.5))["valid"]
+
+
+@pytest.mark.parametrize(("first_year", "valid"), [(2011, True), (2021, False)])
+def test_a_site_could_pause_for_winter_under_the_earlier_seasons(first_year, valid):
+    years = range(first_year, first_year + 3)
+    paused = days("04-01", "10-31", years, "320190006")
+    assert not latest(paused)["valid"]
+    all_year = days("01-01", "12-31", years, "320030043")
+    assert latest(pd.concat([all_year, paused]))["valid"] == valid
+
+
+@pytest.mark.parametrize(("heading", "factor"), [("ozone (ppb)", 1), ("ozone (ppm)", 0.001)])
+@pytest.mark.parametrize("kind", ["f4", "f8"])
+@pytest.mark.parametrize(("peak", "expected"), [(70.6, 70), (70.99, 70), (58.0, 58), (71.0, 71)])
+def test_a_fraction_of_a_ppb_is_truncated_in_either_unit(heading, factor, kind, peak, expected):
+    table = days("04-01", "10-31").assign(lat=40.0, lon=-83.0)
+    table["value"] = (table["value"] - 10).mask(table["date"].dt.day == 10, peak)
+    table[heading] = (table.pop("value") * factor).astype(kind)
+    assert latest(ozone.read_monitors(table))["design_value"] == expected
 
 
 def test_two_years_give_no_value():
@@ -84,3 +136,5 @@ def test_epas_published_values_are_matched():
     both = published.merge(ours, "left", on=["site", "last_year"])
     gap = (both["design_value"] - both["design_value_ppb"]).abs()
     assert len(both) > 2000 and (gap == 0).mean() >= 0.93 and (gap <= 1).mean() >= 0.98
+    in_2013 = both[(both["last_year"] == 2013) & both["design_value"].notna()]
+    assert (~in_2013["valid"].astype(bool)).sum() <= 5

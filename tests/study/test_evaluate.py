@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from ozone.cli.main import main
+from ozone.data.demo import true_response
 from ozone.evaluation.splits import BLOCK_KM, SPLITS, plan_trials
 from tests.study import planted_rows
 
@@ -31,6 +32,12 @@ def test_the_command_scores_every_method(python, quick, inputs, tmp_path):
     assert main([*command, "--models", "silu-resnet", "climatology", "--out", "splits"]) == 0
     skill = pd.read_csv("splits/evaluation.csv")
     assert set(skill["split"]) == set(SPLITS) and "Ohio Valley" in set(skill["region"])
+    monitors = pd.read_csv("splits/evaluation-monitors.csv")
+    assert set(monitors["split"]) == {"random-sites", "site-blocks"}
+    assert (abs(monitors["own"] - monitors["map"]) < 4 * monitors["allowed_gap"]).all()
+    assert monitors["own"].mean() == pytest.approx(true_response(40, -83), abs=0.3)
+    summary = pd.read_csv("splits/evaluation-response.csv")
+    assert len(summary) == 2 and (summary["inside"] > 0.6).all()
     assert main([*command, "--splits", "years", "--test-years", "2024"]) == 0
     out = tmp_path / "ozone-2025-evaluation"
     skill = pd.read_csv(out / "evaluation.csv")
