@@ -160,7 +160,7 @@ class _Run:
         record["settings"]["refits"] = refits
         record["warnings"] += self.support.warnings(self.settings.delta, len(self.training.cells))
         if 0 < refits < FEWEST_SOUND_REFITS:
-            log.info(
+            record["readings"].append(
                 f"With {refits} refits the intervals are wide, and the uniform band "
                 f"too wide to use. Use --refits {FEWEST_SOUND_REFITS} or more for a report."
             )

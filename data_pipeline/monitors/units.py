@@ -87,6 +87,11 @@ def converted(
     # A 32-bit 0.070 ppm must be exactly 70 ppb, and 0.0706 ppm the same as 70.6 ppb.
     scaled = np.round(values * factors, 3 if pollutant.whole_numbers else 9)
     np.copyto(scaled, values, where=factors == 1)
+    if pollutant.whole_numbers:  # A mass gives ppb only roughly, and 69.98 must not be cut to 69.
+        by_mass = [
+            factor(unit, pollutant) for unit in [*named, other] if _is_gas_by_mass(unit, pollutant)
+        ]
+        scaled = np.where(np.isin(factors, by_mass), scaled.round(), scaled)
     stated = bool(named or heading or given)
     _check_scale(scaled, pollutant, table.name, stated=stated)
     if not stated and not layout.from_epa and (pollutant.name, pollutant.unit) == ("ozone", "ppb"):

@@ -40,11 +40,11 @@ EARLIER: dict[Days, str] = {
     ("06-01", "09-30"): "MT SD",
 }
 # Counties with monitors in the parts of Louisiana and Texas that differ from the rest. We add
-# Utah's Uinta Basin, whose highest days come in winter.
+# Uintah County, Utah, whose highest days come in winter.
 COUNTIES: dict[Days, str] = {
     MARCH_TO_OCTOBER: "22015 22017 22073",
     WHOLE_YEAR: "48039 48043 48061 48109 48141 48167 48201 48215 48245 48339 48355 48361 48373 "
-    "48469 48479 49013 49047",
+    "48469 48479 49047",
 }
 # Sites for which EPA had approved a shorter season, as of 2021.
 SITES: dict[Days, str] = {

@@ -55,15 +55,16 @@ def field_half_width(
     ``reduce`` must be linear, as a mean over areas is. In a mean, the cells' errors partly cancel.
     """
     sampling = reduce(refits[name]).reduce(standard_error, "refit")
+    deltas = refits["delta"].reset_coords(drop=True)
     errors = refits.get("scenario_error" if name.startswith("scenario_") else "error")
     if errors is None:  # run folders of formats 1 and 2
-        spread = xr.zeros_like(refits["delta"])
+        spread = xr.zeros_like(deltas)
     elif name == "exceedance_change":
         by_delta = refits["days_per_unit"].groupby("delta")
         spread = by_delta.map(lambda days: root_mean_square(reduce(errors * days)))
     else:
         spread = root_mean_square(reduce(errors))
-    interpolation = (spread * abs(refits["delta"])).astype(sampling.dtype)
+    interpolation = (spread * abs(deltas)).astype(sampling.dtype)
     return xr.apply_ufunc(joint_half_width, sampling, interpolation, refits.sizes["refit"])
 
 

@@ -59,8 +59,8 @@ def test_paired_refits_cancel_the_error_that_runs_share(study, tmp_path):
 def test_separate_periods_join_their_errors(study, tmp_path):
     other = edited(study, tmp_path / "other", train_years=[2015, 2016, 2017])
     found = RunPair(study, other).estimates().sel(scenario="temperature-only")
-    own = (study.response["upper"] - study.response["change"]).sel(model="silu-resnet")
-    expected = own / stats.t.ppf(0.95, 2) * np.sqrt(2) * stats.t.ppf(0.95, 4)
+    own = np.sqrt(2) * study.refits["change"].std("refit")  # the jackknife's, of three refits
+    expected = own * np.sqrt(2) * stats.t.ppf(0.95, 4)
     np.testing.assert_allclose(found["upper"], expected, rtol=1e-3, atol=1e-5)
 
 

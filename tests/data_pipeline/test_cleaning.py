@@ -19,9 +19,9 @@ def values(table):
     return table["value"].tolist()
 
 
-def test_ozone_is_the_maximum_in_whole_ppb_and_not_the_mean(read):
+def test_ozone_is_the_maximum_in_ppb_and_not_the_mean(read):
     table = read(row(1), row(2, top=0.07), row(3, top=-0.002), row(4, top=0.04125))
-    assert values(table) == [52, 70, -2, 41]
+    assert values(table) == [52, 70, -2, 41.25]
     assert list(table.columns) == ["site", "date", "lat", "lon", "value"]
     assert table.iloc[0].tolist() == [SITE, pd.Timestamp("2020-06-01"), 30.498, -87.881, 52]
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import shapely
 import xarray as xr
 
 import ozone
@@ -40,6 +41,8 @@ class FakeRun:
     def write(self, folder: Path) -> ozone.Study:
         folder.mkdir(parents=True, exist_ok=True)
         grid = Grid.covering(Region.parse(self.region))
+        if self.released:
+            grid.mask[:] = _centres_inside(grid)
         response = self._response(grid, folder)
         response.to_netcdf(folder / "response.nc")
         tables = self._tables(grid) | self._monitor_tables(grid, response)
@@ -146,8 +149,8 @@ class FakeRun:
 
     def _monitor_tables(self, grid: Grid, response: xr.Dataset) -> dict[str, pd.DataFrame]:
         """Each monitor has its cell's values. Its peaks are 66 ppb and its number, up to 73."""
-        sites, cells = _sites(grid), np.flatnonzero(grid.mask)[::40]
-        row, column = np.unravel_index(cells, grid.mask.shape)
+        sites, cells = _sites(grid), np.flatnonzero(_centres_inside(grid))[::40]
+        row, column = np.unravel_index(cells, _centres_inside(grid).shape)
         at = response.isel(y=xr.DataArray(row, dims="site"), x=xr.DataArray(column, dims="site"))
         at = at.reset_coords(drop=True).assign_coords(site=sites["site"].to_numpy())
 
@@ -236,8 +239,13 @@ class FakeRun:
         }
 
 
+def _centres_inside(grid: Grid) -> np.ndarray:
+    return shapely.contains_xy(grid.region.geometry, *np.meshgrid(grid.x, grid.y))
+
+
 def _sites(grid: Grid) -> pd.DataFrame:
-    lat, lon = grid.lat[grid.mask][::40], grid.lon[grid.mask][::40]
+    inland = _centres_inside(grid)
+    lat, lon = grid.lat[inland][::40], grid.lon[inland][::40]
     codes = [f"{number:09d}" for number in range(len(lat))]
     names = [*HOSTILE, *(f"Monitor {number}" for number in range(3, len(lat)))][: len(lat)]
     return pd.DataFrame({"site": codes, "name": names, "lat": lat, "lon": lon})

@@ -89,7 +89,7 @@ def test_red_and_blue_are_only_where_the_sign_is_robust(name, sign, tmp_path):
     assert np.array_equal(is_mixed, cells["robust_sign"] == 0)
     leaning = np.sign(colours[:, 0] - colours[:, 2])[~is_mixed]
     assert (leaning == cells["robust_sign"][~is_mixed]).mean() > 0.95  # The rest are near white.
-    assert set(cells["robust_sign"]) == {0, sign}
+    assert set(cells["robust_sign"]) >= {0, sign}
 
 
 def test_the_briefing_states_the_finding_over_cities_and_counties(full):

@@ -175,7 +175,17 @@ def test_what_does_not_follow_the_controls_says_so_and_headings_stay(page):
     assert tops[1] == pytest.approx(tops[0], abs=1)
 
 
-def test_off_the_map_the_readout_clears_and_a_shore_takes_the_nearest_cell(page, full):
+def test_off_the_map_the_readout_clears_and_an_old_runs_shore_takes_the_nearest_cell(
+    browser, tmp_path
+):
+    study = FakeRun(released=True).write(tmp_path)
+    write_regions(study, tmp_path)
+    write_report(study, tmp_path)
+    with opened(browser, study) as page:
+        check_the_shore(page, study)
+
+
+def check_the_shore(page, full):
     towns = View(full).cities
     uncovered = towns[~full.grid.mask[cell_index(full, towns)]]
     town = uncovered.query("population > 15000").iloc[0]
@@ -212,7 +222,7 @@ def test_a_national_run_has_every_county_and_its_coastal_and_border_cities(brows
             town = boundaries.cities().query("name == @name").iloc[0]
             card = pin(page, name)
             assert card.startswith(f"{name}, {town.state}")
-            assert "nearest cell" in card
+            assert "cell that holds it" in card
             nearest = study.at(town.lat, town.lon).query("period == 'Overall'")["change"][:1]
             assert numbers(page.inner_text("#place tbody")) == about(nearest)
         assert pin(page, "orleans parish").startswith("Orleans Parish, LA")

@@ -31,8 +31,15 @@ def test_a_national_run_has_every_state_and_county(tmp_path):
         assert table["change"].notna().all()
         assert headline(study, name)["monitors"].sum() == len(study.monitors)
     counties = headline(study, "counties")
-    assert counties.loc[["06075", "51610"], "nearest_cell"].all()  # San Francisco, Falls Church.
-    assert not counties.loc[["11001", "39049"], "nearest_cell"].any()
+    assert not counties["nearest_cell"].any() and (counties["mapped_share"] > 0.99).all()
+
+
+def test_in_an_old_run_a_county_without_a_cell_takes_the_nearest(tmp_path):
+    study = FakeRun(("California",), (0.5,), (1.0,), ("July",), released=True).write(tmp_path)
+    write_regions(study, tmp_path)
+    counties = headline(study, "counties")
+    assert counties.index[counties["nearest_cell"]].tolist() == ["06075"]  # San Francisco
+    assert counties["change"].notna().all()
 
 
 def test_an_interval_comes_from_the_refits_means_and_not_the_cells_bounds(tmp_path):

@@ -98,7 +98,7 @@ def test_a_scheduler_and_a_worker_started_apart_give_the_same_numbers(
     start("-m", "dask", "scheduler", "--port", port, *local, cwd=elsewhere)
     start("-m", "dask", "worker", address, "--no-nanny", "--nthreads", 1, *local, cwd=elsewhere)
     assert main(["run", *flags, "--delta", "0.7", "12", "--scheduler", address]) == 0
-    assert same_numbers(study, "ozone-2025")
+    assert same_numbers(study, "ozone-2025-ohio")
 
 
 def test_killing_the_client_and_then_a_worker_changes_nothing(start, flags, study, tmp_path):
@@ -119,22 +119,22 @@ def test_killing_the_client_and_then_a_worker_changes_nothing(start, flags, stud
     max(second.children(recursive=True), key=lambda child: child.memory_info().rss).kill()
     assert second.wait() == 0
     assert kept.items() < finished().items()
-    assert ozone.load("ozone-2025").record["fits_reused"] == len(kept)
-    assert same_numbers(study, "ozone-2025")
+    assert ozone.load("ozone-2025-ohio").record["fits_reused"] == len(kept)
+    assert same_numbers(study, "ozone-2025-ohio")
 
 
 def test_the_paper_recipe_on_a_single_year(python, quick, flags):
     options = ["--recipe", "paper", "--epochs", 30, "--train-years", 2024, "--refits", 2]
     options += ["--quantiles", 0.2, 0.5, "--humidity", "off"]
     assert main(["run", *flags, *map(str, options)]) == 0
-    study = ozone.load("ozone-2025")
+    study = ozone.load("ozone-2025-ohio")
     assert set(study.table("skill")["split"]) == {"date-blocks"}
     models = json.loads((study.path / "models" / "index.json").read_text())["models"]
     assert models["relu-fnn"] == ["relu-fnn.q0.2", "relu-fnn.q0.5"]
     day = {"lat": 40, "lon": [-83, 277, -118], "date": "2024-07-01", "tmmx": 30, "tmmn": 18}
     near, wrapped, far = study.predict(pd.DataFrame(day))[0.5]
     assert near == pytest.approx(wrapped) and np.isnan(far)
-    assert any("2 refits" in warning for warning in study.record["warnings"])
+    assert any("2 refits" in reading for reading in study.record["readings"])
     assert study.response["exceedance_lower"].count() == study.response["mask"].sum()
 
 
@@ -161,7 +161,7 @@ def test_bad_input_gets_one_message_before_any_training(
     assert main(["run", *flags, "--cache", str(tmp_path / "cache"), *words]) == 1
     (message,) = capsys.readouterr().err.split("error: ")[1:]
     assert all(part in message for part in cause.split(".*"))
-    assert not list(tmp_path.glob("cache/fits/*")) and not (tmp_path / "ozone-2025").exists()
+    assert not list(tmp_path.glob("cache/fits/*")) and not (tmp_path / "ozone-2025-ohio").exists()
 
 
 def test_a_users_own_models_file_is_named(python, tmp_path):

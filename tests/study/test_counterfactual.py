@@ -10,6 +10,7 @@ from ozone.model.rows import seasonal_basis
 from ozone.response import counterfactual
 from ozone.response.counterfactual import MEAN, exceedance_days, respond
 from ozone.response.exceedance import probability_above, threshold_for
+from ozone.response.mapping import Mapper
 from ozone.response.scenarios import DAY_ONLY, HUMIDITY_SCENARIOS, TEMPERATURE_ONLY, WarmingField
 from ozone.response.support import Support, find_support
 from ozone.response.target import WeatherYears
@@ -84,6 +85,15 @@ def test_exceedance_days_are_those_of_the_law_in_each_years_weather():
     expected = np.array([[true_days(year, delta) for year in years] for delta in (0, 2)])
     assert before == pytest.approx(expected[0], rel=0.03)
     assert after - before == pytest.approx(expected[1] - expected[0], rel=0.04)
+
+
+def test_the_days_that_a_unit_adds_are_the_laws():
+    target = planted_rows.target(KM)
+    mapper = Mapper((0.5,), (2.0,), None, 65.0, np.zeros(0, bool), 3.0)
+    _, per_unit = mapper.days(Law(), every_year([target], 61))
+    mean, sd = Law().parts(TEMPERATURE_ONLY.warm(target.rows(slice(None)), 2.0))
+    density = stats.norm.pdf(65, mean, sd).reshape(61, -1).sum(axis=0)
+    assert per_unit[1, 0] == pytest.approx(density, rel=0.1)
 
 
 def test_a_sample_of_each_years_days_is_unbiased():

@@ -44,6 +44,22 @@ def test_version_2_has_its_rows_and_scenarios():
     assert len(study.scenarios) == 3 and "scenario_change" in study.refits
 
 
+def test_todays_tables_have_the_columns_that_were_released(study):
+    released = ozone.load(RELEASED / "v2")
+    for path in released.path.rglob("*.csv"):
+        name = path.relative_to(released.path).as_posix()
+        assert list(study.table(name)) == list(released.table(name)), name
+
+
+def test_version_2_is_redrawn_with_the_tables_that_it_had(tmp_path):
+    folder = shutil.copytree(RELEASED / "v2", tmp_path / "run")
+    redraw(folder, tabulate=True)
+    for path in (RELEASED / "v2/regions").glob("*.csv"):
+        again = pd.read_csv(folder / "regions" / path.name)
+        pd.testing.assert_frame_equal(again, pd.read_csv(path), atol=2e-4)
+    assert "intervals are too narrow" in (folder / "report.html").read_text(encoding="utf-8")
+
+
 def test_a_version_1_model_of_the_paper_recipe_predicts_what_it_did():
     model = loads((RELEASED / "v1-paper-recipe.safetensors").read_bytes())
     row = planted_rows.rows()[:1]
