@@ -55,7 +55,9 @@ def measure(stage: Stage, seeds: Sequence[int]) -> Iterator[dict[str, object]]:
                 scores[f"{name}_width_refits"] = float(sampling.mean())
             median = fields["change"].sel(quantile=0.5, delta=1).to_numpy()
             band = np.hypot(band_half_width(median), interpolation_band(fields["error"].to_numpy()))
-            scores["band"] = float((abs(error.sel(quantile=0.5, delta=1)) <= band).all())
+            outside = int((abs(error.sel(quantile=0.5, delta=1)) > band).sum())
+            scores["band"] = float(outside == 0)
+            scores["cells_outside_band"] = outside
             scores["rmse"] = float((error**2).mean() ** 0.5)
             print(seed, kind, scenario.name, *(f"{v:.3f}" for v in scores.values()), flush=True)
             yield {"kind": kind, "scenario": scenario.name, **scores}

@@ -11,7 +11,6 @@ from data_pipeline.pollutants import POLLUTANTS, Pollutant
 
 LONGEST_GAP_DAYS = 31
 """After a longer silence, a monitor's record starts afresh."""
-STUCK_DAYS_ABOVE_STANDARD = 5
 STUCK_DAYS = 7
 STUCK_DAYS_IF_INTERMITTENT = 10
 STUCK_DAYS_AT_ANY_LEVEL = 20
@@ -37,7 +36,7 @@ def stuck_periods(
     starts[1:] = (monitor[1:] != monitor[:-1]) | (np.diff(day) > LONGEST_GAP_DAYS)
     record = np.cumsum(starts, dtype=np.int32)
 
-    flat = _flat_periods(record, value, STUCK_DAYS_ABOVE_STANDARD, 0.0)
+    flat = _flat_periods(record, value, STUCK_DAYS, 0.0)
     if pollutant.name in POLLUTANTS:  # Another gas, such as methane, may truly vary that little.
         flat += _flat_periods(record, value, FLICKER_DAYS, FLICKER_SHARE)
     stuck = np.zeros(len(value), bool)
@@ -96,7 +95,7 @@ def _is_stuck(flat: np.ndarray, nearby: np.ndarray, pollutant: Pollutant) -> boo
     level = flat.max()
     if level > max(low, pollutant.standard):
         return True
-    if len(flat) < (STUCK_DAYS if always_present else STUCK_DAYS_IF_INTERMITTENT):
+    if not always_present and len(flat) < STUCK_DAYS_IF_INTERMITTENT:
         return False
     if level > low:
         return True

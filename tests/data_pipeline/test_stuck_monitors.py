@@ -37,7 +37,7 @@ def with_period(pollutant, period):
 @pytest.mark.parametrize(
     ("pollutant", "period"),
     [
-        ("ozone", [95] * 5),
+        ("ozone", [95] * 7),
         ("ozone", [60] * 7),
         ("ozone", [95] * 200),
         ("ozone", [95, 94, 96] * 5),
@@ -46,7 +46,7 @@ def with_period(pollutant, period):
         ("ozone", [0] * 5),
         ("pm25", [0] * 12),
         ("pm25", [3.1, 3.2] * 7),
-        ("pm10", [985] * 5),
+        ("pm10", [985] * 7),
         ("no2", [60] * 10),
         ("no2", [0] * 30),
         ("co", [4.5] * 10),
@@ -65,7 +65,7 @@ def test_a_stuck_period_is_dropped_and_listed(pollutant, period):
 @pytest.mark.parametrize(
     ("pollutant", "period"),
     [
-        ("ozone", [95] * 4),
+        ("ozone", [95] * 6),
         ("ozone", [60] * 6),
         ("ozone", [8, 4, 9, 7, 10, 6, 5, 8, *[2] * 8, 7, 9]),
         ("co", [0.3] * 120),
