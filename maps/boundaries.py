@@ -94,15 +94,15 @@ def nearest_areas(areas: gpd.GeoDataFrame, points: np.ndarray) -> np.ndarray:
 def held_by(shapes: ArrayLike, points: np.ndarray) -> np.ndarray:
     """Return whether each shape holds each shapely point, as (shapes, points).
 
-    A point just off the simplified coast also belongs to a shape that has the nearest land.
-    On land there is no allowance.
+    A point just off the simplified coast that no shape holds belongs to one that has the
+    nearest land. On land there is no allowance.
     """
     shapes = np.asarray(shapes)[:, None]
     country = nation()
     shapely.prepare(country)
     shapely.prepare(shapes)
     held = shapely.intersects(shapes, points)
-    offshore = ~shapely.intersects(country, points)
+    offshore = ~shapely.intersects(country, points) & ~held.any(axis=0)
     offshore &= shapely.dwithin(country, points, SHORELINE_METRES)
     landings = shapely.get_point(shapely.shortest_line(country, points[offshore]), 0)
     held[:, offshore] |= shapely.dwithin(shapes, landings, 1)

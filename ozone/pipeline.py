@@ -204,7 +204,7 @@ class _Run:
         mapping = map_all(client, mapper, models, shared, rows, target, self.years)
         pending = submit_monitor_tasks(client, shared, rows, self.plan, settings, scenarios, inside)
         observed = observed_tables(training.joined.observed, training.sites, settings)
-        fields = label_fields(mapping, mapper, target.periods, self.years.years, models.parts)
+        fields = label_fields(mapping, mapper, target, self.years.years, models.parts)
         del mapping
         give_back_memory(client)
         cells = len(training.cells)

@@ -52,13 +52,14 @@ POLLUTANT = ColumnSpec(
         "variable(name)?",
     ),
 )
+_UNIT = ColumnSpec("unit", "unitsofmeasure", otherwise=("units|unit|uom",))
 _RULES = (
     POC,
     ColumnSpec("duration", "sampleduration|durationdescription", "name"),
     ColumnSpec("standard", "pollutantstandard"),
     ColumnSpec("event", "eventtype|exceptionaldatatype"),
     ColumnSpec("percent", "observationpercent|percentcomplete", "number"),
-    ColumnSpec("unit", "unitsofmeasure", otherwise=("units|unit|uom",)),
+    _UNIT,
     ColumnSpec("source", "source"),
 )
 # Columns that change what a row means, which only users' own tables have.
@@ -108,6 +109,7 @@ ANY_LAYOUT = TableSpec(
 RESERVED_ROLES = (
     *(column.role for column in (*ANY_LAYOUT.columns, *_MEANINGS)),
     *marks.ROLES,
+    marks.IGNORE,
     "exclude",
 )
 
@@ -134,6 +136,14 @@ def pollutant_names(pollutant: Pollutant) -> str:
     """An expression for what users call a pollutant's daily values."""
     ozone = ["o3", _MDA8] if pollutant.name == "ozone" else []
     return "|".join([plain(pollutant.name), plain(pollutant.label), *ozone])
+
+
+def _own_unit_column(pollutant: Pollutant) -> ColumnSpec:
+    """The column of units in a user's table. One that names the pollutant comes first."""
+    unit = "(units?|uom)(of)?(measure(ment)?s?|name)?"
+    general = f"(reporting|conc(entration)?|value|result|measurement)?{unit}"
+    named = f"({pollutant_names(pollutant)}){unit}"
+    return ColumnSpec("unit", named, otherwise=(_UNIT.names, *_UNIT.otherwise, general))
 
 
 def names_index(text: str) -> bool:
@@ -207,6 +217,8 @@ def layout_of(
             place = _EPA_POSITION if layout.from_epa else (LAT, LON)
             columns = [*site_columns(header, chosen), DATE, *place, value, NAME, *_RULES]
             columns += [CODE if coded else POLLUTANT, *(() if layout.from_epa else _MEANINGS)]
+            if not layout.from_epa:
+                columns[columns.index(_UNIT)] = _own_unit_column(pollutant)
             others = header
             if layout.from_epa:
                 others = [heading for heading in header if _COMPLETE.unit_in(heading) is None]

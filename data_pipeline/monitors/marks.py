@@ -8,7 +8,7 @@ import numpy as np
 
 from data_pipeline.errors import FileError
 from data_pipeline.pollutants import Pollutant
-from data_pipeline.tables.cells import is_missing
+from data_pipeline.tables.cells import Column, is_missing
 from data_pipeline.tables.specs import ColumnSpec, column_flag, named_columns, plain
 from data_pipeline.tables.table import UserTable
 from data_pipeline.tally import Tally, some
@@ -16,23 +16,33 @@ from data_pipeline.tally import Tally, some
 INVALID = "marked as invalid"
 _TRUE = ("1", "1.0", "true", "t", "yes", "y", "x")
 _FALSE = ("0", "0.0", "false", "f", "no", "n")
-_GOOD = re.compile(
-    "valid(ated)?|good|ok(ay)?|pass(ed)?|final|accepted|approved|verified|certified|normal|active"
-    "|provisional|preliminary"
+GOOD = re.compile(
+    "valid(ated)?|good|ok(ay)?|pass(ed)?|final|accepted|approved|verified|normal|provisional"
+    "|preliminary|(un)?certified|(in)?active|closed|(non)?attainment|exceedance|smoke|wildfire"
+    "|moderate|(very)?unhealthy.*|hazardous"
 )
-_BAD = re.compile(
-    "(invalid|notvalid|bad|fail|reject|void|suspect|calibration|malfunction|maintenance|fault).*"
-    "|error|missing"
+BAD = re.compile(
+    "(invalid|notvalid|reject|void|malfunction|fault).*|(bad|suspect)(data|value|reading)?"
+    "|(q[ac])?fail(s|ed|ure)?(q[ac])?|calibration|maintenance|error|missing|donotuse"
+)
+_EVENT_QUALIFIER = re.compile("[IR][A-Z]")
+"""AQS's codes for fires and other events, whose values stand."""
+IGNORE = "ignore"
+SETTLE = (
+    "If every mark other than 0, no or valid means invalid, give "
+    f"{column_flag('invalid')}; if 1 or yes means valid and 0 or no invalid, --column valid=NAME; "
+    f"if it has words such as invalid, --column quality=NAME; and if it does not say which values "
+    f"are valid, --column {IGNORE}=NAME."
 )
 _QUALITY = "flag(s|ged)?|q[acf]|quality|status|qualifiers?|validat(ed|ion)"
 _HEADINGS = {
     "invalid": (
         ".*invalid(ated)?(reason)?|not(valid|ok)|null(ed)?|bad|rejected|reject|void(ed)?|suspect"
-        "|excluded?|omit|drop|discard(ed)?|removed?|missing|outlier|fault[sy]?|fail(ed)?"
-        "|calibration|maintenance|malfunction|error(flag|code)"
+        "|excluded?|omit|drop|discard(ed)?|removed?|outlier|fault[sy]?|fail(ed)?"
+        "|malfunction|error(flag|code)"
     ),
     "valid": "valid(ity)?|good|ok|pass(ed)?|usable|accepted|keep|use|included?",
-    "quality": _QUALITY,
+    "quality": f"{_QUALITY}|missing|calibration|maintenance",
 }
 ROLES = tuple(_HEADINGS)
 _FILLERS = (
@@ -41,6 +51,10 @@ _FILLERS = (
     r"|sensor|indicator|mark(er)?|codes?|desc(ription)?|check|control|\d"
 )
 """Words of a heading that leave it about the values. Any other, as in tmax_flag, does not."""
+_VERDICT_HEADING = re.compile(
+    r"\b((in)?valid\w*|(ex|in)clu[ds]\w*|(un)?usable|use|ignored?|approved|reject\w*|pass\w*"
+    r"|fail\w*|q[ac]|qual\w*|flg|deleted|errors?|suspicious|questionable)\b"
+)
 _OTHER_MEASUREMENTS = re.compile(
     "o3|ozone|pm|pm25|pm10|no[2xy]|so2|co|temp(erature)?|tm(ax|in|mx|mn)|rh|humidity|wind|w[sd]"
     "|weather|met|smoke"
@@ -56,7 +70,9 @@ def mark_columns(
     """
     names = [plain(value), *map(plain, words_in(value)), *_own_words(pollutant)]
     fillers = f"({'|'.join([_FILLERS, _QUALITY, *filter(None, names)])})*"
-    columns = [ColumnSpec(role, "") for role in ROLES if named_columns(header, chosen.get(role))]
+    columns = [
+        ColumnSpec(role, "") for role in (*ROLES, IGNORE) if named_columns(header, chosen.get(role))
+    ]
     counts = Counter(column.role for column in columns)
     for heading in dict.fromkeys(header):
         if heading == value or is_of_another_measurement(heading, pollutant):
@@ -69,6 +85,14 @@ def mark_columns(
                 columns.append(ColumnSpec(numbered, spellings))
                 break
     return columns
+
+
+def may_hold_marks(heading: str, cells: Column) -> bool:
+    """Whether a column that has no role seems, by its heading and cells, to pass a verdict."""
+    if not _VERDICT_HEADING.search(" ".join(words_in(heading))) or len(cells.texts) < 2:
+        return False
+    given = [text for text in cells.texts if not is_missing(text)]
+    return all(text.lower() in _TRUE + _FALSE or re.fullmatch("[A-Z]{1,3}", text) for text in given)
 
 
 def words_in(text: str) -> list[str]:
@@ -120,10 +144,7 @@ def valid_rows(table: UserTable, chosen: Mapping[str, str], tally: Tally) -> Use
             continue
         raise FileError(
             f"{table.show(unknown.argmax(), role)}. Cannot tell whether the rows marked "
-            f"{some(map(repr, marks))} are valid. Write valid or invalid in those cells, or delete "
-            "the column if it does not concern the values. If every mark other than 0, no or "
-            f"valid means invalid, give {column_flag('invalid')}; if 1 or yes means valid and 0 "
-            "or no invalid, give --column valid=NAME."
+            f"{some(map(repr, marks))} are valid. {SETTLE}"
         )
     return table.select(~invalid)
 
@@ -138,17 +159,24 @@ def _verdicts(table: UserTable, role: str, chosen: Mapping[str, str]) -> np.ndar
     # Where only valid rows are ticked, an empty cell may mean no as well as not checked.
     answers = {text.lower() for text in column.texts}
     only_ticks = kind == "valid" and answers & set(_TRUE) and not answers & set(_FALSE)
+    heading = table.headings[role]
+    of_aqs = "qualifier" in plain(heading)
+    # A key in the heading, as in "Valid (0=yes)", may turn the usual meaning round.
+    is_yes_or_no = kind != "quality" and ("=" not in heading or table.is_chosen(role, chosen))
+    counts_hours = re.search("obs|hours", plain(heading)) and answers - {*_TRUE, *_FALSE, ""}
+    if counts_hours and all(text.isdigit() for text in answers if text):
+        return np.full(len(table), "valid")
 
     def verdict(text: str) -> str:
         if is_missing(text):
             return "unknown" if only_ticks else "valid"
-        if _GOOD.fullmatch(plain(text)):
+        if GOOD.fullmatch(plain(text)) or (of_aqs and _EVENT_QUALIFIER.fullmatch(text)):
             return "valid"
-        if _BAD.fullmatch(plain(text)):
+        if BAD.fullmatch(plain(text)):
             return "invalid"
-        if kind != "quality" and text.lower() in _TRUE:
+        if is_yes_or_no and text.lower() in _TRUE:
             return kind
-        if kind != "quality" and text.lower() in _FALSE:
+        if is_yes_or_no and text.lower() in _FALSE:
             return "invalid" if kind == "valid" else "valid"
         return "invalid" if any_mark_drops else "unknown"
 

@@ -16,9 +16,10 @@ STUCK_DAYS_IF_INTERMITTENT = 10
 STUCK_DAYS_AT_ANY_LEVEL = 20
 ALWAYS_PRESENT = ("ozone", "pm25", "pm10")
 """The others are intermittent: they can sit at zero, or at a detection limit, for months."""
-FLICKER_DAYS = 14
-FLICKER_SHARE = 0.04
-"""A stuck monitor may flicker in its last digit, by up to this share of its value."""
+FLICKERS = {14: 0.04, 21: 0.07}
+"""For so many days, the share of its value by which a stuck monitor may flicker."""
+FLICKERS_ABOVE_STANDARD = {7: 0.03, 10: 0.05}
+LAST_DIGIT_DAYS = 14
 COARSE_STEPS = 10
 NEAR_ZERO_SHARE_OF_STANDARD = 0.05
 NEARBY_DAYS = 30
@@ -36,9 +37,15 @@ def stuck_periods(
     starts[1:] = (monitor[1:] != monitor[:-1]) | (np.diff(day) > LONGEST_GAP_DAYS)
     record = np.cumsum(starts, dtype=np.int32)
 
-    flat = _flat_periods(record, value, STUCK_DAYS, 0.0)
+    flat = _flat_periods(record, value, STUCK_DAYS)
     if pollutant.name in POLLUTANTS:  # Another gas, such as methane, may truly vary that little.
-        flat += _flat_periods(record, value, FLICKER_DAYS, FLICKER_SHARE)
+        for days, share in FLICKERS.items():
+            flat += _flat_periods(record, value, days, share=share)
+        for days, share in FLICKERS_ABOVE_STANDARD.items():
+            level = _flat_periods(record, value, days, share=share)
+            flat += [period for period in level if value[period].min() > pollutant.standard]
+    if pollutant.whole_numbers:
+        flat += _flat_periods(record, value, LAST_DIGIT_DAYS, step=1)
     stuck = np.zeros(len(value), bool)
     for period in flat:
         if _is_stuck(value[period], _nearby(record, value, period), pollutant):
@@ -64,14 +71,16 @@ def _runs(mask: np.ndarray, record: np.ndarray) -> list[slice]:
     return [slice(run[0], run[-1] + 1) for run in runs if len(run)]
 
 
-def _flat_periods(record: np.ndarray, value: np.ndarray, days: int, share: float) -> list[slice]:
-    """Where every `days` reports in a row differ by no more than a share of the highest."""
+def _flat_periods(
+    record: np.ndarray, value: np.ndarray, days: int, *, share: float = 0, step: float = 0
+) -> list[slice]:
+    """Where every `days` reports in a row differ by at most a step, or a share of the highest."""
     count = len(value) - days + 1
     if count < 1:
         return []
     highest = maximum_filter1d(value, days, origin=-(days // 2))[:count]
     lowest = minimum_filter1d(value, days, origin=-(days // 2))[:count]
-    starts_flat = highest - lowest <= share * np.abs(highest)
+    starts_flat = highest - lowest <= step + share * np.abs(highest)
     starts_flat &= record[:count] == record[days - 1 :]
     return [slice(run.start, run.stop + days - 1) for run in _runs(starts_flat, record)]
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.errors import FileError, SettingError
+from data_pipeline.monitors.declarations import declared_units
 from data_pipeline.monitors.layouts import Layout
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import is_missing
@@ -71,11 +72,14 @@ def converted(
 ) -> tuple[np.ndarray, str, np.ndarray]:
     """A table's values in the pollutant's unit, the units read, and the rows in an unusable one.
 
-    The unit is the heading's, or else the row's, the one given or the usual. The heading comes
-    first because a researcher's converted column often sits beside EPA's unit column.
+    The unit is the heading's, or else the row's, the one given, the title's or the usual. The
+    heading comes first because a researcher's converted column often sits beside EPA's unit
+    column.
     """
     column, heading = table.text("unit"), table.units["value"]
     named = {text: text for text in column.texts if not is_missing(text) and not heading}
+    if not (named or heading or given or layout.from_epa):
+        given = _declared_unit(table, pollutant)
     other = heading or given or (pollutant.file_unit if layout.from_epa else pollutant.unit)
     factors = column.map(lambda text: factor(named.get(text, other), pollutant), float)
     if np.isnan(factors).all():
@@ -102,6 +106,13 @@ def converted(
                 f"Converted {table.name} from {unit} to {pollutant.unit} at 25 °C and 1 atmosphere."
             )
     return scaled, some(named) or (other if stated else f"{other} (assumed)"), np.isnan(factors)
+
+
+def _declared_unit(table: UserTable, pollutant: Pollutant) -> str | None:
+    units = declared_units(table, pollutant)
+    if len(units) > 1:
+        raise FileError(f"{table.name} names {some(units)} above its values. {_SETTLE}")
+    return units[0] if units else None
 
 
 def _check_not_mass(table: UserTable, values: np.ndarray, pollutant: Pollutant) -> None:

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.errors import FileError
+from data_pipeline.monitors.declarations import declarations, declared_units
 from data_pipeline.monitors.layouts import INDEX_ADVICE, names_index, pollutant_names
-from data_pipeline.monitors.marks import is_of_another_measurement, words_in
+from data_pipeline.monitors.marks import SETTLE, is_of_another_measurement, may_hold_marks, words_in
 from data_pipeline.monitors.selection import is_other_statistic, names_it, names_some_pollutant
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import Column, number
@@ -26,8 +27,10 @@ _SUMMARY_OF_INDEX = "overallaqi.*|(main|primary|dominant|responsible)pollutant|d
 """Headings of a table that compares pollutants, which it can do only by their index."""
 _VERSIONS = "correct|adjust|calibrated|final|clean|validated|raw"
 _CONDEMNING = re.compile(
-    r"(?i)\b(invalid|not valid|calibration|malfunction|(suspect|void|faulty)\b)"
+    r"(?i)\b(invalid|not valid|calibration|malfunction|reject|fail|void|do not use"
+    r"|(suspect|faulty)\b|bad\b(?! air| ozone| weather))"
 )
+_HOURS = re.compile(r"(?<!\d)([18])[ _-]?h(?:ou)?r?(?![a-z])")
 _LABELS = ("pollutant", "statistic", "source", "name")
 _DERIVED = "pred|model|fit|resid|lag|prev|count|flag|aqi|time|date|unit|hour$|exceed|standard"
 
@@ -60,6 +63,7 @@ def check_reading(table: UserTable, pollutant: Pollutant, chosen: Mapping[str, s
     unread = unread_columns(table, *_LABELS, fractions=False)
     _check_not_index(table, unread, pollutant)
     _check_value_heading(table, pollutant)
+    _check_title(table, pollutant)
     _check_pollutants(table, unread, pollutant)
     _check_remarks(table, unread, pollutant)
     if not table.is_chosen("date", chosen):
@@ -74,7 +78,7 @@ def _check_not_index(table: UserTable, unread: dict[str, Column], pollutant: Pol
         return
     if names_index(heading):
         raise FileError(f"The column {heading!r} of {table.name} is an index. {INDEX_ADVICE}")
-    if table.units["value"] or "unit" in table:
+    if table.units["value"] or "unit" in table or declared_units(table, pollutant):
         return
     signs = [
         f"it has the column {other!r}"
@@ -91,6 +95,8 @@ def _check_not_index(table: UserTable, unread: dict[str, Column], pollutant: Pol
                 signs.append(f"they equal those of {other!r}")
         elif not column.is_numeric and {"aqi", "airqualityindex"} & {*map(plain, column.texts)}:
             signs.append(f"{other!r} says so")
+    if not indexes and any(map(names_index, declarations(table, pollutant))):
+        signs.append("the lines above them say so")
     if not indexes and names_index(PurePath(table.name).name):
         signs.append("the file's name says so")
     if signs:
@@ -118,21 +124,37 @@ def _check_value_heading(table: UserTable, pollutant: Pollutant) -> None:
         )
 
 
+def _check_title(table: UserTable, pollutant: Pollutant) -> None:
+    """Refuse a title that names the maximum over other hours, where the heading names none."""
+    text = " ".join([table.headings["value"], *declarations(table, pollutant)]).lower()
+    wanted = set(_HOURS.findall(pollutant.statistic))
+    named = set(_HOURS.findall(text))
+    if wanted and named and "max" in text and not wanted & named and "mda8" not in text:
+        raise FileError(
+            f"The title of {table.name} speaks of a {min(named)}-hour maximum, and the standard "
+            f"for {pollutant.label} uses the {pollutant.statistic}. If the values are that, say so "
+            "in their heading."
+        )
+
+
 def _check_remarks(table: UserTable, unread: dict[str, Column], pollutant: Pollutant) -> None:
     """Refuse a column that calls some rows invalid, under a heading that does not say of what."""
     has_value = ~table.text("value").missing()
     for heading, column in unread.items():
-        if column.is_numeric or is_of_another_measurement(heading, pollutant):
+        if heading not in table.ignored or is_of_another_measurement(heading, pollutant):
             continue
-        if heading in table.ignored:
-            condemned = has_value & column.map(lambda text: bool(_CONDEMNING.search(text)), bool)
-            if condemned.any():
-                row = int(condemned.argmax())
-                raise FileError(
-                    f"{table.where(row)} has {column.text(row)[:40]!r} in {heading!r}. If that "
-                    f"column says which values are invalid, give {column_flag('quality')}. If "
-                    "not, delete it."
-                )
+        if may_hold_marks(heading, column.select(has_value)):
+            raise FileError(
+                f"The column {heading!r} of {table.name} may say which values are valid. {SETTLE}"
+            )
+        if column.is_numeric:
+            continue
+        condemned = has_value & column.map(lambda text: bool(_CONDEMNING.search(text)), bool)
+        if condemned.any():
+            row = int(condemned.argmax())
+            raise FileError(
+                f"{table.where(row)} has {column.text(row)[:40]!r} in {heading!r}. {SETTLE}"
+            )
 
 
 def _rival_values(table: UserTable, pollutant: Pollutant) -> list[str]:

@@ -2,13 +2,21 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from data_pipeline.errors import FileError
+from data_pipeline.tables.specs import ColumnSpec
 from data_pipeline.tables.table import UserTable
 
+LABEL_COLUMNS = (
+    ColumnSpec("unit", "units?"),
+    ColumnSpec("measure", "measure", otherwise=("(rate|datavalue)?type", "metric", "indicator")),
+)
+"""Columns that say in each row what a heading might have said."""
 _SIZES = {
     "ten": 10,
     **dict.fromkeys(("hundred", "hundreds"), 100),
@@ -26,20 +34,22 @@ _SPAN = re.compile(
 _YEARLY = re.compile(r"\b(?:(?:per|a|each) (?:year|yr|annum)|annual|yearly|average|avg|mean)\b")
 _GROUP = re.compile(
     r"\b(?:(?:ages?|aged|over|under) )+\d{1,2}\b(?: (?:to )?\d{1,2}\b)?(?: (?:and|or) \w+)?"
-    r"(?: years?)?|\b\d{1,2} (?:years? )?(?:plus|(?:and|or) (?:over|older|up))\b"
+    r"(?: years?)?|\b\d{1,2} (?:years? )?(?:plus|up|(?:and|or) (?:over|older|up))\b"
     r"|(?<!\d )\b\d{1,2} (?:to )?\d{1,2}\b(?! \d)(?: years?)?"
     r"|\b(?:adults?|child|children|infants?|elderly|seniors?|(?:fe)?males?|(?:wo)?men"
     r"|white|black|asian|hispanic|urban|rural)\b"
 )
 _RATIO = re.compile(
     r"\b(?:per|percent|percentage|pct|share|proportion|fraction|ratio|index|rank|density|dens"
-    r"|change|chg|growth|log|sq|km|mi)\b|density|percent|per(?:sq|km|mi)"
+    r"|change|chg|growth|log|sq)\b|density|percent|per(?:sq|km|mi)"
 )
-_ADJUSTED = re.compile(r"adj|standardi[sz]ed|\b(?:aamr|asmr|asr|smr)\b")
+_ADJUSTED = re.compile(r"adj|standardi[sz]ed|\b(?:aa|aa[dm]?r|as[dm]?r|smr)\b")
 _HARMLESS = re.compile(
     rf"{_YEAR}|\b(?:all (?:ages?|causes?|sexes)|both sexes|total|count|number|no|n|crude|deaths?"
     r"|people|persons?|residents?|inhabitants|population|pop|estimates?|estimated|est|census|acs"
-    r"|projected|projection|(?:july|april)(?: 1)?|mid|years?|sum|summed|rate|in|of|as|x|and)\b"
+    r"|vintage|decennial|final|nchs|cy|by (?:county of )?residence|all races"
+    r"|projected|projection|(?:1 )?(?:july|april)(?: 1)?|mid|years?|sum|summed|rate|in|of"
+    r"|as|x|and)\b"
 )
 
 
@@ -95,7 +105,7 @@ class Heading:
     @property
     def is_adjusted(self) -> bool:
         """Whether it is adjusted to a standard population."""
-        return bool(_ADJUSTED.search(re.sub(r"\b(un|not |non )adjusted", "", _words(self.text))))
+        return bool(_ADJUSTED.search(_words(self.text)))
 
     @property
     def spans_years(self) -> bool:
@@ -128,14 +138,40 @@ class Heading:
         """The words in its brackets that mean nothing known, or ""."""
         words = _words(" ".join(re.findall(r"[(\[](.*)[)\]]", self.text)))
         words = re.sub(rf"per {_BASE.pattern}|{_SIZE_PHRASE.pattern}", "", _without_periods(words))
-        words = re.sub(r"\b(per|percent|pct|capita|head|unadjusted)\b", "", words)
+        words = re.sub(r"\b(per|percent|pct|capita|head)\b", "", words)
         return " ".join(_HARMLESS.sub("", words).split())
+
+
+def check_context(table: UserTable, headings: Mapping[str, Heading]) -> None:
+    """Refuse a title, or a column of labels, that qualifies the numbers where no heading does."""
+    texts = [table.sheet.title]
+    for column in LABEL_COLUMNS:
+        texts += table.text(column.role).texts
+    for text in texts:
+        if (
+            "rate" in headings
+            and Heading(text).is_adjusted
+            and "crude" not in _words(headings["rate"].text)
+        ):
+            raise FileError(
+                f"{table.name} says {text[:80]!r}, and an age-adjusted rate does not give a "
+                "county's deaths. Give deaths and population, or a column headed `crude rate`."
+            )
+        counted = "population" in headings and headings["population"].size == 1
+        if counted and re.search(r"(?<!per )\b(thousands|millions|000 s)\b", _words(text)):
+            raise FileError(
+                f"{table.name} says {text[:80]!r}. If that is the unit of its people, put it in "
+                "the heading, as in `population (thousands)`. If not, delete it."
+            )
 
 
 def _words(text: str) -> str:
     """Lower-case words and numbers, with signs spelled out and thousands closed up."""
     text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text.replace("10⁵", "100000"))
     text = unicodedata.normalize("NFKC", text).lower()
+    text = re.sub(r"\b\d\d?/\d\d?/(?=\d{4})|(?<=population) per county", "", text)
+    text = re.sub(r"\b(un|no[tn][\W_]*(age[\W_]*)?)adjusted", "crude", text)
+    text = re.sub(r"\b(pop(ulation)?)(?=(k|thousands?|millions?)\b)", r"\1 ", text)
     text = re.sub(r"(?:10\^|1e\+?0?)(\d)\b", lambda power: str(10 ** int(power[1])), text)
     text = re.sub(r"(?<!\d{4})(?<=\d)[,.' _](?=000(?!\d))", "", text)
     signs = {"%": "percent", "‰": "per 1000", "/": "per", "+": "plus", "≥": "over", ">": "over"}

@@ -18,7 +18,7 @@ from data_pipeline.people.counties import (
     on_mapped_counties,
     unmatched,
 )
-from data_pipeline.people.headings import Heading
+from data_pipeline.people.headings import LABEL_COLUMNS, Heading, check_context
 from data_pipeline.tables.specs import ColumnSpec, TableSpec, column_flag, plain
 from data_pipeline.tables.table import UserTable, read_table
 
@@ -34,7 +34,12 @@ MORTALITY_TABLE = TableSpec(
         ColumnSpec("deaths", "deaths|deathcount|totaldeaths", "count", missing=_WITHHELD),
         ColumnSpec("population", "population|pop|personyears", "count", missing=_WITHHELD),
         ColumnSpec("rate", rf"({_RATE}|deaths(?=per))(per\d+k?)?", "number", missing=_WITHHELD),
-        ColumnSpec("year", "yearcode", otherwise=("year",)),
+        ColumnSpec("year", "yearcode", otherwise=("year", "years", "period")),
+        ColumnSpec("cause", "causes?(ofdeath)?", otherwise=("icd(10)?(code|chapter)?",)),
+        ColumnSpec("sex", "sex", otherwise=("gender",)),
+        ColumnSpec("age", "age(group|range)?"),
+        ColumnSpec("race", "race"),
+        *LABEL_COLUMNS,
         ColumnSpec("notes", "notes"),
     ],
 )
@@ -84,6 +89,8 @@ def read_death_rates(
     headings = {role: Heading.of(table, role, mapped) for role in roles}
     _check_meaning(headings, query, table.name)
     table = table.select(mapped)
+    check_context(table, headings)
+    _check_single_years(table, headings)
     own = codes[mapped].to_numpy()
     rows = _rows(table, own, headings)
     withheld = rows["withheld"].groupby(level=0).any() | _has_hidden_years(rows, notes)
@@ -103,9 +110,11 @@ def read_death_rates(
         {role: table.headings[role] for role in roles},
         tuple(code for code in unmatched(codes, known) if code != "(blank)"),
         [line for line in query if _GROUP.match(line)]
-        + [heading.text for heading in headings.values() if heading.group],
+        + [heading.text for heading in headings.values() if heading.group]
+        + _limits_in(table, "sex", "age", "race"),
         [line for line in query if _SOME_DEATHS.match(line)]
-        + [heading.text for heading in headings.values() if heading.unexplained],
+        + [heading.text for heading in headings.values() if heading.unexplained]
+        + _limits_in(table, "cause"),
     )
 
 
@@ -154,6 +163,25 @@ def _check_meaning(headings: dict[str, Heading], query: list[str], file: str) ->
             f"In {file}, {deaths.text!r} and {people.text!r} may not cover the same number of "
             "years. Give `deaths (per year)` with one year's `population`, or several years' "
             "`deaths` with `person-years`, the population summed over those years."
+        )
+
+
+def _limits_in(table: UserTable, *roles: str) -> list[str]:
+    """The cells of these columns that name some deaths or some people, and not all."""
+    cells = [text for role in roles for text in table.text(role).texts if text]
+    return [text for text in cells if not re.match(r"(?i)(all|both|total|overall)\b", text)]
+
+
+def _check_single_years(table: UserTable, headings: dict[str, Heading]) -> None:
+    """Refuse counts for a span of years beside what may be one year's people."""
+    spans = [text for text in table.text("year").texts if Heading(text).spans_years]
+    if not spans or "rate" in headings:
+        return
+    if not (headings["deaths"].is_yearly or headings["population"].is_person_years):
+        raise FileError(
+            f"{table.name} has the years {spans[0]}, so its deaths and its population may not "
+            "cover the same number of years. Head them `deaths (per year)` and `population`, or "
+            "`deaths` and `person-years`, the population summed over those years."
         )
 
 

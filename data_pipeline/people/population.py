@@ -22,7 +22,7 @@ from data_pipeline.people.counties import (
     on_mapped_counties,
     unmatched,
 )
-from data_pipeline.people.headings import Heading
+from data_pipeline.people.headings import LABEL_COLUMNS, Heading, check_context
 from data_pipeline.sources import Sources, is_url
 from data_pipeline.tables.containers import open_sheets
 from data_pipeline.tables.sheets import Sheet
@@ -41,7 +41,7 @@ CONNECTICUT = "Connecticut's planning regions are shared out among its eight cou
 WEIGHT = ColumnSpec(
     "population", "weights?", "count", otherwise=("population", "pop", "totalpopulation")
 )
-POPULATION_TABLE = TableSpec("a table by county", [*CODE_COLUMNS, WEIGHT])
+POPULATION_TABLE = TableSpec("a table by county", [*CODE_COLUMNS, WEIGHT, *LABEL_COLUMNS])
 _ESTIMATE = re.compile(r"popestimate(\d{4})")
 _NUMBER = re.compile(r"[-+]?[\d.,\s']+([eE][-+]?\d+)?")
 _PEOPLE = re.compile("pop|people|persons|residents|inhabitants")
@@ -106,6 +106,7 @@ def read_county_counts(
     values = _weights(table)
     if are_people:
         _check_people(qualified, values, is_chosen, table.name)
+        check_context(table, {WEIGHT.role: qualified})
     if are_people and (size := qualified.size) > 1:
         values = values * size
         notes.append(f"The column {qualified.text!r} is multiplied by {size:,}.")

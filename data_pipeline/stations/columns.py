@@ -25,6 +25,7 @@ _NAMES = {
 WEATHER_ROLES = (*COVARIATES, DEW_POINT, "elevation", "hour")
 """What --column can settle in a table of weather, besides its station, place and date."""
 
+_MARKS = "(qc|qa|qaqc|quality|q)(flag|code|status)?|flag|(is)?(in)?valid|nullcode"
 _BESIDES = (
     layouts.DATE,
     layouts.LAT,
@@ -35,10 +36,11 @@ _OF_STATIONS = (
     replace(layouts.NAME, names=f"stationname|{layouts.NAME.names}"),
     replace(layouts.END, names="(end|stop)(date|day)|date(end|to)"),
     ColumnSpec("unit", "(temp|temperature)?units?"),
-    ColumnSpec("quality", "(qc|qa|qaqc|quality|q)(flag|code|status)?|flag|flq|(is)?valid"),
+    ColumnSpec("quality", f"{_MARKS}|flq", otherwise=("status",)),
     ColumnSpec(
         "hour",
-        "(flt|(obs|observation|reading)(time|hour)|(time|hour)ofobs(ervation)?)(local|lst|utc|gmt)?",
+        "(flt|(obs|observation|reading)(time|hour)|(time|hour)(of)?(obs(erv(ation|ed))?|read(ing)?))"
+        "(local|lst|utc|gmt)?",
     ),
 )
 
@@ -57,6 +59,19 @@ def is_temperature(name: str) -> bool:
     """
     names = f"{_NAMES[HIGH]}|{_NAMES[LOW]}|{_MEAN.format(_TEMPERATURE)}"
     return ColumnSpec("", names).unit_in(name) is not None
+
+
+def names_other_temperature(role: str, heading: str) -> bool:
+    """Whether a column chosen as the high or the low is headed as the other, or as the mean.
+
+    >>> [names_other_temperature("tmmx", heading) for heading in ("TAVG", "tmin", "Temp")]
+    [True, True, False]
+    """
+    if role not in (HIGH, LOW):
+        return False
+    other = _NAMES[LOW if role == HIGH else HIGH]
+    means = f"(daily)?((mean|avg|average){_TEMPERATURE}|{_TEMPERATURE}(mean|avg|average))"
+    return ColumnSpec("", f"{other}|{means}").unit_in(heading) is not None
 
 
 def is_humidity(name: str) -> bool:
@@ -85,6 +100,9 @@ def station_spec(
     values = [value_column(role) for role in (*names, *[DEW_POINT] * (VAPOUR in names))]
     # NOAA follows each column with one of flags, such as TMAX_ATTRIBUTES.
     flags = [ColumnSpec(f"{c.role} flags", f"({c.names})?attributes") for c in values]
+    for column in values:
+        own = f"({column.names})({_MARKS}|status)|({_MARKS})({column.names})"
+        flags.append(ColumnSpec(f"{column.role} marks", own))
     others = (layouts.NAME,) if of_monitors else _OF_STATIONS
     site = layouts.site_columns(header, columns)
     return TableSpec("a table of weather", [*site, *_BESIDES, *values, *flags, *others])

@@ -34,7 +34,9 @@ def ends_in_the_morning(
     ends["end"] = ends.groupby("station")["end"].ffill()
     ends["end"] = ends.groupby("station")["end"].bfill()
     if (undeclared := ends["end"].isna()).any():
-        end = day_end_of([table.sheet.title, PurePath(table.name).name], given, table.name)
+        end = day_end_of(
+            [table.sheet.title, table.headings[role], PurePath(table.name).name], given, table.name
+        )
         stations = ends.loc[undeclared, "station"].astype("category")
         volunteers = stations[stations.str.fullmatch(COOPERATIVE)]
         if len(volunteers) and not end:

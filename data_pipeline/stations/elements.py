@@ -18,7 +18,10 @@ ELEMENTS = TableSpec(
     [
         replace(
             _NOAA_ELEMENT,
-            otherwise=("(variable|var|parameter|param|measure)(name|code|id)?|metric|key|type",),
+            otherwise=(
+                "(variable|var|parameter|param|measure(ment)?|element|obs(ervation)?)"
+                "(name|code|id|type)?|metric|key|type|stat(istic)?",
+            ),
         ),
         ColumnSpec("value", "(data|obs)?value|val|result|reading"),
         ColumnSpec("unit", "units?|uom"),

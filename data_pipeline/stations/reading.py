@@ -13,13 +13,16 @@ from data_pipeline.covariates import COVARIATES, HIGH, LOW, VAPOUR, WIND
 from data_pipeline.description import FileDescription, date_span, value_span
 from data_pipeline.errors import FileError
 from data_pipeline.gridded.units import in_summer
+from data_pipeline.monitors.marks import BAD, GOOD
 from data_pipeline.monitors.reading import Table
+from data_pipeline.monitors.selection import NO, YES
 from data_pipeline.monitors.sites import positions, sites
 from data_pipeline.stations import units
 from data_pipeline.stations.columns import (
     DEW_POINT,
     STATIONS,
     choices,
+    names_other_temperature,
     roles_in,
     station_spec,
     value_column,
@@ -40,7 +43,7 @@ GHCN_CREDIT = "NOAA GHCN-Daily (Menne et al. 2012, doi:10.1175/JTECH-D-11-00103.
 NO_VALUE_CODES = (-999, -999.9, -999.99, -9999, -9999.9, -99999, 9999.9)
 SOUND = ("", "0", "ok", "good", "pass", "passed", "valid", "v")
 MOST_UNREADABLE = 0.5
-NOAA_QUALITY = ("qflag", "flq")
+NOAA_QUALITY = "qflag|flq"
 
 
 @dataclass(frozen=True)
@@ -255,6 +258,12 @@ class _Reader:
     def _values(self, role: str) -> tuple[np.ndarray, ColumnUnit] | None:
         """A column in its covariate's unit, with NaN for gaps; None if it is empty."""
         table, values = self.table, self.table.values(role).copy()
+        if names_other_temperature(role, table.headings[role]):
+            raise FileError(
+                f"The column {table.headings[role]!r} of {table.name} is headed as another "
+                f"temperature than the {COVARIATES[role].label}. Choose that with "
+                f"{column_flag(role)}, or correct the heading."
+            )
         if plain(table.headings[role]) == "prcp":
             values[table.text(role).map(lambda text: text == "T", bool)] = 0  # a trace
         text = table.unreadable(role, values)
@@ -297,20 +306,37 @@ class _Reader:
 
     def _flagged(self, role: str) -> np.ndarray:
         """NOAA's flags are measurement, quality, source and hour. Any quality flag is a failure."""
-        table, flags = self.table, self.table.text(f"{role} flags")
+        flags = self.table.text(f"{role} flags")
         failed = flags.map(lambda text: bool("".join(text.split(",")[1:2]).strip()), bool)
-        marks = table.text("quality")
-        if self.from_noaa and plain(table.headings.get("quality", "")) in NOAA_QUALITY:
-            return failed | ~marks.missing()
-        valid = "valid" in plain(table.headings.get("quality", ""))
-        sound = ("1", "true", "yes", "y") if valid else SOUND
-        known = (*sound, *(("0", "false", "no", "n") if valid else ("bad", "fail", "invalid")))
-        if unknown := [text for text in marks.texts if plain(text) not in known]:
+        return failed | self._marked("quality") | self._marked(f"{role} marks")
+
+    def _marked(self, role: str) -> np.ndarray:
+        """Which rows a column of marks calls invalid."""
+        marks = self.table.text(role)
+        heading = plain(self.table.headings.get(role, ""))
+        if "nullcode" in heading or (self.from_noaa and re.search(NOAA_QUALITY, heading)):
+            return ~marks.missing()
+        sound: tuple[str, ...] = SOUND
+        unsound: tuple[str, ...] = ()
+        if "invalid" in heading:
+            sound = ("", *NO)
+            unsound = YES
+        elif "valid" in heading:
+            sound = YES
+            unsound = NO
+
+        def is_sound(text: str) -> bool:
+            if plain(text) in sound or GOOD.fullmatch(plain(text)):
+                return True
+            if plain(text) in unsound or BAD.fullmatch(plain(text)):
+                return False
             raise FileError(
-                f"Cannot tell what {some(unknown)} in the column {table.headings['quality']!r} of "
-                f"{table.name} means. Delete the rows that are not to be used, then the column."
+                f"Cannot tell what {text!r} in the column {self.table.headings[role]!r} of "
+                f"{self.table.name} means. Delete the rows that are not to be used, and then "
+                "the column."
             )
-        return failed | marks.map(lambda text: plain(text) not in sound, bool)
+
+        return ~marks.map(is_sound, bool)
 
     def _check_range(self, values: np.ndarray, role: str, unit: ColumnUnit) -> None:
         """A stray impossible value goes. A station's year of them is in another unit."""

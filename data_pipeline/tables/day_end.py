@@ -30,7 +30,7 @@ _CLOCK = (
 )
 _TIME = rf"(?:(?P<word>morning|dawn|sunrise|midnight)|{_CLOCK})"
 _DECLARATION = re.compile(
-    r"(?:\b(?:days?|daily|hours?|hrs?|24 ?h|period)\b[^.;]{0,30}?\bend(?:s|ing)?"
+    r"(?:\b(?:days?|daily|hours?|hrs?|24 ?hr?s?|period)\b[^.;]{0,30}?\bend(?:s|ing)?"
     r"|\b(?:read|readings?|taken|observed) (?:daily )?(?=at |in the |each |every )"
     r"|\bobs(?:ervation)?\.? (?:time|hour)|\btime of obs(?:ervation)?)"
     rf"(?:[\s:=,]|at|in|the|early|each|every|local|about|is)*{_TIME}(?P<rest>[^.;]{{0,40}})"
@@ -39,7 +39,13 @@ _UTC = re.compile(r"\W*(utc|gmt|z)\b")
 _REDATED = re.compile(r"\b(next|following|after|shifted|re-?dated)\b")
 _MORNING_SOURCES = re.compile(
     r"(?<![a-z])(prism|nclimgrid|ncdd)(?![a-z])|(?<![\w:])12(:?00)? ?(utc|z)\b"
+    r"|\b(days?|observ\w*|readings?|reset|24 ?h\w*)\b[^.;]{0,30}?"
+    r"(?<![\d:/-])(0?[5-9](:[03]0)? ?am|0[5-9]:?[03]0)\b(?! to (1[3-9]|2\d))"
 )
+_OF_OTHER_THINGS = re.compile(
+    r"precip|\brain|\bsnow|\b(retrieved|downloaded|accessed|created|generated|updated|last|first)\b"
+)
+_OF_TEMPERATURE = re.compile(r"temp|tmax|\bhighs?\b")
 
 
 def checked_day_end(given: str | None) -> str | None:
@@ -55,6 +61,9 @@ def day_end_at(time: str, in_utc: bool = False) -> str | None:
     >>> [day_end_at(time) for time in ("0700", "7:30 AM", "7 pm", "2400", "soon")]
     ['morning', 'morning', 'midnight', 'midnight', None]
     """
+    if re.fullmatch(r"0\.\d+", time):  # a spreadsheet's share of a day
+        time = f"{round(24 * float(time)):02d}00"
+    time = {"am": "morning", "pm": "midnight"}.get(time.lower(), time)
     found = re.search(rf"{_TIME}(?P<rest>.*)", time.lower())
     return _day_end(found, in_utc) if found else None
 
@@ -72,7 +81,8 @@ def _day_end(found: re.Match[str], in_utc: bool = False) -> str:
 def _is_a_time(found: re.Match[str]) -> bool:
     """In prose a bare number is more often a day or a year, as in "period ending 7 July"."""
     marked = found["word"] or found["half"] or _UTC.match(found["rest"])
-    return bool(marked) or found["minute"] in ("00", "30")
+    starts_a_span = re.match(r" ?(to|through|-) ?(1[3-9]|2\d)", found["rest"])
+    return not starts_a_span and (bool(marked) or found["minute"] in ("00", "30"))
 
 
 def day_end_of(texts: Iterable[str], given: str | None, name: str) -> str | None:
@@ -84,6 +94,12 @@ def day_end_of(texts: Iterable[str], given: str | None, name: str) -> str | None
     'morning'
     """
     text = "; ".join(texts).lower().replace("_", " ").replace("a.m.", "am").replace("p.m.", "pm")
+    clauses = re.split(r"; |\. ", text)
+    text = "; ".join(
+        clause
+        for clause in clauses
+        if _OF_TEMPERATURE.search(clause) or not _OF_OTHER_THINGS.search(clause)
+    )
     declarations = [found for found in _DECLARATION.finditer(text) if _is_a_time(found)]
     ends = {_day_end(found) for found in declarations}
     redated = any(_REDATED.search(found["rest"]) for found in declarations)

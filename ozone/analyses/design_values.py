@@ -12,6 +12,7 @@ from ozone.errors import SettingsError
 
 RANK, YEARS = 4, 3
 COMPLETE_YEAR, COMPLETE_PERIOD = 0.75, 0.90
+FEWEST_CHANGES = 60
 OZONE = POLLUTANTS["ozone"]
 
 log = logging.getLogger(__name__)
@@ -63,20 +64,25 @@ def design_values(table: pd.DataFrame, standard: float = 70.0) -> pd.DataFrame:
 
 
 def _without_stuck_days(table: pd.DataFrame) -> pd.DataFrame:
-    """A record that is level on most of its days shows no fault by it, and is taken as given."""
-    table = table.dropna(subset=["date", "value"]).sort_values(["site", "date"])
+    """One row for each site-day, but for those of a stuck or dead monitor.
+
+    A table in which no site varies from day to day is a worked example, and is taken as given.
+    """
+    table = table.reset_index(drop=True).dropna(subset=["date", "value"])
+    table = table.sort_values(["site", "date", "value"])
+    table = table.drop_duplicates(["site", "date"], keep="last")
     site, _ = pd.factorize(table["site"])
     day = table["date"].to_numpy("datetime64[D]")
-    periods = stuck_periods(site, day.astype(int), table["value"].to_numpy(float), OZONE)
+    value = table["value"].to_numpy(float)
+    changes = np.bincount(site[1:], np.diff(value) != 0)
+    if changes.max(initial=0) < FEWEST_CHANGES:
+        return table
     stuck = np.zeros(len(table), bool)
-    for period in periods:
+    for period in stuck_periods(site, day.astype(int), value, OZONE):
         stuck[period] = True
-    stuck &= (np.bincount(site, stuck) < np.bincount(site) / 2)[site]
-    for period in periods:
-        if stuck[period.start]:
-            name = table["site"].iloc[period.start]
-            first, last = day[period][[0, -1]]
-            log.warning("Site %s is stuck or dead from %s to %s: left out.", name, first, last)
+        name = table["site"].iloc[period.start]
+        first, last = day[period][[0, -1]]
+        log.warning("Site %s is stuck or dead from %s to %s: left out.", name, first, last)
     return table[~stuck]
 
 

@@ -61,7 +61,16 @@ class Exposure:
         """The change in the exposure under every scenario, from a run's response or refits."""
         if not self.needs_months:
             return self.share_of_change * along_scenarios(fields, "mean_change")
-        monthly = along_scenarios(fields, "period_mean_change")
+        return self._over_counted_months(along_scenarios(fields, "period_mean_change"))
+
+    def errors(self, refits: xr.Dataset) -> xr.DataArray:
+        """Draws of the error of interpolation in that change, for a Δ of 1."""
+        errors = along_scenarios(refits, "error")
+        if "error_scale" in refits:
+            return errors * self._over_counted_months(refits["error_scale"])
+        return errors * self.share_of_change
+
+    def _over_counted_months(self, monthly: xr.DataArray) -> xr.DataArray:
         by_month = monthly.sel(period=[MONTH_NAMES[month - 1] for month in self.counted])
         days = xr.DataArray([_days([month]) for month in self.counted], dims="period")
         mean = (by_month * days).sum("period", skipna=False) / days.sum()

@@ -25,7 +25,6 @@ from ozone.analyses.regions import in_region, weights_readings, weights_warnings
 from ozone.data.weights import Population
 from ozone.errors import OzoneError, SettingsError
 from ozone.response.intervals import CONFIDENCE, joint_half_width, root_mean_square, standard_error
-from ozone.response.scenarios import along_scenarios
 from ozone.run_folder.saved_run import SavedRun
 
 log = logging.getLogger(__name__)
@@ -145,9 +144,9 @@ def _by_county(
         refits = zonal_means(zones, exposure.change(study.refits))
         found["refits"] = exposed * np.expm1(function.beta * refits)
     if study.refits is not None and "error" in study.refits:
-        errors = zonal_means(zones, along_scenarios(study.refits, "error"))
+        errors = zonal_means(zones, exposure.errors(study.refits))
         deaths_per_unit = exposed * function.beta * np.exp(function.beta * change)
-        found["errors"] = deaths_per_unit * exposure.share_of_change * change["delta"] * errors
+        found["errors"] = deaths_per_unit * change["delta"] * errors
     return found
 
 

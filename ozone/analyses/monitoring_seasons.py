@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline import Season
+from data_pipeline.monitors.cleaning import LATITUDES, LONGITUDES
 from maps import boundaries
 from ozone.data.homes import monitor_counties
 
@@ -11,6 +12,7 @@ FIRST_YEAR_OF_CURRENT = 2017
 """The 2015 standard lengthened most states' seasons from this year on."""
 
 WINTER = Season(12, 2)
+KNOWN_COUNTY = "ozone.county"  # a name that no user's column has
 
 Days = tuple[str, str]
 """A season's first and last day, as month and day."""
@@ -100,19 +102,20 @@ def days_in_season(years: pd.Series, season: Season) -> np.ndarray:
 
 
 def counties_of(table: pd.DataFrame) -> pd.Series:
-    """Each site's county, from the table's ``county``, its position or its AQS code; else ""."""
+    """Each site's county: as a run found it, else from its position or its AQS code, else ""."""
     sites = table.drop_duplicates("site", keep="last").astype({"site": str})
-    counties = sites["site"].str[:5].where(sites["site"].str.fullmatch(r"\d{9}"), "")
-    if "county" in sites:
-        counties = sites["county"]
-    elif {"lat", "lon"} <= set(sites):
-        placed = sites[["lat", "lon"]].notna().all(axis=1)
+    if KNOWN_COUNTY in sites:
+        return sites.set_index("site")[KNOWN_COUNTY].astype(str).rename("county")
+    codes = sites["site"].str.replace("-", "").str.extract(r"^(\d{8,9})$")[0].str.zfill(9)
+    counties = codes.str[:5].fillna("")
+    if {"lat", "lon"} <= set(sites):
+        placed = sites["lat"].between(*LATITUDES) & sites["lon"].between(*LONGITUDES)
         counties[placed] = monitor_counties(sites[placed])
     return counties.set_axis(sites["site"]).rename("county")
 
 
 def with_counties(observed: pd.DataFrame, sites: pd.DataFrame) -> pd.DataFrame:
-    """The observed days at a run's ``sites``, each with the ``county`` that sets its season."""
+    """The observed days at a run's ``sites``, each with the county that sets its season."""
     observed = observed[observed["site"].isin(sites["site"])]
     counties = sites.set_index("site")["county"].astype("category")
-    return observed.assign(county=observed["site"].map(counties))
+    return observed.assign(**{KNOWN_COUNTY: observed["site"].map(counties)})

@@ -27,10 +27,13 @@ def with_uncertainty(fields: Fields, support: Support, cells: int) -> xr.Dataset
     if refits is not None:
         replicates, main = refits["change"].to_numpy(), band.sel(model=MAIN_MODEL).data
         per_degree = interpolation_band(refits["error"].to_numpy()[:, :cells])
-        sizes = np.abs(refits["delta"].to_numpy())
+        scale = refits.get("error_scale", xr.ones_like(refits["change"][0, 0, 0]))
+        sizes = (abs(refits["delta"]) * scale).to_numpy()[..., :cells]
         for level, delta, period in np.ndindex(replicates.shape[1:-1]):
             sampling = band_half_width(replicates[:, level, delta, period, :cells])
-            main[level, delta, period, :cells] = np.hypot(sampling, sizes[delta] * per_degree)
+            main[level, delta, period, :cells] = np.hypot(
+                sampling, sizes[delta, period] * per_degree
+            )
     for prefix, (change, half) in {**halves, "band_": (estimates["change"], band)}.items():
         estimates[f"{prefix}lower"], estimates[f"{prefix}upper"] = change - half, change + half
     if "scenario_change" in estimates:

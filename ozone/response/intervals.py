@@ -33,7 +33,8 @@ def joint_half_width(sampling: ArrayLike, interpolation: ArrayLike, refits: int)
     """Half the 90% interval from two standard errors, the first a jackknife's over ``refits``.
 
     Their variances add. Student's t has Satterthwaite's (refits − 1) / share² degrees of freedom,
-    where the share is the jackknife's part of the variance.
+    where the share is the jackknife's part of the variance. With two or three refits that could
+    narrow the jackknife's own interval, which is therefore the least.
 
     >>> joint_half_width([1.0, 0.0, 0.6], [0.0, 1.0, 0.8], refits=9).round(2).tolist()
     [1.86, 1.64, 1.67]
@@ -42,7 +43,8 @@ def joint_half_width(sampling: ArrayLike, interpolation: ArrayLike, refits: int)
     share = np.square(sampling) / np.maximum(variance, 1e-30)
     shares = np.linspace(1e-3, 1, 200)
     critical = stats.t.ppf((1 + CONFIDENCE) / 2, (refits - 1) / shares**2)
-    return np.interp(share, shares, critical).astype(variance.dtype) * np.sqrt(variance)
+    joint = np.interp(share, shares, critical) * np.sqrt(variance)
+    return np.maximum(joint, critical[-1] * np.asarray(sampling)).astype(variance.dtype)
 
 
 def field_half_width(
@@ -64,6 +66,8 @@ def field_half_width(
         spread = by_delta.map(lambda days: root_mean_square(reduce(errors * days)))
     else:
         spread = root_mean_square(reduce(errors))
+    if "error_scale" in refits and "period" in sampling.dims:
+        spread = spread * reduce(refits["error_scale"])
     interpolation = (spread * abs(deltas)).astype(sampling.dtype)
     return xr.apply_ufunc(joint_half_width, sampling, interpolation, refits.sizes["refit"])
 

@@ -191,7 +191,7 @@ def _with_model(
 def label_fields(
     futures: dict[str, list[Future]],
     mapper: Mapper,
-    periods: list[str],
+    target: Target,
     years: list[int],
     parts: Sequence[str],
 ) -> Fields:
@@ -215,7 +215,7 @@ def label_fields(
             "model": list(PAPER_MODELS),
             "quantile": list(mapper.levels),
             "delta": list(mapper.deltas),
-            "period": periods,
+            "period": target.periods,
             "year": np.array(years, "i4"),
         },
     )
@@ -228,6 +228,11 @@ def label_fields(
         estimates.coords["scenario"] = [scenario.name for scenario in HUMIDITY_SCENARIOS]
         estimates.update(_with_mean("scenario_", results["scenarios"][0], ("scenario",)))
     refits = _centred_refits(results, estimates, parts) if parts else None
+    if refits is not None and mapper.field:  # each month's error is in step with its warming
+        monthly = mapper.field.monthly_size(target.places.km)
+        season = mapper.field.size(target.places.km)
+        scale = np.vstack([monthly, season]) / np.maximum(season, 1e-9)
+        refits["error_scale"] = (("period", "place"), scale.astype("f4"))
     count = len(mapper.levels) * len(mapper.deltas)
     resampled = {m: np.sum([part[1] for part in results[m]], 0) / count for m in PAPER_MODELS}
     return Fields(estimates, refits, resampled)

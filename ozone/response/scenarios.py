@@ -33,10 +33,14 @@ class WarmingField:
         month, cell = rows.month(), self._cells.query(rows.places.km)[1][rows.place]
         return {name: values[month, cell] for name, values in self.change.items()}
 
-    def size(self, km: np.ndarray) -> np.ndarray:
-        """The root mean square, over months and temperatures, of the change at each place."""
+    def monthly_size(self, km: np.ndarray) -> np.ndarray:
+        """The root mean square of the temperatures' changes, (months, places)."""
         changes = np.array(list(self.change.values()))[..., self._cells.query(km)[1]]
-        return np.sqrt(np.mean(changes**2, axis=(0, 1)))
+        return np.sqrt(np.mean(changes**2, axis=0))
+
+    def size(self, km: np.ndarray) -> np.ndarray:
+        """Its mean over the season's months."""
+        return self.monthly_size(km).mean(axis=0)
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ MEANINGS = {
     "exceedance_change_by_year": ("change in the expected days in one year's weather", "1"),
     "error": ("a draw of the error of interpolating between monitors, at a delta of 1", None),
     "scenario_error": ("a draw of that error under a humidity scenario", None),
+    "error_scale": ("factor on those errors in each period, from its warming", "1"),
     "days_per_unit": ("expected days above the standard that one unit more would add", "1"),
     "monitor_distance": ("distance to the nearest monitor", "km"),
     "supported": ("near a monitor, and within the temperatures that near monitors saw", "1"),

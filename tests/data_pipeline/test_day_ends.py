@@ -127,7 +127,7 @@ def test_a_time_of_observation_dates_the_high(column, date):
     assert hottest(read(TABLE.assign(**column))) == date
 
 
-@pytest.mark.parametrize("time", ["early", 0.2917])
+@pytest.mark.parametrize("time", ["early", "99:99"])
 def test_a_time_that_cannot_be_read_is_refused(time):
     with pytest.raises(DataError, match="time of observation"):
         read(TABLE.assign(obs_time=time))

@@ -67,6 +67,7 @@ def test_a_stuck_period_is_dropped_and_listed(pollutant, period):
     [
         ("ozone", [95] * 6),
         ("ozone", [60] * 6),
+        ("ozone", [74, 77, 75, 76, 74, 77, 75, 76]),
         ("ozone", [8, 4, 9, 7, 10, 6, 5, 8, *[2] * 8, 7, 9]),
         ("co", [0.3] * 120),
         ("co", [0.9] * 15),

@@ -122,6 +122,16 @@ def test_the_allowance_for_the_shoreline_is_only_at_sea(tmp_path):
     assert region.holds(lat, lon).tolist() == [False, True, True, False]
 
 
+def test_a_place_off_the_coast_that_one_area_holds_is_not_in_its_neighbour_too():
+    boxes = [
+        Region.parse([box]) for box in ("-71.2,42.2,-70.985,42.45", "-70.985,42.2,-70.8,42.45")
+    ]
+    harbour = shapely.points([project(42.3174, -70.9684)])
+    assert not shapely.intersects(boundaries.nation(), harbour).any()
+    held = boundaries.held_by([box.drawn[0] for box in boxes], harbour)
+    assert held.tolist() == [[False], [True]]
+
+
 def test_a_region_smaller_than_a_cell_is_covered():
     grid = Grid.covering(Region.parse(["DC"]))
     assert shapely.union_all(grid.cells[grid.mask]).covers(grid.region.geometry)

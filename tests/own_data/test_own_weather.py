@@ -168,8 +168,8 @@ def test_one_site_with_highs_alone_goes_from_its_file_to_a_report(
         (
             "smokelyze_salt_lake_490353006.csv",
             {"position": "40.736 -111.872", "train_years": "2006-2022", "year": 2022},
-            2347,  # without 70 days that were filled with the month's mean
-            55.413,
+            2346,  # without 71 days that were filled with the month's mean
+            55.416,
             None,
         ),
     ],
@@ -182,7 +182,7 @@ def test_researchers_files_as_saved(settings, samples, name, more, rows, value, 
     assert len(table) == rows
     assert value is None or table["value"].mean() == pytest.approx(value, abs=1e-3)
     whole = training.plan.tables[0].rows["tmmx"].mean()
-    expected = high or {714: 17.087, 2347: 29.751}[rows]
+    expected = high or {714: 17.087, 2346: 29.751}[rows]
     assert (table["tmmx"].mean() if high else whole) == pytest.approx(expected, abs=1e-3)
     assert not any(
         "shifted" in text or "unit" in text for text in training.joined.record["warnings"]

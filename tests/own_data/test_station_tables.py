@@ -51,7 +51,7 @@ def test_highs_come_in_celsius_and_the_reading_says_how(column, options, said):
         ({"tmax": HIGH - 8, "tmin": HIGH}, "low is at or above the high"),
         ({"tmax": HIGH, "unit": ["C"] * 30 + ["F"]}, "not one unit"),
         ({"tmax": HIGH, "end_date": DAYS + pd.Timedelta(days=6)}, "several days"),
-        ({"tmax": HIGH, "qc": "S"}, "Cannot tell what S"),
+        ({"tmax": HIGH, "qc": "S"}, "Cannot tell what 'S'"),
         ({"tmax": HIGH, "wind": 5.0}, r"states no unit.*wind \(m/s\)"),
         ({"tmax": HIGH, "NOx": "high"}, "NOx must be a number"),
     ],

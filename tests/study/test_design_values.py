@@ -114,6 +114,32 @@ def test_a_fraction_of_a_ppb_is_truncated_in_either_unit(heading, factor, kind, 
     assert latest(ozone.read_monitors(table))["design_value"] == expected
 
 
+@pytest.mark.parametrize("stuck_at", [0, 90])
+@pytest.mark.parametrize("since", ["2011-01-01", "2011-09-01", "2013-04-01"])
+def test_a_monitor_that_is_stuck_for_long_sets_no_value(stuck_at, since):
+    table = days("04-01", "10-31")
+    table.loc[table["date"] >= since, "value"] = stuck_at
+    found = ozone.design_values(pd.concat([table, days("04-01", "10-31", site="390610001")]))
+    assert found["site"][found["valid"]].tolist() == ["390610001"]
+
+
+@pytest.mark.parametrize(
+    "respelled",
+    [
+        lambda table: table.assign(county="Los Angeles"),
+        lambda table: table.assign(county=37),
+        lambda table: table.assign(site=60371103),
+        lambda table: table.assign(site="06-037-1103"),
+        lambda table: table.assign(lat=34.07, lon=118.23),
+        lambda table: table.set_index("date", drop=False),
+        lambda table: pd.concat([table] * 8),
+    ],
+)
+def test_other_forms_of_a_table_give_the_same_value(respelled):
+    found = latest(respelled(days("03-01", "10-31", site="060371103")))
+    assert found[["design_value", "valid", "completeness"]].tolist() == [59, False, 0.67]
+
+
 def test_two_years_give_no_value():
     found = last(record([75] * 3).query("date >= '2022'"))
     assert np.isnan(found["design_value"]) and not found["valid"]

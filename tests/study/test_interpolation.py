@@ -7,12 +7,13 @@ import pytest
 import xarray as xr
 from scipy import stats
 
+import ozone
 from ozone.analyses.peaks import with_bounds
 from ozone.model.kriging import SiteField
 from ozone.model.rows import Rows
 from ozone.model.site_regressions import SLOPE_KERNEL
 from ozone.response.interpolation import interpolation_errors, random_fields
-from ozone.response.intervals import half_width
+from ozone.response.intervals import half_width, joint_half_width
 from ozone.response.own_response import own_response
 from ozone.response.scenarios import TEMPERATURE_ONLY, WarmingField
 from tests.study import planted_rows
@@ -108,7 +109,8 @@ def joint(replicates, errors):
     count = len(replicates)
     sampling = (count - 1) * np.var(replicates, axis=0)
     total = sampling + np.mean(np.square(errors), axis=0)
-    return stats.t.ppf(0.95, (count - 1) * (total / sampling) ** 2) * np.sqrt(total)
+    both = stats.t.ppf(0.95, (count - 1) * (total / sampling) ** 2) * np.sqrt(total)
+    return np.maximum(both, half_width(replicates))
 
 
 def test_a_runs_intervals_have_both_errors(study):
@@ -141,6 +143,41 @@ def test_a_runs_intervals_have_both_errors(study):
     (row,) = table[(table[list(case)] == list(case.values())).all(axis=1)].itertuples()
     expected = joint(pairs[""][0] @ weights, errors @ weights)
     assert row.upper - row.change == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize("refits", [2, 3, 9])
+def test_the_error_of_interpolation_never_narrows_an_interval(refits):
+    widths = joint_half_width(np.ones(50), np.linspace(0, 5, 50), refits)
+    assert widths[0] == pytest.approx(stats.t.ppf(0.95, refits - 1))
+    assert (np.diff(widths) >= 0).all()
+
+
+def test_each_months_error_follows_its_own_warming(small, quick, tmp_path):
+    field = xr.DataArray(
+        np.array([0.2, 3.0])[:, None, None] * np.ones((2, 10, 10)),
+        {"month": [6, 7], "lat": np.arange(36.0, 46), "lon": np.arange(-88.0, -78)},
+        name="tas",
+        attrs={"units": "K"},
+    )
+    field.to_netcdf(tmp_path / "warming.nc")
+    more = {"warming": tmp_path / "warming.nc", "humidity": "off", "cache": tmp_path / "cache"}
+    study = ozone.run_study(ozone.Settings(**small, **more, out=tmp_path / "run"))
+    case = {"quantile": 0.5, "delta": 1}
+    response = study.response.sel(model="silu-resnet", **case)
+    for period, scale in {"June": 0.2 / 1.6, "July": 3 / 1.6, "Overall": 1}.items():
+        replicates = study.refits["change"].sel(period=period, **case).data[:, study.filled]
+        expected = joint(replicates, scale * study.refits["error"].data[:, study.filled])
+        half = (response["upper"] - response["change"]).sel(period=period).data[study.filled]
+        assert half == pytest.approx(expected, rel=0.01)
+    table = study.table("regions/overall").dropna(subset="upper").groupby("period")
+    widths = table["upper"].mean() - table["lower"].mean()
+    assert widths["June"] < widths["July"] / 4
+    assert study.health(write_people(tmp_path), 900)["overall"]["upper"].notna().all()
+
+
+def write_people(folder):
+    (folder / "people.csv").write_text("fips,population\n39049,1000000\n")
+    return folder / "people.csv"
 
 
 def test_design_values_have_both_errors():
