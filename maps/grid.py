@@ -82,6 +82,14 @@ class Grid:
         return unproject(*shapely.get_coordinates(points).T)
 
     @cached_property
+    def areas(self) -> np.ndarray:
+        """Each cell's square metres in the region, shape (y, x)."""
+        areas = np.where(self.mask, CELL**2, 0)
+        cut = self.mask & ~shapely.contains(self.region.geometry, self.cells)
+        areas[cut] = shapely.area(shapely.intersection(self.cells[cut], self.region.geometry))
+        return areas
+
+    @cached_property
     def cells(self) -> np.ndarray:
         """Each cell as a shapely box, shape (y, x)."""
         x, y = np.meshgrid(self.x, self.y)

@@ -124,7 +124,8 @@ class Region:
     def holds(self, lat: ArrayLike, lon: ArrayLike) -> np.ndarray:
         """Return whether each place belongs to the region, allowing for the simplified coast."""
         points, inverse = distinct_points(lat, lon)
-        return held_by(self.drawn or [self.geometry], points).any(axis=0)[inverse]
+        held = held_by(self.drawn or [self.geometry], points)
+        return held[:, inverse].sum(axis=0) > 0
 
 
 def _covered_states(points: np.ndarray) -> set[str]:

@@ -18,7 +18,7 @@ from maps.plotting.outlines import Outlines
 from maps.plotting.panels import Dots, Panel
 from maps.plotting.scales import Scale
 from ozone.present.finding import opening, places
-from ozone.present.finding.whole import ASSUMPTIONS
+from ozone.present.finding.whole import meaning_of
 from ozone.present.saving import write_files
 from ozone.present.view import OVERALL, View, capitalised, level_name, model_name
 from ozone.response.signs import shared_sign
@@ -154,7 +154,8 @@ def briefing(view: View) -> MapFigure:
 def _scenarios(view: View) -> MapFigure:
     panels = [_answer_panel(view, capitalised(label), name) for name, label in view.answers.items()]
     meanings = (
-        f"({letter}) {ASSUMPTIONS[name]}" for letter, name in zip("abc", view.answers, strict=False)
+        f"({letter}) {meaning_of(view, name)}"
+        for letter, name in zip("abc", view.answers, strict=False)
     )
     details = f"Quantile {level_name(view.quantile)}. In {'; in '.join(meanings)}."
     title = f"Change in {view.label} with {view.scenario()}, by what humidity does"

@@ -150,6 +150,14 @@ class View:
             return self.field(name, **chosen)
         return self.field(f"scenario_{name}", scenario=scenario, **chosen)
 
+    def area_mean(self, field: np.ndarray, cells: np.ndarray | None = None) -> float:
+        """Return a field's mean over some cells or all, each counting for its part of the region.
+
+        For a field of true and false, that is a share of the area.
+        """
+        cells = self.grid.mask if cells is None else cells
+        return float(np.average(field[cells], weights=self.grid.areas[cells] + 1e-9))
+
     def supported(self, delta: float | None = None) -> np.ndarray:
         chosen = {} if delta is None else {"delta": delta}
         return self.filled & (self.field("supported", **chosen) == 1)

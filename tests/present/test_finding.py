@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import shapely
 
 from ozone.analyses.regions import write_regions
 from ozone.present.finding import finding_text, opening
@@ -157,7 +158,9 @@ def test_a_region_that_is_mostly_without_weather_is_not_spoken_for(tmp_path):
     write_regions(study, tmp_path)
     text = finding_text(study)
     assert "across the mapped part of Ohio" in text
-    assert f"{1 - study.filled.sum() / study.grid.mask.sum():.0%} has no weather near it" in text
+    region = study.grid.region.geometry
+    mapped = region.intersection(shapely.union_all(study.grid.cells[study.filled]))
+    assert f"{1 - mapped.area / region.area:.0%} has no weather near it" in text
 
 
 def test_small_values_in_another_unit_keep_their_digits(tmp_path):
@@ -195,3 +198,13 @@ def test_the_average_resident_is_of_the_counties_that_the_weights_have(tmp_path)
     (tmp_path / "people.csv").write_text("fips,population\n10001,5000\n10003,9000\n")
     write_regions(study, tmp_path, weights=tmp_path / "people.csv")
     assert "average resident of 2 of the 3 counties of Delaware" in finding_text(study)
+
+
+def test_a_cell_on_the_edge_counts_for_its_part_of_the_area(tmp_path):
+    study = level_run(tmp_path, 1.0)
+    west = study.response["x"] < study.grid.x[2]
+    study.response["supported"] = (study.response["supported"] * 0 + 1).where(~west, 0)
+    region = study.grid.region.geometry
+    share = region.intersection(shapely.box(0, 0, study.grid.x[2] - 10_000, 1e7)).area / region.area
+    assert abs(share - study.grid.mask[:, :2].sum() / study.grid.mask.sum()) > 0.03
+    assert f"too thin to support {share:.0%} of the area" in finding_text(study)

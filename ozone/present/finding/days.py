@@ -1,7 +1,5 @@
 """How the change differs from day to day, and how it compares with the usual measure."""
 
-import numpy as np
-
 from ozone.present.finding.numbers import (
     Estimate,
     amount,
@@ -46,7 +44,7 @@ def peaks_against_median(view: View) -> str:
     """Return where the typical day goes down while the highest go up, and why both can be."""
     supported, found = view.supported(), []
     opposed = (view.field("change") < 0) & (view.field("exceedance_change") >= _NOTABLE_DAYS)
-    if supported.any() and (share := opposed[supported].mean()) >= _NOTABLE_SHARE:
+    if supported.any() and (share := view.area_mean(opposed, supported)) >= _NOTABLE_SHARE:
         found.append(
             f"days above {view.standard} increase in {percent(share)} of the supported area"
         )
@@ -99,7 +97,9 @@ def conventional_slope(view: View) -> str:
 def day_and_night(view: View) -> str:
     if "daytime" not in view.response or not view.has_lows or view.delta == 0:
         return ""
-    day, night = (np.nanmean(view.field(name)) for name in ("daytime", "nighttime"))
+    day, night = (
+        view.area_mean(view.field(name), view.filled) for name in ("daytime", "nighttime")
+    )
     decimals = view.scale.decimals
     opposed = (
         " The two pull against each other, so the result depends on how warming divides "

@@ -100,8 +100,8 @@ def _without_scenarios(view: View) -> str:
 
 
 def _unsupported(view: View) -> str:
-    mask = view.grid.mask.sum()
-    empty, grey = 1 - view.filled.sum() / mask, 1 - view.supported().sum() / mask
+    empty = view.area_mean(~view.filled)
+    grey = view.area_mean(~view.supported())
     if not grey:
         return ""
     reason = f": {percent(empty)} has no weather near it, and so no value" * bool(empty >= 0.01)
@@ -110,7 +110,7 @@ def _unsupported(view: View) -> str:
 
 def _mapped(view: View) -> str:
     """Return the region, or its part with values if that is notably less."""
-    share = view.filled.sum() / view.grid.mask.sum()
+    share = view.area_mean(view.filled)
     return view.region if share > _NEARLY_ALL else f"the mapped part of {view.region}"
 
 

@@ -23,24 +23,25 @@ def where(view: View) -> str:
     supported = view.supported()
     if not (view.has_humidity and supported.any()) or view.delta == 0:
         return ""
-    sign = view.field("robust_sign")[supported]
+    sign = view.field("robust_sign")
+    shares = {value: view.area_mean(sign == value, supported) for value in (1, 0, -1)}
     moves = [
-        f"{verb} in {_share((sign == value).mean())}"
+        f"{verb} in {_share(shares[value])}"
         for verb, value in (("rises", 1), ("falls", -1))
-        if (sign == value).any()
+        if shares[value]
     ]
     if not moves:
         return "In all of the supported area, the direction depends on humidity."
     moves[0] += " of the supported area"
-    rest = f" In the other {percent((sign == 0).mean())} the direction depends on humidity."
+    rest = f" In the other {percent(shares[0])} the direction depends on humidity."
     agreed = f"Under all three assumptions, {view.label} {' and '.join(moves)}."
-    return agreed + rest * bool((sign == 0).any()) + _by_chance(view, supported)
+    return agreed + (rest if shares[0] else "") + _by_chance(view, supported)
 
 
 def _by_chance(view: View, supported: np.ndarray) -> str:
     robust = supported & (view.field("robust_sign") != 0)
     spans = [view.answer(it, "lower") * view.answer(it, "upper") <= 0 for it in view.answers]
-    share = np.any(spans, axis=0)[robust].mean()
+    share = view.area_mean(np.any(spans, axis=0), robust)
     return f" Chance could explain {_share(share)} of the agreement (hatched)." if share else ""
 
 
@@ -49,7 +50,8 @@ def beyond_chance(view: View) -> str:
     supported = view.supported()
     if not (view.has_intervals and supported.any()) or view.delta == 0:
         return ""
-    sign = shared_sign(
+    sign = np.zeros(supported.shape)
+    sign[supported] = shared_sign(
         [
             clear_sign(
                 view.answer(name)[supported],
@@ -60,9 +62,11 @@ def beyond_chance(view: View) -> str:
         ]
     )
     robust = view.has_humidity
-    verbs = ("rises", "falls") if robust else ("is above zero", "is below zero")
+    verbs = ("clearly rises", "clearly falls")
+    if not robust:
+        verbs = ("is clearly above zero", "is clearly below zero")
     moves = [
-        f"clearly {verb} in {_share((sign == value).mean())}".replace("clearly is", "is clearly")
+        f"{verb} in {_share(view.area_mean(sign == value, supported))}"
         for verb, value in zip(verbs, (1, -1), strict=True)
         if (sign == value).any()
     ]

@@ -32,7 +32,8 @@ class Finding:
     caution: str
 
 
-def _meaning(view: View, scenario: str) -> str:
+def meaning_of(view: View, scenario: str) -> str:
+    """Return what a scenario assumes of humidity."""
     if scenario == PAPER and view.held_humidity:
         return f"humidity is held, as the covariate {view.held_humidity}"
     return ASSUMPTIONS.get(scenario, "")
@@ -43,7 +44,7 @@ def find(view: View) -> Finding:
     answers = [
         (
             capitalised(view.answers[name]),
-            _meaning(view, name),
+            meaning_of(view, name),
             amount(view, estimate, "90% interval "),
         )
         for name, estimate in overall_answers(view).items()

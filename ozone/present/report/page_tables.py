@@ -139,7 +139,7 @@ def settings(view: View) -> TextTable:
 def coverage(view: View) -> TextTable:
     """Return how well the monitors cover the region."""
     mask = view.grid.mask
-    distance = view.field("monitor_distance")[mask]
+    distance = view.field("monitor_distance")
     rows = [
         ["Monitors in or near the region", f"{view.record['training_sites']:,}"],
         ["Monitor-days used for training", f"{view.record['training_rows']:,}"],
@@ -147,10 +147,11 @@ def coverage(view: View) -> TextTable:
         ["Cells with no weather, left without a value", f"{(mask & ~view.filled).sum():,}"],
     ]
     rows += [
-        [f"Area within {km} km of a monitor", percent((distance <= km).mean())] for km in (25, 100)
+        [f"Area within {km} km of a monitor", percent(view.area_mean(distance <= km))]
+        for km in (25, 100)
     ]
     rows += [
-        [f"Area supported at {view.shift(delta)}", percent(view.supported(delta)[mask].mean())]
+        [f"Area supported at {view.shift(delta)}", percent(view.area_mean(view.supported(delta)))]
         for delta in view.deltas
     ]
     if (share := view.record["exceedances_outside_season"]) is not None:
