@@ -15,7 +15,7 @@ from tests.study import planted_rows
 RELEASED = Path(__file__).parent / "released"
 
 
-@pytest.mark.parametrize("version", ["v1", "v2"])
+@pytest.mark.parametrize("version", ["v1", "v2", "v3"])
 def test_a_run_predicts_what_it_did(version):
     study = ozone.load(RELEASED / version)
     frames = pd.read_csv(RELEASED / f"{version}-predictions.csv").groupby("model")
