@@ -240,8 +240,8 @@ def _intervals(view: View) -> MapFigure:
             _unmarked(view, f"{kind}: upper end", upper, view.scale),
         ]
     details = (
-        f"{_headline(view)} The 90% interval (top) holds for each cell on its own, "
-        "and the 90% band (bottom) for the whole map at once. Their median half-widths are "
+        f"{_headline(view)} The 90% interval (top) is for each cell on its own, "
+        "and the 90% band (bottom) aims at the whole map at once. Their median half-widths are "
         f"{_half_width(view, 'upper')} and {_half_width(view, 'band_upper')} {view.unit}."
     )
     title = f"Uncertainty of the change in {view.label} with {view.scenario()}"
