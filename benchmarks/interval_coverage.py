@@ -1,7 +1,7 @@
 """How often the intervals and the uniform band hold a planted truth.
 
     python benchmarks/interval_coverage.py [--first 500] [--worlds 72]
-    python benchmarks/interval_coverage.py --regions national --first 600 --worlds 8
+    python benchmarks/interval_coverage.py --regions national --first 600 --worlds 16
 
 Each world is one state with the monitors around it. Humidity drives ozone in all of them, and they
 take turns at having nothing more, a step in emissions, a city and a rough response. Worlds below

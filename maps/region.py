@@ -125,7 +125,7 @@ class Region:
         """Return whether each place belongs to the region, allowing for the simplified coast."""
         points, inverse = distinct_points(lat, lon)
         held = held_by(self.drawn or [self.geometry], points)
-        return held[:, inverse].sum(axis=0) > 0
+        return np.logical_or.reduce(held)[inverse]
 
 
 def _covered_states(points: np.ndarray) -> set[str]:

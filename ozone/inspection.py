@@ -28,14 +28,14 @@ from data_pipeline.smoke.plumes import describe_plumes, plume_day
 from data_pipeline.smoke.table import SMOKE_TABLE, describe_smoke_table
 from data_pipeline.sources import is_url, without_secrets
 from data_pipeline.stations.columns import STATIONS, roles_in
-from data_pipeline.stations.reading import StationOptions, describe_stations, weather_sheets
-from data_pipeline.stations.units import checked_weather_unit
+from data_pipeline.stations.reading import describe_stations, weather_sheets
 from data_pipeline.tables.specs import TableSpec, column_flag, named_columns
 from data_pipeline.tables.table import read_headers
 from data_pipeline.tally import Tally, some
 from maps import MapError
 from maps.polygons import read_polygons
 from ozone.analyses.mortality import describe_mortality
+from ozone.data.checks import station_options
 from ozone.data.weights import describe_weights
 from ozone.errors import OzoneError
 from ozone.settings import Settings
@@ -208,16 +208,9 @@ def _weather(path: Path, settings: Settings) -> list[FileDescription]:
 
 
 def _stations(path: Path, settings: Settings, of_monitors: bool = False) -> list[FileDescription]:
-    options = StationOptions(
-        settings.column,
-        settings.date_order,
-        checked_weather_unit(settings.weather_unit),
-        settings.position,
-        settings.weather_day_ends,
-    )
     return describe_stations(
         path,
-        options,
+        station_options(settings),
         covariates=settings.covariates,
         humidity=settings.humidity == "auto",
         of_monitors=of_monitors,

@@ -22,6 +22,7 @@ from data_pipeline import (
 )
 from data_pipeline.covariates import TEMPERATURES
 from data_pipeline.sources import as_tuple, without_secrets
+from data_pipeline.tables.day_end import DAY_ENDS
 from ozone.errors import SettingsError
 from ozone.model.recipes import RECIPES
 from ozone.runtime.cluster import DEVICES
@@ -33,7 +34,6 @@ Source: TypeAlias = "str | Path | pd.DataFrame"
 UNSET: Any = None  # a field that is always filled in from the others
 GENERAL_NAMES = {"monitors": "aqs", "weather": "gridmet"}
 HUMIDITY_CHOICES = ("auto", "off")
-DAY_END_CHOICES = ("morning", "midnight")
 IMPLAUSIBLE_CHOICES = ("stop", "warn")
 YEARS = (1900, 2199)
 MOST_DELTAS, LARGEST_DELTA = 20, 30.0
@@ -181,7 +181,7 @@ class Settings:
         for name in (f.name for f in fields(self) if f.name.startswith("warming_")):
             if getattr(self, name) and not self.warming:
                 raise SettingsError(f"--{name.replace('_', '-')} needs a file from --warming.")
-        if self.weather_day_ends not in (None, *DAY_END_CHOICES):
+        if self.weather_day_ends not in (None, *DAY_ENDS):
             raise SettingsError(
                 f"--weather-day-ends is morning or midnight, not {self.weather_day_ends!r}."
             )

@@ -197,16 +197,6 @@ def weather_on(
     return Weather(values, *listed, titles(grids), hashes, weather_credits(grids))
 
 
-def weather_grids(
-    sources: Any,
-    notes: list[str],
-    columns: Mapping[str, str] | None = None,
-    unit: str | None = None,
-) -> list[WeatherGrid]:
-    """`WeatherFiles.grids`, for a single look."""
-    return WeatherFiles(columns, unit).grids(sources, notes)
-
-
 def _netcdf_under(folder: Path, notes: list[str]) -> list[Path]:
     """A folder's NetCDF files. Monitor tables may lie among them; anything else is noted."""
     files = {file: is_netcdf(file) for file in files_under(folder)}

@@ -78,12 +78,10 @@ class WeatherPlan:
     def source(self, paths: Sequence[Path], client: Any = None) -> WeatherSource:
         """All the variables, given the local files of the `gridded` ones."""
         parts: list[WeatherSource] = [self.stations] if self.stations else []
-        parts += [self.grids(paths, self.gridded, client)] if self.gridded else []
+        if self.gridded:
+            grids = [grid for grid in self.files.grids(paths, []) if grid.variable in self.gridded]
+            parts.append(GriddedWeather(grids, self.gridded, self.files, client))
         return CombinedWeather(parts, self.variables)
-
-    def grids(self, paths: Sequence[Path], names: tuple[str, ...], client: Any) -> GriddedWeather:
-        grids = [grid for grid in self.files.grids(paths, []) if grid.variable in names]
-        return GriddedWeather(grids, names, self.files, client)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,16 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from data_pipeline import POLLUTANTS
+from data_pipeline.tables.day_end import DAY_ENDS
 from ozone.cli.settings_file import read_pollutant, read_settings
 from ozone.model.recipes import RECIPES
 from ozone.runtime.cluster import add_cluster_arguments
-from ozone.settings import (
-    DAY_END_CHOICES,
-    GENERAL_NAMES,
-    HUMIDITY_CHOICES,
-    IMPLAUSIBLE_CHOICES,
-    Settings,
-)
+from ozone.settings import GENERAL_NAMES, HUMIDITY_CHOICES, IMPLAUSIBLE_CHOICES, Settings
 
 
 def add_study_arguments(parser: argparse.ArgumentParser) -> None:
@@ -130,7 +125,7 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     add("--weather-unit", metavar="UNIT", help="of temperatures in your weather: C, F or K")
     add(
         "--weather-day-ends",
-        choices=DAY_END_CHOICES,
+        choices=DAY_ENDS,
         help="where your weather does not say; morning moves each high to the day before",
     )
     add(

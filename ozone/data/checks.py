@@ -69,18 +69,26 @@ def check_inputs(settings: Settings, *, target: bool = True) -> WeatherPlan | No
 
 def weather_plan(settings: Settings, *, target: bool = True) -> WeatherPlan:
     """Where each of the study's variables comes from."""
-    unit = checked_weather_unit(settings.weather_unit)
     return plan_weather(
         settings.sources,
         settings.variables,
         settings.season,
         settings.train_years,
         settings.year if target else None,
-        StationOptions(
-            settings.column, settings.date_order, unit, settings.position, settings.weather_day_ends
-        ),
+        station_options(settings),
         km=settings.station_km,
         humidity=settings.humidity == "auto",
+    )
+
+
+def station_options(settings: Settings) -> StationOptions:
+    """How the study's tables of weather are read."""
+    return StationOptions(
+        settings.column,
+        settings.date_order,
+        checked_weather_unit(settings.weather_unit),
+        settings.position,
+        settings.weather_day_ends,
     )
 
 

@@ -53,13 +53,14 @@ def fill_humidity(target: Target, names: Sequence[str], rows: Rows) -> list[str]
 
     for name in names:
         values = target.column(name)
-        gaps = np.isnan(values) & np.isfinite(target.column(HIGH)) & np.isfinite(normal(name))
+        usual = normal(name)
+        gaps = np.isnan(values) & np.isfinite(target.column(HIGH)) & np.isfinite(usual)
         if not gaps.any():
             continue
         factor = np.ones(gaps.sum())
         for temperature, slope in _relative_slopes(rows, name).items():
             factor += slope * (target.column(temperature) - normal(temperature))[gaps]
-        values[gaps] = np.maximum(normal(name)[gaps] * factor, 0)
+        values[gaps] = np.maximum(usual[gaps] * factor, 0)
         notes.append(
             f"{name} is lacking on {gaps.any(axis=1).sum()} day(s) of {target.year}, at some or "
             "all places, and takes its usual value for the place, the day and its temperatures."

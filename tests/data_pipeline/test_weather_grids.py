@@ -10,7 +10,7 @@ import xarray as xr
 from data_pipeline import DataError, sample_weather, weather_at
 from data_pipeline.gridded import description, opening, sampling
 from data_pipeline.gridded.description import describe_grid
-from data_pipeline.gridded.weather import weather_grids
+from data_pipeline.gridded.weather import WeatherFiles
 from tests.data_pipeline.made import points, saved
 from tests.data_pipeline.made_grids import PROJECTIONS, projected, raster
 
@@ -205,7 +205,7 @@ def test_a_description_follows_the_warming_flags(tmp_path):
 
 def test_a_run_has_one_line_for_each_variable(tmp_path):
     paths = [saved(series(stamps=np.arange(3) + at), tmp_path / f"{at}.nc") for at in (0, 7)]
-    assert description.weather_summary(weather_grids(paths, [])) == [
+    assert description.weather_summary(WeatherFiles().grids(paths, [])) == [
         "Weather: tmmx from tmax (°C) in 0.nc and 1 more, 2021-07-14 to 2021-07-23 "
         "(6 days with data)."
     ]
