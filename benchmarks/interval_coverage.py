@@ -18,13 +18,13 @@ from national_data import SCENARIOS, Stage, add_data_arguments, study_from
 from worlds import World
 
 from maps import boundaries
+from ozone.cluster import one_thread
 from ozone.response.intervals import (
     band_half_width,
     field_half_width,
     half_width,
     interpolation_band,
 )
-from ozone.runtime.cluster import one_thread
 
 STATES = (
     *("Colorado", "Louisiana", "Minnesota", "Washington", "Florida"),

@@ -28,10 +28,10 @@ import torch
 import xarray as xr
 from national_data import LEVELS, Stage, add_data_arguments, study_from
 
-from ozone.model.networks import NetworkMethod
-from ozone.model.recipes import MAIN_MODEL, PAPER_MODELS, RECIPES
+from ozone.cluster import one_thread
+from ozone.fit.networks import NetworkMethod
+from ozone.recipes import MAIN_MODEL, PAPER_MODELS, RECIPES
 from ozone.response.counterfactual import respond
-from ozone.runtime.cluster import one_thread
 
 WORKERS = 2
 HERE = Path(__file__).resolve().parents[1]

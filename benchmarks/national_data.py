@@ -16,16 +16,16 @@ from worlds import History, World, kilometres
 
 from data_pipeline import weather_by_period
 from maps.grid import CELL
-from ozone.data.preparation import prepare_target, prepare_training
-from ozone.model.rows import NEAR_KM, Places, Rows
+from ozone.fit import jobs as stages
+from ozone.fit.fitted import FittedModels
+from ozone.fit.jobs import FitCache
+from ozone.fit.plan import Plan
+from ozone.prepare.preparation import prepare_target, prepare_training
+from ozone.prepare.target import Target
 from ozone.response.mapping import Mapper
 from ozone.response.scenarios import HUMIDITY_SCENARIOS, TEMPERATURE_ONLY, Scenario
-from ozone.response.target import Target
+from ozone.rows import NEAR_KM, Places, Rows
 from ozone.settings import Settings
-from ozone.training import stages
-from ozone.training.fit_cache import FitCache
-from ozone.training.fitted import FittedModels
-from ozone.training.plan import Plan
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "conus-2005-2014"
 LEVELS = (0.1, 0.3, 0.5, 0.87)

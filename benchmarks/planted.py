@@ -17,10 +17,10 @@ import pandas as pd
 from national_data import LEVELS, SCENARIOS, Stage, add_data_arguments, study_from
 from worlds import FEATURES, History, World
 
-from ozone.evaluation.methods import method_named, method_names, takes_humidity
-from ozone.model.recipes import HUMIDITY_MODEL, MAIN_MODEL
+from ozone.cluster import one_thread
+from ozone.recipes import HUMIDITY_MODEL, MAIN_MODEL
 from ozone.response.counterfactual import respond
-from ozone.runtime.cluster import one_thread
+from ozone.validation.scoring import method_named, method_names, takes_humidity
 
 PEER = "lightgbm"
 DAY_STEP = 4

@@ -24,10 +24,10 @@ import shapely
 from data_pipeline import COVARIATES, Season
 from data_pipeline.synthetic import write_gridmet
 from maps import Region, project
-from maps.projection import unproject
+from maps.boundaries import unproject
 from ozone import Settings
-from ozone.data.preparation import prepare_target, prepare_training
-from ozone.model.rows import NEAR_KM
+from ozone.prepare.preparation import prepare_target, prepare_training
+from ozone.rows import NEAR_KM
 from tests.data_pipeline.loopback import Server
 
 STATES = ("Delaware", "Ohio", "Georgia", "Colorado", "California", "Texas")

@@ -17,14 +17,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from models.simulation.methods import Networks, Predictor
-from models.simulation.problem import Problem, Replicate
-from models.simulation.recipes import METHODS
-from models.simulation.trials import errors, standardise
+from models.simulation import METHODS, Networks, Predictor, Problem, Replicate, errors, standardise
 from models.specs import Architecture, Huber
 from models.training import Sample
-from ozone.huber_study.design import PAPER_MODELS
-from ozone.huber_study.running import STACK
+from ozone.validation.huber import STACK
+from ozone.validation.huber_design import PAPER_MODELS
 
 LOOPED, THRESHOLD = 3, 1.0
 

@@ -14,8 +14,8 @@ import xarray as xr
 from national_data import SCENARIOS, Stage
 
 import ozone
+from ozone.cluster import one_thread
 from ozone.response.intervals import field_half_width
-from ozone.runtime.cluster import one_thread
 
 STATES = ("Florida", "Louisiana", "Georgia", "North Carolina", "Ohio", "Wisconsin")
 

@@ -15,12 +15,12 @@ import pandas as pd
 from scipy import signal
 
 from ozone import Settings
-from ozone.data.preparation import prepare_target, prepare_training
-from ozone.model.networks import NetworkMethod
-from ozone.model.recipes import MAIN_MODEL
+from ozone.cluster import one_thread
+from ozone.fit.networks import NetworkMethod
+from ozone.fit.plan import recipe_for
+from ozone.prepare.preparation import prepare_target, prepare_training
+from ozone.recipes import MAIN_MODEL
 from ozone.response.counterfactual import respond
-from ozone.runtime.cluster import one_thread
-from ozone.training.plan import recipe_for
 
 SLOPE, NOX_SLOPE, NOX_FOLLOWS, NOISE_PPB = 1.5, 0.8, 1.0, 6.0
 TRUTH = {(): SLOPE + NOX_SLOPE * NOX_FOLLOWS, ("NOx",): SLOPE}

@@ -19,15 +19,14 @@ from worlds import KM_PER_DEGREE, History, World
 
 import ozone
 from data_pipeline import Season
-from ozone.analyses.slopes import slopes_table
-from ozone.analyses.trends.adjustment import site_years
-from ozone.analyses.trends.sensitivity import yearly_sensitivity
-from ozone.evaluation.methods import method_named
-from ozone.model.recipes import MAIN_MODEL, RECIPES
-from ozone.model.rows import Method, Places, Rows, seasonal_basis
+from ozone.analyses.trends import site_years, yearly_sensitivity
+from ozone.cluster import one_thread
+from ozone.prepare.target import Target
+from ozone.recipes import MAIN_MODEL, RECIPES
 from ozone.response.counterfactual import respond
-from ozone.response.target import Target
-from ozone.runtime.cluster import one_thread
+from ozone.response.monitors import slopes_table
+from ozone.rows import Method, Places, Rows, seasonal_basis
+from ozone.validation.scoring import method_named
 
 EPA = Path(__file__).resolve().parents[2] / "shared/data/reference/epa_adjusted_trends.csv"
 SEASON, LAST_YEAR, LEVELS = Season(5, 9), 2013, (0.1, 0.5, 0.87)

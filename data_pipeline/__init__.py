@@ -13,11 +13,10 @@ from data_pipeline.season import Season
 from data_pipeline.sources import Sources
 
 if TYPE_CHECKING:
-    from data_pipeline.gridded.weather import Weather, sample_weather, weather_at, weather_by_period
-    from data_pipeline.join.inputs import Inputs, fetch
-    from data_pipeline.join.joining import training_table
-    from data_pipeline.join.table_cache import Joined
     from data_pipeline.monitors.reading import read_monitors
+    from data_pipeline.weather.gridded import Weather, sample_weather, weather_at, weather_by_period
+    from data_pipeline.weather.inputs import Inputs, fetch
+    from data_pipeline.weather.joining import Joined, training_table
 
 __all__ = [
     "COVARIATES",
@@ -43,15 +42,15 @@ VARIABLES = COVARIATES
 """Another name for them."""
 
 _LAZY = {
-    "Inputs": "join.inputs",
-    "fetch": "join.inputs",
-    "Joined": "join.table_cache",
-    "training_table": "join.joining",
+    "Inputs": "weather.inputs",
+    "fetch": "weather.inputs",
+    "Joined": "weather.joining",
+    "training_table": "weather.joining",
     "read_monitors": "monitors.reading",
-    "Weather": "gridded.weather",
-    "sample_weather": "gridded.weather",
-    "weather_at": "gridded.weather",
-    "weather_by_period": "gridded.weather",
+    "Weather": "weather.gridded",
+    "sample_weather": "weather.gridded",
+    "weather_at": "weather.gridded",
+    "weather_by_period": "weather.gridded",
 }
 
 

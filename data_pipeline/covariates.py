@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from data_pipeline.errors import SettingError
+from data_pipeline.errors import SettingsError
 
 KELVIN = 273.15
 HIGH, LOW = TEMPERATURES = ("tmmx", "tmmn")
@@ -84,7 +84,7 @@ def checked_variables(names: Iterable[str]) -> tuple[str, ...]:
     """The names without repeats, or an error for one that gridMET does not have."""
     unique = (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
     if unknown := [name for name in unique if name not in COVARIATES]:
-        raise SettingError(
+        raise SettingsError(
             f"Unknown weather variable {unknown[0]!r}. Choose from {', '.join(COVARIATES)}."
         )
     return unique

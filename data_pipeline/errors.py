@@ -1,12 +1,16 @@
-"""What can go wrong with inputs. Every message names the cause and what to do."""
+"""What can go wrong that a user can mend. Every message names the cause and what to do."""
 
 
-class DataError(Exception):
+class OzoneError(Exception):
+    """A study cannot go on. The message names the cause and what to do."""
+
+
+class DataError(OzoneError):
     """Base of every error that a user's files, addresses or settings can cause."""
 
 
-class SettingError(DataError, ValueError):
-    """A pollutant, season, source or option is not usable."""
+class SettingsError(DataError, ValueError):
+    """A setting or an argument is not usable."""
 
 
 class FileError(DataError, ValueError):

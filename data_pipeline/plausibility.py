@@ -12,10 +12,10 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from data_pipeline.covariates import COVARIATES, HIGH
-from data_pipeline.gridded.nearest import on_sphere
+from data_pipeline.grids.nearest import on_sphere
+from data_pipeline.notes import some
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.season import Season
-from data_pipeline.tally import some
 
 OZONE_FACTOR, OTHER_FACTOR = 1.6, 30.0
 """How far two years' or two neighbours' means may differ. Ozone in µg/m³ is 1.96 times its ppb."""

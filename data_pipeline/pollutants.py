@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any
 
-from data_pipeline.errors import SettingError
+from data_pipeline.errors import SettingsError
 from data_pipeline.season import Season
 
 MAXIMUM, MEAN = "1st Max Value", "Arithmetic Mean"
@@ -99,7 +99,7 @@ class Pollutant:
 
     def _require(self, key: str, holds: object, need: str) -> None:
         if not holds:
-            raise SettingError(
+            raise SettingsError(
                 f"The pollutant's {key} is {getattr(self, key)!r}. It must be {need}."
             )
 
@@ -133,12 +133,12 @@ class Pollutant:
         """Build one from a TOML table. A built-in `name` supplies the keys left out."""
         known = [field.name for field in fields(cls)]
         if unknown := [key for key in table if key not in known]:
-            raise SettingError(
+            raise SettingsError(
                 f"A pollutant has no setting {unknown[0]!r}. Use only: {', '.join(known)}."
             )
         values = {**_inherited(table), **table}
         if missing := [key for key in ("name", "unit", "standard") if key not in values]:
-            raise SettingError(f"The pollutant's table needs {' and '.join(missing)}.")
+            raise SettingsError(f"The pollutant's table needs {' and '.join(missing)}.")
         return cls(**values)
 
     def to_mapping(self) -> dict[str, Any]:
@@ -256,7 +256,7 @@ def get_pollutant(pollutant: str | Pollutant) -> Pollutant:
     name = re.sub(r"[\s._-]", "", str(pollutant).lower())
     name = "ozone" if name == "o3" else name
     if name not in POLLUTANTS:
-        raise SettingError(
+        raise SettingsError(
             f"Unknown pollutant {pollutant!r}. Choose from {', '.join(POLLUTANTS)}, "
             "or define your own in a settings file."
         )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-from data_pipeline.errors import SettingError
+from data_pipeline.errors import SettingsError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -33,7 +33,7 @@ class Season:
 
     def __post_init__(self) -> None:
         if not all(isinstance(m, Integral) and 1 <= m <= 12 for m in (self.first, self.last)):
-            raise SettingError(
+            raise SettingsError(
                 f"The season {self} has a month outside 1 to 12. Write it like 5-9 or 11-2."
             )
 
@@ -45,7 +45,7 @@ class Season:
         parts = re.split(r"\s*(?:-|–|\bto\b)\s*", str(text).strip().lower())
         months = [_month_number(part) for part in parts]
         if len(months) > 2 or not all(1 <= month <= 12 for month in months):
-            raise SettingError(
+            raise SettingsError(
                 f"Cannot read the season {text!r}. Give its first and last month, "
                 "like 5-9, or 11-2 for a winter."
             )

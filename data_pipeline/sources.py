@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from data_pipeline.errors import SettingError
+from data_pipeline.errors import SettingsError
 
 AQS_SERVER = "https://aqs.epa.gov/aqsweb/airdata"
 GRIDMET_SERVER = "https://www.northwestknowledge.net/metdata/data"
@@ -41,7 +41,7 @@ class Sources:
         object.__setattr__(self, "aqs", as_tuple(self.aqs))
         object.__setattr__(self, "gridmet", as_tuple(self.gridmet))
         if self.offline and self.refresh:
-            raise SettingError("--refresh downloads and --offline forbids it. Drop one of them.")
+            raise SettingsError("--refresh downloads and --offline forbids it. Drop one of them.")
 
     @property
     def cache_dir(self) -> Path:

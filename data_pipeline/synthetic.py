@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.covariates import COVARIATES, KELVIN, checked_variables
-from data_pipeline.errors import SettingError
+from data_pipeline.errors import SettingsError
 from data_pipeline.files import written_whole
-from data_pipeline.monitors.units import factor
+from data_pipeline.monitors.values import factor
 from data_pipeline.pollutants import MAXIMUM, MEAN, Pollutant, get_pollutant
 from data_pipeline.tables.containers import SYNTHETIC_MARK
 
@@ -51,7 +51,9 @@ def write_airdata(
     """
     pollutant = get_pollutant(pollutant)
     if not pollutant.code or not table["site"].astype(str).str.fullmatch(r"\w\w\d{7}").all():
-        raise SettingError("AirData needs nine-digit sites and a pollutant with a code. Give both.")
+        raise SettingsError(
+            "AirData needs nine-digit sites and a pollutant with a code. Give both."
+        )
     paths = []
     for year, rows in table.groupby(pd.DatetimeIndex(table["date"]).year.to_numpy()):
         path = Path(folder) / f"daily_{pollutant.code}_{year}.zip"
@@ -118,7 +120,7 @@ def write_gridmet(
     days = pd.DatetimeIndex(dates)
     lat, lon, values = np.asarray(lat, float), np.asarray(lon, float), np.asarray(values)
     if values.shape != (len(days), len(lat), len(lon)):
-        raise SettingError(f"values has the shape {values.shape}. Make it (dates, lat, lon).")
+        raise SettingsError(f"values has the shape {values.shape}. Make it (dates, lat, lon).")
     north_first, paths = np.argsort(-lat), []
     for year in days.year.unique():
         steps = np.flatnonzero(days.year == year)
@@ -175,7 +177,7 @@ def _pack(layer: np.ndarray, variable: str) -> np.ndarray:
     units, scale, offset = _PACKING[variable]
     packed = np.round((layer.astype(float) + (KELVIN if units == "K" else 0) - offset) / scale)
     if ((packed < 0) | (packed >= FILL)).any():
-        raise SettingError(
+        raise SettingsError(
             f"A {variable} value does not fit gridMET's packing. Give {COVARIATES[variable].unit}."
         )
     return np.where(np.isnan(packed), FILL, packed).astype(np.uint16)

@@ -1,14 +1,31 @@
-"""One task per file, here or on a Dask cluster."""
+"""One task per file, here or on a Dask cluster.
+
+Progress bars, shown only on a terminal and gone when the work ends.
+"""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from rich.progress import MofNCompleteColumn
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, ProgressColumn
 
 from data_pipeline.errors import DataError
-from data_pipeline.progress import progress_bars
+
+
+def progress_bars(*columns: ProgressColumn) -> Progress:
+    """Bars on standard error, each with its description before it and `columns` after."""
+    console = Console(stderr=True)
+    return Progress(
+        "{task.description}",
+        BarColumn(),
+        *columns,
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    )
+
 
 MAX_THREADS = 4
 T = TypeVar("T")

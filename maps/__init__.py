@@ -6,11 +6,9 @@ from typing import TYPE_CHECKING, Any
 from maps.errors import MapError
 
 if TYPE_CHECKING:
-    from maps.boundaries import states_at
+    from maps.boundaries import project, states_at
     from maps.grid import Grid
-    from maps.polygons import read_polygons
-    from maps.projection import project
-    from maps.region import Region
+    from maps.region import Region, read_polygons
 
 __all__ = [
     "Grid",
@@ -24,8 +22,8 @@ __all__ = [
 _HOMES = {
     "Grid": "grid",
     "Region": "region",
-    "project": "projection",
-    "read_polygons": "polygons",
+    "project": "boundaries",
+    "read_polygons": "region",
     "states_at": "boundaries",
 }
 

@@ -9,8 +9,8 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from rasterio import Affine
 
+from maps.boundaries import EPSG, albers, unproject
 from maps.errors import MapError
-from maps.projection import EPSG, albers, unproject
 from maps.region import Region
 
 CELL = 20_000.0  # metres

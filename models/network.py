@@ -11,10 +11,9 @@ import torch
 from torch import Tensor
 
 from models.errors import DivergenceError, ModelError
-from models.layers import Chain
 from models.objectives import Objective, objective_for
 from models.specs import Architecture, Loss
-from models.stack import Parameters, Stack, affine_shapes, resolve_device
+from models.stack import Chain, Parameters, Stack, affine_shapes, resolve_device
 
 CPU_CHUNK_VALUES = 2**17  # one layer's activations stay in cache
 GPU_CHUNK_VALUES = 2**25

@@ -10,34 +10,35 @@ from pathlib import Path
 
 from data_pipeline import DataError
 from data_pipeline.covariates import COVARIATES, HIGH, VAPOUR
-from data_pipeline.description import FileDescription, value_span
-from data_pipeline.errors import FileError, UnknownFileError
+from data_pipeline.errors import FileError, OzoneError, UnknownFileError
 from data_pipeline.files import existing, files_under, is_netcdf
-from data_pipeline.gridded.description import check_overlaps, describe_grid
-from data_pipeline.gridded.grids import WeatherGrid, describe
-from data_pipeline.gridded.opening import GRID_SUFFIXES
+from data_pipeline.grids.daily import WeatherGrid, describe
+from data_pipeline.grids.description import check_overlaps, describe_grid
+from data_pipeline.grids.fields import GRID_SUFFIXES
 from data_pipeline.monitors import layouts
-from data_pipeline.monitors.description import describe_exclusions, describe_monitors
 from data_pipeline.monitors.exclusions import EXCLUSIONS, is_list_to_exclude
-from data_pipeline.monitors.reading import checked_options, is_monitor_file, site_days
+from data_pipeline.monitors.reading import (
+    checked_options,
+    describe_exclusions,
+    describe_monitors,
+    is_monitor_file,
+    site_days,
+)
 from data_pipeline.monitors.records import Options
-from data_pipeline.people.mortality import MORTALITY_TABLE
-from data_pipeline.people.population import POPULATION_TABLE
+from data_pipeline.notes import FileDescription, Tally, some, value_span
+from data_pipeline.people import MORTALITY_TABLE, POPULATION_TABLE
 from data_pipeline.plausibility import value_findings
-from data_pipeline.smoke.plumes import describe_plumes, plume_day
-from data_pipeline.smoke.table import SMOKE_TABLE, describe_smoke_table
+from data_pipeline.smoke import SMOKE_TABLE, describe_plumes, describe_smoke_table, plume_day
 from data_pipeline.sources import is_url, without_secrets
-from data_pipeline.stations.columns import STATIONS, roles_in
-from data_pipeline.stations.reading import describe_stations, weather_sheets
 from data_pipeline.tables.specs import TableSpec, column_flag, named_columns
 from data_pipeline.tables.table import read_headers
-from data_pipeline.tally import Tally, some
+from data_pipeline.weather.station_layouts import STATIONS, roles_in
+from data_pipeline.weather.station_tables import describe_stations, weather_sheets
 from maps import MapError
-from maps.polygons import read_polygons
+from maps.region import read_polygons
 from ozone.analyses.mortality import describe_mortality
-from ozone.data.checks import station_options
-from ozone.data.weights import describe_weights
-from ozone.errors import OzoneError
+from ozone.prepare.checks import station_options
+from ozone.prepare.weights import describe_weights
 from ozone.settings import Settings
 
 POLYGON_SUFFIXES = (".shp", ".gpkg", ".geojson", ".kml", ".fgb")

@@ -10,45 +10,39 @@ from typing import TYPE_CHECKING
 import pandas as pd
 import xarray as xr
 
+from data_pipeline.errors import OzoneError, SettingsError
 from data_pipeline.files import fingerprint
 from maps import MapError, Region
-from ozone.analyses.monitors import monitor_tables, observed_tables, submit_monitor_tasks
-from ozone.analyses.peaks import with_bounds
 from ozone.analyses.regions import write_regions
-from ozone.data.checks import check_inputs
-from ozone.data.demo import with_inputs
-from ozone.data.preparation import Training, prepare_target, prepare_training
-from ozone.data.warming import warming_field
-from ozone.data.weights import CENSUS, Population, load_population
-from ozone.errors import OzoneError, SettingsError
-from ozone.model.recipes import HUMIDITY_MODEL
-from ozone.present.figures import drawing_figures
-from ozone.present.rasters import write_rasters
-from ozone.present.report.page import write_report
+from ozone.cluster import give_back_memory, preload, share
+from ozone.fit.fitted import FittedModels
+from ozone.fit.jobs import FitCache, local, train_all, working
+from ozone.fit.plan import Plan
+from ozone.prepare.checks import check_inputs
+from ozone.prepare.demo import with_inputs
+from ozone.prepare.preparation import Training, prepare_target, prepare_training
+from ozone.prepare.target import Target, WeatherYears
+from ozone.prepare.warming import warming_field
+from ozone.prepare.weights import CENSUS, Population, load_population
+from ozone.recipes import HUMIDITY_MODEL
+from ozone.report.figures import drawing_figures
+from ozone.report.page import write_report
+from ozone.report.rasters import write_rasters
+from ozone.response.counterfactual import threshold_for
 from ozone.response.diagnostics import diagnostics_table, differences_table
-from ozone.response.exceedance import threshold_for
-from ozone.response.fields import with_uncertainty
-from ozone.response.mapping import Mapper, label_fields, map_all
+from ozone.response.mapping import Mapper, label_fields, map_all, with_uncertainty
+from ozone.response.monitors import monitor_tables, observed_tables, submit_monitor_tasks
+from ozone.response.peaks import with_bounds
 from ozone.response.scenarios import HUMIDITY_SCENARIOS, TEMPERATURE_ONLY, WarmingField
 from ozone.response.support import find_support
-from ozone.response.target import Target, WeatherYears
-from ozone.run_folder.contents import OPTIONAL_FILES, analysis_folders, matching
-from ozone.run_folder.data_files import write_data
-from ozone.run_folder.fields import write_fields
-from ozone.run_folder.model_files import earlier_fits, write_models
-from ozone.run_folder.provenance import files_read
-from ozone.run_folder.record import Record, Stopwatch, describe, write_record
-from ozone.run_folder.saved_run import SavedRun
-from ozone.run_folder.tables import write_csv
-from ozone.runtime.allocator import give_back_memory
-from ozone.runtime.cluster import preload, share
-from ozone.runtime.staging import check_writable, staged
 from ozone.settings import Settings
+from ozone.store.contents import OPTIONAL_FILES, analysis_folders, matching
+from ozone.store.files import earlier_fits, write_csv, write_data, write_fields, write_models
+from ozone.store.provenance import files_read
+from ozone.store.record import Record, Stopwatch, describe, write_record
+from ozone.store.saved_run import SavedRun
+from ozone.store.staging import check_writable, staged
 from ozone.study import Study, load
-from ozone.training.fit_cache import FitCache
-from ozone.training.fitted import FittedModels
-from ozone.training.jobs import local, train_all, working
-from ozone.training.plan import Plan
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -138,7 +132,7 @@ class _Run:
         del rows
         give_back_memory(self.client)
         if local(self.client, self.settings):
-            preload(self.client, "maps.plotting.figure", "matplotlib.backends.backend_pdf")
+            preload(self.client, "maps.figure", "matplotlib.backends.backend_pdf")
         out = self.settings.folder
         with staged(
             out,

@@ -9,6 +9,7 @@ import pandas as pd
 import shapely
 import xarray as xr
 
+from data_pipeline.errors import OzoneError
 from data_pipeline.sources import (
     Sources,
     aqs_sources,
@@ -17,22 +18,21 @@ from data_pipeline.sources import (
     is_url,
     without_secrets,
 )
-from ozone.errors import OzoneError
 from ozone.pipeline import run_study
-from ozone.present.comparison import input_changes, settings_table
-from ozone.present.redraw import add_analysis
-from ozone.present.sections import Section, TextTable
-from ozone.run_folder.provenance import (
+from ozone.report.comparison import input_changes, settings_table
+from ozone.report.publishing import add_analysis
+from ozone.report.sections import Section, TextTable
+from ozone.settings import GENERAL_NAMES, PATH_FIELDS, Settings
+from ozone.store.files import write_csv
+from ozone.store.provenance import (
     NO_BEARING,
     differing_inputs,
     differing_settings,
     left_to_default,
     settings_in_force,
 )
-from ozone.run_folder.saved_run import SavedRun
-from ozone.run_folder.tables import write_csv
-from ozone.run_folder.version import FORMAT_VERSION
-from ozone.settings import GENERAL_NAMES, PATH_FIELDS, Settings
+from ozone.store.record import FORMAT_VERSION
+from ozone.store.saved_run import SavedRun
 from ozone.study import Study, load
 
 FOLDER = "rerun"

@@ -21,11 +21,11 @@ from data_pipeline import (
     get_pollutant,
 )
 from data_pipeline.covariates import TEMPERATURES
+from data_pipeline.day_end import DAY_ENDS
+from data_pipeline.errors import SettingsError
 from data_pipeline.sources import as_tuple, without_secrets
-from data_pipeline.tables.day_end import DAY_ENDS
-from ozone.errors import SettingsError
-from ozone.model.recipes import RECIPES
-from ozone.runtime.cluster import DEVICES
+from ozone.cluster import DEVICES
+from ozone.recipes import RECIPES
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from data_pipeline import Sources
-from ozone.run_folder.saved_run import SavedRun
 from ozone.settings import parse_columns
+from ozone.store.saved_run import SavedRun
 
 if TYPE_CHECKING:
     from cartopy.mpl.geoaxes import GeoAxes
@@ -43,13 +43,13 @@ class Study(SavedRun):
         period: str = "Overall",
     ) -> Any:
         """Draw one map of the change, onto cartopy axes of any projection or onto new ones."""
-        from ozone.present.notebook import draw
+        from ozone.report.figures import draw
 
         return draw(self, ax, model=model, quantile=quantile, delta=delta, period=period)
 
     def at(self, lat: float, lon: float) -> pd.DataFrame:
         """The change and its interval in the cell that holds a point."""
-        from ozone.analyses.lookup import response_at
+        from ozone.analyses.prediction import response_at
 
         return response_at(self, lat, lon)
 
@@ -58,7 +58,7 @@ class Study(SavedRun):
 
         The tables are ``overall``, ``states``, ``sites``, ``sensitivity`` and ``rates``.
         """
-        from ozone.present.trends import add_trends
+        from ozone.report.trends import add_trends
 
         return add_trends(self)[0]
 
@@ -87,7 +87,7 @@ class Study(SavedRun):
         ``group`` says who the people are, where both deaths and weights are of some people only.
         """
         from ozone.analyses.mortality import risk_function
-        from ozone.present.health import add_health
+        from ozone.report.health import add_health
 
         chosen = risk_function(function, risk, per, daily, months)
         sources = Sources(cache=cache, offline=offline)
@@ -107,7 +107,7 @@ class Study(SavedRun):
         It does what ``ozone smoke`` does, and so writes ``smoke/`` and the report. ``smoke`` is a
         folder or address of NOAA's HMS files or your own table, by default $OZONE_SMOKE or NOAA's.
         """
-        from ozone.present.smoke import add_smoke
+        from ozone.report.smoke import add_smoke
 
         sources = Sources(cache=cache, offline=offline)
         return add_smoke(self, smoke, sources, parse_columns(columns), date_order)

@@ -9,8 +9,8 @@ import pytest
 from filelock import FileLock
 
 import ozone
-from ozone.data.demo import write_inputs
-from ozone.runtime.cluster import connect
+from ozone.cluster import connect
+from ozone.prepare.demo import write_inputs
 
 
 def made_once(tmp_path_factory, name, make):
@@ -78,7 +78,7 @@ def quickly(cluster):
         return connect(workers, scheduler) if scheduler else nullcontext(cluster)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("ozone.training.jobs.connect", shared)
+        patch.setattr("ozone.fit.jobs.connect", shared)
         patch.setattr("ozone.pipeline.drawing_figures", lambda *arguments: nullcontext())
         yield
 

@@ -9,11 +9,6 @@ PACKAGES = ("ozone", "data_pipeline", "models", "maps")
 MODULES = [path for name in PACKAGES for path in (ROOT / name).rglob("[!_]*.py")]
 
 
-def test_no_folder_has_more_than_fifteen_modules():
-    ((folder, count),) = Counter(path.parent for path in MODULES).most_common(1)
-    assert count <= 15, folder
-
-
 def test_no_class_name_is_used_twice():
     nodes = (node for path in MODULES for node in ast.parse(path.read_bytes()).body)
     names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))

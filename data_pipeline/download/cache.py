@@ -28,8 +28,8 @@ from data_pipeline.download.transfer import (
 )
 from data_pipeline.errors import DownloadError, FileError
 from data_pipeline.files import written_whole
-from data_pipeline.progress import progress_bars
 from data_pipeline.sources import Sources, without_secrets
+from data_pipeline.tasks import progress_bars
 
 FILES_AT_ONCE = 3
 MANY_FILES = 200

@@ -3,6 +3,8 @@
 h5py finds the chunks in the file's index, on the server. They become a smaller file of the same
 layout, with the same packed numbers. A note beside it lists the coordinates that were left out, so
 it serves any window that needs none of them.
+
+The places and days for which a regional study needs weather.
 """
 
 import hashlib
@@ -11,6 +13,7 @@ import itertools
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +22,39 @@ import numpy as np
 import xarray as xr
 
 from data_pipeline.download.transfer import NoRanges, Ranges
-from data_pipeline.download.window import Window
 from data_pipeline.files import written_whole
-from data_pipeline.gridded.nearest import MAX_DISTANCE_KM, reach_km
+from data_pipeline.grids.nearest import KM_PER_DEGREE, MAX_DISTANCE_KM, reach_km
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """Every place within `margin_km` of `bounds`, on `days` (datetime64[D]).
+
+    `bounds` is (west, south, east, north), in degrees.
+    """
+
+    bounds: tuple[float, float, float, float]
+    days: np.ndarray
+    margin_km: float = 0.0
+
+    def needs(self, axis: str, values: np.ndarray) -> np.ndarray:
+        """Which of a grid's "lat", "lon" or "day" (since 1970) may give some place its weather.
+
+        A place takes the nearest cell with data, which can be 25 km further out.
+
+        >>> Window((-80, 38, -75, 40), np.array([]), 100).needs("lat", np.array([41.1, 41.3]))
+        array([ True, False])
+        """
+        if axis == "day":
+            return np.isin(values, self.days.astype("datetime64[D]").astype(int))
+        west, south, east, north = self.bounds
+        # Callers measure their margin on a map projection, whose scale is true to under 2%.
+        margin = 1.05 * (self.margin_km + MAX_DISTANCE_KM) / KM_PER_DEGREE
+        if axis == "lat":
+            return (south - margin <= values) & (values <= north + margin)
+        margin /= np.cos(np.radians(min(max(-south, north) + margin, 89)))
+        return (values - (west - margin)) % 360 <= east - west + 2 * margin
+
 
 FOLDER = ".crops-v1"
 """Hidden, so that a crop is never picked up from a folder of inputs."""

@@ -10,9 +10,9 @@ from urllib.parse import unquote, urlsplit
 
 import numpy as np
 
-from data_pipeline.download.window import Window
-from data_pipeline.errors import FileError, SettingError
-from data_pipeline.gridded.grids import describe, open_raw
+from data_pipeline.download.crops import Window
+from data_pipeline.errors import FileError, SettingsError
+from data_pipeline.grids.daily import describe, open_raw
 from data_pipeline.monitors.reading import count_dated_rows
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.sources import GRIDMET_MIRROR, GRIDMET_SERVER
@@ -47,7 +47,7 @@ def aqs_remotes(urls: Sequence[str], pollutant: Pollutant, years: Sequence[int])
     """AirData's file for each year under a base address, and any files addressed directly."""
     files, base = _split(urls, TABLE_SUFFIXES, "--aqs")
     if base and not pollutant.code:
-        raise SettingError(
+        raise SettingsError(
             f"The pollutant {pollutant.name} has no EPA parameter code, so it cannot be "
             "downloaded. Add its code, or pass your own files with --aqs."
         )
@@ -83,10 +83,10 @@ def _split(urls: Sequence[str], suffixes: tuple[str, ...], flag: str) -> tuple[l
     try:
         files = [url for url in urls if urlsplit(url).path.lower().endswith(suffixes)]
     except ValueError as error:
-        raise SettingError(f"An address in {flag} is malformed ({error}). Correct it.") from None
+        raise SettingsError(f"An address in {flag} is malformed ({error}). Correct it.") from None
     bases = {url.rstrip("/") for url in urls if url not in files}
     if len(bases) > 1:
-        raise SettingError(f"{flag} has {len(bases)} base addresses. Give one.")
+        raise SettingsError(f"{flag} has {len(bases)} base addresses. Give one.")
     return files, bases.pop() if bases else ""
 
 

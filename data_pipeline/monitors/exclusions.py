@@ -14,13 +14,13 @@ from data_pipeline.monitors.records import Options
 from data_pipeline.monitors.selection import NO, YES, names_another, names_it, names_some_pollutant
 from data_pipeline.monitors.sites import site_codes
 from data_pipeline.monitors.unread import as_dates, unread_columns
+from data_pipeline.notes import some
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import Column, is_missing, number
 from data_pipeline.tables.containers import open_sheets
 from data_pipeline.tables.sheets import Sheet
 from data_pipeline.tables.specs import ColumnSpec, TableSpec, column_flag, plain
 from data_pipeline.tables.table import UserTable, read_sheet
-from data_pipeline.tally import some
 
 EVERY = ("*", "all")
 EVER = 10**5

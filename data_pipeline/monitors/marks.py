@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from data_pipeline.errors import FileError
+from data_pipeline.notes import Tally, some
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import Column, is_missing
 from data_pipeline.tables.specs import ColumnSpec, column_flag, named_columns, plain
 from data_pipeline.tables.table import UserTable
-from data_pipeline.tally import Tally, some
 
 INVALID = "marked as invalid"
 _TRUE = ("1", "1.0", "true", "t", "yes", "y", "x")

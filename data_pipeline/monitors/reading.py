@@ -1,4 +1,7 @@
-"""Reading any mix of monitor files into one row per site and day."""
+"""What a monitor table or a list to exclude would be read as.
+
+Reading any mix of monitor files into one row per site and day.
+"""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -10,26 +13,39 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.covariates import COVARIATES
-from data_pipeline.errors import CoverageError, FileError, SettingError, UnknownFileError
+from data_pipeline.errors import CoverageError, FileError, SettingsError, UnknownFileError
 from data_pipeline.files import existing, files_under, is_netcdf
 from data_pipeline.monitors.cleaning import OUTSIDE, clean
-from data_pipeline.monitors.exclusions import Exclusion, read_exclusions
+from data_pipeline.monitors.exclusions import (
+    EVER,
+    Exclusion,
+    entries,
+    exclusion_tables,
+    read_exclusions,
+)
 from data_pipeline.monitors.layouts import ANY_LAYOUT, DATE, RESERVED_ROLES, header_spec
-from data_pipeline.monitors.origins import Origins
-from data_pipeline.monitors.records import IMPOSSIBLE, UNREADABLE, Options, Records, read_records
-from data_pipeline.monitors.units import check_unit
+from data_pipeline.monitors.records import (
+    IMPOSSIBLE,
+    UNREADABLE,
+    Options,
+    Origins,
+    Records,
+    read_records,
+)
+from data_pipeline.monitors.values import check_unit
+from data_pipeline.notes import FileDescription, Tally, date_span, some, value_span
 from data_pipeline.pollutants import Pollutant, get_pollutant
 from data_pipeline.sources import as_tuple
 from data_pipeline.tables.containers import TABLE_SUFFIXES, open_sheets
 from data_pipeline.tables.dates import check_date_order
 from data_pipeline.tables.specs import TableSpec, named_columns
 from data_pipeline.tables.table import read_headers, read_tables
-from data_pipeline.tally import Tally, some
 from data_pipeline.tasks import run_each
+
+log = logging.getLogger(__name__)
 
 EVENT_CHOICES = ("keep", "drop-flagged")
 Table: TypeAlias = Path | pd.DataFrame
-log = logging.getLogger(__name__)
 
 
 def read_monitors(
@@ -67,7 +83,7 @@ def read_monitors(
     tally = Tally()
     known = (*RESERVED_ROLES, *COVARIATES, "dewpoint")
     if unknown := [role for role in options.columns if role not in known]:
-        raise SettingError(
+        raise SettingsError(
             f"No monitor table has the role {some(unknown)}. The main roles of columns= are "
             "value, date, site, lat and lon."
         )
@@ -97,19 +113,19 @@ def checked_options(
 ) -> Options:
     """The reading options, refused now if one is not usable."""
     if events not in EVENT_CHOICES:
-        raise SettingError(f"Unknown events choice {events!r}. Use {' or '.join(EVENT_CHOICES)}.")
+        raise SettingsError(f"Unknown events choice {events!r}. Use {' or '.join(EVENT_CHOICES)}.")
     check_date_order(date_order)
     pollutant, columns = get_pollutant(pollutant), {} if columns is None else columns
     check_unit(unit, pollutant)
     if not isinstance(columns, Mapping) or not all(isinstance(h, str) for h in columns.values()):
-        raise SettingError(
+        raise SettingsError(
             f"Cannot use the columns {columns!r}. Give them like {{'value': 'MDA8'}}."
         )
     place = None
     if position is not None:
         numbers = pd.to_numeric(pd.Series(position), errors="coerce").tolist()
         if len(numbers) != 2 or not (abs(numbers[0]) <= 90 and -180 <= numbers[1] <= 360):
-            raise SettingError(
+            raise SettingsError(
                 f"Cannot use the position {position}. Give LAT LON, like 40.74 -111.87."
             )
         place = (float(numbers[0]), round(float(numbers[1]) - 360 * (numbers[1] > 180), 10))
@@ -131,7 +147,7 @@ def monitor_tables(
         else:
             raise FileError(f"The folder {path} has no monitor files. Check the path (--monitors).")
     if not tables:
-        raise SettingError("No monitor files were given. Pass at least one file or folder.")
+        raise SettingsError("No monitor files were given. Pass at least one file or folder.")
     return tables
 
 
@@ -184,7 +200,7 @@ def _check_choices(parts: Sequence[Records], options: Options, tally: Tally) -> 
     """Refuse a heading for the values that no table has, and one position for several sites."""
     heading, read = options.columns.get("value"), [t["columns"]["value"] for t in tally.tables]
     if heading is not None and parts and not named_columns(read, heading):
-        raise SettingError(f"No monitor table has the column {heading!r}. Check --column value.")
+        raise SettingsError(f"No monitor table has the column {heading!r}. Check --column value.")
     placed = [
         pd.DataFrame(
             {
@@ -245,3 +261,59 @@ def _nothing_left(pollutant: Pollutant, tally: Tally) -> str:
 def count_dated_rows(path: Path) -> int:
     """How many rows a monitor file has. Reading to the end also checks a zip's checksum."""
     return sum(map(len, read_tables(path, TableSpec("a monitor table", [DATE]))))
+
+
+def describe_monitors(rows: pd.DataFrame, tally: Tally, pollutant: Pollutant) -> FileDescription:
+    """From the site-days of a file, and the account of reading it."""
+    tables = tally.tables
+    headings = some((repr(table["columns"]["value"]) for table in tables), 9)
+    units = some((table["units"]["value"] for table in tables), 9)
+    values = f"{value_span(rows['value'], pollutant.unit)}, mean {rows['value'].mean():.3f}"
+    others = [_roles(table["columns"], but="value") for table in tables]
+    lat, lon = (
+        " to ".join(dict.fromkeys(f"{edge:.3f}" for edge in rows[name].agg(["min", "max"])))
+        for name in ("lat", "lon")
+    )
+    counts = [f"{count:,} {rule}" for rule, count in tally.dropped.items()]
+    account = f"{tally.rows_read:,} rows give {len(rows):,} site-days"
+    return FileDescription(
+        f"monitors (--monitors): {some(table['kind'] for table in tables)}",
+        [
+            f"value from {headings}, in {units}, as the {pollutant.statistic} of "
+            f"{pollutant.label}: {values}",
+            *dict.fromkeys(others),
+        ],
+        date_span(rows["date"]),
+        f"{rows['site'].nunique():,} site(s): {some(rows['site'].unique())}; lat {lat}, lon {lon}",
+        list(dict.fromkeys(heading for table in tables for heading in table["ignored"])),
+        [
+            f"{account}. Dropped: {'; '.join(counts)}." if counts else f"{account}.",
+            *dict.fromkeys(tally.readings + tally.warnings),
+            *tally.stuck_warnings(shown=len(tally.stuck)),
+        ],
+    )
+
+
+def describe_exclusions(source: Table, options: Options) -> FileDescription:
+    """Raises what reading the list would."""
+    notes: list[str] = []
+    tables = exclusion_tables(source, options, notes)
+    listed = [entry for table in tables for entry in entries(table, options.pollutant)]
+    days = [np.arange(entry.first, entry.last + 1) for entry in listed if entry.last < EVER]
+    dates = [date_span(np.concatenate(days))] if days else []
+    dates += ["every day"] if len(days) < len(listed) else []
+    count = (
+        f"{len(listed):,} of {sum(map(len, tables)):,} rows leave out {options.pollutant.label}."
+    )
+    return FileDescription(
+        "days to leave out (--exclude)",
+        [_roles(table.headings) for table in tables],
+        "; ".join(dates),
+        some(entry.site or "every site" for entry in listed),
+        [heading for table in tables for heading in table.ignored],
+        [count, *notes],
+    )
+
+
+def _roles(headings: dict[str, str], but: str = "") -> str:
+    return ", ".join(f"{role} from {name!r}" for role, name in headings.items() if role != but)

@@ -1,23 +1,28 @@
-"""From one table to typed monitor records, with the unreadable rows set aside."""
+"""Which file and line each row came from.
+
+From one table to typed monitor records, with the unreadable rows set aside.
+"""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from data_pipeline.errors import FileError
-from data_pipeline.monitors import layouts, marks, selection, units, unread
+from data_pipeline.monitors import layouts, marks, selection, unread
+from data_pipeline.monitors import values as units
 from data_pipeline.monitors.layouts import Layout
 from data_pipeline.monitors.sites import positions, sites
+from data_pipeline.notes import Tally, some
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import digits, is_missing
 from data_pipeline.tables.dates import TIME_OF_DAY, check_local
 from data_pipeline.tables.sheets import Sheet
 from data_pipeline.tables.specs import ColumnSpec, TableSpec, plain
 from data_pipeline.tables.table import UserTable, read_sheet
-from data_pipeline.tally import Tally, some
 
 UNREADABLE = "unreadable"
 NO_VALUE = "no value"
@@ -258,3 +263,18 @@ def _standard_year(text: str) -> int:
     """The year in a standard's name; 1 if it has none, and 0 if no standard is named."""
     year = re.search(r"(19|20)\d\d", text)
     return int(year[0]) if year else int(not is_missing(text))
+
+
+class Origins:
+    """Rows are numbered from 0 in the order in which they were read, through all tables."""
+
+    def __init__(self, parts: Sequence[Records]) -> None:
+        self.names = [part.origin for part in parts]
+        self.lines = [part.columns["line"] for part in parts]
+        self.starts = np.cumsum([0, *map(len, self.lines)])
+
+    def first(self, numbers: ArrayLike) -> str:
+        """The file and line of whichever of these rows was read first."""
+        number = np.min(numbers)
+        table = np.searchsorted(self.starts, number, "right") - 1
+        return f"{self.names[table]} {self.lines[table][number - self.starts[table]]}"

@@ -8,11 +8,11 @@ import pandas as pd
 
 from data_pipeline.errors import FileError
 from data_pipeline.monitors.layouts import DOWNLOAD, Layout, names_index, pollutant_names
+from data_pipeline.notes import Tally, some
 from data_pipeline.pollutants import POLLUTANTS, Pollutant
 from data_pipeline.tables.cells import digits, is_missing
 from data_pipeline.tables.specs import ColumnSpec, plain
 from data_pipeline.tables.table import UserTable
-from data_pipeline.tally import Tally, some
 
 OTHER_POLLUTANT = "another pollutant"
 OTHER_DURATION = "another sample duration"

@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.errors import FileError
-from data_pipeline.monitors.declarations import declarations, declared_units
 from data_pipeline.monitors.layouts import INDEX_ADVICE, names_index, pollutant_names
 from data_pipeline.monitors.marks import SETTLE, is_of_another_measurement, may_hold_marks, words_in
 from data_pipeline.monitors.selection import is_other_statistic, names_it, names_some_pollutant
+from data_pipeline.monitors.values import declarations, declared_units
+from data_pipeline.notes import some
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import Column, number
 from data_pipeline.tables.dates import read_dates
 from data_pipeline.tables.specs import column_flag, plain
 from data_pipeline.tables.table import UserTable
-from data_pipeline.tally import some
 
 EQUAL_TO_INDEX_SHARE = 0.25
 LEAST_TELLING_INDEX = 10

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from data_pipeline.errors import FileError, SettingError
+from data_pipeline.errors import FileError, SettingsError
 from data_pipeline.tables.cells import Column
 
 DATE_ORDERS = ("mdy", "dmy")
@@ -32,7 +32,7 @@ _NAMED_FORMATS = [
 def check_date_order(order: str | None) -> None:
     """Refuse an order that is not one of the two."""
     if order is not None and order not in DATE_ORDERS:
-        raise SettingError(f"Unknown date order {order!r}. Use mdy (month first) or dmy.")
+        raise SettingsError(f"Unknown date order {order!r}. Use mdy (month first) or dmy.")
 
 
 def read_dates(

@@ -12,14 +12,14 @@ import pandas as pd
 import xarray as xr
 from scipy.special import stdtrit
 
+from data_pipeline.errors import OzoneError
 from maps import boundaries
-from maps.zonal.zones import Zones
+from maps.zones import Zones
 from ozone.analyses.regions import in_region, zonal_means
-from ozone.errors import OzoneError
-from ozone.model.recipes import MAIN_MODEL
+from ozone.recipes import MAIN_MODEL
 from ozone.response.intervals import CONFIDENCE, half_width, standard_error
 from ozone.response.scenarios import TEMPERATURE_ONLY
-from ozone.run_folder.saved_run import SavedRun
+from ozone.store.saved_run import SavedRun
 
 CASE = ("scenario", "quantile", "delta", "period")
 

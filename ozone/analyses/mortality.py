@@ -10,12 +10,11 @@ from typing import Any
 import pandas as pd
 
 from data_pipeline import Season
-from data_pipeline.description import FileDescription, value_span
-from data_pipeline.people.mortality import DeathRates, read_death_rates
-from data_pipeline.tally import some
+from data_pipeline.errors import SettingsError
+from data_pipeline.notes import FileDescription, some, value_span
+from data_pipeline.people import DeathRates, read_death_rates
 from maps import boundaries
-from ozone.data.weights import Population
-from ozone.errors import SettingsError
+from ozone.prepare.weights import Population
 
 PLAUSIBLE_RISKS = (0.75, 1.35)
 ALL_CAUSE_RATES = (100, 20_000)  # per 100,000 a year, from the young to those over 85

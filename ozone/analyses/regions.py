@@ -14,20 +14,18 @@ import shapely
 import xarray as xr
 
 from data_pipeline import Sources
+from data_pipeline.errors import OzoneError
 from data_pipeline.files import sha256
-from data_pipeline.people.population import CONNECTICUT
+from data_pipeline.people import CONNECTICUT
 from maps import boundaries, project, read_polygons
-from maps.plotting.scales import Scale
-from maps.zonal.weights import CountyWeights, Weights
-from maps.zonal.zones import Zones, clip
-from ozone.data.weights import CENSUS, Population, load_population
-from ozone.errors import OzoneError
-from ozone.model.recipes import MAIN_MODEL
-from ozone.response.intervals import field_half_width
-from ozone.response.signs import clear_sign
-from ozone.response.target import OVERALL
-from ozone.run_folder.saved_run import SavedRun
-from ozone.run_folder.tables import write_csv
+from maps.panels import Scale
+from maps.zones import CountyWeights, Weights, Zones, clip
+from ozone.prepare.target import OVERALL
+from ozone.prepare.weights import CENSUS, Population, load_population
+from ozone.recipes import MAIN_MODEL
+from ozone.response.intervals import clear_sign, field_half_width
+from ozone.store.files import write_csv
+from ozone.store.saved_run import SavedRun
 
 ABOUT = "regions/about.json"
 _DESIGN_VALUES = "design_values_counties"

@@ -10,23 +10,21 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline import Sources
+from data_pipeline import smoke as plumes
+from data_pipeline.cache import digest
+from data_pipeline.errors import OzoneError
 from data_pipeline.files import existing, fingerprint
-from data_pipeline.progress import progress_bars
-from data_pipeline.smoke import plumes
-from data_pipeline.smoke.plumes import CLEAR, DENSITIES, SMOKE, UNKNOWN
-from data_pipeline.smoke.table import table_flags
+from data_pipeline.notes import some
+from data_pipeline.smoke import CLEAR, DENSITIES, SMOKE, UNKNOWN, table_flags
 from data_pipeline.sources import is_url, without_secrets
-from data_pipeline.tally import some
-from ozone.analyses.design_values import design_values
-from ozone.analyses.monitoring_seasons import with_counties
-from ozone.errors import OzoneError
-from ozone.model.recipes import HUMIDITY_MODEL, MAIN_MODEL
-from ozone.model.rows import Rows
+from data_pipeline.tasks import progress_bars
+from ozone.cluster import one_thread
+from ozone.fit.plan import recipe_for
+from ozone.recipes import HUMIDITY_MODEL, MAIN_MODEL
+from ozone.response.design_values import design_values, with_counties
 from ozone.response.intervals import half_width
-from ozone.run_folder.saved_run import SavedRun
-from ozone.runtime.cache import digest
-from ozone.runtime.cluster import one_thread
-from ozone.training.plan import recipe_for
+from ozone.rows import Rows
+from ozone.store.saved_run import SavedRun
 
 HMS = "NOAA's Hazard Mapping System"
 UNUSUAL = 97.5  # the percentile of clear days' excess
@@ -149,7 +147,7 @@ def expected_values(study: SavedRun, rows: Rows, clear: np.ndarray, network: str
     Smoke comes in some years more than others, and emissions differ between years too. So each
     monitor's season is moved by the median of what its own clear days leave.
     """
-    from ozone.model.networks import NetworkMethod
+    from ozone.fit.networks import NetworkMethod
 
     if clear.sum() < FEWEST_CLEAR_DAYS:
         raise OzoneError(

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from ozone import __version__
-from ozone.runtime.interrupts import noticed
+from ozone.interrupts import noticed
 from ozone.shadowing import SIBLINGS, find_shadow
 
 COMMANDS = {
@@ -77,9 +77,9 @@ def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
 
 def _mendable_errors() -> tuple[type[Exception], ...]:
     from data_pipeline import DataError
+    from data_pipeline.errors import OzoneError
     from maps import MapError
     from models.errors import ModelError
-    from ozone.errors import OzoneError
 
     return (OzoneError, DataError, MapError, ModelError, OSError)
 

@@ -5,10 +5,10 @@ import textwrap
 
 import pandas as pd
 
-from ozone.present.finding import finding_text
-from ozone.response.target import OVERALL
-from ozone.run_folder.saved_run import SavedRun
-from ozone.training.skill import ALL
+from ozone.fit.plan import ALL
+from ozone.prepare.target import OVERALL
+from ozone.report.finding import finding_text
+from ozone.store.saved_run import SavedRun
 
 FILES = {
     "report.html": "the report",

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ozone.errors import SettingsError
+from data_pipeline.errors import SettingsError
 
 METRICS = ("SR", "EVF")
 RESAMPLES = 1000

@@ -1,4 +1,7 @@
-"""Turn fitted models into fields, as Dask tasks: the counterfactuals and the paper's bootstrap."""
+"""Complete a run's fields with their intervals, support and signs.
+
+Turn fitted models into fields, as Dask tasks: the counterfactuals and the paper's bootstrap.
+"""
 
 from __future__ import annotations
 
@@ -10,12 +13,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from ozone.model.recipes import HUMIDITY_MODEL, MAIN_MODEL, PAPER_MODELS
-from ozone.model.rows import Model, Rows
+from ozone.cluster import completed, one_thread, share
+from ozone.fit.fitted import FittedModels
+from ozone.fit.plan import TAIL_MODEL
+from ozone.prepare.target import Target, WeatherYears
+from ozone.recipes import HUMIDITY_MODEL, MAIN_MODEL, PAPER_MODELS
 from ozone.response.counterfactual import MEAN, exceedance_days, respond
 from ozone.response.diagnostics import draw_dates, resample
 from ozone.response.interpolation import interpolation_errors
-from ozone.response.intervals import at_whole_degrees
+from ozone.response.intervals import (
+    at_whole_degrees,
+    band_half_width,
+    field_half_width,
+    interpolation_band,
+    shared_sign,
+)
 from ozone.response.scenarios import (
     DAY_ONLY,
     HUMIDITY_SCENARIOS,
@@ -23,14 +35,11 @@ from ozone.response.scenarios import (
     Scenario,
     WarmingField,
 )
-from ozone.response.target import Target, WeatherYears
-from ozone.runtime.cluster import completed, one_thread, share
-from ozone.training.fitted import FittedModels
-from ozone.training.plan import TAIL_MODEL
+from ozone.response.support import Support
+from ozone.rows import Model, Rows
 
 if TYPE_CHECKING:
     from distributed import Client, Future
-
 CASE = ("quantile", "delta", "period", "place")
 DAILY_BYTES = 160 * 2**20  # the most that one task holds of daily changes
 REFIT_DAY_STEP, REFIT_SAMPLE = 6, 16  # a refit only measures spread, for which few days are plenty
@@ -269,3 +278,38 @@ def _with_mean(prefix: str, means: np.ndarray, dims: tuple[str, ...]) -> dict[st
         f"{prefix}mean_change": ((*dims, "delta", "place"), means[..., -1, :, -1, :]),
         f"{prefix}period_mean_change": ((*dims, *CASE[1:]), means[..., -1, :, :, :]),
     }
+
+
+def with_uncertainty(fields: Fields, support: Support, cells: int) -> xr.Dataset:
+    """The estimates, with bounds that are NaN without refits. ``cells`` are the first places."""
+    estimates, refits = fields.estimates.copy(), fields.refits
+    estimates["supported"] = (("delta", "place"), support.supported)
+    estimates["monitor_distance"] = ("place", support.distance_km.astype("f4"))
+    is_main = estimates["model"] == MAIN_MODEL
+    halves = {}
+    for prefix in ("", "exceedance_", "scenario_"):
+        if (name := f"{prefix}change") in estimates:
+            half = xr.full_like(estimates[name], np.nan)
+            if refits is not None:
+                half = half.fillna(field_half_width(refits, name))
+            halves[prefix] = (estimates[name], half if prefix else half.where(is_main))
+    band = xr.full_like(estimates["change"], np.nan)
+    if refits is not None:
+        replicates, main = refits["change"].to_numpy(), band.sel(model=MAIN_MODEL).data
+        per_degree = interpolation_band(refits["error"].to_numpy()[:, :cells])
+        scale = refits.get("error_scale", xr.ones_like(refits["change"][0, 0, 0]))
+        sizes = (abs(refits["delta"]) * scale).to_numpy()[..., :cells]
+        for level, delta, period in np.ndindex(replicates.shape[1:-1]):
+            sampling = band_half_width(replicates[:, level, delta, period, :cells])
+            main[level, delta, period, :cells] = np.hypot(
+                sampling, sizes[delta, period] * per_degree
+            )
+    for prefix, (change, half) in {**halves, "band_": (estimates["change"], band)}.items():
+        estimates[f"{prefix}lower"], estimates[f"{prefix}upper"] = change - half, change + half
+    if "scenario_change" in estimates:
+        answers = [
+            estimates["change"].sel(model=MAIN_MODEL).data,
+            *estimates["scenario_change"].data,
+        ]
+        estimates["robust_sign"] = (CASE, shared_sign(answers))
+    return estimates

@@ -4,43 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import xarray as xr
-from scipy.spatial import KDTree
 
 from data_pipeline.covariates import HIGH, TEMPERATURES, VAPOUR
-from ozone.model.recipes import HUMIDITY_MODEL, MAIN_MODEL
-from ozone.model.rows import Rows
-
-
-@dataclass(frozen=True, eq=False)
-class WarmingField:
-    """What a Δ of 1 adds to each temperature, in °C: by name, (months, cells) at the cells ``km``.
-
-    Any other place, such as a monitor beyond the region's edge, takes its nearest cell's.
-    """
-
-    km: np.ndarray
-    change: Mapping[str, np.ndarray]
-
-    @cached_property
-    def _cells(self) -> KDTree:
-        return KDTree(self.km)
-
-    def at(self, rows: Rows) -> dict[str, np.ndarray]:
-        month, cell = rows.month(), self._cells.query(rows.places.km)[1][rows.place]
-        return {name: values[month, cell] for name, values in self.change.items()}
-
-    def monthly_size(self, km: np.ndarray) -> np.ndarray:
-        """The root mean square of the temperatures' changes, (months, places)."""
-        changes = np.array(list(self.change.values()))[..., self._cells.query(km)[1]]
-        return np.sqrt(np.mean(changes**2, axis=0))
-
-    def size(self, km: np.ndarray) -> np.ndarray:
-        """Its mean over the season's months."""
-        return self.monthly_size(km).mean(axis=0)
+from ozone.prepare.target import WarmingField
+from ozone.recipes import HUMIDITY_MODEL, MAIN_MODEL
+from ozone.rows import Rows
 
 
 @dataclass(frozen=True)

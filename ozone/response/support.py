@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from ozone.model.rows import NEAR_KM, Rows
+from ozone.prepare.target import Target
 from ozone.response.scenarios import TEMPERATURE_ONLY, Scenario
-from ozone.response.target import Target
+from ozone.rows import NEAR_KM, Rows
 
 SEEN_RANGE = (0.001, 0.999)
 MOST_DAYS_UNSEEN, MOST_DAYS_UNSEEN_IN_A_MONTH = 0.10, 0.30

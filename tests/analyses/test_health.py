@@ -12,12 +12,12 @@ import pytest
 import xarray as xr
 
 import ozone
-from data_pipeline.people.mortality import read_death_rates
+from data_pipeline.people import read_death_rates
 from maps import boundaries
 from ozone.analyses.health import estimate_deaths
 from ozone.analyses.mortality import describe_mortality, risk_function
 from ozone.cli.main import main
-from ozone.data.weights import load_population
+from ozone.prepare.weights import load_population
 from tests.data_pipeline.loopback import Server
 from tests.present.fake_run import FakeRun
 

@@ -10,11 +10,10 @@ import pytest
 import xarray as xr
 
 import ozone
-from data_pipeline.people.mortality import read_death_rates
-from data_pipeline.people.population import read_county_counts
+from data_pipeline.people import read_county_counts, read_death_rates
 from ozone.analyses.health import estimate_deaths
 from ozone.analyses.mortality import risk_function
-from ozone.data.weights import load_population
+from ozone.prepare.weights import load_population
 from tests.present.fake_run import FakeRun
 
 KENT = "10001"

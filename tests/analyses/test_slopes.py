@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ozone.analyses.slopes import slopes_table
-from ozone.analyses.trends.sensitivity import yearly_sensitivity
+from ozone.analyses.trends import yearly_sensitivity
+from ozone.response.monitors import slopes_table
 from tests.study import planted_rows
 from tests.study.planted_rows import Law
 

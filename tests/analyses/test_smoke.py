@@ -16,11 +16,17 @@ from data_pipeline import Sources
 from data_pipeline.errors import FileError
 from data_pipeline.monitors.exclusions import read_exclusions
 from data_pipeline.monitors.records import Options
-from data_pipeline.smoke.plumes import describe_plumes, plume_day, plume_files, plume_flags
-from data_pipeline.smoke.table import describe_smoke_table, table_flags
+from data_pipeline.smoke import (
+    describe_plumes,
+    describe_smoke_table,
+    plume_day,
+    plume_files,
+    plume_flags,
+    table_flags,
+)
 from ozone.analyses import smoke
 from ozone.cli.main import main
-from ozone.present.smoke_plots import plot_names
+from ozone.report.smoke import plot_names
 from tests.data_pipeline.loopback import Server
 
 REAL = Path(__file__).parents[3] / "shared/data"

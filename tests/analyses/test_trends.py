@@ -13,16 +13,15 @@ from safetensors.numpy import load
 from scipy import stats
 
 import ozone
-from ozone.analyses.trends.adjustment import site_years
-from ozone.analyses.trends.tables import find_trends, yearly_rate
+from ozone.analyses.trends import find_trends, site_years, yearly_rate
 from ozone.cli.main import main
-from ozone.model import storage
-from ozone.model.designs import LocalDesign
-from ozone.model.long_records import LongDesign
-from ozone.model.networks import NetworkMethod
-from ozone.model.recipes import MAIN_MODEL, RECIPES
-from ozone.training.fit_cache import FitCache
-from ozone.training.plan import Fit
+from ozone.fit import fitted as storage
+from ozone.fit.designs import LocalDesign
+from ozone.fit.jobs import FitCache
+from ozone.fit.long_records import LongDesign
+from ozone.fit.networks import NetworkMethod
+from ozone.fit.plan import Fit
+from ozone.recipes import MAIN_MODEL, RECIPES
 from tests.study import planted_rows
 from tests.study.planted_rows import Law
 

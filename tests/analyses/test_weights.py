@@ -7,10 +7,10 @@ import rasterio
 
 from data_pipeline import Sources
 from data_pipeline.errors import DownloadError
-from data_pipeline.people.counties import PLANNING_REGIONS
+from data_pipeline.people import PLANNING_REGIONS
 from maps import MapError, project
 from ozone.cli.main import main
-from ozone.data.weights import describe_weights, load_population
+from ozone.prepare.weights import describe_weights, load_population
 from tests.data_pipeline.loopback import Server
 from tests.present.fake_run import FakeRun
 
@@ -110,7 +110,7 @@ def test_a_bad_table_names_its_cause(text, cause, tmp_path):
 
 @pytest.mark.parametrize("finer", [1, 13, 50])
 def test_a_raster_keeps_its_people_and_their_place(finer, tmp_path, monkeypatch):
-    monkeypatch.setattr("data_pipeline.gridded.population.STRIP_PIXELS", 50_000)
+    monkeypatch.setattr("data_pipeline.grids.population.STRIP_PIXELS", 50_000)
     values = np.full((20, 20), -9999.0)
     values[4, 14], values[0, 0] = 1000 / finer**2, np.nan
     values = values.repeat(finer, axis=0).repeat(finer, axis=1)
@@ -155,7 +155,7 @@ def test_the_census_file_is_fetched_once_and_then_works_offline(tmp_path, monkey
 
 def test_what_fetch_keeps_serves_a_report_offline(flags, tmp_path, monkeypatch):
     for drawing in ("write_report", "write_figures"):
-        monkeypatch.setattr(f"ozone.present.redraw.{drawing}", lambda *_: None)
+        monkeypatch.setattr(f"ozone.report.publishing.{drawing}", lambda *_: None)
     cache = ["--cache", str(tmp_path / "cache")]
     run = FakeRun(("CT",), (0.5,), (1.0,), ("July",)).write(tmp_path / "run")
     with Server() as server:

@@ -10,9 +10,8 @@ import xarray as xr
 from benchmarks import regional_download
 from data_pipeline import DataError, Season, Sources, synthetic, weather_at
 from data_pipeline.download.cache import download_all
-from data_pipeline.download.crops import INDEX_BLOCK_BYTES
+from data_pipeline.download.crops import INDEX_BLOCK_BYTES, Window
 from data_pipeline.download.remotes import gridmet_remotes
-from data_pipeline.download.window import Window
 
 NAME = "tmmx_2020.nc"
 LAT, LON = 42 - np.arange(50) / 24, -90 + np.arange(75) / 24

@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 
 from data_pipeline import DataError, sample_weather
-from data_pipeline.stations.reading import StationOptions, read_stations
+from data_pipeline.weather.station_tables import StationOptions, read_stations
 
 DAYS = pd.date_range("2022-07-10", periods=5)
 HIGHS = [30.0, 31, 38, 33, 34]

@@ -17,10 +17,10 @@ import pytest
 from data_pipeline import DataError, Season, Sources, fetch, training_table
 from data_pipeline.download import cache as downloads
 from data_pipeline.download import remotes, transfer
-from data_pipeline.join import inputs
 from data_pipeline.pollutants import POLLUTANTS
 from data_pipeline.sources import without_secrets
 from data_pipeline.synthetic import write_airdata, write_gridmet
+from data_pipeline.weather import inputs
 from tests.data_pipeline.loopback import Server
 from tests.data_pipeline.made import airdata_text, own_table, row, zipped
 

@@ -9,8 +9,9 @@ import pytest
 from distributed import Client
 
 from data_pipeline import DataError, Inputs, Season, Sources, fetch, training_table
-from data_pipeline.join import joining, table_cache
 from data_pipeline.synthetic import write_airdata, write_gridmet
+from data_pipeline.weather import joining
+from data_pipeline.weather import joining as table_cache
 from tests.data_pipeline.made import brute_force, own_table, write
 
 LAT, LON = 40 - np.arange(8) / 24, -90 + np.arange(9) / 24

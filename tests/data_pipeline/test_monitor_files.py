@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from data_pipeline import DataError, read_monitors
-from data_pipeline.tables import containers, delimited
+from data_pipeline.tables import containers
+from data_pipeline.tables import containers as delimited
 from tests.data_pipeline.made import (
     SITE,
     airdata_text,

@@ -7,7 +7,7 @@ import rasterio
 import xarray as xr
 
 from data_pipeline import DataError
-from data_pipeline.gridded import population
+from data_pipeline.grids import population
 from tests.data_pipeline.made_grids import raster
 
 MAP = rasterio.Affine(2000, 0, 900e3, 0, -2000, 2200e3)

@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 
 import ozone
-from data_pipeline.people.mortality import read_death_rates
-from data_pipeline.people.population import read_county_counts
-from data_pipeline.stations.reading import StationOptions, read_stations
+from data_pipeline.people import read_county_counts, read_death_rates
+from data_pipeline.weather.station_tables import StationOptions, read_stations
 
 DATES = pd.date_range("2020-06-01", periods=60)
 PPB = 20.0 + np.arange(60) * 7 % 13

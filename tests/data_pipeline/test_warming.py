@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 from data_pipeline import DataError
-from data_pipeline.gridded.warming import WarmingFiles
+from data_pipeline.grids.warming import WarmingFiles
 from tests.data_pipeline.made_grids import PROJECTIONS, projected, raster
 
 LAT, LON, MONTHS = np.array([47.0, 27.0]), np.array([-110.0, -82.0]), (6, 7, 8)

@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 
 import ozone
-from ozone.data.warming import check_warming, warming_field
+from ozone.prepare.warming import check_warming, warming_field
 
 
 def settings(tmp_path, values, **flags):

@@ -6,7 +6,8 @@ import pytest
 import xarray as xr
 
 from data_pipeline import COVARIATES, DataError, sample_weather, weather_at
-from data_pipeline.gridded import grids, sampling
+from data_pipeline.grids import daily as grids
+from data_pipeline.grids import daily as sampling
 from data_pipeline.synthetic import write_gridmet
 from tests.data_pipeline.made import brute_force, grid, points, saved, write
 

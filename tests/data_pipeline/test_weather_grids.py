@@ -8,9 +8,11 @@ import pytest
 import xarray as xr
 
 from data_pipeline import DataError, sample_weather, weather_at
-from data_pipeline.gridded import description, opening, sampling
-from data_pipeline.gridded.description import describe_grid
-from data_pipeline.gridded.weather import WeatherFiles
+from data_pipeline.grids import daily as sampling
+from data_pipeline.grids import description
+from data_pipeline.grids import fields as opening
+from data_pipeline.grids.description import describe_grid
+from data_pipeline.weather.gridded import WeatherFiles
 from tests.data_pipeline.made import points, saved
 from tests.data_pipeline.made_grids import PROJECTIONS, projected, raster
 

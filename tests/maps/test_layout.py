@@ -4,7 +4,7 @@ import pytest
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-from maps.plotting.layout import WIDTH, PanelLayout
+from maps.figure import WIDTH, PanelLayout
 
 NAMES = [f"Conventional, observed, {year}–2009" for year in range(2000, 2008)]
 

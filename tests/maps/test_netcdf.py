@@ -7,7 +7,7 @@ import rasterio
 import xarray as xr
 
 from maps import Grid, Region
-from maps.netcdf import read_netcdf, write_netcdf
+from maps.files import read_netcdf, write_netcdf
 
 
 @pytest.fixture(scope="module")

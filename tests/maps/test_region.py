@@ -5,7 +5,7 @@ import shapely
 import xarray as xr
 
 from maps import Grid, MapError, Region, boundaries, project, states_at
-from maps.projection import unproject
+from maps.boundaries import unproject
 
 COLUMBUS, DENVER = (39.96, -83.0), (39.74, -104.99)
 

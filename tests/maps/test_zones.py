@@ -12,8 +12,7 @@ import rasterio
 import shapely
 
 from maps import Grid, Region, boundaries
-from maps.zonal.weights import CountyWeights, RasterWeights
-from maps.zonal.zones import Zones
+from maps.zones import CountyWeights, RasterWeights, Zones
 
 WEST, SOUTH = -200_000, 1_700_000
 FIELD = np.array([[1.0, 2.0], [3.0, 4.0]])

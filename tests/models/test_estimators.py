@@ -12,8 +12,8 @@ from sklearn.utils.estimator_checks import (
     parametrize_with_checks,
 )
 
+from models import estimators as storage
 from models.errors import DivergenceError, ModelError
-from models.estimators import storage
 from ozone import DensityRatio, NetworkClassifier, NetworkRegressor, QuantileNetwork
 
 FAST = {"depth": 2, "width": 8, "steps": 40, "learning_rate": 0.03, "random_state": 0}

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ozone.huber_study import figures, tables
-from ozone.huber_study.design import SimulationDesign
-from ozone.huber_study.findings import analyse
-from ozone.huber_study.summary import exponent, paper
+from ozone.validation import huber_report as figures
+from ozone.validation import huber_report as tables
+from ozone.validation.huber_design import SimulationDesign
+from ozone.validation.huber_findings import analyse, exponent, paper
 
 PAPER = paper()
 
@@ -42,8 +42,8 @@ def changed(fits, query, factor):
 
 def failures(fits):
     with pytest.MonkeyPatch.context() as patch:  # no check looks at the claims or the exponents
-        patch.setattr("ozone.huber_study.claims.judge", lambda *_: None)
-        patch.setattr("ozone.huber_study.summary.exponent", lambda *_: (0, 0))
+        patch.setattr("ozone.validation.huber_findings.judge", lambda *_: None)
+        patch.setattr("ozone.validation.huber_findings.exponent", lambda *_: (0, 0))
         checks = analyse(fits).checks
     return [name.split()[0] for name in checks.loc[~checks["passed"], "check"]]
 

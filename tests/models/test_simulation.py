@@ -5,13 +5,20 @@ import pytest
 from scipy import stats
 
 from benchmarks import stacking
-from models.simulation.methods import Constant, Networks, Rescaled
-from models.simulation.problem import Problem, paper_scale, paper_target
-from models.simulation.recipes import METHODS, TUNING_SEED
-from models.simulation.trials import Trial
+from models.simulation import (
+    METHODS,
+    TUNING_SEED,
+    Constant,
+    Networks,
+    Problem,
+    Rescaled,
+    Trial,
+    paper_scale,
+    paper_target,
+)
 from models.specs import Architecture, Huber, Schedule
 from models.training import Sample
-from ozone.huber_study.design import MODELS, PAPER_MODELS, SimulationDesign
+from ozone.validation.huber_design import MODELS, PAPER_MODELS, SimulationDesign
 
 BRIEF = Networks(Architecture(2, 8), Schedule(200, 64, 0.03, weight_decay=0.1))
 WILD = replace(BRIEF, schedule=Schedule(20, 64, 1e9))

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 import torch
 
-from models.batches import Table
 from models.errors import DivergenceError, ModelError
 from models.objectives import objective_for
 from models.specs import (
@@ -18,7 +17,7 @@ from models.specs import (
     from_dict,
     to_dict,
 )
-from models.training import Sample, fit_stack, initial_parameters
+from models.training import Sample, Table, fit_stack, initial_parameters
 from tests.models import plain
 
 CPU = torch.device("cpu")

@@ -12,14 +12,13 @@ import pandas as pd
 import pytest
 from distributed import Client
 
-from models.simulation.methods import Networks
-from models.simulation.problem import Problem
-from models.simulation.recipes import METHODS
-from models.simulation.trials import Trial
+from models.simulation import METHODS, Networks, Problem, Trial
 from models.specs import Architecture, Schedule
 from ozone.cli.main import main
-from ozone.huber_study import outputs, running, study
-from ozone.huber_study.design import MODELS, NOISES, PAPER_MODELS, QUICK, WIDE_MODELS
+from ozone.validation import huber as running
+from ozone.validation import huber as study
+from ozone.validation import huber_report as outputs
+from ozone.validation.huber_design import MODELS, NOISES, PAPER_MODELS, QUICK, WIDE_MODELS
 
 UNTRAINED = Networks(Architecture(1, 2), Schedule(2, 8, 0.01))
 

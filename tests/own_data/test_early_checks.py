@@ -9,7 +9,7 @@ from data_pipeline.sources import GRIDMET_SERVER
 from data_pipeline.synthetic import write_gridmet
 from maps import MapError
 from ozone import pipeline
-from ozone.data.checks import check_inputs
+from ozone.prepare.checks import check_inputs
 
 REFUSALS = (DataError, MapError, ozone.OzoneError)
 

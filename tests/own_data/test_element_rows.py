@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from data_pipeline import DataError
-from data_pipeline.stations.reading import StationOptions, describe_stations, read_stations
+from data_pipeline.weather.station_tables import StationOptions, describe_stations, read_stations
 from ozone.cli.main import main
 
 DAYS = pd.date_range("2021-07-01", periods=12)

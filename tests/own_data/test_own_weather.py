@@ -9,12 +9,12 @@ import pytest
 import ozone
 from benchmarks import stations as benchmark
 from data_pipeline import DataError
-from data_pipeline.gridded import weather as gridded
 from data_pipeline.synthetic import write_gridmet
+from data_pipeline.weather import gridded
 from ozone.cli.main import main
-from ozone.data.checks import check_inputs
-from ozone.data.preparation import prepare_target, prepare_training
-from ozone.run_folder.record import describe
+from ozone.prepare.checks import check_inputs
+from ozone.prepare.preparation import prepare_target, prepare_training
+from ozone.store.record import describe
 
 LAT, LON = np.arange(38, 42.6, 0.5), np.arange(-85.5, -80, 0.5)
 
@@ -132,7 +132,7 @@ def test_files_of_the_season_alone_claim_nothing_of_other_months(settings, table
 def test_one_site_with_highs_alone_goes_from_its_file_to_a_report(
     tables, cluster, tmp_path, capsys, monkeypatch
 ):
-    monkeypatch.setattr("ozone.training.jobs.connect", lambda *given: nullcontext(cluster))
+    monkeypatch.setattr("ozone.fit.jobs.connect", lambda *given: nullcontext(cluster))
     site = tables[0].query("site == 'Site 0'").set_index("date")
     high = celsius(tables[1], 0) * 1.8 + 32
     table = pd.DataFrame({"MDA8": site["ozone"], "High": high, "Smoke?": site["NOx"] > 25})

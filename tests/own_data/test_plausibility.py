@@ -7,7 +7,7 @@ import pytest
 import ozone
 from data_pipeline import POLLUTANTS, Season
 from data_pipeline.plausibility import findings
-from ozone.data.preparation import prepare_training
+from ozone.prepare.preparation import prepare_training
 
 SUMMER = Season(5, 9)
 

@@ -7,8 +7,8 @@ import pytest
 from data_pipeline import DataError, Inputs, Season, training_table
 from data_pipeline.synthetic import write_gridmet
 from maps import Region
-from ozone.data.checks import check_inputs
-from ozone.data.surroundings import Surroundings
+from ozone.prepare.checks import check_inputs
+from ozone.prepare.region import Surroundings
 
 SUMMER = Season(5, 9)
 YEARS = [2021, 2022, 2023]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from data_pipeline import DataError
-from data_pipeline.stations.reading import StationOptions, describe_stations, read_stations
+from data_pipeline.weather.station_tables import StationOptions, describe_stations, read_stations
 
 DAYS = pd.date_range("2020-07-01", "2020-07-31")
 HIGH = np.linspace(20, 35, 31)

@@ -7,8 +7,8 @@ import xarray as xr
 
 import ozone
 from data_pipeline import DataError
-from ozone.data.checks import check_inputs
-from ozone.data.preparation import prepare_training
+from ozone.prepare.checks import check_inputs
+from ozone.prepare.preparation import prepare_training
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from PIL import Image
 
 from maps import boundaries
 from ozone.analyses.regions import write_regions
-from ozone.present.redraw import add_analysis
-from ozone.present.sections import Section, TextTable
+from ozone.report.publishing import add_analysis
+from ozone.report.sections import Section, TextTable
 from tests.present.fake_run import HOSTILE, FakeRun
 
 

@@ -11,10 +11,10 @@ import xarray as xr
 
 import ozone
 from maps import Grid, Region
-from ozone.analyses import peaks
-from ozone.data.homes import monitor_homes
+from ozone.prepare.region import monitor_homes
+from ozone.response import peaks
 from ozone.response.intervals import half_width
-from ozone.run_folder.tables import write_csv
+from ozone.store.files import write_csv
 
 MODELS = ["silu-resnet", "relu-fnn"]
 SCENARIOS = ["fixed-vapour", "fixed-relative-humidity"]

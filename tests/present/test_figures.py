@@ -9,16 +9,14 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from data_pipeline.errors import SettingsError
 from maps import Grid, Region, boundaries
-from maps.plotting.figure import compose
-from maps.plotting.outlines import Outlines
-from maps.plotting.scales import GREY, MIXED
+from maps.figure import compose
+from maps.panels import GREY, MIXED, Outlines
 from ozone.analyses.regions import write_regions
-from ozone.errors import SettingsError
-from ozone.present.figures import briefing, sheets
-from ozone.present.finding import opening
-from ozone.present.notebook import projection
-from ozone.present.view import SYNTHETIC, View
+from ozone.report import finding as opening
+from ozone.report.figures import briefing, projection, sheets
+from ozone.report.view import SYNTHETIC, View
 from tests.present.fake_run import HOSTILE, SCENARIOS, FakeRun
 
 HEADLINE = {"quantile": 0.5, "delta": 1.0, "period": "Overall"}

@@ -7,9 +7,10 @@ import pytest
 import shapely
 
 from ozone.analyses.regions import write_regions
-from ozone.present.finding import finding_text, opening
-from ozone.present.view import View
-from ozone.run_folder.tables import write_csv
+from ozone.report import finding as opening
+from ozone.report.finding import finding_text
+from ozone.report.view import View
+from ozone.store.files import write_csv
 from tests.present.fake_run import FakeRun
 
 

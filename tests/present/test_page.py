@@ -14,13 +14,12 @@ from PIL import Image
 from pypdf import PdfReader
 
 from maps import boundaries, project
-from maps.plotting.outlines import Outlines
-from maps.plotting.scales import GREY, MIXED
+from maps.panels import GREY, MIXED, Outlines
 from ozone.analyses.regions import write_regions
-from ozone.present.finding import finding_text
-from ozone.present.report.page import write_report
-from ozone.present.view import SYNTHETIC, View
-from ozone.run_folder.tables import write_csv
+from ozone.report.finding import finding_text
+from ozone.report.page import write_report
+from ozone.report.view import SYNTHETIC, View
+from ozone.store.files import write_csv
 from tests.present.fake_run import HOSTILE, SCENARIOS, FakeRun
 from tests.present.reading import BOUNDS, HEADLINE, about, answers_in, numbers, row_of
 

@@ -11,7 +11,7 @@ from matplotlib.colors import to_rgb
 from PIL import Image
 from pypdf import PdfReader
 
-from maps.plotting.scales import MIXED
+from maps.panels import MIXED
 from tests.present.fake_run import HOSTILE
 from tests.present.firefox import firefox
 from tests.present.reading import HEADLINE, about, answers_in, numbers, row_of

@@ -6,8 +6,8 @@ import pytest
 import rasterio
 import xarray as xr
 
-from ozone.errors import SettingsError
-from ozone.present.rasters import write_rasters
+from data_pipeline.errors import SettingsError
+from ozone.report.rasters import write_rasters
 
 COLUMBUS = 39.96, -83.0
 CASE = {"model": "relu-fnn", "quantile": 0.1, "delta": 0.5}

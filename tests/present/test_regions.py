@@ -9,8 +9,8 @@ import xarray as xr
 
 from maps import Region
 from ozone.analyses.regions import write_regions
-from ozone.data.homes import monitor_homes
-from ozone.run_folder.tables import read_csv, write_csv
+from ozone.prepare.region import monitor_homes
+from ozone.store.files import read_csv, write_csv
 from tests.present.fake_run import HOSTILE, FakeRun
 
 CASE = {"model": "silu-resnet", "quantile": 0.5, "delta": 1.0, "period": "Overall"}

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from ozone.analyses.regions import write_regions
-from ozone.present.finding import finding_text
-from ozone.present.privacy import public
-from ozone.present.report import page
-from ozone.run_folder.tables import write_csv
+from ozone.report import page
+from ozone.report.finding import finding_text
+from ozone.report.view import public
+from ozone.store.files import write_csv
 from tests.present.fake_run import FakeRun
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import stats
 
 from data_pipeline import Season
-from ozone.model.rows import Places, Rows
-from ozone.response.target import Target
+from ozone.prepare.target import Target
+from ozone.rows import Places, Rows
 
 SEASON = Season(6, 7)
 DAYS = 61

@@ -18,7 +18,7 @@ import pytest
 
 import ozone
 from ozone.cli.main import main
-from ozone.data.demo import true_response
+from ozone.prepare.demo import true_response
 from tests.conftest import NO_FIGURES
 
 
@@ -75,8 +75,8 @@ def test_the_headline_command_on_a_server_without_humidity(python, inputs, monke
 
 
 def test_the_demo_recovers_its_law(python, quick, capsys, monkeypatch):
-    monkeypatch.setattr("ozone.data.past_weather.FEWEST_SAMPLED_DAYS", 3)
-    monkeypatch.setattr("ozone.data.past_weather.SAMPLED_PLACE_DAYS", 0)
+    monkeypatch.setattr("ozone.prepare.weather.FEWEST_SAMPLED_DAYS", 3)
+    monkeypatch.setattr("ozone.prepare.weather.SAMPLED_PLACE_DAYS", 0)
     brief = "--refits 0 --humidity off --quantiles 0.5 --season 6-8"
     assert main(["run", "--demo", *brief.split()]) == 0
     assert "SYNTHETIC" in capsys.readouterr().out
@@ -154,7 +154,7 @@ def test_the_paper_recipe_on_a_single_year(python, quick, flags):
 def test_bad_input_gets_one_message_before_any_training(
     python, quick, flags, inputs, tmp_path, capsys, monkeypatch, words, cause
 ):
-    monkeypatch.setattr("ozone.runtime.cluster.SCHEDULER_SECONDS", 0.5)
+    monkeypatch.setattr("ozone.cluster.SCHEDULER_SECONDS", 0.5)
     (tmp_path / "a-file").touch()
     os.truncate(shutil.copytree(inputs / "aqs", tmp_path / "cut") / "daily_44201_2023.zip", 5000)
     words = [word.format(port=free_port(), here=tmp_path) for word in words]

@@ -5,15 +5,20 @@ import pytest
 from scipy import stats
 
 from data_pipeline import Season
-from ozone.data.past_weather import fit_normals, sample_days
-from ozone.model.rows import seasonal_basis
+from ozone.prepare.target import WeatherYears
+from ozone.prepare.weather import fit_normals, sample_days
 from ozone.response import counterfactual
-from ozone.response.counterfactual import MEAN, exceedance_days, respond
-from ozone.response.exceedance import probability_above, threshold_for
+from ozone.response.counterfactual import (
+    MEAN,
+    exceedance_days,
+    probability_above,
+    respond,
+    threshold_for,
+)
 from ozone.response.mapping import Mapper
 from ozone.response.scenarios import DAY_ONLY, HUMIDITY_SCENARIOS, TEMPERATURE_ONLY, WarmingField
 from ozone.response.support import Support, find_support
-from ozone.response.target import WeatherYears
+from ozone.rows import seasonal_basis
 from tests.study import planted_rows
 from tests.study.planted_rows import Law
 

@@ -11,9 +11,9 @@ import xarray as xr
 
 import ozone
 from data_pipeline.synthetic import write_gridmet
+from ozone.cli.flags import read_settings
 from ozone.cli.main import main
-from ozone.cli.settings_file import read_settings
-from ozone.data import demo
+from ozone.prepare import demo
 from tests.conftest import NO_FIGURES
 
 ROOT = Path(__file__).parents[2]

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from ozone.cli.main import main
-from ozone.data.demo import true_response
-from ozone.evaluation.splits import BLOCK_KM, SPLITS, plan_trials
+from ozone.prepare.demo import true_response
+from ozone.validation.scoring import BLOCK_KM, SPLITS, plan_trials
 from tests.study import planted_rows
 
 

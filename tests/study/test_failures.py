@@ -9,9 +9,8 @@ import pytest
 import torch
 from distributed import LocalCluster
 
-from ozone import OzoneError
-from ozone.runtime import cluster
-from ozone.runtime.staging import check_writable
+from ozone import OzoneError, cluster
+from ozone.store.staging import check_writable
 
 
 def test_a_gpu_that_torch_lists_and_cannot_use_is_not_chosen(monkeypatch):

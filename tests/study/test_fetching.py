@@ -9,7 +9,7 @@ import pytest
 from data_pipeline import Season, synthetic
 from ozone import Settings
 from ozone.cli.main import main
-from ozone.data.preparation import prepare_target, prepare_training
+from ozone.prepare.preparation import prepare_target, prepare_training
 from tests.data_pipeline.loopback import Server
 
 STUDY = {"year": 2024, "train_years": "2023", "season": "6-7", "region": "DC"}

@@ -9,21 +9,17 @@ from distributed import Client
 from sklearn.linear_model import QuantileRegressor
 
 import ozone
-from ozone.baselines.simple import Climatology, quantile_regression
-from ozone.model.networks import NetworkMethod
-from ozone.model.recipes import PAPER_MODELS, RECIPES, TAIL_LEVELS
-from ozone.model.site_corrections import SiteCorrections
-from ozone.model.site_regressions import SiteRegressions
-from ozone.model.storage import dumps, loads
-from ozone.model.ties import dithered
+from ozone.cluster import one_thread, share
+from ozone.fit import jobs as stages
+from ozone.fit.baselines import Climatology, quantile_regression
+from ozone.fit.calibration import SiteCorrections
+from ozone.fit.fitted import dumps, loads
+from ozone.fit.jobs import FitCache, stacks, train_all
+from ozone.fit.networks import NetworkMethod, dithered
+from ozone.fit.plan import Fit, Plan, Years, score
+from ozone.fit.site_regressions import SiteRegressions
+from ozone.recipes import PAPER_MODELS, RECIPES, TAIL_LEVELS
 from ozone.response.counterfactual import respond
-from ozone.runtime.cluster import one_thread, share
-from ozone.training import stages
-from ozone.training.fit_cache import FitCache
-from ozone.training.holdouts import Years
-from ozone.training.jobs import stacks, train_all
-from ozone.training.plan import Fit, Plan
-from ozone.training.skill import score
 from tests.study import planted_rows
 
 LEVELS = (0.1, 0.3, 0.5, 0.87)

@@ -11,16 +11,16 @@ import ozone
 from data_pipeline.files import MANIFEST, sha256
 from ozone import repetition
 from ozone.cli.main import main
-from ozone.present.redraw import add_analysis, redraw
-from ozone.present.sections import Section
-from ozone.runtime.staging import staged
+from ozone.report.publishing import add_analysis, redraw
+from ozone.report.sections import Section
+from ozone.store.staging import staged
 
 RELEASED = Path(__file__).parent / "released" / "v2"
 
 
 @pytest.fixture(autouse=True)
 def no_figures(monkeypatch):
-    monkeypatch.setattr("ozone.present.redraw.write_figures", lambda *arguments: None)
+    monkeypatch.setattr("ozone.report.publishing.write_figures", lambda *arguments: None)
 
 
 @pytest.fixture

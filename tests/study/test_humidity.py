@@ -8,8 +8,8 @@ import pytest
 import xarray as xr
 
 import ozone
-from ozone.data.demo import true_response
-from ozone.data.preparation import prepare_target, prepare_training
+from ozone.prepare.demo import true_response
+from ozone.prepare.preparation import prepare_target, prepare_training
 from tests.conftest import quickly
 
 SCENARIOS = ["fixed-vapour", "fixed-relative-humidity"]

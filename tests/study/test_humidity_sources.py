@@ -12,8 +12,8 @@ from data_pipeline import DataError, Season, synthetic
 from data_pipeline.download import cache as downloads
 from data_pipeline.download import transfer
 from ozone.cli.main import main
-from ozone.data.preparation import prepare_target, prepare_training
-from ozone.model.recipes import HUMIDITY_MODEL
+from ozone.prepare.preparation import prepare_target, prepare_training
+from ozone.recipes import HUMIDITY_MODEL
 from tests.data_pipeline import loopback
 
 STUDY = {"year": 2024, "train_years": "2021-2023", "season": "6-7", "region": "DC"}

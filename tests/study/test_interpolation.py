@@ -8,14 +8,13 @@ import xarray as xr
 from scipy import stats
 
 import ozone
-from ozone.analyses.peaks import with_bounds
-from ozone.model.kriging import SiteField
-from ozone.model.rows import Rows
-from ozone.model.site_regressions import SLOPE_KERNEL
-from ozone.response.interpolation import interpolation_errors, random_fields
+from ozone.fit.kriging import SiteField
+from ozone.fit.site_regressions import SLOPE_KERNEL
+from ozone.response.interpolation import interpolation_errors, own_response, random_fields
 from ozone.response.intervals import half_width, joint_half_width
-from ozone.response.own_response import own_response
+from ozone.response.peaks import with_bounds
 from ozone.response.scenarios import TEMPERATURE_ONLY, WarmingField
+from ozone.rows import Rows
 from tests.study import planted_rows
 
 CELLS = np.mgrid[10:900:20, 10:900:20].reshape(2, -1).T.astype(float)

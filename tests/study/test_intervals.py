@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from ozone.fit.plan import DateBlocks, Years, jackknife_parts, skill_split
 from ozone.response.intervals import band_half_width, half_width
-from ozone.training.holdouts import DateBlocks, Years, jackknife_parts, skill_split
 from tests.study import planted_rows
 
 

@@ -6,8 +6,8 @@ import pytest
 import xarray as xr
 
 import ozone
-from ozone.analyses import peaks
-from ozone.analyses.curves import curves_table
+from ozone.response import peaks
+from ozone.response.monitors import curves_table
 from ozone.response.scenarios import TEMPERATURE_ONLY
 from tests.study import planted_rows
 from tests.study.planted_rows import Law

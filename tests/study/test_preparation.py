@@ -3,7 +3,7 @@ import pytest
 
 import ozone
 from data_pipeline import DataError
-from ozone.data.preparation import prepare_training
+from ozone.prepare.preparation import prepare_training
 
 
 @pytest.fixture

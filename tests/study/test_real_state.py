@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import ozone
-from ozone.data.demo import write_inputs
+from ozone.prepare.demo import write_inputs
 
 SAMPLES = Path(__file__).parents[3] / "shared" / "data" / "samples" / "aqs"
 

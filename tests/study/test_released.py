@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import ozone
-from ozone.model.storage import loads
-from ozone.present.redraw import redraw
+from ozone.fit.fitted import loads
+from ozone.report.publishing import redraw
 from tests.study import planted_rows
 
 RELEASED = Path(__file__).parent / "released"

@@ -18,17 +18,16 @@ import pytest
 from distributed import LocalCluster, versions
 from safetensors.numpy import save
 
-from data_pipeline.join import table_cache
-from ozone import OzoneError, Settings, load
+from data_pipeline.cache import read_arrays, write_whole
+from data_pipeline.weather import joining as table_cache
+from ozone import OzoneError, Settings, cluster, load
 from ozone.cli import main as command_line
-from ozone.model.recipes import RECIPES
-from ozone.run_folder.model_files import earlier_fits
-from ozone.runtime import cluster
-from ozone.runtime.cache import read_arrays, write_whole
-from ozone.runtime.interrupts import held_back
-from ozone.runtime.staging import staged
-from ozone.training.fit_cache import FitCache
-from ozone.training.plan import Fit
+from ozone.fit.jobs import FitCache
+from ozone.fit.plan import Fit
+from ozone.interrupts import held_back
+from ozone.recipes import RECIPES
+from ozone.store.files import earlier_fits
+from ozone.store.staging import staged
 
 KEY = f"v1-{'0' * 32}"
 RELEASED = Path(__file__).parent / "released" / "v1"

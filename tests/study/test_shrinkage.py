@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ozone.model.shrinkage import fading
-from ozone.model.site_regressions import SiteRegressions
+from ozone.fit.site_regressions import SiteRegressions, fading
 from tests.study import planted_rows
 
 WAVES = np.cos(np.outer(np.arange(3) + 1, np.linspace(0, 2 * np.pi, 60, endpoint=False)))
@@ -55,6 +54,6 @@ def test_shared_episodes_make_less_of_a_pattern_and_a_true_one_stays(monkeypatch
         return np.array([np.mean([slope_spread(g, seed) for seed in range(10)]) for g in (0, 1)])
 
     faded = spreads()
-    monkeypatch.setattr("ozone.model.site_regressions.fading", lambda f, _: np.eye(f.shape[1]))
+    monkeypatch.setattr("ozone.fit.site_regressions.fading", lambda f, _: np.eye(f.shape[1]))
     false, true = faded / spreads()
     assert false < 0.7 and true > 0.95

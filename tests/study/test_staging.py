@@ -14,7 +14,7 @@ import pytest
 
 from data_pipeline.files import files_under, sha256
 from ozone import OzoneError
-from ozone.runtime.staging import manifest_hashes, recover, staged
+from ozone.store.staging import manifest_hashes, recover, staged
 
 
 def write(out, files, owner="run"):

@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     """Run the command and return its exit code."""
-    from ozone.present.comparison import Comparison
+    from ozone.report.comparison import Comparison
 
     comparison = Comparison(args.folders, args.out)
     comparison.write(args.out.expanduser())

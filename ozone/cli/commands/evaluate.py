@@ -4,9 +4,8 @@ import argparse
 from pathlib import Path
 
 from ozone.cli.flags import add_study_arguments, settings_from
-from ozone.evaluation.methods import method_names
-from ozone.evaluation.splits import SPLITS
 from ozone.settings import parse_years
+from ozone.validation.scoring import SPLITS, method_names
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +36,7 @@ def execute(args: argparse.Namespace) -> int:
     out = settings.folder if settings.out else Path(f"{settings.folder}-evaluation")
 
     from ozone.cli.summary import skill_text
-    from ozone.evaluation.job import evaluate
+    from ozone.validation.evaluation import evaluate
 
     splits = tuple(args.splits)
     skill, responses = evaluate(settings, out, args.models, splits, test_years, args.command_line)

@@ -4,8 +4,8 @@ import argparse
 import logging
 
 from data_pipeline.covariates import VAPOUR
+from data_pipeline.errors import SettingsError
 from ozone.cli.flags import add_study_arguments, settings_from
-from ozone.errors import SettingsError
 
 log = logging.getLogger(__name__)
 
@@ -18,10 +18,10 @@ def execute(args: argparse.Namespace) -> int:
     if settings.demo:
         raise SettingsError("The demo downloads nothing. Run `ozone run --demo`.")
 
-    from ozone.data.checks import check_inputs, weather_plan
-    from ozone.data.humidity import find_humidity
-    from ozone.data.preparation import read_training
-    from ozone.data.weights import load_population
+    from ozone.prepare.checks import check_inputs, weather_plan
+    from ozone.prepare.preparation import read_training
+    from ozone.prepare.weather import find_humidity
+    from ozone.prepare.weights import load_population
 
     plan = check_inputs(settings) or weather_plan(settings)
     if settings.weights:

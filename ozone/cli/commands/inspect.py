@@ -5,8 +5,7 @@ import shutil
 import textwrap
 from dataclasses import fields
 
-from data_pipeline.description import FileDescription
-from data_pipeline.tally import some
+from data_pipeline.notes import FileDescription, some
 from ozone.cli import flags
 from ozone.inspection import KINDS, describe_files
 from ozone.settings import DEMO_YEAR, HUMIDITY_CHOICES, IMPLAUSIBLE_CHOICES, Settings

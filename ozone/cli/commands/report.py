@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     """Run the command and return its exit code."""
-    from ozone.present.redraw import redraw
+    from ozone.report.publishing import redraw
 
     sources = Sources(cache=args.cache, offline=args.offline)
     redraw(args.folder, args.polygons, args.weights, sources, parse_columns(args.column))

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
+from data_pipeline.errors import SettingsError
 from ozone.cli.flags import add_study_arguments, given_settings
-from ozone.errors import SettingsError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,8 +20,8 @@ def execute(args: argparse.Namespace) -> int:
     if "out" not in changes:
         raise SettingsError("Give --out, a new folder for the rerun.")
 
-    from ozone.present.sections import read_section
     from ozone.repetition import FOLDER, rerun
+    from ozone.report.sections import read_section
 
     path = rerun(args.folder, command=args.command_line, **changes).path
     print("", *read_section(path / FOLDER).paragraphs, sep="\n")

@@ -22,8 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     """Run the command and return its exit code."""
-    from ozone.present.sections import read_section
-    from ozone.present.view import SYNTHETIC
+    from ozone.report.sections import read_section
+    from ozone.report.view import SYNTHETIC
     from ozone.study import load
 
     study = load(args.folder)

@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     """Run the command and return its exit code."""
-    from ozone.present.trends import FOLDER, add_trends
+    from ozone.report.trends import FOLDER, add_trends
 
     print(*add_trends(args.folder)[1].paragraphs, sep="\n\n")
     print(f"\nTables and figures: {args.folder / FOLDER}\nReport: {args.folder / 'report.html'}")

@@ -4,8 +4,8 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from ozone.huber_study.design import QUICK, SimulationDesign
-from ozone.runtime.cluster import add_cluster_arguments
+from ozone.cluster import add_cluster_arguments
+from ozone.validation.huber_design import QUICK, SimulationDesign
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,8 +35,8 @@ def execute(args: argparse.Namespace) -> int:
     if args.replicates is not None:
         design = replace(design, replicates=args.replicates)
 
-    from ozone.huber_study.study import run_validation
-    from ozone.huber_study.tables import verdicts
+    from ozone.validation.huber import run_validation
+    from ozone.validation.huber_report import verdicts
 
     findings = run_validation(
         design,

@@ -1,1 +1,0 @@
-"""The one reader of users' grids: weather, warming fields and population rasters."""

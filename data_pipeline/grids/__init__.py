@@ -1,0 +1,1 @@
+"""Reading NetCDF files and rasters: weather, warming and population."""

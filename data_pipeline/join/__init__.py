@@ -1,1 +1,0 @@
-"""Joining monitors to the weather."""

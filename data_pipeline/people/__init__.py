@@ -1,1 +1,0 @@
-"""Tables of people and of deaths by county."""

@@ -1,1 +1,0 @@
-"""Which site-days had smoke: from NOAA's plumes, or from a user's table."""

@@ -1,1 +1,0 @@
-"""Weather, and other daily covariates, from tables: of stations, or of the monitors themselves."""

@@ -1,0 +1,1 @@
+"""Weather from grids and stations, and its join with the monitors."""

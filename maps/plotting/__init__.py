@@ -1,1 +1,0 @@
-"""Drawing fields as maps."""

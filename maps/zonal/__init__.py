@@ -1,1 +1,0 @@
-"""Means of a field over states, counties and other areas."""

@@ -1,1 +1,0 @@
-"""Weather-adjusted trends, and the sensitivity to heat year by year."""

@@ -1,1 +1,0 @@
-"""Simpler methods to hold the networks against."""

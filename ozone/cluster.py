@@ -1,0 +1,292 @@
+"""Start or join a Dask cluster, and wait on its tasks with progress.
+
+Let a worker reuse the memory that it frees, and give it back when the heavy stages end.
+
+Dask starts workers with MALLOC_TRIM_THRESHOLD_ at 64 kB. glibc then maps and unmaps every layer's
+activations at each training step, and page faults take longer than the arithmetic.
+"""
+
+from __future__ import annotations
+
+import argparse
+import ctypes
+import logging
+import os
+import pickle
+import platform
+import sys
+import tempfile
+import time
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from distributed import Client, WorkerPlugin
+
+from data_pipeline.errors import OzoneError, SettingsError
+from ozone import __version__
+from ozone.interrupts import held_back
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+log = logging.getLogger(__name__)
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+
+class ReuseFreedMemory(WorkerPlugin):
+    name = "ozone-reuse-freed-memory"
+
+    def setup(self, worker: Any) -> None:
+        if platform.libc_ver()[0] == "glibc":
+            mallopt = ctypes.CDLL(None).mallopt
+            mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
+            mallopt(M_TRIM_THRESHOLD, 128 * 2**20)
+
+
+def give_back_memory(client: Client) -> None:
+    """Return what this process and the workers have freed to the system."""
+    _trim()
+    client.run(_trim, on_error="ignore")
+
+
+def _trim() -> None:
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+DEVICES = ("auto", "cpu", "cuda")
+WORKER_MEMORY = 1.25 * 2**30
+CLIENT_MEMORY = 1.25 * 2**30
+MOST_DEFAULT_WORKERS = 16
+SCHEDULER_SECONDS = 10
+WORKER_SECONDS = 300
+
+
+def add_cluster_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add ``--workers``, ``--scheduler`` and ``--device``."""
+    group = parser.add_argument_group("computing")
+    group.add_argument(
+        "--workers", type=int, metavar="N", help="local processes (default: fit cores and memory)"
+    )
+    group.add_argument("--scheduler", metavar="ADDRESS", help="use this running Dask scheduler")
+    group.add_argument(
+        "--device", choices=DEVICES, default="auto", help="auto takes a GPU where there is one"
+    )
+
+
+def default_workers() -> int:
+    """One worker for each core that this job was given, as far as its memory allows."""
+    from dask.system import CPU_COUNT
+    from distributed.system import MEMORY_LIMIT
+
+    cores = min(CPU_COUNT, int(os.environ.get("SLURM_CPUS_ON_NODE", CPU_COUNT)))
+    by_memory = int((MEMORY_LIMIT - CLIENT_MEMORY) // WORKER_MEMORY)
+    return max(1, min(cores, by_memory, MOST_DEFAULT_WORKERS))
+
+
+@contextmanager
+def connect(workers: int | None = None, scheduler: str | None = None) -> Iterator[Client]:
+    """Yield a client of the scheduler at that address, or of a new local cluster."""
+
+    if workers is not None and workers < 1:
+        raise SettingsError(f"--workers must be 1 or more, not {workers}.")
+    with _join(scheduler) if scheduler else _start(workers or default_workers()) as client:
+        client.register_plugin(ReuseFreedMemory())
+        yield client
+
+
+@contextmanager
+def _start(workers: int) -> Iterator[Client]:
+    import dask
+    from distributed import Client, LocalCluster
+
+    quiet = {
+        "distributed.worker.profile.enabled": False,
+        "distributed.admin.large-graph-warning-threshold": "10GB",
+        "distributed.scheduler.worker-ttl": None,  # a sleeping laptop is not a dead worker
+    }
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set(quiet))
+        stack.enter_context(_main_hidden())
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        with held_back():
+            cluster = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,  # netCDF4 is not thread-safe
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                memory_limit=0,
+                silence_logs=logging.CRITICAL,
+                local_directory=scratch,
+            )
+            stack.enter_context(cluster)
+            client = stack.enter_context(Client(cluster, set_as_default=False))
+        yield client
+
+
+@contextmanager
+def _main_hidden() -> Iterator[None]:
+    """Spawned workers run the user's script again unless they cannot see it. No task needs it."""
+    main = sys.modules["__main__"]
+    sys.modules["__main__"] = ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
+
+
+@contextmanager
+def _join(address: str) -> Iterator[Client]:
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=SCHEDULER_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OzoneError(
+            f"No Dask scheduler answers at {address}. Start one with `dask scheduler` and pass "
+            "the address that it prints, or leave out --scheduler to use this machine."
+        ) from error
+    with client:
+        try:
+            _check_workers(client, address)
+            yield client
+        except Exception as error:  # Dask raises one of several, by what it was waiting for.
+            if _answers(client):
+                raise
+            raise OzoneError(
+                f"The Dask scheduler at {address} was lost. Start it and its workers again, or "
+                "leave out --scheduler, and repeat the command. Finished fits are kept."
+            ) from error
+
+
+def _answers(client: Client) -> bool:
+    """Whether the client still has its scheduler."""
+    if client.status != "running":
+        return False
+    try:
+        client.nthreads(callback_timeout=SCHEDULER_SECONDS)
+    except OSError:
+        return False
+    return True
+
+
+def _check_workers(client: Client, address: str) -> None:
+    _check_python(client)
+    if not client.nthreads():
+        log.info("Waiting for a worker to join %s", address)
+    demand = client.submit(int, pure=False)  # a cluster that scales starts a worker only for a task
+    try:
+        client.wait_for_workers(1, timeout=WORKER_SECONDS)
+    except TimeoutError as error:
+        raise OzoneError(
+            f"The scheduler at {address} has no worker. Start one with `dask worker {address}`."
+        ) from error
+    demand.release()
+    _check_python(client)
+
+    def installed() -> str | None:  # nested, so that it travels by value to a bare worker
+        try:
+            import ozone
+        except ImportError:
+            return None
+        return getattr(ozone, "__version__", None)
+
+    for worker, version in client.run(installed).items():
+        if version != __version__:
+            raise OzoneError(
+                f"The worker at {worker} has ozone-sensitivity {version or 'missing'}; "
+                f"install version {__version__} in its environment."
+            )
+
+
+def _check_python(client: Client) -> None:
+    """Functions travel as bytecode, which crashes any other Python. Versions travel as text."""
+    found: Any = client.get_versions()
+    ours = "{}.{}".format(*sys.version_info)
+    workers = {f"worker at {address}": facts for address, facts in found["workers"].items()}
+    for name, facts in {"scheduler": found["scheduler"], **workers}.items():
+        theirs = ".".join(facts["host"]["python"].split(".")[:2])
+        if theirs != ours:
+            raise OzoneError(
+                f"The {name} runs Python {theirs}, and this command {ours}. "
+                "Start the scheduler and its workers from the same environment as the command."
+            )
+
+
+def resolve_device(device: str) -> str:
+    """The torch device that a task should use. Call it on the worker."""
+    from models.devices import gpu_problem
+
+    if device == "auto":
+        return "cpu" if gpu_problem() else "cuda"
+    if device == "cuda" and (problem := gpu_problem()):
+        raise OzoneError(f"--device cuda: {problem} on the worker. Use --device cpu.")
+    return device
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep a task to one core, which also makes its sums the same on every worker."""
+    import torch
+    from threadpoolctl import threadpool_limits
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)
+
+
+def share(client: Client, value: object) -> Future:
+    """Send a value to the cluster once. Unlike a scattered one, it outlives a worker's death."""
+    return client.submit(pickle.loads, pickle.dumps(value), pure=False)
+
+
+def preload(client: Client, *modules: str) -> None:
+    """Have every worker import modules, and do not wait: for while this process has other work."""
+    from distributed import fire_and_forget
+
+    def load() -> None:
+        for module in modules:
+            import_module(module)
+
+    for worker in client.nthreads():
+        fire_and_forget(client.submit(load, workers=worker, allow_other_workers=True, pure=False))
+
+
+def completed(futures: Collection[Future], description: str) -> Iterator[Future]:
+    """Yield futures as they finish, with a bar on a terminal and plain lines in a log."""
+    from distributed import KilledWorker, as_completed
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    if not futures:
+        return
+    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
+    terminal = sys.stderr.isatty()
+    started = shown = time.monotonic()
+    with Progress(*columns, console=Console(stderr=True), disable=not terminal) as bar:
+        task = bar.add_task(description, total=len(futures))
+        loop = next(iter(futures)).client.loop
+        for done, future in enumerate(as_completed(futures, loop=loop), 1):
+            if future.status == "error" and isinstance(future.exception(), KilledWorker):
+                _check_python(future.client)  # one may have joined since the start
+                raise OzoneError(
+                    "Workers keep dying on one task, most often for lack of memory. "
+                    "Try fewer --workers."
+                )
+            bar.advance(task)
+            now = time.monotonic()
+            if not terminal and (now - shown > 5 or done == len(futures)):
+                log.info("%s: %d of %d (%.0f s)", description, done, len(futures), now - started)
+                shown = now
+            yield future

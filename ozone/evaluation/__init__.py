@@ -1,1 +1,0 @@
-"""Held-out skill of the networks beside the baselines."""

@@ -1,0 +1,1 @@
+"""The model, its training on Dask, and the baselines."""

@@ -1,0 +1,67 @@
+"""Numbers known at the monitors, spread to any place."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+from scipy.spatial.distance import cdist
+
+from ozone.rows import Places
+
+PLACES_AT_ONCE = 64  # their distances to every monitor stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """How alike two places are, and how far one monitor's value is trusted.
+
+    A monitor's noise variance, relative to the field's, is ``nugget + per_row / rows``. The
+    correlation is exponential or, if ``smooth``, Matérn 5/2, whose fields have no cusps.
+    """
+
+    length_km: float
+    nugget: float
+    per_row: float
+    smooth: bool = False
+
+    def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        distance = cdist(first / self.length_km, second / self.length_km).astype("f4")
+        correlation = np.exp(-distance)
+        return correlation * (1 + distance * (1 + distance / 3)) if self.smooth else correlation
+
+
+@dataclass(frozen=True)
+class SiteField:
+    """Columns of ``values`` at the monitors ``site``, with their kriging ``weights``."""
+
+    kernel: Kernel
+    site: np.ndarray
+    km: np.ndarray
+    values: np.ndarray
+    weights: np.ndarray
+    mean: np.ndarray
+
+    @classmethod
+    def fit(cls, sites: Places, values: np.ndarray, rows: np.ndarray, kernel: Kernel) -> SiteField:
+        """Krige ``values``, (sites, columns), each of which was estimated from so many ``rows``."""
+        noise = kernel.nugget + kernel.per_row / rows
+        mean = np.average(values, axis=0, weights=1 / (1 + noise))
+        covariance = kernel.between(sites.km, sites.km) + np.diag(noise)
+        weights = linalg.cho_solve(linalg.cho_factor(covariance, overwrite_a=True), values - mean)
+        return cls(kernel, sites.site, sites.km, values, weights, mean)
+
+    def at(self, places: Places) -> np.ndarray:
+        """A known monitor's own values, and kriged ones elsewhere: (places, columns)."""
+        known = pd.Index(self.site).get_indexer(places.site)
+        values = self.values[known].astype("f4")
+        values[known < 0] = self.kriged(places.km[known < 0])
+        return values
+
+    def kriged(self, km: np.ndarray) -> np.ndarray:
+        """The field without any monitor's own noise."""
+        parts = np.split(km, range(PLACES_AT_ONCE, len(km), PLACES_AT_ONCE))
+        spread = [self.kernel.between(part, self.km) @ self.weights for part in parts]
+        return (self.mean + np.concatenate(spread)).astype("f4")

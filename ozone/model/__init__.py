@@ -1,1 +1,0 @@
-"""The statistical model: regressions at the monitors, the network and its calibration."""

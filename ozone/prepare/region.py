@@ -1,0 +1,110 @@
+"""A region and its surroundings: the monitors that count, and the weather that is needed.
+
+Which county each monitor is in, and whether it lies in the study's region.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from data_pipeline.covariates import HIGH
+from data_pipeline.download.crops import Window
+from data_pipeline.errors import OzoneError
+from data_pipeline.weather.coverage import season_days
+from data_pipeline.weather.plan import WeatherPlan
+from maps import Region, boundaries
+from maps.boundaries import project, unproject
+from ozone.rows import NEAR_KM
+from ozone.settings import Settings
+
+SITE_CODE_METRES = 25_000
+
+
+def monitor_counties(sites: pd.DataFrame) -> np.ndarray:
+    """The FIPS code of the county of each of ``sites`` (site, lat, lon).
+
+    An AQS site code knows its county better than the simplified outlines do.
+    """
+    counties = boundaries.counties()
+    points = shapely.points(*project(sites["lat"], sites["lon"]))
+    nearest = counties.index[boundaries.nearest_areas(counties, points)]
+    coded = sites["site"].str[:5].where(sites["site"].str.fullmatch(r"\d{9}")).to_numpy()
+    near = shapely.dwithin(counties.geometry.reindex(coded).to_numpy(), points, SITE_CODE_METRES)
+    return np.where(near, coded, nearest).astype(str)
+
+
+def monitor_homes(sites: pd.DataFrame, region: Region) -> pd.DataFrame:
+    """``sites`` (site, lat, lon) with ``county``, its FIPS code, and ``inside``."""
+    county = monitor_counties(sites)
+    if region.states:
+        inside = boundaries.counties()["state"].reindex(county).isin(region.states).to_numpy()
+    else:
+        inside = region.holds(sites["lat"], sites["lon"])
+    return sites.assign(county=county, inside=inside)
+
+
+WHOLE_SHARE = 0.9
+EDGE_METRES = 10_000
+"""A line that is straight on the map bends in degrees, so long edges are followed in steps."""
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """Everywhere that a monitor can support a cell of the region."""
+
+    region: Region
+    rule = f"more than {NEAR_KM:g} km outside the region"
+
+    @classmethod
+    def of(cls, settings: Settings) -> Surroundings | None:
+        return cls(Region.parse(settings.region)) if settings.region else None
+
+    @property
+    def key(self) -> str:
+        return f"{NEAR_KM} {hashlib.sha256(self.region.geometry.wkb).hexdigest()}"
+
+    @property
+    def name(self) -> str:
+        return self.region.name
+
+    def inside(self, sites: pd.DataFrame) -> np.ndarray:
+        return monitor_homes(sites, self.region)["inside"].to_numpy()
+
+    def holds(self, lat: pd.Series, lon: pd.Series) -> np.ndarray:
+        near = self.region.contains(lat, lon, NEAR_KM)
+        if not near.any():
+            raise OzoneError(
+                f"No monitor in the files lies within {NEAR_KM:g} km of {self.region.name}. "
+                "Check --region against --monitors."
+            )
+        return near
+
+
+def default_region(sites: pd.DataFrame, plan: WeatherPlan) -> Region:
+    """The monitors' states or, where stations give the weather, the part that those reach."""
+    states = Region.around(sites["lat"], sites["lon"])
+    if plan.stations is None or HIGH not in plan.tabled:
+        return states
+    stations, km = plan.stations.positions, plan.stations.km
+    points = shapely.multipoints(np.column_stack(project(stations["lat"], stations["lon"])))
+    reached = points.buffer(1000 * km).intersection(states.geometry)
+    if not 0 < reached.area < WHOLE_SHARE * states.geometry.area:
+        return states
+    kind = "monitor" if all(table.of_monitors for table in plan.tables) else "weather station"
+    near = f"{'the' if len(stations) == 1 else 'a'} {kind}"
+    return Region(f"{states.name} within {km:g} km of {near}", (reached,))
+
+
+def weather_window(settings: Settings) -> Window | None:
+    """The places and days whose weather a study of ``--region`` reads."""
+    if not settings.region:
+        return None
+    outline = Region.parse(settings.region).geometry.segmentize(EDGE_METRES)
+    lat, lon = unproject(*shapely.get_coordinates(outline).T)
+    days = season_days(settings.season, [*settings.train_years, settings.year])
+    return Window((lon.min(), lat.min(), lon.max(), lat.max()), days, NEAR_KM)

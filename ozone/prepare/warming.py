@@ -1,0 +1,63 @@
+"""The field of warming that ``--warming`` gives, at a study's cells."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from data_pipeline import DataError
+from data_pipeline.grids.warming import WarmingFiles
+from maps import Grid, MapError, Region
+from maps.boundaries import albers
+from ozone.prepare.target import WarmingField
+from ozone.rows import Places
+from ozone.settings import Settings
+
+
+def check_warming(settings: Settings) -> None:
+    """Refuse warming files that cannot be used, before anything is downloaded."""
+    if not settings.warming:
+        return
+    with _as_map_error():
+        files = _files(settings)
+        if settings.region:
+            grid = Grid.covering(Region.parse(settings.region))
+            files.check(*grid.land)
+        else:  # the monitors will decide the region, somewhere in the contiguous US
+            files.check_any(*np.mgrid[24.5:49.5:0.25, -125:-66.5:0.25].reshape(2, -1))
+
+
+def warming_field(
+    settings: Settings, cells: Places
+) -> tuple[WarmingField | None, list[str], list[str]]:
+    """The field, or None for uniform warming; what was read; and warnings."""
+    if not settings.warming:
+        return None, [], []
+    with _as_map_error():
+        read = _files(settings).at(cells.lat, cells.lon)
+    change = {name: values.astype("f4") for name, values in read.values.items()}
+    return WarmingField(cells.km, change), read.notes, read.warnings
+
+
+def _files(settings: Settings) -> WarmingFiles:
+    return WarmingFiles(
+        settings.warming_files,
+        settings.season.months,
+        baseline=settings.warming_baseline or (),
+        future=settings.warming_future or (),
+        variables=settings.warming_variable,
+        layers=settings.warming_layer,
+        unit=settings.warming_unit,
+        layer_months=settings.warming_months,
+        implausible=settings.implausible,
+    )
+
+
+@contextmanager
+def _as_map_error() -> Iterator[None]:
+    """Users' programs catch ``MapError`` for a fault in a warming file."""
+    albers()  # a broken PROJ is named as such, and not blamed on the file
+    try:
+        yield
+    except DataError as error:
+        raise MapError(str(error)) from None

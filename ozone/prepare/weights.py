@@ -1,0 +1,91 @@
+"""`--weights`: the Census Bureau's estimates, a table by county or a population raster."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from data_pipeline import Sources
+from data_pipeline.errors import FileError
+from data_pipeline.grids.fields import GRID_SUFFIXES
+from data_pipeline.grids.population import read_population
+from data_pipeline.notes import FileDescription, some, value_span
+from data_pipeline.people import fetch_census, read_county_counts
+from data_pipeline.tables.specs import named_columns
+from maps import MapError, boundaries
+from maps.boundaries import albers
+from maps.zones import CountyWeights, RasterWeights, Weights, national_pixels
+
+CENSUS = "census"
+
+
+@dataclass(frozen=True)
+class Population:
+    """Weights as they were read. Only those that `are_people` are ever added up and quoted.
+
+    `source` is "census" or an absolute path, and `label` names it without one, mid-sentence.
+    """
+
+    weights: Weights
+    source: str
+    path: Path
+    label: str
+    are_people: bool
+    notes: list[str]
+    columns: dict[str, str] = field(default_factory=dict)
+    everyone: bool = False
+    """Whether the weights are known to count people of all ages."""
+    group: str = ""
+    """What limits them to some people, if their heading says."""
+
+
+def load_population(
+    source: str | Path, sources: Sources | None = None, columns: Mapping[str, str] | None = None
+) -> Population:
+    """Read weights, first fetching "census" into the cache of `sources`."""
+    known, is_census = boundaries.counties().index, str(source).lower() == CENSUS
+    path = fetch_census(sources or Sources(), known) if is_census else Path(source).expanduser()
+    if not path.is_file():
+        raise MapError(
+            f"The weights file {path} does not exist. Give census, a county table or a population "
+            "raster."
+        )
+    name = CENSUS if is_census else str(path.resolve())
+    try:
+        if path.suffix.lower() in GRID_SUFFIXES:
+            transform, shape = national_pixels()
+            counts, notes = read_population(path, albers(), transform, shape)
+            notes = [note.replace(str(path), path.name) for note in notes]
+            return Population(RasterWeights(counts, transform), name, path, path.name, True, notes)
+        table = read_county_counts(path, known, columns)
+    except FileError as error:
+        raise MapError(str(error)) from error
+    label = f"the Census Bureau's county estimates for {table.year}" if table.year else path.name
+    weights = CountyWeights(table.counts, table.unmatched)
+    applied = dict(columns or {})
+    if not named_columns([table.heading], applied.get("population")):
+        applied.pop("population", None)  # It names a column of another table.
+    return Population(
+        weights,
+        name,
+        path,
+        label,
+        table.are_people,
+        table.notes,
+        applied,
+        bool(table.year),
+        table.group,
+    )
+
+
+def describe_weights(path: Path, columns: Mapping[str, str] | None = None) -> FileDescription:
+    """What a table by county would be read as."""
+    table = read_county_counts(path, boundaries.counties().index, columns)
+    kind = "population" if table.are_people else "weights"
+    span = f"{value_span(table.counts)}, {table.counts.sum():,.0f} in all"
+    lost = [f"These name no county: {some(table.unmatched, 6)}."] if table.unmatched else []
+    return FileDescription(
+        f"{kind} by county (--weights)",
+        [f"{kind} from {table.heading}: {span}"],
+        places=f"{len(table.counts):,} counties",
+        notes=table.notes + lost,
+    )

@@ -1,1 +1,0 @@
-"""Presenting a saved run: its finding, figures, rasters and report."""

@@ -1,1 +1,0 @@
-"""``report.html``: one page that works offline."""

@@ -1,0 +1,1 @@
+"""Rendering: the finding, the figures, the rasters and the page."""

@@ -1,0 +1,205 @@
+"""How warming moves each monitor's highest days, and with them its design value."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from maps import boundaries
+from ozone.fit.fitted import FittedModels
+from ozone.fit.plan import TAIL_MODEL
+from ozone.recipes import HUMIDITY_MODEL
+from ozone.response.counterfactual import predict_warmed
+from ozone.response.design_values import (
+    COMPLETE_YEAR,
+    RANK,
+    YEARS,
+    annual_values,
+    last_years,
+)
+from ozone.response.intervals import (
+    at_whole_degrees,
+    joint_half_width,
+    root_mean_square,
+    standard_error,
+)
+from ozone.response.scenarios import Scenario, along_scenarios
+from ozone.rows import Model, Rows
+from ozone.settings import Settings
+
+CANDIDATES = 12  # of a season's highest days, among which the warmed fourth-highest is sought
+SEARCHED_DELTAS = (1.0, 2.0, 3.5, 5.0)
+SEASON_SHARE = 0.9  # of the year's fourth-highest value, for the season's to stand in for it
+SPARSEST_SAMPLING_DAYS = 6
+UNOFFICIAL = "non-regulatory estimate"
+OUT_OF_SEASON = (
+    f"{UNOFFICIAL}; the highest days lie outside the season, so their change is left out"
+)
+INCOMPLETE = f"{UNOFFICIAL}; the year is too incomplete for a fourth-highest value"
+
+
+def highest_days(rows: Rows) -> Rows:
+    """The candidates for the fourth-highest day in each monitor's last three seasons."""
+    last = np.zeros(len(rows.places), rows.year.dtype)
+    np.maximum.at(last, rows.place, rows.year)
+    rows = rows[rows.year > last[rows.place] - YEARS]
+    rank = pd.Series(rows.value).groupby([rows.place, rows.year]).rank("first", ascending=False)
+    return rows[rank.to_numpy() <= CANDIDATES]
+
+
+def fourth_highest_change(
+    model: Model, days: Rows, scenarios: Sequence[Scenario], deltas: Sequence[float]
+) -> np.ndarray:
+    """The change in the fourth-highest of ``days``, averaged over years: (scenarios, Δ, places).
+
+    Each observed day keeps its rank among the days of its weather, and so moves as the quantile
+    at that rank does. A year in which one of the days lacks a covariate is left out.
+    """
+    before, after = predict_warmed(model, days, scenarios, deltas)
+    passed = (days.value[:, None] - before[:, :-1]) / np.maximum(np.diff(before), 1e-12)
+    moves = after - before
+    moved = days.value + moves[..., 0] + (passed.clip(0, 1) * np.diff(moves)).sum(axis=-1)
+    change = _fourth(days, moved) - _fourth(days, days.value)
+    known = np.isfinite(change).sum(axis=-1)
+    return np.nansum(change, axis=-1) / np.where(known, known, np.nan)
+
+
+def peak_changes(
+    models: FittedModels, rows: Rows, scenarios: Sequence[Scenario], deltas: Sequence[float]
+) -> xr.Dataset:
+    """By ``scenario`` and ``place``: the ``change`` in the fourth-highest with its ``sampling``
+    standard error at each Δ, its change at each of ``SEARCHED_DELTAS``, and its ``season_value``.
+    """
+    days, parts = highest_days(rows), []
+    for network in dict.fromkeys(scenario.model for scenario in scenarios):
+        own = [scenario for scenario in scenarios if scenario.model == network]
+        name = network if network == HUMIDITY_MODEL else TAIL_MODEL
+        changes = fourth_highest_change(models.open(name), days, own, [*deltas, *SEARCHED_DELTAS])
+        change, searched = np.split(changes, [len(deltas)], axis=1)
+        refits = [
+            at_whole_degrees(partial(fourth_highest_change, refit, days, own), deltas, axis=1)
+            for refit in models.refits(name).values()
+        ]
+        sampling = standard_error(refits) if refits else np.full_like(change, np.nan)
+        values = {"change": change, "sampling": sampling}
+        variables = {key: (("scenario", "delta", "place"), value) for key, value in values.items()}
+        variables["searched"] = (("scenario", "searched_delta", "place"), searched)
+        parts.append(
+            xr.Dataset(variables, {"scenario": [s.name for s in own], "delta": list(deltas)})
+        )
+    season_value = pd.DataFrame(_fourth(days, days.value)).mean(axis=1).to_numpy()
+    return xr.concat(parts, "scenario").astype("f4").assign(season_value=("place", season_value))
+
+
+def with_bounds(peaks: xr.Dataset, refits: xr.Dataset | None) -> xr.Dataset:
+    """``peaks`` with ``lower`` and ``upper``. ``refits`` has the run's errors at the monitors."""
+    half = peaks["sampling"]
+    if refits is not None:
+        errors = along_scenarios(refits, "error")
+        interpolation = root_mean_square(errors) * abs(peaks["delta"])
+        half = xr.apply_ufunc(joint_half_width, half, interpolation, refits.sizes["refit"])
+    half = half.astype("f4")
+    return peaks.assign(lower=peaks["change"] - half, upper=peaks["change"] + half)
+
+
+def design_value_table(
+    values: pd.DataFrame, sites: pd.DataFrame, peaks: xr.Dataset, standard: float
+) -> pd.DataFrame:
+    """``design_values.csv``: each of the region's monitors, in its latest three years.
+
+    ``values`` is from ``design_values``, and ``sites`` are the places of ``peaks``.
+    Only a valid value for the record's last year can be
+    ``newly_exceeds``: at or below the standard now, and above it once warmed.
+    """
+    latest = values.drop_duplicates("site", keep="last")
+    sites = sites.merge(latest, "left", on="site")
+    counties = boundaries.counties().loc[sites["county"]]
+    sites = sites.assign(
+        county_name=counties["name"].to_numpy(), state=counties["state"].to_numpy()
+    )
+    seasonal = ~(peaks["season_value"].to_numpy() < SEASON_SHARE * sites["mean"].to_numpy())
+    peaks = peaks.where(xr.DataArray(seasonal, dims="place"))
+    limit = np.floor(standard) + 1
+    peaks["warming_to_exceed"] = (
+        ("scenario", "place"),
+        _first_reached(peaks["searched"].to_numpy(), limit - sites["mean"].to_numpy()),
+    )
+    cases = peaks[["change", "lower", "upper", "warming_to_exceed"]]
+    table = cases.to_dataframe(["place", "scenario", "delta"]).reset_index().join(sites, on="place")
+    table["current"] = table["valid"] & (table["last_year"] == sites["last_year"].max())
+    table["warmed_design_value"] = np.floor(table["mean"] + table["change"].astype(float).round(3))
+    table["newly_exceeds"] = _newly_exceeds(table, standard) & table["current"]
+    table["note"] = np.where(seasonal[table["place"]], UNOFFICIAL, OUT_OF_SEASON)
+    first = ["site", "name", "county", "last_year", "design_value", "valid", "scenario", "delta"]
+    table = table[table["inside"]].drop(columns=["place", "inside"]).reset_index(drop=True)
+    return table[[*first, *table.columns.difference(first, sort=False)]]
+
+
+def county_table(monitors: pd.DataFrame, standard: float) -> pd.DataFrame:
+    """Each county's highest valid monitor, now and once warmed, from ``design_values.csv``."""
+    current = monitors[monitors["current"]].sort_values("mean", ascending=False, kind="stable")
+    warmed = current["warmed_design_value"].fillna(current["design_value"])
+    table = (
+        current.assign(warmed_design_value=warmed)
+        .groupby(["county", "county_name", "state", "scenario", "delta"], as_index=False)
+        .agg(
+            site=("site", "first"),
+            last_year=("last_year", "first"),
+            design_value=("design_value", "max"),
+            warmed_design_value=("warmed_design_value", "max"),
+            warming_to_exceed=("warming_to_exceed", "min"),
+        )
+        .rename(columns={"county": "region", "county_name": "name"})
+    )
+    return table.assign(newly_exceeds=_newly_exceeds(table, standard))
+
+
+def last_fourth_highest(observed: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """By site, for any pollutant: its last ``year``, that year's ``fourth_highest`` day over all
+    months and within the season, and the mean of the last three years'.
+
+    A year with under 75% of its monitoring season has no value, unless it exceeds the standard:
+    the days that are missing could only have raised it.
+    """
+    if settings.pollutant.name == "ozone":
+        annual = annual_values(observed)
+    else:
+        annual = annual_values(observed, settings.pollutant.season, SPARSEST_SAMPLING_DAYS)
+    fourth = annual["fourth_highest"]
+    sound = (annual["completeness"] >= COMPLETE_YEAR) | (fourth >= settings.least_exceedance)
+    annual["fourth_highest"] = fourth.where(sound)
+    annual["fourth_highest_mean"] = last_years(annual, "fourth_highest").mean(axis=1)
+    in_season = annual_values(observed[settings.season.contains(observed["date"])])
+    in_season = in_season.set_index(["site", "year"])["fourth_highest"]
+    last = annual.drop_duplicates("site", keep="last").rename(columns={"days": "days_reported"})
+    last = last.join(in_season.rename("season_fourth_highest"), on=["site", "year"])
+    return last.astype({"year": "Int64", "days_reported": "Int64"}).set_index("site")
+
+
+def _newly_exceeds(table: pd.DataFrame, standard: float) -> pd.Series:
+    return (table["design_value"] <= standard) & (table["warmed_design_value"] > standard)
+
+
+def _first_reached(changes: np.ndarray, needed: np.ndarray) -> np.ndarray:
+    """The least Δ at which ``changes``, (scenarios, searched Δ, places), reach what is needed.
+
+    It is 0 where nothing is needed, and NaN where the largest Δ searched is not enough.
+    """
+    found, earlier, before = np.where(needed <= 0, 0, np.nan), 0.0, np.zeros_like(changes[:, 0])
+    for delta, change in zip(SEARCHED_DELTAS, changes.swapaxes(0, 1), strict=True):
+        share = (needed - before) / np.maximum(change - before, 1e-9)
+        reached = np.isnan(found) & (change >= needed)
+        found = np.where(reached, earlier + share * (delta - earlier), found)
+        earlier, before = delta, change
+    return found.round(2)
+
+
+def _fourth(days: Rows, values: np.ndarray) -> np.ndarray:
+    """The fourth-highest of ``values``, (..., days), in each season: (..., places, 3)."""
+    order = pd.Series(days.value).groupby([days.place, days.year]).cumcount().to_numpy()
+    table = np.full((*values.shape[:-1], len(days.places), YEARS, CANDIDATES), -np.inf)
+    table[..., days.place, days.year % YEARS, order] = values
+    fourth = np.sort(table, axis=-1)[..., -RANK]
+    return np.where(np.isfinite(fourth) & ~np.isnan(table).any(axis=-1), fourth, np.nan)

@@ -1,1 +1,0 @@
-"""A saved run, and every format that it is stored in."""

@@ -1,1 +1,0 @@
-"""Dask clusters, the cache, and writing folders whole."""

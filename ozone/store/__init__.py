@@ -1,0 +1,1 @@
+"""Every stored format, its upgrades, and publishing a folder whole."""

@@ -1,0 +1,204 @@
+"""``run.json``: how a result was made.
+
+The run folder's format.
+
+Version 3 maps every cell that the region touches, and adds each month's mean and the error of
+interpolation. Version 2 added ``data/``, the design values and the humidity scenarios, and averaged
+the days above the standard over all years' weather. Earlier versions open as they are.
+"""
+
+from __future__ import annotations
+
+import json
+import platform
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path, PurePath
+from typing import Any, TypedDict, cast
+
+import numpy as np
+
+from data_pipeline.files import fingerprint
+from data_pipeline.notes import some
+from data_pipeline.sources import aqs_sources, gridmet_sources, without_secrets
+from data_pipeline.weather.source import WeatherSource
+from ozone import __version__
+from ozone.prepare.preparation import Training
+from ozone.settings import Settings
+
+FORMAT_VERSION = 3
+
+
+LIBRARIES = ("torch", "numpy", "scipy", "pandas", "xarray", "dask", "cartopy", "rasterio")
+EPA = "US EPA Air Quality System"
+
+
+class Record(TypedDict, total=False):
+    """The keys of ``run.json``. ``settings`` holds plain values; ``Study.settings`` is typed."""
+
+    format_version: int
+    id: str
+    """Tells this run from every other. Each analysis names the run that it was made from."""
+    created: str
+    command: str
+    settings: dict[str, Any]
+    requested: dict[str, Any]
+    """Settings whose default follows from others, as they were asked for: None if left out."""
+    pollutant: dict[str, Any]
+    region: str
+    synthetic: bool
+    directory: str
+    """What the relative paths among the settings start from."""
+    sources: dict[str, list[str]]
+    variables: list[str]
+    """The main model's covariates. They lack tmmn where the tables have no daily low."""
+    credits: list[str]
+    readings: list[str]
+    training_rows: int
+    training_sites: int
+    rows_read: int
+    dropped: dict[str, int]
+    first_dropped: dict[str, str]
+    stuck_periods: list[dict[str, Any]]
+    skipped_rules: list[str]
+    exceedances_outside_season: float | None
+    cells_without_weather: int
+    warnings: list[str]
+    inputs: list[dict[str, str]]
+    versions: dict[str, str]
+    device: str
+    fits: int
+    fits_reused: int
+    timings: dict[str, float]
+
+
+class Stopwatch:
+    """Wall-clock seconds by stage."""
+
+    def __init__(self) -> None:
+        self.started = time.monotonic()
+        self.stages: dict[str, float] = {}
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        begun = time.monotonic()
+        yield
+        self.stages[name] = round(time.monotonic() - begun, 2)
+
+    def read(self) -> dict[str, float]:
+        return self.stages | {"total": round(time.monotonic() - self.started, 2)}
+
+
+def describe(
+    settings: Settings, training: Training, command: str, target: dict[str, Any] | None = None
+) -> Record:
+    """What is known before any fit: the settings, the inputs and what the cleaning did."""
+    read, target = dict(training.joined.record), dict(target or {})
+    titles = list(dict.fromkeys(read.pop("weather_titles") + target.pop("titles", [])))
+    labels, pollutant = read.pop("monitor_labels"), settings.pollutant
+    inputs = [*read.pop("inputs"), *target.pop("inputs", []), *_other_inputs(settings)]
+    inputs += training.humidity.inputs if training.humidity else []
+    read["exceedances_outside_season"] = _share_outside_season(settings, training)
+    warnings = read.pop("warnings") + target.pop("warnings", [])
+    record = {
+        "format_version": FORMAT_VERSION,
+        "id": uuid.uuid4().hex,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "command": without_secrets(command) or "ozone.run_study, with the settings in run.json",
+        "settings": settings.to_record(),
+        "requested": settings.requested(),
+        "pollutant": pollutant.to_mapping() | {"standard": settings.daily_standard},
+        "directory": str(Path.cwd()),
+        "sources": _sources(settings, training),
+        "variables": list(training.weather.covariates),
+        "region": training.grid.region.name,
+        "synthetic": any("synthetic" in text.lower() for text in labels + titles),
+        "credits": _credits(training, labels),
+        "training_rows": len(training.rows),
+        "training_sites": len(training.rows.places),
+        **read,
+        **target,
+        "readings": _readings(training),
+        "warnings": warnings,
+        "inputs": list({tuple(entry.values()): entry for entry in inputs}.values()),
+        "versions": versions(),
+    }
+    return cast(Record, record)
+
+
+def versions() -> dict[str, str]:
+    found = {"ozone-sensitivity": __version__, "python": platform.python_version()}
+    for name in LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
+    return found
+
+
+def write_record(record: Mapping[str, Any], path: Path) -> None:
+    path.write_text(json.dumps(record, indent=1), encoding="utf-8")
+
+
+def _used(training: Training) -> list[WeatherSource]:
+    return [training.weather, *filter(None, [training.humidity])]
+
+
+def _credits(training: Training, labels: list[str]) -> list[str]:
+    """By what the files are, as their readers found it."""
+    tables = training.joined.record["monitor_tables"]
+    own = [PurePath(table["name"]).name for table in tables if not table["from_epa"]]
+    monitors = labels or [EPA] * any(table["from_epa"] for table in tables)
+    monitors = [*monitors, *[f"the user's table {some(own, 2)}"] * bool(own)]
+    weather = dict.fromkeys(credit for source in _used(training) for credit in source.credits)
+    return [f"Monitors: {name}" for name in monitors] + [f"Weather: {name}" for name in weather]
+
+
+def _readings(training: Training) -> list[str]:
+    """The short form of what each input was read as. Files that were read alike share a line."""
+    names: dict[str, list[str]] = {}
+    for table in training.joined.record["monitor_tables"]:
+        unit = table["units"]["value"].replace(" (assumed)", ", assumed")
+        read = f"{table['columns']['value']!r} ({unit}) of {table['kind']}"
+        names.setdefault(read, []).append(PurePath(table["name"]).name)
+    monitors = [
+        f"Monitors: value from {read}, in {some(found, 1)}." for read, found in names.items()
+    ]
+    weather = [line for source in _used(training) for line in source.readings]
+    return monitors + weather + training.joined.record["readings"]
+
+
+def _sources(settings: Settings, training: Training) -> dict[str, list[str]]:
+    """The sources in force: from the flags, else the environment, else the agencies' servers."""
+    if settings.demo:
+        return {}
+    found = {"aqs": aqs_sources(settings.sources), "gridmet": gridmet_sources(settings.sources)}
+    if not settings.gridmet and not training.plan.sources.gridmet:
+        found["gridmet"] = found["aqs"]  # the monitor tables gave the weather
+    return {
+        name: [
+            without_secrets(str(s)) if isinstance(s, str | PurePath) else "DataFrame" for s in given
+        ]
+        for name, given in found.items()
+    }
+
+
+def _other_inputs(settings: Settings) -> list[dict[str, str]]:
+    given = (*settings.warming_files, settings.polygons, settings.weights, settings.exclude)
+    paths = [Path(p).expanduser() for p in (*given, *settings.region) if isinstance(p, str | Path)]
+    shapefiles = [path for path in paths if path.suffix.lower() == ".shp"]
+    paths += [path.with_suffix(suffix) for path in shapefiles for suffix in (".dbf", ".prj")]
+    return [fingerprint(path) for path in paths if path.is_file()]
+
+
+def _share_outside_season(settings: Settings, training: Training) -> float | None:
+    """Of the days above the standard at the region's monitors, or else at those around it."""
+    days, sites, season = training.joined.observed, training.sites, settings.season
+    own = sites["site"][sites["inside"]] if sites["inside"].any() else sites["site"]
+    if len(season.months) < 12 and season.contains(days["date"].unique()).all():
+        return None  # the files hold the season alone, and cannot say
+    days = days[(days["value"] >= settings.least_exceedance) & days["site"].isin(own)]
+    dates = days["date"][np.isin(season.year_of(days["date"]), settings.train_years)]
+    return float(1 - season.contains(dates).mean()) if len(dates) else None

@@ -1,1 +1,0 @@
-"""Which fits a run needs, training them on Dask, and keeping them."""

@@ -1,0 +1,1 @@
+"""Scores on held-out data, and the paper's Huber simulation."""
