@@ -15,7 +15,7 @@ _HOMES = {
     "Settings": "ozone.settings",
     "run_study": "ozone.pipeline",
     "load": "ozone.study",
-    "compare": "ozone.report.comparison",
+    "compare": "ozone.study",
     "rerun": "ozone.repetition",
     "Study": "ozone.study",
     "spatial_roughness": "ozone.response.diagnostics",

@@ -1,12 +1,12 @@
 """A saved study run again from its record, and checked against what it gave before."""
 
 import logging
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import shapely
 import xarray as xr
 
 from data_pipeline.errors import OzoneError
@@ -20,20 +20,17 @@ from data_pipeline.sources import (
 )
 from ozone.pipeline import run_study
 from ozone.report.comparison import input_changes, settings_table
-from ozone.report.publishing import add_analysis
-from ozone.report.sections import Section, TextTable
-from ozone.settings import GENERAL_NAMES, PATH_FIELDS, Settings
-from ozone.store.files import write_csv
-from ozone.store.provenance import (
-    NO_BEARING,
-    differing_inputs,
-    differing_settings,
-    left_to_default,
-    settings_in_force,
-)
-from ozone.store.record import FORMAT_VERSION
-from ozone.store.saved_run import SavedRun
-from ozone.study import Study, load
+from ozone.report.publishing import publish
+from ozone.report.view import View
+from ozone.settings import MACHINE_FIELDS, PATH_FIELDS, Settings, by_field, flag
+from ozone.store import upgrades
+from ozone.store.contents import Section, TextTable
+from ozone.store.provenance import differing_inputs, differing_settings, settings_in_force
+from ozone.store.saved_run import SavedRun, opened
+from ozone.study import Study
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 FOLDER = "rerun"
 TOLERANCE = 0.01  # of a field's largest value
@@ -43,90 +40,138 @@ FIELDS = {
     "upper": "Upper end of the interval",
     "scenario_change": "Change under the humidity scenarios",
     "exceedance_change": "Change in days above the standard",
+    "scenario_exceedance_change": "Change in those days under the humidity scenarios",
 }
 
 log = logging.getLogger(__name__)
 
 
 def rerun(
-    run: str | Path | SavedRun, out: str | Path, *, command: str = "", **changes: Any
+    run: str | Path | SavedRun,
+    out: str | Path,
+    *,
+    command: str = "",
+    client: "Client | None" = None,
+    figures: bool = True,
+    **changes: Any,
 ) -> Study:
-    """Repeat a study into ``out``, training every network afresh, and open the result.
+    """Repeat a study from its record, training every network afresh.
 
-    ``changes`` replace recorded settings, such as ``monitors=`` for files that have moved. The new
-    report, and ``rerun/agreement.csv``, say whether the numbers agree and which inputs changed.
+    The new report, and ``rerun/agreement.csv``, say whether the numbers agree to 1% of each map's
+    largest value, and which inputs changed.
+
+    Parameters
+    ----------
+    run : str, Path or Study
+        The first run.
+    out : str or Path
+        A new folder.
+    command, client, figures
+        As for :func:`run_study`.
+    **changes
+        Any :class:`Settings` to replace the recorded ones, such as ``monitors=`` for files that
+        have moved.
+
+    Returns
+    -------
+    Study
+        The second run.
+
+    Examples
+    --------
+    >>> ozone.rerun("ozone-2025", "again").table("rerun/agreement")  # doctest: +SKIP
     """
-    first = run if isinstance(run, SavedRun) else SavedRun(run)
+    first = opened(run)
     if Path(out).expanduser().resolve() == first.path.resolve():
         raise OzoneError(f"A rerun would replace {first.path} itself. Choose another --out.")
-    settings = Settings(**_settings(first, changes), out=out)
-    run_study(
-        settings, command=command or "ozone.rerun, from another run's record", reuse_fits=False
+    second = run_study(
+        Settings(**_settings(first, by_field(changes)), out=out),
+        command=command or "ozone.rerun, from another run's record",
+        reuse_fits=False,
+        client=client,
+        figures=figures,
     )
-    add_analysis(settings.folder, FOLDER, lambda second, folder: _check(first, second, folder))
-    if changed := differing_inputs(first, load(settings.folder))["changed"]:
+    table = _agreement(first, second)
+    publish(second, FOLDER, {"agreement": table}, partial(_render, first, table))
+    if changed := differing_inputs(first, second)["changed"]:
         log.warning("These inputs have changed since the first run: %s.", ", ".join(changed))
-    return load(settings.folder)
+    return second
 
 
 def _settings(run: SavedRun, changes: dict[str, Any]) -> dict[str, Any]:
     """The settings as they were asked for, but for those of that day and that machine."""
-    values = settings_in_force(run)
-    values.update(dict.fromkeys(left_to_default(run)))
+    values = settings_in_force(run) | upgrades.requested(run.record, run.settings)
     values.update(refresh=False, scheduler=None)
-    changes = {GENERAL_NAMES.get(name, name): value for name, value in changes.items()}
     del values["out"]
-    if "aqs" in changes and values["gridmet"] and values["gridmet"] == values["aqs"]:
-        changes.setdefault("gridmet", changes["aqs"])  # one table gave the weather too
+    if "monitors" in changes and values["weather"] and values["weather"] == values["monitors"]:
+        changes.setdefault("weather", changes["monitors"])  # one table gave the weather too
     if values["cache"] and not Path(values["cache"]).is_dir():
         values["cache"] = None
-    for name in set(PATH_FIELDS) - {*NO_BEARING, *changes}:
+
+    for name in set(PATH_FIELDS) - {*MACHINE_FIELDS, *changes}:
         for source in as_tuple(values[name]):
-            _require(run, name, source)
+            if source == "DataFrame":
+                raise OzoneError(
+                    f"{run.path} was made from a DataFrame, which its record does not hold. Give "
+                    f"it again, as in ozone.rerun(folder, out, {name}=table), or give --{name} a "
+                    "file."
+                )
+            is_census = (name, source) == ("weights", "census")
+            if not (is_url(source) or is_census or Path(source).exists()):
+                raise OzoneError(
+                    f"{run.path} was made with --{name} {source}, which is not there. "
+                    f"Give --{name} again, with where it is now."
+                )
+
     # The record has no passwords. An address in the environment may still have its own.
-    whole = {
-        without_secrets(str(s)): s for s in aqs_sources(Sources()) + gridmet_sources(Sources())
-    }
-    for name in GENERAL_NAMES.values():
-        values[name] = [whole.get(source, source) for source in values[name]]
+    defaults = aqs_sources(Sources()) + gridmet_sources(Sources())
+    with_secrets = {without_secrets(str(source)): source for source in defaults}
+    for name in ("monitors", "weather"):
+        values[name] = [with_secrets.get(source, source) for source in values[name]]
     return values | changes
 
 
-def _require(run: SavedRun, name: str, source: str) -> None:
-    name = next((general for general, own in GENERAL_NAMES.items() if own == name), name)
-    if source == "DataFrame":
-        raise OzoneError(
-            f"{run.path} was made from a DataFrame, which its record does not hold. Give it again, "
-            f"as in ozone.rerun(folder, out, {name}=table), or give --{name} a file."
-        )
-    if not (is_url(source) or (name, source) == ("weights", "census") or Path(source).exists()):
-        raise OzoneError(
-            f"{run.path} was made with --{name} {source}, which is not there. "
-            f"Give --{name} again, with where it is now."
-        )
+def _agreement(first: SavedRun, second: SavedRun) -> pd.DataFrame:
+    """For each field of the first run, the largest difference in any cell and case of both.
+
+    It is infinite where only one run has a value, and NaN if there is nothing to compare.
+    """
+    is_alike = upgrades.has_interpolation_error(first.record)
+    rows = []
+    for name in FIELDS if is_alike else ["change"]:
+        if name not in first.response or not first.response[name].count():
+            continue
+        before = first.response[name].reset_coords(drop=True)
+        allowed = TOLERANCE * float(abs(before).max())
+        after = second.response.get(name, before * np.nan).reset_coords(drop=True)
+        before, after = xr.align(before, after, join="inner")
+        gap = abs(before - after).where(before.isnull() == after.isnull(), np.inf)
+        if not is_alike:
+            gap = upgrades.comparable_cells(gap, first.grid.region)
+        largest = float(gap.max()) if gap.count() else np.nan
+        rows.append((name, largest, largest <= allowed))
+    return pd.DataFrame(rows, columns=["field", "largest_difference", "agrees"])
 
 
-def _check(first: SavedRun, second: SavedRun, folder: Path) -> Section:
-    table = _agreement(first, second)
-    write_csv(table, folder / "agreement.csv")
-    settings = differing_settings({"First run": first, "Second run": second})
-    before, after = (run.record["versions"] for run in (first, second))
-    versions = [
-        f"{name} {was} to {after[name]}"
-        for name, was in before.items()
-        if after.get(name, was) != was
-    ]
+def _render(first: SavedRun, table: pd.DataFrame, view: View, _: Path) -> Section:
+    second = view.study
     paragraphs = [
         f"This repeats {first.path.resolve().name}, made on {first.record['created'][:10]}. "
         + _verdict(table),
         *(input_changes(first, second) or ["Every input file has the same content as before."]),
     ]
+    settings = differing_settings({"First run": first, "Second run": second})
     if len(settings):
-        flags = ", ".join(f"--{name.replace('_', '-')}" for name in settings["setting"])
-        paragraphs.append(f"Settings that differ: {flags}.")
+        paragraphs.append(f"Settings that differ: {', '.join(map(flag, settings['setting']))}.")
+    now = second.record["versions"]
+    versions = [
+        f"{name} {was} to {now[name]}"
+        for name, was in first.record["versions"].items()
+        if now.get(name, was) != was
+    ]
     if versions:
         paragraphs.append(f"Software that differs: {', '.join(versions)}.")
-    if _is_earlier(first):
+    if not upgrades.has_interpolation_error(first.record):
         paragraphs.append(
             "The first run is from an earlier release, which found the intervals and the days "
             "above the standard in another way, and mapped fewer cells. Only the change is "
@@ -138,32 +183,6 @@ def _check(first: SavedRun, second: SavedRun, folder: Path) -> Section:
     ]
     checked = TextTable("The two runs' maps", ["Field", "Largest difference", "Agrees"], rows)
     return Section("Rerun", paragraphs, [checked, *settings_table(settings)])
-
-
-def _agreement(first: SavedRun, second: SavedRun) -> pd.DataFrame:
-    """For each field of the first run, the largest difference in any cell and case of both.
-
-    It is infinite where only one run has a value, and NaN if there is nothing to compare.
-    """
-    rows = []
-    for name in ["change"] if _is_earlier(first) else FIELDS:
-        if name not in first.response or first.response[name].isnull().all():
-            continue
-        one = first.response[name].reset_coords(drop=True)
-        other = second.response.get(name, one * np.nan).reset_coords(drop=True)
-        one, other = xr.align(one, other, join="inner")
-        gap = abs(one - other).where(one.isnull() == other.isnull(), np.inf)
-        if _is_earlier(first):
-            centres = np.meshgrid(gap["x"], gap["y"])
-            inside = shapely.contains_xy(first.grid.region.geometry, *centres)
-            gap = gap.where(xr.DataArray(inside, dims=("y", "x")))
-        largest = float(gap.max()) if gap.notnull().any() else np.nan
-        rows.append((name, largest, largest <= TOLERANCE * float(abs(first.response[name]).max())))
-    return pd.DataFrame(rows, columns=["field", "largest_difference", "agrees"])
-
-
-def _is_earlier(run: SavedRun) -> bool:
-    return run.record["format_version"] < FORMAT_VERSION
 
 
 def _verdict(table: pd.DataFrame) -> str:

@@ -1,7 +1,4 @@
-"""The places whose normal weather a run knows, and normals for the places between them.
-
-Place-days as plain arrays: what travels to a worker, and what every model fits and predicts.
-"""
+"""Place-days as plain arrays: what travels to a worker, and what every model fits and predicts."""
 
 from __future__ import annotations
 
@@ -26,6 +23,9 @@ from maps import project
 
 NEAR_KM = 100.0
 """How far a monitor speaks for the places around it."""
+REACH_KM = 60.0
+"""How far the normal weather of a run's places speaks for a point that is not one of them."""
+NEIGHBOURS = 4
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,10 @@ class Places:
         return replace(self, **chosen)
 
     def __add__(self, other: Places) -> Places:
-        pairs = {name: [values, other.arrays[name]] for name, values in self.arrays.items()}
-        joined: dict[str, Any] = {name: np.concatenate(pair) for name, pair in pairs.items()}
+        joined: dict[str, Any] = {
+            name: np.concatenate([values, other.arrays[name]])
+            for name, values in self.arrays.items()
+        }
         return replace(self, **joined)
 
     @property
@@ -146,7 +148,7 @@ class Rows:
         return course.reshape(-1, course.shape[2]).take(self.place * len(basis) + self.day, axis=0)
 
     def anomaly(self) -> np.ndarray:
-        """The weather less its normal."""
+        """The weather minus its normal."""
         return self.weather - self.normal()
 
     def dates(self) -> np.ndarray:
@@ -206,11 +208,6 @@ def seasonal_basis(season: Season, extra: int = 0) -> np.ndarray:
     return basis
 
 
-FORMAT_VERSION = 2
-NEIGHBOURS = 4
-REACH_KM = 60.0
-
-
 def kilometres(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
     """Equal-area coordinates, (places, 2)."""
     return np.column_stack(project(lat, lon)) / 1000
@@ -242,20 +239,3 @@ class Normals:
         normal[distance[:, 0] > REACH_KM] = np.nan
         return Places(np.full(len(km), ""), lat, lon, km, normal, self.places.covariates)
 
-    def save(self, path: Path) -> None:
-        arrays = {name: np.ascontiguousarray(a) for name, a in self.places.arrays.items()}
-        about = {"format_version": FORMAT_VERSION, "site": arrays.pop("site").tolist()}
-        about["covariates"] = self.places.covariates
-        path.write_bytes(save(arrays, metadata={"ozone": json.dumps(about)}))
-
-    @classmethod
-    def load(cls, path: Path, covariates: Sequence[str]) -> Normals:
-        """``covariates`` names the columns of a version 1 file, which does not name them."""
-        try:
-            with safe_open(path, "numpy") as file:
-                about = json.loads(file.metadata()["ozone"])
-                site, names = np.array(about["site"], str), about.get("covariates", covariates)
-                arrays = {name: file.get_tensor(name) for name in ("lat", "lon", "km", "normal")}
-        except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
-            raise OzoneError(f"{path} is missing or damaged. Repeat the run.") from error
-        return cls(Places(site, **arrays, covariates=tuple(names)))

@@ -1,8 +1,11 @@
-"""One run's change less another's, by cell and by area, with an interval where one is valid."""
+"""One run's change minus another's, by cell and by area, with an interval where one is valid."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
@@ -12,16 +15,67 @@ import pandas as pd
 import xarray as xr
 from scipy.special import stdtrit
 
-from data_pipeline.errors import OzoneError
+from data_pipeline.errors import OzoneError, SettingsError
 from maps import boundaries
 from maps.zones import Zones
+from ozone.store.provenance import differing_settings
 from ozone.analyses.regions import in_region, zonal_means
-from ozone.recipes import MAIN_MODEL
+from maps.panels import Scale
+from ozone.prepare.target import OVERALL
 from ozone.response.intervals import CONFIDENCE, half_width, standard_error
 from ozone.response.scenarios import TEMPERATURE_ONLY
-from ozone.store.saved_run import SavedRun
+from ozone.store.saved_run import SavedRun, opened
 
 CASE = ("scenario", "quantile", "delta", "period")
+MOST_RUNS = 8
+
+log = logging.getLogger(__name__)
+
+
+class Comparison:
+    """Each further run against the first, which is the ``baseline``. Runs go by their folders.
+
+    ``case`` is the one that the page shows, and ``tables`` what :func:`ozone.compare` returns.
+    """
+
+    def __init__(self, runs: Sequence[str | Path | SavedRun]) -> None:
+        if not 2 <= len(runs) <= MOST_RUNS:
+            raise SettingsError(f"Give 2 to {MOST_RUNS} runs to compare, not {len(runs)}.")
+        self.runs = _by_label([opened(run) for run in runs])
+        self.baseline, *others = self.runs
+        first = self.runs[self.baseline]
+        self.pairs = {name: RunPair(first, self.runs[name]) for name in others}
+
+        self.case: dict[str, Any] = {"scenario": TEMPERATURE_ONLY.name, "period": OVERALL}
+        for dim, usual in {"quantile": 0.5, "delta": 1}.items():
+            shared = set.intersection(*(set(pair.cases[dim]) for pair in self.pairs.values()))
+            if not shared:
+                raise OzoneError(f"No {dim} is in all of the runs. Compare them two at a time.")
+            self.case[dim] = nearest(shared, usual)
+
+        parts: dict[str, list[pd.DataFrame]] = {}
+        for name, pair in self.pairs.items():
+            log.info("Comparing %s with %s", name, self.baseline)
+            for kind, table in pair.area_tables().items():
+                table.insert(2, "run", name)
+                table.insert(3, "baseline", self.baseline)
+                parts.setdefault(kind, []).append(table)
+        decimals = Scale.fitting("", first.fields["change"].to_numpy()).decimals + 4
+        self.tables = {}
+        for kind, tables in parts.items():
+            table = pd.concat(tables, ignore_index=True)
+            table = table.rename(columns={"first": "baseline_change", "second": "change"})
+            self.tables[kind] = table.round(dict.fromkeys(table.columns.difference(CASE), decimals))
+        self.tables["settings"] = differing_settings(self.runs)
+        self.tables["intervals"] = pd.DataFrame(
+            {"run": name, "basis": pair.basis.name.lower(), "note": pair.basis.value}
+            for name, pair in self.pairs.items()
+        )
+
+
+def nearest(values: Iterable[float], usual: float) -> float:
+    """The value to show first: that nearest to the usual one, the larger of two, and not zero."""
+    return min(values, key=lambda value: (value == 0, abs(value - usual), -value))
 
 
 class Basis(Enum):
@@ -46,24 +100,23 @@ class Basis(Enum):
 
     @classmethod
     def of(cls, first: SavedRun, second: SavedRun) -> Basis:
-        one, other = first.settings, second.settings
-        if first.refits is None or second.refits is None:
+        if first.refit_fields is None or second.refit_fields is None:
             return cls.NO_REFITS
         if not _months(first) & _months(second):
             return cls.INDEPENDENT
-        parts = first.refits["refit"].data.tolist()
-        alike = parts == second.refits["refit"].data.tolist()
+        parts = first.refit_fields["refit"].data.tolist()
+        alike = parts == second.refit_fields["refit"].data.tolist()
         if "dates" in parts[0]:  # blocks are counted along the dates that have rows
             alike &= first.record["training_rows"] == second.record["training_rows"]
             alike &= _months(first) == _months(second)
         if not alike:
             return cls.UNMATCHED
-        return cls.PAIRED if one.seed == other.seed else cls.OTHER_SEED
+        return cls.PAIRED if first.settings.seed == second.settings.seed else cls.OTHER_SEED
 
 
 @dataclass(frozen=True)
 class RunPair:
-    """``second`` less ``first``, on the first's grid, in the cells and cases that both have."""
+    """``second`` minus ``first``, on the first's grid, in the cells and cases that both have."""
 
     first: SavedRun
     second: SavedRun
@@ -95,32 +148,37 @@ class RunPair:
 
     @cached_property
     def cases(self) -> dict[str, list]:
-        one, other = (_answers(run.response) for run in self.runs)
-        return {dim: [v for v in one[dim].data.tolist() if v in other[dim].data] for dim in CASE}
+        """The values on each axis that both runs have."""
+        first, second = self.first.fields, self.second.fields
+        return {dim: first[dim].data[np.isin(first[dim], second[dim])].tolist() for dim in CASE}
 
     @cached_property
     def shared(self) -> np.ndarray:
         """The cells that both runs give a value: (y, x)."""
-        filled = self.second.response["mask"].copy(data=self.second.filled)
+        filled = self.second.fields["mask"].copy(data=self.second.filled)
         return self.first.filled & (self._aligned(filled) == 1).to_numpy()
 
     @cached_property
     def supported(self) -> xr.DataArray:
         """The cells that both runs' data support: (delta, y, x)."""
-        one, other = (self._aligned(run.response["supported"].astype("f4")) for run in self.runs)
+        one, other = (self._aligned(run.fields["supported"].astype("f4")) for run in self.runs)
         return ((one == 1) & (other == 1)).sel(delta=self.cases["delta"]) & self.shared
 
     def estimates(self, reduce: Callable[[xr.DataArray], xr.DataArray] = lambda a: a) -> xr.Dataset:
         """``first, second, difference, lower, upper``, of the fields as ``reduce`` sums them up."""
         first, second = map(reduce, self._changes)
-        difference, refits = second - first, [reduce(field) for field in self._refits]
+        difference = second - first
+        refits = [reduce(field) for field in self._refits]
         half = xr.full_like(difference, np.nan)
         if self.basis is Basis.PAIRED:
             half = (refits[1] - refits[0]).reduce(half_width, "refit")
         elif self.basis is Basis.INDEPENDENT:  # Welch's interval
-            errors = [(r.reduce(standard_error, "refit") ** 2, r.sizes["refit"]) for r in refits]
-            total = errors[0][0] + errors[1][0]
-            freedom = 1 / sum((variance / total) ** 2 / (count - 1) for variance, count in errors)
+            variances = [run.reduce(standard_error, "refit") ** 2 for run in refits]
+            total = variances[0] + variances[1]
+            freedom = 1 / sum(
+                (variance / total) ** 2 / (run.sizes["refit"] - 1)
+                for variance, run in zip(variances, refits, strict=True)
+            )
             half = stdtrit(freedom, (1 + CONFIDENCE) / 2) * total**0.5
         columns = {"first": first, "second": second, "difference": difference}
         return xr.Dataset(columns | {"lower": difference - half, "upper": difference + half})
@@ -157,31 +215,33 @@ class RunPair:
 
     @cached_property
     def _changes(self) -> list[xr.DataArray]:
-        return [self._shared_part(run.response) for run in self.runs]
+        return [self._shared_part(run.fields) for run in self.runs]
 
     @cached_property
     def _refits(self) -> list[xr.DataArray]:
-        valid = self.basis in (Basis.PAIRED, Basis.INDEPENDENT)
-        return [self._shared_part(run.refits) for run in self.runs if valid and run.refits]
+        if self.basis not in (Basis.PAIRED, Basis.INDEPENDENT):
+            return []
+        return [self._shared_part(run.refit_fields) for run in self.runs if run.refit_fields]
 
     def _shared_part(self, fields: xr.Dataset) -> xr.DataArray:
-        return self._aligned(_answers(fields).sel(self.cases)).where(self.shared)
+        return self._aligned(fields["change"].sel(self.cases)).where(self.shared)
 
     def _aligned(self, field: xr.DataArray) -> xr.DataArray:
         """Every grid is a window on the same cells."""
         grid = self.first.grid
-        return field.reset_coords(drop=True).reindex(y=grid.y, x=grid.x).transpose(..., "y", "x")
+        return field.reindex(y=grid.y, x=grid.x).transpose(..., "y", "x")
 
 
-def _answers(fields: xr.Dataset) -> xr.DataArray:
-    """The SiLU ResNet's change under the paper's shift and any humidity scenarios."""
-    change = fields["change"]
-    change = change.sel(model=MAIN_MODEL, drop=True) if "model" in change.dims else change
-    answers = [change.expand_dims(scenario=[TEMPERATURE_ONLY.name])]
-    answers += [fields["scenario_change"]] if "scenario_change" in fields else []
-    return xr.concat([answer.reset_coords(drop=True) for answer in answers], "scenario")
+def _by_label(runs: list[SavedRun]) -> dict[str, SavedRun]:
+    """Runs by their folders' names, with as many of their parents' as tell them apart."""
+    paths = [run.path.resolve().parts for run in runs]
+    for depth in range(1, max(map(len, paths)) + 1):
+        labelled = {"/".join(path[-depth:]): run for path, run in zip(paths, runs, strict=True)}
+        if len(labelled) == len(runs):
+            return labelled
+    raise SettingsError("One run is given twice. Give the folders of different runs.")
 
 
 def _months(run: SavedRun) -> set[pd.Period]:
-    season, years = run.settings.season, run.settings.train_years
-    return {month for year in years for month in season.dates(year).to_period("M").unique()}
+    seasons = map(run.settings.season.dates, run.settings.train_years)
+    return {month for dates in seasons for month in dates.to_period("M").unique()}

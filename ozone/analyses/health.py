@@ -1,7 +1,4 @@
-"""A screening estimate of the deaths a year that the change in mean exposure would bring.
-
-The change in the exposure that a risk is for, from the months that a run has.
-"""
+"""A screening estimate of the deaths a year that the change in mean exposure would bring."""
 
 import calendar
 import logging
@@ -28,10 +25,10 @@ from ozone.analyses.mortality import (
     baseline_rates,
     check_match,
 )
-from ozone.analyses.regions import in_region, weights_readings, weights_warnings, zonal_means
+from ozone.analyses.regions import area_table, in_region, weights_readings, weights_warnings, zonal_means
 from ozone.prepare.weights import Population
 from ozone.response.intervals import CONFIDENCE, joint_half_width, root_mean_square, standard_error
-from ozone.response.scenarios import along_scenarios
+from ozone.store import upgrades
 from ozone.store.saved_run import SavedRun
 
 log = logging.getLogger(__name__)
@@ -81,17 +78,16 @@ class Exposure:
         return _days(self.counted) / _days(WHOLE_YEAR.months) if self.daily else 1
 
     def change(self, fields: xr.Dataset) -> xr.DataArray:
-        """The change in the exposure under every scenario, from a run's response or refits."""
+        """The change in the exposure under every scenario, from a run's fields or refits."""
         if not self.needs_months:
-            return self.share_of_change * along_scenarios(fields, "mean_change")
-        return self._over_counted_months(along_scenarios(fields, "period_mean_change"))
+            return self.share_of_change * fields["mean_change"]
+        return self._over_counted_months(fields["period_mean_change"])
 
     def errors(self, refits: xr.Dataset) -> xr.DataArray:
         """Draws of the error of interpolation in that change, for a Δ of 1."""
-        errors = along_scenarios(refits, "error")
         if "error_scale" in refits:
-            return errors * self._over_counted_months(refits["error_scale"])
-        return errors * self.share_of_change
+            return refits["error"] * self._over_counted_months(refits["error_scale"])
+        return refits["error"] * self.share_of_change
 
     def _over_counted_months(self, monthly: xr.DataArray) -> xr.DataArray:
         by_month = monthly.sel(period=[MONTH_NAMES[month - 1] for month in self.counted])
@@ -140,12 +136,8 @@ class HealthEstimate:
 
 def check_run(study: SavedRun, function: RiskFunction) -> Exposure:
     """Refuse a run that the function cannot be applied to, or find the months that count."""
-    rerun = f"Run `ozone rerun {study.path} --out NEW_FOLDER`, and use that."
-    if "mean_change" not in study.response:
-        raise OzoneError(
-            f"{study.path} is from a release that did not map the change in the season's mean, "
-            f"which deaths follow. {rerun}"
-        )
+    if "mean_change" not in study.fields:
+        raise upgrades.lacking(study.path, "map the season's mean, which deaths follow")
     pollutant = study.settings.pollutant
     if function.name in FUNCTIONS and (pollutant.name != "ozone" or pollutant.unit != "ppb"):
         raise SettingsError(
@@ -153,10 +145,9 @@ def check_run(study: SavedRun, function: RiskFunction) -> Exposure:
             f"{pollutant.unit}. Give your own with --risk."
         )
     exposure = Exposure.of(function, study.settings.season)
-    if exposure.needs_months and "period_mean_change" not in study.response:
-        raise OzoneError(
-            f"{function.name} is for only some of this run's months, and {study.path} is from a "
-            f"release that did not map each month's mean. {rerun}"
+    if exposure.needs_months and "period_mean_change" not in study.fields:
+        raise upgrades.lacking(
+            study.path, f"map each month's mean, and {function.name} is for only some of its months"
         )
     return exposure
 
@@ -191,20 +182,21 @@ def estimate_deaths(
     baseline = baseline_rates(mortality, population, columns)
     notes += check_match(function, baseline, people, population, group) + baseline.notes
     by_county = _by_county(study, zones, function, exposure, baseline)
-    if lost := population[by_county["change"].isnull().all(("scenario", "delta")).data].sum():
+    unmapped = by_county["change"].isnull().all(("scenario", "delta"))
+    if lost := population[unmapped.data].sum():
         notes.append(f"The {lost:,.0f} people in counties with no mapped cell near are left out.")
-    if "scenario_mean_change" not in study.response:
+    if not study.has_humidity:
         notes.append(
             "This run has no humidity scenarios. What warming does to humidity can change the "
             "answer's size and sign, and the intervals do not show that."
         )
-    if study.refits is None:
+    if study.refit_fields is None:
         notes.append("This run has no refits, so there are no intervals.")
     overall = pd.DataFrame({"name": [study.grid.region.name]}, ["all"])
     states = boundaries.states().loc[counties.index.str[:2].unique(), ["name", "state"]]
     tables = {
-        "overall": _table(_added(by_county, ["all"] * len(counties)), overall, function),
-        "states": _table(_added(by_county, counties.index.str[:2]), states, function),
+        "overall": _table(_summed(by_county, ["all"] * len(counties)), overall, function),
+        "states": _table(_summed(by_county, counties.index.str[:2]), states, function),
         "counties": _table(
             by_county, counties[["name", "state"]].join(baseline.counties.round(2)), function
         ),
@@ -222,10 +214,10 @@ def _by_county(
     """Each county's `change`, and the quantities that add up over counties."""
     usual = zones.population * baseline.counties["rate"].to_numpy() / PER
     exposed = xr.DataArray(usual * exposure.share_of_deaths, dims="region")
-    change = zonal_means(zones, exposure.change(study.response))
-    supported = zonal_means(zones, (study.response["supported"] == 1)).fillna(0)
+    change = zonal_means(zones, exposure.change(study.fields))
+    supported = zonal_means(zones, (study.fields["supported"] == 1)).fillna(0)
     source = baseline.counties["rate_source"]
-    found = xr.Dataset(
+    quantities = xr.Dataset(
         {
             "change": change,
             "population": ("region", zones.population),
@@ -236,21 +228,21 @@ def _by_county(
             "by_beta": exposed * change * np.exp(function.beta * change),
         }
     )
-    if study.refits is not None:
-        refits = zonal_means(zones, exposure.change(study.refits))
-        found["refits"] = exposed * np.expm1(function.beta * refits)
-    if study.refits is not None and "error" in study.refits:
-        errors = zonal_means(zones, exposure.errors(study.refits))
+    if study.refit_fields is not None:
+        refits = zonal_means(zones, exposure.change(study.refit_fields))
+        quantities["refits"] = exposed * np.expm1(function.beta * refits)
+        errors = zonal_means(zones, exposure.errors(study.refit_fields))
         deaths_per_unit = exposed * function.beta * np.exp(function.beta * change)
-        found["errors"] = deaths_per_unit * change["delta"] * errors
-    return found
+        quantities["errors"] = deaths_per_unit * change["delta"] * errors
+    return quantities
 
 
-def _added(by_county: xr.Dataset, homes: Any) -> xr.Dataset:
-    """Sums over the counties of each of `homes`, with the mean change that their people see."""
-    change, people = by_county["change"], by_county["population"]
+def _summed(by_county: xr.Dataset, areas: Any) -> xr.Dataset:
+    """Sums over the counties of each of `areas`, with the mean change that their people see."""
+    change = by_county["change"]
+    people = by_county["population"]
     parts = by_county.assign(change=change * people, mapped=people * change.notnull())
-    sums = parts.assign_coords(region=list(homes)).groupby("region").sum(min_count=1)
+    sums = parts.assign_coords(region=list(areas)).groupby("region").sum(min_count=1)
     mean = sums["change"] / sums["mapped"].where(sums["mapped"] > 0)
     return sums.assign(change=mean).drop_vars(["region", "mapped"])
 
@@ -259,10 +251,11 @@ def _table(sums: xr.Dataset, areas: pd.DataFrame, function: RiskFunction) -> pd.
     from_map = xr.full_like(sums["deaths"], np.nan)
     if "refits" in sums:
         sampling = sums["refits"].reduce(standard_error, "refit")
-        interpolation = root_mean_square(sums["errors"]) if "errors" in sums else 0
+        interpolation = root_mean_square(sums["errors"])
         from_map = xr.apply_ufunc(joint_half_width, sampling, interpolation, sums.sizes["refit"])
     from_beta = NormalDist().inv_cdf((1 + CONFIDENCE) / 2) * function.beta_error * sums["by_beta"]
-    deaths, half = sums["deaths"], np.hypot(from_map, from_beta)
+    deaths = sums["deaths"]
+    half = np.hypot(from_map, from_beta)
     people = sums["population"].where(sums["population"] > 0)
     columns = {
         "population": sums["population"].round(),
@@ -275,7 +268,4 @@ def _table(sums: xr.Dataset, areas: pd.DataFrame, function: RiskFunction) -> pd.
         "substituted_counties": sums["substituted_counties"],
         "supported_share": (sums["supported_people"] / people).round(4),
     }
-    table = xr.Dataset(columns).to_dataframe(["region", "scenario", "delta"]).reset_index()
-    facts = areas.rename_axis("region").reset_index().iloc[table.pop("region")]
-    facts, names = facts.reset_index(drop=True), ["region", "name"]
-    return pd.concat([facts[names], table, facts.drop(columns=names)], axis=1)
+    return area_table(xr.Dataset(columns), ["scenario", "delta"], areas)

@@ -19,7 +19,6 @@ from ozone.prepare.weights import Population
 PLAUSIBLE_RISKS = (0.75, 1.35)
 ALL_CAUSE_RATES = (100, 20_000)  # per 100,000 a year, from the young to those over 85
 USUAL_RATES = (400, 2_000)
-OWN, SUPPRESSED, ABSENT = "county", "suppressed", "absent"
 _NAME_GROUP = "say who they are with --group, such as --group 'ages 65 and over'."
 
 
@@ -59,20 +58,26 @@ FUNCTIONS = {
         RiskFunction(
             "sun-2022",
             "all-cause deaths, long term",
-            *(1.014, 1.009, 1.019),
+            risk=1.014,
+lower=1.009,
+upper=1.019,
             periods=(Season(5, 9), Season(4, 9)),
         ),
         RiskFunction(
             "turner-2016",
             "all-cause deaths at ages 30 and over, long term",
-            *(1.02, 1.01, 1.04),
+            risk=1.02,
+lower=1.01,
+upper=1.04,
             youngest=30,
             periods=(Season(1, 12),),
         ),
         RiskFunction(
             "zanobetti-2008",
             "all-cause deaths, same day",
-            *(1.003, 1.002, 1.004),
+            risk=1.003,
+lower=1.002,
+upper=1.004,
             daily=True,
             periods=(Season(6, 8),),
         ),
@@ -93,15 +98,14 @@ def risk_function(
             raise SettingsError(
                 "--per, --daily and --months describe your own --risk. Give that too."
             )
-        if (name := name or "sun-2022") not in FUNCTIONS:
+        name = name or "sun-2022"
+        if name not in FUNCTIONS:
             raise SettingsError(f"--function is one of {', '.join(FUNCTIONS)}, not {name!r}.")
         return FUNCTIONS[name]
     if name:
         raise SettingsError("Give --function or your own --risk, not both.")
-    values, (least, most) = (
-        pd.to_numeric(pd.Series(risk), errors="coerce").tolist(),
-        PLAUSIBLE_RISKS,
-    )
+    values = pd.to_numeric(pd.Series(risk), errors="coerce").tolist()
+    least, most = PLAUSIBLE_RISKS
     if len(values) != 3 or not 0 < values[1] <= values[0] <= values[2] < math.inf:
         raise SettingsError(
             "--risk takes a relative risk, then the lower and upper ends of its 95% interval: "
@@ -129,6 +133,7 @@ class BaselineRates:
     label: str
     notes: list[str]
     table: DeathRates | None = None
+    path: Path | None = None
 
 
 def baseline_rates(
@@ -140,45 +145,46 @@ def baseline_rates(
     counties, or of the whole table if there are none.
     """
     if (rate := _one_rate(mortality)) is not None:
-        counties = pd.DataFrame({"rate": rate, "rate_source": "one rate"}, population.index)
-        return BaselineRates(counties, f"one rate of {rate:,g} per 100,000", [])
+        filled = pd.DataFrame({"rate": rate, "rate_source": "one rate"}, population.index)
+        return BaselineRates(filled, f"one rate of {rate:,g} per 100,000", [])
     table = read_death_rates(mortality, boundaries.counties().index, columns)
-    label = "your table" if isinstance(mortality, pd.DataFrame) else Path(mortality).name
+    path = None if isinstance(mortality, pd.DataFrame) else Path(mortality).expanduser()
+    label = path.name if path else "your table"
     known = table.counties.dropna(subset="rate")
     weight = known["person_years"].fillna(population).fillna(0) + 1e-9
     sums = pd.DataFrame({"deaths": known["rate"] * weight, "people": weight})
     states = sums.groupby(sums.index.str[:2]).sum()
     state = (states["deaths"] / states["people"]).reindex(population.index.str[:2])
-    substitute = state.fillna(sums["deaths"].sum() / sums["people"].sum()).set_axis(
-        population.index
-    )
+    whole_table = sums["deaths"].sum() / sums["people"].sum()
+    substitute = state.fillna(whole_table).set_axis(population.index)
     rates = known["rate"].reindex(population.index)
-    source = pd.Series(ABSENT, population.index)
-    source = source.mask(source.index.isin(table.counties.index), SUPPRESSED).mask(
-        rates.notna(), OWN
-    )
+    source = pd.Series("absent", population.index)
+    source[source.index.isin(table.counties.index)] = "suppressed"
+    source[rates.notna()] = "county"
     if population[rates.isna()].sum() > population.sum() / 2:
         raise SettingsError(
             f"{label} has no death rate for most of this run's people, as in the counties "
             f"{some(rates.index[rates.isna()])}. Give a table that covers the region, or one rate."
         )
-    notes = [
-        f"{count:,} {'county' if count == 1 else 'counties'} {problem} "
-        f"({population[source == kind].sum():,.0f} people) took the pooled rate of the same "
-        "state's other counties."
-        for kind, problem in (
-            (SUPPRESSED, "with suppressed or missing deaths"),
-            (ABSENT, "that the table leaves out"),
-        )
-        if (count := (source == kind).sum())
-    ]
-    if len(bare := state.index[state.isna()].unique()):
-        names = some(boundaries.states().loc[bare, "name"], 6)
+    notes = []
+    for kind, problem in (
+        ("suppressed", "with suppressed or missing deaths"),
+        ("absent", "that the table leaves out"),
+    ):
+        affected = population[source == kind]
+        if len(affected):
+            counties = "county" if len(affected) == 1 else "counties"
+            notes.append(
+                f"{len(affected):,} {counties} {problem} ({affected.sum():,.0f} people) took the "
+                "pooled rate of the same state's other counties."
+            )
+    if state.isna().any():
+        names = some(boundaries.states().loc[state.index[state.isna()], "name"], 6)
         notes.append(f"No county has a rate in {names}, so the whole table's rate is used there.")
     if table.unmatched:
         notes.append(f"These codes in {label} name no county: {some(table.unmatched, 6)}.")
-    counties = pd.DataFrame({"rate": rates.fillna(substitute), "rate_source": source})
-    return BaselineRates(counties, label, notes, table)
+    filled = pd.DataFrame({"rate": rates.fillna(substitute), "rate_source": source})
+    return BaselineRates(filled, label, notes, table, path)
 
 
 def _one_rate(mortality: Any) -> float | None:

@@ -1,7 +1,4 @@
-"""Predicting a user's own frame with a saved model.
-
-The response at one place.
-"""
+"""A saved run asked about places of one's own: its response at a point, and its predictions."""
 
 import logging
 import re
@@ -22,38 +19,35 @@ from maps import project
 from maps.grid import CELL
 from maps.zones import NEAREST_METRES
 from ozone.fit.plan import predict_levels
-from ozone.response.scenarios import saturation_pressure
+from ozone.recipes import COMPARED_MODEL
+from ozone.response.mapping import with_compared_network
+from ozone.response.scenarios import TEMPERATURE_ONLY, saturation_pressure
 from ozone.rows import REACH_KM, Normals, Places, Rows
 from ozone.store.saved_run import SavedRun
 
-log = logging.getLogger(__name__)
+ROWS_AT_ONCE = 2**18
+LOWEST_PRESSURE_HPA = 600
+"""As on the highest summits, where air of a given temperature holds the most vapour."""
+RECORDS = pd.Series({"tmmx": 57, "tmmn": 45})
+"""In °C, rounded up: Death Valley's hottest day and night."""
+RECORD_RANGE = 56
+"""In °C: one day's fall in Montana."""
+STRAY_SHARE = 0.01
+"""Interpolated weather has a few impossible days. More than this share is a mistake."""
 
-_COLUMNS = ("change", "lower", "upper", "band_lower", "band_upper", "supported")
+log = logging.getLogger(__name__)
 
 
 def response_at(study: SavedRun, lat: float, lon: float) -> pd.DataFrame:
-    """Return the change and its bounds for each model, level, Δ and period at a point.
+    """The change and the extra days in the cell that holds a point, for every case.
 
     A point of the region that lies in none of its cells, as just off the simplified coast, takes
-    the nearest. `cell_lat`, `cell_lon` and `distance_km` say which cell that was.
+    the nearest.
     """
-    row, column, metres = _cell(study, lat, lon)
-    cell = study.response.isel(y=row, x=column).reset_coords()
-    table = cell[[name for name in _COLUMNS if name in cell]].to_dataframe(
-        ["model", "quantile", "delta", "period"]
-    )
-    return table.reset_index().assign(
-        supported=table["supported"].to_numpy() == 1,
-        cell_lat=float(cell["lat"]),
-        cell_lon=float(cell["lon"]),
-        distance_km=metres / 1000,
-    )
-
-
-def _cell(study: SavedRun, lat: float, lon: float) -> tuple[int, int, float]:
     if not (abs(lat) <= 90 and abs(lon) <= 360):
         raise SettingsError(f"({lat}, {lon}) is not a place. Give latitude, then longitude.")
-    grid, (x, y) = study.grid, project(lat, lon)
+    grid = study.grid
+    x, y = project(lat, lon)
     across, down = np.meshgrid(grid.x - x, grid.y - y)
     distance = np.where(grid.mask, np.hypot(across, down), np.inf)
     at = np.unravel_index(np.argmin(distance), distance.shape)
@@ -68,35 +62,47 @@ def _cell(study: SavedRun, lat: float, lon: float) -> tuple[int, int, float]:
         raise SettingsError(
             f"The run has no weather, and so no value, at latitude {lat}, longitude {lon}."
         )
-    return int(at[0]), int(at[1]), float(distance[at])
 
-
-ROWS_AT_ONCE = 2**18
-LOWEST_PRESSURE_HPA = 600
-"""As on the highest summits, where air of a given temperature holds the most vapour."""
-RECORDS, RECORD_RANGE = {"tmmx": 57, "tmmn": 45}, 56
-"""In °C, rounded up: Death Valley's hottest day and night, and one day's fall in Montana."""
-STRAY_SHARE = 0.01
-"""Interpolated weather has a few impossible days. More than this share is a mistake."""
+    cell = study.fields.isel(y=at[0], x=at[1], drop=True)
+    columns = with_compared_network(cell)
+    for name in ("band_lower", "band_upper"):
+        columns[name] = cell[name].expand_dims(scenario=[TEMPERATURE_ONLY.name])
+    columns["supported"] = cell["supported"] == 1
+    columns["days"] = cell["exceedance_days"]
+    for name in ("change", "lower", "upper"):
+        columns[f"days_{name}"] = cell[f"exceedance_{name}"]
+    table = columns.to_dataframe(["scenario", "quantile", "delta", "period"]).reset_index()
+    models = {scenario.name: scenario.model for scenario in study.scenarios}
+    table.insert(1, "model", table["scenario"].replace(models))
+    return table.assign(
+        scenario=table["scenario"].replace(COMPARED_MODEL, TEMPERATURE_ONLY.name),
+        cell_lat=float(grid.lat[at]),
+        cell_lon=float(grid.lon[at]),
+        distance_km=distance[at] / 1000,
+    )
 
 
 def predict_frame(run: SavedRun, frame: pd.DataFrame, name: str) -> pd.DataFrame:
     """The levels for each row. A row with a gap, out of season or out of reach gets NaN."""
-    model, variables = run.models.open(name), run.models.covariates[name]
+    model = run.models.open(name)
+    variables = run.models.covariates[name]
     normals = run.normals.select(variables)
-    season, levels = run.settings.season, run.settings.quantiles
+    season = run.settings.season
+    levels = run.settings.quantiles
     table = _read(frame, variables)
     numbers = table[["lat", "lon", *variables]].to_numpy(float)
     dates = pd.DatetimeIndex(table["date"])
     whole = np.isfinite(numbers).all(axis=1) & dates.notna() & ~_impossible(table)
-    for own in (variable for variable in variables if variable not in COVARIATES):
-        whole &= ~_far_outside(table[own], run.rows[own])
+    for variable in variables:
+        if variable not in COVARIATES:
+            whole &= ~_far_outside(table[variable], run.rows[variable])
     usable = np.flatnonzero(whole & season.contains(dates))
     _warn(whole.sum() - len(usable), f"lie outside the run's season, months {season}")
-    result = np.full((len(frame), len(levels)), np.nan)
+
     codes, named = pd.factorize(table["site"].astype(object).fillna(""))
     known = set(normals.places.site)
     sites = np.array([known_site(site, known) for site in named], str)[codes]
+    result = np.full((len(frame), len(levels)), np.nan)
     for start in range(0, len(usable), ROWS_AT_ONCE):
         at = usable[start : start + ROWS_AT_ONCE]
         rows = _rows(numbers[at], dates[at], sites[at], normals, season)
@@ -126,12 +132,14 @@ def _read(frame: pd.DataFrame, variables: Sequence[str]) -> pd.DataFrame:
         needs = f"predict takes {', '.join(needed)}, with dates like 2025-07-31."
         raise SettingsError(f"{cause} {needs}") from None
     for variable in (COVARIATES[name] for name in variables if name in COVARIATES):
-        name, (low, high) = variable.name, variable.limits
+        name = variable.name
+        low, high = variable.limits
         if unit := table.units[name]:
             if (change := conversion(unit, (variable.unit,))) is None:
                 raise SettingsError(f"The column {name} is in {unit}. Give it in {variable.unit}.")
             typed[name] = typed[name] * change[0] + change[1]
-        if len(outside := typed[name][(typed[name] < low) | (typed[name] > high)]):
+        outside = typed[name][(typed[name] < low) | (typed[name] > high)]
+        if len(outside):
             raise SettingsError(
                 f"The column {name} holds {outside.iloc[0]:g}, outside {low:g} to {high:g}. "
                 f"Give it in {variable.unit}."
@@ -145,9 +153,7 @@ def _impossible(table: pd.DataFrame) -> np.ndarray:
     hpa = saturation_pressure(day["tmmx"].to_numpy())
     faults = {
         "tmmn above tmmx": day["tmmn"] > day["tmmx"],
-        "more heat than the US has ever had (°F?)": (day[[*RECORDS]] > pd.Series(RECORDS)).any(
-            axis=1
-        ),
+        "more heat than the US has ever had (°F?)": (day[RECORDS.index] > RECORDS).any(axis=1),
         "a wider daily range than the US has ever had": day["tmmx"] - day["tmmn"] > RECORD_RANGE,
         "rmin above rmax": day["rmin"] > day["rmax"],
         "more sph than air at tmmx can hold": day["sph"] > 0.622 * hpa / LOWEST_PRESSURE_HPA,
@@ -165,7 +171,7 @@ def _impossible(table: pd.DataFrame) -> np.ndarray:
 
 def _far_outside(values: pd.Series, trained: pd.Series) -> np.ndarray:
     """A user's covariate has no limits but its training values' range, widened by itself."""
-    low, high = trained.min(), trained.max()
+    low, high = trained.agg(["min", "max"])
     far = ((values < 2 * low - high) | (values > 2 * high - low)).to_numpy()
     _warn(far.sum(), f"have {values.name} far outside the run's {low:g} to {high:g}")
     return far
@@ -180,8 +186,18 @@ def _rows(
 ) -> Rows:
     keys = pd.DataFrame({"site": sites, "lat": numbers[:, 0], "lon": numbers[:, 1]})
     place = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
+    keys = keys.drop_duplicates()
+    places = normals.locate(keys["lat"].to_numpy(), keys["lon"].to_numpy())
+
+    # A row is at a monitor when it names one and lies near it.
+    monitors = normals.places[normals.places.site != ""]
+    index = pd.Index(monitors.site).get_indexer(keys["site"])
+    named = monitors[index]
+    is_monitor = (index >= 0) & (np.linalg.norm(named.km - places.km, axis=1) <= REACH_KM)
+    places.km[is_monitor] = named.km[is_monitor]
+    places.normal[is_monitor] = named.normal[is_monitor]
     return Rows(
-        _places(keys.drop_duplicates(), normals),
+        replace(places, site=np.where(is_monitor, named.site, "")),
         season,
         place,
         season.year_of(dates).astype("i2"),
@@ -189,19 +205,6 @@ def _rows(
         numbers[:, 2:].astype("f4"),
         np.full(len(place), np.nan, "f4"),
     )
-
-
-def _places(keys: pd.DataFrame, normals: Normals) -> Places:
-    """A row is at a monitor when it names one and lies near it."""
-    places = normals.locate(keys["lat"].to_numpy(), keys["lon"].to_numpy())
-    monitors = normals.places[normals.places.site != ""]
-    index = pd.Index(monitors.site).get_indexer(keys["site"])
-    known = (index >= 0) & (np.linalg.norm(monitors.km[index] - places.km, axis=1) <= REACH_KM)
-    places.km[known], places.normal[known] = (
-        monitors.km[index[known]],
-        monitors.normal[index[known]],
-    )
-    return replace(places, site=np.where(known, monitors.site[index], ""))
 
 
 def _warn(count: int, reason: str) -> None:

@@ -1,8 +1,10 @@
 """A run's fitted models, held as the bytes of their files so that they travel to any worker.
 
-A fitted network as one safetensors file: arrays, and a JSON tree that names them.
+A network's file is safetensors: its arrays, and a JSON tree of dataclasses that names them. Opening
+one runs no code from it. The names of those classes and their fields are part of the format: to
+change one, raise ``FORMAT_VERSION`` and add the old name to ``ozone.store.upgrades``.
 
-Opening one runs no code from it. The keys of ``KINDS`` and their fields are part of the format.
+Torch is imported only when a model is opened, which the Dask client never does.
 """
 
 from __future__ import annotations
@@ -10,7 +12,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from safetensors import SafetensorError
@@ -18,90 +20,14 @@ from safetensors.numpy import load, save
 
 from data_pipeline.errors import OzoneError, SettingsError
 from models.specs import from_dict, to_dict
-from models.training import Network
 from ozone.cluster import resolve_device
-from ozone.fit.calibration import Calibration, SiteCorrections
-from ozone.fit.designs import LocalDesign, StandardDesign
-from ozone.fit.kriging import Kernel, SiteField
-from ozone.fit.long_records import LongDesign
-from ozone.fit.networks import NetworkModel
 from ozone.fit.plan import TAIL_MODEL, Fit, Plan
-from ozone.fit.site_regressions import SensitivityTrend, SiteRegressions
 from ozone.rows import Model
 
-FORMAT_VERSION = 2  # adds LongDesign; a model without one is still written as version 1
-KINDS = {  # by their names in the files, which stay when a class is renamed
-    "NetworkModel": NetworkModel,
-    "LocalDesign": LocalDesign,
-    "LongDesign": LongDesign,
-    "StandardDesign": StandardDesign,
-    "Background": SiteRegressions,
-    "Drift": SensitivityTrend,
-    "Calibration": Calibration,
-    "Departures": SiteCorrections,
-    "SiteField": SiteField,
-    "Kernel": Kernel,
-}
-STORED_FIELDS = {"regressions": "background", "trend": "drift", "corrections": "departures"}
+if TYPE_CHECKING:
+    from ozone.fit.networks import NetworkModel
 
-
-def dumps(model: NetworkModel) -> bytes:
-    arrays: dict[str, np.ndarray] = {}
-    version = FORMAT_VERSION if isinstance(model.design, LongDesign) else 1
-    tree = {"format_version": version, "model": _flatten(model, "model", arrays)}
-    return save({**arrays, "tree": np.frombuffer(json.dumps(tree).encode(), np.uint8)})
-
-
-def loads(content: bytes, source: object = "A saved model") -> NetworkModel:
-    try:
-        arrays = load(content)
-        tree = json.loads(arrays["tree"].tobytes())
-        if tree["format_version"] > FORMAT_VERSION:
-            raise OzoneError(f"{source} is from a later release. Upgrade ozone-sensitivity.")
-        return _restore(tree["model"], "model", arrays)
-    except (SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise OzoneError(f"{source} is damaged ({error}). Delete it and run again.") from error
-
-
-def _flatten(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
-    if isinstance(value, Network):
-        arrays |= {f"{name}.{key}": array for key, array in value.to_arrays().items()}
-        specs = {"architecture": to_dict(value.architecture), "loss": to_dict(value.loss)}
-        return {"kind": "Network", **specs}
-    if is_dataclass(value):
-        parts = {
-            key: _flatten(getattr(value, field), f"{name}.{key}", arrays)
-            for key, field in _fields_by_key(type(value)).items()
-        }
-        return {"kind": next(kind for kind in KINDS if KINDS[kind] is type(value)), **parts}
-    if isinstance(value, np.ndarray) and value.dtype.kind == "U":
-        return {"kind": "text", "values": value.tolist()}
-    if isinstance(value, np.ndarray):
-        arrays[name] = np.ascontiguousarray(value)
-        return {"kind": "array"}
-    return value
-
-
-def _restore(node: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
-    match node:
-        case {"kind": "array"}:
-            return arrays[name]
-        case {"kind": "text", "values": values}:
-            return np.array(values, str)
-        case {"kind": "Network", "architecture": architecture, "loss": loss}:
-            own = {k[len(name) + 1 :]: a for k, a in arrays.items() if k.startswith(f"{name}.")}
-            return Network.from_arrays(from_dict(architecture), from_dict(loss), own)
-        case {"kind": kind, **parts}:
-            field = _fields_by_key(KINDS[kind])
-            values = {field[str(k)]: _restore(v, f"{name}.{k}", arrays) for k, v in parts.items()}
-            return KINDS[kind](**values)
-    return tuple(node) if isinstance(node, list) else node
-
-
-def _fields_by_key(kind: Any) -> dict[str, str]:
-    """A class's fields that are stored, by their names in the files."""
-    names = [field.name for field in fields(kind) if field.name != "device"]
-    return {STORED_FIELDS.get(name, name): name for name in names}
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,13 +64,88 @@ class FittedModels:
             raise SettingsError(
                 f"This run has no model {name!r}. Choose from: {', '.join(self.names)}."
             )
-        stems = [stem + (f".without-{without}" if without else "") for stem in self.networks[name]]
-        if not all(stem in self.files for stem in stems):
-            raise SettingsError(f"This run has no refit of {name} without {without}.")
-        networks = (loads(self.files[stem], f"The saved model {stem}") for stem in stems)
-        parts = tuple(replace(network, device=resolve_device(device)) for network in networks)
-        return JoinedLevels(parts, self.covariates[name])
+        parts = []
+        for network in self.networks[name]:
+            stem = f"{network}.without-{without}" if without else network
+            if stem not in self.files:
+                raise SettingsError(f"This run has no refit of {name} without {without}.")
+            model = loads(self.files[stem], f"The saved model {stem}")
+            parts.append(replace(model, device=resolve_device(device)))
+        return JoinedLevels(tuple(parts), self.covariates[name])
 
     def refits(self, name: str) -> dict[str, Model]:
         """A model's refits, by the part of the record that each left out."""
         return {part: self.open(name, part) for part in self.parts}
+
+
+def dumps(model: NetworkModel) -> bytes:
+    """A fitted network's file."""
+    from models.network import Network
+
+    arrays = {}
+
+    def flatten(value: Any, path: str) -> Any:
+        if isinstance(value, Network):
+            arrays.update({f"{path}.{key}": array for key, array in value.to_arrays().items()})
+            return {
+                "kind": "Network",
+                "architecture": to_dict(value.architecture),
+                "loss": to_dict(value.loss),
+            }
+        if is_dataclass(value):
+            names = [field.name for field in fields(value) if field.name != "device"]
+            parts = {name: flatten(getattr(value, name), f"{path}.{name}") for name in names}
+            return {"kind": type(value).__name__, **parts}
+        if isinstance(value, np.ndarray) and value.dtype.kind == "U":
+            return {"kind": "text", "values": value.tolist()}
+        if isinstance(value, np.ndarray):
+            arrays[path] = np.ascontiguousarray(value)
+            return {"kind": "array"}
+        return value
+
+    tree = {"format_version": FORMAT_VERSION, "model": flatten(model, "model")}
+    return save({**arrays, "tree": np.frombuffer(json.dumps(tree).encode(), np.uint8)})
+
+
+def loads(content: bytes, source: str = "A saved model") -> NetworkModel:
+    """The reverse of :func:`dumps`. ``source`` names the file in an error."""
+    from models.network import Network
+    from ozone.fit import calibration, designs, kriging, long_records, networks, site_regressions
+
+    classes = (
+        networks.NetworkModel,
+        designs.LocalDesign,
+        designs.StandardDesign,
+        long_records.LongDesign,
+        site_regressions.SiteRegressions,
+        site_regressions.SensitivityTrend,
+        calibration.Calibration,
+        calibration.SiteCorrections,
+        kriging.SiteField,
+        kriging.Kernel,
+    )
+    by_name = {kind.__name__: kind for kind in classes}
+
+    def restore(node: Any, path: str) -> Any:
+        match node:
+            case {"kind": "array"}:
+                return arrays[path]
+            case {"kind": "text", "values": values}:
+                return np.array(values, str)
+            case {"kind": "Network", "architecture": architecture, "loss": loss}:
+                keys = [key for key in arrays if key.startswith(f"{path}.")]
+                weights = {key.removeprefix(f"{path}."): arrays[key] for key in keys}
+                return Network.from_arrays(from_dict(architecture), from_dict(loss), weights)
+            case {"kind": kind, **parts}:
+                values = {str(key): restore(part, f"{path}.{key}") for key, part in parts.items()}
+                return by_name[kind](**values)
+        return tuple(node) if isinstance(node, list) else node
+
+    try:
+        arrays = load(content)
+        tree = json.loads(arrays["tree"].tobytes())
+        if tree["format_version"] > FORMAT_VERSION:
+            raise OzoneError(f"{source} is from a later release. Upgrade ozone-sensitivity.")
+        return restore(tree["model"], "model")
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise OzoneError(f"{source} is damaged ({error}). Delete it and run again.") from error

@@ -1,10 +1,14 @@
-"""The weather that is warmed: the target season, and a sample of every year's."""
+"""The weather that is warmed, and by how much: the target season, a sample of every year's, and
+any pattern of warming.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+
+from typing import Self
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -33,7 +37,8 @@ class Days:
         """Rows for some of the places, in the order (day, place)."""
         weather = self.weather[:, places]
         day = self.day[:, None] if self.day.ndim == 1 else self.day[:, places]
-        shape, count = weather.shape[:2], weather[..., 0].size
+        shape = weather.shape[:2]
+        count = weather[..., 0].size
         return Rows(
             self.places[places],
             self.season,
@@ -43,6 +48,16 @@ class Days:
             weather=weather.reshape(count, -1),
             value=np.full(count, np.nan, "f4"),
         )
+
+    def select(self, names: Sequence[str]) -> Self:
+        """These covariates alone, on the days that have them all somewhere."""
+        weather = self.weather.take(self.places.positions(names), axis=-1)
+        known = np.isfinite(weather).all(axis=2).any(axis=1)
+        return replace(self, places=self.places.select(names), weather=weather).on(known)
+
+    def on(self, days: np.ndarray | slice) -> Self:
+        """Some of the days."""
+        return replace(self, day=self.day[days], weather=self.weather[days])
 
 
 @dataclass(frozen=True)
@@ -63,17 +78,9 @@ class Target(Days):
         """One covariate, (days, places)."""
         return self.weather[..., self.places.covariates.index(name)]
 
-    def select(self, names: Sequence[str]) -> Target:
-        """These covariates alone, on the days that have them all somewhere."""
-        weather = self.weather.take(self.places.positions(names), axis=-1)
-        known = np.isfinite(weather).all(axis=2).any(axis=1)
-        places = self.places.select(names)
-        return replace(self, places=places, day=self.day[known], weather=weather[known])
-
     def every(self, step: int) -> Target:
         """A cheaper season, of every so many days."""
-        days = slice(step // 2, None, step)
-        return replace(self, day=self.day[days], weather=self.weather[days])
+        return self.on(slice(step // 2, None, step))
 
     def period_weights(self) -> np.ndarray:
         """Weights, (periods, days), that average daily values over each month and overall."""
@@ -95,15 +102,16 @@ class WeatherYears(Days):
     def years(self) -> list[int]:
         return np.unique(self.source).tolist()
 
+    def on(self, days: np.ndarray | slice) -> Self:
+        return replace(super().on(days), source=self.source[days], weight=self.weight[days])
+
     def pooled(self, count: int) -> WeatherYears:
         """About so many of the days, as if all had come from one year."""
         by_weight = np.argsort(self.weight, kind="stable")
         groups = np.array_split(by_weight, min(count, len(by_weight)))
         days = [group[turn % len(group)] for turn, group in enumerate(groups)]
         return replace(
-            self,
-            day=self.day[days],
-            weather=self.weather[days],
+            self.on(np.array(days)),
             source=np.full(len(days), self.year),
             weight=np.array([self.weight[group].sum() for group in groups]),
         )
@@ -124,7 +132,9 @@ class WarmingField:
         return KDTree(self.km)
 
     def at(self, rows: Rows) -> dict[str, np.ndarray]:
-        month, cell = rows.month(), self._cells.query(rows.places.km)[1][rows.place]
+        """Each row's change in each temperature."""
+        month = rows.month()
+        cell = self._cells.query(rows.places.km)[1][rows.place]
         return {name: values[month, cell] for name, values in self.change.items()}
 
     def monthly_size(self, km: np.ndarray) -> np.ndarray:
@@ -135,3 +145,9 @@ class WarmingField:
     def size(self, km: np.ndarray) -> np.ndarray:
         """Its mean over the season's months."""
         return self.monthly_size(km).mean(axis=0)
+
+    def monthly_scale(self, km: np.ndarray) -> np.ndarray:
+        """The size in each month and then in the season, over the season's: (periods, places)."""
+        season = self.size(km)
+        sizes = np.vstack([self.monthly_size(km), season])
+        return (sizes / np.maximum(season, 1e-9)).astype("f4")

@@ -1,11 +1,7 @@
-"""One map on a user's own axes.
-
-The run's figures: which fields each one shows, and what it says about them.
-
-Saving an analysis's figure as PNG and PDF, with the credits and any synthetic banner.
-"""
+"""The run's figures: which fields each one shows and what it says, and how a figure is saved."""
 
 import math
+import string
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,8 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import cartopy.crs as ccrs
-import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from cartopy.mpl.geoaxes import GeoAxes
 from matplotlib.figure import Figure
 
@@ -25,15 +21,165 @@ from maps import project
 from maps.boundaries import CITIES_CREDIT
 from maps.figure import City, MapFigure, as_files, blank_chart, house_style, render
 from maps.panels import PLAIN, Dots, Outlines, Panel, Scale, colours, key, paint
-from ozone.report import finding as opening
-from ozone.report import finding as places
-from ozone.report.finding import meaning_of
-from ozone.report.view import MAIN_MODEL, OVERALL, View, capitalised, level_name, model_name
+from ozone.prepare.target import OVERALL
+from ozone.recipes import COMPARED_MODEL, MAIN_MODEL, PAPER_MODELS
+from ozone.report import finding
+from ozone.report.view import PAPER, View
+from ozone.report.words import capitalised, level_name, model_name
 from ozone.response.intervals import shared_sign
+from ozone.store import upgrades
 from ozone.store.saved_run import SavedRun
 
 if TYPE_CHECKING:
     from distributed import Client
+
+DELTAS_PER_SHEET = 4
+CITIES_TRIED = 300
+
+
+@contextmanager
+def drawing_figures(
+    study: SavedRun, folder: str | Path, client: "Client | None" = None
+) -> Iterator[None]:
+    """Let a client's workers draw during the block, and write `maps/*` when it ends.
+
+    The block may write the regional tables: only the briefing needs them, and it is drawn last.
+    """
+    view = View(study)
+    maps = Path(folder) / "maps"
+    draw = partial(render, grid=view.grid, outlines=Outlines.around(view.grid))
+    named = dict(sheets(view))
+    if client is None:
+        drawn: Iterator[dict[str, bytes]] = map(draw, named.values())
+    else:
+        drawn = (task.result() for task in client.map(draw, list(named.values()), pure=False))
+    yield
+    write_files(maps / "briefing", draw(briefing(View(study, Path(folder)))))
+    for name, files in zip(named, drawn, strict=True):
+        write_files(maps / name, files)
+
+
+def sheets(view: View) -> Iterator[tuple[str, MapFigure]]:
+    """Yield the name and the content of each figure of the fields that the run has."""
+    pages = np.array_split(view.deltas, math.ceil(len(view.deltas) / DELTAS_PER_SHEET))
+    for page, deltas in enumerate(pages, start=1):
+        yield "levels" if page == 1 else f"levels-{page}", _levels(view, deltas.tolist())
+    if view.has_scenarios:
+        yield "scenarios", _scenarios(view)
+        yield "robust", _robust(view)
+    yield "models", _models(view)
+    yield "months", _months(view)
+    yield "response", _response(view)
+    if view.has_intervals:
+        yield "intervals", _intervals(view)
+    if view.has_lows:
+        yield "day-night", _day_night(view)
+    yield "exceedances", _exceedances(view)
+    if not view.slopes.empty:
+        yield "slopes", _slopes(view)
+    if view.has_pattern:
+        yield "warming", _warming(view)
+
+
+def briefing(view: View) -> MapFigure:
+    """Return the figure for a slide: the finding, over the region's cities and counties."""
+    towns = view.cities.head(CITIES_TRIED)
+    sheet = _sheet(
+        view,
+        finding.title(view),
+        f"{finding.sureness(view)} {finding.where(view)}".strip(),
+        [_agreed_panel(view)],
+        finding.headline(view),
+        uncertain="Could be chance",
+        cities=[City(*town) for town in towns[["name", "x", "y"]].itertuples(index=False)],
+    )
+    return replace(
+        sheet,
+        credits=f"Weather of {view.when()}. {sheet.credits} {CITIES_CREDIT}.",
+        banner=f"{view.banner} {finding.lost_to_climatology(view)}".strip(),
+    )
+
+
+def draw(
+    study: SavedRun,
+    ax: GeoAxes | None = None,
+    *,
+    scenario: str | None = None,
+    model: str | None = None,
+    days: bool = False,
+    **chosen: Any,
+) -> GeoAxes:
+    """Draw one map with its colour bar and key, as :meth:`ozone.Study.draw` describes."""
+    view = View(study)
+    case = view.case(**{dim: value for dim, value in chosen.items() if value is not None})
+    names = view.with_days if days else list(view.scenarios)
+    if model is not None and model.casefold() not in PAPER_MODELS:
+        raise SettingsError(
+            f"This run has no model {model!r} to draw. Choose from: {', '.join(PAPER_MODELS)}. "
+            "The other networks' maps go by their scenario."
+        )
+    if scenario is not None:
+        names = [view.case(scenario=scenario)["scenario"]]
+    elif model is not None:
+        names = [PAPER]
+    if model is not None and names != [PAPER]:
+        raise SettingsError(f"The model {model!r} is for the scenario {PAPER!r} alone.")
+
+    subject = f"{model_name(MAIN_MODEL)}, {view.labels[names[0]]}"
+    if model is not None and model.casefold() == COMPARED_MODEL:
+        if days:
+            raise SettingsError(f"The model {model!r} has no extra days.")
+        subject = f"{model_name(COMPARED_MODEL)}, {view.labels[PAPER]}"
+        panel = _unmarked(view, "", "compared_change", view.scale, **case)
+    elif days and not set(names) <= set(view.with_days):
+        raise upgrades.lacking(study.path, f"count extra days under {scenario}")
+    else:
+        panel = _panel(view, "", names, _days_scale(view) if days else None, **case)
+    if len(names) > 1:
+        subject = f"The smallest change of {view.count} scenarios, where they agree"
+    if days:
+        details = f"Days above {view.standard}, {view.shift(case['delta'])}"
+    else:
+        details = f"Quantile {level_name(case['quantile'])}, {view.shift(case['delta'])}"
+    when = f"weather of {view.weather_years}" if days else view.when(case["period"])
+
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.figure(figsize=(8, 6)).add_subplot(projection=projection())
+    if not isinstance(ax, GeoAxes):
+        raise SettingsError("Give cartopy axes, as from plt.axes(projection=ccrs.PlateCarree()).")
+    outlines = Outlines.around(view.grid)
+    if ax.get_autoscale_on():
+        west, south, east, north = outlines.frame
+        ax.set_extent((west, east, south, north), projection())
+    limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
+    # In our own projection, cartopy's slow reprojection has nothing to do.
+    crs = None if ax.projection is projection() else projection()
+    paint(ax, view.grid, outlines, panel, crs=crs)
+    ax.set(**limits)
+
+    bar = ax.figure.colorbar(
+        colours(panel.scale), ax=ax, location="bottom", extend="both", shrink=0.6, pad=0.1
+    )
+    bar.set_label(panel.scale.label, **PLAIN)
+    if marks := key(view.grid, [panel], "90% interval spans zero"):
+        ax.legend(handles=marks, loc="lower left", fontsize="x-small")
+    ax.set_title(f"{view.banner}\n{subject}\n{details}, {when}".strip(), size="medium", **PLAIN)
+    credits = textwrap.fill(" ".join(view.credits), 130)
+    ax.text(0.5, -0.01, credits, size=5, ha="center", va="top", transform=ax.transAxes, **PLAIN)
+    return ax
+
+
+@cache
+def projection() -> ccrs.Projection:
+    """Return EPSG:5070 as cartopy spells it, which unlike `ccrs.epsg` has room for a margin."""
+    return ccrs.AlbersEqualArea(
+        central_longitude=-96,
+        central_latitude=23,
+        standard_parallels=(29.5, 45.5),
+        globe=ccrs.Globe(ellipse="GRS80"),
+    )
 
 
 @contextmanager
@@ -51,18 +197,8 @@ def saved_chart(
         write_files(path, as_files(figure, title, f"{view.banner} {subtitle} {credits}".strip()))
 
 
-def save_map(
-    view: View,
-    path: Path,
-    title: str,
-    subtitle: str,
-    panels: Sequence[Panel | Dots],
-    *,
-    credit: str = "",
-) -> None:
-    """Save panels over the run's grid. ``path`` has no suffix."""
-    credits = " ".join([*view.credits, credit]).strip()
-    sheet = MapFigure(title, subtitle, panels, credits, view.banner)
+def save_map(view: View, path: Path, sheet: MapFigure) -> None:
+    """Save a figure of panels over the run's grid. ``path`` has no suffix."""
     write_files(path, render(sheet, view.grid, Outlines.around(view.grid)))
 
 
@@ -73,67 +209,57 @@ def write_files(path: Path, files: dict[str, bytes]) -> None:
         path.with_name(f"{path.name}.{suffix}").write_bytes(content)
 
 
-_DELTAS_PER_SHEET = 4
-_CITIES_TRIED = 300
+def dots(title: str, table: pd.DataFrame, column: str, scale: Scale) -> Dots:
+    """Return a panel of one column of a table with `lat` and `lon`."""
+    points = np.array(project(table["lat"], table["lon"]))
+    return Dots(title, table[column].to_numpy(dtype=float), scale, points)
 
 
-def write_figures(study: SavedRun, folder: str | Path) -> None:
-    """Write `maps/*.png` and `.pdf` into `folder`, drawing in this process."""
-    with drawing_figures(study, folder, None):
-        pass
+def _panel(
+    view: View,
+    title: str,
+    scenarios: Sequence[str] = (PAPER,),
+    days_scale: Scale | None = None,
+    **chosen: Any,
+) -> Panel:
+    """Return one case of the change with its marks, or of the extra days on their own scale.
 
-
-@contextmanager
-def drawing_figures(study: SavedRun, folder: str | Path, client: "Client | None") -> Iterator[None]:
-    """Let a client's workers draw during the block, and write the figures when it ends.
-
-    The block may write the regional tables: only the briefing needs them, and it is drawn last.
+    Of several scenarios it shows the value nearest to zero, where they all share a sign.
     """
-    view, maps = View(study), Path(folder) / "maps"
-    draw = partial(render, grid=view.grid, outlines=Outlines.around(view.grid))
-    named = dict(sheets(view))
-    if client is None:
-        drawn: Iterator[dict[str, bytes]] = map(draw, named.values())
-    else:
-        drawn = (task.result() for task in client.map(draw, list(named.values()), pure=False))
-    yield
-    write_files(maps / "briefing", draw(briefing(View(study, Path(folder)))))
-    for name, files in zip(named, drawn, strict=True):
-        write_files(maps / name, files)
+    prefix = "exceedance_" if days_scale else ""
+    values = view.field(f"{prefix}change", list(scenarios), **chosen)
+    sign = shared_sign(values)
+    delta = chosen.get("delta", view.delta)
+    return Panel(
+        title,
+        sign * np.abs(values).min(axis=0),
+        days_scale or view.scale,
+        view.supported(delta),
+        view.spans_zero(prefix, scenario=list(scenarios), **chosen).any(axis=0),
+        (sign == 0) & values.any(axis=0),
+        view.topic,
+    )
 
 
-def sheets(view: View) -> Iterator[tuple[str, MapFigure]]:
-    """Yield the name and the content of each figure of the fields that the run has."""
-    pages = np.array_split(view.deltas, math.ceil(len(view.deltas) / _DELTAS_PER_SHEET))
-    for page, deltas in enumerate(pages, start=1):
-        yield "levels" if page == 1 else f"levels-{page}", _levels(view, deltas.tolist())
-    if view.has_humidity:
-        yield "scenarios", _scenarios(view)
-        yield "robust", _robust(view)
-    yield "models", _models(view)
-    yield "months", _months(view)
-    yield "response", _response(view)
-    if view.has_intervals:
-        yield "intervals", _intervals(view)
-    if "daytime" in view.response and view.has_lows:
-        yield "day-night", _day_night(view)
-    if view.has_exceedances:
-        yield "exceedances", _exceedances(view)
-    if not view.slopes.empty:
-        yield "slopes", _slopes(view)
-    if view.has_pattern:
-        yield "warming", _warming(view)
-
-
-def change_panel(view: View, title: str, **chosen: Any) -> Panel:
-    """Return one case of the change, on the shared scale, with its marks."""
-    supported = view.supported(chosen.get("delta"))
-    values = view.field("change", **chosen)
-    return Panel(title, values, view.scale, supported, view.spans_zero(**chosen))
+def _agreed_panel(view: View) -> Panel:
+    """Return what all the scenarios share, on a scale of its own."""
+    names = list(view.scenarios)
+    label = view.scale.label
+    if view.has_scenarios:
+        label += f": the smallest of {view.count} answers"
+    sizes = np.abs(view.field("change", names)[:, view.supported()])
+    # A level field would otherwise take the darkest colour, however small it is.
+    scale = Scale.fitting(label, sizes.clip(2 * np.nanmedian(sizes)) if sizes.size else sizes)
+    return replace(_panel(view, "", names), scale=scale)
 
 
 def _unmarked(view: View, title: str, name: str, scale: Scale, **chosen: Any) -> Panel:
-    return Panel(title, view.field(name, **chosen), scale, view.supported())
+    return Panel(title, view.field(name, **chosen), scale, view.supported(chosen.get("delta")))
+
+
+def _days_scale(view: View) -> Scale:
+    change = view.field("exceedance_change", view.with_days)
+    return Scale.fitting("Change in days a season", change[:, view.supported()])
 
 
 def _sheet(
@@ -145,93 +271,57 @@ def _sheet(
     **options: Any,
 ) -> MapFigure:
     about = about or f"{capitalised(view.measure)} in {view.region}, {view.when()}."
-    subtitle = f"{about}\n{details}"
     credits = [f"Trained on {view.train_years}. An association, not a projection.", *view.credits]
     return MapFigure(
-        capitalised(title), subtitle, panels, " ".join(credits), view.banner, **options
+        capitalised(title), f"{about}\n{details}", panels, " ".join(credits), view.banner, **options
     )
 
 
-def _headline(view: View) -> str:
-    return f"SiLU ResNet, quantile {level_name(view.quantile)}.{_alone(view)}"
-
-
-def _alone(view: View) -> str:
-    others = " The scenarios figure has other assumptions about humidity." * view.has_humidity
-    return f" Temperatures alone.{others}"
-
-
-def _answer_panel(view: View, title: str, name: str) -> Panel:
-    spans = (view.answer(name, "lower") <= 0) & (view.answer(name, "upper") >= 0)
-    return Panel(title, view.answer(name), view.scale, view.supported(), spans)
-
-
-def _agreed_panel(view: View) -> Panel:
-    """Return the answer nearest to zero, where all share a sign, on a scale of its own."""
-    panels = [_answer_panel(view, "", name) for name in view.answers]
-    sign = shared_sign([panel.values for panel in panels])
-    least = sign * np.abs([panel.values for panel in panels]).min(axis=0)
-    label = view.scale.label + ": the smallest of three answers" * view.has_humidity
-    sizes = np.abs(np.concatenate([panel.values[panel.shown] for panel in panels]))
-    # A level field would otherwise take the darkest colour, however small it is.
-    scale = Scale.fitting(label, sizes.clip(2 * np.median(sizes)) if sizes.size else sizes)
-    spans = np.any([panel.hatched for panel in panels], axis=0)
-    mixed = (sign == 0) & view.has_humidity & (view.delta != 0)
-    return Panel("", least, scale, view.supported(), spans, mixed)
-
-
-def briefing(view: View) -> MapFigure:
-    """Return the figure for a slide: the finding, over the region's cities and counties."""
-    towns = view.cities.head(_CITIES_TRIED)
-    sheet = _sheet(
-        view,
-        opening.title(view),
-        f"{opening.sureness(view)} {places.where(view)}".strip(),
-        [_agreed_panel(view)],
-        opening.headline(view),
-        uncertain="Could be chance",
-        cities=[City(*town) for town in towns[["name", "x", "y"]].itertuples(index=False)],
-    )
-    credits = f"Weather of {view.when()}. {sheet.credits} {CITIES_CREDIT}."
-    banner = f"{view.banner} {opening.lost_to_climatology(view)}".strip()
-    return replace(sheet, credits=credits, banner=banner)
+def _paper_case(view: View, opening: str = "") -> str:
+    """Return the caption of a figure that shows the paper's scenario."""
+    opening = opening or f"SiLU ResNet, quantile {level_name(view.quantile)}."
+    if view.has_scenarios:
+        return (
+            f"{opening} Temperatures alone. The scenarios figure has other assumptions about "
+            f"{view.topic}."
+        )
+    return f"{opening} Temperatures alone."
 
 
 def _scenarios(view: View) -> MapFigure:
-    panels = [_answer_panel(view, capitalised(label), name) for name, label in view.answers.items()]
+    panels = [_panel(view, capitalised(label), [name]) for name, label in view.labels.items()]
     meanings = (
-        f"({letter}) {meaning_of(view, name)}"
-        for letter, name in zip("abc", view.answers, strict=False)
+        f"({letter}) {scenario.meaning}"
+        for letter, scenario in zip(string.ascii_lowercase, view.scenarios.values(), strict=False)
     )
     details = f"Quantile {level_name(view.quantile)}. In {'; in '.join(meanings)}."
-    title = f"Change in {view.label} with {view.scenario()}, by what humidity does"
-    return _sheet(view, title, details, panels, columns=3)
+    title = f"Change in {view.label} with {view.warming()}, by what is assumed of {view.topic}"
+    return _sheet(view, title, details, panels, columns=3 if len(panels) == 3 else None)
 
 
 def _robust(view: View) -> MapFigure:
     return _sheet(
         view,
-        f"Where all three assumptions about humidity agree, with {view.scenario()}",
-        f"Quantile {level_name(view.quantile)}. {places.where(view)} {places.beyond_chance(view)}",
+        f"Where {view.all} assumptions about {view.topic} agree, with {view.warming()}",
+        f"Quantile {level_name(view.quantile)}. {finding.where(view)} {finding.beyond_chance(view)}",
         [_agreed_panel(view)],
         uncertain="A 90% interval spans zero",
     )
 
 
 def _response(view: View) -> MapFigure:
-    inside = view.own_monitors
     return _sheet(
         view,
-        f"Change in {view.label} with {view.scenario()}",
-        _headline(view),
-        [change_panel(view, "")],
-        monitors=np.array(project(inside["lat"], inside["lon"])),
+        f"Change in {view.label} with {view.warming()}",
+        _paper_case(view),
+        [_panel(view, "")],
+        monitors=np.array(project(view.monitors["lat"], view.monitors["lon"])),
     )
 
 
 def _levels(view: View, deltas: list[float]) -> MapFigure:
     panels = [
-        change_panel(
+        _panel(
             view, f"Quantile {level_name(level)}, {view.shift(delta)}", quantile=level, delta=delta
         )
         for level in view.quantiles
@@ -241,7 +331,7 @@ def _levels(view: View, deltas: list[float]) -> MapFigure:
     return _sheet(
         view,
         f"Change in {view.label} by quantile and temperature shift",
-        f"SiLU ResNet. A high quantile is a day that is high for its temperature.{_alone(view)}",
+        _paper_case(view, "SiLU ResNet. A high quantile is a day that is high for its temperature."),
         panels,
         columns=len(deltas) if is_table else None,
     )
@@ -250,53 +340,43 @@ def _levels(view: View, deltas: list[float]) -> MapFigure:
 def _months(view: View) -> MapFigure:
     periods = view.periods if len(view.months) > 1 else view.months
     panels = [
-        change_panel(view, "Whole season" if period == OVERALL else period, period=period)
+        _panel(view, "Whole season" if period == OVERALL else period, period=period)
         for period in periods
     ]
-    title = f"Change in {view.label} with {view.scenario()}, by month"
-    return _sheet(view, title, _headline(view), panels)
+    title = f"Change in {view.label} with {view.warming()}, by month"
+    return _sheet(view, title, _paper_case(view), panels)
 
 
 def _models(view: View) -> MapFigure:
-    panels = [
-        _unmarked(
-            view,
-            f"{model_name(model)}, quantile {level_name(level)}",
-            "change",
-            view.scale,
-            model=model,
-            quantile=level,
-        )
-        for level in view.quantiles
-        for model in view.models
-    ]
-    title = f"Change in {view.label} with {view.scenario()}, by network"
+    panels = []
+    for level in view.quantiles:
+        for model, name in ((MAIN_MODEL, "change"), (COMPARED_MODEL, "compared_change")):
+            title = f"{model_name(model)}, quantile {level_name(level)}"
+            panels.append(_unmarked(view, title, name, view.scale, quantile=level))
+    title = f"Change in {view.label} with {view.warming()}, by network"
     details = "Intervals are not marked, so that both networks are drawn alike."
-    return _sheet(view, title, details, panels, columns=len(view.models), may_turn=True)
+    return _sheet(view, title, details, panels, columns=2, may_turn=True)
 
 
 def _intervals(view: View) -> MapFigure:
+    change = view.field("change")
     panels = []
+    half_widths = []
     for kind, prefix in (("Interval", ""), ("Band", "band_")):
-        lower, upper = f"{prefix}lower", f"{prefix}upper"
-        spans = view.spans_zero(lower, upper)
         panels += [
-            _unmarked(view, f"{kind}: lower end", lower, view.scale),
-            Panel("Estimate", view.field("change"), view.scale, view.supported(), spans),
-            _unmarked(view, f"{kind}: upper end", upper, view.scale),
+            _unmarked(view, f"{kind}: lower end", f"{prefix}lower", view.scale),
+            Panel("Estimate", change, view.scale, view.supported(), view.spans_zero(prefix)),
+            _unmarked(view, f"{kind}: upper end", f"{prefix}upper", view.scale),
         ]
+        half = np.median((view.field(f"{prefix}upper") - change)[view.filled])
+        half_widths.append(f"{half:.{view.scale.decimals}f}")
     details = (
-        f"{_headline(view)} The 90% interval (top) is for each cell on its own, "
+        f"{_paper_case(view)} The 90% interval (top) is for each cell on its own, "
         "and the 90% band (bottom) aims at the whole map at once. Their median half-widths are "
-        f"{_half_width(view, 'upper')} and {_half_width(view, 'band_upper')} {view.unit}."
+        f"{' and '.join(half_widths)} {view.unit}."
     )
-    title = f"Uncertainty of the change in {view.label} with {view.scenario()}"
+    title = f"Uncertainty of the change in {view.label} with {view.warming()}"
     return _sheet(view, title, details, panels, columns=3, uncertain="Interval or band spans zero")
-
-
-def _half_width(view: View, upper: str) -> str:
-    half = (view.field(upper) - view.field("change"))[view.filled]
-    return f"{np.median(half):.{view.scale.decimals}f}"
 
 
 def _day_night(view: View) -> MapFigure:
@@ -305,126 +385,58 @@ def _day_night(view: View) -> MapFigure:
         "nighttime": "Then nightly lows too",
         "change": "Sum of the two",
     }
+    details = f"{_paper_case(view)} Intervals are not marked."
     values = np.array([view.field(name)[view.supported()] for name in parts])
-    own = Scale.fitting(view.scale.label, values)
-    scale = own if own.limit > view.scale.limit else view.scale
-    wider = " The colour scale is wider than in the other figures." if scale is own else ""
+    scale = Scale.fitting(view.scale.label, values)
+    if scale.limit > view.scale.limit:
+        details += " The colour scale is wider than in the other figures."
+    else:
+        scale = view.scale
     panels = [_unmarked(view, title, name, scale) for name, title in parts.items()]
-    title = f"Daytime and night-time parts of the change with {view.scenario()}"
-    return _sheet(
-        view, title, f"{_headline(view)} Intervals are not marked.{wider}", panels, columns=3
-    )
+    title = f"Daytime and night-time parts of the change with {view.warming()}"
+    return _sheet(view, title, details, panels, columns=3)
 
 
 def _exceedances(view: View) -> MapFigure:
-    supported = view.supported()
-    days, change = view.field("exceedance_days"), view.field("exceedance_change")
-    count = Scale.fitting("Expected days a season", days[supported], diverging=False)
-    difference = Scale.fitting("Change in days a season", change[supported])
-    spans = view.spans_zero("exceedance_lower", "exceedance_upper")
-    panels = [
-        Panel("Without warming", days, count, supported),
-        Panel(f"Change with {view.scenario()}", change, difference, supported, spans),
-    ]
-    title = f"Days with {view.label} above {view.standard}"
+    days = view.field("exceedance_days")[view.supported()]
+    scale = Scale.fitting("Expected days a season", days, diverging=False)
+    panels = [_unmarked(view, "Without warming", "exceedance_days", scale)]
+    for name in view.with_days:
+        title = f"{view.shift()}, {view.labels[name]}"
+        panels.append(_panel(view, title, [name], _days_scale(view)))
+    title = f"Days with {view.label} above {view.standard}, and their change with {view.warming()}"
     about = f"{capitalised(view.measure)} in {view.region}, in the weather of {view.weather_years}."
-    details = "SiLU ResNet, temperatures alone. Model estimates, not a finding on attainment."
+    details = "SiLU ResNet. Model estimates, not a finding on attainment."
     return _sheet(view, title, details, panels, about, columns=2)
 
 
 def _slopes(view: View) -> MapFigure:
-    slopes = view.slopes
     label = f"Slope of {view.label} on temperature ({view.unit} per °C)"
-    scale = Scale.fitting(label, slopes[list(view.slope_names)].to_numpy(dtype=float))
+    scale = Scale.fitting(label, view.slopes[list(view.slope_names)].to_numpy(dtype=float))
+    halves = view.slopes.groupby("half")
     panels = [
-        Dots(
-            f"{name}, {half}",
-            rows[column].to_numpy(dtype=float),
-            scale,
-            np.array(project(rows["lat"], rows["lon"])),
-        )
+        dots(f"{name}, {half}", rows, column, scale)
         for column, name in view.slope_names.items()
-        for half, rows in slopes.groupby("half")
+        for half, rows in halves
     ]
     details = (
         "A conventional slope regresses daily anomalies, observed or predicted by the SiLU ResNet, "
         "on those of the daily high. The others shift the network's temperatures, as the maps do."
     )
     about = f"{capitalised(view.measure)} at monitors in {view.region}."
-    title, halves = "Conventional slopes beside the network's", slopes["half"].nunique()
-    columns = halves if halves > 1 else None
+    title = "Conventional slopes beside the network's"
+    columns = len(halves) if len(halves) > 1 else None
     return _sheet(view, title, details, panels, about, columns=columns, may_turn=True)
 
 
 def _warming(view: View) -> MapFigure:
-    means = view.response["warming"].mean("month").transpose("temperature", "y", "x")
+    means = view.fields["warming"].mean("month").transpose("temperature", "y", "x")
     scale = Scale.fitting("Change in temperature (°C)", means.to_numpy())
     panels = [
         Panel(title, means.sel(temperature=name).to_numpy(), scale, view.grid.mask)
         for name, title in {"tmmx": "Daily highs", "tmmn": "Nightly lows"}.items()
-        if name in means["temperature"] and (name == "tmmx" or view.has_lows)
+        if name in view.record["variables"]
     ]
     about = f"As read onto the grid for {view.region}, before any multiplier."
     details = "Mean over the months of the season."
     return _sheet(view, "The given warming pattern", details, panels, about, columns=len(panels))
-
-
-@cache
-def projection() -> ccrs.Projection:
-    """Return EPSG:5070 as cartopy spells it, which unlike `ccrs.epsg` has room for a margin."""
-    return ccrs.AlbersEqualArea(
-        central_longitude=-96,
-        central_latitude=23,
-        standard_parallels=(29.5, 45.5),
-        globe=ccrs.Globe(ellipse="GRS80"),
-    )
-
-
-def draw(
-    study: SavedRun,
-    ax: GeoAxes | None = None,
-    *,
-    model: str = MAIN_MODEL,
-    quantile: float = 0.5,
-    delta: float | None = None,
-    period: str = OVERALL,
-) -> GeoAxes:
-    """Draw the change, with its colour bar and key, and return the axes.
-
-    `ax` may have any projection, and keeps an extent that was set on it. `delta` defaults to
-    the run's Δ nearest to 1.
-    """
-    view = View(study)
-    delta = view.delta if delta is None else delta
-    case = view.case(model=model, quantile=quantile, delta=delta, period=period)
-    if ax is None:
-        ax = plt.figure(figsize=(8, 6)).add_subplot(projection=projection())
-    if not isinstance(ax, GeoAxes):
-        raise SettingsError("Give cartopy axes, as from plt.axes(projection=ccrs.PlateCarree()).")
-    outlines, panel = Outlines.around(view.grid), change_panel(view, "", **case)
-    if ax.get_autoscale_on():
-        west, south, east, north = outlines.frame
-        ax.set_extent((west, east, south, north), projection())
-    extent = ax.get_xlim(), ax.get_ylim()
-    # In our own projection, cartopy's slow reprojection has nothing to do.
-    crs = None if ax.projection is projection() else projection()
-    paint(ax, view.grid, outlines, panel, crs=crs)
-    ax.set(xlim=extent[0], ylim=extent[1])
-    bar = ax.figure.colorbar(
-        colours(view.scale), ax=ax, location="bottom", extend="both", shrink=0.6, pad=0.1
-    )
-    bar.set_label(view.scale.label, **PLAIN)
-    if marks := key(view.grid, [panel], "90% interval spans zero"):
-        ax.legend(handles=marks, loc="lower left", fontsize="x-small")
-    _caption(ax, view, case)
-    return ax
-
-
-def _caption(ax: GeoAxes, view: View, case: dict) -> None:
-    title = (
-        f"{model_name(case['model'])}, quantile {level_name(case['quantile'])}, "
-        f"{view.shift(case['delta'])}, {view.when(case['period'])}"
-    )
-    ax.set_title(f"{view.banner}\n{title}".strip(), size="medium", **PLAIN)
-    credits = textwrap.fill(" ".join(view.credits), 130)
-    ax.text(0.5, -0.01, credits, size=5, ha="center", va="top", transform=ax.transAxes, **PLAIN)

@@ -1,535 +1,44 @@
-"""The finding's sentences in order, for the report and the terminal alike.
+"""The finding in sentences, for the report, the briefing figure and the terminal alike.
 
-How the change differs from day to day, and how it compares with the usual measure.
-
-Where it rises or falls, and for whom. Only what all three answers share is called either.
-
-What a director reads: the result, how sure it is, and where the data came from.
-
-The numbers that the finding quotes, and how they are written.
+Every number comes from the run's tables. A place is said to rise or fall only where all the
+scenarios agree. A function returns "" where the run has nothing to say on its subject.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ozone.analyses.regions import read_about
 from ozone.recipes import HUMIDITY_MODEL, MAIN_MODEL
-from ozone.report.view import PAPER, View, capitalised, day_name, model_name
+from ozone.report.view import BOUNDS, PAPER, View, rows_for
+from ozone.report.words import (
+    Estimate,
+    capitalised,
+    counted,
+    day_name,
+    listed,
+    model_name,
+    people,
+    percent,
+    signed,
+    spelt,
+)
 from ozone.response.intervals import FALSE_DISCOVERY_RATE, clear_sign, shared_sign
 from ozone.store.saved_run import SavedRun
 
-
-@dataclass(frozen=True)
-class Estimate:
-    """A value and its 90% interval, whose ends are NaN in a run without refits."""
-
-    value: float
-    lower: float
-    upper: float
-
-    @property
-    def has_interval(self) -> bool:
-        return bool(np.isfinite(self.lower))
-
-    @property
-    def spans_zero(self) -> bool:
-        return self.lower <= 0 <= self.upper
-
-    def interval(self, decimals: int, label: str = "") -> str:
-        if not self.has_interval:
-            return ""
-        return f" ({label}{signed(self.lower, decimals)} to {signed(self.upper, decimals)})"
-
-
-def signed(value: float, decimals: int) -> str:
-    """Return a number with its sign, and with none when it rounds to zero.
-
-    >>> signed(0.456, 2), signed(-0.456, 2), signed(-0.001, 2)
-    ('+0.46', '−0.46', '0.00')
-    """
-    if np.isnan(value):
-        return "–"
-    if round(value, decimals) == 0:
-        return f"{0:.{decimals}f}"
-    return f"{value:+.{decimals}f}".replace("-", "−")
-
-
-def percent(share: float) -> str:
-    """Return a share that never rounds to all or none unless it is.
-
-    >>> percent(0.5), percent(0.999), percent(0.001), percent(1)
-    ('50%', 'more than 99%', 'less than 1%', '100%')
-    """
-    if 0 < share <= 0.005:
-        return "less than 1%"
-    return "more than 99%" if 0.995 <= share < 1 else f"{share:.0%}"
-
-
-def rows_for(table: pd.DataFrame, case: dict[str, Any]) -> pd.DataFrame:
-    """Return the rows of one case."""
-    return table[np.all([table[name] == value for name, value in case.items()], axis=0)]
-
-
-def area_answers(view: View, areas: str, **chosen: Any) -> pd.DataFrame:
-    """Return one case of a regional table, with a row for each area and `scenario`."""
-    case = view.case(**chosen)
-    frames = [rows_for(view.needed(f"regions/{areas}"), case).assign(scenario=PAPER)]
-    if view.has_humidity:
-        del case["model"]
-        frames.append(rows_for(view.needed(f"regions/{areas}-scenarios"), case))
-    return pd.concat(frames, ignore_index=True)
-
-
-def overall_answers(view: View, **chosen: Any) -> dict[str, Estimate]:
-    """Return the mean over the whole region, under each of the view's answers."""
-    rows = area_answers(view, "overall", **chosen).set_index("scenario")
-    return {name: Estimate(*rows.loc[name, ["change", "lower", "upper"]]) for name in view.answers}
-
-
-def amount(view: View, estimate: Estimate, label: str = "") -> str:
-    """Return a change with its unit and interval."""
-    decimals = view.scale.decimals
-    return f"{signed(estimate.value, decimals)} {view.unit}{estimate.interval(decimals, label)}"
-
-
-def counted(count: float, one: str, many: str = "") -> str:
-    """Return a count with its noun.
-
-    >>> counted(1, "county", "counties"), counted(1200, "monitor"), counted(0, "monitor")
-    ('1 county', '1,200 monitors', '0 monitors')
-    """
-    return f"{count:,.0f} {one if count == 1 else many or one + 's'}"
-
-
-def people(count: float) -> str:
-    """Return a number of people, to three figures.
-
-    >>> people(337_924_709), people(3_675_069), people(41_260), people(0)
-    ('338 million people', '3.68 million people', '41,300 people', '0 people')
-    """
-    rounded = float(f"{count:.3g}")
-    return f"{rounded / 1e6:g} million people" if rounded >= 1e6 else f"{rounded:,.0f} people"
-
-
-def listed(names: list[str], most: int = 8) -> str:
-    """Return names as a list within a sentence.
-
-    >>> listed(["a"]), listed(["a", "b", "c"]), listed(["a", "b", "c", "d"], 2)
-    ('a', 'a, b and c', 'a, b and 2 more')
-    """
-    if len(names) > most + 1:
-        names = [*names[:most], f"{len(names) - most} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-
-
-_NEARLY_ALL = 0.9
-
-
-def direction(view: View) -> int:
-    """Return the sign of the regional mean: 0 if the answers differ or none is told from zero."""
-    answers = overall_answers(view).values()
-    if all(answer.spans_zero for answer in answers):
-        return 0
-    return int(shared_sign(np.nan_to_num([round(it.value, view.scale.decimals) for it in answers])))
-
-
-def _is_split(view: View) -> bool:
-    """Whether one answer rises and another falls, and chance does not explain them all."""
-    answers = overall_answers(view).values()
-    values = [round(answer.value, view.scale.decimals) for answer in answers]
-    return min(values) < 0 < max(values) and not all(answer.spans_zero for answer in answers)
-
-
-def title(view: View) -> str:
-    """Return the finding with no numbers, for the top of a figure."""
-    sign, warming = direction(view), view.scenario()
-    if _is_split(view):
-        return (
-            f"Whether {warming} raises or lowers {view.label} on average across {_mapped(view)} "
-            "depends on humidity"
-        )
-    outcome = {1: "more", -1: "less", 0: "no clear change in"}[sign]
-    opening = capitalised(warming) if view.has_humidity else f"By temperatures alone, {warming}"
-    return f"{opening} goes with {outcome} {view.label} on average across {_mapped(view)}"
-
-
-def headline(view: View) -> str:
-    sign, decimals = direction(view), view.scale.decimals
-    values = sorted(answer.value for answer in overall_answers(view).values())
-    ends = [values[0], values[-1]] if view.has_humidity else values
-    by_people = area_answers(view, "overall")["weighting"].iloc[0] == "population"
-    opening = f"On average across {_mapped(view)}"
-    if by_people:
-        opening = f"For the average resident of {_peopled(view)}"
-    what = f"{view.label} on a {day_name(view.quantile)}"
-    rests = "judging by temperatures alone"
-    if view.has_humidity:
-        rests = "depending on humidity"
-    elif view.held_humidity:
-        rests = "with humidity held"
-    if sign:
-        size = " to ".join(f"{abs(end):.{decimals}f}" for end in ends[::sign])
-        change = f"a {'rise' if sign > 0 else 'fall'} of {size} {view.unit} in {what}"
-        return f"{opening}, {view.scenario()} goes with {change}, {rests}."
-    size = " to ".join(signed(end, decimals) for end in ends)
-    verb = "could raise or lower" if _is_split(view) else "goes with no clear change in"
-    return f"{opening}, {view.scenario()} {verb} {what}: {size} {view.unit}, {rests}."
-
-
-def sureness(view: View) -> str:
-    answers = overall_answers(view)
-    doubtful = sum(answer.spans_zero for answer in answers.values())
-    if not view.has_humidity:
-        interval = answers[PAPER].interval(view.scale.decimals).strip(" ()")
-        notes = [
-            f"Allowing for chance, the change is {interval} {view.unit} (the 90% interval)."
-            * view.has_intervals,
-            _without_scenarios(view),
-        ]
-    elif direction(view):
-        chance = f", though chance could explain {('one', 'two')[doubtful - 1]} of them"
-        notes = [
-            "We tried three assumptions about humidity. For the average they agree on the direction"
-            + (chance if doubtful else ", each by more than chance" * view.has_intervals)
-            + "."
-        ]
-    elif _is_split(view):
-        notes = ["We tried three assumptions about humidity, and they disagree on the direction."]
-    else:
-        notes = [
-            "We tried three assumptions about humidity, and they do not establish a direction."
-        ]
-    if not view.has_intervals:
-        notes.append("This run has no intervals: it was made without refits.")
-    return " ".join(filter(None, [*notes, _unsupported(view)]))
-
-
-def _without_scenarios(view: View) -> str:
-    if view.held_humidity:
-        return (
-            f"Humidity is held, as the covariate {view.held_humidity}. Another assumption about it "
-            "can alter the size and even the direction."
-        )
-    return "This run has no humidity, which can alter the size and even the direction."
-
-
-def _unsupported(view: View) -> str:
-    empty = view.area_mean(~view.filled)
-    grey = view.area_mean(~view.supported())
-    if not grey:
-        return ""
-    reason = f": {percent(empty)} has no weather near it, and so no value" * bool(empty >= 0.01)
-    return f"The data are too thin to support {percent(grey)} of the area, which is grey{reason}."
-
-
-def _mapped(view: View) -> str:
-    """Return the region, or its part with values if that is notably less."""
-    share = view.area_mean(view.filled)
-    return view.region if share > _NEARLY_ALL else f"the mapped part of {view.region}"
-
-
-def _peopled(view: View) -> str:
-    """Return the region, or those of its counties that the weights have."""
-    about = read_about(view.regions_from)
-    if not (left_out := about.get("counties_left_out")):
-        return _mapped(view)
-    counties = about["counties"]
-    return f"{counties - left_out:,} of the {counties:,} counties of {_mapped(view)}"
-
-
-def data(view: View) -> str:
-    count = view.record["training_sites"]
-    where = f" in or near {view.region}" * (len(view.own_monitors) < count)
-    monitors = f"{counted(count, 'monitor')}{where}, in {view.train_years}"
-    if view.banner:
-        return f"Not real: made-up values for {monitors}."
-    return f"Measurements at {monitors}."
-
-
-def lost_to_climatology(view: View) -> str:
-    """Return a warning if a network that the finding rests on did worse than ignoring weather."""
-    skill = view.needed("skill")
-    losses = skill[(skill["metric"] == "check_loss") & (skill["quantile"] == "all")]
-    loss = losses.drop_duplicates("model").set_index("model")["value"]
-    usual = loss.get("climatology", np.nan)
-    losers = [name for name in (MAIN_MODEL, HUMIDITY_MODEL) if loss.get(name, np.nan) > usual]
-    if not losers:
-        return ""
-    held = "the year" if losses["split"].iloc[0] == "last-year" else "the days"
-    errors = " and ".join(f"{loss[name]:#.4g} for the {model_name(name)}" for name in losers)
-    return (
-        f"Do not rely on this result. On {held} held out to test it, the model predicted "
-        f"{view.label} worse than the climatology, which ignores the weather. Its error (check "
-        f"loss) was {errors}, against {usual:#.4g} {view.unit}."
-    )
-
-
-_MOSTLY = 0.5
-
-
-def where(view: View) -> str:
-    """Return the shares of the area in which the sign is robust, and is not."""
-    supported = view.supported()
-    if not (view.has_humidity and supported.any()) or view.delta == 0:
-        return ""
-    sign = view.field("robust_sign")
-    shares = {value: view.area_mean(sign == value, supported) for value in (1, 0, -1)}
-    moves = [
-        f"{verb} in {_share(shares[value])}"
-        for verb, value in (("rises", 1), ("falls", -1))
-        if shares[value]
-    ]
-    if not moves:
-        return "In all of the supported area, the direction depends on humidity."
-    moves[0] += " of the supported area"
-    rest = f" In the other {percent(shares[0])} the direction depends on humidity."
-    agreed = f"Under all three assumptions, {view.label} {' and '.join(moves)}."
-    return agreed + (rest if shares[0] else "") + _by_chance(view, supported)
-
-
-def _by_chance(view: View, supported: np.ndarray) -> str:
-    robust = supported & (view.field("robust_sign") != 0)
-    spans = [view.answer(it, "lower") * view.answer(it, "upper") <= 0 for it in view.answers]
-    share = view.area_mean(np.any(spans, axis=0), robust)
-    return f" Chance could explain {_share(share)} of the agreement (hatched)." if share else ""
-
-
-def beyond_chance(view: View) -> str:
-    """Return the shares in which every answer's sign holds, with false discoveries controlled."""
-    supported = view.supported()
-    if not (view.has_intervals and supported.any()) or view.delta == 0:
-        return ""
-    sign = np.zeros(supported.shape)
-    sign[supported] = shared_sign(
-        [
-            clear_sign(
-                view.answer(name)[supported],
-                view.answer(name, "upper")[supported],
-                view.record["settings"]["refits"],
-            )
-            for name in view.answers
-        ]
-    )
-    robust = view.has_humidity
-    verbs = ("clearly rises", "clearly falls")
-    if not robust:
-        verbs = ("is clearly above zero", "is clearly below zero")
-    moves = [
-        f"{verb} in {_share(view.area_mean(sign == value, supported))}"
-        for verb, value in zip(verbs, (1, -1), strict=True)
-        if (sign == value).any()
-    ]
-    under = "Under all three assumptions" if robust else "By temperatures alone"
-    if not moves:
-        return f"{under}, no place has a {'shared ' * robust}direction that stands out from chance."
-    moves[0] += " of the supported area"
-    return (
-        f"{under}, {view.label if robust else 'the change'} {' and '.join(moves)}. “Clearly” holds "
-        f"the expected share of chance findings among those places to {FALSE_DISCOVERY_RATE:.0%}."
-    )
-
-
-def _share(share: float) -> str:
-    return "all" if share == 1 else percent(share)
-
-
-def states(view: View) -> str:
-    rows = area_answers(view, "states")
-    paper = rows[rows["scenario"] == PAPER].set_index("name")
-    kept = paper[(paper["supported_share"] >= _MOSTLY) & (paper["mapped_share"] >= _MOSTLY)]
-    if kept["change"].nunique() < 2:
-        return ""
-    among = "By state" if len(kept) == len(paper) else "Among states that the data mostly cover"
-    if not view.has_humidity:
-        low, high = (
-            f"{amount(view, Estimate(*kept.loc[name, ['change', 'lower', 'upper']]))} in {name}"
-            for name in (kept["change"].idxmin(), kept["change"].idxmax())
-        )
-        return f"{among}, the change runs from {low} to {high}."
-    changes = rows.pivot(index="name", columns="scenario", values="change").loc[kept.index]
-    changes = changes.loc[changes.abs().min(axis=1).sort_values(ascending=False).index]
-    sign = shared_sign(changes.to_numpy().T)
-    parts = [
-        f"{verb} in {_named(list(changes.index[sign == value]))}"
-        for verb, value in (("rises", 1), ("falls", -1))
-        if (sign == value).any()
-    ]
-    agreed = f"{view.label} {' and '.join(parts)} under all three assumptions" * bool(parts)
-    split = sorted(changes.index[sign == 0])
-    unsettled = f"the direction depends on humidity in {listed(split, 14)}" if split else ""
-    return f"{among}, {'; '.join(filter(None, [agreed, unsettled]))}."
-
-
-def _named(names: list[str]) -> str:
-    """Return a few states by name, or many by number with the first three."""
-    return (
-        listed(names) if len(names) <= 5 else f"{len(names)} states (most in {listed(names[:3])})"
-    )
-
-
-def residents(view: View) -> str:
-    table = view.table("regions/overall-people")
-    if table is None or not view.has_humidity or view.delta == 0:
-        return ""
-    row = rows_for(table, {"quantile": view.quantile, "delta": view.delta}).iloc[0]
-    if np.isnan(row["people_rising"]):
-        return ""
-    fewer = row["people_falling"]
-    falling = f", and {people(fewer)} where it falls" if fewer else ""
-    return (
-        f"Of {people(row['population'])}, {people(row['people_rising']).removesuffix(' people')} "
-        f"live where {view.label} rises under all three assumptions{falling}."
-    )
-
-
-def newly_exceeding(view: View) -> str:
-    """Return how many monitors and counties would pass the standard, with their people."""
-    monitors, counties = view.table("design_values"), view.table("design_values_counties")
-    if monitors is None or counties is None or monitors.empty:
-        return ""
-    monitors = rows_for(monitors, {"delta": view.delta, "current": True})
-    now = monitors[monitors["scenario"] == PAPER]
-    if now.empty:
-        return "No monitor has three years complete enough for a design value."
-    living, counts = view.table("regions/newly-exceeding"), []
-    for name, label in view.answers.items():
-        case = {"scenario": name, "delta": view.delta}
-        new = [rows_for(table, case)["newly_exceeds"].sum() for table in (monitors, counties)]
-        count = f"{counted(new[0], 'monitor')} and {counted(new[1], 'county', 'counties')}"
-        if living is not None and new[1]:
-            count += f" ({people(rows_for(living, case)['population'].sum())})"
-        counts.append(f"{count if new[0] else 'none'} with {label}")
-    last, above = int(now["last_year"].max()), now["design_value"] > view.pollutant["standard"]
-    unknown = (now["change"].isna() & ~above).sum()
-    left_out = (
-        f" That leaves out {counted(unknown, 'monitor')} whose highest days could not be warmed, "
-        "as when they lie outside the season."
-    )
-    return (
-        f"Of {counted(len(now), 'monitor')} with a valid design value for {last - 2}–{last}, "
-        f"{above.sum():,} already exceeded {view.standard}. With {view.scenario()}, these would "
-        f"newly exceed it: {'; '.join(counts)}.{left_out if unknown else ''} Design values here "
-        "are unofficial."
-    )
-
-
-_NOTABLE_DAYS, _NOTABLE_SHARE, _NOTABLE_OUTSIDE = 0.01, 0.01, 0.1
-
-
-def extra_days(view: View) -> str:
-    table = view.table("regions/overall-exceedances")
-    if table is None or not view.has_exceedances:
-        return ""
-    row = rows_for(table, {"delta": view.delta}).iloc[0]
-    extra = Estimate(row["days_change"], row["lower"], row["upper"])
-    who = "resident" if row["weighting"] == "population" else "place"
-    opening = f"In the weather of {view.weather_years}, the average {who} can expect"
-    if max(row["days"], abs(extra.value)) < 0.005:
-        return f"{opening} almost no days above {view.standard}, warmed or not."
-    decimals = 1 if abs(extra.value) >= 1 else 2
-    years = ""
-    if "lowest_year" in row:
-        low, high = (signed(row[end], decimals) for end in ("lowest_year", "highest_year"))
-        years = f" From one year's weather to another it ranges from {low} to {high}."
-    if (outside := view.record["exceedances_outside_season"] or 0) >= _NOTABLE_OUTSIDE:
-        years += (
-            f" The season leaves out {percent(outside)} of the days observed above the standard."
-        )
-    return (
-        f"{opening} {row['days']:.{decimals}f} days a season above {view.standard}. By "
-        f"temperatures alone, {view.scenario()} changes that by {signed(extra.value, decimals)} "
-        f"days{extra.interval(decimals, '90% interval ')}.{years}"
-    )
-
-
-def peaks_against_median(view: View) -> str:
-    """Return where the typical day goes down while the highest go up, and why both can be."""
-    supported, found = view.supported(), []
-    opposed = (view.field("change") < 0) & (view.field("exceedance_change") >= _NOTABLE_DAYS)
-    if supported.any() and (share := view.area_mean(opposed, supported)) >= _NOTABLE_SHARE:
-        found.append(
-            f"days above {view.standard} increase in {percent(share)} of the supported area"
-        )
-    typical = rows_for(view.needed("sites"), view.case()).set_index("site")["change"]
-    peaks = rows_for(view.needed("exceedances"), {"delta": view.delta}).set_index("site")
-    sites = view.own_monitors["site"]
-    up = (typical.reindex(sites) < 0) & (peaks["fourth_highest_change"].reindex(sites) > 0)
-    if up.any() and up.mean() >= _NOTABLE_SHARE:
-        found.append(f"the year's fourth-highest day goes up at {counted(up.sum(), 'monitor')}")
-    if not found:
-        return ""
-    return (
-        f"In places the peaks go up although the {day_name(view.quantile)} goes down. There, by "
-        f"temperatures alone, {', and '.join(found)}. They are different days: the "
-        f"{day_name(view.quantile)} is averaged over all of the season's weather, while peaks come "
-        f"only in the weather that most favours {view.label}, which responds differently."
-    )
-
-
-def levels(view: View) -> str:
-    if len(view.quantiles) < 2 or view.delta == 0:
-        return ""
-    ends = min(view.quantiles), max(view.quantiles)
-    low, high = (
-        f"{amount(view, overall_answers(view, quantile=level)[PAPER])} on a {day_name(level)}"
-        for level in ends
-    )
-    return (
-        f"By temperatures alone, the change is {low} and {high}. The latter has more {view.label} "
-        f"than {100 * ends[1]:g}% of days with the same weather."
-    )
-
-
-def conventional_slope(view: View) -> str:
-    slopes = view.slopes.dropna(subset="network_both")
-    if slopes.empty:
-        return ""
-    names, days = ["conventional", "network_both"], slopes["days"]
-    sums = slopes[names].mul(days, axis=0).groupby(slopes["site"]).sum()
-    means = sums.div(days.groupby(slopes["site"]).sum(), axis=0).median()
-    theirs, ours = (signed(means[name], view.scale.decimals) for name in names)
-    nights = ", which warms the nights too," * view.has_lows
-    return (
-        f"The conventional slope, of observed {view.label} on the daily high, is {theirs} "
-        f"{view.unit} per °C at the median monitor over {view.train_years}. Ours by temperatures "
-        f"alone{nights} is {ours} over the same years."
-    )
-
-
-def day_and_night(view: View) -> str:
-    if "daytime" not in view.response or not view.has_lows or view.delta == 0:
-        return ""
-    day, night = (
-        view.area_mean(view.field(name), view.filled) for name in ("daytime", "nighttime")
-    )
-    decimals = view.scale.decimals
-    opposed = (
-        " The two pull against each other, so the result depends on how warming divides "
-        "between day and night."
-    )
-    return (
-        f"Averaged by area, shifting only the daily highs gives {signed(day, decimals)} "
-        f"{view.unit}, and shifting the nightly lows too adds {signed(night, decimals)} "
-        f"{view.unit}.{opposed if day * night < 0 else ''}"
-    )
-
-
-ASSUMPTIONS = {
-    PAPER: "warmer days bring their usual humidity",
-    "fixed-vapour": "the air warms but gains no moisture",
-    "fixed-relative-humidity": "the air gains moisture as it warms",
-}
+NEARLY_ALL = 0.9
+MOSTLY = 0.5
+NOTABLE_DAYS = 0.01
+NOTABLE_SHARE = 0.01
+NOTABLE_OUTSIDE = 0.1
 
 
 @dataclass(frozen=True)
 class Finding:
     """Sentences, of which any may be empty. `alert` must be read before all the rest.
 
-    `answers` has the name, the meaning and the regional mean of each assumption about humidity.
-    `details` are by topic.
+    `answers` has the label, the meaning and the regional mean of each scenario. `details` are by
+    topic.
     """
 
     alert: str
@@ -542,22 +51,11 @@ class Finding:
     caution: str
 
 
-def meaning_of(view: View, scenario: str) -> str:
-    """Return what a scenario assumes of humidity."""
-    if scenario == PAPER and view.held_humidity:
-        return f"humidity is held, as the covariate {view.held_humidity}"
-    return ASSUMPTIONS.get(scenario, "")
-
-
 def find(view: View) -> Finding:
-    """Return the finding from the run's tables, so that it quotes the numbers in them."""
+    """Return the whole finding."""
     answers = [
-        (
-            capitalised(view.answers[name]),
-            meaning_of(view, name),
-            amount(view, estimate, "90% interval "),
-        )
-        for name, estimate in overall_answers(view).items()
+        (capitalised(scenario.label), scenario.meaning, view.amount(mean, "90% interval "))
+        for scenario, mean in zip(view.scenarios.values(), view.overall().values(), strict=True)
     ]
     details = {
         "The standard": newly_exceeding(view),
@@ -575,7 +73,7 @@ def find(view: View) -> Finding:
         where=f"{where(view)} {residents(view)}".strip(),
         sureness=sureness(view),
         data=data(view),
-        answers=answers if view.has_humidity else [],
+        answers=answers if view.has_scenarios else [],
         details={topic: text for topic, text in details.items() if text},
         caution=(
             f"This is how {view.label} has gone with the weather in the past, not a projection of "
@@ -585,17 +83,407 @@ def find(view: View) -> Finding:
 
 
 def finding_text(study: SavedRun) -> str:
-    """Return the report's finding as plain text, with a line for each point."""
+    """Return the finding as plain text, with a line for each point."""
     view = View(study)
-    found = find(view)
+    finding = find(view)
     lines = [
         view.banner,
-        found.alert,
-        found.headline,
-        *(f"  {name} ({meaning}): {value}" for name, meaning, value in found.answers),
-        f"How sure: {found.sureness} {found.caution}",
-        found.where,
-        f"Data: {found.data}",
-        *(f"- {topic}. {text}" for topic, text in found.details.items()),
+        finding.alert,
+        finding.headline,
+        *(f"  {label} ({meaning}): {mean}" for label, meaning, mean in finding.answers),
+        f"How sure: {finding.sureness} {finding.caution}",
+        finding.where,
+        f"Data: {finding.data}",
+        *(f"- {topic}. {text}" for topic, text in finding.details.items()),
     ]
-    return "\n".join(line for line in lines if line)
+    return "\n".join(filter(None, lines))
+
+
+def direction(view: View) -> int | None:
+    """Return the sign of the regional mean, as it is shown.
+
+    It is 0 if no scenario's is told from zero, and None if one rises and another falls.
+    """
+    means = view.overall().values()
+    if all(mean.spans_zero for mean in means):
+        return 0
+    values = np.nan_to_num([round(mean.value, view.scale.decimals) for mean in means])
+    return None if values.min() < 0 < values.max() else int(shared_sign(values))
+
+
+def title(view: View) -> str:
+    """Return the finding with no numbers, for the top of a figure."""
+    sign = direction(view)
+    warming = view.warming()
+    subject = f"{view.label} on average across {_mapped(view)}"
+    if sign is None:
+        return f"Whether {warming} raises or lowers {subject} depends on {view.topic}"
+    outcome = {1: "more", -1: "less", 0: "no clear change in"}[sign]
+    opening = capitalised(warming) if view.has_scenarios else f"By temperatures alone, {warming}"
+    return f"{opening} goes with {outcome} {subject}"
+
+
+def headline(view: View) -> str:
+    opening = f"On average across {_mapped(view)}"
+    if view.area_rows("overall")["weighting"].iloc[0] == "population":
+        whose = _mapped(view)
+        if left_out := view.regions_about["counties_left_out"]:
+            counties = view.regions_about["counties"]
+            whose = f"{counties - left_out:,} of the {counties:,} counties of {whose}"
+        opening = f"For the average resident of {whose}"
+
+    values = sorted(mean.value for mean in view.overall().values())
+    ends = [values[0], values[-1]] if view.has_scenarios else values
+    subject = f"{view.label} on a {day_name(view.quantile)}"
+    sign = direction(view)
+    if sign:
+        size = " to ".join(f"{abs(end):.{view.scale.decimals}f}" for end in ends[::sign])
+        outcome = f"goes with a {'rise' if sign > 0 else 'fall'} of {size} {view.unit} in {subject}"
+    else:
+        verb = "could raise or lower" if sign is None else "goes with no clear change in"
+        outcome = f"{verb} {subject}: {' to '.join(map(view.signed, ends))} {view.unit}"
+
+    basis = "judging by temperatures alone"
+    if view.has_scenarios:
+        basis = f"depending on {view.topic}"
+    elif view.held_humidity:
+        basis = "with humidity held"
+    return f"{opening}, {view.warming()} {outcome}, {basis}."
+
+
+def sureness(view: View) -> str:
+    means = view.overall()
+    sentences = []
+    if view.has_scenarios:
+        sign = direction(view)
+        doubtful = sum(mean.spans_zero for mean in means.values())
+        tried = f"We tried {view.count} assumptions about {view.topic}"
+        agree = f"{tried}. For the average they agree on the direction"
+        if sign is None:
+            sentences.append(f"{tried}, and they disagree on the direction.")
+        elif sign == 0:
+            sentences.append(f"{tried}, and they do not establish a direction.")
+        elif doubtful:
+            sentences.append(f"{agree}, though chance could explain {spelt(doubtful)} of them.")
+        else:
+            sentences.append(f"{agree}, each by more than chance." if view.has_intervals else f"{agree}.")
+    elif view.has_intervals:
+        interval = means[PAPER].interval(view.scale.decimals).strip(" ()")
+        sentences.append(
+            f"Allowing for chance, the change is {interval} {view.unit} (the 90% interval)."
+        )
+
+    if not view.study.has_humidity:
+        caveat = "This run has no humidity, which"
+        if view.held_humidity:
+            caveat = f"{capitalised(view.scenarios[PAPER].meaning)}. Another assumption about it"
+        sentences.append(f"{caveat} can alter the size and even the direction.")
+    if not view.has_intervals:
+        sentences.append("This run has no intervals: it was made without refits.")
+    if grey := view.area_mean(~view.supported()):
+        empty = view.area_mean(~view.filled)
+        reason = f": {percent(empty)} has no weather near it, and so no value"
+        sentences.append(
+            f"The data are too thin to support {percent(grey)} of the area, which is grey"
+            f"{reason if empty >= NOTABLE_SHARE else ''}."
+        )
+    return " ".join(sentences)
+
+
+def data(view: View) -> str:
+    count = view.record["training_sites"]
+    monitors = counted(count, "monitor")
+    if len(view.monitors) < count:
+        monitors += f" in or near {view.region}"
+    opening = "Not real: made-up values for" if view.banner else "Measurements at"
+    return f"{opening} {monitors}, in {view.train_years}."
+
+
+def lost_to_climatology(view: View) -> str:
+    """Return a warning if a network that the finding rests on did worse than ignoring weather."""
+    losses = rows_for(view.study.table("skill"), {"metric": "check_loss", "quantile": "all"})
+    loss = losses.drop_duplicates("model").set_index("model")["value"]
+    usual = loss.get("climatology", np.nan)
+    losers = [name for name in (MAIN_MODEL, HUMIDITY_MODEL) if loss.get(name, np.nan) > usual]
+    if not losers:
+        return ""
+    held = "the year" if losses["split"].iloc[0] == "last-year" else "the days"
+    errors = " and ".join(f"{loss[name]:#.4g} for the {model_name(name)}" for name in losers)
+    return (
+        f"Do not rely on this result. On {held} held out to test it, the model predicted "
+        f"{view.label} worse than the climatology, which ignores the weather. Its error (check "
+        f"loss) was {errors}, against {usual:#.4g} {view.unit}."
+    )
+
+
+def where(view: View) -> str:
+    """Return the shares of the area in which the scenarios agree on the sign, and do not."""
+    supported = view.supported()
+    if not (view.has_scenarios and supported.any()) or view.delta == 0:
+        return ""
+    sign = view.field("robust_sign")
+    moves = _shares_by_sign(view, sign, "rises", "falls")
+    if not moves:
+        return f"In all of the supported area, the direction depends on {view.topic}."
+    text = f"Under {view.all} assumptions, {view.label} {moves}."
+    if split := view.area_mean(sign == 0, supported):
+        text += f" In the other {percent(split)} the direction depends on {view.topic}."
+    doubtful = view.spans_zero(scenario=list(view.scenarios)).any(axis=0)
+    if share := view.area_mean(doubtful, supported & (sign != 0)):
+        text += f" Chance could explain {_share(share)} of the agreement (hatched)."
+    return text
+
+
+def beyond_chance(view: View) -> str:
+    """Return the shares in which every scenario's sign holds, with false discoveries controlled."""
+    supported = view.supported()
+    if not (view.has_intervals and supported.any()) or view.delta == 0:
+        return ""
+    refits = view.record["settings"]["refits"]
+    signs = [
+        clear_sign(view.field("change", name)[supported], view.field("upper", name)[supported], refits)
+        for name in view.scenarios
+    ]
+    sign = np.zeros(supported.shape)
+    sign[supported] = shared_sign(signs)
+    if view.has_scenarios:
+        opening = f"Under {view.all} assumptions, "
+        nowhere = "no place has a shared direction that stands out from chance."
+        subject = view.label
+        moves = _shares_by_sign(view, sign, "clearly rises", "clearly falls")
+    else:
+        opening = "By temperatures alone, "
+        nowhere = "no place has a direction that stands out from chance."
+        subject = "the change"
+        moves = _shares_by_sign(view, sign, "is clearly above zero", "is clearly below zero")
+    if not moves:
+        return opening + nowhere
+    return (
+        f"{opening}{subject} {moves}. “Clearly” holds the expected share of chance findings among "
+        f"those places to {FALSE_DISCOVERY_RATE:.0%}."
+    )
+
+
+def states(view: View) -> str:
+    rows = view.area_rows("states")
+    paper = rows[rows["scenario"] == PAPER].set_index("name")
+    covered = paper[(paper["supported_share"] >= MOSTLY) & (paper["mapped_share"] >= MOSTLY)]
+    if covered["change"].nunique() < 2:
+        return ""
+    among = "By state" if len(covered) == len(paper) else "Among states that the data mostly cover"
+    if not view.has_scenarios:
+        low, high = (
+            f"{view.amount(Estimate(*covered.loc[name, BOUNDS]))} in {name}"
+            for name in (covered["change"].idxmin(), covered["change"].idxmax())
+        )
+        return f"{among}, the change runs from {low} to {high}."
+
+    changes = rows.pivot(index="name", columns="scenario", values="change").loc[covered.index]
+    changes = changes.loc[changes.abs().min(axis=1).sort_values(ascending=False).index]
+    sign = shared_sign(changes.to_numpy().T)
+
+    def named(chosen: np.ndarray) -> str:
+        names = list(changes.index[chosen])
+        if len(names) <= 5:
+            return listed(names)
+        return f"{len(names)} states (most in {listed(names[:3])})"
+
+    clauses = []
+    if moves := _by_sign(sign, "rises", "falls", named):
+        clauses.append(f"{view.label} {' and '.join(moves)} under {view.all} assumptions")
+    if split := sorted(changes.index[sign == 0]):
+        clauses.append(f"the direction depends on {view.topic} in {listed(split, 14)}")
+    return f"{among}, {'; '.join(clauses)}."
+
+
+def residents(view: View) -> str:
+    table = view.table("regions/overall-people")
+    if table is None or not view.has_scenarios or view.delta == 0:
+        return ""
+    row = rows_for(table, {"quantile": view.quantile, "delta": view.delta}).iloc[0]
+    if np.isnan(row["people_rising"]):
+        return ""
+    rising = people(row["people_rising"]).removesuffix(" people")
+    text = (
+        f"Of {people(row['population'])}, {rising} live where {view.label} rises under {view.all} "
+        "assumptions"
+    )
+    if row["people_falling"]:
+        text += f", and {people(row['people_falling'])} where it falls"
+    return f"{text}."
+
+
+def newly_exceeding(view: View) -> str:
+    """Return how many monitors and counties would pass the standard, with their people."""
+    monitors = view.table("design_values")
+    counties = view.table("design_values_counties")
+    if monitors is None or counties is None or monitors.empty:
+        return ""
+    monitors = rows_for(monitors, {"delta": view.delta, "current": True})
+    now = monitors[monitors["scenario"] == PAPER]
+    if now.empty:
+        return "No monitor has three years complete enough for a design value."
+
+    living = view.table("regions/newly-exceeding")
+    counts = []
+    for name, label in view.labels.items():
+        case = {"scenario": name, "delta": view.delta}
+        new_monitors = rows_for(monitors, case)["newly_exceeds"].sum()
+        new_counties = rows_for(counties, case)["newly_exceeds"].sum()
+        count = f"{counted(new_monitors, 'monitor')} and {counted(new_counties, 'county', 'counties')}"
+        if living is not None and new_counties:
+            count += f" ({people(rows_for(living, case)['population'].sum())})"
+        counts.append(f"{count if new_monitors else 'none'} with {label}")
+
+    last = int(now["last_year"].max())
+    above = now["design_value"] > view.pollutant["standard"]
+    text = (
+        f"Of {counted(len(now), 'monitor')} with a valid design value for {last - 2}–{last}, "
+        f"{above.sum():,} already exceeded {view.standard}. With {view.warming()}, these would "
+        f"newly exceed it: {'; '.join(counts)}."
+    )
+    if unknown := (now["change"].isna() & ~above).sum():
+        text += (
+            f" That leaves out {counted(unknown, 'monitor')} whose highest days could not be "
+            "warmed, as when they lie outside the season."
+        )
+    return f"{text} Design values here are unofficial."
+
+
+def extra_days(view: View) -> str:
+    table = view.by_scenario("regions/overall-exceedances")
+    rows = rows_for(table, {"delta": view.delta}).set_index("scenario")
+    paper = rows.loc[PAPER]
+    who = "resident" if paper["weighting"] == "population" else "place"
+    opening = f"In the weather of {view.weather_years}, the average {who} can expect"
+    largest = rows["days_change"].abs().max()
+    if max(paper["days"], largest) < 0.005:
+        return f"{opening} almost no days above {view.standard}, warmed or not."
+
+    decimals = 1 if largest >= 1 else 2
+    changes = []
+    for name, row in rows.iterrows():
+        extra = Estimate(row["days_change"], row["lower"], row["upper"])
+        interval = extra.interval(decimals, "90% interval " if name == PAPER else "")
+        changes.append(f"{signed(extra.value, decimals)} days{interval} with {view.labels[name]}")
+    text = (
+        f"{opening} {paper['days']:.{decimals}f} days a season above {view.standard}. "
+        f"{capitalised(view.warming())} changes that by {'; '.join(changes)}."
+    )
+    if "lowest_year" in paper.dropna():
+        text += (
+            " From one year's weather to another, the change by temperatures alone ranges from "
+            f"{signed(paper['lowest_year'], decimals)} to {signed(paper['highest_year'], decimals)}."
+        )
+    outside = view.record["exceedances_outside_season"] or 0
+    if outside >= NOTABLE_OUTSIDE:
+        text += f" The season leaves out {percent(outside)} of the days observed above the standard."
+    return text
+
+
+def peaks_against_median(view: View) -> str:
+    """Return where the typical day goes down while the highest go up, and why both can be."""
+    clauses = []
+    supported = view.supported()
+    opposed = (view.field("change") < 0) & (view.field("exceedance_change") >= NOTABLE_DAYS)
+    share = view.area_mean(opposed, supported) if supported.any() else 0
+    if share >= NOTABLE_SHARE:
+        clauses.append(
+            f"days above {view.standard} increase in {percent(share)} of the supported area"
+        )
+
+    def at_monitors(table: str, column: str, case: dict) -> np.ndarray:
+        rows = rows_for(view.by_scenario(table), case | {"scenario": PAPER})
+        return rows.set_index("site")[column].reindex(view.monitors["site"]).to_numpy()
+
+    typical = at_monitors("sites", "change", view.case())
+    peak = at_monitors("exceedances", "fourth_highest_change", {"delta": view.delta})
+    up = (typical < 0) & (peak > 0)
+    if up.any() and up.mean() >= NOTABLE_SHARE:
+        clauses.append(f"the year's fourth-highest day goes up at {counted(up.sum(), 'monitor')}")
+    if not clauses:
+        return ""
+    day = day_name(view.quantile)
+    return (
+        f"In places the peaks go up although the {day} goes down. There, by temperatures alone, "
+        f"{', and '.join(clauses)}. They are different days: the {day} is averaged over all of "
+        "the season's weather, while peaks come only in the weather that most favours "
+        f"{view.label}, which responds differently."
+    )
+
+
+def levels(view: View) -> str:
+    if len(view.quantiles) < 2 or view.delta == 0:
+        return ""
+    highest = max(view.quantiles)
+    low, high = (
+        f"{view.amount(view.overall(quantile=level)[PAPER])} on a {day_name(level)}"
+        for level in (min(view.quantiles), highest)
+    )
+    return (
+        f"By temperatures alone, the change is {low} and {high}. The latter has more {view.label} "
+        f"than {100 * highest:g}% of days with the same weather."
+    )
+
+
+def conventional_slope(view: View) -> str:
+    slopes = view.slopes.dropna(subset="network_both").set_index("site")
+    if slopes.empty:
+        return ""
+    sums = slopes[["conventional", "network_both"]].mul(slopes["days"], axis=0).groupby("site").sum()
+    theirs, ours = sums.div(slopes["days"].groupby("site").sum(), axis=0).median()
+    nights = ", which warms the nights too," if view.has_lows else ""
+    return (
+        f"The conventional slope, of observed {view.label} on the daily high, is "
+        f"{view.signed(theirs)} {view.unit} per °C at the median monitor over {view.train_years}. "
+        f"Ours by temperatures alone{nights} is {view.signed(ours)} over the same years."
+    )
+
+
+def day_and_night(view: View) -> str:
+    if not view.has_lows or view.delta == 0:
+        return ""
+    day = view.area_mean(view.field("daytime"), view.filled)
+    night = view.area_mean(view.field("nighttime"), view.filled)
+    text = (
+        f"Averaged by area, shifting only the daily highs gives {view.signed(day)} {view.unit}, "
+        f"and shifting the nightly lows too adds {view.signed(night)} {view.unit}."
+    )
+    if day * night < 0:
+        text += (
+            " The two pull against each other, so the result depends on how warming divides "
+            "between day and night."
+        )
+    return text
+
+
+def _mapped(view: View) -> str:
+    """Return the region, or its part with values if that is notably less."""
+    share = view.area_mean(view.filled)
+    return view.region if share > NEARLY_ALL else f"the mapped part of {view.region}"
+
+
+def _by_sign(
+    sign: np.ndarray, rises: str, falls: str, name: Callable[[np.ndarray], str]
+) -> list[str]:
+    """Return a clause for the places that rise and one for those that fall, if there are any."""
+    places = {rises: sign == 1, falls: sign == -1}
+    return [f"{verb} in {name(chosen)}" for verb, chosen in places.items() if chosen.any()]
+
+
+def _shares_by_sign(view: View, sign: np.ndarray, rises: str, falls: str) -> str:
+    """Return text such as "rises in 60% of the supported area and falls in 5%"."""
+    supported = view.supported()
+    moves = _by_sign(
+        np.where(supported, sign, 0),
+        rises,
+        falls,
+        lambda cells: _share(view.area_mean(cells, supported)),
+    )
+    if moves:
+        moves[0] += " of the supported area"
+    return " and ".join(moves)
+
+
+def _share(share: float) -> str:
+    return "all" if share == 1 else percent(share)

@@ -1,31 +1,22 @@
-"""The folder `health` of a run, and its section of the report."""
+"""The report's section on deaths, with its figure and the files for BenMAP."""
 
-import json
-import logging
+import itertools
 import math
-from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from data_pipeline import Sources
-from data_pipeline.errors import SettingsError
 from data_pipeline.files import fingerprint
 from ozone import __version__
-from ozone.analyses.health import HealthEstimate, check_run, estimate_deaths
-from ozone.analyses.mortality import RiskFunction
-from ozone.analyses.regions import population_for, read_about
+from ozone.analyses.health import HealthEstimate
 from ozone.report.figures import saved_chart
-from ozone.report.finding import signed
-from ozone.report.publishing import add_analysis, redraw
 from ozone.report.rasters import write_benmap
-from ozone.report.sections import Section, TextTable, has_other_population
-from ozone.report.view import View, capitalised
-from ozone.store.files import write_csv
-from ozone.store.saved_run import SavedRun
+from ozone.report.view import View, rows_for
+from ozone.report.words import capitalised, signed
+from ozone.store.contents import Section, TextTable
+from ozone.store.record import write_json
 
 FORMAT_VERSION = 1
 MOST_SHOWN = 15
@@ -33,95 +24,43 @@ SCREENING = (
     "This is a screening estimate, not a health impact assessment. It holds population, death "
     "rates and emissions as they are, and leaves out the deaths that heat itself causes."
 )
-_STYLES = (("#111111", "o"), ("#d55e00", "s"), ("#0072b2", "^"))
-
-log = logging.getLogger(__name__)
+STYLES = (("#111111", "o"), ("#d55e00", "s"), ("#0072b2", "^"), ("#009e73", "D"), ("#cc79a7", "v"))
 
 
-def add_health(
-    run: SavedRun,
-    weights: str | Path | None,
-    mortality: Any,
-    function: RiskFunction,
-    sources: Sources,
-    columns: Mapping[str, str],
-    group: str | None = None,
-) -> dict[str, pd.DataFrame]:
-    """Estimate deaths for a saved run, write `health/` and the report, and return the tables.
-
-    Regional tables that have other weights are made again with these.
-    """
-    if mortality is None:
-        raise SettingsError("Give mortality: a table by county, or deaths per 100,000 a year.")
-    tables: dict[str, pd.DataFrame] = {}
-
-    def write(study: SavedRun, fresh: Path) -> Section:
-        check_run(study, function)
-        people = population_for(study.path, weights, sources, columns)
-        if people is None:
-            raise SettingsError("Give --weights: census, a table by county or a population raster.")
-        estimate = estimate_deaths(study, people, mortality, function, columns, group)
-        view = View(study)
-        tables.update(estimate.tables)
-        log.info("Writing the tables, the figure and the report")
-        for name, table in tables.items():
-            write_csv(table, fresh / f"{name}.csv")
-        if study.settings.pollutant.name == "ozone":
-            write_benmap(view, fresh / "benmap")
-        _record(estimate, mortality, fresh / "about.json")
-        if has_other_population(fresh, study.path):
-            _check_polygons(study)
-        return _section(view, estimate, fresh)
-
-    add_analysis(run, "health", write, [weights, mortality])
-    if has_other_population(run.path / "health", run.path):
-        log.info("Writing the regional tables, figures and report again, with the same weights")
-        redraw(run, None, weights, sources, columns, tabulate=True)
-    return tables
-
-
-def _check_polygons(study: SavedRun) -> None:
-    """New weights must reach the user's own areas too, so their file is needed again."""
-    polygons = read_about(study.path)["polygons"]
-    if polygons and not Path(polygons).exists():
-        raise SettingsError(
-            f"The regional tables have other weights, and cannot be made again without {polygons}. "
-            f"First run `ozone report {study.path}` with these --weights and with --polygons."
-        )
-
-
-def _record(estimate: HealthEstimate, mortality: Any, path: Path) -> None:
-    is_file = estimate.baseline.table is not None and not isinstance(mortality, pd.DataFrame)
+def render_health(estimate: HealthEstimate, view: View, folder: Path) -> Section:
+    """Write what goes beside the tables, and return the section."""
+    function = estimate.function
+    tables = estimate.tables
+    if view.pollutant["name"] == "ozone":
+        write_benmap(view, folder / "benmap")
+    mortality = estimate.baseline.path
     about = {
         "format_version": FORMAT_VERSION,
         "ozone-sensitivity": __version__,
         "caution": SCREENING,
-        "function": asdict(estimate.function),
+        "function": asdict(function),
         "months_counted": estimate.exposure.counted,
         "weights": fingerprint(estimate.people.path),
         "weights_column": estimate.people.columns.get("population"),
-        "mortality": fingerprint(Path(mortality).expanduser())
-        if is_file
-        else estimate.baseline.label,
+        "mortality": fingerprint(mortality) if mortality else estimate.baseline.label,
         "notes": estimate.notes,
     }
-    path.write_text(json.dumps(about, indent=1), encoding="utf-8")
+    write_json(about, folder / "about.json")
 
-
-def _section(view: View, estimate: HealthEstimate, folder: Path) -> Section:
-    function, tables = estimate.function, estimate.tables
-    overall = tables["overall"][tables["overall"]["delta"] == view.delta]
-    labels = {scenario.name: scenario.label for scenario in view.study.scenarios}
-    answers = [f"{_deaths(row)} with {labels[row['scenario']]}" for _, row in overall.iterrows()]
-    where = _where(view, tables["counties"])
+    where = view.region
+    population = tables["counties"].drop_duplicates("region")["population"]
+    if not population.all():
+        where = f"{(population > 0).sum():,} of the {len(population):,} counties of {where}"
+    overall = rows_for(tables["overall"], {"delta": view.delta})
+    answers = [f"{_deaths(row)} with {view.labels[row['scenario']]}" for _, row in overall.iterrows()]
     finding = (
-        f"Screening estimate: with {view.scenario()}, the change in {view.label} would change "
+        f"Screening estimate: with {view.warming()}, the change in {view.label} would change "
         f"deaths a year in {where} by {'; '.join(answers)}."
     )
-    if overall["lower"].notna().all():
+    if view.has_intervals:
         finding += " The ranges are 90% intervals."
     if overall["deaths"].min() < 0 < overall["deaths"].max():
-        finding += " Whether deaths rise or fall depends on what warming does to humidity."
+        finding += f" Whether deaths rise or fall depends on what warming does to {view.topic}."
     first = overall.iloc[0]
     method = (
         f"The risk is {function.name} ({function.outcome}): {function.risk:g} (95% interval "
@@ -131,38 +70,28 @@ def _section(view: View, estimate: HealthEstimate, folder: Path) -> Section:
         f"{first['supported_share']:.0%} of them live where the data support the map. Baseline "
         f"deaths are {first['baseline_deaths']:,.0f} a year, from {estimate.baseline.label}."
     )
-    kind = "states" if tables["states"]["region"].nunique() > 3 else "counties"
-    areas = _largest(view, tables[kind])
-    title = f"Change in deaths a year from {view.label}, with {view.scenario()}"
-    whose = f"The {kind} with the largest change, of either sign."
-    _draw(
-        view,
-        areas,
-        labels,
-        folder / "deaths",
-        title,
-        f"Screening estimate ({function.name}). {whose}",
-    )
+    paragraphs = [finding, SCREENING, method]
+    if estimate.notes:
+        paragraphs.append(" ".join(estimate.notes))
+
+    state_count = tables["states"]["region"].nunique()
+    kind, heading = ("states", "State") if state_count > 3 else ("counties", "County")
+    areas = rows_for(tables[kind], {"delta": view.delta}).dropna(subset="deaths")
+    largest = areas["deaths"].abs().groupby(areas["region"]).max().nlargest(MOST_SHOWN)
+    areas = areas.set_index("region").loc[largest.index].reset_index()
+    if kind == "counties" and state_count > 1:
+        areas["name"] += ", " + areas["state"]
+    title = f"Change in deaths a year from {view.label}, with {view.warming()}"
+    chosen = f"The {kind} with the largest change, of either sign."
+    _draw(view, areas, folder / "deaths", title, f"Screening estimate ({function.name}). {chosen}")
+
     by_delta = tables["overall"].assign(name=tables["overall"]["delta"].map(view.shift))
-    return Section(
-        "Health: a screening estimate",
-        [finding, SCREENING, method, *([" ".join(estimate.notes)] if estimate.notes else [])],
-        [
-            _text_table(f"Change in deaths a year in {where}", "Warming", by_delta, labels),
-            _text_table(
-                f"{title}. {whose}", "State" if kind == "states" else "County", areas, labels
-            ),
-        ],
-        {"deaths.png": f"{title}, under each scenario. {whose}"},
-    )
-
-
-def _where(view: View, counties: pd.DataFrame) -> str:
-    """The region, or the part of it for which the weights have people."""
-    population = counties.drop_duplicates("region")["population"]
-    if population.all():
-        return view.region
-    return f"{(population > 0).sum():,} of the {len(population):,} counties of {view.region}"
+    shown = [
+        _text_table(view, f"Change in deaths a year in {where}", "Warming", by_delta),
+        _text_table(view, f"{title}. {chosen}", heading, areas),
+    ]
+    figures = {"deaths.png": f"{title}, under each scenario. {chosen}"}
+    return Section("Health: a screening estimate", paragraphs, shown, figures)
 
 
 def _deaths(row: pd.Series) -> str:
@@ -170,42 +99,34 @@ def _deaths(row: pd.Series) -> str:
     values = row[["deaths", "lower", "upper"]].to_numpy(float)
     if np.isnan(values[0]):
         return "–"
-    places = min(2, 1 - math.floor(math.log10(max(np.nanmax(np.abs(values)), 1e-9))))
+    largest = max(np.nanmax(np.abs(values)), 1e-9)
+    places = min(2, 1 - math.floor(math.log10(largest)))
     deaths, lower, upper = (signed(round(value, places), max(0, places)) for value in values)
     return deaths if np.isnan(values[1]) else f"{deaths} ({lower} to {upper})"
 
 
-def _largest(view: View, table: pd.DataFrame) -> pd.DataFrame:
-    """The headline Δ's rows for the areas whose change is largest in any scenario."""
-    rows = table[table["delta"] == view.delta].dropna(subset="deaths")
-    sizes = rows["deaths"].abs().groupby(rows["region"]).max().nlargest(MOST_SHOWN)
-    rows = rows.set_index("region").loc[sizes.index].reset_index()
-    if "rate" in rows and table["state"].nunique() > 1:
-        rows["name"] += ", " + rows["state"]
-    return rows
-
-
-def _text_table(caption: str, first: str, rows: pd.DataFrame, labels: dict[str, str]) -> TextTable:
+def _text_table(view: View, caption: str, heading: str, rows: pd.DataFrame) -> TextTable:
     cells = [
-        [str(name), *(_deaths(row) for _, row in group.iterrows())]
-        for name, group in rows.groupby("name", sort=False)
+        [str(name), *group.apply(_deaths, axis=1)] for name, group in rows.groupby("name", sort=False)
     ]
-    return TextTable(caption, [first, *map(capitalised, labels.values())], cells)
+    return TextTable(caption, [heading, *map(capitalised, view.labels.values())], cells)
 
 
-def _draw(
-    view: View, areas: pd.DataFrame, labels: dict[str, str], path: Path, title: str, subtitle: str
-) -> None:
+def _draw(view: View, areas: pd.DataFrame, path: Path, title: str, subtitle: str) -> None:
     places, names = pd.factorize(areas["name"])
-    if areas["lower"].notna().any():
+    if view.has_intervals:
         subtitle += " Lines are 90% intervals."
+    count = len(view.labels)
+    offsets = (np.arange(count) - (count - 1) / 2) * 0.72 / count
     with saved_chart(view, path, title, subtitle, height=1 + 0.28 * len(names)) as figure:
         ax = figure.subplots()
-        for at, (scenario, label) in enumerate(labels.items()):
-            own, (colour, marker) = (areas["scenario"] == scenario).to_numpy(), _STYLES[at % 3]
-            rows, y = areas[own], places[own] + 0.24 * (at - (len(labels) - 1) / 2)
+        for scenario, offset, (colour, marker) in zip(view.labels, offsets, itertools.cycle(STYLES)):
+            chosen = areas["scenario"] == scenario
+            rows = areas[chosen]
+            y = places[chosen] + offset
+            label = capitalised(view.labels[scenario])
             ax.hlines(y, rows["lower"], rows["upper"], color=colour, linewidth=0.9)
-            ax.plot(rows["deaths"], y, marker, color=colour, ms=3.2, label=capitalised(label))
+            ax.plot(rows["deaths"], y, marker, color=colour, ms=3.2, label=label)
         for place in range(0, len(names), 2):
             ax.axhspan(place - 0.5, place + 0.5, color="#f2f2f2", linewidth=0, zorder=0)
         ax.axvline(0, color="#555555", linewidth=0.5)
@@ -213,4 +134,4 @@ def _draw(
         ax.set(ylim=(len(names) - 0.5, -0.5), xlabel="Change in deaths a year")
         ax.tick_params(axis="y", length=0)
         ax.spines[["top", "right", "left"]].set_visible(False)
-        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=len(labels), frameon=False)
+        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=min(count, 3), frameon=False)

@@ -1,10 +1,6 @@
-"""What the page's map is drawn from, and the choices that its controls offer.
+"""The numbers behind the page's map, tables and search, packed small enough to send by mail.
 
-Every case's values, for the map's cells and then the named places, as far as they fit.
-
-The places that a reader can look up: areas and monitors, which have values, and cities.
-
-Numbers, lines and pictures, packed small enough to send by mail. data.js unpacks them.
+A vector holds the map's cells and then the named places. data.js unpacks them.
 """
 
 import base64
@@ -31,21 +27,28 @@ from data_pipeline.errors import OzoneError
 from maps import boundaries, project
 from maps.grid import CELL
 from maps.panels import GREY, MIXED, Outlines, Scale
-from ozone.recipes import MAIN_MODEL
-from ozone.report.finding import rows_for
-from ozone.report.view import BOUNDS, CASE, OVERALL, PAPER, View, capitalised, day_name, model_name
-from ozone.response.design_values import COMPLETE_YEAR
+from ozone.prepare.target import OVERALL
+from ozone.recipes import COMPARED_MODEL
+from ozone.report.view import BOUNDS, PAPER, View, rows_for
+from ozone.report.words import capitalised, day_name, model_name
+from ozone.response.mapping import with_compared_network
+from ozone.store import upgrades
 
-_MISSING = -(2**30)
+MISSING = -(2**30)
+AREAS = {"overall": "region", "states": "state", "custom": "area", "counties": "county"}
+MOST_OWN_AREAS = 1000
+DAY_DECIMALS = 2
+DAYS = ("days", "lowest_year", "highest_year", "days_change", "lower", "upper")
+PEAKS = (*BOUNDS, "warmed_design_value", "warming_to_exceed", "newly_exceeds")
 
 
 def pack(values: ArrayLike, decimals: int = 0) -> str:
     """Return values as whole steps of the last decimal: differenced, split by byte, deflated."""
-    steps = _steps(values, decimals).clip(_MISSING + 1, -_MISSING - 1)
-    differences = np.diff(
-        np.where(np.isnan(steps), _MISSING, steps).astype("<i4"), prepend=np.int32(0)
-    )
-    planes = ((differences << 1) ^ (differences >> 31)).view("uint8").reshape(-1, 4).T
+    steps = _steps(values, decimals).clip(MISSING + 1, -MISSING - 1)
+    whole = np.where(np.isnan(steps), MISSING, steps).astype("<i4")
+    differences = np.diff(whole, prepend=np.int32(0))
+    unsigned = (differences << 1) ^ (differences >> 31)  # a small value of either sign stays small
+    planes = unsigned.view("uint8").reshape(-1, 4).T
     deflate = zlib.compressobj(strategy=zlib.Z_RLE)
     return base64.b64encode(deflate.compress(planes.tobytes()) + deflate.flush()).decode("ascii")
 
@@ -89,19 +92,14 @@ def picture(path: Path) -> str:
     return f"data:image/webp;base64,{base64.b64encode(small.getvalue()).decode('ascii')}"
 
 
-AREAS = {"overall": "region", "states": "state", "custom": "area", "counties": "county"}
-MOST_OWN_AREAS = 1000
-_SUMMER_DAYS = 122  # June to September, when every state monitors.
-
-
 class NamedPlaces:
     """A `frame` with a row for each area, in the order of `AREAS`, and then for each monitor."""
 
     def __init__(self, view: View) -> None:
         self.view = view
-        self.sets = [
-            name for name in AREAS if name != "custom" or view.table("regions/custom") is not None
-        ]
+        self.sets = dict(AREAS)
+        if not (view.regions_from / "regions/custom.csv").is_file():
+            del self.sets["custom"]
         parts = [*(_areas(view, name) for name in self.sets), _monitors(view)]
         self.frame = pd.concat(parts, ignore_index=True)
 
@@ -114,35 +112,30 @@ class NamedPlaces:
         """Return `columns` from a table for each kind of place, as (*axes, columns, places)."""
         values = np.full((*map(len, axes.values()), len(columns), len(self.frame)), np.nan)
         for kind, table in tables.items():
-            own = self.frame["id"][self.frame["kind"] == kind]
-            if table is None or own.empty:
+            codes = self.frame["id"][self.frame["kind"] == kind]
+            if table is None or codes.empty:
                 continue
-            keys = {**axes, "site" if kind == "monitor" else "region": own}
+            keys = {**axes, "site" if kind == "monitor" else "region": codes}
             at = np.array([_positions(table[name], labels) for name, labels in keys.items()])
             known = (at >= 0).all(axis=0)
             *case, place = at[:, known]
             found = table.reindex(columns=columns).to_numpy(dtype=float)[known]
-            values[*case, :, own.index.to_numpy()[place]] = found
+            values[*case, :, codes.index.to_numpy()[place]] = found
         return values
 
-    def regional(self, suffix: str) -> dict[str, pd.DataFrame | None]:
-        """Return one of the regional tables for each kind of area."""
-        return {AREAS[name]: self.view.table(f"regions/{name}{suffix}") for name in self.sets}
-
-    def changes(self, suffix: str, by: str) -> dict[str, pd.DataFrame | None]:
-        """Return the tables of changes `by` model or by scenario, for each kind of place."""
-        small = {AREAS[name]: f"regions/{name}{suffix}" for name in self.sets if name != "counties"}
-        small["monitor"] = f"sites{suffix}"
-        # The counties' half a million rows are read three times as fast without their other text.
-        codes = dict.fromkeys(["region", by, "period"], pa.dictionary(pa.int32(), pa.string()))
-        types = codes | dict.fromkeys(["quantile", "delta", *BOUNDS], pa.float64())
-        options = pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types))
-        with (self.view.regions_from / f"regions/counties{suffix}.csv").open("rb") as file:
-            counties = pyarrow.csv.read_csv(file, convert_options=options).to_pandas()
-        return {kind: self.view.needed(name) for kind, name in small.items()} | {"county": counties}
+    def tables(
+        self, suffix: str, at_monitors: pd.DataFrame, columns: list[str] | None = None
+    ) -> dict[str, pd.DataFrame]:
+        """Return one of the tables by scenario, for each kind of place."""
+        areas = {
+            kind: self.view.by_scenario(f"regions/{name}{suffix}", columns)
+            for name, kind in self.sets.items()
+        }
+        return areas | {"monitor": at_monitors}
 
     def for_page(self) -> dict[str, Any]:
-        frame, towns = self.frame, self.view.cities
+        frame = self.frame
+        towns = self.view.cities
         outlines = pd.concat([boundaries.states(), boundaries.counties()]).geometry
         shapes = outlines.reindex(frame["id"].where(frame["kind"].isin(["state", "county"])))
         return {
@@ -168,7 +161,7 @@ def _positions(column: pd.Series, labels: Sequence[Any]) -> np.ndarray:
 
 
 def _areas(view: View, name: str) -> pd.DataFrame:
-    rows = view.needed(f"regions/{name}-exceedances").drop_duplicates("region")
+    rows = view.by_scenario(f"regions/{name}-exceedances").drop_duplicates("region")
     rows = rows.head(MOST_OWN_AREAS) if name == "custom" else rows
     frame = rows.filter(["region", "name", "state", "monitors", "population"])
     frame = frame.rename(columns={"region": "id"}).round()
@@ -195,11 +188,13 @@ def county_name(code: str, name: str) -> str:
     """
     if code[:2] == "11" or (code[2:] >= "510" and name.lower().endswith(" city")):
         return name
-    return f"{name} {'city' if code[2:] >= '510' else 'Parish' if code[:2] == '22' else 'County'}"
+    if code[2:] >= "510":
+        return f"{name} city"
+    return f"{name} Parish" if code[:2] == "22" else f"{name} County"
 
 
 def _monitors(view: View) -> pd.DataFrame:
-    sites = view.own_monitors.set_index("site").sort_index()
+    sites = view.monitors.set_index("site").sort_index()
     x, y = project(sites["lat"], sites["lon"])
     frame = sites[["name", "county"]].assign(
         kind="monitor",
@@ -207,27 +202,16 @@ def _monitors(view: View) -> pd.DataFrame:
         x=np.round(x / 1000, 1),
         y=np.round(y / 1000, 1),
     )
-    frame = frame.join(_fourth_highest(view))
+    case = {"scenario": PAPER, "delta": view.delta}
+    peaks = rows_for(view.by_scenario("exceedances"), case).set_index("site")
+    fourth = upgrades.fourth_highest(peaks, view.pollutant["standard"])
+    frame["year"] = peaks["year"]
+    frame["fourth_highest"] = fourth.map(lambda value: float(f"{value:.4g}"))
     if (values := view.table("design_values")) is not None:
         values = values.drop_duplicates("site").set_index("site")
         frame["design_value"] = values["design_value"].where(values["valid"])
         frame[["last_year", "current"]] = values[["last_year", "current"]]
     return frame.rename_axis("id").reset_index()
-
-
-def _fourth_highest(view: View) -> pd.DataFrame:
-    rows = rows_for(view.needed("exceedances"), {"delta": view.delta}).set_index("site")
-    fourth = rows["fourth_highest"]
-    if "completeness" not in rows:  # The first release gave a value however short the year was.
-        whole = rows["days_reported"] >= COMPLETE_YEAR * _SUMMER_DAYS
-        fourth = fourth.where(whole | (fourth > view.pollutant["standard"]))
-    return rows[["year"]].assign(fourth_highest=fourth.map(lambda value: float(f"{value:.4g}")))
-
-
-DAY_DECIMALS = 2
-_DAYS = ("days", "days_change", "lower", "upper", "lowest_year", "highest_year")
-_DAYS_AT_MONITORS = {f"days_{name}": name for name in _DAYS[2:]}
-_PEOPLE = ("people_rising", "people_falling")
 
 
 @dataclass(frozen=True)
@@ -242,105 +226,119 @@ class Cases:
 
 def pack_cases(view: View, places: NamedPlaces, room: int) -> Cases:
     """Pack all that fits in `room` bytes: the months go first, then the Δ far from the headline."""
-    changes, rest = _changes(view, places), _Rest(view, places)
+    changes = _changes(view, places)
+    by_delta = _ByDelta(view, places)
 
     @cache
     def packed(delta: float, period: str) -> dict[str, list[str]]:
         at = slice(None), view.deltas.index(delta), view.periods.index(period)
         return {
-            answer: pack_estimates(np.dstack([cells[at], named[at]]), view.scale.decimals)
-            for answer, (cells, named) in changes.items()
+            answer: pack_estimates(values[at], view.scale.decimals)
+            for answer, values in changes.items()
         }
 
-    others = cache(rest.packed)
-    for deltas, periods in _selections(view):
-        parts = (part for d in deltas for part in (others(d), *(packed(d, p) for p in periods)))
-        if all(size <= room for size in itertools.accumulate(len(str(part)) for part in parts)):
-            break
-    by_delta = [[packed(delta, period) for period in periods] for delta in deltas]
-    return Cases(deltas, periods, by_delta, list(map(others, deltas)))
+    rest = cache(by_delta.packed)
 
+    def fits(deltas: list[float], periods: list[str]) -> bool:
+        size = 0
+        for delta in deltas:
+            size += len(str([rest(delta), *(packed(delta, period) for period in periods)]))
+            if size > room:
+                return False
+        return True
 
-def _selections(view: View) -> Iterator[tuple[list[float], list[str]]]:
-    yield view.deltas, view.periods
+    deltas = view.deltas
+    periods = view.periods
     by_nearness = sorted(view.deltas, key=lambda delta: abs(delta - view.delta))
     for count in (len(by_nearness), 8, 4, 1):
-        yield sorted(by_nearness[:count]), [OVERALL]
+        if fits(deltas, periods):
+            break
+        deltas = sorted(by_nearness[:count])
+        periods = [OVERALL]
+    packed_changes = [[packed(delta, period) for period in periods] for delta in deltas]
+    return Cases(deltas, periods, packed_changes, list(map(rest, deltas)))
 
 
-def _changes(view: View, places: NamedPlaces) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """Return each answer at the cells and at the places: (level, Δ, period, bound, place)."""
-    axes = {"quantile": view.quantiles, "delta": view.deltas, "period": view.periods}
-    kinds = [("model", "", "")] + [("scenario", "scenario_", "-scenarios")] * view.has_humidity
-    found = {}
-    for dim, prefix, suffix in kinds:
-        names = view.response[dim].to_numpy().tolist()
-        tables = places.changes(suffix, dim)
-        named = places.spread(tables, {dim: names, **axes}, BOUNDS)
-        fields = [_at_cells(view, view.response[prefix + it], dim, *CASE[1:]) for it in BOUNDS]
-        for name, *values in zip(names, np.stack(fields, axis=-2), named, strict=True):
-            found[PAPER if name == MAIN_MODEL else name] = (values[0], values[1])
-    return found
+def _changes(view: View, places: NamedPlaces) -> dict[str, np.ndarray]:
+    """Return each answer at the cells and then the places: (level, Δ, period, bound, place)."""
+    fields = with_compared_network(view.fields)
+    dims = ("scenario", "quantile", "delta", "period")
+    axes = {dim: fields[dim].data.tolist() for dim in dims}
+    tables = places.tables("", view.by_scenario("sites"), ["region", *dims, *BOUNDS])
+    values = _with_cells(view, fields, dims, places.spread(tables, axes, BOUNDS))
+    return dict(zip(axes["scenario"], values, strict=True))
 
 
-def _at_cells(view: View, variable: xr.DataArray, *dims: str) -> np.ndarray:
-    return variable.transpose(*dims, "y", "x").to_numpy()[..., view.grid.mask]
+def _with_cells(
+    view: View, fields: xr.Dataset, dims: Sequence[str], named: np.ndarray
+) -> np.ndarray:
+    """Return the fields at the cells and then `named`, as (*dims, fields, places)."""
+    cells = fields.to_dataarray().transpose(*dims, "variable", "y", "x").to_numpy()
+    return np.concatenate([cells[..., view.grid.mask], named], axis=-1)
 
 
-class _Rest:
+class _ByDelta:
     """Support, days above the standard, peaks and people, none of which go by month."""
 
     def __init__(self, view: View, places: NamedPlaces) -> None:
-        self.view, by_delta = view, {"delta": view.deltas}
-        at_monitors = view.needed("exceedances").rename(columns=_DAYS_AT_MONITORS)
-        tables = places.regional("-exceedances")
+        self.view = view
+        by_delta = {"delta": view.deltas}
+        monitors = view.by_scenario("exceedances")
+        tables = places.tables(
+            "-exceedances", monitors.rename(columns={f"days_{name}": name for name in DAYS})
+        )
         self.supported = places.spread(tables, by_delta, ["supported_share"])[:, 0]
-        self.days = places.spread(tables | {"monitor": at_monitors}, by_delta, _DAYS)
+
+        fields = view.fields.sel(scenario=view.with_days)
+        by_year = fields["exceedance_change_by_year"]
+        days = fields[["exceedance_days"]].assign(
+            lowest_year=by_year.min("year"),
+            highest_year=by_year.max("year"),
+            **{name: fields[f"exceedance_{name}"] for name in BOUNDS},
+        )
+        named = places.spread(tables, by_delta | {"scenario": view.with_days}, DAYS)
+        self.days = _with_cells(view, days, ("delta", "scenario"), named)
+
+        people = {kind: view.table(f"regions/{name}-people") for name, kind in places.sets.items()}
         self.people = places.spread(
-            places.regional("-people"), by_delta | {"quantile": view.quantiles}, _PEOPLE
+            people, by_delta | {"quantile": view.quantiles}, ["people_rising", "people_falling"]
         )
         peaks = view.table("design_values")
         if peaks is None:
-            peaks = pd.DataFrame(at_monitors[["site", "delta"]])
-            peaks = peaks.assign(scenario=PAPER, change=at_monitors["fourth_highest_change"])
-        self.peaks = places.spread(
-            {"monitor": peaks},
-            by_delta | {"scenario": list(view.answers)},
-            [*BOUNDS, "warmed_design_value", "warming_to_exceed", "newly_exceeds"],
-        )
+            peaks = monitors.rename(columns={"fourth_highest_change": "change"})
+        axes = by_delta | {"scenario": list(view.scenarios)}
+        self.peaks = places.spread({"monitor": peaks}, axes, PEAKS)
 
     def packed(self, delta: float) -> dict[str, Any]:
-        view, at = self.view, self.view.deltas.index(delta)
+        view = self.view
+        at = view.deltas.index(delta)
         supported = np.append(view.supported(delta)[view.grid.mask], self.supported[at])
-        days = np.hstack([self._days_at_cells(delta), self.days[at]])
         return {
             "supported": pack(supported, 2),
-            "days": [pack(days[row], DAY_DECIMALS) for row in (0, 4, 5)],
-            "extraDays": pack_estimates(days[None, 1:4], DAY_DECIMALS),
             "people": [[pack(counts) for counts in level] for level in self.people[at]],
+            "days": {
+                name: [
+                    pack_estimates(days[None, 3:], DAY_DECIMALS),
+                    *(pack(row, DAY_DECIMALS) for row in days[:3]),
+                ]
+                for name, days in zip(view.with_days, self.days[at], strict=True)
+            },
             "peaks": {
                 name: [
                     pack_estimates(peaks[None, :3], view.scale.decimals),
                     *(pack(row, 2) for row in peaks[3:]),
                 ]
-                for name, peaks in zip(view.answers, self.peaks[at], strict=True)
+                for name, peaks in zip(view.scenarios, self.peaks[at], strict=True)
             },
         }
-
-    def _days_at_cells(self, delta: float) -> np.ndarray:
-        view, mask = self.view, self.view.grid.mask
-        fields = [view.field(f"exceedance_{it}", delta=delta)[mask] for it in ("days", *BOUNDS)]
-        years = np.full((1, mask.sum()), np.nan)
-        if (by_year := view.response.get("exceedance_change_by_year")) is not None:
-            years = _at_cells(view, by_year.sel(delta=delta), "year")
-        return np.array([*fields, years.min(axis=0), years.max(axis=0)])
 
 
 def map_data(view: View) -> dict[str, Any]:
     """Return the grid and its outlines in km, and the colours."""
-    grid, outlines = view.grid, Outlines.around(view.grid)
+    grid = view.grid
+    outlines = Outlines.around(grid)
     ramp = colormaps[view.scale.colormap](np.linspace(0, 1, 11))
-    extra = view.response["exceedance_change"].where(view.response["supported"] == 1)
+    extra = view.fields["exceedance_change"].where(view.fields["supported"] == 1)
     return {
         "west": grid.bounds[0] / 1000,
         "north": grid.bounds[3] / 1000,
@@ -362,31 +360,34 @@ def map_data(view: View) -> dict[str, Any]:
 
 
 def answer_names(view: View) -> dict[str, str]:
-    """Return the three answers, or the one, and then the network that the paper compares with."""
-    others = {name: f"{model_name(name)}, to compare" for name in view.models if name != MAIN_MODEL}
-    return {name: capitalised(label) for name, label in view.answers.items()} | others
+    """Return the scenarios' labels, and then that of the network that the paper compares with."""
+    names = {name: capitalised(label) for name, label in view.labels.items()}
+    return names | {COMPARED_MODEL: f"{model_name(COMPARED_MODEL)}, to compare"}
 
 
 def controls(view: View, cases: Cases) -> list[dict[str, Any]]:
     """Return the menus. An option has a value, a text, and a phrase for use within a sentence."""
-    names = answer_names(view)
-    layers = {"agreed": "What all three answers share"} if view.has_humidity else {}
-    layers |= {name: names.pop(name) for name in view.answers}
-    layers |= {"days": f"Extra days above {view.standard}"} if view.has_exceedances else {}
-    menus = {
-        "show": ("Map", [(name, text, text) for name, text in (layers | names).items()]),
-        "quantile": (
-            "Kind of day",
-            [(level, capitalised(day_name(level)), day_name(level)) for level in view.quantiles],
-        ),
-        "delta": ("Warming", [(it, view.shift(it), view.scenario(it)) for it in cases.deltas]),
-        "period": (
-            "Period",
-            [(it, "Whole season" if it == OVERALL else it, view.when(it)) for it in cases.periods],
-        ),
+    layers = {"agreed": f"What {view.all} answers share"} if view.has_scenarios else {}
+    layers |= answer_names(view)
+    layers["days"] = f"Extra days above {view.standard}"
+    if len(view.with_days) > 1:
+        layers["days"] += f": what {view.all} share"
+        layers |= {f"days-{name}": f"Extra days: {view.labels[name]}" for name in view.with_days}
+    layers[COMPARED_MODEL] = layers.pop(COMPARED_MODEL)
+    options = {
+        "show": [(name, text, text) for name, text in layers.items()],
+        "quantile": [
+            (level, capitalised(day_name(level)), day_name(level)) for level in view.quantiles
+        ],
+        "delta": [(delta, view.shift(delta), view.warming(delta)) for delta in cases.deltas],
+        "period": [
+            (period, period.replace(OVERALL, "Whole season"), view.when(period))
+            for period in cases.periods
+        ],
     }
+    labels = {"show": "Map", "quantile": "Kind of day", "delta": "Warming", "period": "Period"}
     first = view.case() | {"show": next(iter(layers))}
     return [
-        {"id": name, "label": label, "options": options, "first": first[name]}
-        for name, (label, options) in menus.items()
+        {"id": name, "label": label, "options": options[name], "first": first[name]}
+        for name, label in labels.items()
     ]

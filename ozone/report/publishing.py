@@ -1,29 +1,83 @@
-"""Presenting a saved run again, or with a further analysis."""
+"""Changing what a saved run's folder shows: redrawing it, and publishing an analysis into it."""
 
 import logging
-from collections.abc import Callable, Collection, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext, suppress
 from pathlib import Path
+
+import pandas as pd
 
 from data_pipeline import Sources
 from data_pipeline.errors import OzoneError
 from data_pipeline.files import fingerprint, sha256
-from ozone.analyses.regions import ABOUT, earlier_file, population_for, read_about, write_regions
-from ozone.report.figures import write_figures
+from ozone.analyses.regions import earlier_file, population_for, write_regions
+from ozone.report.figures import drawing_figures
 from ozone.report.page import write_report
-from ozone.report.sections import Section
+from ozone.report.view import View
 from ozone.store.contents import (
     OPTIONAL_REGIONAL_TABLES,
-    analysis_files,
+    REGIONS_ABOUT,
+    Section,
+    listed_files,
     matching,
-    run_id,
-    stored_section,
+    regions_about,
+    write_section,
 )
-from ozone.store.provenance import local_files, named_files, settings_in_force
-from ozone.store.saved_run import SavedRun
+from ozone.store.provenance import input_sources, local_files, settings_in_force
+from ozone.store.saved_run import SavedRun, opened
 from ozone.store.staging import staged
+from ozone.store.tables import write_csv
 
 log = logging.getLogger(__name__)
+
+
+def publish(
+    run: SavedRun,
+    name: str,
+    tables: Mapping[str, pd.DataFrame],
+    render: Callable[[View, Path], Section],
+    sources: Iterable[object] = (),
+) -> Section:
+    """Replace the folder ``name`` of a run, and its section of the report, whole or not at all.
+
+    ``tables`` are written there as CSV. ``render`` is given the folder for any figures, and returns
+    the section. A file that the run read, or that is among the analysis's own ``sources``, stays
+    as it is.
+    """
+    analysis = run.path / name
+    inputs = _inputs(run, sources)
+    # An input that lies in this folder is known by its content, even if the run has been moved.
+    recorded = run.record.get("inputs", [])
+    names = {entry["name"] for entry in recorded}
+    for path in analysis.rglob("*"):
+        if path.name in names and path.is_file() and fingerprint(path) in recorded:
+            inputs.append(path)
+
+    def earlier_files() -> list[Path]:
+        with suppress(FileNotFoundError, OzoneError):
+            return listed_files(analysis) or []
+        return []
+
+    with staged(
+        run.path, owner=f"run/{name}", whole=True, outdated=earlier_files, inputs=inputs
+    ) as fresh:
+        run = _reopened(run)
+        folder = fresh / name
+        folder.mkdir()
+        log.info("Writing the tables, the figures and the report")
+        for stem, table in tables.items():
+            write_csv(table, folder / f"{stem}.csv")
+        section = render(View(run), folder)
+
+        protected = {path.resolve() for path in inputs}
+        for new in sorted(folder.rglob("*")):
+            held = analysis / new.relative_to(folder)
+            if held.resolve() in protected and sha256(held) != sha256(new):
+                renamed = new.rename(new.with_stem(f"{new.stem}.new"))
+                log.warning("%s is an input, so it stays. The new one is %s.", held, renamed.name)
+        write_section(section, folder, run.record)
+        write_report(run, fresh)
+    return section
 
 
 def redraw(
@@ -34,55 +88,30 @@ def redraw(
     columns: Mapping[str, str] | None = None,
     *,
     tabulate: bool = False,
+    figures: bool = True,
 ) -> None:
-    """Replace a run's report and figures, and its regional tables if either file is given.
+    """Replace a run's report and ``figures``, and its regional tables if either file is given.
 
     The file that is not given stays as it was for the existing tables. With ``tabulate`` they are
     made again in any case.
     """
-    run = run if isinstance(run, SavedRun) else SavedRun(run)
+    run = opened(run)
     folder = run.path
-    if polygons or weights or not (folder / ABOUT).is_file():
+    if polygons or weights or not (folder / REGIONS_ABOUT).is_file():
         tabulate = True
     optional = OPTIONAL_REGIONAL_TABLES if tabulate else ()
     inputs = _inputs(run, [polygons, weights])
     with staged(
         folder, owner="run", outdated=lambda: matching(folder, optional), inputs=inputs
     ) as fresh:
-        study = _reopened(run)
+        run = _reopened(run)
         if tabulate:
             areas = polygons or earlier_file(folder, "polygons")
             people = population_for(folder, weights, sources, columns)
-            for warning in write_regions(study, fresh, areas, people):
+            for warning in write_regions(run, fresh, areas, people):
                 log.warning(warning)
-        write_report(study, fresh)
-        write_figures(study, fresh)
-
-
-def add_analysis(
-    run: str | Path | SavedRun,
-    name: str,
-    write: Callable[[SavedRun, Path], Section],
-    sources: Iterable[object] = (),
-) -> Section:
-    """Replace the folder ``name`` of a run, and its section of the report, whole or not at all.
-
-    ``write`` is given the run and an empty folder for its tables and figures. A file that the run
-    read, or that is among the analysis's own ``sources``, stays as it is.
-    """
-    run = run if isinstance(run, SavedRun) else SavedRun(run)
-    analysis = run.path / name
-    inputs = _inputs(run, sources) + _recorded_inputs(run, analysis)
-    with staged(
-        run.path, owner=f"run/{name}", whole=True, outdated=lambda: _listed(analysis), inputs=inputs
-    ) as fresh:
-        study = _reopened(run)
-        (fresh / name).mkdir()
-        section = write(study, fresh / name)
-        _make_way(fresh / name, analysis, inputs)
-        section.save(fresh / name, run_id(study.record))
-        write_report(study, fresh)
-    return section
+        with drawing_figures(run, fresh) if figures else nullcontext():
+            write_report(run, fresh)
 
 
 def _reopened(run: SavedRun) -> SavedRun:
@@ -93,31 +122,5 @@ def _reopened(run: SavedRun) -> SavedRun:
 
 def _inputs(run: SavedRun, sources: Iterable[object]) -> list[Path]:
     """The files that the run and its regional tables were made from, and those of ``sources``."""
-    regional = named_files(read_about(run.path))
-    return named_files(settings_in_force(run)) + regional + local_files(sources)
-
-
-def _recorded_inputs(run: SavedRun, analysis: Path) -> list[Path]:
-    """The run's inputs in an analysis's folder, known by content even if the folder has moved."""
-    recorded = run.record.get("inputs", [])
-    names = {entry["name"] for entry in recorded}
-    named = (path for path in analysis.rglob("*") if path.name in names and path.is_file())
-    return [path for path in named if fingerprint(path) in recorded]
-
-
-def _listed(analysis: Path) -> list[Path]:
-    """The files that the analysis now in a folder says are its own."""
-    with suppress(FileNotFoundError, OzoneError):
-        if "files" in stored_section(analysis):
-            return analysis_files(analysis)
-    return []
-
-
-def _make_way(fresh: Path, analysis: Path, inputs: Collection[Path]) -> None:
-    """Give another name to each new file that would change an input."""
-    protected = {path.resolve() for path in inputs}
-    for new in sorted(fresh.rglob("*")):
-        held = analysis / new.relative_to(fresh)
-        if held.resolve() in protected and sha256(held) != sha256(new):
-            renamed = new.rename(new.with_stem(f"{new.stem}.new"))
-            log.warning("%s is an input, so it stays. The new one is %s.", held, renamed.name)
+    regional = input_sources(regions_about(run.path))
+    return local_files([*input_sources(settings_in_force(run)), *regional, *sources])

@@ -1,7 +1,4 @@
-"""Ozone surfaces and their grid, as EPA's BenMAP imports them.
-
-Every field of `response.nc` as a GeoTIFF, for GIS software.
-"""
+"""Files for other software: every field as a GeoTIFF, and ozone surfaces for EPA's BenMAP."""
 
 import itertools
 from pathlib import Path
@@ -15,54 +12,16 @@ import xarray as xr
 from maps.boundaries import albers
 from maps.files import write_geotiff
 from ozone.report.view import View
-from ozone.response.scenarios import along_scenarios
 from ozone.store.saved_run import SavedRun
 
-_BAND_DIMS = ("period", "month", "year")
-_PREFIXES = {"quantile": "q", "delta": "delta"}
-
-
-def write_rasters(study: SavedRun, folder: str | Path) -> None:
-    """Write `rasters/*.tif`: a file per variable and case, with a band per period or year."""
-    view, rasters = View(study), Path(folder) / "rasters"
-    rasters.mkdir(parents=True, exist_ok=True)
-    with rasterio.Env():  # Once, or else GDAL is set up again for each file.
-        for name, variable in view.response.data_vars.items():
-            if name != "mask" and {"y", "x"} <= set(variable.dims):
-                _write(view, variable, rasters)
-
-
-def _write(view: View, variable: xr.DataArray, rasters: Path) -> None:
-    name, mask = str(variable.name), view.grid.mask
-    band = next((dim for dim in _BAND_DIMS if dim in variable.dims), None)
-    names = [name] if band is None else list(map(str, variable[band].to_numpy()))
-    dims = [str(dim) for dim in variable.dims if dim not in ("y", "x", band)]
-    fields = (
-        variable.transpose(*dims, ..., "y", "x").to_numpy().reshape(-1, len(names), *mask.shape)
-    )
-    about = f"{view.banner} {variable.attrs.get('long_name', name)}".strip()
-    tags = {
-        "variable": name,
-        "pollutant": view.pollutant["name"],
-        "synthetic": str(bool(view.banner)).lower(),
-        "credits": " ".join(view.credits),
-        "TIFFTAG_IMAGEDESCRIPTION": about,
-    }
-    cases = itertools.product(*(map(str, variable[dim].to_numpy().tolist()) for dim in dims))
-    for values, field in zip(cases, fields, strict=True):
-        case, bands = dict(zip(dims, values, strict=True)), np.where(mask, field, np.nan)
-        parts = [name, *(_PREFIXES.get(dim, "") + value for dim, value in case.items())]
-        if not np.isnan(bands).all():
-            path, unit = rasters / f"{'_'.join(parts)}.tif", variable.attrs.get("units", "")
-            write_geotiff(path, view.grid, bands, names, unit, case | tags)
-
-
-METRICS = {
+BAND_DIMS = ("period", "month", "year")
+PREFIXES = {"quantile": "q", "delta": "delta"}  # of a value, in a file's name
+BENMAP_METRICS = {
     "Metric": "D8HourMax",
     "Seasonal Metric": "WarmSeason_D8HourMax",
     "Annual Metric": "Mean",
 }
-_README = """{banner}Mean daily maximum 8-hour ozone in ppb, {when}, on 20 km cells over {region}.
+BENMAP_README = """{banner}Mean daily maximum 8-hour ozone in ppb, {when}, on 20 km cells over {region}.
 
 grid.shp       Add it as a grid definition. COL and ROW count from 1 at the south-west.
 baseline.csv   Ozone without warming.
@@ -79,30 +38,46 @@ Older set-ups call that metric Apr_Sep_D8HourMax: replace the name if yours does
 """
 
 
+def write_rasters(study: SavedRun, folder: str | Path) -> None:
+    """Write `rasters/*.tif`: a file for each variable of `response.nc` and case.
+
+    Each period, month or year is a band.
+    """
+    view = View(study)
+    rasters = Path(folder) / "rasters"
+    rasters.mkdir(parents=True, exist_ok=True)
+    with rasterio.Env():  # Once, or else GDAL is set up again for each file.
+        for name, variable in study.response.data_vars.items():
+            if name != "mask" and {"y", "x"} <= set(variable.dims):
+                _write_variable(view, str(name), variable, rasters)
+
+
 def write_benmap(view: View, folder: Path) -> None:
     """Write the grid, and surfaces with one row for each of its cells."""
     folder.mkdir()
-    baseline = view.response["mean_baseline"].to_numpy()
-    changes = along_scenarios(view.response, "mean_change")
+    baseline = view.fields["mean_baseline"].to_numpy()
+    changes = view.fields["mean_change"]
     valid = view.filled & np.isfinite(baseline) & changes.notnull().all(("scenario", "delta")).data
     down, across = np.nonzero(valid)
-    column, row = across + 1, len(view.grid.y) - down
+    column = across + 1
+    row = len(view.grid.y) - down
     grid = gpd.GeoDataFrame(
         {"COL": column.astype("i4"), "ROW": row.astype("i4")},
         geometry=view.grid.cells[valid],
         crs=albers(),
     )
     grid.to_crs(albers().geodetic_crs).to_file(folder / "grid.shp")
-    surfaces, listed = {"baseline.csv": baseline}, []
+    surfaces = {"baseline.csv": baseline}
+    listed = []
     for scenario in view.study.scenarios:
         for delta in view.deltas:
             name = f"{scenario.name}_{delta:g}.csv"
             surfaces[name] = baseline + changes.sel(scenario=scenario.name, delta=delta).to_numpy()
-            listed.append(f"{name}   With {view.scenario(delta)}, {scenario.label}.")
+            listed.append(f"{name}   With {view.warming(delta)}, {scenario.label}.")
     for name, values in surfaces.items():
-        table = pd.DataFrame({"Column": column, "Row": row, **METRICS, "Values": values[valid]})
+        table = pd.DataFrame({"Column": column, "Row": row, **BENMAP_METRICS, "Values": values[valid]})
         table.to_csv(folder / name, index=False, float_format="%.5f", lineterminator="\r\n")
-    readme = _README.format(
+    readme = BENMAP_README.format(
         banner=view.banner and f"{view.banner}\n\n",
         when=view.when(),
         region=view.region,
@@ -110,3 +85,27 @@ def write_benmap(view: View, folder: Path) -> None:
         sources=" ".join(view.sources),
     )
     (folder / "README.txt").write_text(readme, encoding="utf-8")
+
+
+def _write_variable(view: View, name: str, variable: xr.DataArray, rasters: Path) -> None:
+    band = next((dim for dim in BAND_DIMS if dim in variable.dims), None)
+    band_names = [name] if band is None else list(map(str, variable[band].to_numpy()))
+    dims = [str(dim) for dim in variable.dims if dim not in ("y", "x", band)]
+    values = variable.transpose(*dims, ..., "y", "x").to_numpy()
+    fields = values.reshape(-1, len(band_names), *view.grid.mask.shape)
+    tags = {
+        "variable": name,
+        "pollutant": view.pollutant["name"],
+        "synthetic": str(bool(view.banner)).lower(),
+        "credits": " ".join(view.credits),
+        "TIFFTAG_IMAGEDESCRIPTION": f"{view.banner} {variable.attrs.get('long_name', name)}".strip(),
+    }
+    cases = itertools.product(*(map(str, variable[dim].data.tolist()) for dim in dims))
+    for labels, field in zip(cases, fields, strict=True):
+        case = dict(zip(dims, labels, strict=True))
+        bands = np.where(view.grid.mask, field, np.nan)
+        if not np.isnan(bands).all():
+            parts = [name, *(PREFIXES.get(dim, "") + label for dim, label in case.items())]
+            path = rasters / f"{'_'.join(parts)}.tif"
+            unit = variable.attrs.get("units", "")
+            write_geotiff(path, view.grid, bands, band_names, unit, case | tags)

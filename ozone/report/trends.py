@@ -1,6 +1,5 @@
-"""A run's ``trends`` folder: the tables, their figures and the report's section."""
+"""The report's section on trends, with its figures."""
 
-import logging
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -10,61 +9,61 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from maps import project
-from maps.panels import Dots, Scale
-from ozone.analyses.trends import SERIES, WHOLE_REGION, Trends, find_trends
-from ozone.report.figures import save_map, saved_chart
-from ozone.report.finding import signed
-from ozone.report.publishing import add_analysis
-from ozone.report.sections import Section, TextTable
-from ozone.report.view import View, capitalised, year_runs
-from ozone.store.files import write_csv
-from ozone.store.saved_run import SavedRun
+from maps.figure import MapFigure
+from maps.panels import Scale
+from ozone.analyses.trends import SERIES, WHOLE_REGION, Trends
+from ozone.report.figures import dots, save_map, saved_chart
+from ozone.report.view import View, rows_for
+from ozone.report.words import capitalised, signed, year_runs
+from ozone.store.contents import Section, TextTable
 
-FOLDER = "trends"
 STATISTICS = {"mean": "Seasonal mean", "p98": "98th percentile"}
-_INPUTS = {"tmmx": "daily highs", "tmmn": "nightly lows", "sph": "humidity", "vs": "wind"}
-_BLUE, _ORANGE, _GREY = "#14507f", "#c4560a", "#777777"
-_FEW_YEARS = 8
-
-log = logging.getLogger(__name__)
-
-
-def add_trends(run: str | Path | SavedRun) -> tuple[dict[str, pd.DataFrame], Section]:
-    """Write the folder and the report's section, and return the tables and that section."""
-    tables: dict[str, pd.DataFrame] = {}
-
-    def write(study: SavedRun, folder: Path) -> Section:
-        trends = find_trends(study)
-        page = _TrendsPage(View(study), trends)
-        for name, table in trends.tables.items():
-            tables[name] = table.round(page.decimals + 3)
-            write_csv(tables[name], folder / f"{name}.csv")
-        log.info("Drawing the figures and the report")
-        return Section("Trends", page.paragraphs(), page.text_tables(), page.draw(folder))
-
-    return tables, add_analysis(run, FOLDER, write)
+WEATHER_NAMES = {"tmmx": "daily highs", "tmmn": "nightly lows", "sph": "humidity", "vs": "wind"}
+BLUE = "#14507f"
+ORANGE = "#c4560a"
+GREY = "#777777"
+FEW_YEARS = 8
 
 
-class _TrendsPage:
-    def __init__(self, view: View, trends: Trends) -> None:
-        self.view, self.trends, self.tables = view, trends, trends.tables
-        overall = self.tables["overall"]
-        self.decimals = Scale.fitting("", overall["observed"].to_numpy() / 20).decimals
-        self.years = np.unique(overall["year"])
+def render_trends(trends: Trends, view: View, folder: Path) -> Section:
+    """Draw the figures, and return the section."""
+    report = _TrendsReport(trends, view)
+    return Section("Trends", report.paragraphs(), report.text_tables(), report.draw(folder))
+
+
+def rounded_tables(trends: Trends) -> dict[str, pd.DataFrame]:
+    """The tables, with three more decimals than the report shows."""
+    return {name: table.round(_decimals(trends) + 3) for name, table in trends.tables.items()}
+
+
+def _decimals(trends: Trends) -> int:
+    """Enough for a yearly change of a twentieth of the level."""
+    return Scale.fitting("", trends.tables["overall"]["observed"].to_numpy() / 20).decimals
+
+
+class _TrendsReport:
+    def __init__(self, trends: Trends, view: View) -> None:
+        self.view = view
+        self.trends = trends
+        self.tables = trends.tables
+        self.decimals = _decimals(trends)
+        self.years = np.unique(self.tables["overall"]["year"])
+        self.halves = np.array_split(self.years, 2)
+        self.half_names = [year_runs(half) for half in self.halves]
         self.period = year_runs(self.years)
-        self.rates = self.tables["rates"].set_index(["table", "region", "statistic", "series"])
-        self.rates = self.rates.sort_index()
+        keys = ["table", "region", "statistic", "series"]
+        self.rates = self.tables["rates"].set_index(keys).sort_index()
         self.states = self.tables["states"].groupby("name")["region"].first()
         self.slopes = dict(list(self.tables["sensitivity"].groupby("region")))
         self.months = "–".join(dict.fromkeys([view.months[0], view.months[-1]]))
 
     def paragraphs(self) -> list[str]:
-        view, unit = self.view, self.view.unit
+        view = self.view
+        unit = view.unit
         mean, high = (("overall", WHOLE_REGION, statistic) for statistic in STATISTICS)
         slope = ("sensitivity", WHOLE_REGION, "slope", "observed")
-        early, late = self._halves(WHOLE_REGION)
-        inputs = ", ".join(_INPUTS.get(name, name) for name in self.trends.covariates)
+        early, late = self._slope_by_half(WHOLE_REGION)
+        inputs = ", ".join(WEATHER_NAMES.get(name, name) for name in self.trends.covariates)
         used = self.tables["sites"]["region"].nunique()
         where = f"in {view.region}" if self.trends.inside else "around the region (it has none)"
         paragraphs = [
@@ -76,14 +75,14 @@ class _TrendsPage:
             f"{self._rate(*high, 'observed')}. Brackets hold 90% intervals.",
             f"The sensitivity to heat {self._verdict(*slope)}: {self._rate(*slope, more=1)} {unit} "
             f"per °C a year. It averaged {early} {unit} for each °C of the daily high in "
-            f"{self._half_names[0]} and {late} in {self._half_names[1]}. Each year's slope comes "
+            f"{self.half_names[0]} and {late} in {self.half_names[1]}. Each year's slope comes "
             "from that year's own days. It is not the map's change, which also warms the nights.",
             f"Monitors used: {used:,} of the {self.trends.candidates:,} {where}, for having "
             "three quarters of the season in three quarters of the years. The adjustment takes "
             f"out: {inputs}. All else stays in, such as emissions, smoke and other weather. A "
             "trend is the period's average rate, so look for steps in the yearly values.",
         ]
-        if len(self.years) < _FEW_YEARS:
+        if len(self.years) < FEW_YEARS:
             paragraphs.append(f"With only {len(self.years)} years, one unusual year sets a trend.")
         return paragraphs
 
@@ -93,7 +92,8 @@ class _TrendsPage:
             areas += [("states", name, code) for name, code in self.states.items()]
         cases = [(statistic, series) for statistic in STATISTICS for series in SERIES]
         monitors = pd.concat([self.tables["overall"], self.tables["states"]]).groupby("region")
-        counts, unit = monitors["monitors"].max(), self.view.unit
+        counts = monitors["monitors"].max()
+        unit = self.view.unit
         trends = [
             [name, f"{counts[code]:,}", *(self._rate(level, code, *case) for case in cases)]
             for level, name, code in areas
@@ -101,7 +101,7 @@ class _TrendsPage:
         slopes = [
             [
                 name,
-                *self._halves(code),
+                *self._slope_by_half(code),
                 self._rate("sensitivity", code, "slope", "observed", more=1),
             ]
             for _, name, code in areas
@@ -112,14 +112,15 @@ class _TrendsPage:
             TextTable(f"Trends in {unit} a year", ["Area", "Monitors", *headings], trends),
             TextTable(
                 f"Sensitivity in {unit} per °C of the daily high",
-                ["Area", *self._half_names, "Change a year"],
+                ["Area", *self.half_names, "Change a year"],
                 slopes,
             ),
         ]
 
     def draw(self, folder: Path) -> dict[str, str]:
         """Save the figures, and return what each shows."""
-        view, label = self.view, capitalised(self.view.label)
+        view = self.view
+        label = capitalised(view.label)
         about = f"{capitalised(view.measure)} at monitors in {view.region}, {self.months}."
         per_degree = f"{view.unit} per °C of the daily high"
         shown = {"overall": f"{label} by year, as observed and with the weather taken out"}
@@ -127,7 +128,7 @@ class _TrendsPage:
             for ax, (statistic, title) in zip(
                 figure.subplots(1, 2), STATISTICS.items(), strict=True
             ):
-                self._series(ax, self.tables["overall"], statistic, _BLUE)
+                self._series(ax, self.tables["overall"], statistic, BLUE)
                 ax.set(title=title, ylabel=view.unit)
             figure.axes[0].legend(["Observed", "Weather-adjusted"], frameon=False)
         shown["sensitivity"] = f"Sensitivity of {view.label} to heat, year by year"
@@ -146,7 +147,15 @@ class _TrendsPage:
                 folder / "states-sensitivity", title, f"{bars} In {per_degree}.", self._sensitivity
             )
         shown["sites"] = f"Weather-adjusted trend at each monitor, {self.period}"
-        save_map(view, folder / "sites", shown["sites"], about, self._dots())
+        rates = rows_for(self.tables["rates"], {"table": "sites", "series": "adjusted"})
+        rates = rates.merge(view.study.monitors, left_on="region", right_on="site")
+        scale = Scale.fitting(f"Trend ({view.unit} a year)", rates["trend"].to_numpy())
+        panels = [
+            dots(STATISTICS[statistic], rows, "trend", scale)
+            for statistic, rows in rates.groupby("statistic")
+        ]
+        sheet = MapFigure(shown["sites"], about, panels, " ".join(view.credits), view.banner)
+        save_map(view, folder / "sites", sheet)
         return {f"{name}.png": f"{title}." for name, title in shown.items()}
 
     def _by_state(
@@ -167,22 +176,22 @@ class _TrendsPage:
                 ax.remove()
 
     def _state(self, ax: Axes, code: str) -> None:
-        own = self.tables["states"].loc[lambda table: table["region"] == code]
-        for statistic, colour in zip(STATISTICS, (_BLUE, _ORANGE), strict=True):
-            self._series(ax, own, statistic, colour)
+        rows = rows_for(self.tables["states"], {"region": code})
+        for statistic, colour in zip(STATISTICS, (BLUE, ORANGE), strict=True):
+            self._series(ax, rows, statistic, colour)
 
     def _series(self, ax: Axes, table: pd.DataFrame, statistic: str, colour: str) -> None:
-        own = table[table["statistic"] == statistic].set_index("year")
-        own = own.reindex(range(self.years[0], self.years[-1] + 1))
-        ax.plot(own["observed"], ".--", color=_GREY, linewidth=0.7, markersize=2.5)
-        ax.plot(own["adjusted"], ".-", color=colour, linewidth=1.2, markersize=3.5)
+        rows = rows_for(table, {"statistic": statistic}).set_index("year")
+        rows = rows.reindex(range(self.years[0], self.years[-1] + 1))
+        ax.plot(rows["observed"], ".--", color=GREY, linewidth=0.7, markersize=2.5)
+        ax.plot(rows["adjusted"], ".-", color=colour, linewidth=1.2, markersize=3.5)
         self._frame(ax)
 
     def _sensitivity(self, ax: Axes, code: str) -> None:
-        ax.axhline(0, color=_GREY, linewidth=0.5)
-        if (own := self.slopes.get(code)) is not None:
-            ax.vlines(own["year"], own["lower"], own["upper"], color=_BLUE, linewidth=0.7)
-            ax.plot(own["year"], own["slope"], ".", color=_BLUE, markersize=5)
+        ax.axhline(0, color=GREY, linewidth=0.5)
+        if (rows := self.slopes.get(code)) is not None:
+            ax.vlines(rows["year"], rows["lower"], rows["upper"], color=BLUE, linewidth=0.7)
+            ax.plot(rows["year"], rows["slope"], ".", color=BLUE, markersize=5)
         self._frame(ax)
 
     def _frame(self, ax: Axes) -> None:
@@ -191,28 +200,9 @@ class _TrendsPage:
         ax.ticklabel_format(useOffset=False)
         ax.spines[["top", "right"]].set_visible(False)
 
-    def _dots(self) -> list[Dots]:
-        rates = self.tables["rates"].query("table == 'sites' and series == 'adjusted'")
-        rates = rates.merge(self.view.monitors, left_on="region", right_on="site")
-        scale = Scale.fitting(f"Trend ({self.view.unit} a year)", rates["trend"].to_numpy())
-        return [
-            Dots(
-                STATISTICS[name],
-                own["trend"].to_numpy(),
-                scale,
-                np.array(project(own["lat"], own["lon"])),
-            )
-            for name, own in rates.groupby("statistic")
-        ]
-
-    @property
-    def _half_names(self) -> list[str]:
-        return [year_runs(half) for half in np.array_split(self.years, 2)]
-
-    def _halves(self, code: str) -> list[str]:
+    def _slope_by_half(self, code: str) -> list[str]:
         slope = self.slopes[code].set_index("year")["slope"]
-        halves = np.array_split(self.years, 2)
-        return [signed(slope.reindex(half).mean(), self.decimals) for half in halves]
+        return [signed(slope.reindex(half).mean(), self.decimals) for half in self.halves]
 
     def _rate(self, *key: str, more: int = 0) -> str:
         ends = self.rates.loc[key, ["trend", "lower", "upper"]]
@@ -220,4 +210,6 @@ class _TrendsPage:
 
     def _verdict(self, *key: str) -> str:
         lower, upper = self.rates.loc[key, ["lower", "upper"]]
-        return "rose" if lower > 0 else "fell" if upper < 0 else "showed no clear trend"
+        if lower > 0:
+            return "rose"
+        return "fell" if upper < 0 else "showed no clear trend"

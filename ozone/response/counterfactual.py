@@ -1,7 +1,4 @@
-"""Predict days with and without warming, and average the difference.
-
-Days above the standard, from a ladder of quantiles.
-"""
+"""Predict days with and without warming: the mean change, and the days above the standard."""
 
 from __future__ import annotations
 
@@ -14,6 +11,107 @@ from scipy.special import expit, logit, ndtri
 from ozone.prepare.target import Days, Target, WeatherYears
 from ozone.response.scenarios import TEMPERATURE_ONLY, Scenario
 from ozone.rows import Model, Rows
+
+ROWS_AT_ONCE = 2**15
+MEAN = "mean"
+
+
+def predict_warmed(
+    model: Model, rows: Rows, scenarios: Sequence[Scenario], deltas: Sequence[float]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Quantiles as the weather was, (rows, levels), and warmed, (scenarios, Δ, rows, levels)."""
+    warmed = [scenario.warm(rows, delta) for scenario in scenarios for delta in deltas]
+    cases = [rows, *warmed]
+    if hasattr(model, "predict_each"):  # the networks' shortcut; a baseline need not have it
+        before, *after = model.predict_each(rows, [case.weather for case in cases])
+    else:
+        before, *after = map(model.predict, cases)
+    return before, np.reshape(after, (len(scenarios), len(deltas), *before.shape))
+
+
+def respond(
+    model: Model,
+    target: Target,
+    levels: Sequence[float | str],
+    deltas: Sequence[float],
+    scenarios: Sequence[Scenario] = (TEMPERATURE_ONLY,),
+    daily: np.ndarray | None = None,
+    baseline: np.ndarray | None = None,
+) -> np.ndarray:
+    """The mean change in each quantile or the ``MEAN``: (scenarios, levels, Δ, periods, places).
+
+    For the level τ at the place s, that is the mean over a period's days t of
+
+        q_τ(s, t, warmed weather) − q_τ(s, t, weather)
+
+    ``daily``, (first levels, Δ, days, places), receives each day's change under the first
+    scenario, and ``baseline``, (places,), the season's mean without warming.
+    """
+    to_mean = mean_weights(model.levels)
+    to_levels = np.array(
+        [to_mean if level == MEAN else np.equal(model.levels, level) for level in levels], "f4"
+    )
+    to_periods = target.period_weights()
+    cases = (len(scenarios), len(levels), len(deltas))
+    means = np.empty((*cases, len(to_periods), len(target.places)), "f4")
+    for places in _batches(target):
+        before, after = predict_warmed(model, target.rows(places), scenarios, deltas)
+        after -= before
+        change = to_levels @ after.swapaxes(2, 3)
+        change = change.swapaxes(1, 2).reshape(*cases, len(target.day), -1)
+        means[..., places] = to_periods @ change
+        if daily is not None:
+            daily[..., places] = change[0, : len(daily)]
+        if baseline is not None:
+            baseline[places] = to_periods[-1] @ (before @ to_mean).reshape(len(target.day), -1)
+    return means
+
+
+def mean_weights(levels: Sequence[float]) -> np.ndarray:
+    """Weights that turn quantiles into the mean. It is unknown from one level but the median.
+
+    The quantile is taken as linear in the normal score, between the levels and beyond them.
+
+    >>> mean_weights([0.1, 0.5, 0.9]).astype(float).round(3).tolist()
+    [0.311, 0.377, 0.311]
+    """
+    if len(levels) == 1:
+        return np.array([1 if levels[0] == 0.5 else np.nan], "f4")
+    weights_at = make_interp_spline(ndtri(levels), np.eye(len(levels)), k=1)
+    scores = ndtri((np.arange(2000) + 0.5) / 2000)
+    return weights_at(scores).mean(axis=0).astype("f4")
+
+
+def exceedance_days(
+    model: Model,
+    days: WeatherYears,
+    thresholds: Sequence[float],
+    deltas: Sequence[float],
+    scenarios: Sequence[Scenario],
+    start: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Expected days a season above each threshold: the sum of each day's chance of exceeding it.
+
+    They are given without warming, (thresholds, years of weather, places), and with it,
+    (thresholds, scenarios, Δ, years of weather, places). A day without weather counts as the
+    year's other days do. With ``start``, (days, places, levels), the model gives only the change
+    from those quantiles.
+    """
+    in_year = days.source == np.array(days.years)[:, None]
+    to_years = (in_year * days.weight).astype("f4")
+    cases = 1 + len(scenarios) * len(deltas)
+    share = np.empty((len(thresholds), cases, len(to_years), len(days.places)), "f4")
+    for places in _batches(days):
+        before, after = predict_warmed(model, days.rows(places), scenarios, deltas)
+        quantiles = np.concatenate([[before], *after])
+        if start is not None:
+            quantiles += start[:, places].reshape(before.shape) - before
+        chance = np.array([probability_above(quantiles, model.levels, at) for at in thresholds])
+        chance = chance.reshape(len(thresholds), cases, len(days.weather), -1)
+        known = to_years @ np.isfinite(chance[0, 0])
+        share[..., places] = to_years @ np.nan_to_num(chance) / np.where(known > 0, known, np.nan)
+    counts = share * len(days.season.dates(days.year))
+    return counts[:, 0], np.stack(np.split(counts[:, 1:], len(scenarios), axis=1), axis=1)
 
 
 def probability_above(
@@ -32,7 +130,8 @@ def probability_above(
     for level in range(1, len(levels) - 1):
         below += quantiles[..., level] <= threshold
     flat = np.arange(below.size).reshape(below.shape) * len(levels) + below
-    low, high = quantiles.take(flat), quantiles.take(flat + 1)
+    low = quantiles.take(flat)
+    high = quantiles.take(flat + 1)
     share = (threshold - low) / np.maximum(high - low, 1e-12)
     return expit(-odds[below] - share * np.diff(odds)[below])
 
@@ -52,93 +151,7 @@ def threshold_for(least: float, values: np.ndarray) -> float:
     return float(least + whole_share.round(2) * (np.ceil(least) - 0.5 - least))
 
 
-ROWS_AT_ONCE = 2**15
-MEAN = "mean"
-
-
-def predict_warmed(
-    model: Model, rows: Rows, scenarios: Sequence[Scenario], deltas: Sequence[float]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Quantiles as the weather was, (rows, levels), and warmed, (scenarios, Δ, rows, levels)."""
-    cases = [rows, *(scenario.warm(rows, delta) for scenario in scenarios for delta in deltas)]
-    if hasattr(model, "predict_each"):  # the networks'; a baseline need not have it
-        before, *after = model.predict_each(rows, [case.weather for case in cases])
-    else:
-        before, *after = map(model.predict, cases)
-    return before, np.reshape(after, (len(scenarios), len(deltas), *before.shape))
-
-
-def respond(
-    model: Model,
-    target: Target,
-    levels: Sequence[float | str],
-    deltas: Sequence[float],
-    scenarios: Sequence[Scenario] = (TEMPERATURE_ONLY,),
-    daily: np.ndarray | None = None,
-    baseline: np.ndarray | None = None,
-) -> np.ndarray:
-    """The mean change in each quantile or the ``MEAN``: (scenarios, levels, Δ, periods, places).
-
-    ``daily``, (first levels, Δ, days, places), receives each day's change under the first
-    scenario, and ``baseline``, (places,), the season's mean without warming.
-    """
-    mean, weights = mean_weights(model.levels), target.period_weights()
-    picks = np.array([mean if q == MEAN else np.equal(model.levels, q) for q in levels], "f4")
-    cases = (len(scenarios), len(levels), len(deltas))
-    means = np.empty((*cases, len(weights), len(target.places)), "f4")
-    for places in _batches(target):
-        before, after = predict_warmed(model, target.rows(places), scenarios, deltas)
-        after -= before
-        change = (picks @ after.swapaxes(2, 3)).swapaxes(1, 2).reshape(*cases, len(target.day), -1)
-        means[..., places] = weights @ change
-        if daily is not None:
-            daily[..., places] = change[0, : len(daily)]
-        if baseline is not None:
-            baseline[places] = weights[-1] @ (before @ mean).reshape(len(target.day), -1)
-    return means
-
-
-def mean_weights(levels: Sequence[float]) -> np.ndarray:
-    """Weights that turn quantiles into the mean. It is unknown from one level but the median.
-
-    The quantile is taken as linear in the normal score, between the levels and beyond them.
-
-    >>> mean_weights([0.1, 0.5, 0.9]).astype(float).round(3).tolist()
-    [0.311, 0.377, 0.311]
-    """
-    if len(levels) == 1:
-        return np.array([1 if levels[0] == 0.5 else np.nan], "f4")
-    each = make_interp_spline(ndtri(levels), np.eye(len(levels)), k=1)
-    return each(ndtri((np.arange(2000) + 0.5) / 2000)).mean(axis=0).astype("f4")
-
-
-def exceedance_days(
-    model: Model,
-    days: WeatherYears,
-    thresholds: Sequence[float],
-    deltas: Sequence[float],
-    scenario: Scenario,
-    start: np.ndarray | None = None,
-) -> np.ndarray:
-    """Expected days a season above each threshold: (thresholds, 1 + Δ, years of weather, places).
-
-    The first case is without warming. A day without weather counts as the year's other days do.
-    With ``start``, (days, places, levels), the model gives only the change from those quantiles.
-    """
-    weights = ((days.source == np.array(days.years)[:, None]) * days.weight).astype("f4")
-    share = np.empty((len(thresholds), 1 + len(deltas), len(weights), len(days.places)), "f4")
-    for places in _batches(days):
-        before, after = predict_warmed(model, days.rows(places), [scenario], deltas)
-        quantiles = np.concatenate([[before], after[0]])
-        if start is not None:
-            quantiles += start[:, places].reshape(before.shape) - before
-        chance = np.array([probability_above(quantiles, model.levels, at) for at in thresholds])
-        chance = chance.reshape(*chance.shape[:2], len(days.weather), -1)
-        known = weights @ np.isfinite(chance[0, 0])
-        share[..., places] = weights @ np.nan_to_num(chance) / np.where(known > 0, known, np.nan)
-    return share * len(days.season.dates(days.year))
-
-
 def _batches(days: Days) -> Iterator[slice]:
+    """Runs of places, each with about ``ROWS_AT_ONCE`` place-days."""
     step = max(1, ROWS_AT_ONCE // len(days.weather))
     return (slice(start, start + step) for start in range(0, len(days.places), step))

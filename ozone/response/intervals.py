@@ -1,6 +1,6 @@
-"""Where a map's sign can be trusted. A sign is +1 for a rise, −1 for a fall and 0 for neither.
+"""Intervals and signs: the grouped jackknife over refits, joined with the error of interpolation.
 
-Intervals: the grouped jackknife over refits, joined with the error of interpolation.
+A sign is +1 for a rise, −1 for a fall and 0 for neither.
 """
 
 import math
@@ -12,11 +12,45 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
 CONFIDENCE = 0.90
+FALSE_DISCOVERY_RATE = 0.10
 BAND_DRAWS = 1000
 
 
+def with_intervals(estimates: xr.Dataset, refits: xr.Dataset | None, cells: int) -> xr.Dataset:
+    """The estimates with their bounds, which are NaN without refits, and the sign that they share.
+
+    The band is for the first scenario, over the first so many places, which are ``cells``.
+    """
+    fields = estimates.copy()
+    for prefix in ("", "exceedance_"):
+        change = fields[f"{prefix}change"]
+        half = np.nan if refits is None else field_half_width(refits, f"{prefix}change")
+        fields[f"{prefix}lower"] = change - half
+        fields[f"{prefix}upper"] = change + half
+
+    first = fields["change"].isel(scenario=0, drop=True)
+    band = np.full_like(first, np.nan)
+    if refits is not None:
+        on_map = refits.isel(scenario=0, place=slice(cells))
+        replicates = on_map["change"].transpose("quantile", "delta", "period", ...).to_numpy()
+        per_degree = interpolation_band(on_map["error"].to_numpy())
+        scale = on_map["error_scale"].to_numpy() if "error_scale" in refits else None
+        for level, delta, period in np.ndindex(replicates.shape[:3]):
+            degrees = abs(refits["delta"].data[delta]) * (1 if scale is None else scale[period])
+            sampling = band_half_width(replicates[level, delta, period])
+            band[level, delta, period, :cells] = np.hypot(sampling, degrees * per_degree)
+    fields["band_lower"] = first - band
+    fields["band_upper"] = first + band
+
+    if fields.sizes["scenario"] > 1:
+        fields["robust_sign"] = (first.dims, shared_sign(fields["change"].to_numpy()))
+    return fields
+
+
 def standard_error(replicates: ArrayLike, axis: int = 0) -> NDArray[np.floating]:
-    """The jackknife standard error of an estimate, from its refits along ``axis``.
+    """The jackknife standard error of an estimate, from its K refits θ_k along ``axis``.
+
+    It is the root of (K − 1) / K × Σ (θ_k − their mean)².
 
     >>> float(standard_error([1.0, 2.0, 3.0]).round(4))
     1.1547
@@ -55,16 +89,14 @@ def field_half_width(
     name: str,
     reduce: Callable[[xr.DataArray], xr.DataArray] = lambda field: field,
 ) -> xr.DataArray:
-    """Half the 90% interval of a variable of ``refits.nc``, or of what ``reduce`` makes of it.
+    """Half the 90% interval of a variable of the refits, or of what ``reduce`` makes of it.
 
     ``reduce`` must be linear, as a mean over areas is. In a mean, the cells' errors partly cancel.
     """
     sampling = reduce(refits[name]).reduce(standard_error, "refit")
     deltas = refits["delta"].reset_coords(drop=True)
-    errors = refits.get("scenario_error" if name.startswith("scenario_") else "error")
-    if errors is None:  # run folders of formats 1 and 2
-        spread = xr.zeros_like(deltas)
-    elif name == "exceedance_change":
+    errors = refits["error"]
+    if name == "exceedance_change":
         by_delta = refits["days_per_unit"].groupby("delta")
         spread = by_delta.map(lambda days: root_mean_square(reduce(errors * days)))
     else:
@@ -107,12 +139,14 @@ def band_half_width(replicates: np.ndarray) -> NDArray[np.floating]:
     No cell's error counts as less than the map's median. Smoothing leaves a bias that all refits
     share, and it is no smaller where they happen to agree.
     """
-    count, error = len(replicates), standard_error(replicates)
+    count = len(replicates)
+    error = standard_error(replicates)
     varying = replicates[:, error > 0].astype(float)
     level = (1 - CONFIDENCE) / max(1, varying.shape[1])
     if count > 2 and varying.size:
         draws = np.random.default_rng(0).standard_normal((count, BAND_DRAWS))
-        directions, cells = _unit(draws).T.astype("f4"), _unit(varying).astype("f4")
+        directions = _unit_length(draws).T.astype("f4")
+        cells = _unit_length(varying).astype("f4")
         parts = np.array_split(cells, 1 + cells.shape[1] // 256, axis=1)
         cosines = np.max([np.abs(directions @ part).max(axis=1) for part in parts], axis=0)
         chance = stats.beta.sf(np.quantile(cosines, CONFIDENCE) ** 2, 1 / 2, (count - 2) / 2)
@@ -128,12 +162,8 @@ def interpolation_band(errors: np.ndarray) -> np.ndarray:
     return np.quantile(largest, CONFIDENCE) * spread
 
 
-def _unit(columns: np.ndarray) -> np.ndarray:
-    centred = columns - columns.mean(axis=0)
-    return centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
 
 
-FALSE_DISCOVERY_RATE = 0.10
 
 
 def clear_sign(change: np.ndarray, upper: np.ndarray, refits: int) -> np.ndarray:
@@ -146,7 +176,8 @@ def clear_sign(change: np.ndarray, upper: np.ndarray, refits: int) -> np.ndarray
     >>> clear_sign(np.array([3.0, -3.0, 1.1, 0.1]), np.array([4.0, -2.0, 2.1, 1.1]), 9).tolist()
     [1.0, -1.0, 0.0, 0.0]
     """
-    tested, sign = upper > change, np.zeros(change.shape, "f4")
+    tested = upper > change
+    sign = np.zeros(change.shape, "f4")
     if tested.any():
         error = (upper - change)[tested] / stats.t.ppf((1 + CONFIDENCE) / 2, refits - 1)
         chance = 2 * stats.t.sf(np.abs(change[tested]) / error, refits - 1)
@@ -162,3 +193,8 @@ def shared_sign(answers: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
     [1.0, -1.0, 0.0]
     """
     return np.trunc(np.sign(answers).mean(axis=0)) + 0
+
+
+def _unit_length(columns: np.ndarray) -> np.ndarray:
+    centred = columns - columns.mean(axis=0)
+    return centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300)

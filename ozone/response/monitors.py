@@ -1,9 +1,4 @@
-"""A run's tables by monitor: computed as Dask tasks from the training rows, and then labelled.
-
-The literature's slope of a pollutant on tmmx, beside the network's, at each monitor.
-
-The pollutant against temperature at a few monitors: observations, and the fitted quantiles.
-"""
+"""A run's tables by monitor: the change, extra days, peaks, skill, slopes and curves."""
 
 from __future__ import annotations
 
@@ -23,65 +18,98 @@ from ozone.fit.calibration import recent
 from ozone.fit.fitted import FittedModels
 from ozone.fit.plan import Plan, predict_levels, score
 from ozone.fit.site_regressions import pooled, products_by_part
+from ozone.prepare.preparation import Training
 from ozone.recipes import MAIN_MODEL, PAPER_MODELS
 from ozone.response import peaks
 from ozone.response.design_values import design_values, with_counties
+from ozone.response.mapping import with_compared_network
 from ozone.response.scenarios import DAY_ONLY, TEMPERATURE_ONLY, Scenario
 from ozone.rows import Model, Rows
 from ozone.settings import Settings
 
 if TYPE_CHECKING:
     from distributed import Client, Future
-MONITORS, POINTS = 6, 25
 
-
-def curves_table(models: Mapping[str, Model], rows: Rows, levels: Sequence[float]) -> pd.DataFrame:
-    """``place, kind, quantile, tmmx, value`` over the last few years.
-
-    A curve averages the model over the monitor's dates, with tmmx set to each value in turn and
-    the other weather following it as it does at that monitor.
-    """
-    rows, tables = recent(rows), []
-    for place in spread_out(rows):
-        own = rows[rows.place == place]
-        own = replace(own, places=own.places[np.array([place])], place=0 * own.place)
-        seen = {"kind": "observed", "quantile": np.nan, "tmmx": own.column(HIGH)}
-        tables.append(pd.DataFrame({"place": place, **seen, "value": own.value}))
-        for name, model in models.items():
-            tables.append(_curves(model, own, levels).assign(place=place, kind=name))
-    return pd.concat(tables, ignore_index=True)
-
-
-def spread_out(rows: Rows) -> list[int]:
-    """Monitors with full records: the one with the highest mean, then each far from the rest."""
-    by_place = pd.Series(rows.value).groupby(rows.place).agg(["size", "mean"])
-    full = by_place[by_place["size"] >= by_place["size"].median()]
-    distance = cdist(*[rows.places.km[full.index]] * 2)
-    chosen = [int(full["mean"].argmax())]
-    while len(chosen) < min(MONITORS, len(full)) and distance[chosen].min(axis=0).max() > 0:
-        chosen.append(int(distance[chosen].min(axis=0).argmax()))
-    return full.index[chosen].tolist()
-
-
-def _curves(model: Model, own: Rows, levels: Sequence[float]) -> pd.DataFrame:
-    hot = own.column(HIGH)
-    steps = np.linspace(np.quantile(hot, 0.01), np.quantile(hot, 0.99), POINTS)
-    line = np.linalg.lstsq(np.column_stack([np.ones(len(hot)), hot]), own.weather, rcond=None)[0]
-    # Each step takes the dates whose own temperature was nearest, so that the season follows too.
-    nearest = np.argsort(np.abs(hot - steps[:, None]), axis=1, kind="stable")[
-        :, : 1 + len(hot) // 3
-    ]
-    weather = (line[0] + steps[:, None] * line[1]).astype("f4").repeat(nearest.shape[1], axis=0)
-    predicted = predict_levels(model, replace(own[nearest.ravel()], weather=weather), levels)
-    means = predicted.reshape(POINTS, -1, len(levels)).mean(axis=1)
-    columns = {"quantile": np.tile(levels, POINTS), "tmmx": steps.repeat(len(levels)).round(2)}
-    return pd.DataFrame({**columns, "value": means.ravel()})
-
-
-FEWEST_ROWS = 30
-SHIFTED_ROWS = 150_000
+CURVE_MONITORS = 6
+CURVE_POINTS = 25
+FEWEST_SLOPE_ROWS = 30
+SHIFTED_ROWS = 150_000  # a sample of the rows is enough for the network's own slopes
 PRIOR_ROWS = (30, 1, 1)  # a monitor's pull to its neighbours, theirs to all, and all to the network
 CLIPPED_SHARE = 0.001
+
+
+class MonitorTables:
+    """Starts the tasks that the tables need, so that they run beside those of the maps."""
+
+    def __init__(
+        self,
+        client: Client,
+        models: Future,
+        rows: Future,
+        plan: Plan,
+        training: Training,
+        settings: Settings,
+        scenarios: Sequence[Scenario],
+    ) -> None:
+        def submit(task: Callable, *inputs: Any) -> Future:
+            return client.submit(_on_one_thread, task, models, rows, *inputs, pure=False)
+
+        self.sites = training.sites
+        self.standard = settings.daily_standard
+        self.peaks = submit(peaks.peak_changes, scenarios, settings.delta)
+        self.skill = submit(_skill, plan, settings.quantiles)
+        self.slopes = submit(_slopes)
+        self.curves = submit(_curves, self.sites["inside"].to_numpy(), settings.quantiles)
+
+        observed = with_counties(training.joined.observed, self.sites)
+        self.fourth_highest = peaks.last_fourth_highest(observed, settings)
+        is_ozone = settings.pollutant.name == "ozone"
+        self.design_values = design_values(observed, self.standard) if is_ozone else None
+
+    def tables(self, fields: xr.Dataset, refits: xr.Dataset | None) -> dict[str, pd.DataFrame]:
+        """The tables by name, given the run's fields and refits at the monitors."""
+        peak_changes = peaks.with_bounds(self.peaks.result(), refits)
+        tables = {
+            "skill": self.skill.result(),
+            "sites": self._named(_long(with_compared_network(fields)), "lat", "lon"),
+            "exceedances": self._exceedances(fields, peak_changes),
+            "slopes": self._named(self.slopes.result()),
+            "curves": self._named(self.curves.result()),
+        }
+        if self.design_values is not None:
+            values = peaks.design_value_table(
+                self.design_values, self.sites, peak_changes, self.standard
+            )
+            tables["design_values"] = values
+            tables["design_values_counties"] = peaks.county_table(values, self.standard)
+        return tables
+
+    def _exceedances(self, fields: xr.Dataset, peak_changes: xr.Dataset) -> pd.DataFrame:
+        by_year = fields["exceedance_change_by_year"]
+        columns = {
+            "days": fields["exceedance_days"],
+            "days_change": fields["exceedance_change"],
+            "days_lower": fields["exceedance_lower"],
+            "days_upper": fields["exceedance_upper"],
+            "days_lowest_year": by_year.min("year"),
+            "days_highest_year": by_year.max("year"),
+            "fourth_highest_change": peak_changes["change"],
+        }
+        table = self._named(_long(xr.Dataset(columns))).join(self.fourth_highest, on="site")
+        seasonal = table["season_fourth_highest"] >= peaks.SEASON_SHARE * table["fourth_highest"]
+        table["fourth_highest_change"] = table.pop("fourth_highest_change").where(seasonal)
+        table["note"] = np.select(
+            [table["fourth_highest"].isna(), seasonal],
+            [peaks.INCOMPLETE, peaks.UNOFFICIAL],
+            peaks.OUT_OF_SEASON,
+        )
+        return table
+
+    def _named(self, table: pd.DataFrame, *more: str) -> pd.DataFrame:
+        """The table with each monitor's site, name and ``more``, in place of its ``place``."""
+        labels = self.sites[["site", "name", *more]].iloc[table["place"]]
+        values = table.drop(columns="place")
+        return labels.reset_index(drop=True).join(values.reset_index(drop=True))
 
 
 def slopes_table(model: Model, rows: Rows) -> pd.DataFrame:
@@ -94,107 +122,139 @@ def slopes_table(model: Model, rows: Rows) -> pd.DataFrame:
     The network has one drift for all places, which says little of how one place has changed. So
     its slopes keep their mean over the record, and differ between halves as the days themselves do.
     """
+    level = min(model.levels, key=lambda level: abs(level - 0.5))
+
+    def median(days: Rows) -> np.ndarray:
+        return predict_levels(model, days, [level])[:, 0]
+
     halves = [years for years in np.array_split(np.unique(rows.year), 2) if len(years)]
     half = (rows.year > halves[0][-1]).astype(int)
-    median, step = _median(model, rows), 1 + len(rows) // SHIFTED_ROWS
-    some = rows[::step]
-    shifted = {
-        name: _median(model, scenario.warm(some, 1)) - median[::step]
-        for name, scenario in (("network_tmmx", DAY_ONLY), ("network_both", TEMPERATURE_ONLY))
-    }
-    anomaly = monthly_anomalies(rows, np.column_stack([rows.value, median, rows.weather]))
+    predicted = median(rows)
+    anomaly = monthly_anomalies(rows, np.column_stack([rows.value, predicted, rows.weather]))
     high = anomaly[:, 2 + rows.covariates.index(HIGH)]
-    columns = {"conventional": anomaly[:, 0], "network_conventional": anomaly[:, 1], "power": high}
-    grouped = pd.DataFrame(columns).mul(high, axis=0).groupby([rows.place, half])
-    sums = grouped.sum()
-    power = sums.pop("power")
-    table = sums.div(power.where(power > 0), axis=0)
-    table[list(shifted)] = pd.DataFrame(shifted).groupby([some.place, half[::step]]).mean()
+    columns = {"conventional": anomaly[:, 0], "network_conventional": anomaly[:, 1], "high": high}
+    products = pd.DataFrame(columns).mul(high, axis=0).groupby([rows.place, half])
+    sums = products.sum()
+    squares = sums.pop("high")
+    table = sums.div(squares.where(squares > 0), axis=0)
+
+    step = 1 + len(rows) // SHIFTED_ROWS
+    sample = rows[::step]
+    for name, scenario in (("network_tmmx", DAY_ONLY), ("network_both", TEMPERATURE_ONLY)):
+        shift = pd.Series(median(scenario.warm(sample, 1)) - predicted[::step])
+        table[name] = shift.groupby([sample.place, half[::step]]).mean()
     if len(halves) > 1:
-        own = _own_days(rows, half, anomaly[:, 2:], anomaly[:, 0] - anomaly[:, 1])
-        table[own.columns] += own.reindex(table.index)
+        residual = anomaly[:, 0] - anomaly[:, 1]
+        departures = _departures_by_half(rows, half, anomaly[:, 2:], residual)
+        table[departures.columns] += departures.reindex(table.index)
+
     table = table.astype("f4").rename_axis(["place", "half"])
-    table.insert(0, "days", grouped.size().to_numpy())
-    table = table[table["days"] >= FEWEST_ROWS].reset_index()
-    return table.assign(half=np.array([f"{h[0]}-{h[-1]}" for h in halves])[table["half"]])
+    table.insert(0, "days", products.size().to_numpy())
+    table = table[table["days"] >= FEWEST_SLOPE_ROWS].reset_index()
+    names = np.array([f"{years[0]}-{years[-1]}" for years in halves])
+    return table.assign(half=names[table["half"]])
 
 
 def monthly_anomalies(rows: Rows, columns: np.ndarray) -> np.ndarray:
-    """Each column less its mean at that monitor in that month and year."""
+    """Each column minus its mean at that monitor in that month and year."""
     frame = pd.DataFrame(columns, dtype=float)
     month = (rows.place.astype(int) * 10_000 + rows.year) * 12 + rows.month()
     return (frame - frame.groupby(month).transform("mean")).to_numpy()
 
 
-def _own_days(
+def curves_table(models: Mapping[str, Model], rows: Rows, levels: Sequence[float]) -> pd.DataFrame:
+    """The pollutant against tmmx at a few monitors, over the last few years.
+
+    The columns are ``place, kind, quantile, tmmx, value``, where the kind is "observed" or a
+    model's name. A curve averages the model over the monitor's dates, with tmmx set to each value
+    in turn and the other weather following it as it does at that monitor.
+    """
+    rows = recent(rows)
+    tables = []
+    for place in spread_out(rows):
+        days = rows[rows.place == place]
+        days = replace(days, places=days.places[np.array([place])], place=0 * days.place)
+        high = days.column(HIGH)
+        observed = {"kind": "observed", "quantile": np.nan, "tmmx": high, "value": days.value}
+        tables.append(pd.DataFrame({"place": place, **observed}))
+
+        steps = np.linspace(np.quantile(high, 0.01), np.quantile(high, 0.99), CURVE_POINTS)
+        inputs = np.column_stack([np.ones(len(high)), high])
+        intercept, slope = np.linalg.lstsq(inputs, days.weather, rcond=None)[0]
+        # Each step takes the third of the dates whose high was nearest, so the season follows too.
+        count = 1 + len(high) // 3
+        nearest = np.argsort(np.abs(high - steps[:, None]), axis=1, kind="stable")[:, :count]
+        weather = (intercept + steps[:, None] * slope).astype("f4").repeat(count, axis=0)
+        stepped = replace(days[nearest.ravel()], weather=weather)
+        for name, model in models.items():
+            predicted = predict_levels(model, stepped, levels).reshape(CURVE_POINTS, count, -1)
+            curves = {
+                "quantile": np.tile(levels, CURVE_POINTS),
+                "tmmx": steps.repeat(len(levels)).round(2),
+                "value": predicted.mean(axis=1).ravel(),
+            }
+            tables.append(pd.DataFrame({"place": place, "kind": name, **curves}))
+    return pd.concat(tables, ignore_index=True)
+
+
+def spread_out(rows: Rows) -> list[int]:
+    """Monitors with full records: the one with the highest mean, then each far from the rest."""
+    by_place = pd.Series(rows.value).groupby(rows.place).agg(["size", "mean"])
+    full = by_place[by_place["size"] >= by_place["size"].median()]
+    km = rows.places.km[full.index]
+    chosen = [int(full["mean"].argmax())]
+    while len(chosen) < CURVE_MONITORS:
+        distance = cdist(km[chosen], km).min(axis=0)
+        if not distance.any():
+            break
+        chosen.append(int(distance.argmax()))
+    return full.index[chosen].tolist()
+
+
+def _departures_by_half(
     rows: Rows, half: np.ndarray, weather: np.ndarray, residual: np.ndarray
 ) -> pd.DataFrame:
-    """The slopes of the network's residuals in each half, less their mean over the two."""
+    """The slopes of the network's residuals in each half, minus their mean over the two."""
     spread = np.maximum(weather.std(axis=0), 1e-9)
     residual = residual.clip(*np.quantile(residual, [CLIPPED_SHARE, 1 - CLIPPED_SHARE]))
     table = np.column_stack([np.ones(len(rows)), weather / spread, residual]).astype("f4", "C")
-    products, places = products_by_part(table, rows.place, half, 2), np.unique(rows.place)
+    products = products_by_part(table, rows.place, half, 2)
+    places = np.unique(rows.place)
 
-    def slopes(names: tuple[str, ...]) -> dict[str, np.ndarray]:
+    def slopes_on(names: tuple[str, ...]) -> dict[str, np.ndarray]:
         at = np.array(rows.places.positions(names))
         chosen = [0, *(at + 1), -1]
         priors = np.repeat(np.array(PRIOR_ROWS)[:, None], len(at), axis=1)
-        found = pooled(products[:, :, chosen][..., chosen], rows.places.km[places], priors)
-        found = found[..., 1:] / spread[at]
-        found -= np.average(found, axis=0, weights=np.bincount(half))
-        return dict(zip(names, found.reshape(-1, len(at)).T, strict=True))
+        slopes = pooled(products[:, :, chosen][..., chosen], rows.places.km[places], priors)
+        slopes = slopes[..., 1:] / spread[at]
+        slopes -= np.average(slopes, axis=0, weights=np.bincount(half))
+        return dict(zip(names, slopes.reshape(-1, len(at)).T, strict=True))
 
-    partial = slopes(rows.covariates)
+    partial = slopes_on(rows.covariates)
     columns = {
-        "network_conventional": slopes((HIGH,))[HIGH],
+        "network_conventional": slopes_on((HIGH,))[HIGH],
         "network_tmmx": partial[HIGH],
         "network_both": sum(partial[name] for name in rows.temperatures),
     }
     return pd.DataFrame(columns, pd.MultiIndex.from_product([[0, 1], places]).swaplevel())
 
 
-def _median(model: Model, rows: Rows) -> np.ndarray:
-    return predict_levels(model, rows, [min(model.levels, key=lambda q: abs(q - 0.5))])[:, 0]
-
-
-def submit_monitor_tasks(
-    client: Client,
-    models: Future,
-    rows: Future,
-    plan: Plan,
-    settings: Settings,
-    scenarios: Sequence[Scenario],
-    inside: np.ndarray,
-) -> dict[str, Future]:
-    """Start what :func:`monitor_tables` needs. ``inside`` marks the region's own monitors."""
-    tasks: dict[str, tuple[Any, ...]] = {
-        "peaks": (peaks.peak_changes, models, rows, scenarios, settings.delta),
-        "skill": (_skill, models, rows, plan, settings.quantiles),
-        "slopes": (_slopes, models, rows),
-        "curves": (_curves_task, models, rows, inside, settings.quantiles),
-    }
-    return {
-        name: client.submit(_alone, *task, pure=False, priority=-1) for name, task in tasks.items()
-    }
-
-
-def _alone(task: Callable[..., Any], *arguments: Any) -> Any:
+def _on_one_thread(task: Callable, *arguments: Any) -> Any:
     with one_thread():
         return task(*arguments)
 
 
 def _skill(fitted: FittedModels, rows: Rows, plan: Plan, levels: tuple[float, ...]) -> pd.DataFrame:
     """Each model is scored on the held-out rows that have its inputs."""
-    out = plan.scored.mask(rows)
+    held_out = plan.scored.mask(rows)
     models = {name: fitted.open(name, str(plan.scored)) for name in fitted.names}
-    models["climatology"] = Climatology(levels).fit(rows[~out])
+    models["climatology"] = Climatology(levels).fit(rows[~held_out])
     scores = {}
     for name, model in models.items():
-        test = rows[out].complete(fitted.covariates.get(name, fitted.covariates[MAIN_MODEL]))
+        test = rows[held_out].complete(fitted.covariates.get(name, fitted.covariates[MAIN_MODEL]))
         if len(test):
-            scores[plan.split, name] = score(
-                predict_levels(model, test, levels), test.value, levels
-            )
+            predicted = predict_levels(model, test, levels)
+            scores[plan.split, name] = score(predicted, test.value, levels)
     return pd.concat(scores, names=["split", "model"]).reset_index(["split", "model"])
 
 
@@ -202,83 +262,16 @@ def _slopes(fitted: FittedModels, rows: Rows) -> pd.DataFrame:
     return slopes_table(fitted.open(MAIN_MODEL), rows.select(fitted.covariates[MAIN_MODEL]))
 
 
-def _curves_task(
+def _curves(
     fitted: FittedModels, rows: Rows, inside: np.ndarray, levels: tuple[float, ...]
 ) -> pd.DataFrame:
     """Monitors outside the region are drawn only if it has none of its own."""
-    own = rows[inside[rows.place]] if inside.any() else rows
+    if inside.any():
+        rows = rows[inside[rows.place]]
     models = {name: fitted.open(name) for name in PAPER_MODELS}
-    return curves_table(models, own.select(fitted.covariates[MAIN_MODEL]), levels)
-
-
-def observed_tables(
-    observed: pd.DataFrame, sites: pd.DataFrame, settings: Settings
-) -> dict[str, pd.DataFrame]:
-    """What :func:`monitor_tables` takes from the observations alone, which needs no fit."""
-    observed = with_counties(observed, sites)
-    tables = {"fourth": peaks.last_fourth_highest(observed, settings)}
-    if settings.pollutant.name == "ozone":
-        tables["design_values"] = design_values(observed, settings.daily_standard)
-    return tables
-
-
-def monitor_tables(
-    sites: pd.DataFrame, estimates: xr.Dataset, computed: dict[str, Any], standard: float
-) -> dict[str, pd.DataFrame]:
-    """The CSV files by name, from the ``estimates`` at the monitors and what was ``computed``."""
-    names, places = sites[["site", "name"]], sites[["site", "name", "lat", "lon"]]
-    tables = {
-        "skill": computed["skill"],
-        "sites": _named(_long(estimates[["change", "lower", "upper"]]), places),
-        "exceedances": _exceedances(names, estimates, computed["peaks"], computed["fourth"]),
-        "slopes": _named(computed["slopes"], names),
-        "curves": _named(computed["curves"], names),
-    }
-    if "scenario_change" in estimates:
-        bounds = {f"scenario_{name}": name for name in ("change", "lower", "upper")}
-        tables["sites-scenarios"] = _named(_long(estimates[list(bounds)].rename(bounds)), places)
-    if "design_values" in computed:
-        values = peaks.design_value_table(
-            computed["design_values"], sites, computed["peaks"], standard
-        )
-        tables |= {
-            "design_values": values,
-            "design_values_counties": peaks.county_table(values, standard),
-        }
-    return tables
-
-
-def _exceedances(
-    names: pd.DataFrame, estimates: xr.Dataset, changes: xr.Dataset, fourth: pd.DataFrame
-) -> pd.DataFrame:
-    renamed = {"exceedance_days": "days"} | {
-        f"exceedance_{end}": f"days_{end}" for end in ("change", "lower", "upper")
-    }
-    by_year = estimates["exceedance_change_by_year"]
-    days = (
-        estimates[list(renamed)]
-        .rename(renamed)
-        .assign(
-            days_lowest_year=by_year.min("year"),
-            days_highest_year=by_year.max("year"),
-            fourth_highest_change=changes["change"].sel(scenario=TEMPERATURE_ONLY.name, drop=True),
-        )
-    )
-    table = _named(_long(days), names).join(fourth, on="site")
-    seasonal = table["season_fourth_highest"] >= peaks.SEASON_SHARE * table["fourth_highest"]
-    table["fourth_highest_change"] = table.pop("fourth_highest_change").where(seasonal)
-    cases = [table["fourth_highest"].isna(), seasonal]
-    return table.assign(
-        note=np.select(cases, [peaks.INCOMPLETE, peaks.UNOFFICIAL], peaks.OUT_OF_SEASON)
-    )
+    return curves_table(models, rows.select(fitted.covariates[MAIN_MODEL]), levels)
 
 
 def _long(variables: xr.Dataset) -> pd.DataFrame:
-    order = ("place", "model", "scenario", "quantile", "delta", "period")
+    order = ("place", "scenario", "quantile", "delta", "period")
     return variables.to_dataframe([dim for dim in order if dim in variables.dims]).reset_index()
-
-
-def _named(table: pd.DataFrame, sites: pd.DataFrame) -> pd.DataFrame:
-    """Replace the ``place`` column by the columns of ``sites``."""
-    labels = sites.iloc[table["place"]].reset_index(drop=True)
-    return labels.join(table.drop(columns="place").reset_index(drop=True))

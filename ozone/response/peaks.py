@@ -25,7 +25,7 @@ from ozone.response.intervals import (
     root_mean_square,
     standard_error,
 )
-from ozone.response.scenarios import Scenario, along_scenarios
+from ozone.response.scenarios import Scenario, by_model
 from ozone.rows import Model, Rows
 from ozone.settings import Settings
 
@@ -72,33 +72,34 @@ def peak_changes(
     """By ``scenario`` and ``place``: the ``change`` in the fourth-highest with its ``sampling``
     standard error at each Δ, its change at each of ``SEARCHED_DELTAS``, and its ``season_value``.
     """
-    days, parts = highest_days(rows), []
-    for network in dict.fromkeys(scenario.model for scenario in scenarios):
-        own = [scenario for scenario in scenarios if scenario.model == network]
-        name = network if network == HUMIDITY_MODEL else TAIL_MODEL
-        changes = fourth_highest_change(models.open(name), days, own, [*deltas, *SEARCHED_DELTAS])
+    days = highest_days(rows)
+    parts = []
+    for group in by_model(scenarios).values():
+        name = group[0].tail_model
+        changes = fourth_highest_change(models.open(name), days, group, [*deltas, *SEARCHED_DELTAS])
         change, searched = np.split(changes, [len(deltas)], axis=1)
         refits = [
-            at_whole_degrees(partial(fourth_highest_change, refit, days, own), deltas, axis=1)
+            at_whole_degrees(partial(fourth_highest_change, refit, days, group), deltas, axis=1)
             for refit in models.refits(name).values()
         ]
         sampling = standard_error(refits) if refits else np.full_like(change, np.nan)
-        values = {"change": change, "sampling": sampling}
-        variables = {key: (("scenario", "delta", "place"), value) for key, value in values.items()}
-        variables["searched"] = (("scenario", "searched_delta", "place"), searched)
-        parts.append(
-            xr.Dataset(variables, {"scenario": [s.name for s in own], "delta": list(deltas)})
-        )
+        variables = {
+            "change": (("scenario", "delta", "place"), change),
+            "sampling": (("scenario", "delta", "place"), sampling),
+            "searched": (("scenario", "searched_delta", "place"), searched),
+        }
+        names = [scenario.name for scenario in group]
+        parts.append(xr.Dataset(variables, {"scenario": names, "delta": list(deltas)}))
+    peaks = xr.concat(parts, "scenario").sel(scenario=[scenario.name for scenario in scenarios])
     season_value = pd.DataFrame(_fourth(days, days.value)).mean(axis=1).to_numpy()
-    return xr.concat(parts, "scenario").astype("f4").assign(season_value=("place", season_value))
+    return peaks.astype("f4").assign(season_value=("place", season_value))
 
 
 def with_bounds(peaks: xr.Dataset, refits: xr.Dataset | None) -> xr.Dataset:
     """``peaks`` with ``lower`` and ``upper``. ``refits`` has the run's errors at the monitors."""
     half = peaks["sampling"]
     if refits is not None:
-        errors = along_scenarios(refits, "error")
-        interpolation = root_mean_square(errors) * abs(peaks["delta"])
+        interpolation = root_mean_square(refits["error"]) * abs(peaks["delta"])
         half = xr.apply_ufunc(joint_half_width, half, interpolation, refits.sizes["refit"])
     half = half.astype("f4")
     return peaks.assign(lower=peaks["change"] - half, upper=peaks["change"] + half)
@@ -187,13 +188,16 @@ def _first_reached(changes: np.ndarray, needed: np.ndarray) -> np.ndarray:
 
     It is 0 where nothing is needed, and NaN where the largest Δ searched is not enough.
     """
-    found, earlier, before = np.where(needed <= 0, 0, np.nan), 0.0, np.zeros_like(changes[:, 0])
+    least = np.where(needed <= 0, 0, np.nan)
+    last_delta = 0.0
+    last_change = np.zeros_like(changes[:, 0])
     for delta, change in zip(SEARCHED_DELTAS, changes.swapaxes(0, 1), strict=True):
-        share = (needed - before) / np.maximum(change - before, 1e-9)
-        reached = np.isnan(found) & (change >= needed)
-        found = np.where(reached, earlier + share * (delta - earlier), found)
-        earlier, before = delta, change
-    return found.round(2)
+        share = (needed - last_change) / np.maximum(change - last_change, 1e-9)
+        reached = np.isnan(least) & (change >= needed)
+        least = np.where(reached, last_delta + share * (delta - last_delta), least)
+        last_delta = delta
+        last_change = change
+    return least.round(2)
 
 
 def _fourth(days: Rows, values: np.ndarray) -> np.ndarray:

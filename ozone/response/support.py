@@ -12,7 +12,8 @@ from ozone.response.scenarios import TEMPERATURE_ONLY, Scenario
 from ozone.rows import NEAR_KM, Rows
 
 SEEN_RANGE = (0.001, 0.999)
-MOST_DAYS_UNSEEN, MOST_DAYS_UNSEEN_IN_A_MONTH = 0.10, 0.30
+MOST_DAYS_UNSEEN = 0.10
+MOST_DAYS_UNSEEN_IN_A_MONTH = 0.30
 WARN_FROM_SHARE = 0.02
 
 
@@ -30,8 +31,9 @@ class Support:
     @property
     def supported(self) -> np.ndarray:
         """(Δ, places)."""
-        months, season = self.unseen[:, :-1].max(axis=1), self.unseen[:, -1]
-        within = (season <= MOST_DAYS_UNSEEN) & (months <= MOST_DAYS_UNSEEN_IN_A_MONTH)
+        worst_month = self.unseen[:, :-1].max(axis=1)
+        season = self.unseen[:, -1]
+        within = (season <= MOST_DAYS_UNSEEN) & (worst_month <= MOST_DAYS_UNSEEN_IN_A_MONTH)
         return within & (self.distance_km <= NEAR_KM)
 
     def warnings(self, deltas: Sequence[float], cells: int) -> list[str]:
@@ -56,24 +58,32 @@ def find_support(
     rows: Rows, target: Target, deltas: Sequence[float], scenario: Scenario = TEMPERATURE_ONLY
 ) -> Support:
     """Compare the warmed season with what the training rows' monitors saw."""
-    rows, target = rows.select(rows.temperatures), target.select(rows.temperatures)
-    by_site = pd.DataFrame(rows.weather).groupby(rows.place)
-    low, high = (by_site.quantile(level) for level in SEEN_RANGE)
-    monitors = KDTree(rows.places.km[low.index])
-    distance, nearest = monitors.query(target.places.km)
-    pairs = KDTree(target.places.km).sparse_distance_matrix(
-        monitors, NEAR_KM, output_type="ndarray"
-    )
-    coolest, hottest = low.to_numpy()[nearest], high.to_numpy()[nearest]
-    np.minimum.at(coolest, pairs["i"], low.to_numpy()[pairs["j"]])
-    np.maximum.at(hottest, pairs["i"], high.to_numpy()[pairs["j"]])
+    rows = rows.select(rows.temperatures)
+    target = target.select(rows.temperatures)
+    by_monitor = pd.DataFrame(rows.weather).groupby(rows.place)
+    low, high = (by_monitor.quantile(level).to_numpy() for level in SEEN_RANGE)
+    present = np.unique(rows.place)
     reported = np.zeros((len(rows.places), len(rows.season.months)), bool)
     reported[rows.place, rows.month()] = True
-    watched = reported[low.index][nearest]
-    np.logical_or.at(watched, pairs["i"], reported[low.index][pairs["j"]])
-    unseen, days, blind = [], target.rows(slice(None)), ~watched.T[target.month]
+
+    monitors = KDTree(rows.places.km[present])
+    distance, nearest = monitors.query(target.places.km)
+    places = KDTree(target.places.km)
+    pairs = places.sparse_distance_matrix(monitors, NEAR_KM, output_type="ndarray")
+
+    def over_near_monitors(combine: np.ufunc, values: np.ndarray) -> np.ndarray:
+        combined = values[nearest]
+        combine.at(combined, pairs["i"], values[pairs["j"]])
+        return combined
+
+    coolest = over_near_monitors(np.minimum, low)
+    hottest = over_near_monitors(np.maximum, high)
+    unwatched = ~over_near_monitors(np.logical_or, reported[present]).T[target.month]
+
+    days = target.rows(slice(None))
+    unseen = []
     for delta in deltas:
         warmed = scenario.warm(days, delta).weather.reshape(target.weather.shape)
         outside = ((warmed < coolest) | (warmed > hottest)).any(axis=2)
-        unseen.append(target.period_weights() @ (outside | blind))
+        unseen.append(target.period_weights() @ (outside | unwatched))
     return Support(distance, np.where(np.isnan(target.weather[0, :, 0]), np.nan, unseen))

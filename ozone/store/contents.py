@@ -1,23 +1,24 @@
-"""Which files in a run folder belong to the run that it now holds.
+"""What was added to a run folder after the fit: its regional tables and its analyses.
 
 An analysis stays where it is when another run replaces the one that it was made from. So its
-``section.json`` names that run and lists its own files.
+``section.json`` names that run and lists its own files, beside what it adds to the report.
 """
 
 from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from data_pipeline.errors import OzoneError
-from data_pipeline.files import read_manifest
-
-if TYPE_CHECKING:
-    from ozone.store.record import Record
+from ozone.store import upgrades
+from ozone.store.record import Record, write_json
 
 SECTION = "section.json"
+SECTION_VERSION = 1
+REGIONS_ABOUT = "regions/about.json"
 OPTIONAL_REGIONAL_TABLES = (
     "regions/custom.csv",
     "regions/custom-exceedances.csv",
@@ -30,19 +31,55 @@ OPTIONAL_FILES = (
     "design_values.csv",
     "design_values_counties.csv",
     "sites-scenarios.csv",
+    "exceedances-scenarios.csv",
     *OPTIONAL_REGIONAL_TABLES,
 )
 """Only some runs write these. Left by an earlier run, they would be read as the later one's."""
 
 
-def matching(folder: Path, patterns: Iterable[str]) -> list[Path]:
-    """The files in a folder that match any of the patterns."""
-    return [path for pattern in patterns for path in folder.glob(pattern)]
+@dataclass(frozen=True)
+class TextTable:
+    """A caption, column headings, and rows of text whose first cell is their own heading."""
+
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
 
 
-def run_id(record: Record) -> str:
-    """What tells a run from every other. Before format 3, only its time did."""
-    return record.get("id") or record["created"]
+@dataclass(frozen=True)
+class Section:
+    """What an analysis adds to the report: plain text, small tables and figures.
+
+    The first paragraph is the finding. ``figures`` maps the name of each PNG file in the analysis's
+    folder to a sentence that says what it shows, for readers who cannot see it.
+    """
+
+    title: str
+    paragraphs: list[str]
+    tables: list[TextTable] = field(default_factory=list)
+    figures: dict[str, str] = field(default_factory=dict)
+
+
+def write_section(section: Section, analysis: Path, record: Record) -> None:
+    """Write it last, since it lists the folder's other files."""
+    stored = {
+        "format_version": SECTION_VERSION,
+        "run": record["id"],
+        "files": [path.relative_to(analysis).as_posix() for path in _files_in(analysis)],
+    }
+    write_json(stored | asdict(section), analysis / SECTION)
+
+
+def read_section(analysis: Path) -> Section:
+    """The section in an analysis's folder."""
+    stored = _stored_section(analysis)
+    try:
+        if stored["format_version"] > SECTION_VERSION:
+            raise OzoneError(f"{analysis} is from a later release. Upgrade ozone-sensitivity.")
+        tables = [TextTable(**table) for table in stored["tables"]]
+        return Section(stored["title"], stored["paragraphs"], tables, dict(stored["figures"]))
+    except (ValueError, KeyError, TypeError) as error:
+        raise _damaged_section(analysis) from error
 
 
 def analysis_folders(folder: Path) -> dict[str, Path]:
@@ -50,40 +87,20 @@ def analysis_folders(folder: Path) -> dict[str, Path]:
     return {path.parent.name: path.parent for path in sorted(folder.glob(f"[!.]*/{SECTION}"))}
 
 
-def stored_section(analysis: Path) -> dict[str, Any]:
-    """The content of an analysis's ``section.json``."""
-    try:
-        return dict(json.loads((analysis / SECTION).read_bytes()))
-    except (ValueError, TypeError) as error:
-        raise damaged_section(analysis) from error
-
-
-def damaged_section(analysis: Path) -> OzoneError:
-    """The error for a ``section.json`` that cannot be read."""
-    return OzoneError(
-        f"{analysis / SECTION} is damaged. Repeat the analysis, or delete {analysis}."
-    )
-
-
 def made_from(analysis: Path, record: Record) -> bool:
     """Whether an analysis was made from the run with this record."""
-    stored = stored_section(analysis)
+    stored = _stored_section(analysis)
     if "run" in stored:
-        return stored["run"] == run_id(record)
-    if "id" in record:
-        return False
-    # Both are from before format 3. A manifest that lists the run lists all that came after it.
-    manifest = read_manifest(analysis.parent)
-    return "run.json" not in manifest or f"{analysis.name}/{SECTION}" in manifest
+        return stored["run"] == record["id"]
+    return upgrades.is_analysis_of(analysis / SECTION, record)
 
 
-def analysis_files(analysis: Path) -> list[Path]:
-    """The files that an analysis wrote. All count for one from before format 3, with no list."""
-    files = [path for path in sorted(analysis.rglob("*")) if path.is_file()]
-    listed = stored_section(analysis).get("files")
+def listed_files(analysis: Path) -> list[Path] | None:
+    """The files that an analysis says that it wrote, or None if it has no such list."""
+    listed = _stored_section(analysis).get("files")
     if listed is None:
-        return files
-    return [path for path in files if path.relative_to(analysis).as_posix() in listed]
+        return None
+    return [path for path in _files_in(analysis) if path.relative_to(analysis).as_posix() in listed]
 
 
 def is_from_earlier_run(folder: Path, name: str, record: Record) -> bool:
@@ -91,4 +108,51 @@ def is_from_earlier_run(folder: Path, name: str, record: Record) -> bool:
     analysis = analysis_folders(folder).get(Path(name).parts[0])
     if analysis is None:
         return False
-    return not made_from(analysis, record) or folder / name not in analysis_files(analysis)
+    listed = listed_files(analysis)
+    is_unlisted = listed is not None and folder / name not in listed
+    return is_unlisted or not made_from(analysis, record)
+
+
+def regions_about(folder: Path) -> dict[str, Any]:
+    """The files that a folder's regional tables were made with, and their warnings."""
+    path = folder / REGIONS_ABOUT
+    return upgrades.regions_about(json.loads(path.read_bytes()) if path.is_file() else {})
+
+
+def has_other_population(analysis: Path, folder: Path) -> bool:
+    """Whether an analysis and a folder's regional tables both have weights, and not the same."""
+    try:
+        about = json.loads((analysis / "about.json").read_bytes())
+    except FileNotFoundError:
+        return False
+    except ValueError as error:
+        raise OzoneError(f"{analysis / 'about.json'} is damaged. Repeat the analysis.") from error
+    regions = regions_about(folder)
+    if "weights" not in about or not regions["weights"]:
+        return False
+    if about["weights"]["sha256"] != regions["weights_sha256"]:
+        return True
+    column = regions["weights_columns"].get("population")
+    return about.get("weights_column", column) != column
+
+
+def matching(folder: Path, patterns: Iterable[str]) -> list[Path]:
+    """The files in a folder that match any of the patterns."""
+    return [path for pattern in patterns for path in folder.glob(pattern)]
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.is_file())
+
+
+def _stored_section(analysis: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((analysis / SECTION).read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise _damaged_section(analysis) from error
+
+
+def _damaged_section(analysis: Path) -> OzoneError:
+    return OzoneError(
+        f"{analysis / SECTION} is damaged. Repeat the analysis, or delete {analysis}."
+    )

@@ -68,6 +68,8 @@ class Record(TypedDict, total=False):
     exceedances_outside_season: float | None
     cells_without_weather: int
     warnings: list[str]
+    regional_warnings: list[str]
+    """Those of the warnings that are about the regional tables, which can be made again."""
     inputs: list[dict[str, str]]
     versions: dict[str, str]
     device: str
@@ -138,8 +140,8 @@ def versions() -> dict[str, str]:
     return found
 
 
-def write_record(record: Mapping[str, Any], path: Path) -> None:
-    path.write_text(json.dumps(record, indent=1), encoding="utf-8")
+def write_json(values: Mapping[str, Any], path: Path) -> None:
+    path.write_text(json.dumps(values, indent=1), encoding="utf-8")
 
 
 def _used(training: Training) -> list[WeatherSource]:

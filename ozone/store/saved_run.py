@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import cast
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from safetensors import SafetensorError
 
 from data_pipeline.errors import OzoneError, SettingsError
 from data_pipeline.files import sha256
@@ -20,19 +20,16 @@ from maps import Grid
 from maps.files import read_netcdf
 from ozone.fit.fitted import FittedModels
 from ozone.prepare.region import monitor_homes
-from ozone.recipes import HUMIDITY_MODEL, MAIN_MODEL
-from ozone.response.scenarios import HUMIDITY_SCENARIOS, TEMPERATURE_ONLY, Scenario, WarmingField
-from ozone.rows import Normals, Rows, kilometres
-from ozone.settings import Settings
-from ozone.store import files as data_files
-from ozone.store import files as model_files
+from ozone.recipes import HUMIDITY_MODEL
+from ozone.response.scenarios import SCENARIOS, Scenario
+from ozone.rows import Normals, Rows
+from ozone.settings import FIELDS, Settings
+from ozone.store import tables, upgrades
 from ozone.store.contents import is_from_earlier_run
-from ozone.store.files import read_csv
-from ozone.store.record import FORMAT_VERSION
+from ozone.store.fields import join_scenarios
+from ozone.store.models import PLACES, read_models, read_normals
+from ozone.store.record import FORMAT_VERSION, Record
 from ozone.store.staging import manifest_hashes, recover
-
-if TYPE_CHECKING:
-    from ozone.store.record import Record
 
 
 class SavedRun:
@@ -46,7 +43,19 @@ class SavedRun:
         self.path = Path(path).expanduser()
         recover(self.path)
         self._opened = self._record_file()
-        self.record: Record = _parse_record(self._opened, self.path)
+        try:
+            stored = json.loads(self._opened)
+            if stored["format_version"] > FORMAT_VERSION:
+                raise OzoneError(
+                    f"{self.path} has format version {stored['format_version']}, and this release "
+                    f"reads up to {FORMAT_VERSION}. Upgrade ozone-sensitivity."
+                )
+            self.record = cast(Record, upgrades.record(stored))
+            dict(self.record["pollutant"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise OzoneError(
+                f"{self.path / 'run.json'} is damaged or is not from ozone. Repeat the run."
+            ) from error
 
     def __repr__(self) -> str:
         return f"ozone.load({str(self.path)!r})"
@@ -55,40 +64,81 @@ class SavedRun:
     def settings(self) -> Settings:
         """The settings that the run was made with."""
         saved = self.record["settings"]
-        return Settings(**{f.name: saved[f.name] for f in fields(Settings) if f.name in saved})
+        return Settings(**{name: saved[name] for name in FIELDS if name in saved})
 
     @cached_property
     def response(self) -> xr.Dataset:
-        """``response.nc``, in memory."""
+        """``response.nc`` as the file has it."""
         with self._reading("response.nc") as path:
             return read_netcdf(path)
 
     @cached_property
     def refits(self) -> xr.Dataset | None:
-        """The SiLU ResNets' fields from each refit, or None for a run without intervals."""
-        if not self.record["settings"]["refits"]:
-            return None
-        with self._reading("refits.nc") as path:
-            return read_netcdf(path)
+        """``refits.nc`` as the file has it, or None for a run without intervals."""
+        return self._read_refits()
+
+    @cached_property
+    def fields(self) -> xr.Dataset:
+        """The variables of ``response``, with every scenario on the one axis ``scenario``."""
+        return upgrades.response(join_scenarios(self.response), self.record["settings"]["year"])
+
+    @cached_property
+    def refit_fields(self) -> xr.Dataset | None:
+        """The variables of ``refits``, likewise."""
+        stored = self._read_refits()
+        return None if stored is None else upgrades.refits(join_scenarios(stored))
 
     def table(self, name: str) -> pd.DataFrame:
-        """One of the run's CSV files, such as ``"skill"`` or ``"regions/states"``."""
+        """Read one of the run's CSV files.
+
+        Parameters
+        ----------
+        name : str
+            Its path in the run's folder, with or without ``.csv``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The table, with codes as text, so that a FIPS code keeps its leading zero. Changes are
+            in the pollutant's unit.
+
+        Examples
+        --------
+        >>> list(study.table("regions/states"))[:7]
+        ['region', 'name', 'model', 'quantile', 'delta', 'period', 'change']
+        """
         self.check_not_replaced()
         file = f"{name.removesuffix('.csv')}.csv"
         if self.has_table(name):
             with self._reading(file) as path:
-                return read_csv(path)
+                return tables.read_csv(path)
         if (self.path / file).is_file():
             raise SettingsError(
                 f"{self.path / file} is from an earlier run, and not from the one that the folder "
                 "now holds. Repeat that analysis for this run."
             )
-        found = (path.relative_to(self.path).as_posix() for path in self.path.rglob("*.csv"))
-        names = sorted(table.removesuffix(".csv") for table in found if self.has_table(table))
+        files = (path.relative_to(self.path).as_posix() for path in self.path.rglob("*.csv"))
+        names = sorted(file.removesuffix(".csv") for file in files if self.has_table(file))
         raise SettingsError(f"{self.path} has no table {name!r}. It has: {', '.join(names)}.")
 
     def has_table(self, name: str) -> bool:
-        """Whether this run, or an analysis of it, has that table."""
+        """Say whether this run, or an analysis of it, has a table.
+
+        Parameters
+        ----------
+        name : str
+            As for :meth:`table`.
+
+        Returns
+        -------
+        bool
+            False also for a table that was left in the folder by an earlier run.
+
+        Examples
+        --------
+        >>> study.has_table("skill"), study.has_table("health/overall")
+        (True, False)
+        """
         file = f"{name.removesuffix('.csv')}.csv"
         if not (self.path / file).is_file():
             return False
@@ -100,14 +150,17 @@ class SavedRun:
 
         A site is at its last position. Humidity and wind are NaN on days without them.
         """
-        rows = self._data(data_files.ROWS).astype({"site": str})
-        place = self.monitors.set_index("site").loc[rows["site"], ["lat", "lon"]]
-        return pd.concat([rows.iloc[:, :2], place.reset_index(drop=True), rows.iloc[:, 2:]], axis=1)
+        rows = self._data(tables.ROWS).astype({"site": str})
+        monitors = self.monitors.set_index("site")
+        rows.insert(2, "lat", rows["site"].map(monitors["lat"]))
+        rows.insert(3, "lon", rows["site"].map(monitors["lon"]))
+        return rows
 
     @cached_property
     def training_rows(self) -> Rows:
         """The same rows as arrays, for ``models``. Their places are ``monitors``, in order."""
-        table, places = self._data(data_files.ROWS), self.normals.places
+        table = self._data(tables.ROWS)
+        places = self.normals.places
         return Rows.of(table, places[places.site != ""], self.settings.season)
 
     @cached_property
@@ -116,84 +169,90 @@ class SavedRun:
 
         It keeps the days that ``--exclude`` and ``--events`` leave out of the fit.
         """
-        return self._data(data_files.OBSERVED)
+        return self._data(tables.OBSERVED)
+
+    @cached_property
+    def monitors(self) -> pd.DataFrame:
+        """Each monitor's site, name, lat, lon and county, and if it is ``inside`` the region."""
+        if (self.path / tables.SITES).is_file():
+            return self._data(tables.SITES)
+        sites = self.table("sites").drop_duplicates("site", ignore_index=True)
+        return monitor_homes(sites[["site", "name", "lat", "lon"]], self.grid.region)
 
     @cached_property
     def models(self) -> FittedModels:
         """The fitted networks and their refits."""
-        parts: list[str] = []
-        if self.record["format_version"] == 1 and self.refits is not None:
-            parts = [label.removeprefix("without ") for label in self.refits["refit"].data]
         with self._reading("models"):
-            return model_files.read_models(self.path, self.settings.variables, parts)
+            return read_models(self.path, self.settings.variables)
 
     @cached_property
     def normals(self) -> Normals:
         """The usual weather at the cells and the monitors."""
-        with self._reading(model_files.PLACES) as path:
-            return Normals.load(path, self.settings.variables)
+        with self._reading(PLACES) as path:
+            return read_normals(path, self.settings.variables)
 
     @cached_property
     def grid(self) -> Grid:
+        """The 20 km cells that are mapped, and their region."""
         return Grid.from_dataset(self.response)
 
     @cached_property
     def filled(self) -> np.ndarray:
         """The grid's valid cells that have weather, and so a value: (y, x)."""
-        change = self.response["change"].sel(model=MAIN_MODEL)
+        change = self.fields["change"].isel(scenario=0)
         return self.grid.mask & change.notnull().any(("quantile", "delta", "period")).to_numpy()
 
     @cached_property
-    def monitors(self) -> pd.DataFrame:
-        """Each monitor's site, name, lat, lon and county, and if it is ``inside`` the region."""
-        if (self.path / data_files.SITES).is_file():
-            return self._data(data_files.SITES)
-        sites = self.table("sites").drop_duplicates("site")[["site", "name", "lat", "lon"]]
-        return monitor_homes(sites.reset_index(drop=True), self.grid.region)
-
-    @cached_property
     def scenarios(self) -> list[Scenario]:
-        """The paper's shift, then any humidity scenarios, each over the run's warming field."""
-        field, response, mask = None, self.response, self.grid.mask
-        if "warming" in response:
-            warming = response["warming"].transpose("temperature", "month", "y", "x")
-            change = zip(warming["temperature"].data, warming.data[..., mask], strict=True)
-            field = WarmingField(kilometres(self.grid.lat[mask], self.grid.lon[mask]), dict(change))
-        mapped = response["scenario"].data if "scenario" in response.coords else []
-        humid = [scenario for scenario in HUMIDITY_SCENARIOS if scenario.name in mapped]
-        return [scenario.over(field) for scenario in (TEMPERATURE_ONLY, *humid)]
+        """The run's scenarios, each with a ``name``, a ``label`` and a ``meaning``."""
+        known = {scenario.name: scenario for scenario in SCENARIOS}
+        return [
+            known.get(name) or Scenario(name, name, "the run's own code decides", "the scenario")
+            for name in self.fields["scenario"].data.tolist()
+        ]
 
     @property
     def has_humidity(self) -> bool:
-        """Whether the run has the model :data:`HUMIDITY_MODEL`, and its scenarios."""
+        """Whether the run has the network that sees humidity, and its scenarios."""
         return any(scenario.model == HUMIDITY_MODEL for scenario in self.scenarios)
 
     def check_not_replaced(self) -> None:
-        """Raise :class:`OzoneError` if the folder now holds another run."""
+        """Raise :class:`OzoneError` if the folder now holds another run.
+
+        Every read does this. Call it before you combine what you read with files of the folder.
+
+        Examples
+        --------
+        >>> study.check_not_replaced()
+        """
         if self._record_file() != self._opened:
             raise OzoneError(
                 f"Another run has replaced the one in {self.path} since it was opened. "
                 "Open the folder again with ozone.load, or give each run its own --out."
             )
 
+    def _read_refits(self) -> xr.Dataset | None:
+        if not self.record["settings"]["refits"]:
+            return None
+        with self._reading("refits.nc") as path:
+            return read_netcdf(path)
+
     def _data(self, name: str) -> pd.DataFrame:
         if self.record["format_version"] == 1:
-            raise OzoneError(
-                f"{self.path} is from a release that did not store its training rows. To get them, "
-                f"run `ozone rerun {self.path} --out NEW_FOLDER`, and use the new folder."
-            )
+            raise upgrades.lacking(self.path, "store its training rows")
         with self._reading(name) as path:
-            return data_files.read_data(path)
+            return tables.read_data(path)
 
     @contextmanager
     def _reading(self, name: str) -> Iterator[Path]:
+        """Yield a file's or a folder's path, and name it in any error."""
         try:
             for file, written in manifest_hashes(self.path).items():
-                unguarded = file.startswith(name) and file.endswith(".safetensors")
-                if unguarded and sha256(self.path / file) != written:
+                has_no_checksum = file.startswith(name) and file.endswith(".safetensors")
+                if has_no_checksum and sha256(self.path / file) != written:
                     raise ValueError(f"{file} has changed since it was written")
             yield self.path / name
-        except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+        except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
             raise OzoneError(
                 f"{self.path / name} is missing or damaged ({error}). Repeat the run."
             ) from error
@@ -209,17 +268,6 @@ class SavedRun:
             ) from error
 
 
-def _parse_record(content: bytes, folder: Path) -> Record:
-    try:
-        record = json.loads(content)
-        if (version := int(record["format_version"])) > FORMAT_VERSION:
-            raise OzoneError(
-                f"{folder} has format version {version}, and this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade ozone-sensitivity."
-            )
-        dict(record["settings"]), dict(record["pollutant"])
-    except (ValueError, KeyError, TypeError) as error:
-        raise OzoneError(
-            f"{folder / 'run.json'} is damaged or is not from ozone. Repeat the run."
-        ) from error
-    return record
+def opened(run: str | Path | SavedRun) -> SavedRun:
+    """A run, given as itself or as its folder."""
+    return run if isinstance(run, SavedRun) else SavedRun(run)

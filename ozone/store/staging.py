@@ -22,7 +22,9 @@ from data_pipeline.errors import OzoneError
 from data_pipeline.files import MANIFEST, read_manifest, sha256, written_whole
 
 FORMAT_VERSION = 1
-LOCK, WORK, MOVES = ".lock", ".staging", ".staging/moves.json"
+LOCK = ".lock"
+WORK = ".staging"
+MOVES = ".staging/moves.json"
 
 log = logging.getLogger(__name__)
 
@@ -133,14 +135,19 @@ def _locked(out: Path) -> Iterator[None]:
 def _publish(
     out: Path, owner: str, whole: bool, outdated: Iterable[Path], inputs: Collection[Path]
 ) -> None:
-    new, old, earlier = out / WORK / "new", out / WORK / "old", read_manifest(out)
+    """Move the new files into place, and those that they replace out of it."""
+    new = out / WORK / "new"
+    old = out / WORK / "old"
+    earlier = read_manifest(out)
     fresh = {
         path.relative_to(new).as_posix(): {"sha256": sha256(path), "owner": owner}
         for path in sorted(new.rglob("*"))
         if path.is_file()
     }
     vacated = {*fresh, *(path.relative_to(out).as_posix() for path in outdated)}
-    stale = {name for name, entry in earlier.items() if whole and entry["owner"] == owner} | vacated
+    stale = set(vacated)
+    if whole:
+        stale |= {name for name, entry in earlier.items() if entry["owner"] == owner}
     protected = {path.resolve() for path in inputs}
     staying = {name for name in stale if (out / name).resolve() in protected}
     for name in staying & set(fresh):
@@ -160,33 +167,33 @@ def _publish(
         if path.is_file() and sha256(path) == earlier.get(name, {}).get("sha256"):
             moves.append((path, old / name))
         elif path.exists() and name in vacated:
-            moves.append((path, _free_name(path)))
-            log.warning("%s is not as ozone wrote it, so it is kept as %s.", path, moves[-1][1])
+            names = (path.with_stem(f"{path.stem}.kept-{n}") for n in itertools.count(1))
+            kept = next(itertools.filterfalse(Path.exists, names))
+            moves.append((path, kept))
+            log.warning("%s is not as ozone wrote it, so it is kept as %s.", path, kept)
     moves += [(new / name, out / name) for name in (*fresh, MANIFEST) if name not in staying]
     with written_whole(out / MOVES) as listing:
-        names = [[path.relative_to(out).as_posix() for path in move] for move in moves]
-        listing.write_text(json.dumps(names), encoding="utf-8")
+        pairs = [[path.relative_to(out).as_posix() for path in move] for move in moves]
+        listing.write_text(json.dumps(pairs), encoding="utf-8")
     for source, target in moves:
         target.parent.mkdir(parents=True, exist_ok=True)
         source.replace(target)
     (out / MOVES).unlink()  # from here on, the new files stand
-    for parent in sorted({p for name in stale for p in Path(name).parents[:-1]}, reverse=True):
-        with suppress(OSError):
+    parents = {parent for name in stale for parent in Path(name).parents[:-1]}
+    for parent in sorted(parents, reverse=True):
+        with suppress(OSError):  # only an empty one goes
             (out / parent).rmdir()
-
-
-def _free_name(path: Path) -> Path:
-    names = (path.with_stem(f"{path.stem}.kept-{n}") for n in itertools.count(1))
-    return next(name for name in names if not name.exists())
 
 
 def _clear(out: Path) -> None:
     """Undo any moves that were begun, and remove work in progress. The caller holds the lock."""
     if (out / MOVES).exists():
         try:
-            moves = [(out / a, out / b) for a, b in json.loads((out / MOVES).read_bytes())]
-            if any(out.resolve() not in p.resolve().parents for move in moves for p in move):
-                raise ValueError
+            pairs = json.loads((out / MOVES).read_bytes())
+            moves = [(out / source, out / target) for source, target in pairs]
+            for path in itertools.chain(*moves):
+                if out.resolve() not in path.resolve().parents:
+                    raise ValueError
         except (ValueError, TypeError):
             raise OzoneError(
                 f"{out / MOVES} is damaged. Delete {out / WORK} and repeat the run."
@@ -195,6 +202,4 @@ def _clear(out: Path) -> None:
             if target.exists() and not source.exists():
                 target.replace(source)
         (out / MOVES).unlink()
-    # With a random suffix, it is from version 0.1.0.
-    for work in [out / WORK, *out.glob(f"{WORK}-{'?' * 8}")]:
-        shutil.rmtree(work, ignore_errors=True)
+    shutil.rmtree(out / WORK, ignore_errors=True)

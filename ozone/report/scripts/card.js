@@ -1,7 +1,7 @@
 // All that the run knows of the pinned place.
 
 import { yearsOf } from "columns.js";
-import { agreed, byId, data, hasHumidity } from "data.js";
+import { agreed, byId, data, hasScenarios } from "data.js";
 import { saveTable } from "files.js";
 import { nearestCell } from "grid.js";
 import { countyOf, monitorsIn } from "places.js";
@@ -57,34 +57,41 @@ function changes({ place, show, level, values, words }, at) {
   const hasInterval = isKnown(values.changes[answers[0]][level](at).lower);
   const subject = `${data.label} on a ${words.quantile}`;
   const verb = ["falls", "stays the same", "rises"][shared.sign + 1];
-  const verdict = shared.isMixed ? `Whether ${subject} rises or falls depends on humidity.`
-    : `${capitalised(subject)} ${verb} under all three assumptions about humidity${shared.spansZero && shared.sign ? ", though it could be chance" : ""}.`;
+  const verdict = shared.isMixed ? `Whether ${subject} rises or falls depends on ${data.topic}.`
+    : `${capitalised(subject)} ${verb} under ${data.all} assumptions about ${data.topic}${shared.spansZero && shared.sign ? ", though it could be chance" : ""}.`;
   const title = `Change in ${data.label} with ${words.delta}, ${words.period}`;
   return [
     share < 0.95 && paragraph(`The data do not support ${doubt}: it is far from any monitor, or warmer than what monitors saw. Values there are extrapolated.`, "caution"),
-    hasHumidity && share >= 0.5 && paragraph(verdict, "verdict"),
+    hasScenarios && share >= 0.5 && paragraph(verdict, "verdict"),
     heading(title),
     table(`${place.title} ${title}`, [`In ${data.unit}${hasInterval ? " (90% interval)" : ""}`, ...answers.map((name) => data.answerNames[name])],
       levels.map((text, i) => [text, ...answers.map((name) => estimateCell(values.changes[name][i](at)))])),
   ];
 }
 
-function extraDays({ values, words }, at) {
-  if (!data.hasDays || !isKnown(values.days[at])) return [];
-  const [lowest, highest] = [values.lowestYear[at], values.highestYear[at]].map((it) => signed(it, data.dayDecimals));
-  const years = isKnown(values.lowestYear[at]) ? `, from ${lowest} to ${highest} in single years` : "";
+function extraDays({ place, values, words }, at) {
+  const days = (value) => (isKnown(value) ? value.toFixed(data.dayDecimals) : "–");
+  const rows = data.withDays.map((name) => {
+    const { before, change, lowestYear, highestYear } = values.days[name];
+    const years = [lowestYear[at], highestYear[at]].map((value) => signed(value, data.dayDecimals));
+    return [data.answerNames[name], days(before[at]), estimateCell(change(at)), isKnown(lowestYear[at]) ? years.join(" to ") : "–"];
+  });
+  const title = `Days above ${data.standard}`;
   return [
-    heading(`Days above ${data.standard}`),
-    paragraph(`${values.days[at].toFixed(data.dayDecimals)} days in a whole season, in the weather of ${data.weatherYears}. ` +
-      `By temperatures alone, ${words.delta} changes that by ${amount(values.extraDays(at), "days")}${years}.`),
+    heading(title),
+    paragraph(`In a whole season, in the weather of ${data.weatherYears}.`),
+    table(`${place.title} ${title}`, [`With ${words.delta}`, "Days before", "Extra days", "In single years"], rows),
   ];
 }
 
 function fourthHighest({ values, words }, monitor) {
   if (!isKnown(monitor.year)) return "";
   if (!isKnown(monitor.fourth_highest)) return `${monitor.year} is too incomplete for a fourth-highest day.`;
-  const change = values.peaks[data.answers[0]].change(monitor.index);
-  const moves = !data.hasDesignValues && isKnown(change.value) ? ` With ${words.delta} it changes by ${amount(change, data.unit)}.` : "";
+  const changes = data.answers
+    .map((name) => [values.peaks[name].change(monitor.index), data.answerNames[name].toLowerCase()])
+    .filter(([change]) => isKnown(change.value))
+    .map(([change, label]) => `${amount(change, data.unit)} with ${label}`);
+  const moves = !data.hasDesignValues && changes.length ? ` With ${words.delta} it changes by ${changes.join("; ")}.` : "";
   return `The fourth-highest day of ${monitor.year} had ${monitor.fourth_highest} ${data.unit}.${moves}`;
 }
 
@@ -126,7 +133,7 @@ function people({ place, level, values, words }, home) {
   if (!isKnown(area?.population)) return [];
   const [rising, falling] = values.people[level].map((counts) => counts[area.index]);
   const signs = isKnown(rising)
-    ? ` Over the whole season, ${roughly(rising)} live where ${data.label} on a ${words.quantile} rises under all three assumptions, and ${roughly(falling)} where it falls.`
+    ? ` Over the whole season, ${roughly(rising)} live where ${data.label} on a ${words.quantile} rises under ${data.all} assumptions, and ${roughly(falling)} where it falls.`
     : "";
   return [heading(`People${area === place ? "" : ` of ${area.name}`}`), paragraph(`${whole(area.population)} residents.${signs}`)];
 }

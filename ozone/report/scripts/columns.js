@@ -1,7 +1,7 @@
 // The columns of the tables that follow the controls. Each has a `title`, and for a place gives
 // the `value` to sort by, the `cell` to show, and the `fields` that go under its `headings` in CSV.
 
-import { agreed, data, hasHumidity } from "data.js";
+import { agreed, data, hasScenarios } from "data.js";
 import { direction, element, estimateCell, isKnown, whole } from "text.js";
 
 const NOTHING = { value: NaN, lower: NaN, upper: NaN };
@@ -24,16 +24,15 @@ export function changeColumns({ show, level, values }, places) {
   const answers = [...new Set([...data.answers, show])].filter((name) => values.changes[name]);
   const columns = answers.map((name) =>
     estimate(`${data.answerNames[name]}, ${data.unit}`, (place) => values.changes[name][level](place.at)));
-  if (hasHumidity) {
+  if (hasScenarios) {
     const word = (place) => (values.supported[place.at] < 0.5 ? "Not supported" : direction(agreed(values, level, place.at)));
     columns.unshift({ ...plain("Direction", word, word), isText: true });
   }
-  if (data.hasDays) {
-    const days = (place) => values.days[place.at];
-    columns.push(
-      plain(`Days above ${data.standard}`, days, (place) => (isKnown(days(place)) ? days(place).toFixed(data.dayDecimals) : "–")),
-      estimate("Extra days", (place) => values.extraDays(place.at)),
-    );
+  const days = (place) => values.days[data.answers[0]].before[place.at];
+  columns.push(plain(`Days above ${data.standard}`, days, (place) => (isKnown(days(place)) ? days(place).toFixed(data.dayDecimals) : "–")));
+  for (const name of data.withDays) {
+    const title = hasScenarios ? `Extra days: ${data.answerNames[name].toLowerCase()}` : "Extra days";
+    columns.push(estimate(title, (place) => values.days[name].change(place.at)));
   }
   if (places.some((place) => isKnown(place.population))) columns.push(plain("People", (place) => place.population));
   if (places[0].kind === "monitor") return columns;
@@ -53,7 +52,7 @@ export function peakColumns({ values }) {
     plain(`Fourth-highest day, ${data.unit}`, fourth, orIncomplete(fourth)),
     plain("In year", year, (place) => String(year(place) ?? "–")),
   ];
-  const changes = data.answers.slice(0, data.hasDesignValues ? undefined : 1).map((name) =>
+  const changes = data.answers.map((name) =>
     estimate(`Change: ${data.answerNames[name].toLowerCase()}, ${data.unit}`, (place) =>
       (isKnown(peakOf(place)) ? values.peaks[name].change(place.index) : NOTHING)));
   if (!data.hasDesignValues) return [...observed, ...changes];
@@ -62,7 +61,7 @@ export function peakColumns({ values }) {
     if (!place.current) return "–";
     if (place.design_value > data.standardValue) return "Already above";
     if (!isKnown(values.peaks[data.answers[0]].warmed[place.index])) return "Not estimated";
-    return count === 0 ? "No" : hasHumidity ? `Yes, in ${count} of 3` : "Yes";
+    return count === 0 ? "No" : hasScenarios ? `Yes, in ${count} of ${data.answers.length}` : "Yes";
   };
   return [
     plain(`Design value, ${data.unit}`, peakOf, orIncomplete(peakOf)),

@@ -2,7 +2,7 @@
 
 export const byId = (id) => document.getElementById(id);
 export const data = JSON.parse(byId("data").textContent);
-export const hasHumidity = data.answers.length > 1;
+export const hasScenarios = data.answers.length > 1;
 const MISSING = -(2 ** 30);
 
 // The reverse of `pack` in page_data.py. A missing value is NaN.
@@ -60,12 +60,13 @@ async function mapValues(object, load) {
 // Everything for one Δ and period, each given as its position in its menu.
 export async function load(delta, period) {
   const rest = data.rest[delta];
-  const [days, lowestYear, highestYear] = await unpackAll(rest.days, data.dayDecimals);
   return {
     changes: await mapValues(data.changes[delta][period], (texts) => unpackEstimates(texts, byId("quantile").length)),
     supported: await unpack(rest.supported, 2),
-    days, lowestYear, highestYear,
-    extraDays: (await unpackEstimates(rest.extraDays, 1, data.dayDecimals))[0],
+    days: await mapValues(rest.days, async ([change, ...others]) => {
+      const [before, lowestYear, highestYear] = await unpackAll(others, data.dayDecimals);
+      return { change: (await unpackEstimates(change, 1, data.dayDecimals))[0], before, lowestYear, highestYear };
+    }),
     // These two hold the named places only.
     people: await Promise.all(rest.people.map((texts) => unpackAll(texts))),
     peaks: await mapValues(rest.peaks, async ([change, ...others]) => {
@@ -76,10 +77,12 @@ export async function load(delta, period) {
 }
 
 // The answer nearest to zero. Its sign is 0 unless all the answers share one.
-export function agreed(values, level, at) {
-  const answers = data.answers.map((name) => values.changes[name][level](at));
+export function leastOf(answers) {
   const least = answers.reduce((a, b) => (Math.abs(a.value) <= Math.abs(b.value) ? a : b));
   const isMixed = answers.some((answer) => answer.sign !== least.sign);
   const value = answers.some((answer) => Number.isNaN(answer.value)) ? NaN : least.value;
   return { value, isMixed, sign: isMixed ? 0 : least.sign, spansZero: answers.some((it) => it.spansZero) };
 }
+
+// What all the scenarios share at one place.
+export const agreed = (values, level, at) => leastOf(data.answers.map((name) => values.changes[name][level](at)));

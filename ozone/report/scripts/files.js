@@ -3,7 +3,7 @@
 import { data } from "data.js";
 import { element } from "text.js";
 
-// Text that a spreadsheet would run, as in run_folder/tables.py. Plain numbers are harmless.
+// Text that a spreadsheet would run, as in store/tables.py. Plain numbers are harmless.
 const FORMULA = /^(?![-+]?[\d.]+$)'*(\s*[=+\-@]|[\t\r])/;
 
 export function save(blob, title, suffix) {

@@ -1,28 +1,35 @@
 // What the map shows for the chosen case: each cell's value, and the title and legend to match.
 
-import { agreed, data, hasHumidity } from "data.js";
+import { data, hasScenarios, leastOf } from "data.js";
 import { grid } from "grid.js";
 import { isKnown } from "text.js";
 
 export function layerOf({ show, level, values, words }) {
-  const change = `Change in ${data.label} (${data.unit})`;
-  const title = `Change in ${data.label} on a ${words.quantile} with ${words.delta}, ${words.period}`;
-  if (show === "days") {
-    return {
-      title: `Extra days a season above ${data.standard} with ${words.delta}, in the weather of ${data.weatherYears}`,
-      note: "By temperatures alone. It counts all the season's days, whatever kind of day or period is chosen.",
-      label: "Change in days a season", limit: grid.daysLimit, at: values.extraDays,
-    };
+  const isDays = show === "days" || show.startsWith("days-");
+  const names = { agreed: data.answers, days: data.withDays }[show] ?? [show.replace(/^days-/, "")];
+  const parts = names.map((name) => [name, isDays ? values.days[name].change : values.changes[name][level]]);
+  const layer = isDays ? {
+    title: `Extra days a season above ${data.standard} with ${words.delta}, in the weather of ${data.weatherYears}`,
+    label: "Change in days a season",
+    unit: "days",
+    limit: grid.daysLimit,
+  } : {
+    title: `Change in ${data.label} on a ${words.quantile} with ${words.delta}, ${words.period}`,
+    label: `Change in ${data.label} (${data.unit})`,
+    unit: data.unit,
+    limit: grid.limit,
+  };
+  if (names.length > 1) {
+    layer.note = `Red or blue only where ${data.all} assumptions about ${data.topic} agree.`;
+    layer.label += `: the smallest of ${data.count} answers`;
+    layer.at = (cell) => leastOf(parts.map(([, at]) => at(cell)));
+  } else {
+    const caveat = hasScenarios ? `one of ${data.count} assumptions about ${data.topic}` : "humidity could alter even the direction";
+    layer.note = data.answerNames[names[0]] + (data.answers.includes(names[0]) ? `: ${caveat}.` : ", by temperatures alone.");
+    layer.at = parts[0][1];
   }
-  if (show === "agreed") {
-    return {
-      title, note: "Red or blue only where all three assumptions about humidity agree.",
-      label: `${change}: the smallest of three answers`, limit: grid.limit, at: (cell) => agreed(values, level, cell),
-    };
-  }
-  const caveat = hasHumidity ? "one of three assumptions about humidity" : "humidity could alter even the direction";
-  const note = `${words.show}${data.answers.includes(show) ? `: ${caveat}` : ", by temperatures alone"}.`;
-  return { title, note, label: change, limit: grid.limit, at: values.changes[show][level] };
+  if (isDays) layer.note += " It counts all the season's days, whatever kind of day or period is chosen.";
+  return { ...layer, parts };
 }
 
 // How a cell is drawn: "grey", "mixed", "hatched" or "plain".
@@ -32,7 +39,7 @@ export function lookOf(estimate, isSupported) {
 }
 
 export const KEYS = {
-  mixed: { text: "Direction depends on humidity", fill: grid.mixed },
+  mixed: { text: `Direction depends on ${data.topic}`, fill: grid.mixed },
   hatched: { text: "Could be chance (90% interval includes zero)", fill: "#ffffff" },
   grey: { text: "Not supported by the data", fill: grid.grey },
 };

@@ -38,14 +38,15 @@ function draw() {
 }
 
 function describe({ cell, isOwn = true }) {
-  const { show, level, values } = state;
+  const { values } = state;
   const town = nearestOf(cities, centreOf(cell));
   const degrees = `${lat[cell].toFixed(2)}° N ${(-lon[cell]).toFixed(2)}° W`;
   const place = `${town?.km < 40 ? `Near ${town.place.title}, ` : ""}${degrees}${isOwn ? "" : " (nearest cell)"}`;
   if (!isKnown(state.layer.at(cell).value)) return [place, "No value: there is no weather for this cell"];
-  const lines = show === "agreed"
-    ? data.answers.map((name) => `${data.answerNames[name]} ${amount(values.changes[name][level](cell), data.unit, "")}`)
-    : [amount(state.layer.at(cell), show === "days" ? "days" : data.unit)];
+  const lines = state.layer.parts.map(([name, at]) => {
+    if (state.layer.parts.length === 1) return amount(at(cell), state.layer.unit);
+    return `${data.answerNames[name]} ${amount(at(cell), state.layer.unit, "")}`;
+  });
   return [place, ...lines, ...(values.supported[cell] ? [] : ["Not supported by the data"])];
 }
 

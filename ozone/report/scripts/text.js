@@ -1,5 +1,7 @@
 // Numbers as words, and elements whose text is never read as markup.
 
+import { data } from "data.js";
+
 export const isKnown = (value) => Number.isFinite(value);
 export const whole = (value) => (isKnown(value) ? Math.round(value).toLocaleString("en-US") : "–");
 export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
@@ -19,10 +21,10 @@ export function amount(estimate, unit, label = "90% interval ") {
   return `${signed(estimate.value, estimate.decimals)} ${unit}${range}`;
 }
 
-// What the three answers together allow to be said.
+// What the scenarios together allow to be said.
 export function direction({ value, isMixed, sign, spansZero }) {
   if (!isKnown(value)) return "–";
-  if (isMixed) return "Depends on humidity";
+  if (isMixed) return `Depends on ${data.topic}`;
   return sign ? (sign > 0 ? "Rises" : "Falls") + (spansZero ? ", could be chance" : "") : "No change";
 }
 

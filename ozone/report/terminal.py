@@ -18,20 +18,17 @@ FILES = {
     "response.nc": "every field, with intervals",
     "run.json": "how this was made",
 }
+INDENTS = {"- ": "  ", "  ": "    "}  # of a wrapped line, by how it starts
 
 
 def summarise(study: SavedRun) -> str:
     files = [f"  {study.path / name}: {meaning}" for name, meaning in FILES.items()]
-    blocks = [_data(study), _skill(study), _table_3(study), ["Files", *files], _finding(study)]
-    return "\n" + "\n\n".join("\n".join(block) for block in blocks)
-
-
-def _finding(study: SavedRun) -> list[str]:
-    wrapped = (
-        textwrap.fill(line, 100, subsequent_indent={"- ": "  ", "  ": "    "}.get(line[:2], ""))
+    finding = [
+        textwrap.fill(line, 100, subsequent_indent=INDENTS.get(line[:2], ""))
         for line in finding_text(study).splitlines()
-    )
-    return ["Finding", *wrapped]
+    ]
+    blocks = [_data(study), _skill(study), _table_3(study), ["Files", *files], ["Finding", *finding]]
+    return "\n" + "\n\n".join("\n".join(block) for block in blocks)
 
 
 def _data(study: SavedRun) -> list[str]:
@@ -43,7 +40,8 @@ def _data(study: SavedRun) -> list[str]:
     ]
     for rule, count in record["dropped"].items():
         first = record["first_dropped"].get(rule)
-        lines += [f"  {count:>10,} {rule}" + (f" (first: {first})" if first else "")]
+        line = f"  {count:>10,} {rule}"
+        lines.append(f"{line} (first: {first})" if first else line)
     lines += [f"     skipped {rule}" for rule in record["skipped_rules"]]
     if (share := record["exceedances_outside_season"]) is not None:
         pollutant = record["pollutant"]
@@ -55,7 +53,8 @@ def _data(study: SavedRun) -> list[str]:
 
 
 def _skill(study: SavedRun) -> list[str]:
-    skill, unit = study.table("skill"), study.record["pollutant"]["unit"]
+    skill = study.table("skill")
+    unit = study.record["pollutant"]["unit"]
     held = "the last training year" if skill["split"].iloc[0] == "last-year" else "blocks of dates"
     return [f"Skill on {held}, left out of the fit", skill_text(skill, unit)]
 
@@ -70,7 +69,8 @@ def skill_text(skill: pd.DataFrame, unit: str) -> str:
 
 
 def _table_3(study: SavedRun) -> list[str]:
-    values, pollutant = study.table("diagnostics"), study.record["pollutant"]
+    values = study.table("diagnostics")
+    pollutant = study.record["pollutant"]
     rough = values.query("metric == 'SR'")["value"].max()
     digits = max(4, 2 - math.floor(math.log10(rough))) if rough > 0 else 4
     cells = [f"{row.value:.{digits}f} ({row.sd:.{digits}f})" for row in values.itertuples()]
