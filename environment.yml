@@ -8,7 +8,6 @@ dependencies:
   - pip
   - setuptools>=77
   - cartopy>=0.23
-  - cf-units>=3.3
   - cf_xarray>=0.10.6
   - cftime>=1.6.4
   - dask-core>=2024.8

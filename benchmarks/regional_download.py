@@ -21,7 +21,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from data_pipeline import COVARIATES, Season
+from data_pipeline.covariates import COVARIATES
+from data_pipeline.season import Season
 from data_pipeline.synthetic import write_gridmet
 from maps import Region, project
 from maps.boundaries import unproject
@@ -31,8 +32,10 @@ from ozone.rows import NEAR_KM
 from tests.data_pipeline.loopback import Server
 
 STATES = ("Delaware", "Ohio", "Georgia", "Colorado", "California", "Texas")
-LAT, LON = 49.4 - np.arange(585) / 24, -124.7667 + np.arange(1386) / 24
-YEAR, TARGET_YEAR = 2022, 2023
+LAT = 49.4 - np.arange(585) / 24
+LON = -124.7667 + np.arange(1386) / 24
+YEAR = 2022
+TARGET_YEAR = 2023
 # Each variable reads the same packed numbers in its own way: unit, scale and offset.
 PACKING = {
     "tmmx": ("K", 0.1, 220.0),
@@ -44,7 +47,8 @@ PACKING = {
 
 def build(folder: Path, lat: np.ndarray = LAT, lon: np.ndarray = LON) -> None:
     """Write each variable's file for both years."""
-    rng, days = np.random.default_rng(0), Season(1, 12).dates(YEAR)
+    rng = np.random.default_rng(0)
+    days = Season(1, 12).dates(YEAR)
     land = shapely.contains_xy(Region.conus().geometry, *project(*np.meshgrid(lat, lon))).T
     values = np.empty((len(days), *land.shape), np.float16)
     for step in range(len(days)):
@@ -54,12 +58,13 @@ def build(folder: Path, lat: np.ndarray = LAT, lon: np.ndarray = LON) -> None:
     (first,) = write_gridmet(folder, "tmmx", values, days, lat, lon)
     first = first.rename(folder / "first")
     for name, (unit, scale, offset) in PACKING.items():
+        covariate = COVARIATES[name]
         for year in (YEAR, TARGET_YEAR):
             with netCDF4.Dataset(shutil.copy(first, folder / f"{name}_{year}.nc"), "a") as file:
                 file["day"][:] += len(days) * (year - YEAR)
-                field, covariate = file["air_temperature"], COVARIATES[name]
+                field = file["air_temperature"]
                 field.setncatts({"units": unit, "scale_factor": scale, "add_offset": offset})
-                field.setncatts({"long_name": name, "standard_name": name})
+                field.long_name = field.standard_name = name
                 field.description = covariate.label.title()
                 if field.name != covariate.annual_name:
                     file.renameVariable(field.name, covariate.annual_name)
@@ -68,27 +73,27 @@ def build(folder: Path, lat: np.ndarray = LAT, lon: np.ndarray = LON) -> None:
 
 def compare(folder: Path, states: Sequence[str]) -> pd.DataFrame:
     """For each state, from an empty cache: what was fetched of the files in `folder`."""
-    files, rows = {}, {}
+    files = {}
     for path in folder.glob("*.nc"):
         with path.open("rb") as file:
             files[path.name] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    rows = {}
     for state in states:
         with Server() as server, tempfile.TemporaryDirectory() as cache:
-            server.files, start = files, time.process_time()
+            server.files = files
+            start = time.process_time()
             study = {"year": TARGET_YEAR, "train_years": YEAR, "region": state, "cache": cache}
             settings = Settings(**study, monitors=_monitors(state), weather=server.url)  # type: ignore[arg-type]
-            part = _numbers(settings)
-            seconds, whole = (
-                time.process_time() - start,
-                _numbers(replace(settings, gridmet=(folder,))),
-            )
+            from_crops = _numbers(settings)
+            seconds = time.process_time() - start
+            from_whole = _numbers(replace(settings, gridmet=(folder,)))
         rows[state] = {
             "MB": server.sent / 1e6,
             "share of bytes": server.sent / sum(map(len, files.values())),
             "requests": len(server.gets),
             "CPU seconds": seconds,
-            "values": np.isfinite(whole).sum(),
-            "the same": np.array_equal(part, whole, equal_nan=True),
+            "values": np.isfinite(from_whole).sum(),
+            "the same": np.array_equal(from_crops, from_whole, equal_nan=True),
         }
     return pd.DataFrame.from_dict(rows, orient="index")
 
@@ -115,7 +120,8 @@ def _numbers(settings: Settings) -> np.ndarray:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        build(folder := Path(name))
+        folder = Path(name)
+        build(folder)
         sizes = [path.stat().st_size for path in folder.iterdir()]
         print(f"May to September, from {len(sizes)} files of {np.mean(sizes) / 1e6:.0f} MB")
         print(compare(folder, sys.argv[1:] or STATES).round(3).to_string())

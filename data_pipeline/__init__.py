@@ -14,21 +14,19 @@ from data_pipeline.sources import Sources
 
 if TYPE_CHECKING:
     from data_pipeline.monitors.reading import read_monitors
-    from data_pipeline.weather.gridded import Weather, sample_weather, weather_at, weather_by_period
+    from data_pipeline.weather.gridded import sample_weather, weather_at, weather_by_period
     from data_pipeline.weather.inputs import Inputs, fetch
     from data_pipeline.weather.joining import Joined, training_table
 
 __all__ = [
     "COVARIATES",
     "POLLUTANTS",
-    "VARIABLES",
     "DataError",
     "Inputs",
     "Joined",
     "Pollutant",
     "Season",
     "Sources",
-    "Weather",
     "fetch",
     "get_pollutant",
     "read_monitors",
@@ -38,16 +36,12 @@ __all__ = [
     "weather_by_period",
 ]
 
-VARIABLES = COVARIATES
-"""Another name for them."""
-
 _LAZY = {
     "Inputs": "weather.inputs",
     "fetch": "weather.inputs",
     "Joined": "weather.joining",
     "training_table": "weather.joining",
     "read_monitors": "monitors.reading",
-    "Weather": "weather.gridded",
     "sample_weather": "weather.gridded",
     "weather_at": "weather.gridded",
     "weather_by_period": "weather.gridded",

@@ -1,4 +1,8 @@
-"""Keeping arrays in the cache, under a digest of whatever made them."""
+"""The cache of derived results: each is a file named by a digest of whatever made it.
+
+A file is written whole, with its checksum beside it. One that is missing or damaged is made again,
+so the cache can be deleted at any time. Downloads have a cache of their own, in `download.cache`.
+"""
 
 import hashlib
 import logging

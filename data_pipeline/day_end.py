@@ -15,9 +15,10 @@ MIDNIGHT = "midnight"
 """Also stands for the afternoon and the evening: the day's high has passed by then."""
 DAY_ENDS = (MORNING, MIDNIGHT)
 DAYTIME_VARIABLES = set(COVARIATES) - {LOW, "rmax"}
+"""Those that belong to the afternoon. The low and the highest humidity come at dawn."""
 LOCAL_MORNING = (3, 12)
 UTC_MORNING = (10, 17)
-"""Hours, in the contiguous US."""
+"""The first and last hour of the morning, in the contiguous US."""
 MOVED = "moved to the day before, since the day ends in the morning"
 ADVICE = (
     "Give --weather-day-ends morning if each high is dated the morning after it, or "
@@ -29,6 +30,7 @@ _CLOCK = (
     r" ?(?P<half>[ap]\.?m\b)?"
 )
 _TIME = rf"(?:(?P<word>morning|dawn|sunrise|midnight)|{_CLOCK})"
+# Such as "24 hours ending at 1200 UTC", "read daily at 7 am" or "time of observation: 0700".
 _DECLARATION = re.compile(
     r"(?:\b(?:days?|daily|hours?|hrs?|24 ?hr?s?|period)\b[^.;]{0,30}?\bend(?:s|ing)?"
     r"|\b(?:read|readings?|taken|observed) (?:daily )?(?=at |in the |each |every )"
@@ -37,6 +39,7 @@ _DECLARATION = re.compile(
 )
 _UTC = re.compile(r"\W*(utc|gmt|z)\b")
 _REDATED = re.compile(r"\b(next|following|after|shifted|re-?dated)\b")
+# Data sets whose days end in the morning, and morning hours that are mentioned in passing.
 _MORNING_SOURCES = re.compile(
     r"(?<![a-z])(prism|nclimgrid|ncdd)(?![a-z])|(?<![\w:])12(:?00)? ?(utc|z)\b"
     r"|\b(days?|observ\w*|readings?|reset|24 ?h\w*)\b[^.;]{0,30}?"
@@ -63,52 +66,58 @@ def day_end_at(time: str, in_utc: bool = False) -> str | None:
     """
     if re.fullmatch(r"0\.\d+", time):  # a spreadsheet's share of a day
         time = f"{round(24 * float(time)):02d}00"
-    time = {"am": "morning", "pm": "midnight"}.get(time.lower(), time)
-    found = re.search(rf"{_TIME}(?P<rest>.*)", time.lower())
-    return _day_end(found, in_utc) if found else None
-
-
-def _day_end(found: re.Match[str], in_utc: bool = False) -> str:
-    if found["word"]:
-        return MIDNIGHT if found["word"] == "midnight" else MORNING
-    hour = int(found["hour"]) + int(found["minute"] or 0) / 60
-    if found["half"]:
-        hour = hour % 12 + (12 if found["half"].startswith("p") else 0)
-    first, last = UTC_MORNING if in_utc or _UTC.match(found["rest"]) else LOCAL_MORNING
-    return MORNING if first <= hour <= last else MIDNIGHT
-
-
-def _is_a_time(found: re.Match[str]) -> bool:
-    """In prose a bare number is more often a day or a year, as in "period ending 7 July"."""
-    marked = found["word"] or found["half"] or _UTC.match(found["rest"])
-    starts_a_span = re.match(r" ?(to|through|-) ?(1[3-9]|2\d)", found["rest"])
-    return not starts_a_span and (bool(marked) or found["minute"] in ("00", "30"))
+    time = time.lower()
+    time = {"am": MORNING, "pm": MIDNIGHT}.get(time, time)
+    match = re.search(rf"{_TIME}(?P<rest>.*)", time)
+    return _day_end(match, in_utc) if match else None
 
 
 def day_end_of(texts: Iterable[str], given: str | None, name: str) -> str | None:
     """What title lines or attributes declare, else what is `given`, else None.
 
     A file that leaves it open, but names a source whose days end in the morning, is refused.
+    `name` is the file's, for that message.
 
     >>> day_end_of(["Day definition: 24 hours ending at 1200 UTC on the day shown"], None, "a.csv")
     'morning'
     """
     text = "; ".join(texts).lower().replace("_", " ").replace("a.m.", "am").replace("p.m.", "pm")
-    clauses = re.split(r"; |\. ", text)
+    # A rain gauge's hour, or the time of a download, says nothing about the temperatures.
     text = "; ".join(
         clause
-        for clause in clauses
+        for clause in re.split(r"; |\. ", text)
         if _OF_TEMPERATURE.search(clause) or not _OF_OTHER_THINGS.search(clause)
     )
-    declarations = [found for found in _DECLARATION.finditer(text) if _is_a_time(found)]
-    ends = {_day_end(found) for found in declarations}
-    redated = any(_REDATED.search(found["rest"]) for found in declarations)
+    declarations = list(filter(_is_time_of_day, _DECLARATION.finditer(text)))
+    ends = set(map(_day_end, declarations))
+    redated = any(_REDATED.search(declaration["rest"]) for declaration in declarations)
     if ends == {MIDNIGHT} or (ends == {MORNING} and not redated):
         return ends.pop()
-    sign = declarations[0] if declarations else _MORNING_SOURCES.search(text)
-    if sign and not given:
+    hint = declarations[0] if declarations else _MORNING_SOURCES.search(text)
+    if hint and not given:
         raise FileError(
-            f"{name} mentions {sign[0].strip()!r}, so its days may end in the morning, but it does "
+            f"{name} mentions {hint[0].strip()!r}, so its days may end in the morning, but it does "
             f"not say which day its highs belong to. {ADVICE}"
         )
     return given
+
+
+def _day_end(time: re.Match[str], in_utc: bool = False) -> str:
+    """MORNING or MIDNIGHT, for a match of `_TIME` and the `rest` of its clause."""
+    if time["word"]:
+        return MIDNIGHT if time["word"] == "midnight" else MORNING
+    hour = int(time["hour"]) + int(time["minute"] or 0) / 60
+    if time["half"]:
+        hour %= 12
+        if time["half"].startswith("p"):
+            hour += 12
+    first, last = UTC_MORNING if in_utc or _UTC.match(time["rest"]) else LOCAL_MORNING
+    return MORNING if first <= hour <= last else MIDNIGHT
+
+
+def _is_time_of_day(time: re.Match[str]) -> bool:
+    """In prose a bare number is more often a day or a year, as in "period ending 7 July"."""
+    if re.match(r" ?(to|through|-) ?(1[3-9]|2\d)", time["rest"]):  # it starts a span of hours
+        return False
+    marked = time["word"] or time["half"] or _UTC.match(time["rest"])
+    return bool(marked) or time["minute"] in ("00", "30")

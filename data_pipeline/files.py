@@ -16,11 +16,16 @@ from data_pipeline.sources import is_url
 MANIFEST = ".manifest.json"
 """In a folder of our results, the list of them."""
 ABANDONED_SECONDS = 3600
+"""A temporary file this old was left by a run that was killed."""
 _CACHED = re.compile(r"downloads-v\d+|v\d+-[0-9a-f]{32}\.(\w+\.)?(parquet|safetensors)")
 _UNFINISHED = re.compile(r"\..+\.[0-9a-f]{8}\.unfinished")
 _UNFINISHED_IN_CACHE = re.compile(r"\.[0-9a-f]{32}|\..+\.[0-9a-f]{8}(\.unfinished)?")
 """Also as version 0.1.0 named them."""
 _NETCDF_MARKS = (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")
+
+
+class DamagedFileError(FileError):
+    """A file is cut short or corrupt, so another copy of it may be sound."""
 
 
 def existing(source: Any) -> Path:
@@ -43,18 +48,25 @@ def files_under(folder: Path) -> list[Path]:
 
     A cache that is itself given as the folder yields its downloads.
     """
-    downloads = sorted(folder.glob("downloads-v[0-9]"))
-    return _walk(folder, set()) or [file for path in downloads for file in _walk(path, set())]
+    files = _users_files(folder, set())
+    if not files:
+        for downloads in sorted(folder.glob("downloads-v[0-9]")):
+            files += _users_files(downloads, set())
+    return files
 
 
-def _walk(folder: Path, ours: set[Path]) -> list[Path]:
-    ours = ours | {folder / name for name in read_manifest(folder)}
+def _users_files(folder: Path, results: set[Path]) -> list[Path]:
+    """The files below a folder. `results` are ours, as the manifests above it list them."""
+    results = results | {folder / name for name in read_manifest(folder)}
     try:
-        entries = sorted(path for path in folder.iterdir() if not is_clutter(path.name))
+        entries = sorted(folder.iterdir())
     except OSError as error:
         raise unreadable(folder, error) from None
-    entries = [path for path in entries if path not in ours and not _CACHED.fullmatch(path.name)]
-    return [file for path in entries for file in (_walk(path, ours) if path.is_dir() else [path])]
+    files = []
+    for path in entries:
+        if not (is_clutter(path.name) or path in results or _CACHED.fullmatch(path.name)):
+            files += _users_files(path, results) if path.is_dir() else [path]
+    return files
 
 
 def read_manifest(folder: Path) -> dict[str, dict[str, str]]:
@@ -63,11 +75,12 @@ def read_manifest(folder: Path) -> dict[str, dict[str, str]]:
     Without a readable manifest, every file counts as the user's.
     """
     try:
-        files, inside = json.loads((folder / MANIFEST).read_bytes())["files"], folder.resolve()
+        files = json.loads((folder / MANIFEST).read_bytes())["files"]
+        root = folder.resolve()
         return {
             name: {"sha256": entry["sha256"], "owner": entry["owner"]}
             for name, entry in files.items()
-            if inside in (folder / name).resolve().parents
+            if root in (folder / name).resolve().parents
         }
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return {}
@@ -127,7 +140,7 @@ def written_whole(path: Path) -> Iterator[Path]:
 
 def write_checked(path: Path, content: bytes) -> None:
     """Write a file whole, and beside it the checksum that `read_checked` asks for."""
-    with written_whole(path) as file, written_whole(_checksum(path)) as checksum:
+    with written_whole(path) as file, written_whole(_checksum_path(path)) as checksum:
         file.write_bytes(content)
         checksum.write_text(hashlib.sha256(content).hexdigest(), "ascii")
 
@@ -136,10 +149,11 @@ def read_checked(path: Path, expected: str | None = None) -> bytes | None:
     """A file's content, or None unless it has this SHA-256, by default `write_checked`'s."""
     with suppress(OSError, ValueError):
         content = path.read_bytes()
-        if hashlib.sha256(content).hexdigest() == (expected or _checksum(path).read_text("ascii")):
+        expected = expected or _checksum_path(path).read_text("ascii")
+        if hashlib.sha256(content).hexdigest() == expected:
             return content
     return None
 
 
-def _checksum(path: Path) -> Path:
+def _checksum_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.sha256")

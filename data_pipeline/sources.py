@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from platformdirs import user_cache_path
+
 from data_pipeline.errors import SettingsError
 
 AQS_SERVER = "https://aqs.epa.gov/aqsweb/airdata"
@@ -46,8 +48,6 @@ class Sources:
     @property
     def cache_dir(self) -> Path:
         """`cache`, else $OZONE_CACHE, else the user's cache folder."""
-        from platformdirs import user_cache_path
-
         chosen = self.cache or os.environ.get("OZONE_CACHE")
         if chosen:
             return Path(chosen).expanduser()
@@ -82,10 +82,15 @@ def as_tuple(sources: Any) -> tuple[Any, ...]:
     """One source or many, as a tuple."""
     if sources is None:
         return ()
-    single = isinstance(sources, str | os.PathLike) or hasattr(sources, "columns")
-    return (sources,) if single else tuple(sources)
+    is_frame = hasattr(sources, "columns")  # asked without loading pandas
+    if is_frame or isinstance(sources, str | os.PathLike):
+        return (sources,)
+    return tuple(sources)
 
 
 def _from_environment(name: str) -> tuple[str, ...]:
+    """The sources in an environment variable: one address, or paths separated as in $PATH."""
     value = os.environ.get(name, "").strip()
-    return (value,) if is_url(value) else tuple(filter(None, value.split(os.pathsep)))
+    if is_url(value):
+        return (value,)
+    return tuple(filter(None, value.split(os.pathsep)))

@@ -8,11 +8,10 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-import numpy as np
-
 from data_pipeline.download.crops import Window
 from data_pipeline.errors import FileError, SettingsError
-from data_pipeline.grids.daily import describe, open_raw
+from data_pipeline.grids.daily import describe
+from data_pipeline.grids.fields import open_field
 from data_pipeline.monitors.reading import count_dated_rows
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.sources import GRIDMET_MIRROR, GRIDMET_SERVER
@@ -21,6 +20,7 @@ from data_pipeline.tables.containers import TABLE_SUFFIXES
 TYPICAL_AQS_BYTES = 4_500_000
 TYPICAL_GRIDMET_BYTES = 145_000_000
 _NETCDF_LOCK = threading.Lock()
+"""Files are verified on the threads that download them, and netCDF4 is not thread-safe."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Remote:
     flag: str
     """The command's flag for passing the file by hand."""
     verify: Callable[[Path], None]
-    """Raises `FileError` for a bad copy."""
+    """Raises `FileError` for a bad copy: `DamagedFileError` if it is worth fetching again."""
     typical_bytes: int
     mirrors: tuple[str, ...] = ()
     window: Window | None = None
@@ -40,12 +40,13 @@ class Remote:
     @property
     def name(self) -> str:
         """A file name that is safe on every system."""
-        return re.sub(r"[^\w.-]", "_", unquote(urlsplit(self.url).path.rpartition("/")[2]))[-100:]
+        last_part = urlsplit(self.url).path.rpartition("/")[2]
+        return re.sub(r"[^\w.-]", "_", unquote(last_part))[-100:]
 
 
 def aqs_remotes(urls: Sequence[str], pollutant: Pollutant, years: Sequence[int]) -> list[Remote]:
     """AirData's file for each year under a base address, and any files addressed directly."""
-    files, base = _split(urls, TABLE_SUFFIXES, "--aqs")
+    files, base = _files_and_base(urls, TABLE_SUFFIXES, "--aqs")
     if base and not pollutant.code:
         raise SettingsError(
             f"The pollutant {pollutant.name} has no EPA parameter code, so it cannot be "
@@ -65,10 +66,12 @@ def gridmet_remotes(
 
     With a `window`, only that part of each annual file is fetched, where the server allows.
     """
-    files, base = _split(urls, (".nc", ".nc4"), "--gridmet")
+    files, base = _files_and_base(urls, (".nc", ".nc4"), "--gridmet")
     remotes = [Remote(url, "--gridmet", _verify_weather, TYPICAL_GRIDMET_BYTES) for url in files]
+    if not base:
+        return remotes
     # The latest year is the likeliest to be missing, and should fail before the rest is fetched.
-    for year in sorted(years, reverse=True) if base else ():
+    for year in sorted(years, reverse=True):
         for variable in variables:
             name = f"{variable}_{year}.nc"
             mirrors = (f"{GRIDMET_MIRROR}/{variable}/{name}",) if base == GRIDMET_SERVER else ()
@@ -78,7 +81,15 @@ def gridmet_remotes(
     return remotes
 
 
-def _split(urls: Sequence[str], suffixes: tuple[str, ...], flag: str) -> tuple[list[str], str]:
+def under(base: str, name: str) -> str:
+    """The address of a file under a base address, whose query is kept."""
+    parts = urlsplit(base)
+    return parts._replace(path=f"{parts.path.rstrip('/')}/{name}").geturl()
+
+
+def _files_and_base(
+    urls: Sequence[str], suffixes: tuple[str, ...], flag: str
+) -> tuple[list[str], str]:
     """Addresses of files, and the one base address ("" if none)."""
     try:
         files = [url for url in urls if urlsplit(url).path.lower().endswith(suffixes)]
@@ -90,12 +101,6 @@ def _split(urls: Sequence[str], suffixes: tuple[str, ...], flag: str) -> tuple[l
     return files, bases.pop() if bases else ""
 
 
-def under(base: str, name: str) -> str:
-    """The address of a file under a base address, whose query is kept."""
-    parts = urlsplit(base)
-    return parts._replace(path=f"{parts.path.rstrip('/')}/{name}").geturl()
-
-
 def _verify_monitors(path: Path) -> None:
     """Read to the end, which checks a zip's checksum, and find at least one dated row."""
     if not count_dated_rows(path):
@@ -103,16 +108,17 @@ def _verify_monitors(path: Path) -> None:
 
 
 def _verify_weather(path: Path, expected: tuple[str, int] | None = None) -> None:
-    """Open the file and decompress it, which checks every chunk."""
+    """Find the `expected` variable and year, or any weather, and decompress every chunk of it."""
     with _NETCDF_LOCK:
         grids = describe(path)
-        held = {(g.variable, int(str(day)[:4])) for g in grids for day in g.dates}
-        if not grids or (expected and expected not in held):
-            what = "{} for {}".format(*expected) if expected else "gridMET variable"
-            raise FileError(f"{path} holds no {what}.")
-        with open_raw(path) as dataset:
-            for grid in grids:
-                field, day = dataset[grid.key], grid.dims.get("day")
-                depth = field.encoding.get("preferred_chunks", {}).get(day, 32)
+        held = {(grid.variable, int(str(day)[:4])) for grid in grids for day in grid.dates}
+        if expected and expected not in held:
+            raise FileError(f"{path} holds no {expected[0]} for {expected[1]}.")
+        if not grids:
+            raise FileError(f"{path} holds no gridMET variable.")
+        for grid in grids:
+            with open_field(path, grid.key) as field:
+                time = field.time_dim
+                depth = field.chunk_sizes.get(time, 32)
                 for start in range(0, len(grid.dates), depth):
-                    np.asarray(field.isel({day: slice(start, start + depth)} if day else {}))
+                    field.stored.isel({time: slice(start, start + depth)} if time else {}).load()

@@ -1,10 +1,21 @@
 """What a grid is read for, declared as data: a new kind of grid is one more `GridVariable`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from data_pipeline.covariates import COVARIATES, HIGH, LOW
+
+EXTREMES = {HIGH: "max", LOW: "min"}
+
+# The patterns are for a text's `words`.
+_TEMPERATURE = r"(imum)? (daily )?(near surface |surface |2 m )?(air )?temp(erature)?"
+_DESCRIPTIONS = {
+    name: rf"^(daily )?{extreme}{_TEMPERATURE}( at 2 m)?$" for name, extreme in EXTREMES.items()
+}
+_SAME_UNITS = {"mm": ("mm/day", "kg m-2", "kg m-2 day-1")}
+_DELTA = r"\b(d|delta)?"
+_NEUTRAL = r"(delta|change|diff|anomaly|ensemble|mean|median|deg ?[cfk]|[cfk]|\d+)"
 
 
 def words(text: object) -> str:
@@ -14,6 +25,11 @@ def words(text: object) -> str:
     't 2 m max 2041 2060'
     """
     return " ".join(re.findall(r"[^\W\d_]+|\d+", str(text).lower()))
+
+
+def mentions(pattern: str, text: object) -> bool:
+    """Whether a regular expression is found in the `words` of a text, or of a list of texts."""
+    return bool(re.search(pattern, words(text)))
 
 
 def plain(text: object) -> str:
@@ -38,21 +54,13 @@ class GridVariable:
     def matches(self, text: object) -> bool:
         """Whether a name or description means this variable. A note in brackets is passed over."""
         text = re.sub(r"[(\[].*[)\]]", "", str(text))
-        return plain(text) in map(plain, self.names) or bool(re.search(self.pattern, words(text)))
+        return plain(text) in map(plain, self.names) or mentions(self.pattern, text)
 
 
-def meanings(texts: Iterable[object], variables: Iterable[GridVariable]) -> list[str]:
+def meanings(texts: Sequence[object], variables: Iterable[GridVariable]) -> list[str]:
     """The names of the variables that any of the texts means."""
-    texts = list(texts)
     return [variable.name for variable in variables if any(map(variable.matches, texts))]
 
-
-_TEMPERATURE = r"(imum)? (daily )?(near surface |surface |2 m )?(air )?temp(erature)?"
-_WHOLE = {
-    name: rf"^(daily )?{extreme}{_TEMPERATURE}( at 2 m)?$"
-    for name, extreme in ((HIGH, "max"), (LOW, "min"))
-}
-_SAME_UNITS = {"mm": ("mm/day", "kg m-2", "kg m-2 day-1")}
 
 WEATHER = {
     name: GridVariable(
@@ -60,32 +68,30 @@ WEATHER = {
         covariate.label,
         (covariate.unit, *_SAME_UNITS.get(covariate.unit, ())),
         (name, covariate.label, *covariate.aliases),
-        _WHOLE.get(name, GridVariable.pattern),
+        _DESCRIPTIONS.get(name, GridVariable.pattern),
         covariate.limits,
     )
     for name, covariate in COVARIATES.items()
 }
 
 # A bare "max" or "min" is not enough: `tas_max` is as often the warmest of an ensemble.
-_PREFIX = r"\b(d|delta)?"
 HIGH_CHANGE = GridVariable(
     HIGH,
     "daily high",
     ("°C",),
-    pattern=rf"{_PREFIX}(tmmx|tasmax|tmax|tm?x\b)|\bmax{_TEMPERATURE}|daily (max(imum)?|high)\b",
+    pattern=rf"{_DELTA}(tmmx|tasmax|tmax|tm?x\b)|\bmax{_TEMPERATURE}|daily (max(imum)?|high)\b",
 )
 LOW_CHANGE = GridVariable(
     LOW,
     "daily low",
     ("°C",),
-    pattern=rf"{_PREFIX}(tmmn|tasmin|tmin|tm?n\b)|\bmin{_TEMPERATURE}|daily (min(imum)?|low)\b",
+    pattern=rf"{_DELTA}(tmmn|tasmin|tmin|tm?n\b)|\bmin{_TEMPERATURE}|daily (min(imum)?|low)\b",
 )
-_NEUTRAL = r"(delta|change|diff|anomaly|ensemble|mean|median|deg ?[cfk]|[cfk]|\d+)"
 MEAN_CHANGE = GridVariable(
     "",
     "daily high and low",
     ("°C",),
-    pattern=rf"^({_NEUTRAL} )*{_PREFIX}(warming|tas|tmean|tavg|t 2 m)( {_NEUTRAL})*$",
+    pattern=rf"^({_NEUTRAL} )*{_DELTA}(warming|tas|tmean|tavg|t 2 m)( {_NEUTRAL})*$",
 )
 POPULATION = GridVariable(
     "population", "population", ("1",), pattern=r"\b(pop|population|people|persons)\b"

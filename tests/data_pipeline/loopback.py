@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import threading
+import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -12,6 +13,7 @@ class Server(ThreadingHTTPServer):
 
     A fault is a status, (status, headers), bytes to send in the file's place, "drop" or "stall"
     (after half the body), "silent", "ignore-range" or "no-version". `sent` counts bytes of files.
+    `gets` has each GET's path and range, and `times` has when it came.
     """
 
     def __init__(self, tls=None):
@@ -19,9 +21,14 @@ class Server(ThreadingHTTPServer):
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
-        self.files, self.faults, self.gets, self.heads = {}, [], [], []
+        self.files = {}
+        self.faults = []
+        self.gets = []
+        self.heads = []
+        self.times = []
         self.sent = 0
-        self.stalled, self.release = threading.Event(), threading.Event()
+        self.stalled = threading.Event()
+        self.release = threading.Event()
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
@@ -61,6 +68,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.server.gets.append((self.path, self.headers["Range"]))
+        self.server.times.append(time.monotonic())
         fault = self.server.faults.pop(0) if self.server.faults else None
         body = fault if isinstance(fault, bytes) else self._file()
         with suppress(OSError):
@@ -78,7 +86,8 @@ class _Handler(BaseHTTPRequestHandler):
         same = self.headers["If-Range"] in (None, _tag(body))
         if self.headers["Range"] and fault != "ignore-range" and same:
             start, last = self.headers["Range"].removeprefix("bytes=").split("-")
-            whole, body = len(body), body[int(start) : int(last or len(body)) + 1]
+            whole = len(body)
+            body = body[int(start) : int(last or len(body)) + 1]
             headers["Content-Range"] = f"bytes {start}-{int(start) + len(body) - 1}/{whole}"
         self._start(206 if "Content-Range" in headers else 200, len(body), headers)
         stop = len(body) // 2 if fault in ("drop", "stall") else len(body)

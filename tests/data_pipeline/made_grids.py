@@ -5,6 +5,8 @@ import pyproj
 import rasterio
 import xarray as xr
 
+from data_pipeline.weather.gridded import WeatherFiles, weather_on
+
 LAMBERT = {
     "grid_mapping_name": "lambert_conformal_conic",
     "longitude_of_central_meridian": -100.0,
@@ -16,6 +18,12 @@ ROTATED = {
     "grid_north_pole_latitude": 42.5,
     "grid_north_pole_longitude": 83.0,
 }
+
+
+def daily_highs(path, lat, lon, days):
+    """The `Weather` that a run would read from a file, on every day at every place."""
+    files = WeatherFiles()
+    return weather_on(days, files.grids(path, []), ["tmmx"], lat, lon, files, None)
 
 
 def telling(lat, lon):

@@ -8,10 +8,11 @@ import pytest
 import xarray as xr
 
 from benchmarks import regional_download
-from data_pipeline import DataError, Season, Sources, synthetic, weather_at
+from data_pipeline import DataError, Season, Sources, synthetic
 from data_pipeline.download.cache import download_all
 from data_pipeline.download.crops import INDEX_BLOCK_BYTES, Window
 from data_pipeline.download.remotes import gridmet_remotes
+from tests.data_pipeline.made_grids import daily_highs
 
 NAME = "tmmx_2020.nc"
 LAT, LON = 42 - np.arange(50) / 24, -90 + np.arange(75) / 24
@@ -44,7 +45,7 @@ def get(server, whole):
 
 def highs(path, bounds=BOX, days=JUNE):
     lon, lat = np.meshgrid(np.linspace(*bounds[::2], 9), np.linspace(*bounds[1::2], 9))
-    values = weather_at(path, ["tmmx"], lat, lon, days).values["tmmx"]
+    values = daily_highs(path, lat, lon, days).values["tmmx"]
     assert np.isfinite(values).all()
     return values.tolist()
 

@@ -1,5 +1,7 @@
 """Downloads from a loopback server: each fault ends in a good file or a clear message."""
 
+import hashlib
+import json
 import logging
 import shutil
 import socket
@@ -55,14 +57,6 @@ def get(server, folder):
         return (found.aqs if name == ZIP else found.gridmet)[0].read_bytes()
 
     return get
-
-
-@pytest.fixture
-def pauses(monkeypatch):
-    """The waits that downloads ask for, not waited."""
-    asked = []
-    monkeypatch.setattr(downloads._Download, "_pause", lambda _, seconds: asked.append(seconds))
-    return asked
 
 
 @pytest.fixture
@@ -154,9 +148,10 @@ def test_a_file_revised_between_attempts_is_not_spliced(server, get, tmp_path):
     assert get() == revised
 
 
-def test_retry_after_is_honoured_up_to_a_limit(server, get, pauses):
-    server.faults = [(429, {"Retry-After": 7})]
-    assert (get(), max(pauses)) == (server.files[ZIP], 7)
+def test_retry_after_is_honoured_up_to_a_limit(server, get):
+    server.faults = [(429, {"Retry-After": 1})]
+    assert get() == server.files[ZIP]
+    assert 1 <= server.times[1] - server.times[0] < 10
     server.faults = [(429, {"Retry-After": 3600})]
     with pytest.raises(DataError, match=r"429.*asks to wait 3600 s"):
         get(refresh=True)
@@ -201,6 +196,35 @@ def test_a_damaged_copy_on_the_server_is_not_cached(server, get, name, damage):
     assert cached() == []
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        TMMX,
+        pytest.param(
+            ZIP,
+            marks=pytest.mark.xfail(strict=True, reason="tables do not raise DamagedFileError yet"),
+        ),
+    ],
+)
+def test_a_copy_damaged_on_the_way_is_fetched_again(server, get, name):
+    server.faults = [server.files[name][:-50]]
+    assert get(name) == server.files[name]
+
+
+def test_a_cache_of_format_1_is_read_and_resumed(server, get):
+    url = f"{server.url}/{ZIP}"
+    key = hashlib.sha256(url.encode()).hexdigest()[:20]
+    folder = Sources().cache_dir / "downloads-v1" / key
+    folder.mkdir(parents=True)
+    whole = server.files[ZIP]
+    tag = f'"{hashlib.sha256(whole).hexdigest()}"'
+    note = {"format_version": 1, "origin": key, "validator": tag, "total": len(whole)}
+    (folder / ".partial.json").write_text(json.dumps(note))
+    (folder / ".partial").write_bytes(whole[:100])
+    assert get() == (folder / ZIP).read_bytes() == whole
+    assert server.ranges == ["bytes=100-"]
+
+
 def test_sound_files_with_the_wrong_content_are_not_cached(server, get, tmp_path):
     header = airdata_text(row()).splitlines()[0]
     server.files[ZIP] = zipped(tmp_path / "a.zip", {"a.csv": header}).read_bytes()
@@ -209,6 +233,7 @@ def test_sound_files_with_the_wrong_content_are_not_cached(server, get, tmp_path
         with pytest.raises(DataError, match=cause):
             get(name)
     assert cached() == []
+    assert len(server.gets) == 2  # asking again would not help
 
 
 def test_the_limit_on_a_download(server, get, monkeypatch):

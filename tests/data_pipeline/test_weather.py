@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from data_pipeline import COVARIATES, DataError, sample_weather, weather_at
-from data_pipeline.grids import daily as grids
-from data_pipeline.grids import daily as sampling
+from data_pipeline import COVARIATES, DataError, sample_weather
+from data_pipeline.grids import daily, nearest
 from data_pipeline.synthetic import write_gridmet
 from tests.data_pipeline.made import brute_force, grid, points, saved, write
+from tests.data_pipeline.made_grids import daily_highs
 
 LAT, LON = np.arange(49.0, 24, -1), np.array([-91.0, -90, -89])
 DAYS = ["2020-06-15", "2020-06-16"]
@@ -133,7 +133,7 @@ def test_the_distance_limit_is_25_km_or_a_coarse_cells_diagonal(tmp_path):
 @pytest.mark.parametrize("seed", range(8))
 def test_sampling_equals_brute_force(tmp_path, monkeypatch, seed):
     """Ragged shores, a mask that changes from day to day, an empty day, and many small chunks."""
-    monkeypatch.setattr(sampling, "MIN_TILE_CELLS", 12)
+    monkeypatch.setattr(nearest, "MIN_TILE_CELLS", 12)
     rng = np.random.default_rng(seed)
     lat, lon = (45 - np.arange(40) / 24)[:: (-1) ** seed], -90 + np.arange(50) / 24
     values = rng.uniform(0, 40, (6, 40, 50))
@@ -167,7 +167,7 @@ def test_missing_and_provisional_days_are_reported(tmp_path, caplog):
     assert found.attrs["missing_dates"] == ["2020-06-10"]
     assert found.attrs["provisional_dates"] == ["2020-06-29", "2020-06-30"]
     assert "missing on 1 day" in caplog.text and "provisional on 2 day" in caplog.text
-    weather = weather_at(path, ["tmmx"], [40, 60], [-90, -90], JUNE)
+    weather = daily_highs(path, [40, 60], [-90, -90], JUNE)
     assert np.isnan(weather.values["tmmx"]).sum(axis=0).tolist() == [1, 30]
     assert (list(weather.missing_dates), len(weather.provisional_dates)) == ([JUNE[9]], 2)
 
@@ -185,7 +185,7 @@ def test_a_final_value_outranks_a_provisional_one(tmp_path):
 def test_an_unfinished_year_never_passes_as_whole(tmp_path, unfinished):
     path = saved(unfinished(grid(20, LAT, LON, JUNE)), tmp_path / "tmmx_2020.nc")
     with pytest.raises(DataError, match=r"2020-06-21 to 2020-06-30.*--refresh"):
-        weather_at(path, ["tmmx"], [40], [-90], JUNE)
+        daily_highs(path, [40], [-90], JUNE)
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -234,7 +234,7 @@ def test_files_passed_over_in_a_folder_are_named(tmp_path, caplog):
 
 
 def test_the_limit_on_cells(tmp_path, monkeypatch):
-    monkeypatch.setattr(grids, "MAX_GRID_CELLS", 74)
+    monkeypatch.setattr(daily, "MAX_GRID_CELLS", 74)
     with pytest.raises(DataError, match="past the limit of 74 cells"):
         sample_weather(saved(plane(), tmp_path / "a.nc"), points(40, -90))
 

@@ -7,14 +7,12 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from data_pipeline import DataError, sample_weather, weather_at
-from data_pipeline.grids import daily as sampling
-from data_pipeline.grids import description
-from data_pipeline.grids import fields as opening
+from data_pipeline import DataError, sample_weather
+from data_pipeline.grids import description, fields, nearest
 from data_pipeline.grids.description import describe_grid
 from data_pipeline.weather.gridded import WeatherFiles
 from tests.data_pipeline.made import points, saved
-from tests.data_pipeline.made_grids import PROJECTIONS, projected, raster
+from tests.data_pipeline.made_grids import PROJECTIONS, daily_highs, projected, raster
 
 DAYS = pd.date_range("2021-07-14", periods=3)
 ASKED = points([40] * 3, -90, DAYS)
@@ -35,7 +33,7 @@ def sampled(tmp_path, dataset, **options):
 @pytest.mark.parametrize("with_degrees", [False, True])
 @pytest.mark.parametrize("kind", PROJECTIONS)
 def test_a_projected_grid_equals_brute_force(kind, with_degrees, tmp_path, monkeypatch):
-    monkeypatch.setattr(sampling, "MIN_TILE_CELLS", 30)
+    monkeypatch.setattr(nearest, "MIN_TILE_CELLS", 30)
     rng = np.random.default_rng(0)
 
     def ragged(lat, lon):
@@ -158,15 +156,15 @@ def test_other_units(name, unit, stored, expected, tmp_path):
 )
 def test_a_file_is_credited_as_gridmet_only_if_it_says_so(attrs, credit, tmp_path):
     path = saved(series("tmmx").assign_attrs(attrs), tmp_path / "tmmx_2021.nc")
-    (found,) = weather_at(path, ["tmmx"], [40], [-90], DAYS).credits
+    (found,) = daily_highs(path, [40], [-90], DAYS).credits
     assert found.startswith(credit)
 
 
 @pytest.mark.parametrize("form", ["NETCDF4", "NETCDF3_CLASSIC"])
 def test_the_netcdf_library_need_not_see_a_path_with_accents(form, tmp_path, monkeypatch):
     path = saved(series(), tmp_path / "a.nc", format=form).rename(tmp_path / "Peña.nc")
-    monkeypatch.setattr(opening, "NEEDS_ASCII_PATHS", True)
-    with opening.open_raw(path) as dataset:
+    monkeypatch.setattr(fields, "NEEDS_ASCII_PATHS", True)
+    with fields.open_raw(path) as dataset:
         assert "Peña" not in str(dataset["tmax"].encoding)
     assert sample_weather(path, ASKED)["tmmx"].tolist() == [20, 30, 25]
 
