@@ -171,7 +171,7 @@ class _Download:
         """The whole file or a crop that serves, if the cache has either."""
         if self.path.is_file():
             return self.path
-        return self.remote.window and cached_crop(self.path, self.remote.window)
+        return cached_crop(self.path, self.remote.window) if self.remote.window else None
 
     def is_wanted(self) -> bool:
         """Whether the server must be asked for it."""

@@ -431,9 +431,9 @@ def _cells_at(grid: WeatherGrid, points: Points) -> tuple[tuple[np.ndarray, ...]
             index[rows] = sample.cells[place]
     row, column = np.divmod(index, cells.shape[1])
     centres = cells.degrees(row, column)
-    widths = []
+    widths: list[np.ndarray | float] = []
     if cells.shape[0] > 1:
         widths.append(chord_km(centres, cells.degrees(abs(row - 1), column)))
     if cells.shape[1] > 1:
         widths.append(chord_km(centres, cells.degrees(row, abs(column - 1))))
-    return centres, np.min(widths or [LONE_CELL_KM], axis=0)
+    return centres, np.min(np.array(widths or [LONE_CELL_KM]), axis=0)

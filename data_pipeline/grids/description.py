@@ -115,7 +115,7 @@ def _as_weather(
         values, sampled = _values(field)
         unit = stated = grid.unit
         if not unit:  # judged by a summer's day, if there is one
-            step = in_summer(grid.dates).argmax()
+            step = int(in_summer(grid.dates).argmax())
             day = field.read({field.time_dim: step} if field.time_dim else {})
             day = day[~np.isnan(day)]
             unit = unit_of(day, np.full(len(day), grid.dates[step]), grid)
@@ -156,7 +156,7 @@ def _as_warming(
     values, sampled = _values(field)
     if layer.unit and layer.steps["first_year"].all() and values.max(initial=0) > LARGEST_CHANGE:
         lines = [
-            f"{each.name}: {value_span(_values(each)[0], layer.unit)}{sampled}" for each in used
+            f"{field.name}: {value_span(_values(field)[0], layer.unit)}{sampled}" for field in used
         ]
         kind = "temperatures (--warming, with --warming-baseline and --warming-future)"
         return _description(kind, lines, used, fields, [])

@@ -161,7 +161,8 @@ class CellSampler:
         if cells.y.ndim == 1:
             axes = cells.y[tile.rows], cells.x[tile.columns]
             places = self.y[tile.places], self.x[tile.places]
-            wanted &= ~_never_nearest(valid.all(axis=0), *axes, *places)
+            always_valid = np.asarray(valid.all(axis=0))
+            wanted &= ~_never_nearest(always_valid, *axes, *places)
         kept = np.flatnonzero(wanted)
         rows, columns = np.divmod(kept, stored.shape[2])
         flat = (rows + tile.rows.start) * cells.shape[1] + columns + tile.columns.start
