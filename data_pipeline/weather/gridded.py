@@ -296,8 +296,11 @@ def sample_points(
 def points_from(lat: Any, lon: Any, days: np.ndarray) -> Points:
     """Rows of latitude, longitude and datetime64[D], with each place held once."""
     lat, lon = _coordinates(lat, lon)
-    place, distinct = pd.factorize(lat + 1j * lon)  # a complex number holds the pair
-    return Points(distinct.real, distinct.imag, place.astype(np.int32), days)
+    lat_code, lats = pd.factorize(lat)
+    lon_code, lons = pd.factorize(lon)
+    place, pairs = pd.factorize(lat_code * len(lons) + lon_code)
+    rows, columns = np.divmod(pairs, max(len(lons), 1))
+    return Points(lats[rows], lons[columns], place.astype(np.int32), days)
 
 
 def needed_grids(
