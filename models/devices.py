@@ -1,6 +1,22 @@
-"""Whether torch can compute on this machine's GPU."""
+"""Choosing between the CPU and a GPU."""
 
 import torch
+
+from models.errors import ModelError
+
+
+def resolve_device(name: str) -> torch.device:
+    """The torch device called `name`. "auto" is the GPU if it works, and otherwise the CPU."""
+    if name == "auto":
+        name = "cpu" if gpu_problem() else "cuda"
+    try:
+        device = torch.device(name)
+    except (RuntimeError, TypeError) as error:
+        raise ModelError(f"Unknown device {name!r}: use 'auto', 'cpu' or 'cuda'.") from error
+    problem = device.type == "cuda" and gpu_problem(device)
+    if problem:
+        raise ModelError(f"Device {name!r} was asked for, but {problem}. Use 'cpu'.")
+    return device
 
 
 def gpu_problem(device: str | torch.device = "cuda") -> str | None:

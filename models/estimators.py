@@ -1,382 +1,261 @@
-"""Logistic regression, and the density ratio that follows from it (the paper's section 5.3).
+"""The paper's networks as four scikit-learn estimators, for a user's own arrays.
 
-Least squares, Huber and quantile regression (the paper's sections 5.1 and 5.2).
-
-What the estimators share: settings, fitting, checked inputs and saving.
-
-An estimator's file: safetensors arrays under a JSON header. Reading one runs no code.
-
-A user's rows made ready for training: checked weights, one order, and unit scales.
+They are least-squares, Huber and quantile regression (the paper's sections 5.1 and 5.2), logistic
+regression, and the density ratio that follows from it (section 5.3).
 """
 
-from __future__ import annotations
-
-import json
-import math
-import uuid
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from os import PathLike
-from pathlib import Path
-from typing import Any, NamedTuple, Self, cast
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
-import safetensors.numpy
-import torch
 from numpy.typing import ArrayLike
-from rich.console import Console
-from rich.progress import Progress
 from scipy.special import expit
-from scipy.stats import norm
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import d2_pinball_score
-from sklearn.utils import (
-    ClassifierTags,
-    Tags,
-    check_array,
-    check_consistent_length,
-    check_random_state,
-    column_or_1d,
-)
+from sklearn.utils import ClassifierTags, Tags, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from models.errors import ModelError
-from models.network import Network
-from models.specs import (
-    Architecture,
-    Huber,
-    Logistic,
-    Loss,
-    Quantile,
-    Schedule,
-    Squared,
-    from_dict,
-    to_dict,
+from models.estimator_base import (
+    NetworkEstimator,
+    Standardiser,
+    checked_weights,
+    robust_scale,
+    standard_scale,
+    with_shared_settings,
 )
-from models.training import Sample, fit_stack
-
-INLIERS = 0.9
+from models.specs import Huber, Logistic, Loss, Quantile, Squared
 
 
-class Standardiser(NamedTuple):
-    """The centre and spread of each column, or of a single one."""
-
-    centre: np.ndarray
-    spread: np.ndarray
-
-    def apply(self, values: np.ndarray) -> np.ndarray:
-        return (values - self.centre) / self.spread
-
-    def undo(self, values: np.ndarray) -> np.ndarray:
-        return values * self.spread + self.centre
-
-
-UNSCALED = Standardiser(np.zeros(1), np.ones(1))
-
-
-def checked_weights(sample_weight: ArrayLike | None, rows: int) -> np.ndarray:
-    """One non-negative weight for each row; ones if none were given."""
-    if sample_weight is None:
-        return np.ones(rows)
-    weight = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
-    )
-    if weight.shape != (rows,):
-        raise ModelError(f"sample_weight has shape {weight.shape}, where {(rows,)} was expected.")
-    if weight.min() < 0:
-        raise ModelError("Negative values in sample_weight: weights must be zero or more.")
-    if weight.max() == 0:
-        raise ModelError("Sample weights must contain at least one non-zero number.")
-    return weight
-
-
-def merge_repeats(
-    x: np.ndarray, y: np.ndarray, weight: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct rows that have weight, sorted, each with its total weight.
-
-    So a fit does not depend on the order of the rows, and a weight of 3 is exactly three copies.
-    """
-    kept = weight > 0
-    rows, index = np.unique(np.column_stack([x, y])[kept], axis=0, return_inverse=True)
-    return rows[:, :-1], rows[:, -1], np.bincount(index.ravel(), weight[kept])
-
-
-def standard_scale(values: np.ndarray, weight: np.ndarray) -> Standardiser:
-    """The weighted mean and standard deviation of each column. A constant one has spread 1."""
-    columns = values.reshape(len(values), -1)
-    centre = np.average(columns, axis=0, weights=weight)
-    spread = np.sqrt(np.average((columns - centre) ** 2, axis=0, weights=weight))
-    return Standardiser(centre, np.where(np.ptp(columns, axis=0) > 0, spread, 1.0))
-
-
-def robust_scale(y: np.ndarray, weight: np.ndarray) -> Standardiser:
-    """A centre and a spread that outliers cannot move, equal to the standard ones on a Gaussian."""
-    centre = np.quantile(y, [0.5], weights=weight, method="inverted_cdf")
-    reach = np.quantile(np.abs(y - centre), [INLIERS], weights=weight, method="inverted_cdf")
-    spread = reach / norm.ppf((1 + INLIERS) / 2)
-    return Standardiser(centre, spread if spread[0] > 0 else standard_scale(y, weight).spread)
-
-
-FORMAT_VERSION = 1
-HEADER = "ozone-estimator"
-
-
-def write(path: Path, record: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
-    """Write the file whole, or leave what was at `path` as it was."""
-    versions = {"numpy": np.__version__, "torch": str(torch.__version__)}
-    header = {"format_version": FORMAT_VERSION, "packages": versions, **record}
-    text = json.dumps(header, default=lambda value: np.asarray(value).tolist())
-    content = safetensors.numpy.save(dict(arrays), metadata={HEADER: text})
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save {path}: there is no folder {path.parent}.")
-    partial = path.with_name(f".saving-{uuid.uuid4().hex[:8]}")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The record and the arrays that `write` stored."""
-    try:
-        with safetensors.safe_open(path, framework="numpy") as file:
-            record = json.loads((file.metadata() or {})[HEADER])
-            version, names = record["format_version"], file.keys()
-            arrays = {name: file.get_tensor(name).copy() for name in names}
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise ModelError(f"{path} is damaged, or was not written by `save`.") from error
-    if version != FORMAT_VERSION:
-        raise ModelError(
-            f"{path} has format version {version}, and this release reads {FORMAT_VERSION}. "
-            "Load it with the release that saved it."
-        )
-    return record, arrays
-
-
-WARMUP = 0.05
-DECAY_TIMES_ROOT_ROWS = 24.0
-LABEL_ATTRIBUTES = ("classes_", "feature_names_in_")
-
-
-# A dataclass writes the `__init__` that scikit-learn asks for, which subclasses then extend.
-@dataclass(kw_only=True, repr=False, eq=False)
-class NetworkEstimator(BaseEstimator, ABC):
-    """One network, fitted by AdamW with cosine decay to standardised inputs.
-
-    Parameters
-    ----------
-    depth, width : the number of activation layers, and the units in each.
-    activation : "silu", "gelu", "mish" or "relu".
-    residual : "identity" or "full" residual blocks, or None for a feedforward network.
-    gated : whether σ(z) becomes σ(z1) z2.
-    steps, batch_size, learning_rate : the length of training, and the size of a step.
-    weight_decay : AdamW's. More is smoother; "auto" falls with the square root of the rows.
-    random_state : fixes the initial weights and the batches.
-    device : "cpu", "cuda" or "auto", for fitting. Predictions use the CPU.
-    verbose : whether to show a progress bar.
-    """
-
-    depth: int = 3
-    width: int = 32
-    activation: str = "silu"
-    residual: str | None = "identity"
-    gated: bool = False
-    steps: int = 2000
-    batch_size: int = 256
-    learning_rate: float = 0.01
-    weight_decay: float | str = "auto"
-    random_state: int | np.random.RandomState | None = None
-    device: str = "cpu"
-    verbose: bool = False
-
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to `X` (rows, features) and `y` (rows,). A failure keeps the previous fit."""
-        before = dict(vars(self))
-        try:
-            x, y = validate_data(self, X, y, dtype=np.float64)
-            weight = checked_weights(sample_weight, len(x))
-            self._fit(*merge_repeats(x, *self._encode(np.asarray(y), weight)))
-        except BaseException:
-            self.__dict__ = before
-            raise
-        return self
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the settings and the fit to one safetensors file."""
-        check_is_fitted(self)
-        settings = self.get_params()
-        if isinstance(self.random_state, np.random.RandomState):
-            settings["random_state"] = None
-        labels = {name: getattr(self, name) for name in LABEL_ATTRIBUTES if hasattr(self, name)}
-        record = {
-            "estimator": type(self).__name__,
-            "settings": settings,
-            "architecture": to_dict(self._network.architecture),
-            "loss": to_dict(self._network.loss),
-            "scales": [self._x_scale, self._y_scale],
-            "labels": {name: (values, values.dtype.str) for name, values in labels.items()},
-        }
-        write(Path(path), record, self._network.to_arrays())
-
-    @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
-        """The estimator that `save` wrote."""
-        record, arrays = read(Path(path))
-        if (kind := record.get("estimator")) != cls.__name__:
-            raise ModelError(f"{path} holds a {kind}, not a {cls.__name__}: use {kind}.load.")
-        try:
-            return cls._restore(record, arrays)
-        except (KeyError, TypeError, ValueError) as error:
-            raise ModelError(f"{path} is damaged: {error}") from error
-
-    @classmethod
-    def _restore(cls, record: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        settings = record["settings"]
-        sequences = {name: tuple(v) for name, v in settings.items() if isinstance(v, list)}
-        estimator = cls(**(settings | sequences))
-        architecture, loss = from_dict(record["architecture"]), from_dict(record["loss"])
-        x_scale, y_scale = (Standardiser(*np.array(pair)) for pair in record["scales"])
-        estimator._adopt(Network.from_arrays(architecture, loss, arrays), x_scale, y_scale)
-        for name in set(LABEL_ATTRIBUTES) & set(record["labels"]):
-            setattr(estimator, name, np.array(*record["labels"][name]))
-        return estimator
-
-    def _encode(self, y: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The responses as numbers, and their weights."""
-        numbers = y.astype(np.float64)
-        if not np.isfinite(numbers).all():
-            raise ModelError("Input y contains NaN or infinity.")
-        return numbers, weight
-
-    @abstractmethod
-    def _objective(self, y: np.ndarray, weight: np.ndarray) -> tuple[Standardiser, Loss]:
-        """How to scale the responses, and the loss on that scale."""
-
-    def _fit(self, x: np.ndarray, y: np.ndarray, weight: np.ndarray) -> None:
-        shape = Architecture(self.depth, self.width, self.activation, self.residual, self.gated)
-        x_scale, (y_scale, loss) = standard_scale(x, weight), self._objective(y, weight)
-        sample = Sample(x_scale.apply(x), y_scale.apply(y), weight)
-        schedule = self._schedule(len(x))
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        with Progress(console=Console(stderr=True), disable=not self.verbose) as bar:
-            task = bar.add_task("Fitting", total=schedule.steps)
-            (network,) = fit_stack(
-                [sample], shape, loss, schedule, [seed], self.device, lambda n: bar.advance(task, n)
-            )
-        network.require_converged()
-        self._adopt(network, x_scale, y_scale)
-
-    def _schedule(self, rows: int) -> Schedule:
-        decay: Any = self.weight_decay
-        if decay == "auto":
-            decay = min(1.0, DECAY_TIMES_ROOT_ROWS / math.sqrt(rows))
-        asked = Schedule(self.steps, self.batch_size, self.learning_rate, WARMUP, "cosine", decay)
-        return replace(asked, batch_size=min(asked.batch_size, rows))
-
-    def _adopt(self, network: Network, x_scale: Standardiser, y_scale: Standardiser) -> None:
-        self._network, self._x_scale, self._y_scale = network.in_double(), x_scale, y_scale
-        self.n_features_in_ = network.inputs
-        self.n_parameters_ = network.parameter_count
-
-    def _inputs(self, X: ArrayLike) -> np.ndarray:
-        check_is_fitted(self)
-        return self._x_scale.apply(validate_data(self, X, dtype=np.float64, reset=False))
-
-    def _outputs(self, X: ArrayLike) -> np.ndarray:
-        """Predictions in the units of y, (rows, outputs)."""
-        x = self._inputs(X)
-        return self._y_scale.undo(self._network.predict(x))
-
-    def _slopes(self, X: ArrayLike) -> np.ndarray:
-        """The derivatives of `_outputs` in the units of X, (rows, outputs, features)."""
-        x = self._inputs(X)
-        return self._network.gradient(x) * self._y_scale.spread / self._x_scale.spread
-
-
+@with_shared_settings
 @dataclass(kw_only=True, repr=False, eq=False)
 class NetworkRegressor(RegressorMixin, NetworkEstimator):
-    """A network for the centre of y.
+    """A network for the centre of y: its mean, or a location that outliers barely move.
 
     Parameters
     ----------
-    threshold : None for least squares, or Huber's threshold in the units of y. Residuals beyond
-        it count linearly.
+    threshold : float or None, default None
+        None for least squares, or Huber's threshold in the units of y. A residual beyond it
+        counts in proportion to its size rather than to its square.
+    {settings}
 
-    The other settings are those of `NetworkEstimator`.
+    Attributes
+    ----------
+    n_features_in_, n_parameters_ : int
+        The number of input columns, and of the network's weights and biases.
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 1, 50)[:, None]
+    >>> y = 2 * X[:, 0]
+    >>> y[25] = 1000  # a spike
+    >>> model = NetworkRegressor(threshold=0.5, steps=100, random_state=0).fit(X, y)
+    >>> model.predict([[0.5]]).round()
+    array([1.])
     """
 
     threshold: float | None = None
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The fitted function, (rows,)."""
+        """Evaluate the fitted function.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (rows, features)
+            Inputs, with the columns and units that `fit` was given.
+
+        Returns
+        -------
+        array of shape (rows,)
+            The centre of y at each row, in the units of y.
+
+        Examples
+        --------
+        >>> X = np.linspace(0, 1, 50)[:, None]
+        >>> model = NetworkRegressor(steps=100, random_state=0).fit(X, 2 * X[:, 0])
+        >>> model.predict([[0.5]]).round(1)
+        array([1.])
+        """
         return self._outputs(X)[:, 0]
 
     def gradient(self, X: ArrayLike) -> np.ndarray:
-        """The derivative of `predict` in each feature, (rows, features)."""
+        """Differentiate `predict` in each feature.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (rows, features)
+            Inputs, with the columns and units that `fit` was given.
+
+        Returns
+        -------
+        array of shape (rows, features)
+            Slopes, in the units of y per unit of the feature.
+
+        Examples
+        --------
+        >>> X = np.linspace(0, 1, 50)[:, None]
+        >>> model = NetworkRegressor(steps=100, random_state=0).fit(X, 2 * X[:, 0])
+        >>> model.gradient([[0.5]]).round()
+        array([[2.]])
+        """
         return self._slopes(X)[:, 0]
 
-    def _objective(self, y: np.ndarray, weight: np.ndarray) -> tuple[Standardiser, Loss]:
+    def _scale_and_loss(self, y: np.ndarray, weight: np.ndarray) -> tuple[Standardiser, Loss]:
         if self.threshold is None:
             return standard_scale(y, weight), Squared()
+        unscaled = Huber(self.threshold)  # refuses a bad threshold as the user gave it
         scale = robust_scale(y, weight)
-        return scale, Huber(Huber(self.threshold).threshold / scale.spread[0])
+        return scale, Huber(unscaled.threshold / scale.spread[0])
 
 
+@with_shared_settings
 @dataclass(kw_only=True, repr=False, eq=False)
 class QuantileNetwork(RegressorMixin, NetworkEstimator):
     """One network for several conditional quantiles, which never cross.
 
     Parameters
     ----------
-    quantiles : one level, or several in ascending order, strictly between 0 and 1.
+    quantiles : float or sequence of float, default (0.1, 0.5, 0.9)
+        One level, or several in ascending order, strictly between 0 and 1.
+    {settings}
 
-    The other settings are those of `NetworkEstimator`.
+    Attributes
+    ----------
+    n_features_in_, n_parameters_ : int
+        The number of input columns, and of the network's weights and biases.
+
+    Examples
+    --------
+    >>> X = np.repeat([[0], [1]], 101, axis=0)
+    >>> y = np.append(np.linspace(0, 4, 101), np.linspace(0, 8, 101))
+    >>> model = QuantileNetwork(quantiles=(0.25, 0.75), steps=100, random_state=0).fit(X, y)
+    >>> model.predict_quantiles([[0], [1]]).round()
+    array([[1., 3.],
+           [2., 6.]])
     """
 
     quantiles: float | Sequence[float] = (0.1, 0.5, 0.9)
 
+    @property
+    def quantiles_(self) -> np.ndarray:
+        """The levels that were fitted, in ascending order."""
+        return np.array(cast(Quantile, self._network.loss).levels)
+
     def predict_quantiles(self, X: ArrayLike) -> np.ndarray:
-        """Every quantile, (rows, levels)."""
+        """Predict every quantile.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (rows, features)
+            Inputs, with the columns and units that `fit` was given.
+
+        Returns
+        -------
+        array of shape (rows, levels)
+            Quantiles in the units of y, ascending along each row.
+
+        Examples
+        --------
+        >>> y = np.linspace(0, 4, 101)
+        >>> model = QuantileNetwork(quantiles=(0.25, 0.5, 0.75), steps=50, random_state=0)
+        >>> model = model.fit(np.zeros((101, 1)), y)
+        >>> model.predict_quantiles([[0]]).round()
+        array([[1., 2., 3.]])
+        """
         return self._outputs(X)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The quantile whose level is nearest to one half, (rows,)."""
+        """Predict the quantile whose level is nearest to one half.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (rows, features)
+            Inputs, with the columns and units that `fit` was given.
+
+        Returns
+        -------
+        array of shape (rows,)
+            That quantile, in the units of y.
+
+        Examples
+        --------
+        >>> y = np.linspace(0, 4, 101)
+        >>> model = QuantileNetwork(quantiles=(0.25, 0.5, 0.75), steps=50, random_state=0)
+        >>> model = model.fit(np.zeros((101, 1)), y)
+        >>> model.predict([[0]]).round()
+        array([2.])
+        """
         return self._outputs(X)[:, np.argmin(np.abs(self.quantiles_ - 0.5))]
 
     def gradient(self, X: ArrayLike) -> np.ndarray:
-        """The derivative of `predict_quantiles` in each feature, (rows, levels, features)."""
+        """Differentiate `predict_quantiles` in each feature.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (rows, features)
+            Inputs, with the columns and units that `fit` was given.
+
+        Returns
+        -------
+        array of shape (rows, levels, features)
+            Slopes, in the units of y per unit of the feature.
+
+        Examples
+        --------
+        >>> X = np.linspace(0, 1, 50)[:, None]
+        >>> model = QuantileNetwork(quantiles=0.5, steps=100, random_state=0).fit(X, 2 * X[:, 0])
+        >>> model.gradient([[0.5]]).round()
+        array([[[2.]]])
+        """
         return self._slopes(X)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of a constant's check loss that the fit removes, averaged over the levels."""
+        """Give the share of a constant's check loss that the fit removes.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (rows, features)
+            Inputs, with the columns and units that `fit` was given.
+        y : array of shape (rows,)
+            The observed responses.
+        sample_weight : array of shape (rows,), optional
+            The weight of each row.
+
+        Returns
+        -------
+        float
+            1 − (the fit's loss) / (the best constant's), averaged over the levels. 1 is perfect.
+
+        Examples
+        --------
+        >>> X = np.linspace(0, 1, 50)[:, None]
+        >>> model = QuantileNetwork(steps=100, random_state=0).fit(X, 2 * X[:, 0])
+        >>> model.score(X, 2 * X[:, 0]) > 0.8
+        True
+        """
         scores = [
             d2_pinball_score(y, column, sample_weight=sample_weight, alpha=level)
             for column, level in zip(self._outputs(X).T, self.quantiles_, strict=True)
         ]
         return float(np.mean(scores))
 
-    def _objective(self, y: np.ndarray, weight: np.ndarray) -> tuple[Standardiser, Loss]:
+    def _scale_and_loss(self, y: np.ndarray, weight: np.ndarray) -> tuple[Standardiser, Loss]:
         if np.ndim(self.quantiles) > 1:
             raise ModelError(f"quantiles must be a level or a list of them, not {self.quantiles}.")
         return robust_scale(y, weight), Quantile(tuple(np.atleast_1d(self.quantiles).tolist()))
 
-    def _adopt(self, network: Network, x_scale: Standardiser, y_scale: Standardiser) -> None:
-        super()._adopt(network, x_scale, y_scale)
-        self.quantiles_ = np.array(cast(Quantile, network.loss).levels)
-
 
 class _TwoClasses(NetworkEstimator):
+    """A network for the log-odds of the second of two labels."""
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags = ClassifierTags(multi_class=False)
         tags.target_tags.required = True
         return tags
 
-    def _encode(self, y: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _encode(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) > 2:
@@ -385,77 +264,285 @@ class _TwoClasses(NetworkEstimator):
             )
         if len(np.unique(codes[weight > 0])) < 2:
             raise ModelError("Two classes are needed, and the rows with weight hold one class.")
-        return codes, weight
+        return codes
 
-    def _objective(self, y: np.ndarray, weight: np.ndarray) -> tuple[Standardiser, Loss]:
-        return UNSCALED, Logistic()
+    def _scale_and_loss(self, y: np.ndarray, weight: np.ndarray) -> tuple[Standardiser, Loss]:
+        return Standardiser(centre=np.zeros(1), spread=np.ones(1)), Logistic()
 
     def _log_odds(self, X: ArrayLike) -> np.ndarray:
         x = self._inputs(X)
-        return self._network.raw(x)[:, 0]
+        return self._network.without_link().predict(x)[:, 0]
 
 
+@with_shared_settings
 class NetworkClassifier(ClassifierMixin, _TwoClasses):
     """Logistic regression for two classes, with a network as the log-odds.
 
-    The settings are those of `NetworkEstimator`.
+    Parameters
+    ----------
+    {settings}
+
+    Attributes
+    ----------
+    classes_ : array of shape (2,)
+        The two labels, sorted.
+    n_features_in_, n_parameters_ : int
+        The number of input columns, and of the network's weights and biases.
+
+    Examples
+    --------
+    >>> highs = np.arange(20, 40)[:, None]
+    >>> exceeded = highs[:, 0] >= 32
+    >>> NetworkClassifier(steps=50, random_state=0).fit(highs, exceeded).predict([[25], [37]])
+    array([False,  True])
     """
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.multi_class = False  # ClassifierMixin has just reset it
         return tags
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """The log-odds of `classes_[1]`, (rows,)."""
+        """Predict the log-odds of the second class.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (rows, features)
+            Inputs, with the columns and units that `fit` was given.
+
+        Returns
+        -------
+        array of shape (rows,)
+            log(p / (1 − p)), where p is the probability of ``classes_[1]``.
+
+        Examples
+        --------
+        >>> X, y = [[0], [0], [1], [1]], ["no", "yes", "no", "yes"]
+        >>> model = NetworkClassifier(steps=100, random_state=0).fit(X, y, [4, 1, 1, 4])
+        >>> np.exp(model.decision_function([[1]])).round()
+        array([4.])
+        """
         return self._log_odds(X)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The probability of each of `classes_`, (rows, 2)."""
+        """Predict the probability of each class.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (rows, features)
+            Inputs, with the columns and units that `fit` was given.
+
+        Returns
+        -------
+        array of shape (rows, 2)
+            Probabilities from 0 to 1, in the order of `classes_`.
+
+        Examples
+        --------
+        >>> X, y = [[0], [0], [1], [1]], ["no", "yes", "no", "yes"]
+        >>> model = NetworkClassifier(steps=100, random_state=0).fit(X, y, [4, 1, 1, 4])
+        >>> model.predict_proba([[1]]).round(1)
+        array([[0.2, 0.8]])
+        """
         return expit(np.outer(self._log_odds(X), [-1, 1]))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The likelier class, (rows,)."""
-        second = self._log_odds(X) > 0
-        return self.classes_[second.astype(int)]
+        """Predict the likelier class.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (rows, features)
+            Inputs, with the columns and units that `fit` was given.
+
+        Returns
+        -------
+        array of shape (rows,)
+            One of `classes_` for each row.
+
+        Examples
+        --------
+        >>> X, y = [[0], [0], [1], [1]], ["no", "yes", "no", "yes"]
+        >>> model = NetworkClassifier(steps=100, random_state=0).fit(X, y, [4, 1, 1, 4])
+        >>> model.predict([[0], [1]]).tolist()
+        ['no', 'yes']
+        """
+        is_second = self._log_odds(X) > 0
+        return self.classes_[is_second.astype(int)]
 
     def gradient(self, X: ArrayLike) -> np.ndarray:
-        """The derivative of the probability of `classes_[1]` in each feature, (rows, features)."""
+        """Differentiate the probability of ``classes_[1]`` in each feature.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (rows, features)
+            Inputs, with the columns and units that `fit` was given.
+
+        Returns
+        -------
+        array of shape (rows, features)
+            Slopes, in probability per unit of the feature.
+
+        Examples
+        --------
+        >>> X, y = [[0], [0], [1], [1]], ["no", "yes", "no", "yes"]
+        >>> model = NetworkClassifier(steps=100, random_state=0).fit(X, y, [4, 1, 1, 4])
+        >>> model.gradient([[0.5]]) > 0
+        array([[ True]])
+        """
         return self._slopes(X)[:, 0]
 
 
+@with_shared_settings
 class DensityRatio(_TwoClasses):
     """The ratio p(x) / q(x), from rows drawn from P (y = 1) and from Q (y = 0).
 
     The two samples get the same total weight, whatever their sizes, so the fitted odds are the
-    ratio. With other labels, the one that sorts last marks P. The settings are those of
-    `NetworkEstimator`.
+    ratio. With other labels, the one that sorts last marks P.
+
+    Parameters
+    ----------
+    {settings}
+
+    Attributes
+    ----------
+    classes_ : array of shape (2,)
+        The labels of Q and of P.
+    n_features_in_, n_parameters_ : int
+        The number of input columns, and of the network's weights and biases.
+
+    Examples
+    --------
+    Hot days (1) are three in four of the later sample, and half of the earlier one.
+
+    >>> later, earlier = [[0], [1], [1], [1]], [[0], [1]]
+    >>> model = DensityRatio(steps=100, random_state=0).fit(later + earlier, [1, 1, 1, 1, 0, 0])
+    >>> model.predict([[1]]).round(1)
+    array([1.5])
     """
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The ratio, (rows,)."""
+        """Predict the ratio.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (rows, features)
+            Inputs, with the columns and units that `fit` was given.
+
+        Returns
+        -------
+        array of shape (rows,)
+            p(x) / q(x), which has no unit.
+
+        Examples
+        --------
+        >>> X, y = [[0], [1], [1], [1], [0], [1]], [1, 1, 1, 1, 0, 0]
+        >>> model = DensityRatio(steps=100, random_state=0).fit(X, y)
+        >>> model.predict([[0], [1]]).round(1)
+        array([0.5, 1.5])
+        """
         return np.exp(self._log_odds(X))
 
     def predict_log_ratio(self, X: ArrayLike) -> np.ndarray:
-        """The ratio's natural logarithm, (rows,)."""
+        """Predict the ratio's natural logarithm.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (rows, features)
+            Inputs, with the columns and units that `fit` was given.
+
+        Returns
+        -------
+        array of shape (rows,)
+            log p(x) − log q(x).
+
+        Examples
+        --------
+        >>> X, y = [[0], [1], [1], [1], [0], [1]], [1, 1, 1, 1, 0, 0]
+        >>> model = DensityRatio(steps=100, random_state=0).fit(X, y)
+        >>> model.predict_log_ratio([[0], [1]]).round(1)
+        array([-0.7,  0.4])
+        """
         return self._log_odds(X)
 
     def gradient(self, X: ArrayLike) -> np.ndarray:
-        """The derivative of `predict` in each feature, (rows, features)."""
+        """Differentiate `predict` in each feature.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (rows, features)
+            Inputs, with the columns and units that `fit` was given.
+
+        Returns
+        -------
+        array of shape (rows, features)
+            The ratio's slopes, per unit of the feature.
+
+        Examples
+        --------
+        >>> X, y = [[0], [1], [1], [1], [0], [1]], [1, 1, 1, 1, 0, 0]
+        >>> model = DensityRatio(steps=100, random_state=0).fit(X, y)
+        >>> model.gradient([[0.5]]) > 0
+        array([[ True]])
+        """
         x = self._inputs(X)
-        log_slopes = self._network.raw_gradient(x)[:, 0] / self._x_scale.spread
-        return np.exp(self._network.raw(x)) * log_slopes
+        log_ratio = self._network.without_link()
+        log_slopes = log_ratio.gradient(x)[:, 0] / self._x_scale.spread
+        return np.exp(log_ratio.predict(x)) * log_slopes
 
     def probability(self, X: ArrayLike, inside: ArrayLike) -> float:
-        """The plug-in estimate of P(A), from rows `X` drawn from Q and which of them lie in A."""
-        ratio, mask = self.predict(X), np.asarray(inside)
+        """Estimate the probability under P of an event A, from rows `X` drawn from Q.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (rows, features)
+            Inputs, with the columns and units that `fit` was given.
+        inside : array of bool of shape (rows,)
+            Whether each row lies in A.
+
+        Returns
+        -------
+        float
+            The plug-in estimate of P(A): the ratio's sum over the rows in A, over all rows' count.
+
+        Examples
+        --------
+        >>> X, y = [[0], [1], [1], [1], [0], [1]], [1, 1, 1, 1, 0, 0]
+        >>> model = DensityRatio(steps=100, random_state=0).fit(X, y)
+        >>> round(model.probability([[0], [1]], inside=[True, False]), 2)
+        0.25
+        """
+        ratio = self.predict(X)
+        mask = np.asarray(inside)
         if mask.shape != ratio.shape or mask.dtype != bool:
             raise ModelError(f"inside must be {len(ratio)} booleans, one for each row of X.")
         return float(ratio[mask].sum() / len(ratio))
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Minus the logistic loss, with both samples weighted equally. A ratio of 1 gets −log 2."""
-        log_odds, labels = self._log_odds(X), column_or_1d(y)
+        """Give minus the logistic loss, with both samples weighted equally.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (rows, features)
+            Inputs, with the columns and units that `fit` was given.
+        y : array of shape (rows,)
+            Which sample each row is from. Both of `classes_` must occur.
+        sample_weight : array of shape (rows,), optional
+            The weight of each row.
+
+        Returns
+        -------
+        float
+            The weighted mean of y log r − log(1 + r), for the ratio r. A ratio of 1 gets −log 2.
+
+        Examples
+        --------
+        >>> X, y = [[0], [1], [1], [1], [0], [1]], [1, 1, 1, 1, 0, 0]
+        >>> model = DensityRatio(steps=100, random_state=0).fit(X, y)
+        >>> round(model.score(X, y), 2)
+        -0.66
+        """
+        log_odds = self._log_odds(X)
+        labels = column_or_1d(y)
         check_consistent_length(log_odds, labels)
         if set(labels) != set(self.classes_):
             raise ModelError(f"y must hold both of {self.classes_.tolist()}, and nothing else.")
@@ -468,4 +555,5 @@ class DensityRatio(_TwoClasses):
 
 
 def _balanced(codes: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The weights, scaled so that those of each class add up to 1."""
     return weight / np.bincount(codes, weight)[codes]

@@ -1,21 +1,22 @@
 """A fitted network: numpy parameters, and predictions and gradients from them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from models.devices import resolve_device
 from models.errors import DivergenceError, ModelError
 from models.objectives import Objective, objective_for
-from models.specs import Architecture, Loss
-from models.stack import Chain, Parameters, Stack, affine_shapes, resolve_device
+from models.specs import Architecture, Loss, Squared
+from models.stack import Chain, Parameters, Stack, affine_shapes
 
-CPU_CHUNK_VALUES = 2**17  # one layer's activations stay in cache
+# How many of one layer's activations are computed at once. On the CPU they stay in cache.
+CPU_CHUNK_VALUES = 2**17
 GPU_CHUNK_VALUES = 2**25
 
 
@@ -35,11 +36,13 @@ class Network:
 
     @property
     def inputs(self) -> int:
-        return self.parameters[0][0].shape[0]
+        first_weight, _ = self.parameters[0]
+        return len(first_weight)
 
     @property
     def outputs(self) -> int:
-        return self.parameters[-1][0].shape[1]
+        _, last_bias = self.parameters[-1]
+        return len(last_bias)
 
     @property
     def parameter_count(self) -> int:
@@ -47,19 +50,25 @@ class Network:
 
     def predict(self, x: np.ndarray, device: str = "cpu") -> np.ndarray:
         """Means, quantiles or probabilities, (rows, outputs). A row with a NaN gives NaN."""
-        return self._by_chunks(_predict, x, (self.outputs,), device)
 
-    def raw(self, x: np.ndarray, device: str = "cpu") -> np.ndarray:
-        """The last layer before the link, (rows, outputs): log-odds for the logistic loss."""
-        return self._by_chunks(_raw, x, (self.outputs,), device)
+        def predictions(chain: Chain, objective: Objective, rows: Tensor) -> Tensor:
+            return objective.link(chain.forward(rows, remember=False))
+
+        return self._in_chunks(predictions, x, (self.outputs,), device)
 
     def gradient(self, x: np.ndarray, device: str = "cpu") -> np.ndarray:
         """The derivative of `predict` in each input, (rows, outputs, inputs)."""
-        return self._by_chunks(_gradient, x, (self.outputs, self.inputs), device)
 
-    def raw_gradient(self, x: np.ndarray, device: str = "cpu") -> np.ndarray:
-        """The derivative of `raw` in each input, (rows, outputs, inputs)."""
-        return self._by_chunks(_raw_gradient, x, (self.outputs, self.inputs), device)
+        def derivatives(chain: Chain, objective: Objective, rows: Tensor) -> Tensor:
+            slopes = []
+            for output in range(self.outputs):
+                raw = chain.forward(rows, remember=True)
+                chosen = torch.zeros_like(raw)
+                chosen[..., output] = 1
+                slopes.append(chain.backward(objective.pull_back(raw, chosen)))
+            return torch.stack(slopes, dim=2)
+
+        return self._in_chunks(derivatives, x, (self.outputs, self.inputs), device)
 
     def require_converged(self) -> None:
         """Raise `DivergenceError` if training blew up."""
@@ -68,9 +77,13 @@ class Network:
                 f"Training diverged (final loss {self.training_loss:.3g}). Lower the learning rate."
             )
 
-    def in_double(self) -> Network:
+    def without_link(self) -> Self:
+        """The network that predicts this one's last layer: log-odds, for the logistic loss."""
+        return replace(self, loss=Squared())  # whose link is the identity
+
+    def in_double(self) -> Self:
         """The same network computing in float64, where other rows cannot affect the rounding."""
-        doubled = [(w.astype(np.float64), b.astype(np.float64)) for w, b in self.parameters]
+        doubled = [(weight.astype(float), bias.astype(float)) for weight, bias in self.parameters]
         return replace(self, parameters=doubled)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
@@ -86,7 +99,7 @@ class Network:
     @classmethod
     def from_arrays(
         cls, architecture: Architecture, loss: Loss, arrays: Mapping[str, np.ndarray]
-    ) -> Network:
+    ) -> Self:
         """Reverse `to_arrays`, checking that the arrays fit the architecture and the loss."""
         inputs = len(arrays.get("weight.0", ()))
         outputs = objective_for(loss, torch.device("cpu")).outputs
@@ -97,58 +110,33 @@ class Network:
         if {name: array.shape for name, array in arrays.items()} != expected:
             raise ModelError(f"The stored arrays are not those of {architecture} with {loss}.")
         parameters = [
-            (arrays[f"weight.{i}"].astype(np.float32), arrays[f"bias.{i}"].astype(np.float32))
-            for i in range(len(shapes))
+            (arrays[f"weight.{index}"].astype("float32"), arrays[f"bias.{index}"].astype("float32"))
+            for index in range(len(shapes))
         ]
-        training_loss, diverged = float(arrays["training_loss"][0]), bool(arrays["diverged"][0])
-        return cls(architecture, loss, parameters, training_loss, diverged)
+        training_loss = float(arrays["training_loss"][0])
+        return cls(architecture, loss, parameters, training_loss, bool(arrays["diverged"][0]))
 
-    def _by_chunks(
+    @torch.inference_mode()
+    def _in_chunks(
         self,
         function: Callable[[Chain, Objective, Tensor], Tensor],
         x: np.ndarray,
-        shape: tuple[int, ...],
+        row_shape: tuple[int, ...],
         device: str,
     ) -> np.ndarray:
-        x, target = self._checked(x), resolve_device(device)
-        values = CPU_CHUNK_VALUES if target.type == "cpu" else GPU_CHUNK_VALUES
-        rows = max(256, values // self.architecture.width)
-        dtype = self.parameters[0][0].dtype
-        result = np.empty((len(x), *shape), dtype=dtype)
-        with torch.inference_mode():
-            chain = Stack(self.architecture, [self.parameters], target).chain
-            objective = objective_for(self.loss, target)
-            for start in range(0, len(x), rows):
-                chunk = torch.from_numpy(x[None, start : start + rows].astype(dtype, "C"))
-                answer = function(chain, objective, chunk.to(target))
-                result[start : start + rows] = answer[0].cpu().numpy()
-        return result
-
-    def _checked(self, x: np.ndarray) -> np.ndarray:
+        """Apply `function`, which gives `row_shape` values a row, to `x` as a stack of one."""
         self.require_converged()
         x = np.asarray(x)
         if x.ndim != 2 or x.shape[1] != self.inputs:
             raise ModelError(f"Expected inputs of shape (rows, {self.inputs}), got {x.shape}.")
-        return x
-
-
-def _raw(chain: Chain, objective: Objective, x: Tensor) -> Tensor:
-    return chain.infer(x)
-
-
-def _predict(chain: Chain, objective: Objective, x: Tensor) -> Tensor:
-    return objective.link(chain.infer(x))
-
-
-def _gradient(chain: Chain, objective: Objective, x: Tensor, link: bool = True) -> Tensor:
-    slopes = []
-    for output in range(objective.outputs):
-        raw = chain.forward(x)
-        slope = torch.zeros_like(raw)
-        slope[..., output] = 1
-        slopes.append(chain.backward(objective.pull_back(raw, slope) if link else slope))
-    return torch.stack(slopes, dim=2)
-
-
-def _raw_gradient(chain: Chain, objective: Objective, x: Tensor) -> Tensor:
-    return _gradient(chain, objective, x, link=False)
+        target = resolve_device(device)
+        chain = Stack(self.architecture, [self.parameters], target).chain
+        objective = objective_for(self.loss, target)
+        chunk_values = CPU_CHUNK_VALUES if target.type == "cpu" else GPU_CHUNK_VALUES
+        chunk_rows = max(256, chunk_values // self.architecture.width)
+        result = np.empty((len(x), *row_shape), dtype=self.parameters[0][0].dtype)
+        for start in range(0, len(x), chunk_rows):
+            rows = slice(start, start + chunk_rows)
+            chunk = torch.from_numpy(x[None, rows].astype(result.dtype, "C")).to(target)
+            result[rows] = function(chain, objective, chunk)[0].cpu().numpy()
+        return result

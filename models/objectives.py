@@ -3,8 +3,6 @@
 `raw` is the last affine layer's output, (..., outputs), and `y` is (..., 1).
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from statistics import NormalDist
 
@@ -18,6 +16,8 @@ from models.specs import Huber, Logistic, Loss, Quantile, Squared
 
 
 class Objective(ABC):
+    """A loss, and the link from `raw` to the prediction, which by default is the identity."""
+
     outputs = 1
 
     def start(self, weight: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -42,6 +42,8 @@ class Objective(ABC):
 
 
 class SquaredObjective(Objective):
+    """r² / 2, for the residual r = raw − y."""
+
     def value(self, raw: Tensor, y: Tensor) -> Tensor:
         return (raw - y).square() / 2
 
@@ -50,6 +52,8 @@ class SquaredObjective(Objective):
 
 
 class HuberObjective(Objective):
+    """r² / 2 where |r| is at most the threshold t, and t |r| − t² / 2 beyond it."""
+
     def __init__(self, threshold: float) -> None:
         self.threshold = threshold
 
@@ -61,6 +65,8 @@ class HuberObjective(Objective):
 
 
 class LogisticObjective(Objective):
+    """log(1 + exp(raw)) − y raw, where `raw` is the log-odds."""
+
     def link(self, raw: Tensor) -> Tensor:
         return torch.sigmoid(raw)
 
@@ -75,23 +81,26 @@ class LogisticObjective(Objective):
 
 
 class QuantileObjective(Objective):
-    """Raw output 0 is the quantile nearest the median, the anchor.
+    """The check loss τ r − min(r, 0), for r = y − quantile, averaged over the levels τ.
 
-    The softplus of raw output k is the gap between levels k - 1 and k.
+    Raw output 0 is the quantile nearest the median, the anchor. The softplus of raw output k is
+    the gap between levels k − 1 and k. Gaps are positive, so the quantiles cannot cross.
     """
 
     def __init__(self, levels: tuple[float, ...], device: torch.device) -> None:
         self.outputs = len(levels)
-        self.normal = np.array([NormalDist().inv_cdf(level) for level in levels])
-        self.anchor = int(np.argmin(np.abs(self.normal)))
+        self.normal_quantiles = np.array([NormalDist().inv_cdf(level) for level in levels])
+        self.anchor = int(np.argmin(np.abs(self.normal_quantiles)))
         self.levels = torch.tensor(levels, dtype=torch.float32, device=device)
         below = torch.ones(self.outputs, self.outputs, device=device).tril()
         self.signs = below - below[self.anchor]  # [level, gap]: added, subtracted or unused
         self.signs[:, 0] = 1
 
     def start(self, weight: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        gaps = np.log(np.expm1(np.diff(self.normal)))
-        return weight / 10, np.array([self.normal[self.anchor], *gaps], dtype=bias.dtype)
+        """Begin near the quantiles of a standard normal, whatever the inputs."""
+        raw_gaps = np.log(np.expm1(np.diff(self.normal_quantiles)))  # the inverse of softplus
+        anchor = self.normal_quantiles[self.anchor]
+        return weight / 10, np.array([anchor, *raw_gaps], dtype=bias.dtype)
 
     def link(self, raw: Tensor) -> Tensor:
         gaps = functional.softplus(raw)
@@ -114,6 +123,7 @@ class QuantileObjective(Objective):
 
 
 def objective_for(loss: Loss, device: torch.device) -> Objective:
+    """The arithmetic of `loss`, for tensors on `device`."""
     match loss:
         case Squared():
             return SquaredObjective()

@@ -1,13 +1,9 @@
-"""A trial draws some replicates of a problem, fits them as one stack, and scores each.
+"""The simulation of the paper's section 6.1: made-up regression problems, and methods for them.
 
-The study's models by name. Their settings were chosen on `TUNING_SEED` alone.
-
-The estimators that the study compares. They see the training rows, and never the target.
-
-The regression problems: y = target(x) + scale(x) × Student's t, with x uniform on a cube.
+A `Problem` is y = target(x) + scale(x) × Student's t, with x uniform on a cube. A `Trial` draws
+some replicates of it, fits them as one stack with one of `METHODS`, and scores each. Methods see
+the training rows, and never the target.
 """
-
-from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
@@ -18,11 +14,18 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.special import expit
 
+from models.network import Network
 from models.specs import Architecture, Huber, Schedule
-from models.training import Network, Sample, fit_stack
+from models.training import Sample, fit_stack
 
 TEST_POINTS = 10_000
 DEGREES_OF_FREEDOM = {"t2": 2, "t4": 4}
+REFERENCE_ROWS = 1024
+TUNING_SEED = 1
+"""The settings of `METHODS` were chosen on this seed alone."""
+
+Predictor = Callable[[np.ndarray], np.ndarray]
+"""Maps (rows, inputs) to (rows,). Each `fit` returns one a sample, or None where it diverged."""
 
 
 def paper_target(x: np.ndarray) -> np.ndarray:
@@ -44,14 +47,11 @@ def two_coordinate_target(x: np.ndarray) -> np.ndarray:
     return np.cos(2 * np.pi * x[:, 0]) + np.sin(np.pi * x[:, 0] * x[:, 1])
 
 
-def constant_scale(x: np.ndarray) -> np.ndarray:
-    return np.full(len(x), 0.5)
-
-
-FUNCTIONS = {
+FUNCTIONS: dict[str, tuple[Predictor, Callable]] = {
     "paper": (paper_target, paper_scale),
-    "two-coordinate": (two_coordinate_target, constant_scale),
+    "two-coordinate": (two_coordinate_target, lambda x: 0.5),
 }
+"""Each problem's target, and the scale of its noise."""
 
 
 @dataclass(frozen=True)
@@ -79,15 +79,38 @@ class Problem:
         freedom = DEGREES_OF_FREEDOM[self.noise]
         target, scale = FUNCTIONS[self.target]
         rng = np.random.default_rng([seed, replicate, freedom, self.n, self.dimension])
-        x, test_x = (rng.random((rows, self.dimension)) for rows in (self.n, TEST_POINTS))
+        x = rng.random((self.n, self.dimension))
+        test_x = rng.random((TEST_POINTS, self.dimension))
         y = target(x) + scale(x) * rng.standard_t(freedom, self.n)
         return Replicate(x, y, test_x, target(test_x), int(rng.integers(2**32)))
 
 
-REFERENCE_ROWS = 1024
+@dataclass(frozen=True)
+class Trial:
+    """The unit of work that goes to a worker. It holds no data, and draws its own."""
 
-Predictor = Callable[[np.ndarray], np.ndarray]
-"""Maps (rows, inputs) to (rows,). Each `fit` returns one a sample, or None where it diverged."""
+    problem: Problem
+    method: "Method"
+    threshold: float
+    seed: int
+    replicates: range
+
+    def run(self, device: str = "cpu") -> np.ndarray:
+        """The L2 and L∞ error of each replicate, (replicates, 2); NaN where the fit diverged.
+
+        They are the root mean square and the largest of |fit − target| over the test points.
+        """
+        draws = [self.problem.draw(self.seed, replicate) for replicate in self.replicates]
+        samples = [Sample(_standardised(draw.x), draw.y - np.median(draw.y)) for draw in draws]
+        seeds = [draw.seed for draw in draws]
+        predictors = self.method.fit(samples, Huber(self.threshold), seeds, device)
+        errors = np.full((len(draws), 2), np.nan)
+        for row, predict, draw in zip(errors, predictors, draws, strict=True):
+            if predict:
+                estimate = predict(_standardised(draw.test_x)) + np.median(draw.y)
+                gaps = np.abs(estimate - draw.test_truth)
+                row[:] = np.sqrt(np.mean(gaps**2)), gaps.max()
+        return errors
 
 
 @dataclass(frozen=True)
@@ -97,12 +120,12 @@ class Constant:
     def fit(
         self, samples: Sequence[Sample], loss: Huber, seeds: Sequence[int], device: str
     ) -> list[Predictor | None]:
-        return [_linear(sample.x, sample.y, loss, columns=0) for sample in samples]
+        return [_linear_fit(sample.x, sample.y, loss, columns=0) for sample in samples]
 
 
 @dataclass(frozen=True)
 class Networks:
-    """The mean of `members` networks. The weight decay is scaled by √(`REFERENCE_ROWS` / n)."""
+    """The mean of an ensemble of `members` networks."""
 
     architecture: Architecture
     schedule: Schedule
@@ -111,17 +134,18 @@ class Networks:
     def fit(
         self, samples: Sequence[Sample], loss: Huber, seeds: Sequence[int], device: str
     ) -> list[Predictor | None]:
-        groups = self.groups(samples, loss, seeds, device)
-        return [partial(_mean_prediction, group) if group else None for group in groups]
+        ensembles = self.fit_ensembles(samples, loss, seeds, device)
+        return [partial(_mean_prediction, ensemble) if ensemble else None for ensemble in ensembles]
 
     def schedule_for(self, rows: int) -> Schedule:
+        """The schedule with its weight decay multiplied by √(`REFERENCE_ROWS` / rows)."""
         decay = self.schedule.weight_decay * math.sqrt(REFERENCE_ROWS / rows)
         return replace(self.schedule, weight_decay=decay)
 
-    def groups(
+    def fit_ensembles(
         self, samples: Sequence[Sample], loss: Huber, seeds: Sequence[int], device: str
     ) -> list[list[Network]]:
-        """Each sample's networks, all fitted as one stack; none at all if one diverged."""
+        """Each sample's networks, all fitted as one stack. It has none if any of them diverged."""
         networks = fit_stack(
             [sample for sample in samples for _ in range(self.members)],
             self.architecture,
@@ -130,8 +154,12 @@ class Networks:
             [seed + member for seed in seeds for member in range(self.members)],
             device,
         )
-        groups = [networks[i : i + self.members] for i in range(0, len(networks), self.members)]
-        return [[] if any(network.diverged for network in group) else group for group in groups]
+        ensembles = []
+        for first in range(0, len(networks), self.members):
+            ensemble = networks[first : first + self.members]
+            diverged = any(network.diverged for network in ensemble)
+            ensembles.append([] if diverged else ensemble)
+        return ensembles
 
 
 @dataclass(frozen=True)
@@ -151,112 +179,84 @@ class Rescaled:
     def fit(
         self, samples: Sequence[Sample], loss: Huber, seeds: Sequence[int], device: str
     ) -> list[Predictor | None]:
-        pilots = self.pilot.groups(samples, loss, seeds, device)
-        scales = [self.scales(group, s.x) for group, s in zip(pilots, samples, strict=True)]
-        scaled = [Sample(s.x * scale, s.y) for s, scale in zip(samples, scales, strict=True)]
-        finals = self.final.groups(scaled, loss, seeds, device)
+        pilots = self.pilot.fit_ensembles(samples, loss, seeds, device)
+        factors = list(map(self._input_factors, pilots, samples))
+        rescaled = [
+            Sample(sample.x * factor, sample.y)
+            for sample, factor in zip(samples, factors, strict=True)
+        ]
+        finals = self.final.fit(rescaled, loss, seeds, device)
         return [
-            _with_trend(final, scale, sample, loss) if pilot and final else None
-            for pilot, final, scale, sample in zip(pilots, finals, scales, samples, strict=True)
+            _with_trend(final, factor, sample, loss) if pilot and final else None
+            for pilot, final, factor, sample in zip(pilots, finals, factors, samples, strict=True)
         ]
 
-    def scales(self, pilot: Sequence[Network], x: np.ndarray) -> np.ndarray:
+    def _input_factors(self, pilot: Sequence[Network], sample: Sample) -> np.ndarray:
         """What to multiply each input by. A pilot that is flat, or diverged, changes nothing."""
-        slopes = sum((network.gradient(x)[:, 0] for network in pilot), np.zeros_like(x))
-        size = np.sqrt(np.mean(slopes**2, axis=0))
-        return self.stretch * (size / size.max()) ** self.power if size.any() else size + 1
+        slopes = np.zeros_like(sample.x)
+        for network in pilot:
+            slopes += network.gradient(sample.x)[:, 0]
+        typical_slopes = np.sqrt(np.mean(slopes**2, axis=0))
+        if not typical_slopes.any():
+            return np.ones_like(typical_slopes)
+        relevance = typical_slopes / typical_slopes.max()
+        return self.stretch * relevance**self.power
 
 
 Method = Constant | Networks | Rescaled
 
 
-def _mean_prediction(group: Sequence[Network], x: np.ndarray) -> np.ndarray:
-    return np.mean([network.predict(x)[:, 0] for network in group], axis=0)
-
-
-def _with_trend(
-    group: Sequence[Network], scale: np.ndarray, sample: Sample, loss: Huber
-) -> Predictor:
-    residuals = sample.y - _mean_prediction(group, sample.x * scale)
-    trend = _linear(sample.x, residuals, loss, columns=len(scale))
-    return lambda x: _mean_prediction(group, x * scale) + trend(x)
-
-
-def _linear(x: np.ndarray, y: np.ndarray, loss: Huber, columns: int) -> Predictor:
-    """Huber regression on an intercept and the first `columns` inputs."""
-    design = np.column_stack([np.ones(len(x)), x[:, :columns]])
-    coefficients = least_squares(
-        lambda b: design @ b - y,
-        np.zeros(columns + 1),
-        jac=lambda b: design.copy(),  # scipy scales the Jacobian in place
-        loss="huber",
-        f_scale=loss.threshold,
-    ).x
-    return lambda new: coefficients[0] + new[:, :columns] @ coefficients[1:]
-
-
-TUNING_SEED = 1
-
-SHARED = Schedule(4000, 64, 0.01, warmup=0.05, weight_decay=0.45, gain=math.sqrt(6))
-
-
-def _best(activation: str, weight_decay: float) -> Rescaled:
-    """The two-stage estimator, with the weight decay of its second stage."""
-
-    def stage(rate: float, decay: float, members: int) -> Networks:
-        schedule = Schedule(1000, 128, rate, 0.05, "constant", decay, average=0.4)
-        return Networks(Architecture(3, 16, activation), schedule, members)
-
-    return Rescaled(stage(0.02, 1.0, 2), stage(0.01, weight_decay, 3), stretch=2.0, power=4.0)
-
-
-METHODS: dict[str, Method] = {
-    "relu-fnn": Networks(Architecture(4, 4, "relu", residual=None), SHARED),
-    "silu-fnn": Networks(Architecture(4, 4, "silu", residual=None), SHARED),
-    "silu-resnet": Networks(Architecture(4, 4, "silu"), SHARED),
-    "relu-best": _best("relu", 0.4),
-    "silu-best": _best("silu", 0.2),
-    "constant": Constant(),
-    "relu-wide": Networks(Architecture(4, 16, "relu", residual=None), SHARED),
-    "silu-wide": Networks(Architecture(4, 16, "silu", residual=None), SHARED),
-}
-
-
-@dataclass(frozen=True)
-class Trial:
-    """The unit of work that goes to a worker. It holds no data, and draws its own."""
-
-    problem: Problem
-    method: Method
-    threshold: float
-    seed: int
-    replicates: range
-
-    def run(self, device: str = "cpu") -> np.ndarray:
-        """The L2 and L∞ error of each replicate, (replicates, 2); NaN where the fit diverged."""
-        draws = [self.problem.draw(self.seed, replicate) for replicate in self.replicates]
-        samples = [Sample(standardise(draw.x), draw.y - np.median(draw.y)) for draw in draws]
-        seeds = [draw.seed for draw in draws]
-        fits = self.method.fit(samples, Huber(self.threshold), seeds, device)
-        return np.array([_score(fit, draw) for fit, draw in zip(fits, draws, strict=True)])
-
-
-def standardise(x: np.ndarray) -> np.ndarray:
+def _standardised(x: np.ndarray) -> np.ndarray:
     """Give uniform values on [0, 1] a mean of 0 and a variance of 1."""
     return (x - 0.5) * math.sqrt(12)
 
 
-def errors(estimate: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
-    """The root-mean-square and the largest absolute difference.
-
-    >>> errors(np.array([1.0, -7.0]), np.zeros(2))
-    (5.0, 7.0)
-    """
-    gaps = np.abs(estimate - truth)
-    return float(np.sqrt(np.mean(gaps**2))), float(gaps.max())
+def _mean_prediction(ensemble: Sequence[Network], x: np.ndarray) -> np.ndarray:
+    return np.mean([network.predict(x)[:, 0] for network in ensemble], axis=0)
 
 
-def _score(fit: Predictor | None, draw: Replicate) -> tuple[float, float]:
-    if fit is None:
-        return math.nan, math.nan
-    return errors(fit(standardise(draw.test_x)) + np.median(draw.y), draw.test_truth)
+def _with_trend(predict: Predictor, factors: np.ndarray, sample: Sample, loss: Huber) -> Predictor:
+    """A fit to inputs times `factors`, plus a linear fit to its residuals."""
+    residuals = sample.y - predict(sample.x * factors)
+    trend = _linear_fit(sample.x, residuals, loss, columns=len(factors))
+    return lambda x: predict(x * factors) + trend(x)
+
+
+def _linear_fit(x: np.ndarray, y: np.ndarray, loss: Huber, columns: int) -> Predictor:
+    """Huber regression on an intercept and the first `columns` inputs."""
+    design = np.column_stack([np.ones(len(x)), x[:, :columns]])
+    coefficients = least_squares(
+        lambda guess: design @ guess - y,
+        np.zeros(columns + 1),
+        jac=lambda guess: design.copy(),  # scipy scales the Jacobian in place
+        loss="huber",
+        f_scale=loss.threshold,
+    ).x
+    return lambda new_x: coefficients[0] + new_x[:, :columns] @ coefficients[1:]
+
+
+def _best_method(activation: str, final_weight_decay: float) -> Rescaled:
+    """The two-stage method as it was tuned."""
+    architecture = Architecture(3, 16, activation)
+    pilot = Schedule(1000, 128, 0.02, warmup=0.05, decay="constant", weight_decay=1.0, average=0.4)
+    final = replace(pilot, learning_rate=0.01, weight_decay=final_weight_decay)
+    return Rescaled(
+        Networks(architecture, pilot, members=2),
+        Networks(architecture, final, members=3),
+        stretch=2.0,
+        power=4.0,
+    )
+
+
+SHARED_SCHEDULE = Schedule(4000, 64, 0.01, warmup=0.05, weight_decay=0.45, gain=math.sqrt(6))
+
+METHODS: dict[str, Method] = {
+    "relu-fnn": Networks(Architecture(4, 4, "relu", residual=None), SHARED_SCHEDULE),
+    "silu-fnn": Networks(Architecture(4, 4, "silu", residual=None), SHARED_SCHEDULE),
+    "silu-resnet": Networks(Architecture(4, 4, "silu"), SHARED_SCHEDULE),
+    "relu-best": _best_method("relu", 0.4),
+    "silu-best": _best_method("silu", 0.2),
+    "constant": Constant(),
+    "relu-wide": Networks(Architecture(4, 16, "relu", residual=None), SHARED_SCHEDULE),
+    "silu-wide": Networks(Architecture(4, 16, "silu", residual=None), SHARED_SCHEDULE),
+}

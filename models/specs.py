@@ -1,7 +1,5 @@
 """What to fit and how, as plain values that need no torch and survive JSON."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
@@ -14,6 +12,27 @@ from models.errors import ModelError
 ACTIVATIONS = ("relu", "silu", "gelu", "mish")
 RESIDUALS = ("identity", "full", None)
 DECAYS = ("cosine", "constant")
+
+
+@dataclass(frozen=True)
+class _Range:
+    """The numbers that a setting may take, how a message names them, and their Python type."""
+
+    description: str
+    contains: Callable[[Any], bool]
+    convert: type = float
+
+    def checked(self, name: str, value: Any) -> Any:
+        if not (isinstance(value, Real) and math.isfinite(value) and self.contains(value)):
+            raise ModelError(f"{name} must be {self.description}, not {value!r}.")
+        return self.convert(value)
+
+
+_COUNT = _Range("a whole number of at least 1", lambda n: isinstance(n, Integral) and n > 0, int)
+_POSITIVE = _Range("a positive number", lambda value: value > 0)
+_NON_NEGATIVE = _Range("zero or a positive number", lambda value: value >= 0)
+_SHARE = _Range("a share from 0 to 1", lambda value: 0 <= value <= 1)
+_LEVEL = _Range("strictly between 0 and 1", lambda value: 0 < value < 1)
 
 
 @dataclass(frozen=True)
@@ -32,10 +51,10 @@ class Architecture:
     gated: bool = False
 
     def __post_init__(self) -> None:
-        _settle(self, _count, "depth", "width")
-        _choice("activation", self.activation, ACTIVATIONS)
-        _choice("residual", self.residual, RESIDUALS)
-        _choice("gated", self.gated, (False, True))
+        _settle(self, _COUNT, "depth", "width")
+        _require_one_of(ACTIVATIONS, "activation", self.activation)
+        _require_one_of(RESIDUALS, "residual", self.residual)
+        _require_one_of((False, True), "gated", self.gated)
         object.__setattr__(self, "gated", bool(self.gated))
 
 
@@ -51,7 +70,7 @@ class Huber:
     threshold: float
 
     def __post_init__(self) -> None:
-        _settle(self, _positive, "threshold")
+        _settle(self, _POSITIVE, "threshold")
 
 
 @dataclass(frozen=True)
@@ -61,10 +80,7 @@ class Quantile:
     levels: tuple[float, ...]
 
     def __post_init__(self) -> None:
-        levels = tuple(
-            _number("a quantile level", level, lambda v: 0 < v < 1, "strictly between 0 and 1")
-            for level in self.levels
-        )
+        levels = tuple(_LEVEL.checked("a quantile level", level) for level in self.levels)
         if not levels or any(low >= high for low, high in pairwise(levels)):
             raise ModelError(f"Give one or more distinct, ascending quantile levels, not {levels}.")
         object.__setattr__(self, "levels", levels)
@@ -99,25 +115,29 @@ class Schedule:
     gain: float = 1.0
 
     def __post_init__(self) -> None:
-        _settle(self, _count, "steps", "batch_size")
-        _settle(self, _positive, "learning_rate", "gain")
-        _settle(self, _share, "warmup", "average")
-        _settle(self, _non_negative, "weight_decay")
-        _choice("decay", self.decay, DECAYS)
-        object.__setattr__(self, "jitter", tuple(_non_negative("jitter", s) for s in self.jitter))
+        _settle(self, _COUNT, "steps", "batch_size")
+        _settle(self, _POSITIVE, "learning_rate", "gain")
+        _settle(self, _SHARE, "warmup", "average")
+        _settle(self, _NON_NEGATIVE, "weight_decay")
+        _require_one_of(DECAYS, "decay", self.decay)
+        jitter = tuple(_NON_NEGATIVE.checked("jitter", deviation) for deviation in self.jitter)
+        object.__setattr__(self, "jitter", jitter)
 
     def rate(self, step: int) -> float:
         """The learning rate at `step`, counted from zero.
 
+        It rises linearly during the warm-up. Cosine decay then multiplies it by (1 + cos πt) / 2,
+        where t is the share of the remaining steps that have been taken.
+
         >>> [round(Schedule(4, 1, 1.0, warmup=0.5).rate(step), 2) for step in range(4)]
         [0.5, 1.0, 1.0, 0.5]
         """
-        rising = round(self.warmup * self.steps)
-        if step < rising:
-            return self.learning_rate * (step + 1) / rising
+        warmup_steps = round(self.warmup * self.steps)
+        if step < warmup_steps:
+            return self.learning_rate * (step + 1) / warmup_steps
         if self.decay == "constant":
             return self.learning_rate
-        angle = math.pi * (step - rising) / (self.steps - rising)
+        angle = math.pi * (step - warmup_steps) / (self.steps - warmup_steps)
         return self.learning_rate * (1 + math.cos(angle)) / 2
 
 
@@ -138,43 +158,19 @@ def from_dict(record: Mapping[str, Any]) -> Any:
     kinds = {kind.__name__: kind for kind in get_args(Spec)}
     values = dict(record)
     kind = values.pop("kind", None)
-    _choice("kind", kind, tuple(kinds))
+    _require_one_of(tuple(kinds), "kind", kind)
     try:
         return kinds[kind](**values)
     except TypeError as error:
         raise ModelError(f"{dict(record)} does not describe a {kind}: {error}") from error
 
 
-def _settle(spec: Spec, check: Callable[[str, Any], float], *names: str) -> None:
+def _settle(spec: Spec, allowed: _Range, *names: str) -> None:
     """Check fields, and store them as Python numbers so that numpy's do not reach JSON."""
     for name in names:
-        object.__setattr__(spec, name, check(name, getattr(spec, name)))
+        object.__setattr__(spec, name, allowed.checked(name, getattr(spec, name)))
 
 
-def _choice(name: str, value: object, options: tuple[object, ...]) -> None:
+def _require_one_of(options: tuple[object, ...], name: str, value: object) -> None:
     if value not in options:
         raise ModelError(f"{name} must be one of {options}, not {value!r}.")
-
-
-def _count(name: str, value: Any) -> int:
-    if not isinstance(value, Integral) or int(value) < 1:
-        raise ModelError(f"{name} must be a whole number of at least 1, not {value!r}.")
-    return int(value)
-
-
-def _number(name: str, value: Any, allowed: Callable[[float], bool], expected: str) -> float:
-    if not (isinstance(value, Real) and math.isfinite(value) and allowed(float(value))):
-        raise ModelError(f"{name} must be {expected}, not {value!r}.")
-    return float(value)
-
-
-def _positive(name: str, value: Any) -> float:
-    return _number(name, value, lambda v: v > 0, "a positive number")
-
-
-def _non_negative(name: str, value: Any) -> float:
-    return _number(name, value, lambda v: v >= 0, "zero or a positive number")
-
-
-def _share(name: str, value: Any) -> float:
-    return _number(name, value, lambda v: 0 <= v <= 1, "a share from 0 to 1")

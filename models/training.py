@@ -1,11 +1,4 @@
-"""Fit many networks at once. A stack of one is the single fit.
-
-AdamW and parameter averaging on a stack's flat tensor.
-
-Training tables held on the device, and each member's own stream of batches from them.
-"""
-
-from __future__ import annotations
+"""Fit many networks at once, as one stack. A stack of one is the single fit."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -17,14 +10,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from models.devices import resolve_device
 from models.errors import ModelError
 from models.network import Network
 from models.objectives import Objective, objective_for
 from models.specs import Architecture, Logistic, Loss, Schedule
-from models.stack import Parameters, Stack, affine_shapes, random_parameters, resolve_device
+from models.stack import Parameters, Stack, affine_shapes
+
+# AdamW's β1, β2 and ε, as in torch.
+MOMENTUM = 0.9
+SQUARE_MOMENTUM = 0.999
+EPSILON = 1e-8
 
 # Rows are gathered for several steps at once, so that each member's are read while in cache.
-BLOCK_ROWS, BLOCK_STEPS = 2**19, 64
+BLOCK_ROWS = 2**19
+BLOCK_STEPS = 64
+
+PROBE_ROWS = 2048  # on which the loss is measured before and after training
+PROGRESS_STEPS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +49,63 @@ class Sample:
                 raise ModelError("Weights must not be negative, nor all zero.")
 
 
-def _check_values(name: str, values: np.ndarray, shape: tuple[int, ...]) -> None:
-    if np.shape(values) != shape:
-        raise ModelError(f"{name} has shape {np.shape(values)}, where {shape} was expected.")
-    if not np.isfinite(values).all():
-        raise ModelError(f"{name} holds NaN or infinite values. Drop or fill those rows.")
+@torch.inference_mode()
+def fit_stack(
+    samples: Sequence[Sample],
+    architecture: Architecture,
+    loss: Loss,
+    schedule: Schedule,
+    seeds: Sequence[int],
+    device: str = "cpu",
+    progress: Callable[[int], None] = lambda steps: None,
+) -> list[Network]:
+    """Fit one network to each sample, with the seed in the same position.
+
+    Up to rounding, a member depends only on its own sample and seed, and its initial parameters
+    on the seed alone. `progress` receives the number of steps taken since its last call.
+    A member whose loss ends non-finite, or over twice where it began, is marked `diverged`.
+    """
+    _check_stack(samples, loss, schedule, seeds)
+    target = resolve_device(device)
+    table = Table(samples, target)
+    objective = objective_for(loss, target)
+    starts = [
+        initial_parameters(architecture, table.inputs, objective, seed, schedule.gain)
+        for seed in seeds
+    ]
+    stack = Stack(architecture, starts, target)
+    probe = table.evenly_spaced(PROBE_ROWS)
+
+    def mean_losses() -> list[float]:
+        raw = stack.chain.forward(probe.x, remember=False)
+        return (objective.value(raw, probe.y) * probe.weight).mean(dim=(1, 2)).tolist()
+
+    first_losses = mean_losses()
+    _train(stack, objective, table.batches(schedule, seeds), schedule, progress)
+    networks = []
+    for member, last_loss in enumerate(mean_losses()):
+        parameters = stack.member(member)
+        finite = all(np.isfinite(array).all() for pair in parameters for array in pair)
+        # The constant spares a fit that began almost perfect, as on a constant response.
+        bounded = math.isfinite(last_loss) and last_loss <= 2 * first_losses[member] + 0.1
+        diverged = not (finite and bounded)
+        networks.append(Network(architecture, loss, parameters, last_loss, diverged))
+    return networks
+
+
+def initial_parameters(
+    architecture: Architecture, inputs: int, objective: Objective, seed: int, gain: float = 1.0
+) -> Parameters:
+    """Uniform within ±1/√inputs, as torch.nn.Linear starts. Hidden weights are times `gain`."""
+    rng = np.random.default_rng(seed)
+    parameters = []
+    for shape in affine_shapes(architecture, inputs, objective.outputs):
+        weight = rng.uniform(-1, 1, shape) / math.sqrt(shape[0])
+        bias = rng.uniform(-1, 1, shape[1]) / math.sqrt(shape[0])
+        parameters.append((weight.astype("float32"), bias.astype("float32")))
+    first, *hidden, last = parameters
+    hidden = [(weight * gain, bias) for weight, bias in hidden]
+    return [first, *hidden, objective.start(*last)]
 
 
 class Batch(NamedTuple):
@@ -62,36 +117,49 @@ class Batch(NamedTuple):
 
 
 class Table:
-    """Every member's rows, end to end. A sample that members share is stored once."""
+    """Every member's rows end to end, on the device. A sample that members share is stored once.
+
+    The columns are the inputs, the response, and the weight scaled to a mean of 1.
+    """
 
     def __init__(self, samples: Sequence[Sample], device: torch.device) -> None:
-        distinct = list(dict.fromkeys(samples))
-        edges = np.cumsum([0, *(len(sample.y) for sample in distinct)])
+        distinct = dict.fromkeys(samples)
         self.inputs = samples[0].x.shape[1]
-        values = np.empty((edges[-1], self.inputs + 2), dtype=np.float32)
-        spans = {s: range(edges[i], edges[i + 1]) for i, s in enumerate(distinct)}
-        for sample, span in spans.items():
-            rows = values[span.start : span.stop]
-            rows[:, :-2], rows[:, -2] = sample.x, sample.y
+        total_rows = sum(len(sample.y) for sample in distinct)
+        values = np.empty((total_rows, self.inputs + 2), dtype="float32")
+        spans = {}
+        start = 0
+        for sample in distinct:
+            stop = start + len(sample.y)
+            rows = values[start:stop]
+            rows[:, :-2] = sample.x
+            rows[:, -2] = sample.y
             rows[:, -1] = 1 if sample.weight is None else sample.weight / np.mean(sample.weight)
-        self.spans = [spans[sample] for sample in samples]
+            spans[sample] = np.arange(start, stop)
+            start = stop
+        self.member_rows = [spans[sample] for sample in samples]
         self.values = torch.from_numpy(values).to(device)
 
-    def spread(self, count: int) -> Batch:
+    def evenly_spaced(self, count: int) -> Batch:
         """`count` evenly spaced rows of each member, repeated if it has fewer."""
-        rows = [span.start + np.arange(count) * len(span) // count for span in self.spans]
-        return self._take(np.stack(rows))
+        chosen = [rows[np.arange(count) * len(rows) // count] for rows in self.member_rows]
+        return self._take(np.stack(chosen))
 
     def batches(self, schedule: Schedule, seeds: Sequence[int]) -> Iterator[Batch]:
         """One batch for each step. A member's draws do not depend on the other members."""
-        streams = [_Stream(span, seed) for span, seed in zip(self.spans, seeds, strict=True)]
+        streams = list(map(_Stream, self.member_rows, seeds))
         size = schedule.batch_size
-        steps = max(1, min(BLOCK_STEPS, BLOCK_ROWS // (len(seeds) * size)))
-        for start in range(0, schedule.steps, steps):
-            count = min(steps, schedule.steps - start) * size
-            block = self._take(np.stack([stream.rows(count) for stream in streams]))
-            if any(schedule.jitter):
-                _add_jitter(block.x, np.array(schedule.jitter, dtype=np.float32), streams)
+        block_steps = max(1, min(BLOCK_STEPS, BLOCK_ROWS // (len(seeds) * size)))
+        jittered = np.flatnonzero(schedule.jitter)
+        for start in range(0, schedule.steps, block_steps):
+            count = min(block_steps, schedule.steps - start) * size
+            block = self._take(np.stack([stream.next_rows(count) for stream in streams]))
+            if len(jittered):
+                shape = (count, len(jittered))
+                draws = [stream.noise_rng.standard_normal(shape, "float32") for stream in streams]
+                noise = torch.from_numpy(np.stack(draws)).to(block.x.device)
+                for index, column in enumerate(jittered):
+                    block.x[..., column].add_(noise[..., index], alpha=schedule.jitter[column])
             yield from map(Batch, *(part.split(size, dim=1) for part in block))
 
     def _take(self, rows: np.ndarray) -> Batch:
@@ -102,161 +170,85 @@ class Table:
         return Batch(*values.split_with_sizes([self.inputs, 1, 1], dim=-1))
 
 
-def _add_jitter(x: Tensor, deviations: np.ndarray, streams: Sequence[_Stream]) -> None:
-    columns = np.flatnonzero(deviations)
-    noise = np.stack([stream.noise(x.shape[1], len(columns)) for stream in streams])
-    shifts = torch.from_numpy(noise).to(x.device)
-    for index, column in enumerate(columns):
-        x[..., column].add_(shifts[..., index], alpha=float(deviations[column]))
-
-
 class _Stream:
-    """One member's endless shuffled passes over its rows, and its jitter."""
+    """One member's random draws: endless shuffled passes over its rows, and its jitter."""
 
-    def __init__(self, span: range, seed: int) -> None:
-        self.all = np.arange(span.start, span.stop)
-        self.waiting = self.all[:0]
+    def __init__(self, rows: np.ndarray, seed: int) -> None:
+        self.rows = rows
+        self.waiting = rows[:0]
         self.order_rng, self.noise_rng = np.random.default_rng(seed).spawn(2)
 
-    def rows(self, count: int) -> np.ndarray:
-        if count > len(self.waiting):
-            passes = -((len(self.waiting) - count) // len(self.all))
-            fresh = self.order_rng.permuted(np.tile(self.all, (passes, 1)), axis=1)
-            self.waiting = np.concatenate([self.waiting, fresh.ravel()])
-        drawn, self.waiting = self.waiting[:count], self.waiting[count:]
+    def next_rows(self, count: int) -> np.ndarray:
+        missing = count - len(self.waiting)
+        if missing > 0:
+            passes = np.tile(self.rows, (math.ceil(missing / len(self.rows)), 1))
+            self.waiting = np.append(self.waiting, self.order_rng.permuted(passes, axis=1))
+        drawn = self.waiting[:count]
+        self.waiting = self.waiting[count:]
         return drawn
-
-    def noise(self, rows: int, columns: int) -> np.ndarray:
-        return self.noise_rng.standard_normal((rows, columns), dtype=np.float32)
-
-
-MOMENTUM, SQUARE_MOMENTUM, EPSILON = 0.9, 0.999, 1e-8
-
-
-class Optimiser:
-    """The update of torch.optim.AdamW, whose overhead per call exceeds a small stack's step.
-
-    Every operation is elementwise, so that members cannot affect each other.
-    """
-
-    def __init__(self, stack: Stack, schedule: Schedule) -> None:
-        self.stack, self.schedule = stack, schedule
-        self.gradient = stack.track_gradient()
-        self.mean, self.square, self.average = (torch.zeros_like(stack.values) for _ in range(3))
-        self.unaveraged = schedule.steps - round(schedule.average * schedule.steps)
-        self.steps = 0
-
-    def step(self) -> None:
-        """Apply the gradient that the last backward pass left."""
-        rate = self.schedule.rate(self.steps)
-        self.steps += 1
-        if self.schedule.weight_decay:
-            self.stack.weights.mul_(1 - rate * self.schedule.weight_decay)
-        self._adam(rate)
-        if self.steps > self.unaveraged:
-            self.average.lerp_(self.stack.values, 1 / (self.steps - self.unaveraged))
-
-    def finish(self) -> None:
-        """Replace the parameters by their average, if the schedule asks for one."""
-        if self.steps > self.unaveraged:
-            self.stack.values.copy_(self.average)
-
-    def _adam(self, rate: float) -> None:
-        self.mean.lerp_(self.gradient, 1 - MOMENTUM)
-        self.square.lerp_(self.gradient.square_(), 1 - SQUARE_MOMENTUM)
-        correction = math.sqrt(1 - SQUARE_MOMENTUM**self.steps)
-        size = torch.sqrt(self.square, out=self.gradient).add_(EPSILON * correction)
-        step = rate * correction / (1 - MOMENTUM**self.steps)
-        self.stack.values.addcdiv_(self.mean, size, value=-step)
-
-
-__all__ = ["Network", "Sample", "fit_stack"]
-
-PROBE_ROWS = 2048
-PROGRESS_STEPS = 50
-
-
-@torch.inference_mode()
-def fit_stack(
-    samples: Sequence[Sample],
-    architecture: Architecture,
-    loss: Loss,
-    schedule: Schedule,
-    seeds: Sequence[int],
-    device: str = "cpu",
-    progress: Callable[[int], None] | None = None,
-) -> list[Network]:
-    """Fit one network to each sample, with the seed in the same position.
-
-    Up to rounding, a member depends only on its own sample and seed, and its initial parameters
-    on the seed alone. `progress` receives the number of steps taken since its last call.
-    A member whose loss ends non-finite, or well above where it began, is marked `diverged`.
-    """
-    _check(samples, loss, schedule, seeds)
-    target = resolve_device(device)
-    table, objective = Table(samples, target), objective_for(loss, target)
-    starts = [
-        initial_parameters(architecture, table.inputs, objective, seed, schedule.gain)
-        for seed in seeds
-    ]
-    stack = Stack(architecture, starts, target)
-    probe = table.spread(PROBE_ROWS)
-    before = _mean_losses(stack, objective, probe)
-    _train(stack, objective, table, schedule, seeds, progress or (lambda steps: None))
-    after = _mean_losses(stack, objective, probe)
-    return [
-        Network(architecture, loss, parameters, last, _diverged(parameters, first, last))
-        for parameters, first, last in zip(stack.members(), before, after, strict=True)
-    ]
-
-
-def initial_parameters(
-    architecture: Architecture, inputs: int, objective: Objective, seed: int, gain: float = 1.0
-) -> Parameters:
-    shapes = affine_shapes(architecture, inputs, objective.outputs)
-    first, *hidden, last = random_parameters(shapes, np.random.default_rng(seed))
-    return [first, *((weight * gain, bias) for weight, bias in hidden), objective.start(*last)]
 
 
 def _train(
     stack: Stack,
     objective: Objective,
-    table: Table,
+    batches: Iterator[Batch],
     schedule: Schedule,
-    seeds: Sequence[int],
     progress: Callable[[int], None],
 ) -> None:
-    optimiser = Optimiser(stack, schedule)
-    for batch in table.batches(schedule, seeds):
-        slope = objective.slope(stack.chain.forward(batch.x), batch.y)
+    """Take a step of AdamW on each batch, then average the last steps if the schedule says so.
+
+    With running means m of the gradient and v of its square, step t at rate η shrinks the weights
+    by 1 − η × weight decay, and moves each parameter by −η m̂ / (√v̂ + ε), where m̂ = m / (1 − β1ᵗ)
+    and v̂ = v / (1 − β2ᵗ). That is torch.optim.AdamW, whose overhead per call exceeds a small
+    stack's whole step. Every operation is elementwise, so members cannot affect each other.
+    """
+    gradient = stack.track_gradient()
+    mean = torch.zeros_like(gradient)
+    mean_square = torch.zeros_like(gradient)
+    average = torch.zeros_like(gradient)
+    unaveraged_steps = schedule.steps - round(schedule.average * schedule.steps)
+    for step, batch in enumerate(batches, start=1):
+        slope = objective.slope(stack.chain.forward(batch.x, remember=True), batch.y)
         stack.chain.backward(slope.mul_(batch.weight).mul_(1 / schedule.batch_size))
-        optimiser.step()
-        if optimiser.steps % PROGRESS_STEPS == 0:
+
+        rate = schedule.rate(step - 1)
+        if schedule.weight_decay:
+            stack.weights.mul_(1 - rate * schedule.weight_decay)
+        mean.lerp_(gradient, 1 - MOMENTUM)
+        mean_square.lerp_(gradient.square_(), 1 - SQUARE_MOMENTUM)
+        correction = math.sqrt(1 - SQUARE_MOMENTUM**step)
+        denominator = torch.sqrt(mean_square, out=gradient).add_(EPSILON * correction)
+        corrected_rate = rate * correction / (1 - MOMENTUM**step)
+        stack.values.addcdiv_(mean, denominator, value=-corrected_rate)
+
+        if step > unaveraged_steps:
+            average.lerp_(stack.values, 1 / (step - unaveraged_steps))
+        if step % PROGRESS_STEPS == 0:
             progress(PROGRESS_STEPS)
-    optimiser.finish()
+    if schedule.steps > unaveraged_steps:
+        stack.values.copy_(average)
     progress(schedule.steps % PROGRESS_STEPS)
 
 
-def _mean_losses(stack: Stack, objective: Objective, batch: Batch) -> list[float]:
-    losses = objective.value(stack.chain.infer(batch.x), batch.y) * batch.weight
-    return losses.mean(dim=(1, 2)).tolist()
+def _check_values(name: str, values: np.ndarray, shape: tuple[int, ...]) -> None:
+    if np.shape(values) != shape:
+        raise ModelError(f"{name} has shape {np.shape(values)}, where {shape} was expected.")
+    if not np.isfinite(values).all():
+        raise ModelError(f"{name} holds NaN or infinite values. Drop or fill those rows.")
 
 
-def _diverged(parameters: Parameters, first_loss: float, last_loss: float) -> bool:
-    finite = all(np.isfinite(array).all() for pair in parameters for array in pair)
-    # The constant spares a fit that began almost perfect, as on a constant response.
-    return not (finite and np.isfinite(last_loss) and last_loss <= 2 * first_loss + 0.1)
-
-
-def _check(samples: Sequence[Sample], loss: Loss, schedule: Schedule, seeds: Sequence[int]) -> None:
+def _check_stack(
+    samples: Sequence[Sample], loss: Loss, schedule: Schedule, seeds: Sequence[int]
+) -> None:
     if len(samples) == 0 or len(samples) != len(seeds):
         raise ModelError(f"Give one seed a sample: got {len(seeds)} for {len(samples)} samples.")
     if not all(isinstance(seed, Integral) and seed >= 0 for seed in seeds):
         raise ModelError(f"Seeds must be whole numbers from 0 up, not {list(seeds)}.")
-    inputs = {sample.x.shape[1] for sample in samples}
+    inputs = sorted({sample.x.shape[1] for sample in samples})
     if len(inputs) > 1:
-        raise ModelError(f"The samples of a stack need the same columns; found {sorted(inputs)}.")
-    if schedule.jitter and {len(schedule.jitter)} != inputs:
-        raise ModelError(f"jitter has {len(schedule.jitter)} values for {inputs.pop()} columns.")
-    if isinstance(loss, Logistic) and any(s.y.min() < 0 or s.y.max() > 1 for s in samples):
-        raise ModelError("The logistic loss needs responses between 0 and 1.")
+        raise ModelError(f"The samples of a stack need the same columns; found {inputs}.")
+    if schedule.jitter and len(schedule.jitter) != inputs[0]:
+        raise ModelError(f"jitter has {len(schedule.jitter)} values for {inputs[0]} columns.")
+    for sample in samples:
+        if isinstance(loss, Logistic) and (sample.y.min() < 0 or sample.y.max() > 1):
+            raise ModelError("The logistic loss needs responses between 0 and 1.")

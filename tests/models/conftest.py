@@ -1,11 +1,5 @@
-import pytest
 import torch
 
-
-@pytest.fixture(autouse=True)
-def one_thread():
-    """Threads only slow networks this small."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(before)
+# Threads only slow networks this small, and tenfold when the cores are busy. This is not a fixture,
+# so that it also holds for the doctests of `models`.
+torch.set_num_threads(1)

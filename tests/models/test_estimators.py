@@ -12,8 +12,8 @@ from sklearn.utils.estimator_checks import (
     parametrize_with_checks,
 )
 
-from models import estimators as storage
 from models.errors import DivergenceError, ModelError
+from models.estimator_base import HEADER
 from ozone import DensityRatio, NetworkClassifier, NetworkRegressor, QuantileNetwork
 
 FAST = {"depth": 2, "width": 8, "steps": 40, "learning_rate": 0.03, "random_state": 0}
@@ -115,6 +115,12 @@ def test_a_probability_needs_a_mask():
         DensityRatio(**FAST).fit(X, Y).probability(X, np.arange(60))
 
 
+@every_kind
+def test_the_docstring_describes_every_setting(kind):
+    described = " ".join(re.findall(r"^(\w.*) : ", kind.__doc__, re.MULTILINE))
+    assert set(kind().get_params()) <= set(re.findall(r"\w+", described))
+
+
 def test_verbose_shows_progress(capsys):
     NetworkRegressor(**FAST).fit(X, Y)
     assert capsys.readouterr() == ("", "")
@@ -148,8 +154,10 @@ def test_labels_and_numpy_settings_survive_saving(labels, tmp_path):
 
 def with_header(**changes):
     def rewrite(path):
-        record, arrays = storage.read(path)
-        safetensors.numpy.save_file(arrays, path, {storage.HEADER: json.dumps(record | changes)})
+        with safetensors.safe_open(path, "numpy") as file:
+            record = json.loads(file.metadata()[HEADER])
+        arrays = safetensors.numpy.load(path.read_bytes())
+        safetensors.numpy.save_file(arrays, path, {HEADER: json.dumps(record | changes)})
 
     return rewrite
 

@@ -4,9 +4,13 @@ import torch
 
 from models.errors import ModelError
 from models.network import Network
+from models.objectives import objective_for
 from models.specs import ACTIVATIONS, RESIDUALS, Architecture, Logistic, Quantile, Squared
-from models.stack import Stack, affine_shapes, random_parameters
+from models.stack import Stack, affine_shapes
+from models.training import initial_parameters
 from tests.models import plain
+
+CPU = torch.device("cpu")
 
 
 def by_hand(architecture, *maps):
@@ -15,9 +19,8 @@ def by_hand(architecture, *maps):
     return Network(architecture, Squared(), parameters)
 
 
-def random_network(architecture, loss=Squared(), outputs=1):  # noqa: B008
-    shapes = affine_shapes(architecture, 3, outputs)
-    parameters = random_parameters(shapes, np.random.default_rng(0))
+def random_network(architecture, loss=Squared()):  # noqa: B008
+    parameters = initial_parameters(architecture, 3, objective_for(loss, CPU), seed=0)
     return Network(architecture, loss, parameters).in_double()
 
 
@@ -75,17 +78,18 @@ def test_values_and_derivatives_equal_autograds(activation, residual, gated, wid
     np.testing.assert_allclose(network.predict(rows), expected.detach(), atol=1e-12)
     np.testing.assert_allclose(network.gradient(rows)[:, 0], x.grad, atol=1e-12)
 
-    stack = Stack(architecture, [network.parameters], torch.device("cpu"))
+    stack = Stack(architecture, [network.parameters], CPU)
     stack.track_gradient()
-    stack.chain.backward(torch.ones_like(stack.chain.forward(torch.tensor(rows[None]))))
+    raw = stack.chain.forward(torch.tensor(rows[None]), remember=True)
+    stack.chain.backward(torch.ones_like(raw))
     for affine, (weight, bias) in zip(stack.affines, leaves, strict=True):
         np.testing.assert_allclose(affine.gradients[0][0], weight.grad, atol=1e-12)
         np.testing.assert_allclose(affine.gradients[1][0, 0], bias.grad, atol=1e-12)
 
 
-@pytest.mark.parametrize(("loss", "outputs"), [(Logistic(), 1), (Quantile((0.1, 0.6, 0.9)), 3)])
-def test_gradients_pass_through_the_link(loss, outputs):
-    network = random_network(Architecture(2, 5), loss, outputs)
+@pytest.mark.parametrize("loss", [Logistic(), Quantile((0.1, 0.6, 0.9))])
+def test_gradients_pass_through_the_link(loss):
+    network = random_network(Architecture(2, 5), loss)
     x = np.random.default_rng(1).normal(size=(4, 3))
     steps = [(network.predict(x + h) - network.predict(x - h)) / 2e-6 for h in 1e-6 * np.eye(3)]
     np.testing.assert_allclose(network.gradient(x), np.stack(steps, axis=-1), atol=1e-8)

@@ -7,10 +7,12 @@ from scipy import stats
 from benchmarks import stacking
 from models.simulation import (
     METHODS,
+    SHARED_SCHEDULE,
     TUNING_SEED,
     Constant,
     Networks,
     Problem,
+    Replicate,
     Rescaled,
     Trial,
     paper_scale,
@@ -97,12 +99,19 @@ def test_the_default_design_is_the_papers():
     ]
 
 
-def test_the_stacking_benchmark_at_a_tiny_size(monkeypatch, capsys):
-    monkeypatch.setattr(stacking, "STACK", stacking.LOOPED)
-    for name in PAPER_MODELS:
-        brief = replace(METHODS[name].schedule, steps=30)
-        monkeypatch.setitem(METHODS, name, replace(METHODS[name], schedule=brief))
-    stacking.main()
+def test_the_errors_are_the_root_mean_square_and_the_largest():
+    class ByHand:
+        def draw(self, seed, replicate):
+            x = np.zeros((2, 1))
+            return Replicate(x, np.full(2, 3.0), x, test_truth=np.array([2.0, 10.0]), seed=0)
+
+    assert Trial(ByHand(), Constant(), 1.0, 0, range(1)).run().tolist() == [[5, 7]]
+
+
+def test_the_stacking_benchmark_at_a_tiny_size(capsys):
+    schedule = replace(SHARED_SCHEDULE, steps=30)
+    brief = {name: replace(METHODS[name], schedule=schedule) for name in PAPER_MODELS}
+    stacking.main(brief, stacked=stacking.LOOPED)
     rows = [line.split("|")[1:-1] for line in capsys.readouterr().out.splitlines()[2:]]
     assert tuple(row[0].strip() for row in rows) == PAPER_MODELS
     for *_, looped, stacked in rows:
