@@ -10,26 +10,19 @@ if TYPE_CHECKING:
     from maps.grid import Grid
     from maps.region import Region, read_polygons
 
-__all__ = [
-    "Grid",
-    "MapError",
-    "Region",
-    "project",
-    "read_polygons",
-    "states_at",
-]
+__all__ = ["Grid", "MapError", "Region", "project", "read_polygons", "states_at"]
 
-_HOMES = {
-    "Grid": "grid",
-    "Region": "region",
-    "project": "boundaries",
-    "read_polygons": "region",
-    "states_at": "boundaries",
+_MODULES = {
+    "Grid": "maps.grid",
+    "Region": "maps.region",
+    "project": "maps.boundaries",
+    "read_polygons": "maps.region",
+    "states_at": "maps.boundaries",
 }
 
 
 def __getattr__(name: str) -> Any:
     """Import the geographic libraries only when a name that needs them is first used."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"maps.{_HOMES[name]}"), name)
+    if name not in _MODULES:
+        raise AttributeError(f"module 'maps' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)

@@ -1,6 +1,6 @@
-"""The bundled states, counties and cities of the contiguous US, in EPSG:5070.
+"""The bundled states, counties and cities of the contiguous US, and their projection.
 
-The one projection that all geometry is kept in: Albers equal-area for the contiguous US.
+All geometry is kept in metres of EPSG:5070, which is Albers equal-area for the contiguous US.
 """
 
 import os
@@ -18,50 +18,7 @@ from numpy.typing import ArrayLike
 from maps.errors import MapError
 
 EPSG = 5070
-
-
-@cache
-def albers() -> pyproj.CRS:
-    """Return EPSG:5070, once both pyproj and rasterio have shown that they can look it up."""
-    try:
-        with rasterio.Env():
-            rasterio.CRS.from_epsg(EPSG)
-        return pyproj.CRS.from_epsg(EPSG)
-    except (pyproj.exceptions.ProjError, rasterio.errors.CRSError) as error:
-        stray = [name for name in ("PROJ_DATA", "PROJ_LIB") if name in os.environ]
-        advice = [f"Unset {name}, which points to {os.environ[name]}." for name in stray]
-        remedy = " ".join(advice) or "Reinstall pyproj and rasterio."
-        raise MapError(f"PROJ cannot find its database of projections. {remedy}") from error
-
-
-@cache
-def _transformer() -> pyproj.Transformer:
-    # Starting from the projection's own datum, a metre from WGS84, PROJ never seeks a shift grid.
-    return pyproj.Transformer.from_crs(albers().geodetic_crs, albers(), always_xy=True)
-
-
-def project(lat: ArrayLike, lon: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    """Return x and y, in metres of EPSG:5070, of points given in degrees.
-
-    >>> [round(float(value)) for value in project(23, -96)]
-    [0, 0]
-    """
-    x, y = _transformer().transform(_plain(lon), _plain(lat))
-    return np.reshape(x, np.shape(lat)), np.reshape(y, np.shape(lat))
-
-
-def unproject(x: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    """Return latitude and longitude, in degrees, of points in metres of EPSG:5070."""
-    lon, lat = _transformer().transform(_plain(x), _plain(y), direction="INVERSE")
-    return np.reshape(lat, np.shape(x)), np.reshape(lon, np.shape(x))
-
-
-def _plain(values: ArrayLike) -> np.ndarray | float:
-    """Return floats, and a single one as a scalar, which is how pyproj wants it."""
-    array = np.asarray(values, dtype=float)
-    return array.item() if array.size == 1 else array
-
-
+DATA_FOLDER = Path(__file__).parent / "data"
 CREDIT = "Boundaries: US Census Bureau (2017), through us-atlas"
 CITIES_CREDIT = "Cities: GeoNames (CC BY 4.0)"
 
@@ -76,18 +33,42 @@ POSTAL_CODES = {
 }  # fmt: skip
 
 # Simplification left these counties no area, so each is a disc: latitude, longitude, metres.
-_COLLAPSED = {"51610": (38.885, -77.175, 1300)}
+_COLLAPSED_COUNTIES = {"51610": (38.885, -77.175, 1300)}
 SHORELINE_METRES = 5000
 """How far out to sea the simplified coast can leave a place that is on land."""
 
 
-def _layer(name: str) -> gpd.GeoDataFrame:
-    crs = albers()
-    frame = gpd.read_file(Path(__file__).parent / "data" / "counties-10m.json", layer=name)
-    frame = frame.assign(state=frame["id"].str[:2].map(POSTAL_CODES)).dropna(subset="state")
-    frame = frame.set_crs(crs.geodetic_crs).to_crs(crs)
-    frame.geometry = frame.make_valid(method="structure", keep_collapsed=False)
-    return frame.set_index("id").rename_axis("region").sort_index()
+@cache
+def albers() -> pyproj.CRS:
+    """Return EPSG:5070, once both pyproj and rasterio have shown that they can look it up."""
+    try:
+        with rasterio.Env():
+            rasterio.CRS.from_epsg(EPSG)
+        return pyproj.CRS.from_epsg(EPSG)
+    except (pyproj.exceptions.ProjError, rasterio.errors.CRSError) as error:
+        advice = [
+            f"Unset {name}, which points to {os.environ[name]}."
+            for name in ("PROJ_DATA", "PROJ_LIB")
+            if name in os.environ
+        ]
+        remedy = " ".join(advice) or "Reinstall pyproj and rasterio."
+        raise MapError(f"PROJ cannot find its database of projections. {remedy}") from error
+
+
+def project(lat: ArrayLike, lon: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """Return x and y, in metres of EPSG:5070, of points given in degrees.
+
+    >>> [round(float(value)) for value in project(23, -96)]
+    [0, 0]
+    """
+    x, y = _transformer().transform(_for_pyproj(lon), _for_pyproj(lat))
+    return np.reshape(x, np.shape(lat)), np.reshape(y, np.shape(lat))
+
+
+def unproject(x: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """Return latitude and longitude, in degrees, of points in metres of EPSG:5070."""
+    lon, lat = _transformer().transform(_for_pyproj(x), _for_pyproj(y), direction="INVERSE")
+    return np.reshape(lat, np.shape(x)), np.reshape(lon, np.shape(x))
 
 
 @cache
@@ -100,22 +81,21 @@ def states() -> gpd.GeoDataFrame:
 def counties() -> gpd.GeoDataFrame:
     """Return the 3,108 counties by FIPS code, with `name` and the postal code as `state`."""
     frame = _layer("counties")
-    for code, (lat, lon, radius) in _COLLAPSED.items():
+    for code, (lat, lon, radius) in _COLLAPSED_COUNTIES.items():
         disc = shapely.Point(*project(lat, lon)).buffer(radius)
-        around = frame.intersects(disc)
-        frame.loc[around, "geometry"] = frame[around].difference(disc)
+        neighbours = frame.intersects(disc)
+        frame.loc[neighbours, "geometry"] = frame[neighbours].difference(disc)
         frame.loc[code, "geometry"] = disc
     # Six independent cities share a name with a county. Cities' codes run from 510 up.
-    cities = frame.duplicated(["name", "state"], keep=False) & (frame.index.str[2:] >= "510")
-    frame.loc[cities, "name"] += " city"
+    is_city = frame.duplicated(["name", "state"], keep=False) & (frame.index.str[2:] >= "510")
+    frame.loc[is_city, "name"] += " city"
     return frame
 
 
 @cache
 def cities() -> pd.DataFrame:
     """Return cities and towns, largest first: name, state, county, lat, lon, population, x, y."""
-    path = Path(__file__).parent / "data" / "cities.csv"
-    frame = pd.read_csv(path, dtype={"county": str}, keep_default_na=False)
+    frame = pd.read_csv(DATA_FOLDER / "cities.csv", dtype={"county": str}, keep_default_na=False)
     x, y = project(frame["lat"], frame["lon"])
     return frame.assign(x=x, y=y)
 
@@ -165,3 +145,25 @@ def distinct_points(lat: ArrayLike, lon: ArrayLike) -> tuple[np.ndarray, np.ndar
     places, inverse = np.unique(np.asarray(lat) + 1j * np.asarray(lon), return_inverse=True)
     points = np.atleast_1d(shapely.points(*project(places.real, places.imag)))
     return points, inverse.reshape(np.shape(lat))
+
+
+@cache
+def _transformer() -> pyproj.Transformer:
+    # Starting from the projection's own datum, a metre from WGS84, PROJ never seeks a shift grid.
+    return pyproj.Transformer.from_crs(albers().geodetic_crs, albers(), always_xy=True)
+
+
+def _for_pyproj(values: ArrayLike) -> np.ndarray | float:
+    """Return floats, and a single one as a scalar, which is how pyproj wants it."""
+    array = np.asarray(values, dtype=float)
+    return array.item() if array.size == 1 else array
+
+
+def _layer(name: str) -> gpd.GeoDataFrame:
+    """Read the states or the counties, without those outside the contiguous US."""
+    crs = albers()
+    frame = gpd.read_file(DATA_FOLDER / "counties-10m.json", layer=name)
+    frame = frame.assign(state=frame["id"].str[:2].map(POSTAL_CODES)).dropna(subset="state")
+    frame = frame.set_crs(crs.geodetic_crs).to_crs(crs)
+    frame.geometry = frame.make_valid(method="structure", keep_collapsed=False)
+    return frame.set_index("id").rename_axis("region").sort_index()

@@ -2,10 +2,6 @@
 
 Sizes are in inches from the top left. Placing things directly is several times faster than
 matplotlib's automatic layout, which draws every map twice.
-
-Naming cities on a map, without names that collide.
-
-Arranging panels within a journal's page width. Sizes are in inches from the top left.
 """
 
 import io
@@ -15,9 +11,8 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, cached_property
-from pathlib import Path
-from typing import Any, NamedTuple
+from functools import cache
+from typing import NamedTuple
 
 import matplotlib.style
 import numpy as np
@@ -27,131 +22,28 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.lines import Line2D
-from matplotlib.patheffects import Normal, Stroke
+from matplotlib.patheffects import withStroke
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
+from maps.boundaries import DATA_FOLDER
 from maps.grid import Grid
-from maps.panels import PLAIN, Dots, Outlines, Panel, Scale, colours, key, paint
+from maps.panels import MANY_POINTS, PLAIN, Dots, Outlines, Panel, colours, key, paint
 
+# Inches
 WIDTH = 7.2
 MARGIN = 0.15
-_GAP = 0.08
-_TALLEST = 7.4
+_TEXT_WIDTH = WIDTH - 2 * MARGIN
+_COLUMN_GAP = 0.08
+_TALLEST_PANELS = 7.4
 _SMALLEST_MAP = 1.1
+_COLOUR_BAR_HEIGHT = 0.62
+_KEY_HEIGHT = 0.22
+_CITY_CLEARANCE = 0.1
 
-
-def letter_width(points: float, bold: bool = False) -> float:
-    """Return a generous mean width of a letter."""
-    return points / 72 * (0.62 if bold else 0.55)
-
-
-@dataclass(frozen=True)
-class PanelLayout:
-    """Panels, of height ÷ width `shape`, over `columns`. `order` lists them as they are read."""
-
-    names: Sequence[str]
-    order: Sequence[int]
-    columns: int
-    shape: float
-
-    @classmethod
-    def fitting(
-        cls, names: Sequence[str], shape: float, columns: int | None, may_turn: bool
-    ) -> "PanelLayout":
-        """Choose the layout with the largest maps, with a preference for full rows.
-
-        Panels that form a table have their `columns`, which become the rows if it `may_turn`.
-        """
-        count = len(names)
-        choices = [columns] if columns else range(1, count + 1)
-        options = [cls(names, range(count), across, shape) for across in choices]
-        if columns and may_turn:
-            turned = sorted(range(count), key=lambda index: index % columns)
-            options.append(cls(names, turned, options[0].rows, shape))
-        fitting = [option for option in options if option.total < _TALLEST + 0.1] or options[-1:]
-        return max(fitting, key=lambda it: it.width * (count / (it.rows * it.columns)) ** 2)
-
-    @property
-    def rows(self) -> int:
-        return math.ceil(len(self.names) / self.columns)
-
-    @property
-    def font_size(self) -> float:
-        return 8 if self.columns < 4 else 7
-
-    @cached_property
-    def titles(self) -> list[str]:
-        """Each panel's letter and name, in reading order, wrapped to fit its column."""
-        names = [self.names[index] for index in self.order]
-        if 1 < len(names) <= 26:
-            names = [f"({chr(ord('a') + index)}) {name}" for index, name in enumerate(names)]
-        room = int(self._across / letter_width(self.font_size))
-        if max(map(len, names)) > room:
-            names = ["\n".join(name.rsplit(", ", 1)) for name in names]
-        return ["\n".join(textwrap.fill(line, room) for line in name.split("\n")) for name in names]
-
-    @property
-    def width(self) -> float:
-        down = min(2.4 + 2.2 * self.rows, _TALLEST) / self.rows - self._heading
-        return min(self._across, max(down, _SMALLEST_MAP) / self.shape)
-
-    @property
-    def height(self) -> float:
-        return self.width * self.shape
-
-    @property
-    def total(self) -> float:
-        return self.rows * (self.height + self._heading)
-
-    def corner(self, place: int) -> tuple[float, float]:
-        """Return a panel's left edge, and its top measured from above the first titles."""
-        row, column = divmod(place, self.columns)
-        letters = max(len(line) for title in self.titles for line in title.split("\n"))
-        wanted = max(self.width, letters * letter_width(self.font_size)) + 0.3
-        centre = WIDTH / 2 + (column - (self.columns - 1) / 2) * min(self._across + _GAP, wanted)
-        return centre - self.width / 2, row * (self.height + self._heading) + self._heading
-
-    @property
-    def _across(self) -> float:
-        return (WIDTH - 2 * MARGIN + _GAP) / self.columns - _GAP
-
-    @property
-    def _heading(self) -> float:
-        return 0.22 + 0.12 * max(title.count("\n") for title in self.titles)
-
-
-_POINTS, _MOST = 6.5, 28
-_CLEAR = 0.1  # inches around each name
-
-
-class City(NamedTuple):
-    """A name, at a point in metres of EPSG:5070."""
-
-    name: str
-    x: float
-    y: float
-
-
-def label_cities(ax: Axes, cities: Sequence[City], metres_per_inch: float) -> None:
-    """Mark and name each city that has room, the earlier first."""
-    taken: list[shapely.Geometry] = []
-    clear, east = _CLEAR * metres_per_inch, ax.get_xlim()[1]
-    halo = [Stroke(linewidth=1.4, foreground="#ffffffd0"), Normal()]
-    for name, x, y in cities:
-        width = len(name) * letter_width(_POINTS) * metres_per_inch
-        side = 1 if x + width < east else -1
-        room = shapely.box(x - side * clear, y - clear, x + side * (width + clear), y + clear)
-        if len(taken) < _MOST and not shapely.intersects(room, taken).any():
-            taken.append(room)
-            ax.plot(x, y, "o", ms=3, mew=0.5, c="#111111", mec="white", zorder=4)
-            align = "left" if side > 0 else "right"
-            text = ax.text(x + side * clear / 2.5, y, name, size=_POINTS, ha=align, va="center")
-            text.set(path_effects=halo, zorder=4)
-
-
-_COLOUR_BAR = 0.62
-_KEY = 0.22
+_CITY_FONT_SIZE = 6.5
+_MOST_CITIES = 28
+_INK = "#111111"
 _DPI = 300
 _STYLE = {
     "text.parse_math": False,
@@ -162,6 +54,14 @@ _STYLE = {
     "axes.linewidth": 0.5,
 }
 _STYLE_LOCK = threading.Lock()  # matplotlib's settings are global.
+
+
+class City(NamedTuple):
+    """A name, at a point in metres of EPSG:5070."""
+
+    name: str
+    x: float
+    y: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,25 +80,6 @@ class MapFigure:
     cities: Sequence[City] = ()  # Named, first come first served, on a map with county lines.
 
 
-@dataclass(frozen=True)
-class _Text:
-    lines: list[str]
-    size: float
-    weight: str = "normal"
-    colour: str = "#111111"
-
-    @classmethod
-    def wrapped(cls, text: str, size: float, weight: str, colour: str) -> "_Text":
-        letter = letter_width(size, bold=weight == "bold")
-        room = int((WIDTH - 2 * MARGIN) / letter)
-        lines = [line for part in text.splitlines() for line in textwrap.wrap(part, room)]
-        return cls(lines, size, weight, colour)
-
-    @property
-    def height(self) -> float:
-        return len(self.lines) * self.size * 1.3 / 72 + (0.05 if self.lines else 0)
-
-
 def render(sheet: MapFigure, grid: Grid, outlines: Outlines) -> dict[str, bytes]:
     """Return a `png` at 300 dots per inch, and a `pdf` with vector lines and text."""
     with house_style():
@@ -214,147 +95,242 @@ def house_style() -> Iterator[None]:
         yield
 
 
-@cache
-def _add_fonts() -> None:
-    """Map Sans is DejaVu Sans's Latin letters. Embedding the whole font is half a PDF's cost."""
-    for path in (Path(__file__).parent / "data").glob("*.ttf"):
-        fontManager.addfont(path)
+def compose(sheet: MapFigure, grid: Grid, outlines: Outlines) -> Figure:
+    """Return the figure: headings, panels, colour bars, key and credits, from the top down."""
+    west, south, east, north = outlines.frame
+    aspect = (north - south) / (east - west)
+    names = [panel.title for panel in sheet.panels]
+    layout = PanelLayout.fitting(names, aspect, sheet.columns, sheet.may_turn)
+    marks = key(grid, sheet.panels, sheet.uncertain)
+    if sheet.monitors is not None:
+        marks.append(Line2D([], [], linestyle="", marker="o", ms=2, color=_INK, label="Monitor"))
+    key_top = layout.total_height + _COLOUR_BAR_HEIGHT
+    body_height = key_top + _KEY_HEIGHT if marks else key_top
+    page = _Page(sheet.title, sheet.subtitle, sheet.credits, sheet.banner, body_height)
+
+    if sheet.cities:
+        outlines = outlines.with_counties(grid)
+    outlines = outlines.coarsened(layout.width * _DPI)
+    pen = min(1, 0.35 + max(layout.width, layout.height) / 6)
+    for place, index in enumerate(layout.order):
+        ax = page.figure.add_axes(page.box(*layout.corner(place), layout.width, layout.height))
+        paint(ax, grid, outlines, sheet.panels[index], pen)
+        if sheet.monitors is not None:
+            size = 1.3 if sheet.monitors.shape[1] > MANY_POINTS else 2.5
+            ax.plot(*sheet.monitors, "o", ms=size, mew=0, c=_INK)
+        ax.set(xlim=(west, east), ylim=(south, north))
+        ax.set_axis_off()
+        _label_cities(ax, sheet.cities, metres_per_inch=(east - west) / layout.width)
+        ax.set_title(layout.titles[place], y=1, pad=2, size=layout.font_size, **PLAIN)
+
+    _add_colour_bars(page, sheet.panels, top=layout.total_height + 0.1)
+    if marks:
+        page.figure.legend(
+            handles=marks,
+            ncols=len(marks),
+            loc="upper center",
+            bbox_to_anchor=page.box(0, key_top, WIDTH, 0),
+            borderaxespad=0,
+            borderpad=0,
+            frameon=False,
+            fontsize=7.5,
+        )
+    return page.figure
 
 
 def blank_chart(title: str, subtitle: str, credits: str, banner: str, height: float) -> Figure:
     """Return a figure with its headings and credits, and `height` inches between them for axes."""
-    headings, footer = (
-        _headings(banner, title, subtitle),
-        _Text.wrapped(credits, 6, "normal", "#555555"),
-    )
-    total = 2 * MARGIN + sum(text.height for text in [*headings, footer]) + height
-    page = _Page(Figure(figsize=(WIDTH, total)))
-    for text in headings:
-        page.write(text)
-    room = page.box(MARGIN, 0, WIDTH - 2 * MARGIN, height - 0.05)
+    page = _Page(title, subtitle, credits, banner, height)
+    room = page.box(MARGIN, 0, _TEXT_WIDTH, height - 0.05)
     page.figure.set_layout_engine("constrained", rect=room)
-    page.top += height
-    page.write(footer)
     return page.figure
 
 
-def _headings(banner: str, title: str, subtitle: str) -> list[_Text]:
-    return [
-        _Text.wrapped(banner, 9, "bold", "#b00020"),
-        _Text.wrapped(title, 11, "bold", "#111111"),
-        _Text.wrapped(subtitle, 8, "normal", "#333333"),
-    ]
-
-
 def as_files(figure: Figure, title: str, about: str) -> dict[str, bytes]:
-    """Return a figure as `png` and `pdf`."""
-    png, pdf = io.BytesIO(), io.BytesIO()
-    notes, canvas = PngInfo(), FigureCanvasAgg(figure)
-    notes.add_text("Title", title)
-    notes.add_text("Description", about)
+    """Return a figure as `png` and `pdf`, each with the title and `about` in its metadata."""
     figure.set_dpi(_DPI)
+    canvas = FigureCanvasAgg(figure)
     canvas.draw()
     # Without the transparency that savefig keeps, it is packed a third faster.
     image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    notes = PngInfo()
+    notes.add_text("Title", title)
+    notes.add_text("Description", about)
+    png = io.BytesIO()
     image.save(png, "PNG", dpi=(_DPI, _DPI), pnginfo=notes, compress_level=3)
-    figure.set_layout_engine("none")
+
+    figure.set_layout_engine("none")  # A chart was laid out for the PNG.
+    pdf = io.BytesIO()
     tags = {"Title": title, "Subject": about, "CreationDate": None}
     figure.savefig(pdf, format="pdf", dpi=_DPI, metadata=tags)
     return {"png": png.getvalue(), "pdf": pdf.getvalue()}
 
 
-def compose(sheet: MapFigure, grid: Grid, outlines: Outlines) -> Figure:
-    """Return the figure: headings, panels, colour bars, key and credits, from the top down."""
-    headings = _headings(sheet.banner, sheet.title, sheet.subtitle)
-    credits = _Text.wrapped(sheet.credits, 6, "normal", "#555555")
-    west, south, east, north = outlines.frame
-    names, shape = [panel.title for panel in sheet.panels], (north - south) / (east - west)
-    layout = PanelLayout.fitting(names, shape, sheet.columns, sheet.may_turn)
-    marks = _marks(sheet, grid)
-    body = layout.total + _COLOUR_BAR + _KEY * bool(marks)
-    height = 2 * MARGIN + sum(text.height for text in [*headings, credits]) + body
-    page = _Page(Figure(figsize=(WIDTH, height)))
-    for text in headings:
-        page.write(text)
-    page.add_panels(sheet, grid, outlines, layout)
-    page.add_colour_bars(list(dict.fromkeys(panel.scale for panel in sheet.panels)))
-    page.add_key(marks)
-    page.write(credits)
-    return page.figure
+class PanelLayout:
+    """Maps of height ÷ width `aspect` over `columns`, as large as the page allows.
+
+    `order` lists the positions in `names` as they are read, and `titles` has their letters and
+    names, wrapped to fit a column. `width` and `height` are those of one map.
+    """
+
+    def __init__(
+        self, names: Sequence[str], order: Sequence[int], columns: int, aspect: float
+    ) -> None:
+        self.order = order
+        self.columns = columns
+        self.rows = math.ceil(len(names) / columns)
+        self.font_size = 8 if columns < 4 else 7
+        column_width = (_TEXT_WIDTH + _COLUMN_GAP) / columns - _COLUMN_GAP
+        letter_width = _letter_width(self.font_size)
+
+        titles = [names[index] for index in order]
+        if 1 < len(titles) <= 26:
+            titles = [f"({chr(ord('a') + place)}) {title}" for place, title in enumerate(titles)]
+        letters = int(column_width / letter_width)
+        if max(map(len, titles)) > letters:  # Every title then breaks at its last comma.
+            titles = ["\n".join(title.rsplit(", ", 1)) for title in titles]
+        self.titles = ["\n".join(_wrapped(title, letters)) for title in titles]
+        self.title_height = 0.22 + 0.12 * max(title.count("\n") for title in self.titles)
+
+        row_height = min(2.4 + 2.2 * self.rows, _TALLEST_PANELS) / self.rows
+        tallest_map = max(row_height - self.title_height, _SMALLEST_MAP)
+        self.width = min(column_width, tallest_map / aspect)
+        self.height = self.width * aspect
+        self.total_height = self.rows * (self.height + self.title_height)
+        longest_line = max(map(len, "\n".join(self.titles).split("\n")))
+        roomy_spacing = max(self.width, longest_line * letter_width) + 0.3
+        self.column_spacing = min(column_width + _COLUMN_GAP, roomy_spacing)
+
+    @classmethod
+    def fitting(
+        cls, names: Sequence[str], aspect: float, columns: int | None, may_turn: bool
+    ) -> "PanelLayout":
+        """Choose the layout with the largest maps, with a preference for full rows.
+
+        Panels that form a table have their `columns`, which become the rows if it `may_turn`.
+        """
+        count = len(names)
+        choices = [columns] if columns else range(1, count + 1)
+        layouts = [cls(names, range(count), across, aspect) for across in choices]
+        if columns and may_turn:
+            turned = sorted(range(count), key=lambda index: index % columns)
+            layouts.append(cls(names, turned, layouts[0].rows, aspect))
+
+        def merit(layout: PanelLayout) -> float:
+            filled_share = count / (layout.rows * layout.columns)
+            return layout.width * filled_share**2
+
+        short_enough = [layout for layout in layouts if layout.total_height < _TALLEST_PANELS + 0.1]
+        return max(short_enough, key=merit, default=layouts[-1])
+
+    def corner(self, place: int) -> tuple[float, float]:
+        """Return a map's left edge, and its top measured from above the first titles."""
+        row, column = divmod(place, self.columns)
+        centre = WIDTH / 2 + (column - (self.columns - 1) / 2) * self.column_spacing
+        return centre - self.width / 2, row * (self.height + self.title_height) + self.title_height
 
 
-def _marks(sheet: MapFigure, grid: Grid) -> list:
-    dot = Line2D([], [], linestyle="", marker="o", markersize=2, color="#111111", label="Monitor")
-    return [*key(grid, sheet.panels, sheet.uncertain), *([] if sheet.monitors is None else [dot])]
+class _Paragraph:
+    """Text wrapped to the page's width, with its font and its `height`."""
+
+    def __init__(self, text: str, size: float, weight: str, colour: str) -> None:
+        lines = _wrapped(text, int(_TEXT_WIDTH / _letter_width(size, bold=weight == "bold")))
+        self.text = "\n".join(lines)
+        self.font: dict = {"size": size, "weight": weight, "color": colour}
+        self.height = len(lines) * size * 1.3 / 72 + 0.05 if lines else 0
 
 
 class _Page:
-    """A figure that is filled from the top down."""
+    """A figure with its headings and credits, and `body_height` inches left between them."""
 
-    def __init__(self, figure: Figure) -> None:
-        self.figure = figure
-        self.top = MARGIN
+    def __init__(
+        self, title: str, subtitle: str, credits: str, banner: str, body_height: float
+    ) -> None:
+        headings = [
+            _Paragraph(banner, 9, "bold", "#b00020"),
+            _Paragraph(title, 11, "bold", _INK),
+            _Paragraph(subtitle, 8, "normal", "#333333"),
+        ]
+        footer = _Paragraph(credits, 6, "normal", "#555555")
+        self.height = 2 * MARGIN + sum(text.height for text in [*headings, footer]) + body_height
+        self.figure = Figure(figsize=(WIDTH, self.height))
+        self.body_top = MARGIN
+        for heading in headings:
+            self._write(heading, 0)
+            self.body_top += heading.height
+        self._write(footer, body_height)
 
     def box(
-        self, left: float, down: float, width: float, height: float
+        self, left: float, top: float, width: float, height: float
     ) -> tuple[float, float, float, float]:
-        tall = self.figure.get_figheight()
-        return left / WIDTH, 1 - (self.top + down + height) / tall, width / WIDTH, height / tall
+        """Return matplotlib's rectangle for a box whose `top` is measured from the body's."""
+        bottom = 1 - (self.body_top + top + height) / self.height
+        return left / WIDTH, bottom, width / WIDTH, height / self.height
 
-    def write(self, text: _Text) -> None:
-        x, y, _, _ = self.box(MARGIN, 0, 0, 0)
-        font = {"size": text.size, "weight": text.weight, "color": text.colour, **PLAIN}
-        self.figure.text(x, y, "\n".join(text.lines), va="top", linespacing=1.3, **font)
-        self.top += text.height
+    def _write(self, paragraph: _Paragraph, top: float) -> None:
+        x, y, _, _ = self.box(MARGIN, top, 0, 0)
+        self.figure.text(x, y, paragraph.text, va="top", linespacing=1.3, **paragraph.font, **PLAIN)
 
-    def add_panels(
-        self, sheet: MapFigure, grid: Grid, outlines: Outlines, layout: PanelLayout
-    ) -> None:
-        west, south, east, north = outlines.frame
-        outlines = outlines.with_counties(grid) if sheet.cities else outlines
-        outlines = outlines.coarsened(layout.width * _DPI)
-        for place, index in enumerate(layout.order):
-            panel, title = sheet.panels[index], layout.titles[place]
-            box = self.box(*layout.corner(place), layout.width, layout.height)
-            ax = self.figure.add_axes(box)
-            paint(
-                ax, grid, outlines, panel, pen=min(1, 0.35 + max(layout.width, layout.height) / 6)
+
+def _add_colour_bars(page: _Page, panels: Sequence[Panel | Dots], top: float) -> None:
+    """Draw one bar for each distinct scale, side by side."""
+    scales = dict.fromkeys(panel.scale for panel in panels)
+    width = 3.4 if len(scales) == 1 else 2.8
+    for index, scale in enumerate(scales):
+        centre = MARGIN + _TEXT_WIDTH * (index + 0.5) / len(scales)
+        bar = page.figure.colorbar(
+            colours(scale),
+            cax=page.figure.add_axes(page.box(centre - width / 2, top, width, 0.1)),
+            orientation="horizontal",
+            extend="both" if scale.diverging else "max",
+        )
+        shares = [-1, -0.5, 0, 0.5, 1] if scale.diverging else [0, 0.05, 0.2, 0.5, 1]
+        ticks = [share * scale.limit for share in shares]
+        bar.set_ticks(ticks, labels=[f"{tick:g}".replace("-", "−") for tick in ticks])
+        bar.ax.tick_params(width=0.5, length=2, labelsize=7.5)
+        bar.set_label(scale.label, labelpad=2, **PLAIN)
+
+
+def _label_cities(ax: Axes, cities: Sequence[City], metres_per_inch: float) -> None:
+    """Mark and name each city whose name collides with no earlier one's."""
+    taken: list[shapely.Geometry] = []
+    clearance = _CITY_CLEARANCE * metres_per_inch
+    _, east = ax.get_xlim()
+    for name, x, y in cities:
+        width = len(name) * _letter_width(_CITY_FONT_SIZE) * metres_per_inch
+        side = 1 if x + width < east else -1
+        far_end = x + side * (width + clearance)
+        room = shapely.box(x - side * clearance, y - clearance, far_end, y + clearance)
+        if len(taken) < _MOST_CITIES and not shapely.intersects(room, taken).any():
+            taken.append(room)
+            ax.plot(x, y, "o", ms=3, mew=0.5, c=_INK, mec="white", zorder=4)
+            ax.text(
+                x + side * clearance / 2.5,
+                y,
+                name,
+                size=_CITY_FONT_SIZE,
+                ha="left" if side > 0 else "right",
+                va="center",
+                path_effects=[withStroke(linewidth=1.4, foreground="#ffffffd0")],
+                zorder=4,
             )
-            if sheet.monitors is not None:
-                size = 1.3 if sheet.monitors.shape[1] > 300 else 2.5
-                ax.plot(*sheet.monitors, "o", ms=size, mew=0, c="#111111")
-            ax.set(xlim=(west, east), ylim=(south, north))
-            ax.set_axis_off()
-            label_cities(ax, sheet.cities, (east - west) / layout.width)
-            ax.set_title(title, y=1, pad=2, size=layout.font_size, **PLAIN)
-        self.top += layout.total
 
-    def add_colour_bars(self, scales: list[Scale]) -> None:
-        width = 3.4 if len(scales) == 1 else 2.8
-        for index, scale in enumerate(scales):
-            centre = MARGIN + (WIDTH - 2 * MARGIN) * (index + 0.5) / len(scales)
-            bar = self.figure.colorbar(
-                colours(scale),
-                cax=self.figure.add_axes(self.box(centre - width / 2, 0.1, width, 0.1)),
-                orientation="horizontal",
-                extend="both" if scale.diverging else "max",
-            )
-            steps = np.array([-1, -0.5, 0, 0.5, 1] if scale.diverging else [0, 0.05, 0.2, 0.5, 1])
-            ticks = list(steps * scale.limit)
-            bar.set_ticks(ticks, labels=[f"{tick:g}".replace("-", "−") for tick in ticks])
-            bar.ax.tick_params(width=0.5, length=2, labelsize=7.5)
-            bar.set_label(scale.label, labelpad=2, **PLAIN)
-        self.top += _COLOUR_BAR
 
-    def add_key(self, marks: list) -> None:
-        if marks:
-            _, y, _, _ = self.box(0, 0, 0, 0)
-            place: dict[str, Any] = {
-                "loc": "upper center",
-                "bbox_to_anchor": (0.5, y),
-                "borderaxespad": 0,
-            }
-            self.figure.legend(
-                handles=marks, ncols=len(marks), frameon=False, fontsize=7.5, borderpad=0, **place
-            )
-            self.top += _KEY
+def _wrapped(text: str, letters: int) -> list[str]:
+    """Return the text's lines, each broken further so that none has more `letters`."""
+    lines = []
+    for line in text.splitlines():
+        lines += textwrap.wrap(line, letters)
+    return lines
+
+
+def _letter_width(font_size: float, bold: bool = False) -> float:
+    """Return a generous mean width of a letter, in inches."""
+    return font_size / 72 * (0.62 if bold else 0.55)
+
+
+@cache
+def _add_fonts() -> None:
+    """Map Sans is DejaVu Sans's Latin letters. Embedding the whole font is half a PDF's cost."""
+    for path in DATA_FOLDER.glob("*.ttf"):
+        fontManager.addfont(path)

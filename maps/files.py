@@ -1,9 +1,8 @@
-"""Writing fields on the grid as GeoTIFF.
+"""Fields on the grid as CF NetCDF and GeoTIFF files.
 
-Writing and reading fields on the grid as CF NetCDF.
-
-The bytes pass through Python, since the netCDF library hides a full disk behind "HDF error", and
-on Windows may refuse a path that is not ASCII.
+The bytes pass through Python, which raises a clear error when a disk is full. The netCDF library
+hides that behind "HDF error", and on Windows may refuse a path that is not ASCII. GDAL only prints
+a message, and leaves a short file.
 """
 
 import io
@@ -18,8 +17,6 @@ import xarray as xr
 from maps.boundaries import EPSG, albers
 from maps.grid import Grid
 
-COMPRESSION = {"zlib": True, "complevel": 1, "shuffle": True}
-
 
 def write_netcdf(dataset: xr.Dataset, path: Path) -> None:
     """Write a dataset that was built on `Grid.template()`.
@@ -29,7 +26,7 @@ def write_netcdf(dataset: xr.Dataset, path: Path) -> None:
     `NETCDF_DIM_period=2` beside `period_labels=1: May, 2: June`.
     """
     dataset = dataset.drop_encoding().copy()
-    keys = {}
+    legends = {}
     for name, axis in dataset.coords.items():
         if "standard_name" not in axis.attrs:
             axis.attrs.setdefault("long_name", str(name))
@@ -37,17 +34,19 @@ def write_netcdf(dataset: xr.Dataset, path: Path) -> None:
             axis.encoding["_FillValue"] = None
         else:
             axis.encoding["dtype"] = "S1"
-            keys[name] = ", ".join(f"{n}: {label}" for n, label in enumerate(axis.values, 1))
+            steps = [f"{number}: {label}" for number, label in enumerate(axis.values, 1)]
+            legends[name] = ", ".join(steps)
     for field in dataset.data_vars.values():
-        field.attrs |= {f"{dim}_labels": keys[dim] for dim in field.dims if dim in keys}
-        field.encoding |= COMPRESSION | {"chunksizes": (1,) * (field.ndim - 2) + field.shape[-2:]}
+        field.attrs |= {f"{dim}_labels": legends[dim] for dim in field.dims if dim in legends}
+        one_map = (1,) * (field.ndim - 2) + field.shape[-2:]
+        field.encoding.update(zlib=True, complevel=1, shuffle=True, chunksizes=one_map)
     content = io.BytesIO()
     dataset.to_netcdf(content, engine="h5netcdf")
-    with h5py.File(content, "r+") as file:  # Older software reads text attributes only this way.
-        for attrs in (item.attrs for item in (file, *file.values())):
-            for key, text in list(attrs.items()):
+    with h5py.File(content, "r+") as file:  # Older software reads only fixed-length text.
+        for item in (file, *file.values()):
+            for key, text in list(item.attrs.items()):
                 if isinstance(text, str) and text and text.isascii():
-                    attrs[key] = np.bytes_(text)
+                    item.attrs[key] = np.bytes_(text)
     path.write_bytes(content.getvalue())
 
 
@@ -65,14 +64,23 @@ def write_geotiff(
     tags: Mapping[str, str],
 ) -> None:
     """Write `bands`, of shape (names, y, x), in single precision with NaN for no value."""
-    albers()
+    albers()  # Explains a broken PROJ installation before rasterio fails on it.
     count, height, width = bands.shape
-    layout = {"count": count, "height": height, "width": width, "dtype": "float32"}
-    place = {"crs": rasterio.CRS.from_epsg(EPSG), "transform": grid.transform, "nodata": np.nan}
-    packing = {"compress": "deflate", "zlevel": 1, "predictor": 3, "interleave": "band"}
-    # GDAL only prints that a disk is full, and leaves a short file. Python raises.
     with rasterio.MemoryFile() as memory:
-        with memory.open(driver="GTiff", **layout, **place, **packing) as raster:
+        with memory.open(
+            driver="GTiff",
+            count=count,
+            height=height,
+            width=width,
+            dtype="float32",
+            crs=rasterio.CRS.from_epsg(EPSG),
+            transform=grid.transform,
+            nodata=np.nan,
+            compress="deflate",
+            zlevel=1,
+            predictor=3,
+            interleave="band",
+        ) as raster:
             raster.write(bands.astype("float32"))
             raster.descriptions = tuple(names)
             raster.units = (unit,) * count

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import shapely
@@ -30,7 +31,7 @@ class Grid:
     region: Region
 
     @classmethod
-    def covering(cls, region: Region) -> "Grid":
+    def covering(cls, region: Region) -> Self:
         """Return the grid whose valid cells are all those that hold some of `region`."""
         west, south, east, north = region.geometry.bounds
         x = _centres(west, east)
@@ -41,31 +42,27 @@ class Grid:
         return grid
 
     @classmethod
-    def from_dataset(cls, dataset: xr.Dataset) -> "Grid":
+    def from_dataset(cls, dataset: xr.Dataset) -> Self:
         """Return the grid of a dataset that was built on `template()`."""
-        facts = dataset["crs"].attrs
-        if "region_states" in facts:
-            region = Region.of_states(facts["region_states"].split())
-        elif "region_outline" in facts:
-            region = Region(facts["region_name"], (shapely.from_wkt(facts["region_outline"]),))
+        attrs = dataset["crs"].attrs
+        if "region_states" in attrs:
+            region = Region.of_states(attrs["region_states"].split())
+        elif "region_outline" in attrs:
+            region = Region(attrs["region_name"], (shapely.from_wkt(attrs["region_outline"]),))
         else:
             raise MapError("The dataset's `crs` variable has lost its region. Run the study again.")
         mask = dataset["mask"].transpose("y", "x").to_numpy() == 1
         return cls(dataset["x"].to_numpy(), dataset["y"].to_numpy(), mask, region)
 
     @cached_property
-    def _degrees(self) -> tuple[np.ndarray, np.ndarray]:
-        return unproject(*np.meshgrid(self.x, self.y))
-
-    @property
     def lat(self) -> np.ndarray:
         """Latitude of each centre, shape (y, x)."""
-        return self._degrees[0]
+        return unproject(*np.meshgrid(self.x, self.y))[0]
 
-    @property
+    @cached_property
     def lon(self) -> np.ndarray:
         """Longitude of each centre, shape (y, x)."""
-        return self._degrees[1]
+        return unproject(*np.meshgrid(self.x, self.y))[1]
 
     @cached_property
     def land(self) -> tuple[np.ndarray, np.ndarray]:
@@ -76,9 +73,9 @@ class Grid:
         """
         cells = self.cells[self.mask]
         points = shapely.centroid(cells)
-        astray = ~shapely.contains(self.region.geometry, points)
-        parts = shapely.intersection(cells[astray], self.region.geometry)
-        points[astray] = shapely.point_on_surface(parts)
+        outside = ~shapely.contains(self.region.geometry, points)
+        parts = shapely.intersection(cells[outside], self.region.geometry)
+        points[outside] = shapely.point_on_surface(parts)
         return unproject(*shapely.get_coordinates(points).T)
 
     @cached_property
@@ -118,8 +115,18 @@ class Grid:
     def template(self) -> xr.Dataset:
         """Return a CF dataset with the coordinates, the `crs` grid mapping and `mask`.
 
-        A variable added to it needs `grid_mapping="crs"` for GIS software to place it.
+        A variable added to it needs `grid_mapping="crs"` for GIS software to place it. `crs` also
+        records the region, as its states or else as its outline to about 10 metres.
         """
+        crs = albers().to_cf()
+        crs["long_name"] = "map projection"
+        crs["region_name"] = self.region.name
+        crs["GeoTransform"] = " ".join(str(float(term)) for term in self.transform.to_gdal())
+        if self.region.states:
+            crs["region_states"] = " ".join(self.region.states)
+        else:
+            outline = shapely.set_precision(self.region.geometry.simplify(10), 1)
+            crs["region_outline"] = shapely.to_wkt(outline, rounding_precision=0)
         mask = {"long_name": "cell belongs to the region", "grid_mapping": "crs"}
         latitude = {"standard_name": "latitude", "units": "degrees_north"}
         longitude = {"standard_name": "longitude", "units": "degrees_east"}
@@ -130,18 +137,10 @@ class Grid:
                 "y": _axis("y", self.y),
                 "lat": (("y", "x"), self.lat, latitude),
                 "lon": (("y", "x"), self.lon, longitude),
-                "crs": ((), np.int32(EPSG), self._grid_mapping()),
+                "crs": ((), np.int32(EPSG), crs),
             },
             attrs={"Conventions": "CF-1.10"},
         )
-
-    def _grid_mapping(self) -> dict[str, object]:
-        facts = albers().to_cf() | {"long_name": "map projection", "region_name": self.region.name}
-        facts["GeoTransform"] = " ".join(str(float(term)) for term in self.transform.to_gdal())
-        if self.region.states:
-            return facts | {"region_states": " ".join(self.region.states)}
-        outline = shapely.set_precision(self.region.geometry.simplify(10), 1)
-        return facts | {"region_outline": shapely.to_wkt(outline, rounding_precision=0)}
 
 
 def _centres(low: float, high: float) -> np.ndarray:
@@ -151,5 +150,5 @@ def _centres(low: float, high: float) -> np.ndarray:
 
 
 def _axis(name: str, centres: np.ndarray) -> xr.Variable:
-    facts = {"standard_name": f"projection_{name}_coordinate", "units": "m", "axis": name.upper()}
-    return xr.Variable(name, centres, facts, encoding={"_FillValue": None})
+    attrs = {"standard_name": f"projection_{name}_coordinate", "units": "m", "axis": name.upper()}
+    return xr.Variable(name, centres, attrs, encoding={"_FillValue": None})

@@ -1,19 +1,18 @@
-"""Painting one field onto axes, with nothing but the bundled boundaries.
+"""One panel of a map: its colour scale and boundary lines, and painting it onto axes.
 
-The frame and the boundary lines that go with a grid, for any way of drawing it.
-
-Colour scales.
+The report's page and tables use `Scale` and `Outlines` too, so this module loads neither
+matplotlib's axes nor pyplot nor cartopy.
 """
+
+from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import geopandas as gpd
 import numpy as np
 import shapely
-from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, PowerNorm, to_rgba
 from matplotlib.patches import Patch, PathPatch
@@ -22,10 +21,23 @@ from rasterio import features
 
 from maps.boundaries import counties, states
 from maps.grid import CELL, Grid
-from maps.region import Region
 
-GREY = "#bdbdbd"
-MIXED = "#f1e39a"
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+GREY = "#bdbdbd"  # cells that the data do not support
+MIXED = "#f1e39a"  # cells whose scenarios differ in sign
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+"""Options that keep a user's text from being read as mathematics."""
+MANY_POINTS = 300  # More points than this are drawn smaller.
+
+_COUNTIES_BELOW_METRES = 900_000
+_HATCH: dict[str, Any] = {
+    "hatch": "//////",
+    "hatch_linewidth": 0.3,
+    "fill": False,
+    "edgecolor": "#333333",
+}
 
 
 @dataclass(frozen=True)
@@ -37,7 +49,7 @@ class Scale:
     diverging: bool = True
 
     @classmethod
-    def fitting(cls, label: str, values: np.ndarray, diverging: bool = True) -> "Scale":
+    def fitting(cls, label: str, values: np.ndarray, diverging: bool = True) -> Scale:
         """Return the scale whose round limit holds all but the largest 1% of the values.
 
         >>> Scale.fitting("ppb", np.array([-1.7, 0.2, np.nan])).limit
@@ -62,12 +74,9 @@ class Scale:
         return max(0, 2 - math.floor(math.log10(self.limit)))
 
 
-_COUNTIES_BELOW_METRES = 900_000
-
-
 @dataclass(frozen=True)
 class Outlines:
-    """Lines in EPSG:5070, and the `frame` to show: west, south, east, north."""
+    """Boundary lines in EPSG:5070, and the `frame` to show: west, south, east, north."""
 
     frame: tuple[float, float, float, float]
     counties: shapely.Geometry
@@ -75,73 +84,45 @@ class Outlines:
     region: shapely.Geometry
 
     @classmethod
-    def around(cls, grid: Grid) -> "Outlines":
+    def around(cls, grid: Grid) -> Outlines:
         """Return the lines near a grid. Counties appear only on a map small enough for them."""
         west, south, east, north = grid.bounds
-        span = max(east - west, north - south)
+        width = east - west
+        height = north - south
+        span = max(width, height)
         margin = min(CELL, span / 20)
         # A long thin region gets some of its surroundings, so that panels keep a usable shape.
-        wider = margin + max(0, (north - south) / 1.8 - (east - west)) / 2
-        taller = margin + max(0, (east - west) / 2.6 - (north - south)) / 2
+        wider = margin + max(0, height / 1.8 - width) / 2
+        taller = margin + max(0, width / 2.6 - height) / 2
         frame = (west - wider, south - taller, east + wider, north + taller)
         county_lines = shapely.MultiLineString()
         if span < _COUNTIES_BELOW_METRES:
-            county_lines = _county_lines(grid.region)
-        state_lines = _edges(states(), frame)
+            county_lines = _county_lines(grid)
+        near_states = states()[states().intersects(shapely.box(*frame))]
+        borders = near_states.boundary.union_all()  # each shared edge once
+        state_lines = shapely.line_merge(shapely.clip_by_rect(borders, *frame))
         lines = (county_lines, state_lines, grid.region.geometry.boundary)
-        return cls(frame, *(shapely.simplify(line, span / 3000) for line in lines))
+        return cls(frame, *shapely.simplify(lines, span / 3000))
 
-    def with_counties(self, grid: Grid) -> "Outlines":
+    def with_counties(self, grid: Grid) -> Outlines:
         """Return the same lines with the counties', whatever the size of the map."""
         if not self.counties.is_empty:
             return self
-        return replace(self, counties=_county_lines(grid.region))
+        return replace(self, counties=_county_lines(grid))
 
-    def coarsened(self, pixels: float) -> "Outlines":
+    def coarsened(self, pixels: float) -> Outlines:
         """Return the lines without the detail that a map so many pixels wide cannot show."""
-        tolerance = (self.frame[2] - self.frame[0]) / pixels / 2
+        west, _, east, _ = self.frame
+        tolerance = (east - west) / pixels / 2
         lines = (self.counties, self.states, self.region)
         return Outlines(self.frame, *shapely.simplify(lines, tolerance, preserve_topology=False))
-
-
-def _county_lines(region: Region) -> shapely.Geometry:
-    """Return the outlines of the counties in a region. Shared edges come twice, as one stroke."""
-    shapes = counties().geometry
-    if region.states:
-        lines = shapes[counties()["state"].isin(region.states)].boundary.to_numpy()
-    else:
-        near = shapes[shapely.intersects(region.geometry, shapes.to_numpy())]
-        lines = near.boundary.intersection(region.geometry).to_numpy()
-    parts = shapely.get_parts(lines)
-    return shapely.MultiLineString(list(parts[shapely.length(parts) > 0]))
-
-
-def _edges(areas: gpd.GeoDataFrame, frame: tuple[float, float, float, float]) -> shapely.Geometry:
-    """Return each shared edge once."""
-    near = areas.geometry[areas.intersects(shapely.box(*frame))]
-    return shapely.line_merge(shapely.clip_by_rect(near.boundary.union_all(), *frame))
-
-
-def polylines(lines: shapely.Geometry) -> list[np.ndarray]:
-    """Return the vertices of each line, with shape (points, 2)."""
-    parts = shapely.get_parts(lines)
-    return [shapely.get_coordinates(part) for part in parts if part.length > 0]
-
-
-PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
-_HATCH: dict[str, Any] = {
-    "hatch": "//////",
-    "hatch_linewidth": 0.3,
-    "fill": False,
-    "edgecolor": "#333333",
-}
 
 
 @dataclass(frozen=True, eq=False)
 class Panel:
     """A field of shape (y, x), the cells that data support, and those of uncertain sign.
 
-    `mixed` cells have answers of both signs, and take one colour in place of their values.
+    `mixed` cells have scenarios of both signs, and take one colour in place of their values.
     """
 
     title: str
@@ -163,7 +144,7 @@ class Panel:
 
     @property
     def split(self) -> np.ndarray:
-        """The coloured cells whose answers differ in sign."""
+        """The coloured cells whose scenarios differ in sign."""
         return self.shown & (False if self.mixed is None else self.mixed)
 
 
@@ -202,10 +183,29 @@ def paint(
         (outlines.region, 0.55, "#111111"),
     ):
         if not lines.is_empty:
-            style: dict[str, Any] = {"linewidth": width * pen, "edgecolor": colour, "fill": False}
-            ax.add_artist(
-                PathPatch(_path(lines), transform=transform, joinstyle="round", zorder=2, **style)
+            boundary = PathPatch(
+                _path(lines),
+                transform=transform,
+                linewidth=width * pen,
+                edgecolor=colour,
+                fill=False,
+                joinstyle="round",
+                zorder=2,
             )
+            ax.add_artist(boundary)
+
+
+def key(grid: Grid, panels: Sequence[Panel | Dots], uncertain: str) -> list[Any]:
+    """Return legend entries for the marks that these panels use. `uncertain` names the hatching."""
+    fields = [panel for panel in panels if isinstance(panel, Panel)]
+    entries = []
+    if any((grid.mask & ~panel.shown).any() for panel in fields):
+        entries.append(Patch(facecolor=GREY, label="Not supported by the data"))
+    if any(panel.split.any() for panel in fields):
+        entries.append(Patch(facecolor=MIXED, label="Direction depends on humidity"))
+    if any(panel.hatched.any() for panel in fields):
+        entries.append(Patch(linewidth=0.3, label=uncertain, **_HATCH))
+    return entries
 
 
 def _paint_cells(ax: Axes, grid: Grid, panel: Panel, transform: Any) -> None:
@@ -218,42 +218,51 @@ def _paint_cells(ax: Axes, grid: Grid, panel: Panel, transform: Any) -> None:
         image = np.rint(255 * pixels).astype("uint8")
         ax.imshow(image, extent=(west, east, south, north), origin="upper", interpolation="none")
     else:
-        edges = np.linspace(west, east, grid.x.size + 1), np.linspace(north, south, grid.y.size + 1)
-        ax.pcolormesh(*edges, pixels, transform=transform, rasterized=True)
-    if panel.hatched.any():
-        shape = _outline(panel.hatched, grid)
-        ax.add_artist(PathPatch(shape, transform=transform, linewidth=0, zorder=1.5, **_HATCH))
+        ax.pcolormesh(
+            grid.x, grid.y, pixels, shading="nearest", transform=transform, rasterized=True
+        )
+    hatched = panel.hatched
+    if hatched.any():
+        patches = features.shapes(hatched.astype("uint8"), mask=hatched, transform=grid.transform)
+        polygons = [shapely.geometry.shape(patch) for patch, _ in patches]
+        rings = shapely.get_rings(shapely.orient_polygons(polygons))  # so that holes stay empty
+        hatching = PathPatch(_path(rings), transform=transform, linewidth=0, zorder=1.5, **_HATCH)
+        ax.add_artist(hatching)
 
 
 def _paint_dots(ax: Axes, panel: Dots, transform: Any, pen: float) -> None:
     known = np.isfinite(panel.values)
-    many = bool(known.sum() > 300)  # A PDF takes long to write so many colours as shapes.
-    size = (3.2 if many else 6.5) * pen
-    faces = colours(panel.scale).to_rgba(panel.values[known])
-    style: dict[str, Any] = {"edgecolors": "#555555", "linewidths": size / 25, "rasterized": many}
     x, y = panel.places[:, known]
-    ax.scatter(x, y, s=size**2, c=faces, transform=transform, zorder=3, **style)
+    many = len(x) > MANY_POINTS
+    size = (3.2 if many else 6.5) * pen
+    ax.scatter(
+        x,
+        y,
+        s=size**2,
+        c=colours(panel.scale).to_rgba(panel.values[known]),
+        edgecolors="#555555",
+        linewidths=size / 25,
+        rasterized=many,  # A PDF takes long to write so many colours as shapes.
+        transform=transform,
+        zorder=3,
+    )
 
 
-def key(grid: Grid, panels: Sequence[Panel | Dots], uncertain: str) -> list[Patch]:
-    """Return legend entries for the marks that these panels use."""
-    entries, fields = [], [panel for panel in panels if isinstance(panel, Panel)]
-    if any((grid.mask & ~panel.shown).any() for panel in fields):
-        entries.append(Patch(facecolor=GREY, label="Not supported by the data"))
-    if any(panel.split.any() for panel in fields):
-        entries.append(Patch(facecolor=MIXED, label="Direction depends on humidity"))
-    if any(panel.hatched.any() for panel in fields):
-        entries.append(Patch(linewidth=0.3, label=uncertain, **_HATCH))
-    return entries
-
-
-def _outline(cells: np.ndarray, grid: Grid) -> Path:
-    patches = features.shapes(cells.astype("uint8"), mask=cells, transform=grid.transform)
-    polygons = [shapely.geometry.polygon.orient(shapely.geometry.shape(p)) for p, _ in patches]
-    return _path(shapely.get_rings(polygons))
+def _county_lines(grid: Grid) -> shapely.Geometry:
+    """Return the outlines of the region's counties. Shared edges come twice, as one stroke."""
+    region = grid.region
+    shapes = counties().geometry
+    if region.states:
+        lines = shapes[counties()["state"].isin(region.states)].boundary
+    else:
+        near = shapes[shapely.intersects(region.geometry, shapes.to_numpy())]
+        lines = near.boundary.intersection(region.geometry)
+    parts = shapely.get_parts(lines.to_numpy())
+    return shapely.MultiLineString(list(parts[shapely.length(parts) > 0]))
 
 
 def _path(lines: shapely.Geometry | np.ndarray) -> Path:
     """Return lines as one path, which is drawn many times faster than a collection of them."""
-    vertices, line = shapely.get_coordinates(shapely.get_parts(lines), return_index=True)
-    return Path(vertices, np.where(np.diff(line, prepend=-1), Path.MOVETO, Path.LINETO))
+    vertices, line_numbers = shapely.get_coordinates(shapely.get_parts(lines), return_index=True)
+    starts_a_line = np.diff(line_numbers, prepend=-1)
+    return Path(vertices, np.where(starts_a_line, Path.MOVETO, Path.LINETO))

@@ -13,14 +13,14 @@ NAMES = [f"Conventional, observed, {year}–2009" for year in range(2000, 2008)]
 @pytest.mark.parametrize("columns", [None, 2, 4])
 def test_titles_and_maps_stay_on_the_page_and_apart(shape, columns):
     layout = PanelLayout.fitting(NAMES, shape, columns, may_turn=True)
-    font, edges = FontProperties(size=layout.font_size), [0]
+    font = FontProperties(size=layout.font_size)
+    edges = [0]
     for place in range(layout.columns):
         lines = layout.titles[place].split("\n")
-        points = max(text_to_path.get_text_width_height_descent(it, font, False)[0] for it in lines)
-        centre, half = (
-            layout.corner(place)[0] + layout.width / 2,
-            max(points / 72, layout.width) / 2,
-        )
+        sizes = [text_to_path.get_text_width_height_descent(line, font, False) for line in lines]
+        title_width = max(width for width, _, _ in sizes) / 72
+        centre = layout.corner(place)[0] + layout.width / 2
+        half = max(title_width, layout.width) / 2
         edges += [centre - half, centre + half]
     assert all(left < right for left, right in itertools.pairwise([*edges, WIDTH]))
 
