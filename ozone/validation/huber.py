@@ -1,9 +1,7 @@
-"""Run the study from its design to its folder.
+"""Run the paper's Huber study on Dask, from its design to its folder.
 
-Spread a design's trials over Dask, keeping each result so that an interrupted run resumes.
+Each finished stack of fits is kept until the study is written, so that an interrupted run resumes.
 """
-
-from __future__ import annotations
 
 import hashlib
 import json
@@ -13,133 +11,32 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 import models
-from data_pipeline.files import written_whole
+from data_pipeline.cache import digest, write_whole
+from data_pipeline.files import read_checked
 from models.simulation import METHODS, TUNING_SEED, Problem, Trial
-from ozone.cluster import completed, connect, resolve_device
+from ozone.cluster import completed, connect, one_thread, resolve_device
 from ozone.store.staging import check_writable, staged
-from ozone.validation import huber_report as outputs
-from ozone.validation.huber_design import NORMS, Setting, SimulationDesign
-from ozone.validation.huber_findings import Findings, analyse
-
-if TYPE_CHECKING:
-    from distributed import Client
+from ozone.validation.huber_design import NORMS, Findings, Setting, SimulationDesign
+from ozone.validation.huber_report import write_results
 
 log = logging.getLogger(__name__)
 
-STACK = 100
-FORMAT_VERSION = 1
+STACK = 100  # the most replicates that are fitted together, as one task
+RESUME_FOLDER = ".validation-resume"
 
 
 class Outcome(NamedTuple):
-    """A trial's errors, (replicates, 2), and what computing them took."""
+    """The L2 and L∞ error of each of a trial's replicates, and what computing them took."""
 
-    errors: np.ndarray
+    errors: list[list[float]]
     cpu_seconds: float
     device: str
-
-
-def trials(design: SimulationDesign) -> Iterator[tuple[Setting, Trial]]:
-    """The design cut into stacks."""
-    for setting, count in design.settings().items():
-        problem = Problem(setting.noise, setting.n, setting.target, setting.dimension)
-        method = METHODS[setting.model]
-        for first in range(0, count, STACK):
-            replicates = range(first, min(first + STACK, count))
-            yield setting, Trial(problem, method, setting.threshold, design.seed, replicates)
-
-
-def run(
-    design: SimulationDesign, client: Client, device: str, checkpoints: Checkpoints
-) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """One row for each fit, and a record of how the rows were computed."""
-    plan = list(trials(design))
-    outcomes = {trial: found for _, trial in plan if (found := checkpoints.get(trial))}
-    if resumed := len(outcomes):
-        log.info("Resuming: %d of %d stacks are already done.", resumed, len(plan))
-    futures = {
-        client.submit(compute, trial, device, pure=False): trial
-        for _, trial in plan
-        if trial not in outcomes
-    }
-    for future in completed(futures, "Fitting stacks"):
-        outcomes[futures[future]] = outcome = future.result()
-        checkpoints.put(futures[future], outcome)
-    record = {
-        "stacks": len(plan),
-        "stacks_resumed": resumed,
-        "cpu_seconds": round(sum(outcome.cpu_seconds for outcome in outcomes.values()), 1),
-        "devices": sorted({outcome.device for outcome in outcomes.values()}),
-        "models_sha256": source_digest(),
-    }
-    frames = [_rows(setting, trial, outcomes[trial]) for setting, trial in plan]
-    return pd.concat(frames, ignore_index=True), record
-
-
-def compute(trial: Trial, device: str) -> Outcome:
-    """Run one trial, on a worker."""
-    import torch
-
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        device = resolve_device(device)
-        started = time.thread_time()
-        return Outcome(trial.run(device), time.thread_time() - started, device)
-    finally:
-        torch.set_num_threads(threads)
-
-
-def _rows(setting: Setting, trial: Trial, outcome: Outcome) -> pd.DataFrame:
-    diverged = ~np.isfinite(outcome.errors).all(axis=1)
-    errors = dict(zip(NORMS, np.where(diverged, np.nan, outcome.errors.T), strict=True))
-    return pd.DataFrame(
-        {**setting._asdict(), "replicate": trial.replicates, **errors, "diverged": diverged}
-    )
-
-
-@cache
-def source_digest() -> str:
-    """A hash of the code in `models`, so that results of other code are never resumed."""
-    files = sorted(Path(models.__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
-
-
-class Checkpoints:
-    """A folder with one small file for each finished trial. A damaged file is computed again."""
-
-    def __init__(self, out: Path) -> None:
-        check_writable(out)
-        self.folder = out / ".validation-resume"
-
-    def get(self, trial: Trial) -> Outcome | None:
-        try:
-            stored = json.loads(self._path(trial).read_text(encoding="utf-8"))
-            errors = np.array(stored["errors"], dtype=float).reshape(len(trial.replicates), 2)
-            return Outcome(errors, float(stored["cpu_seconds"]), stored["device"])
-        except (OSError, ValueError, KeyError, TypeError):
-            return None
-
-    def put(self, trial: Trial, outcome: Outcome) -> None:
-        stored = outcome._asdict() | {"errors": outcome.errors.tolist()}
-        with written_whole(self._path(trial)) as file:
-            file.write_text(json.dumps(stored), encoding="utf-8")
-
-    def discard(self, design: SimulationDesign) -> None:
-        """Remove a finished design's files. Those of another, interrupted design stay."""
-        for _, trial in trials(design):
-            self._path(trial).unlink(missing_ok=True)
-        with suppress(OSError):
-            self.folder.rmdir()
-
-    def _path(self, trial: Trial) -> Path:
-        key = hashlib.sha256(f"{source_digest()} {trial!r}".encode()).hexdigest()
-        return self.folder / f"v{FORMAT_VERSION}-{key[:24]}.json"
 
 
 def run_validation(
@@ -155,13 +52,83 @@ def run_validation(
     if design.seed == TUNING_SEED:
         log.warning("The recipes were chosen on seed %d, so it flatters them.", TUNING_SEED)
     started = time.monotonic()
+    plan = list(trials(design))
+    outcomes = {}
     with connect(workers, scheduler) as client:
-        checkpoints = Checkpoints(out)
+        check_writable(out)
         log.info("Making %s fits.", f"{sum(design.settings().values()):,}")
-        replicates, how = run(design, client, device, checkpoints)
-    findings = analyse(replicates, design.seed)
-    how |= {"command": command, "wall_seconds": round(time.monotonic() - started, 1)}
+        futures = {}
+        for _, trial in plan:
+            stored = read_checked(checkpoint_path(out, trial))  # None if missing or damaged
+            if stored:
+                outcomes[trial] = Outcome(*json.loads(stored))
+            else:
+                futures[client.submit(_compute, trial, device, pure=False)] = trial
+        resumed = len(outcomes)
+        if resumed:
+            log.info("Resuming: %d of %d stacks are already done.", resumed, len(plan))
+        for future in completed(futures, "Fitting stacks"):
+            trial = futures[future]
+            outcomes[trial] = future.result()
+            write_whole(checkpoint_path(out, trial), json.dumps(outcomes[trial]).encode())
+
+    rows = [_replicate_rows(setting, trial, outcomes[trial]) for setting, trial in plan]
+    findings = Findings(pd.concat(rows, ignore_index=True), design.seed)
+    computation = {
+        "stacks": len(plan),
+        "stacks_resumed": resumed,
+        "cpu_seconds": round(sum(outcome.cpu_seconds for outcome in outcomes.values()), 1),
+        "devices": sorted({outcome.device for outcome in outcomes.values()}),
+        "models_sha256": source_digest(),
+        "command": command,
+        "wall_seconds": round(time.monotonic() - started, 1),
+    }
     with staged(out, owner="validate") as folder:
-        outputs.write(folder, findings, design, how)
-    checkpoints.discard(design)
+        write_results(folder, findings, design, computation)
+
+    # Remove this design's checkpoints and their checksums. Another, interrupted design's stay.
+    for trial in outcomes:
+        for path in out.glob(f"{RESUME_FOLDER}/*{checkpoint_path(out, trial).name}*"):
+            path.unlink(missing_ok=True)
+    with suppress(OSError):
+        (out / RESUME_FOLDER).rmdir()
     return findings
+
+
+def trials(design: SimulationDesign) -> Iterator[tuple[Setting, Trial]]:
+    """The design cut into stacks."""
+    for setting, count in design.settings().items():
+        problem = Problem(setting.noise, setting.n, setting.target, setting.dimension)
+        method = METHODS[setting.model]
+        for first in range(0, count, STACK):
+            replicates = range(first, min(first + STACK, count))
+            yield setting, Trial(problem, method, setting.threshold, design.seed, replicates)
+
+
+def checkpoint_path(out: Path, trial: Trial) -> Path:
+    """Where a finished trial's `Outcome` is kept. Results of other code are never resumed."""
+    return out / RESUME_FOLDER / f"{digest(source_digest(), trial, Outcome._fields)}.json"
+
+
+@cache
+def source_digest() -> str:
+    """The SHA-256 of the code in `models`."""
+    files = sorted(Path(models.__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+
+
+def _compute(trial: Trial, device: str) -> Outcome:
+    """Run one trial, on a worker."""
+    with one_thread():
+        device = resolve_device(device)
+        started = time.thread_time()
+        errors = trial.run(device)
+        return Outcome(errors.tolist(), time.thread_time() - started, device)
+
+
+def _replicate_rows(setting: Setting, trial: Trial, outcome: Outcome) -> pd.DataFrame:
+    """A row for each fit. One with an error that is not finite has diverged, and has no errors."""
+    rows = pd.DataFrame({**setting._asdict(), "replicate": trial.replicates})
+    diverged = ~np.isfinite(outcome.errors).all(axis=1)
+    rows[list(NORMS)] = np.where(diverged[:, None], np.nan, outcome.errors)
+    return rows.assign(diverged=diverged)

@@ -4,12 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ozone.validation import huber_report as figures
-from ozone.validation import huber_report as tables
-from ozone.validation.huber_design import SimulationDesign
-from ozone.validation.huber_findings import analyse, exponent, paper
+from ozone.validation.huber_design import (
+    Findings,
+    SimulationDesign,
+    exponent,
+    published_summary,
+)
+from ozone.validation.huber_report import boxplots, comparison_table, document
 
-PAPER = paper()
+PAPER = published_summary()
 
 
 def like_the_paper(count=100):
@@ -31,7 +34,7 @@ def fits():
 
 @pytest.fixture(scope="module")
 def findings(fits):
-    return analyse(fits)
+    return Findings(fits)
 
 
 def changed(fits, query, factor):
@@ -41,10 +44,7 @@ def changed(fits, query, factor):
 
 
 def failures(fits):
-    with pytest.MonkeyPatch.context() as patch:  # no check looks at the claims or the exponents
-        patch.setattr("ozone.validation.huber_findings.judge", lambda *_: None)
-        patch.setattr("ozone.validation.huber_findings.exponent", lambda *_: (0, 0))
-        checks = analyse(fits).checks
+    checks = Findings(fits).checks
     return [name.split()[0] for name in checks.loc[~checks["passed"], "check"]]
 
 
@@ -73,7 +73,7 @@ def test_the_claims_on_the_papers_own_figures(findings):
 
 
 def test_a_failed_claim_or_a_smaller_error_fails_no_check(fits):
-    findings = analyse(changed(fits, "model == 'relu-fnn'", 0.01))
+    findings = Findings(changed(fits, "model == 'relu-fnn'", 0.01))
     assert findings.claims["verdict"][:4].tolist() == ["fails"] * 4
     assert findings.passed
 
@@ -104,22 +104,22 @@ def test_a_short_run_is_allowed_its_sampling_error():
 
 
 def test_diverged_fits_are_counted_and_left_out_of_the_mean(fits):
-    findings = analyse(changed(fits, f"{ONE} and replicate in [0, 99]", np.nan))
+    findings = Findings(changed(fits, f"{ONE} and replicate in [0, 99]", np.nan))
     row = findings.ours.errors.loc["t2", 4.0, "silu-fnn", "l2", 512]
     assert (row["mean"], row["diverged"]) == (pytest.approx(0.7489), 2)
-    text = tables.document(findings)
+    text = document(findings)
     assert f"2 of {len(fits):,} fits diverged" in text
     assert "2 left out of the mean of silu-fnn at t2, threshold 4, n = 512" in text
 
 
 def test_a_setting_that_diverged_wholly_is_still_shown(fits):
-    findings = analyse(changed(fits, ONE, np.nan))
-    assert "diverged / **0.749**" in tables.comparison(findings, "t2")
-    assert len(figures.boxplots(findings, "l2").axes) == 10
+    findings = Findings(changed(fits, ONE, np.nan))
+    assert "diverged / **0.749**" in comparison_table(findings, "t2")
+    assert len(boxplots(findings, "l2").axes) == 10
 
 
 def test_the_tables_set_our_figure_before_the_papers(fits):
-    lines = tables.comparison(analyse(changed(fits, "n == 512", 0.5)), "t4").splitlines()
+    lines = comparison_table(Findings(changed(fits, "n == 512", 0.5)), "t4").splitlines()
     rows = {
         tuple(row[:2]): row[2:] for row in ([c.strip() for c in s.split("|")[1:-1]] for s in lines)
     }

@@ -1,7 +1,6 @@
 import json
 import runpy
 import sys
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
 from itertools import islice
@@ -11,32 +10,34 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client
+from matplotlib.figure import Figure
 
+from data_pipeline.cache import write_whole
 from models.simulation import METHODS, Networks, Problem, Trial
 from models.specs import Architecture, Schedule
 from ozone.cli.main import main
-from ozone.validation import huber as running
-from ozone.validation import huber as study
-from ozone.validation import huber_report as outputs
-from ozone.validation.huber_design import MODELS, NOISES, PAPER_MODELS, QUICK, WIDE_MODELS
+from ozone.validation import huber, huber_report
+from ozone.validation.huber_design import (
+    MODELS,
+    NOISES,
+    PAPER_MODELS,
+    QUICK,
+    WIDE_MODELS,
+    SimulationDesign,
+)
 
 UNTRAINED = Networks(Architecture(1, 2), Schedule(2, 8, 0.01))
 
 
 @pytest.fixture(scope="module")
-def client():
+def quick_flags():
+    """Flags for the quick study on a worker in this process, which sees what the tests patch."""
     local = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         dask.config.set({"distributed.worker.profile.enabled": False}),
         Client(processes=False, n_workers=1, threads_per_worker=1, **local) as client,
     ):
-        yield client
-
-
-@pytest.fixture
-def in_process(client, monkeypatch):
-    monkeypatch.setattr(study, "connect", lambda *_: nullcontext(client))
-    monkeypatch.setattr(outputs, "DOTS_PER_INCH", 20)
+        yield ["--quick", "--scheduler", client.scheduler.address]
 
 
 class EitherNoise(Problem):
@@ -62,7 +63,7 @@ def both_noises_at_once(monkeypatch):
     monkeypatch.setattr(Trial, "run", run)
 
 
-def test_the_quick_study(in_process, both_noises_at_once, tmp_path, monkeypatch, capsys):
+def test_the_quick_study(quick_flags, both_noises_at_once, tmp_path, monkeypatch, capsys):
     def brief(method):
         return replace(method, schedule=replace(method.schedule, steps=50))
 
@@ -70,8 +71,9 @@ def test_the_quick_study(in_process, both_noises_at_once, tmp_path, monkeypatch,
     relu = METHODS["relu-best"]
     relu = replace(relu, pilot=brief(relu.pilot), final=brief(relu.final))
     shortened = {name: brief(METHODS[name]) for name in WIDE_MODELS} | {"relu-best": relu}
-    monkeypatch.setattr(running, "METHODS", METHODS | shortened)
-    monkeypatch.setattr(sys, "argv", ["", "--quick", "--out", str(tmp_path)])
+    monkeypatch.setattr(huber, "METHODS", METHODS | shortened)
+    monkeypatch.setattr(huber_report, "DOTS_PER_INCH", 20)
+    monkeypatch.setattr(sys, "argv", ["", *quick_flags, "--out", str(tmp_path)])
     with pytest.raises(SystemExit) as ended:
         runpy.run_module("ozone.validate", run_name="__main__")
     printed = capsys.readouterr()
@@ -96,12 +98,12 @@ def test_the_quick_study(in_process, both_noises_at_once, tmp_path, monkeypatch,
 
 
 @pytest.fixture
-def validate(in_process, monkeypatch):
+def validate(quick_flags, monkeypatch):
     """Runs the command with barely trained networks."""
-    monkeypatch.setattr(running, "METHODS", dict.fromkeys(MODELS, UNTRAINED))
-    monkeypatch.setattr(running, "STACK", 2)
-    monkeypatch.setattr(outputs.figures.Figure, "savefig", lambda *_, **__: None)
-    return lambda out: main(["validate", "--quick", "--replicates", "3", "--out", str(out)])
+    monkeypatch.setattr(huber, "METHODS", dict.fromkeys(MODELS, UNTRAINED))
+    monkeypatch.setattr(huber, "STACK", 2)
+    monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
+    return lambda out: main(["validate", *quick_flags, "--replicates", "3", "--out", str(out)])
 
 
 def test_an_interrupted_study_resumes_and_poor_fits_fail_it(
@@ -112,34 +114,39 @@ def test_an_interrupted_study_resumes_and_poor_fits_fail_it(
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(running, "completed", interrupted)
+        patch.setattr(huber, "completed", interrupted)
         assert validate(tmp_path) == 130
     assert [path.name for path in tmp_path.iterdir()] == [".validation-resume"]
-    damaged, *whole = (tmp_path / ".validation-resume").iterdir()
-    damaged.write_text('{"errors": [[0.1')
+    assert len(list((tmp_path / ".validation-resume").glob("*.json"))) == 5
+    trials = [trial for _, trial in huber.trials(replace(QUICK, replicates=3))]
+    huber.checkpoint_path(tmp_path, trials[0]).write_text("[[[0.1")
+    diverged = huber.Outcome([[np.nan, np.nan]], 1.0, "cpu")
+    write_whole(huber.checkpoint_path(tmp_path, trials[1]), json.dumps(diverged).encode())
 
     assert validate(tmp_path) == 1
     assert "FAILED" in capsys.readouterr().out
     record = json.loads((tmp_path / "validation.json").read_text())
-    assert record["stacks_resumed"] == len(whole) == 4
+    assert record["stacks_resumed"] == 4
     assert not (tmp_path / ".validation-resume").exists()
-    design = running.SimulationDesign(**record["design"])
-    fresh = np.concatenate([trial.run() for _, trial in running.trials(design)])
+    design = SimulationDesign(**record["design"])
+    fresh = np.concatenate([trial.run() for _, trial in huber.trials(design)])
     fits = pd.read_csv(tmp_path / "replicates.csv")
     assert len(fits) == 3 * len(QUICK.settings())
+    assert fits.index[fits["diverged"]].tolist() == [2]  # resumed as it was stored
+    fresh[2] = np.nan
     np.testing.assert_allclose(fits[["l2", "linf"]], fresh, rtol=1e-6)
 
 
 def test_results_of_another_seed_or_other_code_are_not_resumed(tmp_path, monkeypatch):
-    (_, trial), (_, reseeded) = (
-        next(running.trials(running.SimulationDesign(seed))) for seed in (0, 2)
-    )
-    checkpoints = running.Checkpoints(tmp_path)
-    checkpoints.put(trial, running.Outcome(np.full((100, 2), np.nan), 1.0, "cpu"))
-    assert np.isnan(checkpoints.get(trial).errors).all()
-    assert checkpoints.get(reseeded) is None
-    monkeypatch.setattr(running, "source_digest", lambda: "edited")
-    assert checkpoints.get(trial) is None
+    def path(seed):
+        _, trial = next(huber.trials(SimulationDesign(seed)))
+        return huber.checkpoint_path(tmp_path, trial)
+
+    original = path(0)
+    assert path(0) == original
+    assert path(2) != original
+    monkeypatch.setattr(huber, "source_digest", lambda: "edited")
+    assert path(0) != original
 
 
 def test_a_file_in_place_of_the_folder_is_refused_and_kept(validate, tmp_path, capsys):

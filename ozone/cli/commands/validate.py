@@ -35,6 +35,7 @@ def execute(args: argparse.Namespace) -> int:
     if args.replicates is not None:
         design = replace(design, replicates=args.replicates)
 
+    # These load torch and matplotlib, which --help and a bad flag should not wait for.
     from ozone.validation.huber import run_validation
     from ozone.validation.huber_report import verdicts
 
