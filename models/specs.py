@@ -28,7 +28,9 @@ class _Range:
         return self.convert(value)
 
 
-_COUNT = _Range("a whole number of at least 1", lambda n: isinstance(n, Integral) and n > 0, int)
+_COUNT = _Range(
+    "a whole number of at least 1", lambda n: isinstance(n, Integral) and int(n) > 0, int
+)
 _POSITIVE = _Range("a positive number", lambda value: value > 0)
 _NON_NEGATIVE = _Range("zero or a positive number", lambda value: value >= 0)
 _SHARE = _Range("a share from 0 to 1", lambda value: 0 <= value <= 1)

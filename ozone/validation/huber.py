@@ -129,6 +129,6 @@ def _compute(trial: Trial, device: str) -> Outcome:
 def _replicate_rows(setting: Setting, trial: Trial, outcome: Outcome) -> pd.DataFrame:
     """A row for each fit. One with an error that is not finite has diverged, and has no errors."""
     rows = pd.DataFrame({**setting._asdict(), "replicate": trial.replicates})
-    diverged = ~np.isfinite(outcome.errors).all(axis=1)
-    rows[list(NORMS)] = np.where(diverged[:, None], np.nan, outcome.errors)
-    return rows.assign(diverged=diverged)
+    errors = pd.DataFrame(outcome.errors, columns=list(NORMS))
+    finite = np.isfinite(errors).all(axis=1)
+    return rows.join(errors[finite]).assign(diverged=~finite)

@@ -5,10 +5,13 @@ import pandas as pd
 import pytest
 
 from ozone.validation.huber_design import (
+    CURVE,
     Findings,
     SimulationDesign,
+    check_tolerances,
     exponent,
     published_summary,
+    summarise,
 )
 from ozone.validation.huber_report import boxplots, comparison_table, document
 
@@ -44,7 +47,8 @@ def changed(fits, query, factor):
 
 
 def failures(fits):
-    checks = Findings(fits).checks
+    papers_problem = fits.query("target == 'paper'")
+    checks = check_tolerances(fits, summarise(papers_problem, CURVE, seed=0), PAPER)
     return [name.split()[0] for name in checks.loc[~checks["passed"], "check"]]
 
 

@@ -129,11 +129,15 @@ def test_an_interrupted_study_resumes_and_poor_fits_fail_it(
     assert record["stacks_resumed"] == 4
     assert not (tmp_path / ".validation-resume").exists()
     design = SimulationDesign(**record["design"])
-    fresh = np.concatenate([trial.run() for _, trial in huber.trials(design)])
+    fresh = np.concatenate(
+        [
+            diverged.errors if trial == trials[1] else trial.run()
+            for _, trial in huber.trials(design)
+        ]
+    )
     fits = pd.read_csv(tmp_path / "replicates.csv")
     assert len(fits) == 3 * len(QUICK.settings())
-    assert fits.index[fits["diverged"]].tolist() == [2]  # resumed as it was stored
-    fresh[2] = np.nan
+    assert fits["diverged"].tolist() == np.isnan(fresh[:, 0]).tolist()
     np.testing.assert_allclose(fits[["l2", "linf"]], fresh, rtol=1e-6)
 
 
