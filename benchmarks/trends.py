@@ -21,18 +21,24 @@ import ozone
 from data_pipeline import Season
 from ozone.analyses.trends import site_years, yearly_sensitivity
 from ozone.cluster import one_thread
+from ozone.fit.networks import NetworkMethod
 from ozone.prepare.target import Target
 from ozone.recipes import MAIN_MODEL, RECIPES
 from ozone.response.counterfactual import respond
 from ozone.response.monitors import slopes_table
 from ozone.rows import Method, Places, Rows, seasonal_basis
-from ozone.validation.scoring import method_named
 
 EPA = Path(__file__).resolve().parents[2] / "shared/data/reference/epa_adjusted_trends.csv"
-SEASON, LAST_YEAR, LEVELS = Season(5, 9), 2013, (0.1, 0.5, 0.87)
-STATES, STATE_KM = (3, 2), 400.0
-STEP_PPB, SLOPE_STEP = -8.0, 0.6
-WARMING_A_YEAR, SEASON_SD, DAY_SD = 0.04, 1.0, 3.2  # °C
+SEASON = Season(5, 9)
+LAST_YEAR = 2013
+LEVELS = (0.1, 0.5, 0.87)
+STATES = (3, 2)  # rows and columns
+STATE_KM = 400.0
+STEP_PPB = -8.0
+SLOPE_STEP = 0.6  # ppb a °C
+WARMING_A_YEAR = 0.04  # °C, as are the two deviations
+SEASON_SD = 1.0
+DAY_SD = 3.2
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,9 @@ class Planted:
 
     @classmethod
     def of(cls, seed: int, years: int, sites: int, features: tuple[str, ...] = ()) -> "Planted":
-        rng, days = np.random.default_rng([7, seed]), len(seasonal_basis(SEASON))
+        """Weather with a correlation of 0.65 from one day to the next, and exp(−km / 900)."""
+        rng = np.random.default_rng([7, seed])
+        days = len(seasonal_basis(SEASON))
         corners = np.array(list(np.ndindex(STATES)))[np.arange(sites) % np.prod(STATES)]
         km = STATE_KM * (corners + rng.random((sites, 2)))
         root = np.linalg.cholesky(np.exp(-cdist(km, km) / 900) + 1e-6 * np.eye(sites))
@@ -74,22 +82,27 @@ class Planted:
         change = change + slope * weather.anomaly("tmmx")
         return replace(self, ozone=self.ozone + (weather.years >= year)[:, None, None] * change)
 
-    def rows(self, years: int | None = None) -> Rows:
-        """The last so many years, with the normals that they give."""
-        km, last = self.weather.km, slice(-(years or 0), None)
+    def rows(self, years: int = 0) -> Rows:
+        """The last so many years or else all, with the normals that they give."""
+        km = self.weather.km
+        last = slice(-years, None)
         weather = np.stack(list(self.weather.values.values()), axis=-1)[last].astype("f4")
         normal = np.einsum("td,dpc->ptc", np.linalg.pinv(seasonal_basis(SEASON)), weather.mean(0))
         places = Places(np.arange(len(km)).astype(str), *(km / KM_PER_DEGREE).T, km, normal)
-        year, day, place = np.indices(weather.shape[:3]).reshape(3, -1)
-        dates = self.weather.years[last][year].astype("i2"), day.astype("i2")
+        season, day, place = np.indices(weather.shape[:3]).reshape(3, -1)
+        year = self.weather.years[last][season].astype("i2")
         values = self.ozone[last].ravel().astype("f4")
-        return Rows(places, SEASON, place, *dates, weather.reshape(-1, 2), values)
+        return Rows(places, SEASON, place, year, day.astype("i2"), weather.reshape(-1, 2), values)
+
+    def heat_effect(self, law_years: np.ndarray) -> np.ndarray:
+        """The weather's effect without noise, each season under the law of the year given."""
+        return self.world._heat(self.weather, self.weather.values, law_years)[0]
 
     def true_adjustments(self) -> np.ndarray:
         """Under each year's law, its own weather's mean effect less all years': (years, sites)."""
-        w = self.weather
-        under = [self.world._heat(w, w.values, w.years * 0 + y)[0] for y in w.years]
-        return np.array([law[n].mean(0) - law.mean((0, 1)) for n, law in enumerate(under)])
+        years = self.weather.years
+        laws = [self.heat_effect(np.full_like(years, year)) for year in years]
+        return np.array([law[n].mean(0) - law.mean((0, 1)) for n, law in enumerate(laws)])
 
 
 def spline_adjustments(rows: Rows) -> np.ndarray:
@@ -101,52 +114,59 @@ def spline_adjustments(rows: Rows) -> np.ndarray:
         knots = np.quantile(values, np.linspace(0, 1, 4))
         return interpolate.CubicSpline(knots, np.eye(4), bc_type="natural")(values)[:, 1:]
 
-    found = []
-    for own in (rows[rows.place == site] for site in range(len(rows.places))):
-        years = own.year[:, None] == np.unique(own.year)
-        weather = np.hstack([spline(column) for column in own.weather.T])
-        terms = np.hstack([weather, spline(own.day), years])
-        effect = weather @ np.linalg.lstsq(terms, own.value)[0][: weather.shape[1]]
-        found.append((effect - effect.mean()) @ years / years.sum(axis=0))
-    return np.array(found).T
+    by_site = []
+    for site in range(len(rows.places)):
+        days = rows[rows.place == site]
+        years = days.year[:, None] == np.unique(days.year)
+        weather = np.hstack([spline(column) for column in days.weather.T])
+        terms = np.hstack([weather, spline(days.day), years])
+        effect = weather @ np.linalg.lstsq(terms, days.value)[0][: weather.shape[1]]
+        by_site.append((effect - effect.mean()) @ years / years.sum(axis=0))
+    return np.transpose(by_site)
 
 
 def adjustments(seed: int, sites: int, method: Method) -> dict[str, float]:
     """RMS error of state-year adjustments over nine years, and of the step that they leave."""
     planted = Planted.of(seed, 9, sites).stepped(LAST_YEAR - 3, STEP_PPB)
-    rows, truth = planted.rows(), planted.true_adjustments()
-    means = (
-        site_years(method.fit(rows), rows).query("statistic == 'mean'").set_index(["year", "place"])
-    )
+    rows = planted.rows()
+    truth = planted.true_adjustments()
+    means = site_years(method.fit(rows), rows).query("statistic == 'mean'")
+    means = means.set_index(["year", "place"])
     ours = (means["observed"] - means["adjusted"]).unstack().to_numpy()
     scores = {}
-    for name, found in {"ours": ours, "spline": spline_adjustments(rows), "none": 0}.items():
-        error = pd.DataFrame((found - truth).T).groupby(planted.state).mean().to_numpy()
-        scores[name] = np.sqrt(np.mean(error**2))
-    return scores | {"step_error": abs((ours - truth)[-4:].mean() - (ours - truth)[:-4].mean())}
+    for name, estimate in {"ours": ours, "spline": spline_adjustments(rows), "none": 0}.items():
+        by_state = pd.DataFrame((estimate - truth).T).groupby(planted.state).mean().to_numpy()
+        scores[name] = np.sqrt(np.mean(by_state**2))
+    error = ours - truth
+    scores["step_error"] = abs(error[-4:].mean() - error[:-4].mean())
+    return scores
 
 
 def sensitivity(seed: int, sites: int, method: Method) -> dict[str, float]:
     """The error in a step of one state's slope, up in even worlds and down in odd ones, and how
     often the yearly intervals of every state hold the slope that the law gives without noise.
     """
-    planted, step = Planted.of(seed, 10, sites), SLOPE_STEP * (-1) ** seed
+    planted = Planted.of(seed, 10, sites)
     planted.world.decline = 0.0
-    planted = replace(planted, ozone=planted.world.observe())
-    rows = planted.stepped(LAST_YEAR - 4, slope=step * (planted.state == 0)).rows()
+    step = SLOPE_STEP * (-1) ** seed
     states = pd.Series(planted.state)
-    yearly = yearly_sensitivity(rows, [states]).set_index(["region", "year"])
-    own = yearly.loc[0, "slope"].to_numpy()
+
+    def with_step(values: np.ndarray) -> Rows:
+        world = replace(planted, ozone=values)
+        return world.stepped(LAST_YEAR - 4, slope=step * (planted.state == 0)).rows()
+
+    rows = with_step(planted.world.observe())
+    yearly = yearly_sensitivity(rows, [states])
+    slopes = yearly.query("region == 0")["slope"].to_numpy()
     table = slopes_table(method.fit(rows), rows)
     halves = table[planted.state[table["place"]] == 0].groupby("half").mean().diff().iloc[-1]
-    w = planted.weather
-    clean = replace(planted, ozone=planted.world._heat(w, w.values, w.years)[0])
-    clean = clean.stepped(LAST_YEAR - 4, slope=step * (planted.state == 0)).rows()
-    truth = yearly_sensitivity(clean, [states])["slope"].to_numpy()
+    noiseless = with_step(planted.heat_effect(planted.weather.years))
+    truth = yearly_sensitivity(noiseless, [states])["slope"]
     return {
-        "yearly": abs(own[5:].mean() - own[:5].mean() - step),
-        **{name: abs(halves[name] - step) for name in ("network_tmmx", "network_both")},
-        "coverage": ((yearly["lower"] <= truth) & (truth <= yearly["upper"])).mean(),
+        "yearly": abs(slopes[5:].mean() - slopes[:5].mean() - step),
+        "network_tmmx": abs(halves["network_tmmx"] - step),
+        "network_both": abs(halves["network_both"] - step),
+        "coverage": truth.between(yearly["lower"], yearly["upper"]).mean(),
     }
 
 
@@ -161,17 +181,19 @@ def long(seed: int, sites: int, method: Method) -> dict[str, float]:
     level = planted.stepped(LAST_YEAR - 11, STEP_PPB)
     slope = level.stepped(0, slope=south).stepped(LAST_YEAR - 11, slope=-south)
     recent = Planted.of(seed, 25, sites, ("step",))
-    cases = {"level": (level, [25, 9]), "slope": (slope, [25]), "recent": (recent, [25, 9])}
     return {
-        f"{name}_{years}": map_error(case, years, method)
-        for name, (case, lengths) in cases.items()
-        for years in lengths
+        "level_25": map_error(level, 25, method),
+        "level_9": map_error(level, 9, method),
+        "slope_25": map_error(slope, 25, method),
+        "recent_25": map_error(recent, 25, method),
+        "recent_9": map_error(recent, 9, method),
     }
 
 
 def map_error(planted: Planted, years: int, method: Method) -> float:
     """For the year after the record, in the last year's weather, where the monitors are."""
-    rows, before = planted.rows(years), {n: v[-1:] for n, v in planted.weather.values.items()}
+    rows = planted.rows(years)
+    before = {name: values[-1:] for name, values in planted.weather.values.items()}
     days = np.stack(list(before.values()), axis=-1)[0].astype("f4")
     cells = replace(rows.places, site=np.full(len(rows.places), ""))
     target = Target(cells, SEASON, LAST_YEAR + 1, np.arange(len(days)), days)
@@ -188,19 +210,16 @@ def against_epa(run: Path) -> dict[str, float]:
     """
     ours = ozone.load(run).trends()["overall"].query("statistic == 'mean'").set_index("year")
     epa = pd.read_csv(EPA).groupby("year")[["observed_ppb", "adjusted_ppb"]].mean()
-    both = pd.DataFrame(
-        {
-            "ours": ours["observed"] - ours["adjusted"],
-            "epa": epa["observed_ppb"] - epa["adjusted_ppb"],
-        }
-    ).dropna()
-    gap = both["ours"] - both["epa"]
-    return {"r": both.corr().iloc[0, 1], "rms": gap.std(ddof=0), "offset": gap.mean()}
+    our_adjustment = ours["observed"] - ours["adjusted"]
+    epa_adjustment = epa["observed_ppb"] - epa["adjusted_ppb"]
+    gap = our_adjustment - epa_adjustment
+    return {"r": our_adjustment.corr(epa_adjustment), "rms": gap.std(ddof=0), "offset": gap.mean()}
 
 
 CHECKS = {check.__name__: check for check in (adjustments, sensitivity, long)}
 
 
+@one_thread()
 def main(words: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checks", nargs="*", default=list(CHECKS), help=", ".join(CHECKS))
@@ -213,10 +232,9 @@ def main(words: list[str] | None = None) -> None:
         print(pd.Series(against_epa(arguments.epa)).round(3).to_string())
         return
     recipe = replace(RECIPES["default"], epochs=arguments.epochs)
-    size = arguments.sites, method_named(MAIN_MODEL, LEVELS, recipe)
+    method = NetworkMethod(MAIN_MODEL, recipe, LEVELS)
     for name in arguments.checks:
-        with one_thread():
-            scores = {seed: CHECKS[name](seed, *size) for seed in arguments.worlds}
+        scores = {seed: CHECKS[name](seed, arguments.sites, method) for seed in arguments.worlds}
         table = pd.DataFrame(scores).T.rename_axis("world")
         print(name, pd.concat([table, table.agg(["mean"])]).round(3).to_string(), sep="\n")
 

@@ -1,9 +1,6 @@
-"""Start or join a Dask cluster, and wait on its tasks with progress.
+"""Start or join a Dask cluster, run tasks on it, and wait for them with progress.
 
-Let a worker reuse the memory that it frees, and give it back when the heavy stages end.
-
-Dask starts workers with MALLOC_TRIM_THRESHOLD_ at 64 kB. glibc then maps and unmaps every layer's
-activations at each training step, and page faults take longer than the arithmetic.
+Every command imports this module, so Dask and torch are imported only where they are used.
 """
 
 from __future__ import annotations
@@ -23,8 +20,6 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from distributed import Client, WorkerPlugin
-
 from data_pipeline.errors import OzoneError, SettingsError
 from ozone import __version__
 from ozone.interrupts import held_back
@@ -34,36 +29,20 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
-
-
-class ReuseFreedMemory(WorkerPlugin):
-    name = "ozone-reuse-freed-memory"
-
-    def setup(self, worker: Any) -> None:
-        if platform.libc_ver()[0] == "glibc":
-            mallopt = ctypes.CDLL(None).mallopt
-            mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
-            mallopt(M_TRIM_THRESHOLD, 128 * 2**20)
-
-
-def give_back_memory(client: Client) -> None:
-    """Return what this process and the workers have freed to the system."""
-    _trim()
-    client.run(_trim, on_error="ignore")
-
-
-def _trim() -> None:
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
-
-
 DEVICES = ("auto", "cpu", "cuda")
 WORKER_MEMORY = 1.25 * 2**30
 CLIENT_MEMORY = 1.25 * 2**30
 MOST_DEFAULT_WORKERS = 16
-SCHEDULER_SECONDS = 10
-WORKER_SECONDS = 300
+SCHEDULER_SECONDS = 10  # to wait for a scheduler's answer
+WORKER_SECONDS = 300  # and for its first worker
+LOG_SECONDS = 5  # between lines of progress
+LOCAL_CONFIG = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.large-graph-warning-threshold": "10GB",
+    "distributed.scheduler.worker-ttl": None,  # a sleeping laptop is not a dead worker
+}
+M_TRIM_THRESHOLD = -1  # glibc's numbers for the options of mallopt
+M_MMAP_THRESHOLD = -3
 
 
 def add_cluster_arguments(parser: argparse.ArgumentParser) -> None:
@@ -78,6 +57,16 @@ def add_cluster_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+@contextmanager
+def connect(workers: int | None = None, scheduler: str | None = None) -> Iterator[Client]:
+    """Yield a client of the scheduler at that address, or of a new local cluster."""
+    if workers is not None and workers < 1:
+        raise SettingsError(f"--workers must be 1 or more, not {workers}.")
+    with _join(scheduler) if scheduler else _start(workers or default_workers()) as client:
+        client.register_worker_callbacks(_reuse_freed_memory)
+        yield client
+
+
 def default_workers() -> int:
     """One worker for each core that this job was given, as far as its memory allows."""
     from dask.system import CPU_COUNT
@@ -88,15 +77,103 @@ def default_workers() -> int:
     return max(1, min(cores, by_memory, MOST_DEFAULT_WORKERS))
 
 
-@contextmanager
-def connect(workers: int | None = None, scheduler: str | None = None) -> Iterator[Client]:
-    """Yield a client of the scheduler at that address, or of a new local cluster."""
+def share(client: Client, value: object) -> Future:
+    """Send a value to the cluster once. Unlike a scattered one, it outlives a worker's death."""
+    return client.submit(pickle.loads, pickle.dumps(value), pure=False)
 
-    if workers is not None and workers < 1:
-        raise SettingsError(f"--workers must be 1 or more, not {workers}.")
-    with _join(scheduler) if scheduler else _start(workers or default_workers()) as client:
-        client.register_plugin(ReuseFreedMemory())
-        yield client
+
+def preload(client: Client, *modules: str) -> None:
+    """Have every worker import modules while this process does other work."""
+    from distributed import fire_and_forget
+
+    def load() -> None:
+        for module in modules:
+            import_module(module)
+
+    for worker in client.nthreads():
+        fire_and_forget(client.submit(load, workers=worker, allow_other_workers=True, pure=False))
+
+
+def completed(futures: Collection[Future], description: str) -> Iterator[Future]:
+    """Yield futures as they finish, with a bar on a terminal and plain lines in a log."""
+    from distributed import KilledWorker, as_completed
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    if not futures:
+        return
+    client = next(iter(futures)).client
+    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
+    terminal = sys.stderr.isatty()
+    started = logged = time.monotonic()
+    with Progress(*columns, console=Console(stderr=True), disable=not terminal) as bar:
+        task = bar.add_task(description, total=len(futures))
+        for done, future in enumerate(as_completed(futures, loop=client.loop), 1):
+            if future.status == "error" and isinstance(future.exception(), KilledWorker):
+                _check_python(client)  # a worker with another Python may have joined since
+                raise OzoneError(
+                    "Workers keep dying on one task, most often for lack of memory. "
+                    "Try fewer --workers."
+                )
+            bar.advance(task)
+            now = time.monotonic()
+            if not terminal and (now - logged > LOG_SECONDS or done == len(futures)):
+                log.info("%s: %d of %d (%.0f s)", description, done, len(futures), now - started)
+                logged = now
+            yield future
+
+
+def resolve_device(device: str) -> str:
+    """The name of the torch device that a task should use. Call it on the worker."""
+    from models import devices, training
+
+    problem = device == "cuda" and devices.gpu_problem()
+    if problem:
+        raise OzoneError(f"--device cuda: {problem} on the worker. Use --device cpu.")
+    return str(training.resolve_device(device))
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep a task to one core, which also makes its sums the same on every worker.
+
+    Put ``@one_thread()`` on the task's function.
+    """
+    import torch
+    from threadpoolctl import threadpool_limits
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)
+
+
+def give_back_memory(client: Client) -> None:
+    """Return what this process and the workers have freed to the system."""
+    _trim()
+    client.run(_trim, on_error="ignore")
+
+
+def _trim() -> None:
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def _reuse_freed_memory() -> None:
+    """Let a worker keep the memory that it frees.
+
+    Dask starts workers with MALLOC_TRIM_THRESHOLD_ at 64 kB. glibc then maps and unmaps every
+    layer's activations at each training step, and page faults take longer than the arithmetic.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(M_TRIM_THRESHOLD, 128 * 2**20)
 
 
 @contextmanager
@@ -104,15 +181,12 @@ def _start(workers: int) -> Iterator[Client]:
     import dask
     from distributed import Client, LocalCluster
 
-    quiet = {
-        "distributed.worker.profile.enabled": False,
-        "distributed.admin.large-graph-warning-threshold": "10GB",
-        "distributed.scheduler.worker-ttl": None,  # a sleeping laptop is not a dead worker
-    }
-    with ExitStack() as stack:
-        stack.enter_context(dask.config.set(quiet))
-        stack.enter_context(_main_hidden())
-        scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+    with (
+        dask.config.set(LOCAL_CONFIG),
+        _main_hidden(),
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        ExitStack() as running,
+    ):
         with held_back():
             cluster = LocalCluster(
                 n_workers=workers,
@@ -124,8 +198,8 @@ def _start(workers: int) -> Iterator[Client]:
                 silence_logs=logging.CRITICAL,
                 local_directory=scratch,
             )
-            stack.enter_context(cluster)
-            client = stack.enter_context(Client(cluster, set_as_default=False))
+            running.enter_context(cluster)
+            client = running.enter_context(Client(cluster, set_as_default=False))
         yield client
 
 
@@ -156,7 +230,7 @@ def _join(address: str) -> Iterator[Client]:
             _check_workers(client, address)
             yield client
         except Exception as error:  # Dask raises one of several, by what it was waiting for.
-            if _answers(client):
+            if _has_scheduler(client):
                 raise
             raise OzoneError(
                 f"The Dask scheduler at {address} was lost. Start it and its workers again, or "
@@ -164,8 +238,7 @@ def _join(address: str) -> Iterator[Client]:
             ) from error
 
 
-def _answers(client: Client) -> bool:
-    """Whether the client still has its scheduler."""
+def _has_scheduler(client: Client) -> bool:
     if client.status != "running":
         return False
     try:
@@ -176,6 +249,7 @@ def _answers(client: Client) -> bool:
 
 
 def _check_workers(client: Client, address: str) -> None:
+    """Wait for a worker, and refuse any that has another Python or release than this one."""
     _check_python(client)
     if not client.nthreads():
         log.info("Waiting for a worker to join %s", address)
@@ -205,88 +279,14 @@ def _check_workers(client: Client, address: str) -> None:
 
 
 def _check_python(client: Client) -> None:
-    """Functions travel as bytecode, which crashes any other Python. Versions travel as text."""
-    found: Any = client.get_versions()
+    """Refuse another Python, which a function's bytecode would crash. Versions travel as text."""
+    versions: Any = client.get_versions()
     ours = "{}.{}".format(*sys.version_info)
-    workers = {f"worker at {address}": facts for address, facts in found["workers"].items()}
-    for name, facts in {"scheduler": found["scheduler"], **workers}.items():
+    workers = {f"worker at {address}": facts for address, facts in versions["workers"].items()}
+    for name, facts in {"scheduler": versions["scheduler"], **workers}.items():
         theirs = ".".join(facts["host"]["python"].split(".")[:2])
         if theirs != ours:
             raise OzoneError(
                 f"The {name} runs Python {theirs}, and this command {ours}. "
                 "Start the scheduler and its workers from the same environment as the command."
             )
-
-
-def resolve_device(device: str) -> str:
-    """The torch device that a task should use. Call it on the worker."""
-    from models.devices import gpu_problem
-
-    if device == "auto":
-        return "cpu" if gpu_problem() else "cuda"
-    if device == "cuda" and (problem := gpu_problem()):
-        raise OzoneError(f"--device cuda: {problem} on the worker. Use --device cpu.")
-    return device
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Keep a task to one core, which also makes its sums the same on every worker."""
-    import torch
-    from threadpoolctl import threadpool_limits
-
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    try:
-        with threadpool_limits(1):
-            yield
-    finally:
-        torch.set_flush_denormal(False)
-        torch.set_num_threads(threads)
-
-
-def share(client: Client, value: object) -> Future:
-    """Send a value to the cluster once. Unlike a scattered one, it outlives a worker's death."""
-    return client.submit(pickle.loads, pickle.dumps(value), pure=False)
-
-
-def preload(client: Client, *modules: str) -> None:
-    """Have every worker import modules, and do not wait: for while this process has other work."""
-    from distributed import fire_and_forget
-
-    def load() -> None:
-        for module in modules:
-            import_module(module)
-
-    for worker in client.nthreads():
-        fire_and_forget(client.submit(load, workers=worker, allow_other_workers=True, pure=False))
-
-
-def completed(futures: Collection[Future], description: str) -> Iterator[Future]:
-    """Yield futures as they finish, with a bar on a terminal and plain lines in a log."""
-    from distributed import KilledWorker, as_completed
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
-
-    if not futures:
-        return
-    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
-    terminal = sys.stderr.isatty()
-    started = shown = time.monotonic()
-    with Progress(*columns, console=Console(stderr=True), disable=not terminal) as bar:
-        task = bar.add_task(description, total=len(futures))
-        loop = next(iter(futures)).client.loop
-        for done, future in enumerate(as_completed(futures, loop=loop), 1):
-            if future.status == "error" and isinstance(future.exception(), KilledWorker):
-                _check_python(future.client)  # one may have joined since the start
-                raise OzoneError(
-                    "Workers keep dying on one task, most often for lack of memory. "
-                    "Try fewer --workers."
-                )
-            bar.advance(task)
-            now = time.monotonic()
-            if not terminal and (now - shown > 5 or done == len(futures)):
-                log.info("%s: %d of %d (%.0f s)", description, done, len(futures), now - started)
-                shown = now
-            yield future

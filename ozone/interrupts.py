@@ -6,19 +6,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from multiprocessing import resource_tracker
 
-STOPS = (signal.SIGINT, signal.SIGTERM)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+HAS_SIGNAL_MASKS = hasattr(signal, "pthread_sigmask")  # Windows has none
 
 
 @contextmanager
 def noticed() -> Iterator[None]:
-    """Raise `KeyboardInterrupt`, whatever error an import or a library turns it into.
+    """End the block with `KeyboardInterrupt` on a signal, even if a library raises another error.
 
     A second signal ends the process at once, which loses nothing that was finished.
     """
-    came = []
+    received = []
 
     def stop(number: int, _: object) -> None:
-        came.append(number)
+        received.append(number)
         signal.signal(number, signal.SIG_DFL)
         raise KeyboardInterrupt
 
@@ -26,7 +27,7 @@ def noticed() -> Iterator[None]:
         with _handled_by(stop):
             yield
     except Exception:
-        if came:
+        if received:
             raise KeyboardInterrupt from None
         raise
 
@@ -37,30 +38,33 @@ def held_back() -> Iterator[None]:
 
     A terminal sends that to workers too, and each would print its own traceback.
     """
-    came: list[int] = []
-    with _handled_by(lambda number, _: came.append(number)):
-        if posix := hasattr(signal, "pthread_sigmask"):
+    received: list[int] = []
+    with _handled_by(lambda number, _: received.append(number)):
+        if HAS_SIGNAL_MASKS:
             resource_tracker.ensure_running()  # starting it later would lift the mask
-            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
             yield
         except Exception:
-            if not came:
+            if not received:
                 raise
         finally:
-            if posix:
-                signal.pthread_sigmask(signal.SIG_SETMASK, before)
-    if came:
-        signal.raise_signal(came[0])
+            if HAS_SIGNAL_MASKS:
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    if received:
+        signal.raise_signal(received[0])
 
 
 @contextmanager
 def _handled_by(handler: Callable[[int, object], None]) -> Iterator[None]:
-    numbers = STOPS if threading.current_thread() is threading.main_thread() else ()
-    heeded = (n for n in numbers if signal.getsignal(n) not in (signal.SIG_IGN, None))
-    before = {number: signal.signal(number, handler) for number in heeded}
+    """Handle the signals for the block, but for any that is ignored or handled outside Python."""
+    earlier_handlers = {}
+    if threading.current_thread() is threading.main_thread():  # no other may set a handler
+        for number in STOP_SIGNALS:
+            if signal.getsignal(number) not in (signal.SIG_IGN, None):
+                earlier_handlers[number] = signal.signal(number, handler)
     try:
         yield
     finally:
-        for number, earlier in before.items():
+        for number, earlier in earlier_handlers.items():
             signal.signal(number, earlier)

@@ -13,10 +13,12 @@ def find_shadow() -> str | None:
         spec = find_spec(name)
         if spec is None:
             continue
-        found = Path(spec.origin or next(iter(spec.submodule_search_locations or ()), name))
-        if found.resolve() != root / name / "__init__.py":
+        # A folder without an __init__.py has no origin.
+        folders = spec.submodule_search_locations or [name]
+        path = Path(spec.origin or folders[0])
+        if path.resolve() != root / name / "__init__.py":
             return (
-                f"{found} hides the package '{name}' that ozone needs. "
+                f"{path} hides the package '{name}' that ozone needs. "
                 "Rename it, or run from another folder."
             )
     return None

@@ -1,4 +1,7 @@
-"""How rows become a network's inputs and target, under each recipe."""
+"""How rows become a network's inputs and target, under each recipe.
+
+quantile = offset + scale × network(inputs)
+"""
 
 from __future__ import annotations
 
@@ -8,28 +11,43 @@ from typing import Protocol
 
 import numpy as np
 
-from ozone.fit.site_regressions import SensitivityTrend, SiteRegressions, without_outliers
+from ozone.fit.site_regressions import (
+    SensitivityTrend,
+    SiteRegressions,
+    span_of,
+    without_outliers,
+)
 from ozone.rows import Rows
 
-DAY, YEAR, EFFECT, USUAL = 2, 3, -2, -1  # columns of the inputs
-UNIT_KM, UNIT_DAYS, UNIT_DEVIATIONS = 800.0, 88.0, 2.0
+# Columns of the inputs. Only the paper's have YEAR, and only the local ones EFFECT and USUAL.
+DAY = 2
+YEAR = 3
+EFFECT = -2
+USUAL = -1
+
+# What one unit of each local input stands for
+UNIT_KM = 800.0
+UNIT_DAYS = 88.0
+UNIT_DEVIATIONS = 2.0
+
 JITTER_DAYS = 6.0
-SCALING_ROWS = 200_000
+SCALING_ROWS = 200_000  # about so many rows set the scales
 
 Encoder = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
-"""From some rows' weather to the network's inputs, and to what is added to its scaled output."""
+"""From some rows' weather to the network's inputs, and the offset of its output."""
 
 
 class Design(Protocol):
     @property
     def scale(self) -> float:
         """What the network's output is multiplied by."""
-        ...
 
     @property
-    def jitter(self) -> tuple[float, ...]: ...
+    def jitter(self) -> tuple[float, ...]:
+        """The standard deviation of the noise that training adds to each input."""
 
-    def encoder(self, rows: Rows) -> Encoder: ...
+    def encoder(self, rows: Rows) -> Encoder:
+        """What encodes these rows in any weather, so that the rest is shared by every Δ."""
 
 
 @dataclass(frozen=True)
@@ -41,20 +59,25 @@ class StandardDesign:
     mean: float
     scale: float
 
+    jitter = ()
+
     @classmethod
     def fit(cls, rows: Rows, keep: np.ndarray) -> StandardDesign:
-        columns, values = plain_columns(rows[keep]), rows.value[keep]
-        centre = columns.mean(axis=0, dtype=float)
-        mean = float(values.mean(dtype=float))
-        return cls(centre, _deviation(columns), mean, float(_deviation(values)))
-
-    @property
-    def jitter(self) -> tuple[float, ...]:
-        return ()
+        """Standardise by the rows that ``keep`` marks."""
+        columns = paper_columns(rows[keep])
+        values = rows.value[keep]
+        return cls(
+            centre=columns.mean(axis=0, dtype=float),
+            unit=_deviation(columns),
+            mean=float(values.mean(dtype=float)),
+            scale=float(_deviation(values)),
+        )
 
     def encoder(self, rows: Rows) -> Encoder:
         def encode(weather: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            inputs = _scaled(plain_columns(replace(rows, weather=weather)), self.centre, self.unit)
+            inputs = paper_columns(replace(rows, weather=weather))
+            inputs -= self.centre.astype("f4")
+            inputs /= self.unit.astype("f4")
             return inputs, np.full(len(rows), self.mean, "f4")
 
         return encode
@@ -62,9 +85,10 @@ class StandardDesign:
 
 @dataclass(frozen=True)
 class LocalDesign:
-    """Place, a blurred day, the weather's anomalies and normals, and what the regressions give.
+    """Place, a jittered day, the weather's anomalies and normals, the effect and the usual value.
 
-    The year is no input of its own: a network would use it to memorise that year's episodes.
+    The last two come from the regressions, and the offset is usual + gain(year) × effect. The year
+    is no input of its own: a network would use it to memorise that year's episodes.
     """
 
     regressions: SiteRegressions
@@ -75,35 +99,49 @@ class LocalDesign:
 
     @classmethod
     def fit(cls, rows: Rows, keep: np.ndarray) -> LocalDesign:
-        """Scale the weather by all rows, so that refits see alike. No left-out value is read."""
-        regressions, step = SiteRegressions.fit(rows[keep]), 1 + len(rows) // SCALING_ROWS
-        some, kept = rows[::step], keep[::step]
-        columns, slopes = _fixed_columns(regressions, some), regressions.daily_slopes(some)
-        for column, values in _weather_columns(some.anomaly(), slopes).items():
+        """Fit to the rows that ``keep`` marks. No other value is read.
+
+        The weather is scaled by all rows, so that every refit sees it alike.
+        """
+        regressions = SiteRegressions.fit(rows[keep])
+        step = 1 + len(rows) // SCALING_ROWS
+        sample = rows[::step]
+        kept = keep[::step]
+        anomaly = sample.anomaly()
+        columns = _fixed_columns(regressions, sample)
+        for column, values in _weather_columns(anomaly, regressions.daily_slopes(sample)).items():
             columns[:, column] = values
-        residual = without_outliers((some.value - columns[:, USUAL])[kept])
-        trend = SensitivityTrend.fit(some.year[kept], columns[kept, EFFECT], residual)
+
+        residual = without_outliers((sample.value - columns[:, USUAL])[kept])
+        trend = SensitivityTrend.fit(sample.year[kept], columns[kept, EFFECT], residual)
         # A refit without the last year must still answer for the same year as the whole fit.
-        trend = replace(trend, years=(int(rows.year.min()), int(rows.year.max()) + 1))
+        trend = replace(trend, years=span_of(rows.year))
+
         scale = float(_deviation(residual))
-        weather = UNIT_DEVIATIONS * _deviation(some.anomaly())
+        weather = UNIT_DEVIATIONS * _deviation(anomaly)
         unit = [UNIT_KM, UNIT_KM, UNIT_DAYS, *weather, *weather, *[UNIT_DEVIATIONS * scale] * 2]
         return cls(regressions, trend, columns.mean(axis=0, dtype=float), np.array(unit), scale)
 
     @property
     def jitter(self) -> tuple[float, ...]:
-        """The noise added to each input in training."""
-        return tuple(((np.arange(len(self.unit)) == DAY) * JITTER_DAYS / self.unit).tolist())
+        noise = [0.0] * len(self.unit)
+        noise[DAY] = JITTER_DAYS / float(self.unit[DAY])
+        return tuple(noise)
 
     def encoder(self, rows: Rows) -> Encoder:
-        """All that does not depend on the day's weather is computed once, for any number of Δ."""
-        normal, slopes = rows.normal(), self.regressions.daily_slopes(rows)
-        fixed, gain = _fixed_columns(self.regressions, rows), self.trend.gain(rows.year)
-        usual, fixed = fixed[:, USUAL].copy(), _scaled(fixed, self.centre, self.unit)
-        centre, unit = self.centre.astype("f4"), self.unit.astype("f4")
+        normal = rows.normal()
+        slopes = self.regressions.daily_slopes(rows)
+        gain = self.trend.gain(rows.year)
+        centre = self.centre.astype("f4")
+        unit = self.unit.astype("f4")
+        fixed = _fixed_columns(self.regressions, rows)
+        usual = fixed[:, USUAL].copy()
+        fixed -= centre
+        fixed /= unit
 
         def encode(weather: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            inputs, moving = fixed.copy(), _weather_columns(weather - normal, slopes)
+            inputs = fixed.copy()
+            moving = _weather_columns(weather - normal, slopes)
             for column, values in moving.items():
                 inputs[:, column] = (values - centre[column]) / unit[column]
             return inputs, usual + gain * moving[EFFECT]
@@ -111,34 +149,32 @@ class LocalDesign:
         return encode
 
 
-def plain_columns(rows: Rows) -> np.ndarray:
-    """Latitude, longitude, day, year and the weather, as they are."""
+def paper_columns(rows: Rows) -> np.ndarray:
+    """Latitude, longitude, day, year and the weather, unscaled."""
     degrees = np.column_stack([rows.places.lat, rows.places.lon]).astype("f4")
     return np.column_stack([degrees.take(rows.place, axis=0), rows.day, rows.year, rows.weather])
 
 
 def _fixed_columns(regressions: SiteRegressions, rows: Rows) -> np.ndarray:
-    """Place, day, anomalies, normals, effect and usual value. The weather's columns are zero."""
-    places, count = rows.places, len(rows.covariates)
-    blank = np.zeros((len(places), 1), "f4")
-    by_place = [places.km, *[blank] * (1 + count), places.normal[:, 0], blank, blank]
-    columns = np.column_stack(by_place).astype("f4").take(rows.place, axis=0)
-    columns[:, DAY], columns[:, USUAL] = rows.day, regressions.usual(rows)
+    """The local inputs, unscaled, with zeros in the columns that depend on the day's weather."""
+    places = rows.places
+    day_and_anomalies = np.zeros((len(places), 1 + len(rows.covariates)))
+    effect_and_usual = np.zeros((len(places), 2))
+    by_place = np.hstack([places.km, day_and_anomalies, places.normal[:, 0], effect_and_usual])
+    columns = by_place.astype("f4").take(rows.place, axis=0)
+    columns[:, DAY] = rows.day
+    columns[:, USUAL] = regressions.usual(rows)
     return columns
 
 
 def _weather_columns(anomaly: np.ndarray, slopes: np.ndarray) -> dict[int, np.ndarray]:
-    """By position: each anomaly, and the effect that the place's slopes make of them."""
-    effect = (slopes * anomaly) @ np.ones(anomaly.shape[1], "f4")
-    return {**dict(enumerate(anomaly.T, DAY + 1)), EFFECT: effect}
+    """By position among the inputs: each anomaly, and the effect Σ slope × anomaly."""
+    columns = dict(enumerate(anomaly.T, DAY + 1))
+    columns[EFFECT] = (slopes * anomaly) @ np.ones(anomaly.shape[1], "f4")
+    return columns
 
 
 def _deviation(values: np.ndarray) -> np.ndarray:
+    """The standard deviation, or 1 for a constant."""
     deviation = values.std(axis=0, dtype=float)
     return np.where(deviation > 1e-9, deviation, 1.0)
-
-
-def _scaled(columns: np.ndarray, centre: np.ndarray, unit: np.ndarray) -> np.ndarray:
-    columns -= centre.astype("f4")
-    columns /= unit.astype("f4")
-    return columns

@@ -1,10 +1,6 @@
-"""Train fits as Dask tasks, keeping each as it finishes so that none is ever repeated.
+"""Train a plan's fits as Dask tasks, keeping each as it finishes so that none is ever repeated.
 
 Models travel as the bytes of their files, so the client never loads torch.
-
-The tasks that make a fit, in their order. They run on a worker.
-
-Finished fits, kept so that none is ever repeated.
 """
 
 from __future__ import annotations
@@ -12,20 +8,19 @@ from __future__ import annotations
 import logging
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from data_pipeline.cache import digest, write_whole
 from data_pipeline.files import read_checked
 from ozone.cluster import completed, connect, one_thread, preload, resolve_device
-from ozone.fit.long_records import is_long
-from ozone.fit.networks import dithered
+from ozone.fit.designs import Design
+from ozone.fit.networks import NetworkMethod, NetworkModel, dithered
 from ozone.fit.plan import Fit, Plan
 from ozone.rows import Rows
 from ozone.settings import Settings
@@ -33,13 +28,13 @@ from ozone.settings import Settings
 if TYPE_CHECKING:
     from distributed import Client, Future
 
-    from ozone.fit.designs import Design
-    from ozone.fit.networks import NetworkMethod, NetworkModel
-
 log = logging.getLogger(__name__)
 
-METHOD_VERSION, LONG_METHOD_VERSION = 2, 3
-"""Raise these whenever the same rows, recipe and seed would give a different fit."""
+METHOD_VERSION = 4
+"""Raise this whenever the same rows, recipe and seed would give a different fit."""
+
+MOST_STACKED = 12  # fits that a GPU trains at once
+REPORT_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -53,18 +48,19 @@ class FitCache:
     tables: Mapping[str, str]
     cache: Path
     earlier: Mapping[str, bytes]
-    long_record: bool = False
 
     @classmethod
     def of(
         cls, tables: Mapping[str, Rows], cache: Path, earlier: Mapping[str, bytes] | None = None
     ) -> FitCache:
-        digests = {network: _digest(rows) for network, rows in tables.items()}
-        return cls(digests, cache, earlier or {}, any(map(is_long, tables.values())))
+        digests = {}
+        for network, rows in tables.items():
+            arrays = [rows.place, rows.year, rows.day, rows.weather, rows.value]
+            digests[network] = digest(rows.season, *arrays, *rows.places.arrays.values())
+        return cls(digests, cache, earlier or {})
 
     def key(self, fit: Fit) -> str:
-        version = LONG_METHOD_VERSION if self.long_record and fit.recipe.local else METHOD_VERSION
-        return f"v{version}-{digest(self.tables[fit.network], fit)}"
+        return f"v{METHOD_VERSION}-{digest(self.tables[fit.network], fit)}"
 
     def find(self, fit: Fit) -> bytes | None:
         return read_checked(self._path(fit)) or self.earlier.get(self.key(fit))
@@ -76,89 +72,18 @@ class FitCache:
         return self.cache / "fits" / f"{self.key(fit)}.safetensors"
 
 
-def _digest(rows: Rows) -> str:
-    arrays = [rows.place, rows.year, rows.day, rows.weather, rows.value]
-    return digest(rows.season, *arrays, *rows.places.arrays.values())
-
-
-REPORT_SECONDS = 60
-
-
-def prepare(rows: Rows, covariates: Sequence[str]) -> Rows:
-    """The rows that a network with these inputs is fitted to, which the other stages take."""
-    return dithered(rows.complete(covariates))
-
-
-def design(fit: Fit, rows: Rows) -> Design:
-    """What turns rows into the network's inputs."""
-    with one_thread():
-        return _method(fit).design(rows, _kept(fit, rows))
-
-
-def train(
-    fits: Sequence[Fit],
-    rows: Rows,
-    designs: Sequence[Design],
-    device: str = "cpu",
-    topic: str | None = None,
-) -> list[NetworkModel]:
-    """Train one stack. A long one sends its progress to ``topic``."""
-    method, keeps = _method(fits[0], resolve_device(device)), [_kept(fit, rows) for fit in fits]
-    with one_thread():
-        return method.train(rows, keeps, designs, _reporter(fits[0].name, topic))
-
-
-def finish(members: Mapping[int, Fit], rows: Rows, stack: Sequence[NetworkModel]) -> list[bytes]:
-    """The files of the fits at these positions in a stack, calibrated."""
-    from ozone.fit.fitted import dumps
-
-    with one_thread():
-        return [
-            dumps(_method(fit).calibrate(rows, _kept(fit, rows), stack[member]))
-            for member, fit in members.items()
-        ]
-
-
-def train_and_finish(fits: Sequence[Fit], rows: Rows, *options: Any) -> list[bytes]:
-    """``train``, with the same arguments, and then ``finish``."""
-    return finish(dict(enumerate(fits)), rows, train(fits, rows, *options))
-
-
-def _method(fit: Fit, device: str = "cpu") -> NetworkMethod:
-    from ozone.fit.networks import NetworkMethod
-
-    return NetworkMethod(fit.network, fit.recipe, fit.levels, fit.seed, device)
-
-
-def _kept(fit: Fit, rows: Rows) -> np.ndarray:
-    return ~fit.without.mask(rows) if fit.without else np.ones(len(rows), bool)
-
-
-def _reporter(name: str, topic: str | None) -> Callable[[float], None]:
-    from distributed import get_worker
-
-    total, last = 0.0, time.monotonic()
-
-    def report(share: float) -> None:
-        nonlocal total, last
-        total += share
-        if topic and time.monotonic() - last > REPORT_SECONDS:
-            last = time.monotonic()
-            get_worker().log_event(topic, f"{name}: {total:.0%} trained")
-
-    return report
-
-
-MOST_STACKED = 12
-
-
 @contextmanager
-def working(settings: Settings) -> Iterator[tuple[Client, str]]:
-    """The cluster, and the device that its workers will use."""
-    with connect(settings.workers, settings.scheduler) as client:
-        preload(client, "ozone.fit.fitted")
-        device = client.submit(resolve_device, settings.device, pure=False).result()
-        yield client, device
+def working(settings: Settings, client: Client | None = None) -> Iterator[tuple[Client, str]]:
+    """A client of the cluster that the settings ask for, and the device that its workers will use.
+
+    A ``client`` that is given is used instead, and left open. Its workers need one thread each, and
+    this machine's files unless the settings name a scheduler.
+    """
+    cluster = nullcontext(client) if client else connect(settings.workers, settings.scheduler)
+    with cluster as connected:
+        preload(connected, "models.training", "ozone.fit.fitted")
+        device = connected.submit(resolve_device, settings.device, pure=False).result()
+        yield connected, device
 
 
 def local(client: Client, settings: Settings) -> Client | None:
@@ -169,59 +94,125 @@ def local(client: Client, settings: Settings) -> Client | None:
 def train_all(
     client: Client, rows: Future, plan: Plan, fit_cache: FitCache, device: str, reuse: bool = True
 ) -> tuple[dict[Fit, bytes], int]:
-    """Every fit's file, and how many of them were reused. A GPU trains refits as one stack."""
-    fits = plan.fits
-    done = {fit: content for fit in fits if reuse and (content := fit_cache.find(fit))}
-    reused, topic = len(done), f"ozone-{uuid.uuid4().hex}"
+    """Every fit's file, and how many of them were reused."""
+    files = {}
+    missing = []
+    for fit in plan.fits:
+        content = fit_cache.find(fit) if reuse else None
+        if content:
+            files[fit] = content
+        else:
+            missing.append(fit)
+    reused = len(files)
     if reused:
-        log.info("Reusing %d of %d finished fits", reused, len(fits))
-    groups = stacks(
-        [fit for fit in fits if fit not in done], MOST_STACKED if device == "cuda" else 1
-    )
+        log.info("Reusing %d of %d finished fits", reused, len(plan.fits))
+
+    topic = f"ozone-{uuid.uuid4().hex}"
     client.subscribe_topic(topic, lambda event: log.info("%s", event[1]))
-    prepared = {
-        names: client.submit(prepare, rows, names, pure=False)
-        for names in {plan.covariates[group[0].network] for group in groups}
-    }
-    tables = {name: prepared[names] for name, names in plan.covariates.items() if names in prepared}
-    tasks = _submit(client, tables, groups, device, topic)
-    for future in completed(tasks, "Fitting"):
-        for fit, content in zip(tasks[future], future.result(), strict=True):
+    tasks = _submit(client, rows, plan, missing, device, topic)
+    for task in completed(tasks, "Fitting"):
+        for fit, content in zip(tasks[task], task.result(), strict=True):
             fit_cache.keep(fit, content)
-            done[fit] = content
+            files[fit] = content
     client.unsubscribe_topic(topic)
-    return done, reused
-
-
-def stacks(fits: Iterable[Fit], most: int) -> list[list[Fit]]:
-    """Groups of at most so many fits that differ only in what they leave out."""
-    alike: dict[Fit, list[Fit]] = {}
-    for fit in fits:
-        alike.setdefault(replace(fit, without=None), []).append(fit)
-    return [group[at : at + most] for group in alike.values() for at in range(0, len(group), most)]
+    return files, reused
 
 
 def _submit(
-    client: Client,
-    tables: Mapping[str, Future],
-    groups: Sequence[Sequence[Fit]],
-    device: str,
-    topic: str,
-) -> dict[Future, Sequence[Fit]]:
-    """Each stage is a task, so that workers with no network left to train share the other two.
+    client: Client, rows: Future, plan: Plan, missing: list[Fit], device: str, topic: str
+) -> dict[Future, list[Fit]]:
+    """The tasks that give files, with the fits that each gives. A GPU trains refits as one stack.
 
-    A worker may begin its next training before a separate finish reaches it. Training by epochs can
+    Each stage is a task, so that workers with no network left to train share the other two. But a
+    worker may begin its next training before a separate finish reaches it. Training by epochs can
     take hours, so there the two are one task, and a killed run loses no trained network.
     """
-    submit, tasks = partial(client.submit, pure=False), {}
-    for order, group in enumerate(groups):
-        rows = tables[group[0].network]
-        designs = [submit(design, fit, rows, priority=2) for fit in group]
-        job = (group, rows, designs, device, topic)
-        if group[0].recipe.epochs:
-            tasks[submit(train_and_finish, *job, priority=-order)] = group
-            continue
-        stack = submit(train, *job, priority=-order)
-        for member, fit in enumerate(group):
-            tasks[submit(finish, {member: fit}, rows, stack, priority=1)] = [fit]
+    submit = partial(client.submit, pure=False)
+    prepared = cache(partial(submit, prepare, rows))  # once for each set of covariates
+    tasks = {}
+    for order, fits in enumerate(stacks(missing, MOST_STACKED if device == "cuda" else 1)):
+        table = prepared(plan.covariates[fits[0].network])
+        designs = [submit(design, fit, table, priority=2) for fit in fits]
+        arguments = (fits, table, designs, device, topic)
+        if fits[0].recipe.epochs:
+            tasks[submit(train_and_finish, *arguments, priority=-order)] = fits
+        else:
+            stack = submit(train, *arguments, priority=-order)
+            for member, fit in enumerate(fits):
+                tasks[submit(finish, {member: fit}, table, stack, priority=1)] = [fit]
     return tasks
+
+
+def stacks(fits: Iterable[Fit], most: int) -> Iterator[list[Fit]]:
+    """Groups of at most so many fits that differ only in what they leave out."""
+    alike = defaultdict(list)
+    for fit in fits:
+        alike[replace(fit, without=None)].append(fit)
+    for group in alike.values():
+        for start in range(0, len(group), most):
+            yield group[start : start + most]
+
+
+# The tasks that make a fit, in their order. They run on a worker.
+
+
+def prepare(rows: Rows, covariates: Sequence[str]) -> Rows:
+    """The rows that a network with these inputs is fitted to, which the other stages take."""
+    return dithered(rows.complete(covariates))
+
+
+@one_thread()
+def design(fit: Fit, rows: Rows) -> Design:
+    """What turns rows into the network's inputs."""
+    return _method(fit).design(rows, fit.keeps(rows))
+
+
+@one_thread()
+def train(
+    fits: Sequence[Fit],
+    rows: Rows,
+    designs: Sequence[Design],
+    device: str = "cpu",
+    topic: str | None = None,
+) -> list[NetworkModel]:
+    """Train one stack. A long one sends its progress to the client's ``topic``."""
+    method = _method(fits[0], resolve_device(device))
+    keeps = [fit.keeps(rows) for fit in fits]
+    return method.train(rows, keeps, designs, _reporter(fits[0].name, topic))
+
+
+@one_thread()
+def finish(members: Mapping[int, Fit], rows: Rows, stack: Sequence[NetworkModel]) -> list[bytes]:
+    """The files of the fits at these positions in a stack, calibrated."""
+    from ozone.fit.fitted import dumps
+
+    return [
+        dumps(_method(fit).calibrate(rows, fit.keeps(rows), stack[member]))
+        for member, fit in members.items()
+    ]
+
+
+def train_and_finish(fits: Sequence[Fit], rows: Rows, *options: Any) -> list[bytes]:
+    """``train``, with the same arguments, and then ``finish``."""
+    return finish(dict(enumerate(fits)), rows, train(fits, rows, *options))
+
+
+def _method(fit: Fit, device: str = "cpu") -> NetworkMethod:
+    return NetworkMethod(fit.network, fit.recipe, fit.levels, fit.seed, device)
+
+
+def _reporter(name: str, topic: str | None) -> Callable[[float], None]:
+    """What adds up the shares of a training that are done, and now and then reports the sum."""
+    from distributed import get_worker
+
+    trained = 0.0
+    reported_at = time.monotonic()
+
+    def report(share: float) -> None:
+        nonlocal trained, reported_at
+        trained += share
+        if topic and time.monotonic() - reported_at > REPORT_SECONDS:
+            reported_at = time.monotonic()
+            get_worker().log_event(topic, f"{name}: {trained:.0%} trained")
+
+    return report

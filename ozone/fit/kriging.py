@@ -1,4 +1,4 @@
-"""Numbers known at the monitors, spread to any place."""
+"""Kriging: interpolating numbers that are known at the monitors to any place."""
 
 from __future__ import annotations
 
@@ -18,8 +18,9 @@ PLACES_AT_ONCE = 64  # their distances to every monitor stay in the processor's 
 class Kernel:
     """How alike two places are, and how far one monitor's value is trusted.
 
-    A monitor's noise variance, relative to the field's, is ``nugget + per_row / rows``. The
-    correlation is exponential or, if ``smooth``, Matérn 5/2, whose fields have no cusps.
+    With d the distance over ``length_km``, the correlation is exp(−d). If ``smooth``, it is
+    Matérn 5/2, (1 + d + d²/3) exp(−d), whose fields have no cusps. A monitor's noise variance,
+    relative to the field's, is ``nugget + per_row / rows``.
     """
 
     length_km: float
@@ -28,9 +29,12 @@ class Kernel:
     smooth: bool = False
 
     def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """The correlation of each of the ``first`` positions, in km, with each of the second."""
         distance = cdist(first / self.length_km, second / self.length_km).astype("f4")
         correlation = np.exp(-distance)
-        return correlation * (1 + distance * (1 + distance / 3)) if self.smooth else correlation
+        if self.smooth:
+            correlation *= 1 + distance * (1 + distance / 3)
+        return correlation
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,10 @@ class SiteField:
 
     @classmethod
     def fit(cls, sites: Places, values: np.ndarray, rows: np.ndarray, kernel: Kernel) -> SiteField:
-        """Krige ``values``, (sites, columns), each of which was estimated from so many ``rows``."""
+        """Krige ``values``, (sites, columns), each of which was estimated from so many ``rows``.
+
+        With K the correlation between the sites, the weights are (K + noise)⁻¹ (values − mean).
+        """
         noise = kernel.nugget + kernel.per_row / rows
         mean = np.average(values, axis=0, weights=1 / (1 + noise))
         covariance = kernel.between(sites.km, sites.km) + np.diag(noise)
@@ -55,13 +62,13 @@ class SiteField:
 
     def at(self, places: Places) -> np.ndarray:
         """A known monitor's own values, and kriged ones elsewhere: (places, columns)."""
-        known = pd.Index(self.site).get_indexer(places.site)
-        values = self.values[known].astype("f4")
-        values[known < 0] = self.kriged(places.km[known < 0])
+        monitor = pd.Index(self.site).get_indexer(places.site)
+        values = self.values[monitor].astype("f4")
+        values[monitor < 0] = self.kriged(places.km[monitor < 0])
         return values
 
     def kriged(self, km: np.ndarray) -> np.ndarray:
-        """The field without any monitor's own noise."""
-        parts = np.split(km, range(PLACES_AT_ONCE, len(km), PLACES_AT_ONCE))
-        spread = [self.kernel.between(part, self.km) @ self.weights for part in parts]
-        return (self.mean + np.concatenate(spread)).astype("f4")
+        """The field without any monitor's own noise: mean + K(km, sites) × weights."""
+        batches = np.split(km, range(PLACES_AT_ONCE, len(km), PLACES_AT_ONCE))
+        departures = [self.kernel.between(batch, self.km) @ self.weights for batch in batches]
+        return (self.mean + np.concatenate(departures)).astype("f4")

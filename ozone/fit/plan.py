@@ -1,9 +1,4 @@
-"""Scores of predicted quantiles against observations.
-
-Which networks a run fits, and what each is for.
-
-Parts of the record to leave out: for the jackknife, and for scoring.
-"""
+"""Which networks a run fits, what each leaves out, and how the held-out rows are scored."""
 
 from __future__ import annotations
 
@@ -18,13 +13,21 @@ from ozone.recipes import HUMIDITY_MODEL, MAIN_MODEL, PAPER_MODELS, RECIPES, Rec
 from ozone.rows import Model, Rows
 from ozone.settings import Settings
 
-FEWEST_YEARS, MOST_DEFAULT_REFITS = 5, 10
-DEFAULT_BLOCK_GROUPS, BLOCK_DAYS = 8, 10
+FEWEST_YEARS = 5  # for refits to leave out whole years by default
+MOST_DEFAULT_REFITS = 10
+DEFAULT_BLOCK_GROUPS = 8
+BLOCK_DAYS = 10  # longer than a weather episode
+
+TAIL_MODEL = "tail"
+"""The SiLU ResNet with the high levels that peaks need. By default it is the main one itself."""
+
+ALL = "all"
+"""In a table of scores, the row for every level, region or period together."""
 
 
 @dataclass(frozen=True)
 class Years:
-    """Whole seasons."""
+    """Whole seasons to leave out."""
 
     years: tuple[int, ...]
 
@@ -37,7 +40,7 @@ class Years:
 
 @dataclass(frozen=True)
 class DateBlocks:
-    """One of ``groups`` that take turns at blocks of dates, each longer than a weather episode."""
+    """Dates to leave out: those of one of ``groups`` that take turns at blocks of dates."""
 
     group: int
     groups: int
@@ -47,38 +50,14 @@ class DateBlocks:
 
     def mask(self, rows: Rows) -> np.ndarray:
         dates, rank = np.unique(rows.dates(), return_inverse=True)
-        turns = max(
-            1, round((np.ptp(rows.day) + 1) * len(np.unique(rows.year)) / BLOCK_DAYS / self.groups)
-        )
+        days = (np.ptp(rows.day) + 1) * len(np.unique(rows.year))
+        turns = max(1, round(days / BLOCK_DAYS / self.groups))
         blocks = self.groups * min(turns, len(dates) // self.groups)
-        return rank * blocks // len(dates) % self.groups == self.group
+        block = rank * blocks // len(dates)
+        return block % self.groups == self.group
 
 
 Holdout = Years | DateBlocks
-
-
-def jackknife_parts(rows: Rows, refits: int | None = None) -> list[Holdout]:
-    """Parts that cover the record once: years where there are enough, and else blocks of dates."""
-    years = np.unique(rows.year).tolist()
-    if refits is None:
-        enough = len(years) >= FEWEST_YEARS
-        refits = min(len(years), MOST_DEFAULT_REFITS) if enough else DEFAULT_BLOCK_GROUPS
-    if refits <= len(years):
-        return [Years(tuple(years[start::refits])) for start in range(refits)]
-    if refits > (dates := len(np.unique(rows.dates()))):
-        raise SettingsError(f"--refits {refits} is more than the {dates} dates with data.")
-    return [DateBlocks(group, refits) for group in range(refits)]
-
-
-def skill_split(rows: Rows) -> tuple[str, Holdout]:
-    """What an ordinary run scores on: its last year, or blocks of dates if it has only one."""
-    if rows.year.min() < rows.year.max():
-        return "last-year", Years((int(rows.year.max()),))
-    return "date-blocks", DateBlocks(DEFAULT_BLOCK_GROUPS // 2, DEFAULT_BLOCK_GROUPS)
-
-
-TAIL_MODEL = "tail"
-"""The SiLU ResNet with the high levels that peaks need. By default it is the main one itself."""
 
 
 @dataclass(frozen=True)
@@ -94,22 +73,27 @@ class Fit:
     @property
     def name(self) -> str:
         """Its file's stem in a run folder."""
-        level = "" if self.recipe.local else f".q{self.levels[0]!r}"
-        return self.network + level + (f".without-{self.without}" if self.without else "")
+        name = self.network
+        if not self.recipe.local:
+            name += f".q{self.levels[0]!r}"
+        if self.without:
+            name += f".without-{self.without}"
+        return name
 
-
-Fits = tuple[Fit, ...]
-"""The networks that together predict all of a model's levels."""
+    def keeps(self, rows: Rows) -> np.ndarray:
+        """Which of the rows it is fitted to."""
+        return ~self.without.mask(rows) if self.without else np.ones(len(rows), bool)
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A run's models by name, and the inputs of each network. A fit that serves twice is one fit.
+    """A run's models by name, each as the fits that together predict all of its levels.
 
-    ``parts`` are what the refits leave out, and ``scored`` what the fits for ``skill.csv`` do.
+    ``covariates`` are the inputs of each network. ``parts`` are what the refits leave out, and
+    ``scored`` what the fits for ``skill.csv`` do, under the name ``split``.
     """
 
-    models: dict[str, Fits]
+    models: dict[str, tuple[Fit, ...]]
     covariates: dict[str, tuple[str, ...]]
     parts: list[Holdout]
     split: str
@@ -117,37 +101,69 @@ class Plan:
 
     @classmethod
     def of(cls, settings: Settings, rows: Rows, covariates: dict[str, tuple[str, ...]]) -> Plan:
-        def model(network: str, name: str) -> Fits:
-            recipe = recipe_for(settings, name)
+        """The paper's two networks take the recipe that was asked for, and the rest a local one."""
+
+        def model(network: str, recipe_name: str) -> tuple[Fit, ...]:
+            recipe = recipe_for(settings, recipe_name)
             groups = recipe.level_groups(settings.quantiles)
             return tuple(Fit(network, recipe, levels, settings.seed) for levels in groups)
 
+        local_recipe = settings.recipe
+        refits = settings.refits
+        if not RECIPES[settings.recipe].local:
+            local_recipe = "default"
+            refits = refits or 0  # they are slow, so they must be asked for
         models = {network: model(network, settings.recipe) for network in PAPER_MODELS}
-        local = settings.recipe if RECIPES[settings.recipe].local else "default"
-        models[TAIL_MODEL] = model(MAIN_MODEL, local)
+        models[TAIL_MODEL] = model(MAIN_MODEL, local_recipe)
         if HUMIDITY_MODEL in covariates:
-            models[HUMIDITY_MODEL] = model(HUMIDITY_MODEL, local)
-        refits = settings.refits if settings.recipe == local else settings.refits or 0
+            models[HUMIDITY_MODEL] = model(HUMIDITY_MODEL, local_recipe)
         return cls(models, covariates, jackknife_parts(rows, refits), *skill_split(rows))
 
     @property
     def fits(self) -> list[Fit]:
-        """Every fit once. A refit trains as long as the whole fit: a shorter one varies less."""
-        whole = [fit for model in self.models.values() for fit in model]
-        scored = [fit for name in self.models if name != TAIL_MODEL for fit in self.models[name]]
-        refitted = [fit for fit in whole if fit.network in (MAIN_MODEL, HUMIDITY_MODEL)]
-        held_out = [replace(fit, without=self.scored) for fit in scored]
-        refits = [replace(fit, without=part) for fit in refitted for part in self.parts]
-        return list(dict.fromkeys([*whole, *held_out, *refits]))
+        """Every fit once, even if it serves twice.
+
+        A refit trains as long as the whole fit, since a shorter one would vary less.
+        """
+        whole: list[Fit] = []
+        scored = []
+        refits = []
+        for name, model in self.models.items():
+            whole += model
+            for fit in model:
+                if name != TAIL_MODEL:
+                    scored.append(replace(fit, without=self.scored))
+                if fit.network in (MAIN_MODEL, HUMIDITY_MODEL):
+                    refits += [replace(fit, without=part) for part in self.parts]
+        return list(dict.fromkeys(whole + scored + refits))
 
 
 def recipe_for(settings: Settings, name: str) -> Recipe:
     """A recipe by name. ``--epochs`` changes only the one that was asked for."""
-    changed = settings.epochs and name == settings.recipe
-    return replace(RECIPES[name], epochs=settings.epochs) if changed else RECIPES[name]
+    if settings.epochs and name == settings.recipe:
+        return replace(RECIPES[name], epochs=settings.epochs)
+    return RECIPES[name]
 
 
-ALL = "all"
+def jackknife_parts(rows: Rows, refits: int | None = None) -> list[Holdout]:
+    """Parts that cover the record once: years where there are enough, and else blocks of dates."""
+    years = np.unique(rows.year).tolist()
+    if refits is None:
+        enough = len(years) >= FEWEST_YEARS
+        refits = min(len(years), MOST_DEFAULT_REFITS) if enough else DEFAULT_BLOCK_GROUPS
+    if refits <= len(years):
+        return [Years(tuple(years[start::refits])) for start in range(refits)]
+    dates = len(np.unique(rows.dates()))
+    if refits > dates:
+        raise SettingsError(f"--refits {refits} is more than the {dates} dates with data.")
+    return [DateBlocks(group, refits) for group in range(refits)]
+
+
+def skill_split(rows: Rows) -> tuple[str, Holdout]:
+    """What an ordinary run scores on: its last year, or blocks of dates if it has only one."""
+    if rows.year.min() < rows.year.max():
+        return "last-year", Years((int(rows.year.max()),))
+    return "date-blocks", DateBlocks(DEFAULT_BLOCK_GROUPS // 2, DEFAULT_BLOCK_GROUPS)
 
 
 def predict_levels(model: Model, rows: Rows, levels: Sequence[float]) -> np.ndarray:
@@ -156,19 +172,22 @@ def predict_levels(model: Model, rows: Rows, levels: Sequence[float]) -> np.ndar
 
 
 def score(predicted: np.ndarray, observed: np.ndarray, levels: Sequence[float]) -> pd.DataFrame:
-    """``metric, quantile, value``: check loss and coverage by level, and the share of rows whose
-    quantiles cross. Coverage is the share of observations at or below the prediction.
+    """``metric, quantile, value`` for predicted quantiles, (rows, levels).
+
+    With r = observed − predicted, ``check_loss`` is the mean of r × (level − [r < 0]) and
+    ``coverage`` the share with r ≤ 0. ``crossing`` is the share of rows whose quantiles cross.
 
     >>> score(np.array([[1.0], [1.0]]), np.array([0.0, 5.0]), [0.25])["value"].tolist()
     [0.875, 0.875, 0.5, 0.0]
     """
     residual = observed[:, None].astype(float) - predicted
     losses = (residual * (np.array(levels) - (residual < 0))).mean(axis=0)
+    coverage = (residual <= 0).mean(axis=0)
+    crossing = (np.diff(predicted, axis=1) < 0).any(axis=1).mean()
     names = [repr(level) for level in levels]
-    rows = [
-        ("check_loss", ALL, losses.mean()),
-        *(("check_loss", *pair) for pair in zip(names, losses, strict=True)),
-        *(("coverage", *pair) for pair in zip(names, (residual <= 0).mean(axis=0), strict=True)),
-        ("crossing", ALL, (np.diff(predicted, axis=1) < 0).any(axis=1).mean()),
-    ]
-    return pd.DataFrame(rows, columns=["metric", "quantile", "value"])
+    columns = {
+        "metric": ["check_loss"] * (1 + len(levels)) + ["coverage"] * len(levels) + ["crossing"],
+        "quantile": [ALL, *names, *names, ALL],
+        "value": [losses.mean(), *losses, *coverage, crossing],
+    }
+    return pd.DataFrame(columns)

@@ -1,4 +1,4 @@
-"""Charts of the evaluation: loss and coverage by split, loss by region, and reliability."""
+"""The charts of an evaluation."""
 
 import textwrap
 from pathlib import Path
@@ -19,12 +19,6 @@ _MARKERS = "osD^vPX<>"
 _TITLES = {"years": "All sites", "random-sites": "Random new sites", "site-blocks": "New blocks"}
 
 
-def _style(model: str) -> dict[str, Any]:
-    turn = method_names().index(model)
-    colour, marker = _COLOURS[turn % len(_COLOURS)], _MARKERS[turn % len(_MARKERS)]
-    return {"color": colour, "marker": marker, "markersize": 5, "label": model}
-
-
 def write_figures(
     skill: pd.DataFrame,
     exceedances: pd.DataFrame,
@@ -32,8 +26,9 @@ def write_figures(
     record: Record,
     folder: Path,
 ) -> None:
-    """Write ``figures/*.png`` and ``.pdf``."""
-    pollutant, skill = record["pollutant"], skill[skill["test"] == ALL]
+    """Write ``figures/*.png`` and ``.pdf``, from the tables of the same names."""
+    pollutant = record["pollutant"]
+    skill = skill[skill["test"] == ALL]
     loss = f"Check loss ({pollutant['unit']})"
     figures = {"skill": _by_split(skill, loss), "regions": _by_region(skill, loss)}
     if len(exceedances):
@@ -42,31 +37,31 @@ def write_figures(
         figures["response"] = _own_against_map(responses, pollutant["unit"])
     (folder / "figures").mkdir()
     title = f"Held-out skill for {pollutant['label']} in {record['region']}"
+    if record["synthetic"]:
+        title = f"SYNTHETIC DATA. {title}"
     credits = textwrap.fill(". ".join(record["credits"]), 130)
     for name, figure in figures.items():
-        figure.suptitle(
-            ("SYNTHETIC DATA. " if record["synthetic"] else "") + title, parse_math=False
-        )
+        figure.suptitle(title, parse_math=False)
         figure.supxlabel(credits, fontsize=7, color="0.35", parse_math=False)
         for suffix in ("png", "pdf"):
             figure.savefig(folder / "figures" / f"{name}.{suffix}", dpi=200)
 
 
 def _by_split(skill: pd.DataFrame, loss: str) -> Figure:
+    """For each split, the check loss above and the coverage of each level below."""
     splits = skill[skill["region"] == ALL].groupby("split", sort=False)
     figure = Figure((max(7.5, 2.5 + 2.6 * len(splits)), 6), layout="constrained")
     axes = figure.subplots(2, len(splits), sharey="row", squeeze=False)
     for (split, scores), (top, bottom) in zip(splits, axes.T, strict=True):
         totals = _losses(scores)
         colours = [_style(model)["color"] for model in totals["model"]]
-        top.bar_label(
-            top.barh(totals["model"], totals["value"], color=colours), fmt="%#.4g", padding=2
-        )
+        bars = top.barh(totals["model"], totals["value"], color=colours)
+        top.bar_label(bars, fmt="%#.4g", padding=2)
         top.set(title=_TITLES[str(split)], xlabel=loss, ylim=(len(totals) - 0.4, -0.6))
         top.margins(x=0.22)
-        for model, own in scores[scores["metric"] == "coverage"].groupby("model", sort=False):
-            level = own["quantile"].astype(float)
-            bottom.plot(level, own["value"] - level, linewidth=1, **_style(str(model)))
+        for model, coverage in scores[scores["metric"] == "coverage"].groupby("model", sort=False):
+            level = coverage["quantile"].astype(float)
+            bottom.plot(level, coverage["value"] - level, linewidth=1, **_style(model))
         bottom.axhline(0, color="black", linewidth=0.6)
         bottom.set(xlabel="Quantile level", xlim=(0, 1))
     axes[1, 0].set_ylabel("Coverage minus level")
@@ -75,14 +70,16 @@ def _by_split(skill: pd.DataFrame, loss: str) -> Figure:
 
 
 def _by_region(skill: pd.DataFrame, loss: str) -> Figure:
+    """The check loss in each climate region, for the first split."""
     split = skill["split"].iloc[0]
     totals = _losses(skill[skill["split"] == split])
-    regions, models = pd.Index(totals["region"].unique()), totals["model"].unique()
+    regions = pd.Index(totals["region"].unique())
+    models = totals.groupby("model", sort=False)
     figure = Figure((8, 2.2 + 0.5 * len(regions)), layout="constrained")
     axes = figure.subplots()
-    for nudge, model in zip(np.linspace(-0.3, 0.3, len(models)), models, strict=True):
-        own = totals[totals["model"] == model]
-        axes.plot(own["value"], regions.get_indexer(own["region"]) + nudge, ls="", **_style(model))
+    for nudge, (model, losses) in zip(np.linspace(-0.3, 0.3, len(models)), models, strict=True):
+        heights = regions.get_indexer(losses["region"]) + nudge
+        axes.plot(losses["value"], heights, ls="", **_style(model))
     for row in range(0, len(regions), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="0.95", zorder=0)
     axes.set_yticks(range(len(regions)), regions)
@@ -92,27 +89,29 @@ def _by_region(skill: pd.DataFrame, loss: str) -> Figure:
 
 
 def _reliability(table: pd.DataFrame, pollutant: dict[str, Any]) -> Figure:
-    first = table["split"] == table["split"].iloc[0]
-    table = table[first & (table["test"] == ALL) & (table["anomaly"] != ALL)]
+    """The observed and the predicted share of exceedances by tmmx anomaly, for the first split."""
+    in_first_split = table["split"] == table["split"].iloc[0]
+    table = table[in_first_split & (table["test"] == ALL) & (table["anomaly"] != ALL)]
+    bands = table.drop_duplicates("anomaly")
+    positions = range(len(bands))
     figure = Figure((8, 4.4), layout="constrained")
-    axes, seen = figure.subplots(), table.drop_duplicates("anomaly")
-    at = np.arange(len(seen))
-    axes.bar(at, 100 * seen["observed"] / seen["rows"], color="0.85", label="observed")
-    for model, own in table.groupby("model", sort=False):
-        axes.plot(at, 100 * own["predicted"] / own["rows"], linewidth=1, **_style(str(model)))
-    axes.set_xticks(at, seen["anomaly"], fontsize=8)
+    axes = figure.subplots()
+    axes.bar(positions, 100 * bands["observed"] / bands["rows"], color="0.85", label="observed")
+    for model, days in table.groupby("model", sort=False):
+        axes.plot(positions, 100 * days["predicted"] / days["rows"], linewidth=1, **_style(model))
+    axes.set_xticks(positions, bands["anomaly"], fontsize=8)
     axes.set_xlabel("tmmx less its normal (°C)")
-    axes.set_ylabel(
-        f"Days above {pollutant['standard']:g} {pollutant['unit']} (%)", parse_math=False
-    )
+    label = f"Days above {pollutant['standard']:g} {pollutant['unit']} (%)"
+    axes.set_ylabel(label, parse_math=False)
     _legend(axes)
     return figure
 
 
 def _own_against_map(responses: pd.DataFrame, unit: str) -> Figure:
-    shape = (responses["split"].nunique(), responses["scenario"].nunique())
-    figure = Figure((max(7.5, 3.6 * shape[1]), 1 + 3.6 * shape[0]), layout="constrained")
-    panels = figure.subplots(*shape, sharex=True, sharey=True, squeeze=False)
+    """Each held-out monitor's own response against the map's, by split and scenario."""
+    rows, columns = responses[["split", "scenario"]].nunique()
+    figure = Figure((max(7.5, 3.6 * columns), 1 + 3.6 * rows), layout="constrained")
+    panels = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False)
     groups = responses.groupby(["split", "scenario"], sort=False)
     for ((split, scenario), table), axes in zip(groups, panels.flat, strict=False):
         half = table["upper"] - table["map"]
@@ -125,7 +124,16 @@ def _own_against_map(responses: pd.DataFrame, unit: str) -> Figure:
     return figure
 
 
+def _style(model: Any) -> dict[str, Any]:
+    """A method's colour, marker and label, which are the same in every chart."""
+    turn = method_names().index(model)
+    colour = _COLOURS[turn % len(_COLOURS)]
+    marker = _MARKERS[turn % len(_MARKERS)]
+    return {"color": colour, "marker": marker, "markersize": 5, "label": model}
+
+
 def _losses(scores: pd.DataFrame) -> pd.DataFrame:
+    """The rows with the check loss over all levels."""
     return scores[(scores["metric"] == "check_loss") & (scores["quantile"] == ALL)]
 
 

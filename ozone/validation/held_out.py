@@ -51,69 +51,12 @@ def held_out_responses(
     return pd.concat(client.gather(tasks), ignore_index=True)
 
 
-def _compare(models: FittedModels, name: str, rows: Rows, held: np.ndarray) -> pd.DataFrame:
-    scenarios = [it for it in (TEMPERATURE_ONLY, *HUMIDITY_SCENARIOS) if it.model == name]
-    rows = rows.complete(models.covariates[name])
-    present, days = np.unique(rows.place, return_counts=True)
-    is_held = held[present]
-    if not is_held.any():
-        return pd.DataFrame()
-    monitors = rows.places[present]
-    km = monitors.km[is_held]
-    tested = rows[held[rows.place]]
-
-    with one_thread():
-        model = models.open(name)
-        mapped = _mapped(model, tested, scenarios)
-        refits = [_mapped(refit, tested, scenarios) for refit in models.refits(name).values()]
-        errors = interpolation_errors(model, rows[~held[rows.place]], scenarios, km)
-        gaps, folds = own_response(rows, rows.value - predict_as_mapped(model, rows), scenarios)
-    interpolation = np.sqrt(np.mean(errors**2, axis=0))
-    half = np.full_like(mapped, np.nan)
-    if refits:
-        half = joint_half_width(standard_error(refits), interpolation, len(refits))
-
-    tables = []
-    for at, scenario in enumerate(scenarios):
-        gap = gaps[at, is_held]
-        own_folds = folds[:, at, is_held]
-        # The map has the same weather episodes as its neighbours, so part of the noise cancels.
-        others = SiteField.fit(
-            monitors[~is_held], folds[:, at, ~is_held].T, days[~is_held], SLOPE_KERNEL
-        )
-        columns = {
-            "scenario": scenario.name,
-            "site": monitors.site[is_held],
-            "days": days[is_held],
-            "own": mapped[at] + gap,
-            "own_error": standard_error(own_folds),
-            "map": mapped[at],
-            "lower": mapped[at] - half[at],
-            "upper": mapped[at] + half[at],
-            "interpolation_error": interpolation[at],
-            "gap_noise": standard_error(own_folds - others.kriged(km).T),
-            "allowed_gap": np.hypot(half[at], half_width(own_folds)),
-        }
-        tables.append(pd.DataFrame(columns))
-    table = pd.concat(tables)
-    return table[table["days"] >= FEWEST_DAYS_SHARE * table["days"].max()]
-
-
-def _mapped(model: Model, rows: Rows, scenarios: Sequence[Scenario]) -> np.ndarray:
-    """The map's change on each monitor's own days, (scenarios, monitors)."""
-    before = predict_as_mapped(model, rows)
-    changes = [
-        predict_as_mapped(model, scenario.warm(rows, 1.0)) - before for scenario in scenarios
-    ]
-    return pd.DataFrame(np.transpose(changes)).groupby(rows.place).mean().to_numpy().T
-
-
 def response_summary(responses: pd.DataFrame) -> pd.DataFrame:
     """By split and scenario, how the held-out monitors' own responses bear out the map.
 
     ``inside`` is the share within the interval, once that is widened by a monitor's own noise.
-    ``scatter`` is the RMS gap beyond its noise, and ``expected_scatter`` what the interval allows
-    for interpolation.
+    With gap = own − map, ``scatter`` is √mean(gap² − its noise²), and ``expected_scatter`` is what
+    the interval allows for interpolation.
     """
     summaries = {}
     for key, table in responses.groupby(["split", "scenario"], sort=False):
@@ -129,3 +72,61 @@ def response_summary(responses: pd.DataFrame) -> pd.DataFrame:
         }
     summary = pd.DataFrame.from_dict(summaries, orient="index")
     return summary.rename_axis(["split", "scenario"]).reset_index()
+
+
+@one_thread()
+def _compare(models: FittedModels, name: str, rows: Rows, held: np.ndarray) -> pd.DataFrame:
+    """The task: the held-out monitors' rows of the table, for one network's scenarios.
+
+    A monitor's ``own`` response is the map's plus that of its residuals from the map.
+    """
+    scenarios = [s for s in (TEMPERATURE_ONLY, *HUMIDITY_SCENARIOS) if s.model == name]
+    rows = rows.complete(models.covariates[name])
+    present, days = np.unique(rows.place, return_counts=True)
+    is_held = held[present]
+    if not is_held.any():
+        return pd.DataFrame()
+    monitors = rows.places[present]
+    km = monitors.km[is_held]
+    tested = rows[held[rows.place]]
+
+    model = models.open(name)
+    mapped = _mapped(model, tested, scenarios)
+    errors = interpolation_errors(model, rows[~held[rows.place]], scenarios, km)
+    interpolation = np.sqrt(np.mean(errors**2, axis=0))
+    half = np.full_like(mapped, np.nan)
+    refits = [_mapped(refit, tested, scenarios) for refit in models.refits(name).values()]
+    if refits:
+        half = joint_half_width(standard_error(refits), interpolation, len(refits))
+    gaps, folds = own_response(rows, rows.value - predict_as_mapped(model, rows), scenarios)
+
+    tables = []
+    for index, scenario in enumerate(scenarios):
+        held_folds = folds[:, index, is_held]
+        # The map has the same weather episodes as its neighbours, so part of the noise cancels.
+        neighbours = SiteField.fit(
+            monitors[~is_held], folds[:, index, ~is_held].T, days[~is_held], SLOPE_KERNEL
+        )
+        columns = {
+            "scenario": scenario.name,
+            "site": monitors.site[is_held],
+            "days": days[is_held],
+            "own": mapped[index] + gaps[index, is_held],
+            "own_error": standard_error(held_folds),
+            "map": mapped[index],
+            "lower": mapped[index] - half[index],
+            "upper": mapped[index] + half[index],
+            "interpolation_error": interpolation[index],
+            "gap_noise": standard_error(held_folds - neighbours.kriged(km).T),
+            "allowed_gap": np.hypot(half[index], half_width(held_folds)),
+        }
+        tables.append(pd.DataFrame(columns))
+    table = pd.concat(tables)
+    return table[table["days"] >= FEWEST_DAYS_SHARE * table["days"].max()]
+
+
+def _mapped(model: Model, rows: Rows, scenarios: Sequence[Scenario]) -> np.ndarray:
+    """The map's change on each monitor's own days, (scenarios, monitors)."""
+    before = predict_as_mapped(model, rows)
+    after = [predict_as_mapped(model, scenario.warm(rows, 1.0)) for scenario in scenarios]
+    return pd.DataFrame((after - before).T).groupby(rows.place).mean().to_numpy().T

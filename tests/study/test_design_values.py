@@ -1,3 +1,5 @@
+"""Design values against hand calculations, the regulation's seasons and EPA's own table."""
+
 from pathlib import Path
 
 import numpy as np
@@ -30,9 +32,9 @@ def without(table, days_by_year):
 
 
 def test_each_year_and_then_the_mean_is_truncated():
-    found = last(record([70.9, 71.9, 71.9]))
-    assert (found["design_value"], found["valid"]) == (70, True)
-    assert found["critical_value"] == 3 * 71 - 71 - 71
+    result = last(record([70.9, 71.9, 71.9]))
+    assert (result["design_value"], result["valid"]) == (70, True)
+    assert result["critical_value"] == 3 * 71 - 71 - 71
 
 
 def test_a_value_that_was_in_ppm_keeps_its_last_digit():
@@ -119,8 +121,8 @@ def test_a_fraction_of_a_ppb_is_truncated_in_either_unit(heading, factor, kind, 
 def test_a_monitor_that_is_stuck_for_long_sets_no_value(stuck_at, since):
     table = days("04-01", "10-31")
     table.loc[table["date"] >= since, "value"] = stuck_at
-    found = ozone.design_values(pd.concat([table, days("04-01", "10-31", site="390610001")]))
-    assert found["site"][found["valid"]].tolist() == ["390610001"]
+    result = ozone.design_values(pd.concat([table, days("04-01", "10-31", site="390610001")]))
+    assert result["site"][result["valid"]].tolist() == ["390610001"]
 
 
 @pytest.mark.parametrize(
@@ -136,13 +138,13 @@ def test_a_monitor_that_is_stuck_for_long_sets_no_value(stuck_at, since):
     ],
 )
 def test_other_forms_of_a_table_give_the_same_value(respelled):
-    found = latest(respelled(days("03-01", "10-31", site="060371103")))
-    assert found[["design_value", "valid", "completeness"]].tolist() == [59, False, 0.67]
+    result = latest(respelled(days("03-01", "10-31", site="060371103")))
+    assert result[["design_value", "valid", "completeness"]].tolist() == [59, False, 0.67]
 
 
 def test_two_years_give_no_value():
-    found = last(record([75] * 3).query("date >= '2022'"))
-    assert np.isnan(found["design_value"]) and not found["valid"]
+    result = last(record([75] * 3).query("date >= '2022'"))
+    assert np.isnan(result["design_value"]) and not result["valid"]
 
 
 def test_a_table_that_cannot_be_meant_is_refused():

@@ -1,3 +1,5 @@
+"""The paper's two measures and their bootstrap, against hand calculations and plain loops."""
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -50,28 +52,28 @@ def test_bootstrap_equals_a_plain_loop():
     daily = rng.normal(0, 3, (16, mask.sum())).astype("f4")
     daily[:, 3], daily[:, 7] = NAN, 0.1
     counts = draw_dates(MONTH, seed=0, resamples=20)
-    found = resample(daily, mask, MONTH, counts, threshold=1.5)
+    measures = resample(daily, mask, MONTH, counts, threshold=1.5)
     for row, drawn in enumerate(counts):
         days = np.repeat(np.arange(16), drawn.astype(int))
         for period, chosen in enumerate([*(days[MONTH[days] == m] for m in range(3)), days]):
             field = np.full(mask.shape, NAN)
             field[mask] = daily[chosen].mean(axis=0)
             expected = [ozone.spatial_roughness(field), ozone.extreme_value_fraction(field, 1.5)]
-            assert found[:, period, row] == pytest.approx(expected, rel=1e-5)
+            assert measures[:, period, row] == pytest.approx(expected, rel=1e-5)
 
 
-def test_a_sample_of_a_large_maps_pairs_gives_its_deviation(monkeypatch):
-    rng, mask = np.random.default_rng(0), np.ones((60, 60), bool)
-    daily = ndimage.gaussian_filter(rng.normal(0, 30, (16, 60, 60)), (0, 5, 5)).reshape(16, -1)
-    case = (daily.astype("f4"), mask, MONTH, draw_dates(MONTH, seed=0, resamples=200), 1.5)
-    found = {}
-    for most in (10_000, 1200):
-        monkeypatch.setattr("ozone.response.diagnostics.RESAMPLED_PAIRS", most)
-        found[most] = resample(*case)[0]
-    whole, sample = found.values()
-    assert sample[:, 0] == pytest.approx(whole[:, 0], rel=1e-5)
-    assert sample.std(axis=1) == pytest.approx(whole.std(axis=1), rel=0.05)
-    assert not np.array_equal(sample, whole)
+def test_a_sample_of_a_large_maps_pairs_gives_its_deviation():
+    side = 125  # 31,000 pairs, of which a sixth are resampled
+    noise = np.random.default_rng(0).normal(0, 30, (16, side, side))
+    maps = ndimage.gaussian_filter(noise, (0, 5, 5)).astype("f4")
+    counts = draw_dates(MONTH, seed=0, resamples=60)
+    sample = resample(maps.reshape(16, -1), np.ones((side, side), bool), MONTH, counts, 1.5)[0]
+    for period, days in enumerate([MONTH == 0, MONTH == 1, MONTH == 2, MONTH >= 0]):
+        means = np.tensordot(counts[:, days], maps[days], 1) / days.sum()
+        every_pair = np.array([ozone.spatial_roughness(mean) for mean in means])
+        assert sample[period, 0] == pytest.approx(every_pair[0], rel=1e-5)
+        assert sample[period].std() == pytest.approx(every_pair.std(), rel=0.05)
+        assert sample[period] != pytest.approx(every_pair, rel=1e-4)
 
 
 def test_tables_hold_the_season_and_the_spread_of_the_resamples():

@@ -54,7 +54,7 @@ def test_torch_gets_its_threads_back():
 def test_a_lost_scheduler_is_named_and_a_tasks_own_error_is_not_taken_for_that():
     local = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
-        dask.config.set({"distributed.comm.timeouts.connect": "3s"}),
+        dask.config.set({"distributed.comm.timeouts.connect": "1s"}),
         LocalCluster(n_workers=1, processes=False, threads_per_worker=1, **local) as running,
     ):
         address = running.scheduler_address

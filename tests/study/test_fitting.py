@@ -1,3 +1,7 @@
+"""The model recovers a planted law, and its fits are planned, trained and kept."""
+
+import subprocess
+import sys
 import time
 from dataclasses import replace
 from types import SimpleNamespace
@@ -10,7 +14,7 @@ from sklearn.linear_model import QuantileRegressor
 
 import ozone
 from ozone.cluster import one_thread, share
-from ozone.fit import jobs as stages
+from ozone.fit import jobs
 from ozone.fit.baselines import Climatology, quantile_regression
 from ozone.fit.calibration import SiteCorrections
 from ozone.fit.fitted import dumps, loads
@@ -49,8 +53,8 @@ def models(rows, single_threaded):
 @pytest.mark.parametrize("name", PAPER_MODELS)
 def test_the_default_recipe_recovers_slopes_and_their_growth_with_level(models, name):
     target = planted_rows.target([(50, 150), (150, 150), (250, 150)])
-    found, truth = (respond(m, target, LEVELS, [1.0]) for m in (models[name], planted_rows.Law()))
-    assert found[0, :, 0, -1] == pytest.approx(truth[0, :, 0, -1], abs=0.17)
+    change, truth = (respond(m, target, LEVELS, [1.0]) for m in (models[name], planted_rows.Law()))
+    assert change[0, :, 0, -1] == pytest.approx(truth[0, :, 0, -1], abs=0.17)
 
 
 def test_coarsely_rounded_values_keep_their_slope(rows):
@@ -101,10 +105,11 @@ def test_a_monitors_own_habits_are_found_and_stay_at_that_monitor(rows):
     habit = (rows.place == 5) * (0.8 * rows.anomaly()[:, 0] - 4 * (rows.weekday() == 6))
     habit = habit.astype("f4")
     corrections = SiteCorrections.fit(rows, rows.value - planted_rows.Law().parts(rows)[0] + habit)
-    found, own = corrections.at(rows), rows.place == 5
-    assert np.corrcoef(found[own], habit[own])[0, 1] > 0.9
-    assert 0.25 < found[own].std() / habit[own].std() < 1
-    assert found[~own].std() < 0.5 * found[own].std()
+    correction = corrections.at(rows)
+    there = rows.place == 5
+    assert np.corrcoef(correction[there], habit[there])[0, 1] > 0.9
+    assert 0.25 < correction[there].std() / habit[there].std() < 1
+    assert correction[~there].std() < 0.5 * correction[there].std()
     cells = replace(rows, places=planted_rows.places(rows.places.km, monitors=False))
     assert not corrections.at(cells).any()
 
@@ -129,7 +134,7 @@ def plan_of(fits):
 
 
 def files(fits, rows, device="cpu"):
-    return stages.train_and_finish(fits, rows, [stages.design(fit, rows) for fit in fits], device)
+    return jobs.train_and_finish(fits, rows, [jobs.design(fit, rows) for fit in fits], device)
 
 
 @pytest.fixture
@@ -164,6 +169,19 @@ def test_a_long_fit_is_kept_before_the_next_is_trained(client, rows, tmp_path, m
     assert set(earlier) == set(fits)
 
 
+def test_a_given_client_is_used_and_left_open(client):
+    with jobs.working(ozone.Settings(year=2009, device="cpu"), client) as (used, device):
+        assert used is client and device == "cpu"
+    assert client.submit(abs, -2).result() == 2
+
+
+def test_a_client_plans_and_submits_fits_without_torch():
+    script = (
+        "import sys, ozone.fit.jobs, ozone.validation.scoring; sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
 def test_left_out_values_cannot_reach_a_fit(rows):
     fit = Fit("silu-resnet", QUICK, TAIL_LEVELS, 0, Years((2004,)))
     spoiled = replace(rows, value=np.where(rows.year == 2004, 500, rows.value).astype("f4"))
@@ -175,11 +193,11 @@ def test_left_out_values_cannot_reach_a_fit(rows):
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NEEDS_GPU)])
 def test_stacked_refits_equal_single_ones_on_the_cpu(rows, device):
     fits = [Fit("silu-resnet", QUICK, TAIL_LEVELS, 0, Years((y,))) for y in (2002, 2008)]
-    assert stacks([*fits, replace(fits[0], network="relu-fnn")], 12)[0] == fits
+    assert next(stacks([*fits, replace(fits[0], network="relu-fnn")], 12)) == fits
     for fit, stacked in zip(fits, files(fits, rows, device), strict=True):
         alone = loads(files([fit], rows)[0]).predict(rows)
-        found = replace(loads(stacked), device=device).predict(rows)
-        assert found == pytest.approx(alone, abs=0.15)
+        together = replace(loads(stacked), device=device).predict(rows)
+        assert together == pytest.approx(alone, abs=0.15)
 
 
 def test_a_model_survives_its_file_and_a_damaged_one_is_named(models, rows):

@@ -8,6 +8,7 @@ import xarray as xr
 from scipy import stats
 
 import ozone
+from ozone.cluster import one_thread
 from ozone.fit.kriging import SiteField
 from ozone.fit.site_regressions import SLOPE_KERNEL
 from ozone.response.interpolation import interpolation_errors, own_response, random_fields
@@ -19,6 +20,13 @@ from tests.study import planted_rows
 
 CELLS = np.mgrid[10:900:20, 10:900:20].reshape(2, -1).T.astype(float)
 ALONE = [TEMPERATURE_ONLY]
+
+
+@pytest.fixture(autouse=True, scope="module")
+def single_threaded():
+    """As on a worker. These small matrices take longer on several threads."""
+    with one_thread():
+        yield
 
 
 @dataclass
@@ -160,7 +168,7 @@ def test_each_months_error_follows_its_own_warming(small, quick, tmp_path):
     )
     field.to_netcdf(tmp_path / "warming.nc")
     more = {"warming": tmp_path / "warming.nc", "humidity": "off", "cache": tmp_path / "cache"}
-    study = ozone.run_study(ozone.Settings(**small, **more, out=tmp_path / "run"))
+    study = ozone.run_study(ozone.Settings(**small | {"epochs": 8}, **more, out=tmp_path / "run"))
     case = {"quantile": 0.5, "delta": 1}
     response = study.response.sel(model="silu-resnet", **case)
     for period, scale in {"June": 0.2 / 1.6, "July": 3 / 1.6, "Overall": 1}.items():
@@ -185,6 +193,6 @@ def test_design_values_have_both_errors():
     draws = xr.DataArray([[-0.1], [0.1]], dims=("draw", "place"))
     humid = (3 * draws).expand_dims(scenario=["fixed-vapour"])
     refits = xr.Dataset({"error": draws, "scenario_error": humid}, {"refit": range(9)})
-    found = with_bounds(xr.Dataset({"change": change, "sampling": 0 * change}), refits)
+    bounds = with_bounds(xr.Dataset({"change": change, "sampling": 0 * change}), refits)
     expected = 1.645 * np.array([[0.1, 0.2], [0.3, 0.6]])
-    assert (found["upper"] - 1).data[..., 0] == pytest.approx(expected, rel=1e-3)
+    assert (bounds["upper"] - 1).data[..., 0] == pytest.approx(expected, rel=1e-3)

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ozone.fit.site_regressions import SiteRegressions, fading
+from ozone.fit.kriging import SiteField
+from ozone.fit.site_regressions import SLOPE_KERNEL, SiteRegressions, fading
 from tests.study import planted_rows
 
 WAVES = np.cos(np.outer(np.arange(3) + 1, np.linspace(0, 2 * np.pi, 60, endpoint=False)))
@@ -35,9 +36,13 @@ def test_one_place_or_twin_columns_are_kept(field):
     assert field @ fading(field, refits_with_error(field, 0.0)) == pytest.approx(field, abs=1e-4)
 
 
-def slope_spread(gradient, seed):
-    """How much the fitted tmmx slope varies over 12 regions, whose 4 monitors share their days."""
-    rows, rng = planted_rows.rows(range(2001, 2009), 48, seed), np.random.default_rng(seed)
+def slope_spreads(gradient, seed):
+    """How much the tmmx slope varies over 12 regions, whose 4 monitors share their days.
+
+    The first figure is the fitted field's, and the second that of kriging without fading.
+    """
+    rows = planted_rows.rows(range(2001, 2009), 48, seed)
+    rng = np.random.default_rng(seed)
     rows = replace(rows, places=planted_rows.places(rows.places.km * [1, 6]))
     region = rows.place // 4
     episode = (rows.year - 2001, rows.day, region)
@@ -46,14 +51,16 @@ def slope_spread(gradient, seed):
     weather[:, 0] = planted_rows.NORMAL[0] + heat[episode]
     value = 50 + (1 + gradient * (region < 6)) * heat[episode] + noise[episode]
     rows = replace(rows, weather=weather, value=value.astype("f4"))
-    return SiteRegressions.fit(rows).slopes.kriged(rows.places.km)[:, 0].std()
+    faded = SiteRegressions.fit(rows).slopes
+    unfaded = SiteField.fit(rows.places, faded.values, np.bincount(rows.place), SLOPE_KERNEL)
+    return [field.kriged(rows.places.km)[:, 0].std() for field in (faded, unfaded)]
 
 
-def test_shared_episodes_make_less_of_a_pattern_and_a_true_one_stays(monkeypatch):
-    def spreads():
-        return np.array([np.mean([slope_spread(g, seed) for seed in range(10)]) for g in (0, 1)])
+def share_kept(gradient):
+    faded, unfaded = np.mean([slope_spreads(gradient, seed) for seed in range(10)], axis=0)
+    return faded / unfaded
 
-    faded = spreads()
-    monkeypatch.setattr("ozone.fit.site_regressions.fading", lambda f, _: np.eye(f.shape[1]))
-    false, true = faded / spreads()
-    assert false < 0.7 and true > 0.95
+
+def test_shared_episodes_make_less_of_a_pattern_and_a_true_one_stays():
+    assert share_kept(gradient=0) < 0.7
+    assert share_kept(gradient=1) > 0.95
