@@ -133,7 +133,7 @@ def _lightgbm(**request: Any) -> np.ndarray:
         answer_file = Path(folder, "answer.npy")
         np.savez(request_file, allow_pickle=False, **request)
         script = Path(__file__).with_name("boosting_process.py")
-        command = [sys.executable, "-P", script, request_file, answer_file]
+        command: list[str | Path] = [sys.executable, "-P", script, request_file, answer_file]
         process = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if process.returncode:
             last_line = process.stderr.strip().rpartition("\n")[-1]

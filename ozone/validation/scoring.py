@@ -162,7 +162,9 @@ def plan_folds(
                 f"--test-years {year} must be one of --train-years, with at least one before it."
             )
     tested_years = test_years or years[FEWEST_EARLIER_YEARS:][-DEFAULT_TEST_YEARS:]
-    periods = [Years((year,)) for year in tested_years] or [skill_split(rows)[1]]
+    periods: list[Holdout] = [Years((year,)) for year in tested_years]
+    if not periods:  # a short record is tested as an ordinary run is
+        periods = [skill_split(rows)[1]]
     folds = [Fold("years", dates) for dates in periods if "years" in splits]
 
     testable = np.unique(rows.place[periods[-1].mask(rows)])
@@ -211,7 +213,7 @@ def predict_fold(
 
 def skill_table(outcomes: Outcomes, sites: Places, levels: Sequence[float]) -> pd.DataFrame:
     """``split, test, model, region, rows, metric, quantile, value``, by climate region."""
-    region_of = {}
+    region_of: dict[str, str] = {}
     for name, states in CLIMATE_REGIONS.items():
         region_of |= dict.fromkeys(states.split(), name)
     region = pd.Categorical([region_of[state] for state in states_at(sites.lat, sites.lon)])
