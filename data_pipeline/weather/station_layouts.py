@@ -1,13 +1,11 @@
-"""Bringing a table's weather to the covariates' units.
+"""The conventions of tables of weather: their headings, their layouts and their units.
 
-A unit is what the heading states, or else --weather-unit. Failing both, it is the only unit in
-which the values could be weather of the contiguous US. If there are two, the reading stops.
+A table has a column for each variable, or a row for each element (such as TMAX and TMIN), as GHCN
+daily has in its .dly files and its CSV files "by station". The second is read as if it were the
+first.
 
-GHCN daily in the layouts that are not ordinary tables, as a row for each element.
-
-Tables with a row for each element, such as TMAX and TMIN, given a column for each.
-
-The columns that a table of weather may have.
+A column's unit is what its heading states, or else --weather-unit. Failing both, it is the only
+unit in which the values could be weather of the contiguous US. If there are two, the reading stops.
 """
 
 import gzip
@@ -15,12 +13,11 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, cast
 
 import numpy as np
 import pandas as pd
 
-from data_pipeline.covariates import COVARIATES, HIGH, LOW, VAPOUR, WIND
+from data_pipeline.covariates import COVARIATES, HIGH, LOW, TEMPERATURES, VAPOUR, WIND
 from data_pipeline.errors import FileError, SettingsError
 from data_pipeline.files import unreadable
 from data_pipeline.monitors import layouts
@@ -30,11 +27,14 @@ from data_pipeline.tables.specs import ColumnSpec, TableSpec, plain
 from data_pipeline.tables.table import UserTable
 from data_pipeline.units import TO_CELSIUS, conversion, in_summer, temperature_unit
 
+# Headings. Each pattern is matched to a whole heading, in lower case and without punctuation.
 DEW_POINT = "dewpoint"
+WEATHER_ROLES = (*COVARIATES, DEW_POINT, "elevation", "hour")
+"""What --column can settle in a table of weather, besides its station, place and date."""
 MISSING = ("m", "missing")
 _TEMPERATURE = "(2m)?(air)?(temp|temperature|t)(2m?)?"
 _MEAN = "(daily)?(mean|avg|average)?({})(mean|avg|average)?"
-_NAMES = {
+_HEADINGS = {
     HIGH: f"tmmx|tasmax|tx|(daily)?((max(imum)?|high){_TEMPERATURE}|{_TEMPERATURE}(max|high)|high)",
     LOW: f"tmmn|tasmin|tn|(daily)?((min(imum)?|low){_TEMPERATURE}|{_TEMPERATURE}(min|low)|low)",
     VAPOUR: _MEAN.format("sph|specifichumidity|huss|qv?2m"),
@@ -44,11 +44,8 @@ _NAMES = {
     "rmax": "rmax|rhmax|maxrh|rhmx",
     "rmin": "rmin|rhmin|minrh|rhmn",
 }
-WEATHER_ROLES = (*COVARIATES, DEW_POINT, "elevation", "hour")
-"""What --column can settle in a table of weather, besides its station, place and date."""
-
 _MARKS = "(qc|qa|qaqc|quality|q)(flag|code|status)?|flag|(is)?(in)?valid|nullcode"
-_BESIDES = (
+_OF_ANY_TABLE = (
     layouts.DATE,
     layouts.LAT,
     layouts.LON,
@@ -66,208 +63,50 @@ _OF_STATIONS = (
     ),
 )
 
-
-def value_column(role: str) -> ColumnSpec:
-    """A weather variable by its usual headings, or any other covariate by its own name."""
-    names = _NAMES.get(role, re.escape(plain(role)))
-    return ColumnSpec(role, names, "number", missing=MISSING, yes_no=role not in WEATHER_ROLES)
-
-
-def is_temperature(name: str) -> bool:
-    """Whether a user's covariate is named like the air's temperature, which warming must move.
-
-    >>> [is_temperature(name) for name in ("TAVG", "Mean temp (F)", "Tmin", "NOx")]
-    [True, True, True, False]
-    """
-    names = f"{_NAMES[HIGH]}|{_NAMES[LOW]}|{_MEAN.format(_TEMPERATURE)}"
-    return ColumnSpec("", names).unit_in(name) is not None
-
-
-def names_other_temperature(role: str, heading: str) -> bool:
-    """Whether a column chosen as the high or the low is headed as the other, or as the mean.
-
-    >>> [names_other_temperature("tmmx", heading) for heading in ("TAVG", "tmin", "Temp")]
-    [True, True, False]
-    """
-    if role not in (HIGH, LOW):
-        return False
-    other = _NAMES[LOW if role == HIGH else HIGH]
-    means = f"(daily)?((mean|avg|average){_TEMPERATURE}|{_TEMPERATURE}(mean|avg|average))"
-    return ColumnSpec("", f"{other}|{means}").unit_in(heading) is not None
-
-
-def is_humidity(name: str) -> bool:
-    """Whether a covariate is named like a measure of humidity, which moves when `sph` does."""
-    names = [_NAMES[role] for role in (VAPOUR, DEW_POINT, "rmax", "rmin")]
-    others = _MEAN.format("rh(2m|um|av)?|vpd|.*humid.*")
-    return ColumnSpec("", "|".join([*names, others])).unit_in(name) is not None
-
-
-def choices(names: Iterable[str], columns: Mapping[str, str]) -> dict[str, str]:
-    """--column's choices. A user's covariate is the column spelled like it, if there is one."""
-    return {name: name for name in names if name not in WEATHER_ROLES} | dict(columns)
-
-
-def roles_in(header: Sequence[str], names: Sequence[str], columns: Mapping[str, str]) -> list[str]:
-    """Which of these variables a header has a column for. A dew point gives `sph`."""
-    spec = TableSpec("", [value_column(role) for role in (*names, DEW_POINT)])
-    found = spec.match(header, choices(names, columns))
-    return [name for name in names if name in found or (name == VAPOUR and DEW_POINT in found)]
-
-
-def station_spec(
-    header: Sequence[str], names: Sequence[str], columns: Mapping[str, str], *, of_monitors: bool
-) -> TableSpec:
-    """The columns to read for these variables. A monitor table's flags are about its pollutant."""
-    values = [value_column(role) for role in (*names, *[DEW_POINT] * (VAPOUR in names))]
-    # NOAA follows each column with one of flags, such as TMAX_ATTRIBUTES.
-    flags = [ColumnSpec(f"{c.role} flags", f"({c.names})?attributes") for c in values]
-    for column in values:
-        own = f"({column.names})({_MARKS}|status)|({_MARKS})({column.names})"
-        flags.append(ColumnSpec(f"{column.role} marks", own))
-    others = (layouts.NAME,) if of_monitors else _OF_STATIONS
-    site = layouts.site_columns(header, columns)
-    return TableSpec("a table of weather", [*site, *_BESIDES, *values, *flags, *others])
-
-
-STATIONS = station_spec([], tuple(COVARIATES), {}, of_monitors=False)
-"""Enough to find the header."""
-
-
+# Layouts with a row for each element.
 MOST_ELEMENTS = 500
-_NOAA_ELEMENT = ColumnSpec("element", "element|elem|datatype(id)?")
-ELEMENTS = TableSpec(
+STATION_ID = r"[A-Z]{2}[0-9A-Z]{9}"
+_NOAA_ELEMENT = "element|elem|datatype(id)?"
+_ANY_ELEMENT = (
+    "(variable|var|parameter|param|measure(ment)?|element|obs(ervation)?)"
+    "(name|code|id|type)?|metric|key|type|stat(istic)?"
+)
+_ELEMENT_ROWS = TableSpec(
     "a table with a row for each element",
     [
-        replace(
-            _NOAA_ELEMENT,
-            otherwise=(
-                "(variable|var|parameter|param|measure(ment)?|element|obs(ervation)?)"
-                "(name|code|id|type)?|metric|key|type|stat(istic)?",
-            ),
-        ),
+        ColumnSpec("element", _NOAA_ELEMENT, otherwise=(_ANY_ELEMENT,)),
         ColumnSpec("value", "(data|obs)?value|val|result|reading"),
         ColumnSpec("unit", "units?|uom"),
     ],
 )
-
-
-def with_element_columns(sheet: Sheet, names: Sequence[str], columns: Mapping[str, str]) -> Sheet:
-    """The same rows, with each value in a column headed by its element and its unit.
-
-    A sheet of any other layout is returned as it is.
-    """
-    chosen = [heading for role, heading in columns.items() if role in COVARIATES]
-    in_header = [heading for heading in chosen if plain(heading) in map(plain, sheet.header)]
-    found = ELEMENTS.match(sheet.header)
-    if "value" not in found and in_header:
-        found = ELEMENTS.match(sheet.header, {"value": in_header[0]})
-    if "element" not in found or "value" not in found:
-        return sheet
-    element = found["element"][0]
-    value = found["value"][0]
-    replaced = sorted(matches[0].position for matches in found.values())
-    cells, _ = sheet.read(replaced)
-    labels = cells[element.position].map(str, object)
-    if "unit" in found:
-        labels += cells[found["unit"][0].position].map(_in_brackets, object)
-    else:
-        labels += _in_brackets(value.unit)
-    headings = list(dict.fromkeys(labels))
-    from_noaa = _NOAA_ELEMENT.unit_in(element.heading) is not None
-    if len(headings) > MOST_ELEMENTS:
-        return sheet
-    if not from_noaa and not roles_in(headings, [*COVARIATES, *names], columns):
-        return sheet
-    width = len(sheet.header)
-
-    def read(positions: Sequence[int]) -> tuple[dict[int, Column], np.ndarray]:
-        read, lines = sheet.read(sorted({value.position, *(at for at in positions if at < width)}))
-        values = read[value.position]
-        for at in positions:
-            if at >= width:
-                own = labels == headings[at - width]
-                codes = np.where(own, values.codes.astype(int), len(values.texts))
-                read[at] = Column([*values.texts, ""], codes).select(np.ones(len(own), bool))
-        return {at: read[at] for at in positions}, lines
-
-    header = ["" if at in replaced else heading for at, heading in enumerate(sheet.header)]
-    header = ["station" if plain(heading) == "id" and from_noaa else heading for heading in header]
-    return replace(sheet, header=[*header, *headings], read=read, value_heading=value.heading)
-
-
-def _in_brackets(unit: str) -> str:
-    return "" if is_missing(unit, ()) else f" ({unit})"
-
-
-STATION_ID = r"[A-Z]{2}[0-9A-Z]{9}"
-_FIELDS = ["STATION", "DATE", "ELEMENT", "VALUE", "M_FLAG", "Q_FLAG", "S_FLAG", "OBS_TIME"]
+_GHCN_FIELDS = ["STATION", "DATE", "ELEMENT", "VALUE", "M_FLAG", "Q_FLAG", "S_FLAG", "OBS_TIME"]
 _BY_STATION = re.compile(rf"(ID,DATE,ELEMENT,DATA_VALUE,.*\s+)?{STATION_ID},\d{{8}},\w{{4}},")
 _DLY = re.compile(rf"{STATION_ID}\d{{6}}[A-Z]\w{{3}}[ \d-]{{5}}")
-_IN_TENTHS = {"TMAX": "tenths of °C", "TMIN": "tenths of °C"}
 
-
-def element_sheet(path: Path) -> Sheet | None:
-    """The table of a .dly file or of a CSV "by station"; None for any other file."""
-    try:
-        with _open(path) as stream:
-            start = decoded(stream.read(200))
-            stream.seek(0)
-            if found := _BY_STATION.match(start):
-                rows = pd.read_csv(stream, names=_FIELDS, header=0 if found[1] else None, dtype=str)
-            elif _DLY.match(start):
-                rows = _dly_rows(pd.Series(decoded(stream.read()).splitlines()))
-            else:
-                return None
-    except (gzip.BadGzipFile, EOFError, ValueError) as error:
-        raise FileError(f"{path} is truncated or damaged ({error}). Download it again.") from None
-    except OSError as error:
-        raise unreadable(path, error) from None
-    rows["unit"] = rows["ELEMENT"].map(_IN_TENTHS)
-    return frame_sheet(rows, str(path), "value")
-
-
-def _open(path: Path) -> IO[bytes]:
-    return cast(IO[bytes], gzip.open(path)) if path.suffix == ".gz" else path.open("rb")
-
-
-def _dly_rows(lines: pd.Series) -> pd.DataFrame:
-    """A line is a month of one element: 21 characters, then 5 and three flags for each day."""
-    days = [
-        pd.DataFrame(
-            {
-                "STATION": lines.str[:11],
-                "DATE": lines.str[11:17] + f"{day + 1:02d}",
-                "ELEMENT": lines.str[17:21],
-                "VALUE": lines.str[at : at + 5].str.strip(),
-                "Q_FLAG": lines.str[at + 6 : at + 7].str.strip(),
-            }
-        )
-        for day, at in enumerate(range(21, 269, 8))
-    ]
-    rows = pd.concat(days)
-    return rows[~rows["VALUE"].isin(["-9999", ""])].reset_index(drop=True)
-
-
+# Units.
 TENTHS = "tenths of °C"
 TEMPERATURE_UNITS = {**TO_CELSIUS, TENTHS: (0.1, 0.0)}
+"""The scale and the offset that give °C."""
 SUMMER_HIGHS = (10.0, 48.0)
 """°C. The usual high of June to August, from Mount Washington's to Death Valley's."""
 COOLEST_SUMMER_IN_TENTHS = 125
 """Below this, Death Valley in °F would pass for tenths of a degree."""
 FEWEST_SUMMER_DAYS = 10
 MOST_IMPOSSIBLE = 0.05
+"""The share of the highs that may be impossible in a unit that they are taken to be in."""
 _NOAA_UNITS = {
     "°F": {"awnd": "mph", "prcp": "inch"},
     "°C": {"awnd": "m/s", "prcp": "mm"},
     TENTHS: {"awnd": "0.1 m/s", "prcp": "0.1 mm"},
 }
+"""By the unit of the temperatures, those of NOAA's other columns."""
 _SPELLINGS = {"in": "inch", "kt": "knot", "kts": "knot", "kmh": "km/h", "kph": "km/h"}
+_INFERRED = "the only unit that fits its values"
 
 
 @dataclass(frozen=True)
 class ColumnUnit:
-    """A column's unit, why it is taken for that, and the way to the covariate's."""
+    """A column's unit, and why it is taken for that. The covariate is value × scale + offset."""
 
     name: str
     reason: str = ""
@@ -278,73 +117,201 @@ class ColumnUnit:
         return ", ".join(filter(None, [self.name, self.reason]))
 
 
+def value_column(role: str) -> ColumnSpec:
+    """A weather variable by its usual headings, or any other covariate by its own name."""
+    names = _HEADINGS.get(role, re.escape(plain(role)))
+    return ColumnSpec(role, names, "number", missing=MISSING, yes_no=role not in WEATHER_ROLES)
+
+
+def station_spec(
+    header: Sequence[str], names: Sequence[str], columns: Mapping[str, str], *, of_monitors: bool
+) -> TableSpec:
+    """The columns to read for these variables. A monitor table's flags are about its pollutant."""
+    values = [value_column(role) for role in names]
+    if VAPOUR in names:
+        values.append(value_column(DEW_POINT))
+    # NOAA follows each column with one of flags, such as TMAX_ATTRIBUTES.
+    flags = [ColumnSpec(f"{value.role} flags", f"({value.names})?attributes") for value in values]
+    for value in values:
+        marks = f"({value.names})({_MARKS}|status)|({_MARKS})({value.names})"
+        flags.append(ColumnSpec(f"{value.role} marks", marks))
+    others = (layouts.NAME,) if of_monitors else _OF_STATIONS
+    site = layouts.site_columns(header, columns)
+    return TableSpec("a table of weather", [*site, *_OF_ANY_TABLE, *values, *flags, *others])
+
+
+STATIONS = station_spec([], tuple(COVARIATES), {}, of_monitors=False)
+"""Enough to find the header of any table of weather."""
+
+
+def column_choices(names: Iterable[str], columns: Mapping[str, str]) -> dict[str, str]:
+    """--column's choices. A user's covariate is the column spelled like it, if there is one."""
+    return {name: name for name in names if name not in WEATHER_ROLES} | dict(columns)
+
+
+def roles_in(header: Sequence[str], names: Sequence[str], columns: Mapping[str, str]) -> list[str]:
+    """Which of these variables a header has a column for. A dew point gives `sph`."""
+    spec = TableSpec("", [value_column(role) for role in (*names, DEW_POINT)])
+    roles = spec.match(header, column_choices(names, columns))
+    return [name for name in names if name in roles or (name == VAPOUR and DEW_POINT in roles)]
+
+
+def is_temperature(name: str) -> bool:
+    """Whether a user's covariate is named like the air's temperature, which warming must move.
+
+    >>> [is_temperature(name) for name in ("TAVG", "Mean temp (F)", "Tmin", "NOx")]
+    [True, True, True, False]
+    """
+    return _is_headed(name, _HEADINGS[HIGH], _HEADINGS[LOW], _MEAN.format(_TEMPERATURE))
+
+
+def names_other_temperature(role: str, heading: str) -> bool:
+    """Whether a column chosen as the high or the low is headed as the other, or as the mean.
+
+    >>> [names_other_temperature("tmmx", heading) for heading in ("TAVG", "tmin", "Temp")]
+    [True, True, False]
+    """
+    other = _HEADINGS[LOW if role == HIGH else HIGH]
+    mean = f"(daily)?((mean|avg|average){_TEMPERATURE}|{_TEMPERATURE}(mean|avg|average))"
+    return role in TEMPERATURES and _is_headed(heading, other, mean)
+
+
+def is_humidity(name: str) -> bool:
+    """Whether a covariate is named like a measure of humidity, which moves when `sph` does."""
+    known = [_HEADINGS[role] for role in (VAPOUR, DEW_POINT, "rmax", "rmin")]
+    return _is_headed(name, *known, _MEAN.format("rh(2m|um|av)?|vpd|.*humid.*"))
+
+
+def ghcn_sheet(path: Path) -> Sheet | None:
+    """The table of a .dly file or of a CSV "by station"; None for any other file."""
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
+            start = decoded(stream.read(200))
+            stream.seek(0)
+            if by_station := _BY_STATION.match(start):
+                header = 0 if by_station[1] else None
+                rows = pd.read_csv(stream, names=_GHCN_FIELDS, header=header, dtype=str)
+            elif _DLY.match(start):
+                rows = _dly_rows(pd.Series(decoded(stream.read()).splitlines()))
+            else:
+                return None
+    except (gzip.BadGzipFile, EOFError, ValueError) as error:
+        raise FileError(f"{path} is truncated or damaged ({error}). Download it again.") from None
+    except OSError as error:
+        raise unreadable(path, error) from None
+    rows["unit"] = rows["ELEMENT"].map({"TMAX": TENTHS, "TMIN": TENTHS})
+    return frame_sheet(rows, str(path), "value")
+
+
+def with_element_columns(sheet: Sheet, names: Sequence[str], columns: Mapping[str, str]) -> Sheet:
+    """The same rows, with each value in a column headed by its element and its unit.
+
+    A sheet of any other layout is returned as it is.
+    """
+    roles = _ELEMENT_ROWS.match(sheet.header)
+    chosen = [
+        heading
+        for role, heading in columns.items()
+        if role in COVARIATES and plain(heading) in map(plain, sheet.header)
+    ]
+    if "value" not in roles and chosen:
+        roles = _ELEMENT_ROWS.match(sheet.header, {"value": chosen[0]})
+    if "element" not in roles or "value" not in roles:
+        return sheet
+    element = roles["element"][0]
+    value = roles["value"][0]
+    replaced = sorted(matches[0].position for matches in roles.values())
+    cells, _ = sheet.read(replaced)
+    labels = cells[element.position].map(str, object)
+    if "unit" in roles:
+        labels += cells[roles["unit"][0].position].map(_in_brackets, object)
+    else:
+        labels += _in_brackets(value.unit)
+    headings = list(dict.fromkeys(labels))
+    from_noaa = _is_headed(element.heading, _NOAA_ELEMENT)
+    if len(headings) > MOST_ELEMENTS:
+        return sheet
+    if not from_noaa and not roles_in(headings, [*COVARIATES, *names], columns):
+        return sheet
+    width = len(sheet.header)
+
+    def read(positions: Sequence[int]) -> tuple[dict[int, Column], np.ndarray]:
+        """The sheet's own columns, and beyond them the values of one element each."""
+        cells, lines = sheet.read(sorted({value.position, *(at for at in positions if at < width)}))
+        values = cells[value.position]
+        for at in positions:
+            if at >= width:
+                of_element = labels == headings[at - width]
+                codes = np.where(of_element, values.codes.astype(int), len(values.texts))
+                cells[at] = Column([*values.texts, ""], codes).select(np.ones(len(codes), bool))
+        return {at: cells[at] for at in positions}, lines
+
+    header = ["" if at in replaced else heading for at, heading in enumerate(sheet.header)]
+    if from_noaa:
+        header = ["station" if plain(heading) == "id" else heading for heading in header]
+    return replace(sheet, header=header + headings, read=read, value_heading=value.heading)
+
+
 def checked_weather_unit(unit: str | None) -> str | None:
     """The temperature unit that --weather-unit gives.
 
     >>> checked_weather_unit("degF"), checked_weather_unit("tenths")
     ('°F', 'tenths of °C')
     """
-    if unit and not _temperature_unit(unit):
-        raise SettingsError(f"--weather-unit is {unit!r}. Give C, F, K, or tenths (of a °C).")
-    return _temperature_unit(unit) if unit else None
-
-
-def _temperature_unit(text: str) -> str | None:
-    tenths = re.fullmatch("(tenths?(of)?a?|01)(deg(rees?)?)?(c|celsius)?", plain(text))
-    return TENTHS if tenths else temperature_unit(text)
+    if not unit:
+        return None
+    if name := _temperature_unit(unit):
+        return name
+    raise SettingsError(f"--weather-unit is {unit!r}. Give C, F, K, or tenths (of a °C).")
 
 
 def unit_of_highs(
     table: UserTable, highs: np.ndarray, dates: np.ndarray, given: str | None, from_noaa: bool
 ) -> ColumnUnit:
     """The unit of a table's daily highs, which its other temperatures share if they state none."""
-    stated = _stated_temperature(table, HIGH) or _stated_temperature(table, LOW)
-    if name := stated or given:
-        return _temperature(name, "" if stated else "from --weather-unit")
+    if stated := _stated_temperature(table, HIGH) or _stated_temperature(table, LOW):
+        return _temperature(stated)
+    if given:
+        return _temperature(given, "from --weather-unit")
     known = np.isfinite(highs)
-    highs, summer = highs[known], highs[known & in_summer(dates)]
-    whole = (highs % 1 == 0).all()
-    candidates = ["°C", "°F", *["K"] * (not from_noaa), *[TENTHS] * int(whole)]
+    summer = highs[known & in_summer(dates)]
+    highs = highs[known]
+    candidates = ["°C", "°F"]
+    if not from_noaa:
+        candidates.append("K")
+    if (highs % 1 == 0).all():
+        candidates.append(TENTHS)
     possible = [name for name in candidates if _could_be(name, highs, summer)]
     if len(possible) != 1:
-        reading = f"could be {' or '.join(possible)}" if possible else "fit no one unit"
+        verdict = f"could be {' or '.join(possible)}" if possible else "fit no one unit"
         raise FileError(
             f"The column {table.headings[HIGH]!r} of {table.name} states no unit, and its values "
-            f"({highs.min():g} to {highs.max():g}) {reading}. Say which with --weather-unit C, F, "
+            f"({highs.min():g} to {highs.max():g}) {verdict}. Say which with --weather-unit C, F, "
             "K or tenths, or in the heading, as in 'High (°F)'."
         )
-    return _temperature(possible[0], "the only unit that fits its values")
-
-
-def _could_be(name: str, highs: np.ndarray, summer: np.ndarray) -> bool:
-    (scale, offset), (low, high) = TEMPERATURE_UNITS[name], COVARIATES[HIGH].limits
-    celsius = highs * scale + offset
-    if np.mean((celsius < low) | (celsius > high)) > MOST_IMPOSSIBLE:
-        return False
-    if len(summer) < FEWEST_SUMMER_DAYS:
-        return True
-    usual = np.median(summer)
-    fits = SUMMER_HIGHS[0] <= usual * scale + offset <= SUMMER_HIGHS[1]
-    return bool(fits and (name != TENTHS or usual >= COOLEST_SUMMER_IN_TENTHS))
+    return _temperature(possible[0], _INFERRED)
 
 
 def unit_of(
     table: UserTable, role: str, values: np.ndarray, highs: ColumnUnit | None, given: str | None
 ) -> ColumnUnit:
     """The unit of any column but the highs. A user's own covariate stays as it is."""
-    heading, stated = table.headings[role], table.units[role]
+    heading = table.headings[role]
+    stated = table.units[role]
     if role in (LOW, DEW_POINT):
         if name := _stated_temperature(table, role):
             return _temperature(name)
-        if name := highs.name if highs else given:
-            return _temperature(name, "as the highs" if highs else "from --weather-unit")
+        if highs:
+            return _temperature(highs.name, "as the highs")
+        if given:
+            return _temperature(given, "from --weather-unit")
     elif role not in COVARIATES:
         return ColumnUnit(stated)
     elif stated:
         return _converting(table, role, stated)
     elif role == VAPOUR:
         name = "kg/kg" if np.nanmedian(values) <= COVARIATES[role].limits[1] else "g/kg"
-        return _converting(table, role, name, "the only unit that fits its values")
+        return _converting(table, role, name, _INFERRED)
     elif highs and (name := _NOAA_UNITS.get(highs.name, {}).get(plain(heading))):
         return _converting(table, role, name, f"as NOAA gives it with {highs.name}")
     elif plain(heading) == role or role not in (WIND, "pr", "vpd"):
@@ -356,16 +323,57 @@ def unit_of(
     )
 
 
-def _temperature(name: str, reason: str = "") -> ColumnUnit:
-    return ColumnUnit(name, reason, *TEMPERATURE_UNITS[name])
+def specific_humidity(dew_point: np.ndarray, metres: np.ndarray) -> np.ndarray:
+    """kg/kg from a dew point in °C, at the standard atmosphere's pressure for that height.
+
+    It is 0.622 e / (p − 0.378 e), with the vapour pressure e by the Magnus formula.
+
+    >>> specific_humidity(np.array([20.0, 20.0]), np.array([0, 1500])).round(4).tolist()
+    [0.0145, 0.0174]
+    """
+    vapour = 6.112 * np.exp(17.67 * dew_point / (dew_point + 243.5))
+    pressure = 1013.25 * (1 - 2.25577e-5 * metres) ** 5.25588
+    return 0.622 * vapour / (pressure - 0.378 * vapour)
+
+
+def _is_headed(heading: str, *patterns: str) -> bool:
+    """Whether a heading matches any of the patterns, with or without a unit after it."""
+    return ColumnSpec("", "|".join(patterns)).unit_in(heading) is not None
+
+
+def _dly_rows(lines: pd.Series) -> pd.DataFrame:
+    """A line is a month of one element: 21 characters, then 5 and three flags for each day."""
+    days = [
+        pd.DataFrame(
+            {
+                "STATION": lines.str[:11],
+                "DATE": lines.str[11:17] + f"{day:02d}",
+                "ELEMENT": lines.str[17:21],
+                "VALUE": lines.str[at : at + 5].str.strip(),
+                "Q_FLAG": lines.str[at + 6 : at + 7].str.strip(),
+            }
+        )
+        for day, at in enumerate(range(21, 269, 8), 1)
+    ]
+    rows = pd.concat(days)
+    return rows[~rows["VALUE"].isin(["-9999", ""])].reset_index(drop=True)
+
+
+def _in_brackets(unit: str) -> str:
+    return "" if is_missing(unit, ()) else f" ({unit})"
+
+
+def _temperature_unit(text: str) -> str | None:
+    tenths = re.fullmatch("(tenths?(of)?a?|01)(deg(rees?)?)?(c|celsius)?", plain(text))
+    return TENTHS if tenths else temperature_unit(text)
 
 
 def _stated_temperature(table: UserTable, role: str) -> str | None:
     """The unit in a heading, or in a column of units. Any other note in brackets is no unit."""
     if name := _temperature_unit(table.units.get(role, "")):
         return name
-    texts = [text for text in table.text("unit").texts if text]
-    names = {_temperature_unit(text) for text in texts}
+    texts = list(filter(None, table.text("unit").texts))
+    names = set(map(_temperature_unit, texts))
     if None in names or len(names) > 1:
         raise FileError(
             f"The column {table.headings['unit']!r} of {table.name} has {', '.join(texts[:4])}, "
@@ -374,23 +382,32 @@ def _stated_temperature(table: UserTable, role: str) -> str | None:
     return names.pop() if names else None
 
 
+def _could_be(unit: str, highs: np.ndarray, summer: np.ndarray) -> bool:
+    """Whether daily highs, and those of them in summer, are plausible in this unit."""
+    scale, offset = TEMPERATURE_UNITS[unit]
+    lowest, highest = COVARIATES[HIGH].limits
+    celsius = highs * scale + offset
+    if np.mean((celsius < lowest) | (celsius > highest)) > MOST_IMPOSSIBLE:
+        return False
+    if len(summer) < FEWEST_SUMMER_DAYS:
+        return True
+    usual = float(np.median(summer))
+    if unit == TENTHS and usual < COOLEST_SUMMER_IN_TENTHS:
+        return False
+    return SUMMER_HIGHS[0] <= usual * scale + offset <= SUMMER_HIGHS[1]
+
+
+def _temperature(name: str, reason: str = "") -> ColumnUnit:
+    return ColumnUnit(name, reason, *TEMPERATURE_UNITS[name])
+
+
 def _converting(table: UserTable, role: str, name: str, reason: str = "") -> ColumnUnit:
+    """The unit `name`, with its conversion to the covariate's."""
     wanted = COVARIATES[role].unit
-    found = conversion(_SPELLINGS.get(plain(name), name), (wanted,))
-    if found is None:
+    scale_and_offset = conversion(_SPELLINGS.get(plain(name), name), (wanted,))
+    if scale_and_offset is None:
         raise FileError(
             f"The column {table.headings[role]!r} of {table.name} is in {name!r}, which cannot be "
             f"converted to {wanted}. Convert it, or correct the heading."
         )
-    return ColumnUnit(name, reason, *found)
-
-
-def specific_humidity(dew_point: np.ndarray, metres: np.ndarray) -> np.ndarray:
-    """kg/kg from a dew point in °C, at the standard atmosphere's pressure for that height.
-
-    >>> specific_humidity(np.array([20.0, 20.0]), np.array([0, 1500])).round(4).tolist()
-    [0.0145, 0.0174]
-    """
-    vapour = 6.112 * np.exp(17.67 * dew_point / (dew_point + 243.5))
-    pressure = 1013.25 * (1 - 2.25577e-5 * metres) ** 5.25588
-    return 0.622 * vapour / (pressure - 0.378 * vapour)
+    return ColumnUnit(name, reason, *scale_and_offset)
