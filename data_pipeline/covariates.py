@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from data_pipeline.errors import SettingsError
 
 KELVIN = 273.15
-HIGH, LOW = TEMPERATURES = ("tmmx", "tmmn")
-VAPOUR, WIND = "sph", "vs"
+HIGH = "tmmx"
+LOW = "tmmn"
+TEMPERATURES = (HIGH, LOW)
+VAPOUR = "sph"
+WIND = "vs"
 
 
 @dataclass(frozen=True)
@@ -15,9 +18,11 @@ class Covariate:
     """One daily weather variable. `unit` and `limits` are as users get the values."""
 
     name: str
+    """As gridMET names its files."""
     label: str
     unit: str
     limits: tuple[float, float]
+    """Values beyond these are impossible."""
     annual_name: str
     """Its name inside an annual file, which two variables may share."""
     aliases: tuple[str, ...]
@@ -83,8 +88,9 @@ COVARIATES = {variable.name: variable for variable in _ALL}
 def checked_variables(names: Iterable[str]) -> tuple[str, ...]:
     """The names without repeats, or an error for one that gridMET does not have."""
     unique = (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
-    if unknown := [name for name in unique if name not in COVARIATES]:
-        raise SettingsError(
-            f"Unknown weather variable {unknown[0]!r}. Choose from {', '.join(COVARIATES)}."
-        )
+    for name in unique:
+        if name not in COVARIATES:
+            raise SettingsError(
+                f"Unknown weather variable {name!r}. Choose from {', '.join(COVARIATES)}."
+            )
     return unique

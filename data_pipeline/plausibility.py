@@ -5,7 +5,7 @@ The thresholds lie beyond what EPA's ozone records of 2005 to 2013 show in any s
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -17,19 +17,27 @@ from data_pipeline.notes import some
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.season import Season
 
-OZONE_FACTOR, OTHER_FACTOR = 1.6, 30.0
+OZONE_FACTOR = 1.6
 """How far two years' or two neighbours' means may differ. Ozone in µg/m³ is 1.96 times its ppb."""
+OTHER_FACTOR = 30.0
+"""The same for other pollutants."""
 UNIT_FACTOR = 300.0
 """Beside a smelter a site may read 30 times its neighbours. Another unit gives about 1,000."""
-HIGH_OZONE, IMPLAUSIBLE_OZONE = 65.0, 85.0
-"""ppb: two levels of a site's mean."""
+HIGH_OZONE = 65.0
+"""ppb. A site's mean is compared with its neighbours' only above this."""
+IMPLAUSIBLE_OZONE = 85.0
+"""ppb. The median site's mean is not above this in every year."""
 MOST_DEGREES = 8.0
+"""°C. How far the mean daily high may change from one year to the next."""
 FEWEST_DAYS = 20
 NEIGHBOURS = 8
-SPOILING_SHARE_SHIFTED = 0.25
 LONGEST_SHIFT = 31
-STRONG, TWIN = 0.3, 0.9
-"""Correlations of day-to-day changes."""
+SPOILING_SHARE_SHIFTED = 0.25
+"""The share of sites whose weather must seem shifted for that to spoil any pollutant's map."""
+STRONG = 0.3
+"""A strong correlation between two variables' changes from day to day."""
+TWIN = 0.9
+"""One so strong that they are the same variable."""
 
 
 @dataclass(frozen=True)
@@ -40,188 +48,198 @@ class Suspicion:
     spoils: bool
 
 
-class SiteDays:
-    """Rows of site, date, lat and lon, laid out by site, season and day."""
-
-    def __init__(self, table: pd.DataFrame, season: Season) -> None:
-        codes, dates = pd.factorize(table["date"])
-        site, self.sites = pd.factorize(table["site"])
-        self.years, year = np.unique(season.year_of(dates), return_inverse=True)
-        day = season.day_of(dates)
-        day = day - day.min()
-        self.table, self.at = table, (site, year[codes], day[codes])
-        self.shape = (len(self.sites), len(self.years), day.max() + 1)
-
-    def column(self, name: str) -> np.ndarray:
-        """(sites, years, days), with NaN for gaps."""
-        values = np.full(self.shape, np.nan, "f4")
-        values[self.at] = self.table[name].to_numpy()
-        return values
-
-    def means(self, values: np.ndarray) -> pd.DataFrame:
-        """By site and year, where the site has enough of that year to stand for it."""
-        counts = np.isfinite(values).sum(axis=2)
-        enough = counts >= max(FEWEST_DAYS, np.median(counts[counts > 0]) / 3)
-        means = np.nansum(values, axis=2) / np.where(enough, counts, np.nan)
-        return pd.DataFrame(means, self.sites, self.years)
-
-    def neighbours(self) -> np.ndarray:
-        """The nearest other sites of each, (sites, neighbours)."""
-        place = np.empty((len(self.sites), 2))
-        place[self.at[0]] = self.table[["lat", "lon"]].to_numpy()
-        points = on_sphere(*place.T)
-        return KDTree(points).query(points, min(NEIGHBOURS + 1, len(points)))[1][:, 1:]
-
-    def named(self, cases: np.ndarray) -> str:
-        """Words for a mask of (sites, years)."""
-        sites, years = self.sites[cases.any(axis=1)], self.years[cases.any(axis=0)]
-        where = "every site" if 1 < len(sites) == len(self.sites) else f"site {some(sites, 5)}"
-        return f"{where} in {some(years, 12)}"
-
-
 def value_findings(table: pd.DataFrame, pollutant: Pollutant, season: Season) -> list[Suspicion]:
     """What is wrong with rows of site, date, lat, lon and value, judging by the season's."""
     table = table[season.contains(table["date"])]
-    return list(_of_values(SiteDays(table, season), pollutant)) if len(table) else []
+    return list(_odd_values(_SiteDays(table, season), pollutant)) if len(table) else []
 
 
 def findings(
     table: pd.DataFrame, pollutant: Pollutant, season: Season, covariates: Sequence[str]
 ) -> list[Suspicion]:
     """`value_findings` for a training table, and what is wrong with its weather."""
-    days = SiteDays(table, season)
-    highs = days.column(HIGH)
-    found = [*_of_values(days, pollutant), *_shifts(days, _changes(highs), pollutant)]
-    steps = days.means(highs).diff(axis=1).median().dropna()
-    for year, step in steps[steps.abs() > MOST_DEGREES].items():
-        text = f"The daily highs change by {step:+.0f} °C from {_before(days, year)} to {year}."
-        found.append(Suspicion(f"{text} Check the unit of each year's weather.", True))
-    own = [name for name in covariates if name not in COVARIATES]
-    for name, (other, label) in product(own, {HIGH: "the high", "value": pollutant.label}.items()):
-        one, two = _changes(days.column(name)), _changes(days.column(other))
-        if abs((one * two).sum()) > TWIN * np.sqrt((one**2).sum() * (two**2).sum()):
+    days = _SiteDays(table, season)
+    suspicions = [*_odd_values(days, pollutant), *_shifted_dates(days, pollutant)]
+    steps = days.means(HIGH).diff(axis=1).median()
+    for before, year in pairwise(days.years):
+        if abs(steps[year]) > MOST_DEGREES:
             text = (
-                f"The covariate {name} rises and falls with {label}, so holding it fixed hides "
-                "the effect of warming. Leave it out of --covariates."
+                f"The daily highs change by {steps[year]:+.0f} °C from {before} to {year}. Check "
+                "the unit of each year's weather."
             )
-            found.append(Suspicion(text, True))
-    return found
+            suspicions.append(Suspicion(text, True))
+    for name in covariates:
+        if name in COVARIATES:
+            continue
+        changes = days.changes(name)
+        for column, label in {HIGH: "the high", "value": pollutant.label}.items():
+            other = days.changes(column)
+            if abs((changes * other).sum()) > TWIN * np.sqrt((changes**2).sum() * (other**2).sum()):
+                text = (
+                    f"The covariate {name} rises and falls with {label}, so holding it fixed hides "
+                    "the effect of warming. Leave it out of --covariates."
+                )
+                suspicions.append(Suspicion(text, True))
+    return suspicions
 
 
-def _before(days: SiteDays, year: int) -> int:
-    return int(days.years[days.years < year].max())
+class _SiteDays:
+    """Rows of site, date, lat and lon, laid out by site, season and day."""
+
+    def __init__(self, table: pd.DataFrame, season: Season) -> None:
+        date_of_row, dates = pd.factorize(table["date"])
+        site, self.sites = pd.factorize(table["site"])
+        self.years, year = np.unique(season.year_of(dates), return_inverse=True)
+        day = season.day_of(dates)
+        day = day - day.min()
+        self.table = table
+        self.index = (site, year[date_of_row], day[date_of_row])
+        self.shape = (len(self.sites), len(self.years), day.max() + 1)
+
+    def column(self, name: str) -> np.ndarray:
+        """(sites, years, days), with NaN for gaps."""
+        values = np.full(self.shape, np.nan, "f4")
+        values[self.index] = self.table[name].to_numpy()
+        return values
+
+    def changes(self, name: str) -> np.ndarray:
+        """From one day to the next, which leaves little of the season or of slow episodes.
+
+        A change is 0 where either day is missing.
+        """
+        return np.nan_to_num(np.diff(self.column(name)), copy=False)
+
+    def means(self, name: str) -> pd.DataFrame:
+        """By site and year, where the site has enough of that year to stand for it."""
+        values = self.column(name)
+        counts = np.isfinite(values).sum(axis=2)
+        enough = counts >= max(FEWEST_DAYS, np.median(counts[counts > 0]) / 3)
+        means = np.nansum(values, axis=2) / np.where(enough, counts, np.nan)
+        return pd.DataFrame(means, self.sites, self.years)
 
 
-def _of_values(days: SiteDays, pollutant: Pollutant) -> Iterator[Suspicion]:
-    values, is_ozone = days.column("value"), (pollutant.name, pollutant.unit) == ("ozone", "ppb")
-    means, factor = days.means(values), OZONE_FACTOR if is_ozone else OTHER_FACTOR
-    if odd := list(_odd_years(means, factor, pollutant)):
-        yield from odd
-    elif len(means) > 1:
-        yield from _odd_sites(days, means, factor, pollutant, is_ozone)
-    if is_ozone and (usual := means.median().min()) > IMPLAUSIBLE_OZONE:
-        text = f"Ozone averages {usual:.0f} ppb or more in every year. Is it in µg/m³, not ppb?"
-        yield Suspicion(f"{text} If so, correct the unit that the file or --unit states.", True)
+def _odd_values(days: _SiteDays, pollutant: Pollutant) -> Iterator[Suspicion]:
+    """Years, or else sites, whose mean suggests another unit."""
+    is_ozone = pollutant.name == "ozone" and pollutant.unit == "ppb"
+    factor = OZONE_FACTOR if is_ozone else OTHER_FACTOR
+    means = days.means("value")
 
-
-def _odd_years(means: pd.DataFrame, factor: float, pollutant: Pollutant) -> Iterator[Suspicion]:
-    """Compare each year with the one before, since emissions move far over decades."""
-    means = means.dropna(axis=1, how="all").clip(lower=1e-9)
-    ratios = means / means.shift(axis=1)
-    level = means.mean()
-    # Where no site reports in both years, the networks' means are compared.
-    steps = ratios.median().fillna(level / level.shift()).dropna()
-    if len(steps := steps[(steps > factor) | (steps < 1 / factor)]):
-        before = level.index.to_series().shift()
-        changes = [
-            f"{level[before[year]]:.3g} in {before[year]:.0f} to {level[year]:.3g} in {year}"
-            for year in steps.index
-        ]
+    # Each year is compared with the one before, since emissions move far over decades. The ratio
+    # is the median site's or, where no site reports in both years, that of the networks' means.
+    positive = means.dropna(axis=1, how="all").clip(lower=1e-9)
+    level = positive.mean()
+    ratio = (positive / positive.shift(axis=1)).median().fillna(level / level.shift())
+    steps = [
+        f"{level[before]:.3g} in {before} to {level[year]:.3g} in {year}"
+        for before, year in pairwise(level.index)
+        if ratio[year] > factor or ratio[year] < 1 / factor
+    ]
+    if steps:
         yield Suspicion(
-            f"The mean {pollutant.label} ({pollutant.unit}) goes from {some(changes, 4)}, as if a "
+            f"The mean {pollutant.label} ({pollutant.unit}) goes from {some(steps, 4)}, as if a "
             "year were in another unit or filled with zeros. Convert that year, or leave it out "
             "of --train-years.",
+            True,
+        )
+    elif len(means) > 1:
+        yield from _odd_sites(days, means.to_numpy(), factor, pollutant, is_ozone)
+
+    usual = means.median().min()
+    if is_ozone and usual > IMPLAUSIBLE_OZONE:
+        yield Suspicion(
+            f"Ozone averages {usual:.0f} ppb or more in every year. Is it in µg/m³, not ppb? If "
+            "so, correct the unit that the file or --unit states.",
             True,
         )
 
 
 def _odd_sites(
-    days: SiteDays, means: pd.DataFrame, factor: float, pollutant: Pollutant, is_ozone: bool
+    days: _SiteDays, means: np.ndarray, factor: float, pollutant: Pollutant, is_ozone: bool
 ) -> Iterator[Suspicion]:
-    """Ozone is often low beside traffic or the sea, so only a high site is suspect."""
-    own, near = means.to_numpy(), days.neighbours()
-    around = pd.DataFrame(own[near.ravel()]).groupby(np.arange(len(own)).repeat(near.shape[1]))
-    usual = around.median().to_numpy()
-    cases = own > factor * np.maximum(usual, 1e-9)
-    cases = cases & (own > HIGH_OZONE) if is_ozone else cases | ((own > 0) & (usual > factor * own))
-    if cases.any():
-        higher = np.maximum(own, usual)[cases]
-        lower = np.minimum(own, usual)[cases]
-        spoils = is_ozone or bool(((lower > 0) & (higher > UNIT_FACTOR * lower)).any())
-        advice = ", as if in another unit. Convert it, or leave it out with --exclude."
-        yield Suspicion(
-            f"The mean {pollutant.label} at {days.named(cases)} is {np.median(own[cases]):.3g} "
-            f"{pollutant.unit}, against {np.median(usual[cases]):.3g} at the nearest sites"
-            f"{advice if spoils else '.'}",
-            spoils,
-        )
+    """Compare each of the `means` (sites, years) with the median of its nearest neighbours'."""
+    count = len(means)
+    position = np.empty((count, 2))
+    position[days.index[0]] = days.table[["lat", "lon"]].to_numpy()
+    points = on_sphere(*position.T)
+    neighbours = KDTree(points).query(points, min(NEIGHBOURS + 1, count))[1][:, 1:]
+    site = np.arange(count).repeat(neighbours.shape[1])
+    around = pd.DataFrame(means[neighbours.ravel()]).groupby(site).median().to_numpy()
+
+    odd = means > factor * np.maximum(around, 1e-9)
+    if is_ozone:  # it is often low beside traffic or the sea, so only a high site is suspect
+        odd &= means > HIGH_OZONE
+    else:
+        odd |= (means > 0) & (around > factor * means)
+    if not odd.any():
+        return
+    lower, higher = np.sort([means[odd], around[odd]], axis=0)
+    spoils = is_ozone or bool(((lower > 0) & (higher > UNIT_FACTOR * lower)).any())
+    sites = days.sites[odd.any(axis=1)]
+    where = "every site" if len(sites) == count else f"site {some(sites, 5)}"
+    advice = ", as if in another unit. Convert it, or leave it out with --exclude" if spoils else ""
+    yield Suspicion(
+        f"The mean {pollutant.label} at {where} in {some(days.years[odd.any(axis=0)], 12)} is "
+        f"{np.median(means[odd]):.3g} {pollutant.unit}, against {np.median(around[odd]):.3g} at "
+        f"the nearest sites{advice}.",
+        spoils,
+    )
 
 
-def _changes(values: np.ndarray) -> np.ndarray:
-    """From one day to the next, which leaves little of the season or of slow episodes."""
-    return np.nan_to_num(np.diff(values, axis=2), copy=False)
-
-
-def _shifts(days: SiteDays, warming: np.ndarray, pollutant: Pollutant) -> Iterator[Suspicion]:
+def _shifted_dates(days: _SiteDays, pollutant: Pollutant) -> Iterator[Suspicion]:
     """Find the lag at which the values' changes follow those of the high most closely.
 
-    A lag's lead is its correlation less the size of that at no lag. Chance gives about 1 / √days,
-    and in the desert Southwest the next day's high truly leads by up to 0.15. Other pollutants
+    With x the values' daily changes and y the high's, r(lag) = Σ x(t) y(t + lag) / √(Σx² Σy²). It
+    is taken over everything, then for each year, then for each site. The dates seem shifted where
+    max r − |r(0)| > 0.1 + k / √days, for k standard errors: chance gives about 1 / √days, and in
+    the desert Southwest the next day's high truly leads by up to 0.15. Other pollutants than ozone
     may truly lag the heat, so for them a weak or local lead does not spoil the map.
     """
-    label = pollutant.label
-    values = days.column("value")
-    pairs, rising = np.isfinite(np.diff(values, axis=2)), _changes(values)
-    if (length := rising.shape[2]) < FEWEST_DAYS:
+    rising = days.changes("value")
+    warming = days.changes(HIGH)
+    length = rising.shape[2]
+    if length < FEWEST_DAYS:
         return
-    reach = min(LONGEST_SHIFT, length // 4)
+    reach = min(LONGEST_SHIFT, length // 4)  # also the position of lag 0
     padded = np.pad(warming, [(0, 0), (0, 0), (reach, reach)])
-    lags = range(2 * reach + 1)
-    products = np.stack(
-        [np.einsum("syd,syd->sy", rising, padded[..., k : k + length]) for k in lags]
-    )
-    squares = np.stack([np.einsum("syd,syd->sy", a, a) for a in (rising, warming)])
+    lagged = np.lib.stride_tricks.sliding_window_view(padded, length, axis=2)
+    products = np.einsum("syd,syld->lsy", rising, lagged)  # lag, site, year
+    squares = np.stack([np.einsum("syd,syd->sy", x, x) for x in (rising, warming)])
 
     def correlations(*over: int) -> np.ndarray:
         return products.sum(over) / np.sqrt(squares.sum(over).prod(axis=0) + 1e-9)
 
-    def leads(r: np.ndarray, dates: np.ndarray, errors: float) -> np.ndarray:
-        return r.max(axis=0) - np.abs(r[reach]) > 0.1 + errors / np.sqrt(np.maximum(dates, 1))
+    def leads(r: np.ndarray, count: np.ndarray, errors: float) -> np.ndarray:
+        return r.max(axis=0) - np.abs(r[reach]) > 0.1 + errors / np.sqrt(np.maximum(count, 1))
 
-    def finding(r: np.ndarray, where: str, spoils: bool) -> Suspicion:
-        lag = int(r.argmax()) - reach
-        advice = "Check both files' dates."
-        if lag == 1:
-            advice += " If the weather is read in the morning, give --weather-day-ends morning."
-        return Suspicion(
-            f"The weather seems shifted by {abs(lag)} day(s){where}: {label} follows the high "
-            f"dated so much {'later' if lag > 0 else 'earlier'} (r = {r.max():.2f} between daily "
-            f"changes), and not the same day's (r = {r[reach]:.2f}). {advice}",
-            spoils or pollutant.name == "ozone",
-        )
-
-    whole, by_year, by_site = correlations(1, 2), correlations(1), correlations(2)
-    dates = pairs.any(axis=0).sum(axis=1)
+    known = np.isfinite(np.diff(days.column("value")))
+    dates_by_year = known.any(axis=0).sum(axis=1)
+    overall = correlations(1, 2)
+    by_year = correlations(1)
+    by_site = correlations(2)
     # A year is judged more readily where another shows how closely the two go together.
-    odd_years = leads(by_year, dates, 2.0 if by_year[reach].max() > STRONG + 0.1 else 4.0)
-    odd_sites = leads(by_site, pairs.sum(axis=(1, 2)), 4.0) & (by_site.max(axis=0) > STRONG)
-    if leads(whole, dates.sum(), 2.5):
-        yield finding(whole, "", bool(whole.max() > STRONG))
+    odd_years = leads(by_year, dates_by_year, 2.0 if by_year[reach].max() > STRONG + 0.1 else 4.0)
+    odd_sites = leads(by_site, known.sum(axis=(1, 2)), 4.0) & (by_site.max(axis=0) > STRONG)
+    if leads(overall, dates_by_year.sum(), 2.5):
+        r = overall
+        where = ""
+        spoils = r.max() > STRONG
     elif odd_years.any():
         r = by_year[:, odd_years].mean(axis=1)
-        yield finding(r, f" in {some(days.years[odd_years], 12)}", bool(r.max() > STRONG + 0.1))
+        where = f" in {some(days.years[odd_years], 12)}"
+        spoils = r.max() > STRONG + 0.1
     elif odd_sites.any():
+        r = by_site[:, odd_sites.argmax()]
         where = f" at site {some(days.sites[odd_sites], 5)}"
-        yield finding(
-            by_site[:, odd_sites][:, 0], where, bool(odd_sites.mean() >= SPOILING_SHARE_SHIFTED)
-        )
+        spoils = odd_sites.mean() >= SPOILING_SHARE_SHIFTED
+    else:
+        return
+
+    lag = r.argmax() - reach
+    text = (
+        f"The weather seems shifted by {abs(lag)} day(s){where}: {pollutant.label} follows the "
+        f"high dated so much {'later' if lag > 0 else 'earlier'} (r = {r.max():.2f} between "
+        f"daily changes), and not the same day's (r = {r[reach]:.2f}). Check both files' dates."
+    )
+    if lag == 1:
+        text += " If the weather is read in the morning, give --weather-day-ends morning."
+    yield Suspicion(text, bool(spoils) or pollutant.name == "ozone")

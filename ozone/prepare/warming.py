@@ -1,4 +1,4 @@
-"""The field of warming that ``--warming`` gives, at a study's cells."""
+"""The field of warming that --warming gives, at a study's cells."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,11 +18,9 @@ def check_warming(settings: Settings) -> None:
     """Refuse warming files that cannot be used, before anything is downloaded."""
     if not settings.warming:
         return
-    with _as_map_error():
-        files = _files(settings)
+    with _reading(settings) as files:
         if settings.region:
-            grid = Grid.covering(Region.parse(settings.region))
-            files.check(*grid.land)
+            files.check(*Grid.covering(Region.parse(settings.region)).land)
         else:  # the monitors will decide the region, somewhere in the contiguous US
             files.check_any(*np.mgrid[24.5:49.5:0.25, -125:-66.5:0.25].reshape(2, -1))
 
@@ -30,34 +28,30 @@ def check_warming(settings: Settings) -> None:
 def warming_field(
     settings: Settings, cells: Places
 ) -> tuple[WarmingField | None, list[str], list[str]]:
-    """The field, or None for uniform warming; what was read; and warnings."""
+    """The field, or None for uniform warming; notes on how it was read; and warnings."""
     if not settings.warming:
         return None, [], []
-    with _as_map_error():
-        read = _files(settings).at(cells.lat, cells.lon)
-    change = {name: values.astype("f4") for name, values in read.values.items()}
-    return WarmingField(cells.km, change), read.notes, read.warnings
-
-
-def _files(settings: Settings) -> WarmingFiles:
-    return WarmingFiles(
-        settings.warming_files,
-        settings.season.months,
-        baseline=settings.warming_baseline or (),
-        future=settings.warming_future or (),
-        variables=settings.warming_variable,
-        layers=settings.warming_layer,
-        unit=settings.warming_unit,
-        layer_months=settings.warming_months,
-        implausible=settings.implausible,
-    )
+    with _reading(settings) as files:
+        warming = files.at(cells.lat, cells.lon)
+    change = {name: values.astype("f4") for name, values in warming.values.items()}
+    return WarmingField(cells.km, change), warming.notes, warming.warnings
 
 
 @contextmanager
-def _as_map_error() -> Iterator[None]:
-    """Users' programs catch ``MapError`` for a fault in a warming file."""
+def _reading(settings: Settings) -> Iterator[WarmingFiles]:
+    """The warming files. A fault in them is a `MapError`, which is what users' programs catch."""
     albers()  # a broken PROJ is named as such, and not blamed on the file
     try:
-        yield
+        yield WarmingFiles(
+            settings.warming_files,
+            settings.season.months,
+            baseline=settings.warming_baseline or (),
+            future=settings.warming_future or (),
+            variables=settings.warming_variable,
+            layers=settings.warming_layer,
+            unit=settings.warming_unit,
+            layer_months=settings.warming_months,
+            implausible=settings.implausible,
+        )
     except DataError as error:
         raise MapError(str(error)) from None
