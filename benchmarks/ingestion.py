@@ -16,13 +16,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from data_pipeline import Season, read_monitors, weather_at
+from data_pipeline import Season, read_monitors
 from data_pipeline.synthetic import write_airdata, write_gridmet
+from data_pipeline.weather.gridded import WeatherFiles
+from data_pipeline.weather.source import GriddedWeather
 
 YEAR = 2023
 
 
 def cpu_seconds(task: Callable[[], object], repeats: int) -> float:
+    """The least processor time that the task takes."""
     times = []
     for _ in range(repeats):
         start = time.process_time()
@@ -34,13 +37,12 @@ def cpu_seconds(task: Callable[[], object], repeats: int) -> float:
 def weather_tasks(folder: Path, scale: float) -> dict[str, Callable[[], object]]:
     """A season at 21,000 places, on an ellipse with the area of gridMET's land."""
     shape = round(585 * scale), round(1386 * scale)
-    lat, lon = 49.4 - np.arange(shape[0]) / 24, -124.7667 + np.arange(shape[1]) / 24
+    lat = 49.4 - np.arange(shape[0]) / 24
+    lon = -124.7667 + np.arange(shape[1]) / 24
     land = np.add.outer(*(np.linspace(-1, 1, count) ** 2 for count in shape)) < 0.76
-    rng, days, season = (
-        np.random.default_rng(0),
-        Season(1, 12).dates(YEAR),
-        Season(5, 9).dates(YEAR),
-    )
+    rng = np.random.default_rng(0)
+    days = Season(1, 12).dates(YEAR)
+    season = Season(5, 9).dates(YEAR)
     values = np.empty((len(days), *shape), np.float16)
     for step in range(len(days)):
         fronts = 6 * np.sin(lon / 5 + step) * np.cos(lat[:, None] / 4 - step)
@@ -49,6 +51,10 @@ def weather_tasks(folder: Path, scale: float) -> dict[str, Callable[[], object]]
     (path,) = write_gridmet(folder, "tmmx", values, days, lat, lon)
     rows, columns = rng.permutation(np.argwhere(land))[: round(21_000 * scale**2)].T
 
+    def as_a_run_does() -> None:
+        files = WeatherFiles()
+        GriddedWeather(files.grids(path, []), ("tmmx",), files).at(lat[rows], lon[columns], season)
+
     def with_xarray() -> None:
         places = {"lat": xr.DataArray(lat[rows]), "lon": xr.DataArray(lon[columns])}
         with xr.open_dataset(path, chunks={}) as file:
@@ -56,7 +62,7 @@ def weather_tasks(folder: Path, scale: float) -> dict[str, Callable[[], object]]
             summer.sel(places, method="nearest").compute(scheduler="synchronous")
 
     return {
-        "weather_at": lambda: weather_at(path, ["tmmx"], lat[rows], lon[columns], season),
+        "GriddedWeather.at": as_a_run_does,
         "xarray's nearest cell, with Dask chunks": with_xarray,
     }
 

@@ -22,7 +22,10 @@ from ozone.prepare.preparation import prepare_target, prepare_training
 from ozone.recipes import MAIN_MODEL
 from ozone.response.counterfactual import respond
 
-SLOPE, NOX_SLOPE, NOX_FOLLOWS, NOISE_PPB = 1.5, 0.8, 1.0, 6.0
+SLOPE = 1.5
+NOX_SLOPE = 0.8
+NOX_FOLLOWS = 1.0
+NOISE_PPB = 6.0
 TRUTH = {(): SLOPE + NOX_SLOPE * NOX_FOLLOWS, ("NOx",): SLOPE}
 PLACES = [(39.96, -83.00), (39.76, -84.19), (39.10, -84.51), (40.80, -81.38)]
 YEAR = 2023
@@ -30,13 +33,16 @@ YEAR = 2023
 
 def planted_tables(seed: int, years: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The monitors' table, and the stations' as NOAA gives it: in whole °F, with a few gaps."""
-    rng, dates = np.random.default_rng(seed), pd.date_range(f"{YEAR - years}", f"{YEAR}-12-31")
+    rng = np.random.default_rng(seed)
+    dates = pd.date_range(f"{YEAR - years}", f"{YEAR}-12-31")
 
     def episodes() -> np.ndarray:
         return signal.lfilter([0.8], [1, -0.6], rng.normal(size=len(dates)))
 
     summer = np.cos(2 * np.pi * (dates.day_of_year.to_numpy() - 200) / 365)
-    shared, monitors, stations = episodes(), [], []
+    shared = episodes()
+    monitors = []
+    stations = []
     for number, (lat, lon) in enumerate(PLACES):
         hot = 2.8 * shared + 2.0 * episodes()
         high = 16 + 13 * summer + hot
@@ -54,7 +60,7 @@ def planted_tables(seed: int, years: int) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def errors(seed: int, years: int, epochs: int | None = None) -> pd.DataFrame:
     """The median's change for 1 °C less the truth, by monitor, with and without NOx held."""
-    found = {}
+    by_holding = {}
     with tempfile.TemporaryDirectory() as name, one_thread():
         files = [Path(name, "monitors.csv"), Path(name, "stations.csv")]
         for table, file in zip(planted_tables(seed, years), files, strict=True):
@@ -73,8 +79,10 @@ def errors(seed: int, years: int, epochs: int | None = None) -> pd.DataFrame:
             method = NetworkMethod(MAIN_MODEL, recipe_for(settings, "default"), settings.quantiles)
             target = prepare_target(settings, training)[0]
             change = respond(method.fit(training.rows), target, [0.5], [1.0])
-            found["NOx held" if held else "not held"] = change[0, 0, 0, -1, -len(PLACES) :] - truth
-    return pd.DataFrame(found)
+            by_holding["NOx held" if held else "not held"] = (
+                change[0, 0, 0, -1, -len(PLACES) :] - truth
+            )
+    return pd.DataFrame(by_holding)
 
 
 def main() -> None:
@@ -82,10 +90,10 @@ def main() -> None:
     parser.add_argument("--worlds", nargs="+", type=int, default=[0, 1, 2, 3, 4])
     parser.add_argument("--years", type=int, default=5)
     arguments = parser.parse_args()
-    found = pd.concat({seed: errors(seed, arguments.years) for seed in arguments.worlds})
+    by_world = pd.concat({seed: errors(seed, arguments.years) for seed in arguments.worlds})
     print("Error of the four monitors' mean, in ppb for a °C, by world")
-    print(found.groupby(level=0).mean().round(3).to_string())
-    print("Largest error at one monitor", found.abs().max().round(3).to_string(), sep="\n")
+    print(by_world.groupby(level=0).mean().round(3).to_string())
+    print("Largest error at one monitor", by_world.abs().max().round(3).to_string(), sep="\n")
 
 
 if __name__ == "__main__":

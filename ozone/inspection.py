@@ -37,7 +37,7 @@ from data_pipeline.weather.station_tables import describe_stations, weather_shee
 from maps import MapError
 from maps.region import read_polygons
 from ozone.analyses.mortality import describe_mortality
-from ozone.prepare.checks import station_options
+from ozone.prepare.checks import monitor_reading, station_options
 from ozone.prepare.weights import describe_weights
 from ozone.settings import Settings
 
@@ -160,14 +160,7 @@ def _is_zipped_shapefile(path: Path) -> bool:
 
 
 def _options(settings: Settings) -> Options:
-    return checked_options(
-        settings.pollutant,
-        settings.events,
-        settings.date_order,
-        settings.unit,
-        settings.column,
-        settings.position,
-    )
+    return checked_options(settings.pollutant, **monitor_reading(settings))
 
 
 def _monitors(path: Path, settings: Settings) -> list[FileDescription]:

@@ -1,6 +1,6 @@
-"""Whether files cover a season, judged from their dates."""
+"""Whether the files of weather and of monitors cover a study's seasons, judged from their dates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -14,20 +14,24 @@ from data_pipeline.season import MONTH_NAMES, Season
 MAX_MISSING_SHARE_OF_MONTH = 0.2
 MAX_MONITOR_GAP_DAYS = 7
 FEW_SITES = 5
+"""So few monitors may all be down at once."""
 _UNFINISHED = "If the year was unfinished when downloaded, --refresh fetches it again."
+_LEAVE_OUT = f"Leave the year out of --train-years, or shorten --season. {_UNFINISHED}"
 
 
 class Vicinity(Protocol):
-    """Where monitors count. `key` tells one from another, and `rule` says why a row is dropped."""
+    """A region and the area around it in which monitors count."""
 
     @property
-    def key(self) -> str: ...
+    def key(self) -> str:
+        """What tells it from any other, for the cache."""
 
     @property
     def name(self) -> str: ...
 
     @property
-    def rule(self) -> str: ...
+    def rule(self) -> str:
+        """Why a row beyond it is dropped."""
 
     def holds(self, lat: pd.Series, lon: pd.Series) -> np.ndarray: ...
 
@@ -35,10 +39,14 @@ class Vicinity(Protocol):
         """Whether each row of site, lat and lon is in the region itself, and not just near it."""
 
 
-def season_days(season: Season, years: Sequence[int]) -> np.ndarray:
+def season_days(season: Season, years: Iterable[int]) -> np.ndarray:
     """Every day of the seasons of `years`, as sorted datetime64[D]."""
-    days = [season.dates(year).to_numpy().astype("datetime64[D]") for year in years]
-    return np.unique(np.concatenate(days))
+    return np.unique(np.concatenate([season.dates(year) for year in years])).astype("datetime64[D]")
+
+
+def calendar_years(season: Season, years: Iterable[int]) -> list[int]:
+    """The calendar years that the seasons of `years` touch."""
+    return sorted({calendar for year in years for calendar in season.calendar_years(year)})
 
 
 def require_weather_dates(
@@ -46,23 +54,22 @@ def require_weather_dates(
 ) -> None:
     """Refuse files whose time axes lack a variable, or too many of `days`."""
     for variable in variables:
-        held = [grid.dates for grid in grids if grid.variable == variable]
-        if not held:
-            found = some(sorted({grid.variable for grid in grids}), 9) or "no gridMET variable"
+        dates = [grid.dates for grid in grids if grid.variable == variable]
+        if not dates:
+            held = some(sorted(grid.variable for grid in grids), 9) or "no gridMET variable"
             raise CoverageError(
-                f"The weather files hold {found} but no {variable}. "
+                f"The weather files hold {held} but no {variable}. "
                 f"Add {variable}_YEAR.nc for each year to --gridmet."
             )
-        require_weather_days(variable, days, ~np.isin(days, np.concatenate(held)))
+        require_weather_days(variable, days, ~np.isin(days, np.concatenate(dates)))
 
 
 def require_weather_days(variable: str, days: np.ndarray, missing: np.ndarray) -> None:
     """Refuse when any month lacks more than a fifth of the days wanted from it."""
-    months, month = np.unique(days.astype("datetime64[M]"), return_inverse=True)
-    share = np.bincount(month, missing) / np.bincount(month)
-    short = months[share > MAX_MISSING_SHARE_OF_MONTH]
-    if len(short):
-        years = sorted({str(month)[:4] for month in short})
+    months, month_of_day = np.unique(days.astype("datetime64[M]"), return_inverse=True)
+    share = np.bincount(month_of_day, missing) / np.bincount(month_of_day)
+    years = months[share > MAX_MISSING_SHARE_OF_MONTH].astype("datetime64[Y]")
+    if len(years):
         raise CoverageError(
             f"The weather files do not cover the season in {some(years, 12)}: {variable} is "
             f"missing on {missing.sum():,} days, from {days[missing][0]} to {days[missing][-1]}. "
@@ -71,7 +78,7 @@ def require_weather_days(variable: str, days: np.ndarray, missing: np.ndarray) -
         )
 
 
-def require_monitor_years(held: Sequence[int], years: Sequence[int], label: str) -> None:
+def require_monitor_years(held: Iterable[int], years: Iterable[int], label: str) -> None:
     """Refuse calendar years of which the monitor files have nothing."""
     if missing := sorted(set(years) - set(held)):
         raise CoverageError(
@@ -92,20 +99,20 @@ def check_monitor_coverage(
 
     Distant monitors would hide a gap. Warnings go in the tally.
     """
-    where = ""
+    preface = ""
     if vicinity:
         rows = rows[vicinity.holds(rows["lat"], rows["lon"])]
-        used = rows[np.isin(rows["date"].to_numpy("datetime64[D]"), season_days(season, years))]
-        sites = used.drop_duplicates("site", keep="last").astype({"site": str})
-        own = sites["site"][vicinity.inside(sites)] if len(sites) else []
-        if len(own):
-            rows = rows[rows["site"].isin(own)]
-        where = f"Counting only the monitors {'in' if len(own) else 'near'} {vicinity.name}. "
+        in_season = np.isin(rows["date"].to_numpy("datetime64[D]"), season_days(season, years))
+        sites = rows[in_season].drop_duplicates("site", keep="last").astype({"site": str})
+        inside = sites["site"][vicinity.inside(sites)] if len(sites) else []
+        if len(inside):
+            rows = rows[rows["site"].isin(inside)]
+        preface = f"Counting only the monitors {'in' if len(inside) else 'near'} {vicinity.name}. "
     try:
         warnings = _check_seasons(rows, season, years, label)
     except CoverageError as error:
-        raise CoverageError(" ".join([f"{where}{error}", *tally.stuck_warnings(3)])) from None
-    tally.warnings += [f"{where}{warning}" for warning in warnings]
+        raise CoverageError(" ".join([f"{preface}{error}", *tally.stuck_warnings(3)])) from None
+    tally.warnings += [preface + warning for warning in warnings]
 
 
 def _check_seasons(
@@ -119,45 +126,54 @@ def _check_seasons(
     """
     per_day = rows["date"].value_counts()
     counts = {year: per_day.reindex(season.dates(year), fill_value=0) for year in years}
-    seen = pd.concat(counts.values()).loc[lambda count: count > 0].index
-    down = rows["site"].nunique() <= FEW_SITES and set(seen.month) == set(season.months)
+    every_day = pd.concat(counts.values())
+    months_seen = set(every_day.index[every_day > 0].month)
+    may_be_down = rows["site"].nunique() <= FEW_SITES and months_seen == set(season.months)
     held = set(per_day.index.year)
-    holes = set(range(min(held), max(held))) - held if down else set()
-    needed = [c for year in years for c in season.calendar_years(year) if c not in holes]
-    require_monitor_years(sorted(held), needed, label)
-    warnings = [note for year in years for note in _check_season(counts[year], year, label, down)]
+    needed = set(calendar_years(season, years))
+    if may_be_down:
+        needed -= set(range(min(held), max(held)))
+    require_monitor_years(held, needed, label)
+
+    warnings = []
+    for year, daily in counts.items():
+        monthly = daily.groupby(daily.index.month, sort=False).mean()
+        monthly.index = [MONTH_NAMES[month - 1] for month in monthly.index]
+        if empty := some(monthly.index[monthly == 0], 12):
+            if not may_be_down:
+                raise CoverageError(
+                    f"The monitor files do not cover the season of {year}: they have no {label} "
+                    f"data in {empty}. {_LEAVE_OUT}"
+                )
+            when = f"{empty} of {year}" if daily.any() else year
+            warnings.append(f"There is no {label} data in {when}.")
+        elif faults := _gaps(daily, monthly):
+            warnings.append(f"The {label} season of {year} is partial: {' and '.join(faults)}.")
+
     weeks = {year: len(np.unique(np.flatnonzero(counts[year]) // 7)) for year in years}
-    for year in years:
+    for year, daily in counts.items():
         if 0 < weeks[year] < max(weeks.values()) / 2:
-            dates = counts[year].index[counts[year] > 0]
+            dates = daily.index[daily > 0]
             raise CoverageError(
                 f"The monitor files do not cover the season of {year}: they have {label} data in "
                 f"only {weeks[year]} of its weeks, from {dates[0]:%Y-%m-%d} to "
-                f"{dates[-1]:%Y-%m-%d}. Leave the year out of --train-years, or shorten --season. "
-                f"{_UNFINISHED}"
+                f"{dates[-1]:%Y-%m-%d}. {_LEAVE_OUT}"
             )
     return warnings
 
 
-def _check_season(counts: pd.Series, year: int, label: str, down: bool) -> list[str]:
-    monthly = counts.groupby(counts.index.month, sort=False).mean()
-    if empty := [MONTH_NAMES[month - 1] for month in monthly.index[monthly == 0]]:
-        if down:
-            months = f"{some(empty, 12)} of " if counts.any() else ""
-            return [f"There is no {label} data in {months}{year}."]
-        raise CoverageError(
-            f"The monitor files do not cover the season of {year}: they have no {label} data in "
-            f"{some(empty, 12)}. Leave the year out of --train-years, or shorten --season. "
-            f"{_UNFINISHED}"
-        )
-    reported = np.flatnonzero(np.r_[True, counts.to_numpy() > 0, True])
-    gaps = np.diff(reported) - 1
-    thin = [MONTH_NAMES[month - 1] for month in monthly.index[monthly < monthly.max() / 2]]
+def _gaps(daily: pd.Series, monthly: pd.Series) -> list[str]:
+    """What makes a season partial, given its rows on each day and their mean in each month."""
+    reported = np.flatnonzero(daily)
+    # Days without a report: before the first, between each two, and after the last.
+    gaps = np.diff(reported, prepend=-1, append=len(daily)) - 1
     faults = []
     # Some networks sample one day in six, so the last gap is judged against the others.
     if gaps[-1] > gaps[1:-1].max(initial=0):
-        faults.append(f"the records stop on {counts.index[reported[-2] - 1]:%Y-%m-%d}")
-    if (gap := gaps[:-1].max()) > MAX_MONITOR_GAP_DAYS:
-        faults.append(f"no site reports for {gap} days in a row")
-    faults += [f"{some(thin, 12)} had under half the fullest month's records"] if thin else []
-    return [f"The {label} season of {year} is partial: {' and '.join(faults)}."] if faults else []
+        faults.append(f"the records stop on {daily.index[reported[-1]]:%Y-%m-%d}")
+    longest = gaps[:-1].max()
+    if longest > MAX_MONITOR_GAP_DAYS:
+        faults.append(f"no site reports for {longest} days in a row")
+    if thin := some(monthly.index[monthly < monthly.max() / 2], 12):
+        faults.append(f"{thin} had under half the fullest month's records")
+    return faults

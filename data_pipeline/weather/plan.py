@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from data_pipeline.covariates import COVARIATES, HIGH, LOW, TEMPERATURES, VAPOUR
 from data_pipeline.day_end import MORNING
 from data_pipeline.errors import CoverageError, FileError, SettingsError, UnknownFileError
 from data_pipeline.files import existing, files_under, is_netcdf
-from data_pipeline.grids.daily import WeatherGrid, is_chosen
+from data_pipeline.grids.daily import is_chosen
 from data_pipeline.monitors.layouts import RESERVED_ROLES, layout_of
 from data_pipeline.monitors.reading import Table, monitor_tables
 from data_pipeline.notes import some
@@ -26,8 +26,8 @@ from data_pipeline.tables.containers import TABLE_SUFFIXES
 from data_pipeline.tables.specs import TableSpec, column_flag
 from data_pipeline.weather.coverage import season_days
 from data_pipeline.weather.gridded import WeatherFiles
-from data_pipeline.weather.inputs import table_fingerprint
-from data_pipeline.weather.source import CombinedWeather, GriddedWeather, WeatherSource
+from data_pipeline.weather.inputs import local_and_remote, table_fingerprint
+from data_pipeline.weather.source import WITHOUT_HUMIDITY
 from data_pipeline.weather.station_layouts import (
     TENTHS,
     WEATHER_ROLES,
@@ -44,10 +44,11 @@ from data_pipeline.weather.station_tables import (
 from data_pipeline.weather.stations import STATION_KM, StationWeather
 
 HUMIDITY = (VAPOUR, WIND)
-WITHOUT_HUMIDITY = "To go without the humidity scenarios, give --humidity off."
+"""The optional variables. The wind is of no use without the vapour."""
 TAKEN_NAMES = {*RESERVED_ROLES, *WEATHER_ROLES, "station", "file"} - set(COVARIATES)
-COMMON = 0.5
-"""The daily lows are used if they come with this share of the highs."""
+FEWEST_LOWS_SHARE = 0.5
+"""The daily lows are used if the tables have this many for each high."""
+
 log = logging.getLogger(__name__)
 
 
@@ -56,49 +57,48 @@ class WeatherPlan:
     """Where a study's variables are. The tables are read already; the grids may be on a server."""
 
     variables: tuple[str, ...]
+    """The required ones, which the main model takes."""
+    optional: tuple[str, ...]
+    """Those to look for besides, for the humidity scenarios."""
+    tabled: dict[str, StationWeather]
+    """The source of each variable that tables give. Any other comes from the grids."""
+    tables: list[StationTable]
     sources: Sources
     """The monitors and the grids."""
     files: WeatherFiles
     headings: list[str]
-    """Of the tables that were looked at, and the names in the local grids."""
-    stations: StationWeather | None = None
-    humidity: StationWeather | None = None
-    """sph, and vs with it, where the tables have them."""
-    warnings: list[str] = field(default_factory=list)
-    readings: list[str] = field(default_factory=list)
-
-    @property
-    def tabled(self) -> tuple[str, ...]:
-        return self.stations.covariates if self.stations else ()
+    """Whatever --column could name in the tables that were looked at and in the local grids."""
+    warnings: list[str]
+    readings: list[str]
 
     @property
     def gridded(self) -> tuple[str, ...]:
+        """The required variables that come from the grids."""
         return tuple(name for name in self.variables if name not in self.tabled)
 
-    @property
-    def tables(self) -> Sequence[StationTable]:
-        weather = self.stations or self.humidity
-        return weather.tables if weather else ()
 
-    def source(self, paths: Sequence[Path], client: Any = None) -> WeatherSource:
-        """All the variables, given the local files of the `gridded` ones."""
-        parts: list[WeatherSource] = [self.stations] if self.stations else []
-        if self.gridded:
-            grids = [grid for grid in self.files.grids(paths, []) if grid.variable in self.gridded]
-            parts.append(GriddedWeather(grids, self.gridded, self.files, client))
-        return CombinedWeather(parts, self.variables)
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Candidate:
-    """A user's file, and the variables that its header has."""
+    """A user's table that may give weather, of which only the header has been read."""
 
     source: Table
-    of_monitors: bool
     header: list[str]
-    has: list[str]
+    variables: list[str]
+    """Those that it has a column for."""
     value_headings: list[str]
     """Where it has a row for each element, the columns that hold their values."""
+    of_weather: bool = False
+    """Whether it is among the weather sources. It may be among the monitors too."""
+    of_monitors: bool = False
+
+    @classmethod
+    def of(cls, source: Table, names: list[str], columns: Mapping[str, str]) -> "_Candidate":
+        candidate = cls(source, [], [], [])
+        for sheet in weather_sheets(source, names, columns):
+            candidate.header += sheet.header
+            candidate.variables += roles_in(sheet.header, names, columns)
+            candidate.value_headings.append(sheet.value_heading)
+        return candidate
 
     def __str__(self) -> str:
         return str(self.source) if isinstance(self.source, Path) else "the DataFrame"
@@ -119,30 +119,25 @@ def plan_weather(
 
     A variable comes from the tables among the weather sources, else from the grids, else from
     the monitor tables. Those come first for the temperatures when no weather source is named.
+    With `humidity`, the optional variables come both from tables or both from the grids. `km` is
+    how far a station's weather reaches.
     """
-    if taken := [n for n in variables if n in TAKEN_NAMES]:
-        raise SettingsError(
-            f"A covariate cannot be called {taken[0]!r}, which means something else in a table. "
-            f"Give it another name: --covariates OTHER --column OTHER={taken[0]}"
-        )
-    if warm := [name for name in variables if name not in COVARIATES and is_temperature(name)]:
-        raise SettingsError(
-            f"The covariate {warm[0]!r} is a temperature, and holding it fixed would hide the "
-            "effect of warming. Name the daily high and low with --column tmmx=NAME tmmn=NAME."
-        )
-    names, columns = list(dict.fromkeys([*variables, *HUMIDITY])), options.columns
-    readings: list[str] = []
-    grids, given, warnings = _sort_weather(gridmet_sources(sources), names, columns)
-    unnamed = not sources.gridmet and (grids == [GRIDMET_SERVER] or HIGH in columns)
-    monitors, candidates = list(aqs_sources(sources)), given
-    if given or unnamed or columns or set(variables) - set(TEMPERATURES):
-        monitors, candidates = _sort_monitors(monitors, given, names, columns)
-        identities = {_identity(c.source) for c in given}
-        given = [c for c in candidates if _identity(c.source) in identities]
-    own = [c for c in candidates if c.of_monitors]
-    if unnamed and any(HIGH in c.has for c in own):
-        if HIGH in columns or (all(HIGH in c.has for c in own) and not any(map(is_url, monitors))):
-            grids = []
+    _check_names(variables)
+    names = list(dict.fromkeys([*variables, *HUMIDITY]))
+    columns = options.columns
+    readings = []
+    warnings: list[str] = []
+
+    # Sort the sources into grids, tables of weather and monitors, and read the tables' headers.
+    grid_sources, candidates = _sort_weather(gridmet_sources(sources), names, columns, warnings)
+    none_named = not sources.gridmet and (grid_sources == [GRIDMET_SERVER] or HIGH in columns)
+    monitors = aqs_sources(sources)
+    if candidates or none_named or columns or set(variables) - set(TEMPERATURES):
+        monitors, candidates = _sort_monitors(monitors, candidates, names, columns)
+    have_highs = [HIGH in table.variables for table in candidates if table.of_monitors]
+    if none_named and any(have_highs):
+        if HIGH in columns or (all(have_highs) and not any(map(is_url, monitors))):
+            grid_sources = []
             log.info("The monitor table has weather. For gridMET's instead, give --weather gridmet")
         else:
             readings.append(
@@ -152,84 +147,276 @@ def plan_weather(
     files = WeatherFiles(
         columns, None if options.unit == TENTHS else options.unit, options.day_ends
     )
-    local = [source for source in grids if not is_url(source)]
-    described = files.grids(local, readings) if local else []
-    in_grids = set(COVARIATES) if len(local) < len(grids) else {g.variable for g in described}
-    where = _locate(variables, in_grids, given, candidates, columns)
-    headings = [heading for c in candidates for heading in (*c.header, *c.value_headings)]
-    headings += _grid_headings(described, columns)
-    plan = WeatherPlan(
-        tuple(variables),
-        replace(sources, aqs=tuple(monitors), gridmet=tuple(grids)),
-        files,
-        headings,
-    )
-    years = sorted({*train_years, *([] if target_year is None else [target_year])})
-    besides_grids = [] if VAPOUR in in_grids else given
-    optional = _locate_humidity(where, besides_grids, variables) if humidity else {}
-    tables, inputs = _read(where, optional, options)
-    used = [c for found in (*where.values(), *optional.values()) for c in found]
-    readings += _unused(given, used)
-    warnings += [warning for table in tables for warning in table.warnings]
-    readings += [reading for table in tables for reading in table.readings]
-    moved = any(table.moved for table in tables) or any(grid.moved for grid in described)
-    if options.day_ends == MORNING and not moved and len(local) == len(grids):
+    local_grids, grid_urls = local_and_remote(grid_sources)
+    grids = files.grids(local_grids, readings) if local_grids else []
+    in_grids = set(COVARIATES) if grid_urls else {grid.variable for grid in grids}
+
+    # Choose each variable's tables, and read them.
+    required = _locate(variables, in_grids, candidates, columns)
+    extra = _locate_humidity(variables, in_grids, candidates, required) if humidity else {}
+    wanted = required | extra
+    used = dict.fromkeys(table for chosen in wanted.values() for table in chosen)
+    tables = []
+    for candidate in used:
+        to_read = [name for name in wanted if candidate in wanted[name]]
+        read = partial(
+            read_stations, candidate.source, options=options, of_monitors=candidate.of_monitors
+        )
+        try:
+            tables += read(to_read)
+        except FileError as error:
+            read([name for name in to_read if name in required])  # raises if the fault is in these
+            raise FileError(f"{error} {WITHOUT_HUMIDITY}") from None
+    readings += [_unused(table) for table in candidates if table.of_weather and table not in used]
+    for table in tables:
+        warnings += table.warnings
+        readings += table.readings
+    moved = any(table.moved for table in tables) or any(grid.moved for grid in grids)
+    if options.day_ends == MORNING and not moved and not grid_urls:
         raise SettingsError(
             "--weather-day-ends morning applies to none of the weather: each file says when its "
             "days end, or is gridMET's or a NOAA airport's. Drop the flag, or correct the dates."
         )
 
-    left_out, reasons = _left_out(tables, where, season)
-    tabled = tuple(name for name in variables if name in where and name not in left_out)
-    stations = StationWeather(tables, tabled, inputs, season, years, km or STATION_KM, options)
+    # Keep the variables that the tables have enough of.
+    left_out = _left_out(tables, required, season, readings)
+    variables = tuple(name for name in variables if name not in left_out)
+    stations = StationWeather(
+        tables,
+        tuple(name for name in variables if name in required),
+        [table_fingerprint(table.source) for table in used],
+        season,
+        sorted(train_years if target_year is None else {*train_years, target_year}),
+        km or STATION_KM,
+        options,
+    )
     stations.require(train_years, target_year)
+    tabled = dict.fromkeys(stations.covariates, stations)
     days = season_days(season, train_years)
-    added = tuple(name for name in optional if _count(tables, name, days))
-    has_humidity = bool(added) and VAPOUR in (*added, *tabled)
-    return replace(
-        plan,
-        variables=tuple(name for name in variables if name not in left_out),
-        stations=stations if tabled else None,
-        humidity=replace(stations, covariates=added) if has_humidity else None,
-        warnings=warnings,
-        readings=readings + reasons,
+    optional = tuple(name for name in extra if _count(tables, name, days))
+    if VAPOUR in (*optional, *tabled):
+        tabled |= {name: replace(stations, covariates=(name,)) for name in optional}
+    else:
+        optional = HUMIDITY if humidity and grid_sources else ()
+
+    headings = []
+    for candidate in candidates:
+        headings += candidate.header + candidate.value_headings
+    headings += [grid.key for grid in grids]
+    for choice in columns.values():  # it may name a file together with one of its variables
+        if any(is_chosen(choice, grid.path, grid.key) for grid in grids):
+            headings.append(choice)
+    sources = replace(sources, aqs=monitors, gridmet=tuple(grid_sources))
+    return WeatherPlan(
+        variables, optional, tabled, tables, sources, files, headings, warnings, readings
     )
 
 
-def _grid_headings(grids: Sequence[WeatherGrid], columns: Mapping[str, str]) -> list[str]:
-    """The grids' names, and the choices of --column that name a file with one of them."""
-    chosen = [
-        choice
-        for choice in columns.values()
-        if any(is_chosen(choice, grid.path, grid.key) for grid in grids)
-    ]
-    return [*(grid.key for grid in grids), *chosen]
+def _check_names(variables: Sequence[str]) -> None:
+    """Refuse a user's covariate whose name means something else."""
+    for name in variables:
+        if name in TAKEN_NAMES:
+            raise SettingsError(
+                f"A covariate cannot be called {name!r}, which means something else in a table. "
+                f"Give it another name: --covariates OTHER --column OTHER={name}"
+            )
+        if name not in COVARIATES and is_temperature(name):
+            raise SettingsError(
+                f"The covariate {name!r} is a temperature, and holding it fixed would hide the "
+                "effect of warming. Name the daily high and low with --column tmmx=NAME tmmn=NAME."
+            )
+
+
+def _sort_weather(
+    sources: Sequence[Any], names: list[str], columns: Mapping[str, str], warnings: list[str]
+) -> tuple[list[Any], list[_Candidate]]:
+    """The sources of grids, and the tables. A folder with any NetCDF file is of grids."""
+    grids: list[Any] = []
+    tables = []
+    for source in sources:
+        if isinstance(source, pd.DataFrame):
+            tables.append(_Candidate.of(source, names, columns))
+        elif str(source).lower() == "gridmet" and not Path(source).exists():
+            grids.append(GRIDMET_SERVER)
+        elif is_url(source):
+            if source.partition("?")[0].lower().endswith((*TABLE_SUFFIXES, ".dly")):
+                raise SettingsError("A table in --weather must be a local file. Download it first.")
+            grids.append(source)
+        else:
+            path = existing(source)
+            if any(map(is_netcdf, files_under(path) if path.is_dir() else [path])):
+                grids.append(source)
+            elif path.is_dir():
+                tables += _tables_in(path, names, columns, warnings)
+            else:
+                tables.append(_Candidate.of(path, names, columns))
+    return grids, [replace(table, of_weather=True) for table in tables]
+
+
+def _tables_in(
+    folder: Path, names: list[str], columns: Mapping[str, str], warnings: list[str]
+) -> list[_Candidate]:
+    """A folder's tables that have any of the variables `names`."""
+    tables = []
+    for file in files_under(folder):
+        try:
+            tables.append(_Candidate.of(file, names, columns))
+        except UnknownFileError as error:
+            warnings.append(f"Skipped, among the weather: {error}")
+    tables = [table for table in tables if table.variables]
+    if not tables:
+        raise FileError(
+            f"The folder {folder} has no NetCDF file, and no table with a daily high. Check the "
+            f"path (--weather), or say which column it is with {column_flag(HIGH)}."
+        )
+    return tables
+
+
+def _sort_monitors(
+    sources: tuple[Any, ...],
+    weather_tables: list[_Candidate],
+    names: list[str],
+    columns: Mapping[str, str],
+) -> tuple[tuple[Any, ...], list[_Candidate]]:
+    """The monitor sources, and every table once: first those of weather, then the monitors'.
+
+    One folder may be given for both. Its tables of weather alone are then not among the monitors.
+    """
+    local, urls = local_and_remote(sources)
+    tables = monitor_tables(local, [], columns) if local else []
+    named = set(map(_identity, local))
+    candidates = {_identity(table.source): table for table in weather_tables}
+    kept = []
+    for table in tables:
+        identity = _identity(table)
+        known = candidates.get(identity)
+        if known and identity not in named and not _has_pollutant(known.header, columns):
+            continue
+        kept.append(table)
+        with suppress(UnknownFileError):  # the monitors' reader will say so
+            candidates[identity] = known or _Candidate.of(table, names, columns)
+            candidates[identity].of_monitors = True
+    if len(kept) < len(tables):
+        if not kept:
+            raise FileError(f"{some(local)} has only tables of weather. Check --monitors.")
+        sources = (*urls, *kept)
+    return sources, list(candidates.values())
+
+
+def _identity(source: Any) -> int | Path:
+    return id(source) if isinstance(source, pd.DataFrame) else existing(source).resolve()
+
+
+def _has_pollutant(header: list[str], columns: Mapping[str, str]) -> bool:
+    """Whether a table can be read as the monitors of any pollutant."""
+    for pollutant in POLLUTANTS.values():
+        with suppress(FileError):
+            layout_of(header, pollutant, columns, "")
+            return True
+    return False
+
+
+def _locate(
+    variables: Sequence[str],
+    in_grids: set[str],
+    candidates: list[_Candidate],
+    columns: Mapping[str, str],
+) -> dict[str, list[_Candidate]]:
+    """The tables to read each required variable from. One that is not listed is in the grids."""
+    located: dict[str, list[_Candidate]] = {}
+    for name in variables:
+        having = [table for table in candidates if name in table.variables]
+        if name == LOW:  # it comes from tables if the high does
+            if HIGH in located:
+                located[LOW] = [
+                    table for table in having if table.of_weather or table in located[HIGH]
+                ]
+            continue
+        of_weather = [table for table in having if table.of_weather]
+        spec = TableSpec("", [replace(value_column(name), names="")])
+        chosen = [
+            table for table in having if name in columns and spec.match(table.header, columns)
+        ]
+        if of_weather and name in in_grids and not chosen:
+            raise SettingsError(
+                f"Both {some(of_weather)} and the grids in --weather could give {name}. For the "
+                f"table's, give {column_flag(name)}. For the grids', remove that column."
+            )
+        if of_weather or chosen:
+            located[name] = list(dict.fromkeys(of_weather + chosen))
+        elif having and name not in in_grids:
+            located[name] = having
+        elif name not in COVARIATES or not in_grids:
+            headings = [text for table in candidates for text in table.header if text.strip()]
+            what = "the daily high" if name == HIGH else f"the covariate {name!r}"
+            advice = ", or add gridmet to --weather" if name in COVARIATES else ""
+            raise CoverageError(
+                f"No local table has a column for {what}. Their columns are "
+                f"{some(headings, 40) or 'not known'}. Say which it is with "
+                f"{column_flag(name)}{advice}."
+            )
+    return located
 
 
 def _locate_humidity(
-    where: dict[str, list[_Candidate]], given: list[_Candidate], variables: Sequence[str]
+    variables: Sequence[str],
+    in_grids: set[str],
+    candidates: list[_Candidate],
+    required: dict[str, list[_Candidate]],
 ) -> dict[str, list[_Candidate]]:
-    """The tables that add sph and vs to a study's variables. Wind is of no use without sph."""
-    tables = list(dict.fromkeys([*where.get(HIGH, []), *given]))
-    found = {name: [c for c in tables if name in c.has] for name in HUMIDITY}
-    if not found[VAPOUR] and VAPOUR not in where:
+    """The tables to read each optional variable from.
+
+    They are those that give the highs and, unless the grids have humidity, any table of weather.
+    """
+    tables = required.get(HIGH, [])
+    if VAPOUR not in in_grids:
+        tables = tables + [table for table in candidates if table.of_weather]
+    having = {name: [table for table in tables if name in table.variables] for name in HUMIDITY}
+    if not having[VAPOUR] and VAPOUR not in required:
         return {}
-    return {name: found[name] for name in HUMIDITY if found[name] and name not in variables}
+    return {name: having[name] for name in HUMIDITY if name not in variables}
 
 
-def _unused(given: list[_Candidate], used: list[_Candidate]) -> list[str]:
-    """Name the tables that the study has no need of. One with no known column is refused."""
-    if unknown := [c for c in given if not c.has]:
+def _unused(table: _Candidate) -> str:
+    """The note on a table of weather that is not needed. One with no known column is refused."""
+    if not table.variables:
         raise FileError(
-            f"{unknown[0]} is given with --weather, but has no known column of weather, only "
-            f"{some(filter(None, unknown[0].header), 40)}. Say which it is with "
+            f"{table} is given with --weather, but has no known column of weather, only "
+            f"{some(filter(None, table.header), 40)}. Say which it is with "
             f"{column_flag(HIGH)}, or leave the file out."
         )
-    return [
-        f"Nothing is read from {c}: the study has no use for its {some(c.has)}."
-        for c in given
-        if c not in used
-    ]
+    return f"Nothing is read from {table}: the study has no use for its {some(table.variables)}."
+
+
+def _left_out(
+    tables: list[StationTable],
+    required: dict[str, list[_Candidate]],
+    season: Season,
+    readings: list[str],
+) -> list[str]:
+    """The variables that the model goes without. The reasons are added to `readings`."""
+    left_out = []
+    for name, candidates in required.items():
+        if name != LOW and not _count(tables, name):
+            raise CoverageError(f"The column for {name} in {some(candidates)} is empty.")
+        if name not in COVARIATES:
+            rows = pd.concat(table.rows for table in tables if name in table.variables)
+            if rows[season.contains(rows["date"])].groupby("station")[name].nunique().max() <= 1:
+                left_out.append(name)
+    lows = _count(tables, LOW)
+    lacks_lows = HIGH in required and lows < FEWEST_LOWS_SHARE * _count(tables, HIGH)
+    if lacks_lows:
+        readings.append(
+            f"The tables have {'few' if lows else 'no'} daily lows, so the model takes the "
+            "high alone. Nights are taken to warm as they have with hot days, and their part is "
+            "not shown apart."
+        )
+    if left_out:
+        readings.append(
+            f"The covariate {some(left_out)} is left out: it never changes from day to day at a "
+            "site, so there is nothing to hold."
+        )
+    return [*left_out, LOW] if lacks_lows else left_out
 
 
 def _count(tables: list[StationTable], name: str, days: np.ndarray | None = None) -> int:
@@ -238,183 +425,3 @@ def _count(tables: list[StationTable], name: str, days: np.ndarray | None = None
     if days is not None:
         frames = [rows[rows["date"].isin(days)] for rows in frames]
     return sum(rows[name].count() for rows in frames)
-
-
-def _left_out(
-    tables: list[StationTable], where: dict[str, list[_Candidate]], season: Season
-) -> tuple[list[str], list[str]]:
-    """The variables that the model goes without, and why."""
-    counts = {name: _count(tables, name) for name in where}
-    if empty := [name for name in where if not counts[name] and name != LOW]:
-        raise CoverageError(f"The column for {empty[0]} in {some(where[empty[0]])} is empty.")
-    names = []
-    reasons = []
-    if HIGH in where and counts[LOW] < COMMON * counts[HIGH]:
-        names.append(LOW)
-        reasons.append(
-            f"The tables have {'few' if counts[LOW] else 'no'} daily lows, so the model takes the "
-            "high alone. Nights are taken to warm as they have with hot days, and their part is "
-            "not shown apart."
-        )
-    if steady := [n for n in where if n not in COVARIATES and _is_steady(tables, n, season)]:
-        names += steady
-        reasons.append(
-            f"The covariate {some(steady)} is left out: it never changes from day to day at a "
-            "site, so there is nothing to hold."
-        )
-    return names, reasons
-
-
-def _is_steady(tables: list[StationTable], name: str, season: Season) -> bool:
-    rows = pd.concat(t.rows[["station", "date", name]] for t in tables if name in t.variables)
-    return rows[season.contains(rows["date"])].groupby("station")[name].nunique().max() <= 1
-
-
-def _sort_weather(
-    sources: Sequence[Any], names: Sequence[str], columns: Mapping[str, str]
-) -> tuple[list[Any], list[_Candidate], list[str]]:
-    """The sources of grids, the tables, and notes. A folder with any NetCDF file is of grids."""
-    grids, tables, notes = list[Any](), list[_Candidate](), list[str]()
-    for source in sources:
-        if isinstance(source, pd.DataFrame):
-            tables.append(_candidate(source, names, columns))
-        elif str(source).lower() == "gridmet" and not Path(source).exists():
-            grids.append(GRIDMET_SERVER)
-        elif is_url(source):
-            if source.partition("?")[0].lower().endswith((*TABLE_SUFFIXES, ".dly")):
-                raise SettingsError("A table in --weather must be a local file. Download it first.")
-            grids.append(source)
-        elif any(
-            map(is_netcdf, files := files_under(p) if (p := existing(source)).is_dir() else [p])
-        ):
-            grids.append(source)
-        elif p.is_dir():
-            found = [c for file in files if (c := _in_folder(file, names, columns, notes))]
-            if not found:
-                raise FileError(
-                    f"The folder {p} has no NetCDF file, and no table with a daily high. Check the "
-                    f"path (--weather), or say which column it is with {column_flag(HIGH)}."
-                )
-            tables += found
-        else:
-            tables.append(_candidate(p, names, columns))
-    return grids, tables, notes
-
-
-def _candidate(source: Table, names: Sequence[str], columns: Mapping[str, str]) -> _Candidate:
-    sheets = weather_sheets(source, names, columns)
-    has = [name for sheet in sheets for name in roles_in(sheet.header, names, columns)]
-    header = [heading for sheet in sheets for heading in sheet.header]
-    return _Candidate(source, False, header, has, [sheet.value_heading for sheet in sheets])
-
-
-def _in_folder(
-    file: Table, names: Sequence[str], columns: Mapping[str, str], notes: list[str]
-) -> _Candidate | None:
-    try:
-        found = _candidate(file, names, columns)
-    except UnknownFileError as error:
-        notes.append(f"Skipped, among the weather: {error}")
-        return None
-    return found if found.has else None
-
-
-def _sort_monitors(
-    sources: Sequence[Any],
-    given: list[_Candidate],
-    names: Sequence[str],
-    columns: Mapping[str, str],
-) -> tuple[list[Any], list[_Candidate]]:
-    """The monitor sources, without the station tables among them; and every table, once."""
-    local = [source for source in sources if not is_url(source)]
-    tables = {_identity(c.source): c for c in given}
-    found, stations = monitor_tables(local, [], columns) if local else [], []
-    for table in found:
-        known = tables.get(_identity(table))
-        named = any(_identity(source) == _identity(table) for source in local)
-        if known and not named and not _has_values(known.header, columns):
-            stations.append(table)
-        else:
-            with suppress(UnknownFileError):  # the monitors' reader will say so
-                candidate = known or _candidate(table, names, columns)
-                tables[_identity(table)] = replace(candidate, of_monitors=True)
-    if stations:
-        kept = [table for table in found if not any(table is other for other in stations)]
-        if not kept:
-            raise FileError(f"{some(local)} has only tables of weather. Check --monitors.")
-        sources = [*filter(is_url, sources), *kept]
-    return list(sources), list(tables.values())
-
-
-def _identity(source: Any) -> Any:
-    return id(source) if isinstance(source, pd.DataFrame) else existing(source).resolve()
-
-
-def _has_values(header: list[str], columns: Mapping[str, str]) -> bool:
-    """Whether a table may be of any pollutant, as well as of weather."""
-    for pollutant in POLLUTANTS.values():
-        with suppress(FileError):
-            return bool(layout_of(header, pollutant, columns, ""))
-    return False
-
-
-def _locate(
-    variables: Sequence[str],
-    in_grids: set[str],
-    given: list[_Candidate],
-    candidates: list[_Candidate],
-    columns: Mapping[str, str],
-) -> dict[str, list[_Candidate]]:
-    """The tables to read each variable from. One that is not listed comes from the grids."""
-    where: dict[str, list[_Candidate]] = {}
-    for name in variables:
-        if name == LOW:
-            if HIGH in where:
-                where[LOW] = [c for c in dict.fromkeys([*where[HIGH], *given]) if LOW in c.has]
-            continue
-        having = [c for c in candidates if name in c.has]
-        named = [c for c in having if c in given]
-        chosen = [c for c in having if name in columns and _has_heading(c, name, columns)]
-        if named and name in in_grids and not chosen:
-            raise SettingsError(
-                f"Both {some(named)} and the grids in --weather could give {name}. For the "
-                f"table's, give {column_flag(name)}. For the grids', remove that column."
-            )
-        if chosen or named or (having and name not in in_grids):
-            where[name] = named + [c for c in chosen if c not in named] or having
-        elif name not in COVARIATES or not in_grids:
-            headings = dict.fromkeys(h for c in candidates for h in c.header if h.strip())
-            what = "the daily high" if name == HIGH else f"the covariate {name!r}"
-            raise CoverageError(
-                f"No local table has a column for {what}. Their columns are "
-                f"{some(headings, 40) or 'not known'}. Say which it is with {column_flag(name)}"
-                + (", or add gridmet to --weather." if name in COVARIATES else ".")
-            )
-    return where
-
-
-def _has_heading(candidate: _Candidate, name: str, columns: Mapping[str, str]) -> bool:
-    return bool(
-        TableSpec("", [replace(value_column(name), names="")]).match(candidate.header, columns)
-    )
-
-
-def _read(
-    where: dict[str, list[_Candidate]],
-    optional: dict[str, list[_Candidate]],
-    options: StationOptions,
-) -> tuple[list[StationTable], list[dict[str, str]]]:
-    """The tables, and their fingerprints. A fault in an `optional` column says how to avoid it."""
-    tables: list[StationTable] = []
-    inputs = []
-    wanted = where | optional
-    for c in dict.fromkeys(c for candidates in wanted.values() for c in candidates):
-        names = [name for name in wanted if c in wanted[name]]
-        read = partial(read_stations, c.source, options=options, of_monitors=c.of_monitors)
-        try:
-            tables += read(names)
-        except FileError as error:
-            read([name for name in names if name in where])  # raises if the fault is in these
-            raise FileError(f"{error} {WITHOUT_HUMIDITY}") from None
-        inputs.append(table_fingerprint(c.source))
-    return tables, inputs

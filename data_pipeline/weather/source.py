@@ -1,14 +1,14 @@
 """Sources of weather: places and dates in, named columns out."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import reduce
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
-from data_pipeline.errors import CoverageError
+from data_pipeline.errors import CoverageError, DataError
 from data_pipeline.grids.daily import WeatherGrid
 from data_pipeline.grids.description import weather_summary
 from data_pipeline.notes import some
@@ -26,10 +26,12 @@ from data_pipeline.weather.gridded import (
     weather_on,
 )
 
+WITHOUT_HUMIDITY = "To go without the humidity scenarios, give --humidity off."
+
 
 @dataclass(frozen=True)
 class MonitorWeather:
-    """Weather for rows of a monitor table, in their order."""
+    """Weather for the rows of a monitor table, in their order."""
 
     values: dict[str, np.ndarray]
     distance_km: np.ndarray
@@ -41,7 +43,7 @@ class MonitorWeather:
 
 
 class WeatherSource(Protocol):
-    """Daily values of ``covariates`` at any place."""
+    """Daily values of `covariates` at any place, from one kind of file."""
 
     @property
     def covariates(self) -> tuple[str, ...]: ...
@@ -52,7 +54,7 @@ class WeatherSource(Protocol):
 
     @property
     def key(self) -> Any:
-        """Plain values that differ whenever the weather may."""
+        """Plain values that differ whenever the weather may, for the cache."""
 
     @property
     def credits(self) -> list[str]: ...
@@ -62,27 +64,93 @@ class WeatherSource(Protocol):
         """What its files were read as, a line for each kind."""
 
     def during(self, days: np.ndarray) -> "WeatherSource":
-        """The same source, with no more files than these days need."""
+        """The same source, without files that these days do not need."""
 
-    def at(
-        self, lat: np.ndarray, lon: np.ndarray, periods: Iterable[pd.DatetimeIndex]
-    ) -> Iterator[Weather]:
-        """The weather of each period in turn, at every place."""
+    def at(self, lat: np.ndarray, lon: np.ndarray, dates: pd.DatetimeIndex) -> Weather:
+        """The weather on every date at every place."""
 
-    def at_monitors(self, rows: pd.DataFrame, asked: np.ndarray) -> MonitorWeather:
-        """For rows of site, date, lat and lon. It refuses to lack too many of the days `asked`."""
+    def at_monitors(self, rows: pd.DataFrame, days: np.ndarray) -> MonitorWeather:
+        """For rows of site, date, lat and lon. It refuses to lack too many of `days`."""
+
+
+@dataclass(frozen=True)
+class StudyWeather:
+    """All the weather of a study, from `parts` that each give some of the variables."""
+
+    parts: Sequence[WeatherSource]
+    covariates: tuple[str, ...]
+    """The required variables. A monitor's day that lacks one is dropped."""
+    optional: tuple[str, ...]
+    """Those that only the humidity scenarios take. Each has a part of its own, and may have gaps
+    of any length: no day is dropped for it, so the main model is the same with it or without."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Every variable, in the order of the arrays' last axis: the required ones first."""
+        return self.covariates + self.optional
+
+    @property
+    def key(self) -> list[Any]:
+        return [self.covariates, self.optional, *(part.key for part in self.parts)]
+
+    @property
+    def inputs(self) -> list[dict[str, str]]:
+        return [entry for part in self.parts for entry in part.inputs]
+
+    @property
+    def credits(self) -> list[str]:
+        return [credit for part in self.parts for credit in part.credits]
+
+    @property
+    def readings(self) -> list[str]:
+        return [reading for part in self.parts for reading in part.readings]
+
+    def select(self, names: Sequence[str]) -> "StudyWeather":
+        """These variables alone. `names` has all the required ones or none."""
+        return StudyWeather(
+            [part for part in self.parts if part.covariates[0] in names],
+            tuple(name for name in self.covariates if name in names),
+            tuple(name for name in self.optional if name in names),
+        )
+
+    def during(self, days: np.ndarray) -> "StudyWeather":
+        """The same weather, without files that these days do not need."""
+        return replace(self, parts=[part.during(days) for part in self.parts])
+
+    def at(self, lat: np.ndarray, lon: np.ndarray, dates: pd.DatetimeIndex) -> Weather:
+        """Every variable on every date at every place.
+
+        The missing and provisional dates, titles and inputs are those of the required variables.
+        """
+        values = {}
+        missing = provisional = dates[:0]
+        file_titles = []
+        inputs = []
+        for part in self.parts:
+            if part.covariates[0] in self.optional:
+                with naming_humidity_off():
+                    weather = part.at(lat, lon, dates)
+            else:
+                weather = part.at(lat, lon, dates)
+                missing = missing.union(weather.missing_dates)
+                provisional = provisional.union(weather.provisional_dates)
+                file_titles += weather.titles
+                inputs += weather.inputs
+            values |= weather.values
+        return Weather(values, missing, provisional, file_titles, inputs, self.credits)
 
 
 @dataclass(frozen=True)
 class GriddedWeather:
-    """gridMET, or other NetCDF files. ``client`` is a local Dask cluster to read them on."""
+    """gridMET or other NetCDF files, as a `WeatherSource`."""
 
     grids: Sequence[WeatherGrid]
     covariates: tuple[str, ...]
     files: WeatherFiles
     client: Any = None
+    """A local Dask cluster to read them on."""
     gaps: bool = False
-    """Whether `at` gives NaN for months and years that the files lack, in place of an error."""
+    """Whether months and years that the files lack give NaN, in place of an error."""
 
     @property
     def inputs(self) -> list[dict[str, str]]:
@@ -90,17 +158,17 @@ class GriddedWeather:
 
     @property
     def key(self) -> Any:
-        read = [(grid.variable, grid.key, grid.unit, str(grid.dates[0])) for grid in self.grids]
-        return [self.inputs, read]
+        read_as = [(grid.variable, grid.key, grid.unit, str(grid.dates[0])) for grid in self.grids]
+        return [self.inputs, read_as]
 
     @property
     def credits(self) -> list[str]:
-        names: dict[str, list[str]] = {}
+        file_names: dict[str, list[str]] = {}
         for grid in self.grids:
-            names.setdefault(grid.credit, []).append(grid.path.name)
+            file_names.setdefault(grid.credit, []).append(grid.path.name)
         return [
-            f"{credit} {some(files, 2)}" if credit.startswith("the user's") else credit
-            for credit, files in names.items()
+            f"{credit} {some(names, 2)}" if credit.startswith("the user's") else credit
+            for credit, names in file_names.items()
         ]
 
     @property
@@ -108,89 +176,41 @@ class GriddedWeather:
         return weather_summary(self.grids)
 
     def during(self, days: np.ndarray) -> "GriddedWeather":
+        if self.gaps:
+            return self
         return replace(self, grids=needed_grids(self.grids, self.covariates, days))
 
-    def at(
-        self, lat: np.ndarray, lon: np.ndarray, periods: Iterable[pd.DatetimeIndex]
-    ) -> Iterator[Weather]:
-        for dates in periods:
-            yield weather_on(
-                dates,
-                self.grids,
-                self.covariates,
-                lat,
-                lon,
-                self.files,
-                self.client,
-                gaps=self.gaps,
-            )
+    def at(self, lat: np.ndarray, lon: np.ndarray, dates: pd.DatetimeIndex) -> Weather:
+        return weather_on(
+            dates, self.grids, self.covariates, lat, lon, self.files, self.client, gaps=self.gaps
+        )
 
-    def at_monitors(self, rows: pd.DataFrame, asked: np.ndarray) -> MonitorWeather:
-        days = rows["date"].to_numpy().astype("datetime64[D]")
-        points = points_from(rows["lat"], rows["lon"], days)
+    def at_monitors(self, rows: pd.DataFrame, days: np.ndarray) -> MonitorWeather:
+        dates = rows["date"].to_numpy("datetime64[D]")
+        points = points_from(rows["lat"], rows["lon"], dates)
         sample = sample_points(self.grids, self.covariates, points, self.client)
-        found = np.isfinite(sample.distance_km)
         for name, values in sample.values.items():
             if np.isnan(values).all():
                 raise nowhere_near(self.grids, name)
-        if not found.any():
+        known = np.isfinite(sample.distance_km)
+        if not known.any():
             raise CoverageError("No monitor has every weather variable. Use crops of one area.")
-        missing = np.isin(asked, np.setdiff1d(pd.unique(days), pd.unique(days[found])))
-        require_weather_days(" or ".join(self.covariates), asked, missing)
-        warnings = date_notes(asked[missing].tolist(), sample.provisional.tolist())
-        if lost := sorted(set(rows["site"][~found].unique()) - set(rows["site"][found].unique())):
+
+        missing = np.isin(days, np.setdiff1d(pd.unique(dates), pd.unique(dates[known])))
+        require_weather_days(" or ".join(self.covariates), days, missing)
+        warnings = date_notes(days[missing].tolist(), sample.provisional.tolist())
+        sites = rows["site"]
+        if lost := sorted(set(sites.unique()) - set(sites[known].unique())):
             warnings.append(
                 f"{len(lost):,} site(s) have no weather cell near and are left out: {some(lost)}."
             )
         return MonitorWeather(sample.values, sample.distance_km, warnings, titles(self.grids))
 
 
-@dataclass(frozen=True)
-class CombinedWeather:
-    """Sources that each give some of the ``covariates``."""
-
-    parts: Sequence[WeatherSource]
-    covariates: tuple[str, ...]
-
-    @property
-    def inputs(self) -> list[dict[str, str]]:
-        return _gathered(self.parts, "inputs")
-
-    @property
-    def key(self) -> Any:
-        return [part.key for part in self.parts]
-
-    @property
-    def credits(self) -> list[str]:
-        return _gathered(self.parts, "credits")
-
-    @property
-    def readings(self) -> list[str]:
-        return _gathered(self.parts, "readings")
-
-    def during(self, days: np.ndarray) -> "CombinedWeather":
-        return replace(self, parts=[part.during(days) for part in self.parts])
-
-    def at(
-        self, lat: np.ndarray, lon: np.ndarray, periods: Iterable[pd.DatetimeIndex]
-    ) -> Iterator[Weather]:
-        for dates in periods:
-            found = [next(part.at(lat, lon, [dates])) for part in self.parts]
-            yield Weather(
-                {name: values for weather in found for name, values in weather.values.items()},
-                reduce(pd.Index.union, [weather.missing_dates for weather in found]),
-                reduce(pd.Index.union, [weather.provisional_dates for weather in found]),
-                *(_gathered(found, name) for name in ("titles", "inputs", "credits")),
-            )
-
-    def at_monitors(self, rows: pd.DataFrame, asked: np.ndarray) -> MonitorWeather:
-        found = [part.at_monitors(rows, asked) for part in self.parts]
-        return MonitorWeather(
-            {name: values for weather in found for name, values in weather.values.items()},
-            np.max([weather.distance_km for weather in found], axis=0),
-            *(_gathered(found, name) for name in ("warnings", "titles", "readings")),
-        )
-
-
-def _gathered(parts: Iterable[Any], name: str) -> list[Any]:
-    return [item for part in parts for item in getattr(part, name)]
+@contextmanager
+def naming_humidity_off() -> Iterator[None]:
+    """A fault in an optional variable stops the run, and says how to do without it."""
+    try:
+        yield
+    except DataError as error:
+        raise type(error)(f"{error} {WITHOUT_HUMIDITY}") from None

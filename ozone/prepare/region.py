@@ -1,7 +1,4 @@
-"""A region and its surroundings: the monitors that count, and the weather that is needed.
-
-Which county each monitor is in, and whether it lies in the study's region.
-"""
+"""A study's region: the monitors in and around it, and the weather that it needs."""
 
 from __future__ import annotations
 
@@ -23,45 +20,23 @@ from ozone.rows import NEAR_KM
 from ozone.settings import Settings
 
 SITE_CODE_METRES = 25_000
-
-
-def monitor_counties(sites: pd.DataFrame) -> np.ndarray:
-    """The FIPS code of the county of each of ``sites`` (site, lat, lon).
-
-    An AQS site code knows its county better than the simplified outlines do.
-    """
-    counties = boundaries.counties()
-    points = shapely.points(*project(sites["lat"], sites["lon"]))
-    nearest = counties.index[boundaries.nearest_areas(counties, points)]
-    coded = sites["site"].str[:5].where(sites["site"].str.fullmatch(r"\d{9}")).to_numpy()
-    near = shapely.dwithin(counties.geometry.reindex(coded).to_numpy(), points, SITE_CODE_METRES)
-    return np.where(near, coded, nearest).astype(str)
-
-
-def monitor_homes(sites: pd.DataFrame, region: Region) -> pd.DataFrame:
-    """``sites`` (site, lat, lon) with ``county``, its FIPS code, and ``inside``."""
-    county = monitor_counties(sites)
-    if region.states:
-        inside = boundaries.counties()["state"].reindex(county).isin(region.states).to_numpy()
-    else:
-        inside = region.holds(sites["lat"], sites["lon"])
-    return sites.assign(county=county, inside=inside)
-
-
+"""An AQS code is believed about a monitor's county up to this far outside its outline."""
 WHOLE_SHARE = 0.9
+"""Stations that reach this share of the monitors' states stand for the whole of them."""
 EDGE_METRES = 10_000
 """A line that is straight on the map bends in degrees, so long edges are followed in steps."""
 
 
 @dataclass(frozen=True)
 class Surroundings:
-    """Everywhere that a monitor can support a cell of the region."""
+    """Everywhere that a monitor can support a cell of the region, as a `Vicinity`."""
 
     region: Region
     rule = f"more than {NEAR_KM:g} km outside the region"
 
     @classmethod
     def of(cls, settings: Settings) -> Surroundings | None:
+        """Those of --region; None where the monitors decide the region."""
         return cls(Region.parse(settings.region)) if settings.region else None
 
     @property
@@ -79,32 +54,56 @@ class Surroundings:
         near = self.region.contains(lat, lon, NEAR_KM)
         if not near.any():
             raise OzoneError(
-                f"No monitor in the files lies within {NEAR_KM:g} km of {self.region.name}. "
+                f"No monitor in the files lies within {NEAR_KM:g} km of {self.name}. "
                 "Check --region against --monitors."
             )
         return near
 
 
 def default_region(sites: pd.DataFrame, plan: WeatherPlan) -> Region:
-    """The monitors' states or, where stations give the weather, the part that those reach."""
+    """The monitors' states or, where stations give the temperatures, the part that those reach."""
     states = Region.around(sites["lat"], sites["lon"])
-    if plan.stations is None or HIGH not in plan.tabled:
+    if HIGH not in plan.tabled:
         return states
-    stations, km = plan.stations.positions, plan.stations.km
+    stations = plan.tabled[HIGH].positions
+    km = plan.tabled[HIGH].km
     points = shapely.multipoints(np.column_stack(project(stations["lat"], stations["lon"])))
     reached = points.buffer(1000 * km).intersection(states.geometry)
     if not 0 < reached.area < WHOLE_SHARE * states.geometry.area:
         return states
+    article = "the" if len(stations) == 1 else "a"
     kind = "monitor" if all(table.of_monitors for table in plan.tables) else "weather station"
-    near = f"{'the' if len(stations) == 1 else 'a'} {kind}"
-    return Region(f"{states.name} within {km:g} km of {near}", (reached,))
+    return Region(f"{states.name} within {km:g} km of {article} {kind}", (reached,))
 
 
 def weather_window(settings: Settings) -> Window | None:
-    """The places and days whose weather a study of ``--region`` reads."""
+    """The places and days whose weather a study of --region reads."""
     if not settings.region:
         return None
     outline = Region.parse(settings.region).geometry.segmentize(EDGE_METRES)
     lat, lon = unproject(*shapely.get_coordinates(outline).T)
     days = season_days(settings.season, [*settings.train_years, settings.year])
     return Window((lon.min(), lat.min(), lon.max(), lat.max()), days, NEAR_KM)
+
+
+def monitor_homes(sites: pd.DataFrame, region: Region) -> pd.DataFrame:
+    """`sites` (site, lat, lon) with each one's `county`, and whether it is `inside` the region."""
+    county = monitor_counties(sites)
+    if region.states:
+        inside = boundaries.counties()["state"].reindex(county).isin(region.states).to_numpy()
+    else:
+        inside = region.holds(sites["lat"], sites["lon"])
+    return sites.assign(county=county, inside=inside)
+
+
+def monitor_counties(sites: pd.DataFrame) -> np.ndarray:
+    """The FIPS code of the county of each of `sites` (site, lat, lon).
+
+    An AQS site code starts with it, and is more exact than the simplified outlines.
+    """
+    counties = boundaries.counties()
+    points = shapely.points(*project(sites["lat"], sites["lon"]))
+    nearest = counties.index[boundaries.nearest_areas(counties, points)]
+    coded = sites["site"].str[:5].where(sites["site"].str.fullmatch(r"\d{9}")).to_numpy()
+    near = shapely.dwithin(counties.geometry.reindex(coded).to_numpy(), points, SITE_CODE_METRES)
+    return np.where(near, coded, nearest).astype(str)

@@ -1,6 +1,7 @@
 """The joined table: its values, its coverage checks and its cache."""
 
 import json
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +9,9 @@ import pandas as pd
 import pytest
 from distributed import Client
 
-from data_pipeline import DataError, Inputs, Season, Sources, fetch, training_table
+from data_pipeline import DataError, Season, Sources, fetch, training_table
 from data_pipeline.synthetic import write_airdata, write_gridmet
 from data_pipeline.weather import joining
-from data_pipeline.weather import joining as table_cache
 from tests.data_pipeline.made import brute_force, own_table, write
 
 LAT, LON = 40 - np.arange(8) / 24, -90 + np.arange(9) / 24
@@ -86,8 +86,9 @@ def test_the_record_accounts_for_every_row(world):
     assert "Synthetic" in record["weather_titles"][0] and "Synthetic" in record["monitor_labels"][0]
     assert joined.sites["name"].tolist() == ["No. 170010001", "No. 170010002"]
     assert len(joined.observed) == len(monitors)
-    autumn = monitors[(monitors["site"] == "170010001") & (monitors["date"] < "2020")]
-    assert joined.annual.iloc[0].tolist() == ["170010001", 2019, 61, sorted(autumn["value"])[-4]]
+    autumn = "site == '170010001' and date < '2020'"
+    observed = joined.observed.query(autumn)["value"].tolist()
+    assert len(observed) == 61 and observed == monitors.query(autumn)["value"].tolist()
 
 
 def test_a_cluster_gives_the_same_table_and_the_same_errors(world, tmp_path):
@@ -97,7 +98,7 @@ def test_a_cluster_gives_the_same_table_and_the_same_errors(world, tmp_path):
     with Client(processes=False, n_workers=1, threads_per_worker=1, **local) as client:
         assert_same(join(inputs, client=client), join(inputs))
         with pytest.raises(DataError, match="is empty"):
-            join(Inputs((write(tmp_path / "a.csv", ""),), inputs.gridmet), client=client)
+            join(replace(inputs, aqs=[write(tmp_path / "a.csv", "")]), client=client)
 
 
 @pytest.mark.parametrize(
@@ -107,19 +108,19 @@ def test_a_cluster_gives_the_same_table_and_the_same_errors(world, tmp_path):
 def test_monitors_that_stop_early_are_refused(world, last, message):
     inputs, monitors, _ = world
     with pytest.raises(DataError, match=message):
-        join(Inputs((monitors[monitors["date"] <= last],), inputs.gridmet), Season(12, 2))
+        join(replace(inputs, aqs=[monitors[monitors["date"] <= last]]), Season(12, 2))
 
 
 @pytest.mark.parametrize("last", ["2020-01-10", "2020-01-29"])
 def test_monitors_that_stop_within_the_last_month_are_reported(world, last):
     inputs, monitors, _ = world
-    joined = join(Inputs((monitors[monitors["date"] <= last],), inputs.gridmet))
+    joined = join(replace(inputs, aqs=[monitors[monitors["date"] <= last]]))
     assert f"2019 is partial: the records stop on {last}" in " ".join(joined.record["warnings"])
 
 
 def test_a_whole_season_sampled_one_day_in_six_is_not_partial(world):
     inputs, monitors, _ = world
-    joined = join(Inputs((monitors[monitors["date"].isin(DAYS[::6])],), inputs.gridmet))
+    joined = join(replace(inputs, aqs=[monitors[monitors["date"].isin(DAYS[::6])]]))
     assert not any("partial" in warning for warning in joined.record["warnings"])
 
 
@@ -135,25 +136,28 @@ def test_what_is_missing_is_found_before_any_join(world):
 
 def test_weather_for_another_area_is_refused(world):
     with pytest.raises(DataError, match="No tmmx cell with data is near"):
-        join(Inputs((own_table(DAYS, 30 + DAYS.day),), world[0].gridmet))
+        join(replace(world[0], aqs=[own_table(DAYS, 30 + DAYS.day)]))
 
 
-def test_a_repeat_comes_from_the_cache_unchanged(world, tmp_path, monkeypatch):
+def test_a_repeat_comes_from_the_cache_unchanged(world, tmp_path, caplog):
     first = join(world[0], cache_dir=tmp_path)
-    monkeypatch.delattr(joining, "site_days")
-    assert_same(join(world[0], cache_dir=tmp_path), first)
+    caplog.clear()
+    with caplog.at_level(logging.INFO):
+        assert_same(join(world[0], cache_dir=tmp_path), first)
+    assert caplog.messages == ["Using the joined table from the cache"]
 
 
 def test_the_cache_is_keyed_by_content_and_by_every_setting(world, tmp_path):
     inputs, monitors, _ = world
     file = write(tmp_path / "own.csv", monitors.assign(event_type="None").to_csv(index=False))
-    inputs = Inputs((file,), inputs.gridmet)
-    changes = [{}, {"season": Season(12, 12)}, {"variables": ["tmmx"]}, {"events": "drop-flagged"}]
+    inputs = replace(inputs, aqs=[file])
+    highs_alone = fetch(Sources(file, inputs.gridmet), "ozone", WINTER, [2019], variables=["tmmx"])
+    changes = [{}, {"season": Season(12, 12)}, {"inputs": highs_alone}, {"events": "drop-flagged"}]
     changes += [{"exclude": pd.DataFrame({"date": [day]})} for day in ("2019-12-01", "2019-12-02")]
     changes += [{"pollutant": "no2"}, {"unit": "ppb"}, {"date_order": "dmy"}]
     changes += [{"columns": {"value": "value"}}, {"position": (40, -90)}]
     for change in changes:
-        join(inputs, cache_dir=tmp_path, **change)
+        join(**{"inputs": inputs} | change, cache_dir=tmp_path)
     assert len(list(tmp_path.glob("tables/v*.observed.parquet"))) == len(changes)
     write(file, monitors.assign(value=33 + 10 * (monitors.index % 2)).to_csv(index=False))
     assert set(join(inputs, cache_dir=tmp_path).table["value"]) == {33, 43}
@@ -164,11 +168,12 @@ def test_a_damaged_cache_or_one_of_another_version_is_rebuilt(world, tmp_path, m
     (path,) = [p for p in tmp_path.glob("tables/v*") if "observed" not in p.name]
     whole = path.read_bytes()
     for damaged in (whole[:-20], whole[:400] + bytes(200) + whole[600:]):
-        assert table_cache.load(write(path, damaged)) is None
+        assert joining.load(write(path, damaged)) is None
         assert_same(join(world[0], cache_dir=tmp_path), first)
-    assert table_cache.load(path) is not None
-    monkeypatch.setattr(table_cache, "FORMAT_VERSION", table_cache.FORMAT_VERSION + 1)
-    assert table_cache.load(path) is None
+    assert joining.load(path) is not None
+    monkeypatch.setattr(joining, "FORMAT_VERSION", joining.FORMAT_VERSION + 1)
+    assert_same(join(world[0], cache_dir=tmp_path), first)
+    assert len(list(tmp_path.glob("tables/v*.observed.parquet"))) == 2
 
 
 def test_a_cache_that_cannot_be_written_only_warns(world, tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from data_pipeline import DataError, Inputs, Season, training_table
+from data_pipeline import DataError, Season, Sources, fetch, training_table
 from data_pipeline.synthetic import write_gridmet
 from maps import Region
 from ozone.prepare.checks import check_inputs
@@ -36,9 +36,9 @@ def outcome(tmp_path_factory):
     write_gridmet(folder, "tmmx", np.full((len(DAYS), len(lat), len(lon)), 25.0), DAYS, lat, lon)
 
     def join(tables, vicinity=None):
-        inputs = Inputs(tuple(tables), tuple(folder.glob("*.nc")))
+        inputs = fetch(Sources(tables, folder), "ozone", SUMMER, YEARS, variables=["tmmx"])
         try:
-            joined = training_table(inputs, "ozone", SUMMER, YEARS, ["tmmx"], vicinity=vicinity)
+            joined = training_table(inputs, "ozone", SUMMER, YEARS, vicinity=vicinity)
         except DataError as error:
             return "stops", str(error)
         return "warns", " ".join(joined.record["warnings"])

@@ -18,32 +18,26 @@ def execute(args: argparse.Namespace) -> int:
     if settings.demo:
         raise SettingsError("The demo downloads nothing. Run `ozone run --demo`.")
 
-    from ozone.prepare.checks import check_inputs, weather_plan
+    # Imported here so that --help stays quick.
+    from ozone.prepare.checks import check_inputs
     from ozone.prepare.preparation import read_training
-    from ozone.prepare.weather import find_humidity
     from ozone.prepare.weights import load_population
 
-    plan = check_inputs(settings) or weather_plan(settings)
+    plan = check_inputs(settings)
+    assert plan, "Only a demo has no plan."
     if settings.weights:
         load_population(settings.weights, settings.sources, settings.column)
-    inputs, joined, _ = read_training(settings, plan)  # an unfinished year shows only when read
-    for reading in plan.readings:
+    inputs, joined = read_training(settings, plan)  # an unfinished year shows only when read
+    weather = inputs.weather
+    for reading in plan.readings + weather.select(weather.optional).readings:
         log.info(reading)
     for warning in joined.record["warnings"]:
         log.warning(warning)
-    count = len(inputs.gridmet) + sum(not table.of_monitors for table in plan.tables)
-    if settings.humidity == "auto":
-        humidity = find_humidity(settings, plan)
-        if VAPOUR not in (*humidity, *plan.variables):
-            log.warning("There will be no humidity scenarios: the weather has no sph.")
-        for source in humidity.values():
-            for reading in source.readings:
-                log.info(reading)
-        if not plan.humidity:
-            added = {entry["name"] for source in humidity.values() for entry in source.inputs}
-            count += len(added - {path.name for path in inputs.gridmet})
+    if settings.humidity == "auto" and VAPOUR not in weather.names:
+        log.warning("There will be no humidity scenarios: the weather has no sph.")
+    weather_files = len(inputs.gridmet) + sum(not table.of_monitors for table in plan.tables)
     print(
-        f"Ready: {len(inputs.aqs)} monitor file(s) and {count} weather file(s). "
+        f"Ready: {len(inputs.aqs)} monitor file(s) and {weather_files} weather file(s). "
         f"Downloads are kept in {settings.sources.cache_dir}.\n"
         "`ozone run --offline` with the same flags now needs no network."
     )
