@@ -175,7 +175,7 @@ def _join(
         tally.stuck = [period for period in tally.stuck if period["site"] not in distant]
 
     log.info("Finding the weather at the monitors")
-    values = {}
+    values: dict[str, np.ndarray] = {}
     titles = []
     distance_km = np.zeros(len(rows), "f4")
     for part in weather.parts:

@@ -122,7 +122,7 @@ class StudyWeather:
 
         The missing and provisional dates, titles and inputs are those of the required variables.
         """
-        values = {}
+        values: dict[str, np.ndarray] = {}
         missing = provisional = dates[:0]
         file_titles = []
         inputs = []

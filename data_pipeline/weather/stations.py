@@ -104,7 +104,7 @@ class StationWeather:
         return self
 
     def at(self, lat: np.ndarray, lon: np.ndarray, dates: pd.DatetimeIndex) -> Weather:
-        values = {}
+        values: dict[str, np.ndarray] = {}
         for series in self._series:
             station, _ = series.nearest(lat, lon, self.km if series.is_weather else ANY_DISTANCE_KM)
             in_the_cell, _ = series.nearest(lat, lon, IN_THE_CELL_KM)
@@ -120,7 +120,7 @@ class StationWeather:
         sites = rows.drop_duplicates("site", keep="last").astype({"site": str})
         place = pd.Index(sites["site"]).get_indexer(rows["site"].astype(str))
         years = self.season.year_of(rows["date"])
-        values = {}
+        values: dict[str, np.ndarray] = {}
         farthest = np.zeros(len(rows))
         warnings = []
         readings = []

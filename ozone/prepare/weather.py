@@ -60,9 +60,9 @@ def read_past(
         log.info("Finding the normal %s of %s places", " and ".join(names), f"{len(lat):,}")
         for index, year in enumerate(years):
             values = weather.select(names).at(lat, lon, season.dates(year)).values
-            daily = np.stack([values[name] for name in names], axis=-1)
+            daily = np.stack([values.pop(name) for name in names], axis=-1)
             if HIGH in names:
-                samples.append(sample_days(daily, values[HIGH], year, count))
+                samples.append(sample_days(daily, daily[..., names.index(HIGH)], year, count))
             else:
                 column = weather.optional.index(names[0])
                 series[index, : len(daily), :, column] = daily[:, -monitors:, 0]

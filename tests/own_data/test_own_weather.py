@@ -30,7 +30,8 @@ def highs_at(training, site):
 
 @pytest.fixture(scope="module")
 def grids(tmp_path_factory):
-    folder, days = tmp_path_factory.mktemp("grids"), pd.date_range("2021-05-01", "2023-09-30")
+    folder = tmp_path_factory.mktemp("grids")
+    days = pd.date_range("2021-05-01", "2023-09-30")
     highs = np.random.default_rng(0).uniform(20, 30, (len(days), len(LAT), len(LON)))
     for name, values in {"tmmx": highs, "tmmn": highs - 9, "sph": highs / 3000}.items():
         write_gridmet(folder, name, values, days, LAT, LON)

@@ -14,13 +14,15 @@ from tests.data_pipeline.loopback import Server
 
 STUDY = {"year": 2024, "train_years": "2023", "season": "6-7", "region": "DC"}
 RANGES = {"tmmx": (25, 35), "tmmn": (10, 20), "sph": (0.005, 0.02), "vs": (1, 6)}
-LAT, LON = 44 - np.arange(48) / 6, -87 + np.arange(80) / 6
+LAT = 44 - np.arange(48) / 6
+LON = -87 + np.arange(80) / 6
 SITES = {"110010001": (38.9, -77.0), "240010002": (39.7, -77.0), "390010003": (41.0, -84.0)}
 
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
-    folder, rng = tmp_path_factory.mktemp("served"), np.random.default_rng(0)
+    folder = tmp_path_factory.mktemp("served")
+    rng = np.random.default_rng(0)
     days = Season(6, 7).dates(2023).append(Season(6, 7).dates(2024))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(synthetic, "CHUNKS", (61, 12, 16))
@@ -61,7 +63,8 @@ def test_a_region_is_fetched_in_part_and_then_needs_no_network(server, files, ca
     said = printed.err + caplog.text
     assert said.index("(sph for the humidity scenarios") < said.index("Downloaded sph_")
     assert server.sent < 0.6 * sum(map(len, server.files.values()))
-    server.gets.clear(), server.heads.clear()
+    server.gets.clear()
+    server.heads.clear()
     part, part_target = prepared(server.url, server.url, offline=True)
     assert server.gets == server.heads == []
     whole, whole_target = prepared(files, files)

@@ -86,6 +86,11 @@ def without(request, server, folder):
     return remove
 
 
+def fetch(files, server, *more):
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in STUDY.items()]
+    return main(["fetch", *flags, "--monitors", str(files), "--weather", server.url, *more])
+
+
 @pytest.mark.parametrize("name", ["sph", "vs"])
 def test_a_missing_training_year_leaves_the_others(prepare, without, name):
     training, target, said = prepare(without(f"{name}_2022.nc"))
@@ -144,8 +149,8 @@ def test_models_are_not_compared_on_different_years(files, folder):
         prepare_training(settings, target=False)
 
 
-def test_a_passing_fault_is_retried_and_a_lasting_one_stops(prepare, server):
-    prepare(server.url, humidity="off")
+def test_a_passing_fault_is_retried_and_a_lasting_one_stops(prepare, server, files):
+    assert fetch(files, server, "--humidity", "off") == 0
     server.faults = [503] * 100
     with pytest.raises(DataError, match=r"sph_20.*503.*--humidity off"):
         prepare(server.url)
@@ -153,8 +158,8 @@ def test_a_passing_fault_is_retried_and_a_lasting_one_stops(prepare, server):
     assert len(prepare(server.url)[0].rows.complete(ALL)) == 3 * 61
 
 
-def test_a_slow_answer_about_size_costs_nothing(prepare, server, monkeypatch):
-    prepare(server.url, humidity="off")
+def test_a_slow_answer_about_size_costs_nothing(prepare, server, files, monkeypatch):
+    assert fetch(files, server, "--humidity", "off") == 0
     monkeypatch.setattr(transfer, "CONNECT_SECONDS", 0.4)
     monkeypatch.setattr(loopback._Handler, "do_HEAD", lambda handler: time.sleep(1))
     assert len(prepare(server.url)[0].rows.complete(ALL)) == 3 * 61
@@ -162,12 +167,10 @@ def test_a_slow_answer_about_size_costs_nothing(prepare, server, monkeypatch):
 
 def test_offline_knows_what_is_unpublished_from_what_was_never_fetched(prepare, server, files):
     del server.files["sph_2022.nc"]
-    flags = [f"--{name.replace('_', '-')}={value}" for name, value in STUDY.items()]
-    fetch = ["fetch", *flags, "--monitors", str(files), "--weather", server.url]
-    assert main([*fetch, "--humidity", "off"]) == 0
+    assert fetch(files, server, "--humidity", "off") == 0
     with pytest.raises(DataError, match=r"--offline is set.*sph_.*--humidity off"):
         prepare(server.url, offline=True)
-    assert main(fetch) == 0
+    assert fetch(files, server) == 0
     assert len(prepare(server.url, offline=True)[0].rows.complete(ALL)) == 2 * 61
 
 
@@ -206,6 +209,20 @@ def test_a_table_adds_its_years_of_humidity_to_grids_that_have_none(prepare, fol
     training, target, _ = prepare([folder, station([2022], sph=0.011)])
     assert len(training.rows.complete(ALL[:3])) == 61
     np.testing.assert_allclose(target.column("sph"), 0.011, atol=1e-6)
+
+
+def test_a_stations_gaps_in_humidity_change_no_temperature(prepare):
+    table = station(HUMIDITY)
+    rng = np.random.default_rng(0)
+    table["tmax (C)"] = rng.uniform(25, 35, len(table))
+    table["sph"] = np.where(rng.random(len(table)) < 0.8, 0.01, np.nan)
+    humid, humid_target, said = prepare(table)
+    dry, dry_target, _ = prepare(table, humidity="off")
+    assert (humid.weather.covariates, humid.weather.optional) == (("tmmx",), ("sph",))
+    assert np.isnan(humid.rows.column("sph")).any() and "sph is lacking" in said
+    np.testing.assert_array_equal(humid.rows.select(["tmmx"]).anomaly(), dry.rows.anomaly())
+    np.testing.assert_array_equal(humid.past["weather"], dry.past["weather"])
+    np.testing.assert_array_equal(humid_target.column("tmmx"), dry_target.column("tmmx"))
 
 
 def test_an_unreadable_column_of_humidity_stops(prepare):

@@ -1,3 +1,5 @@
+"""What preparing a study refuses in the monitors, once they are joined to the weather."""
+
 import pandas as pd
 import pytest
 
@@ -6,13 +8,17 @@ from data_pipeline import DataError
 from ozone.prepare.preparation import prepare_training
 
 
-@pytest.fixture
-def prepare(small, tmp_path):
-    table = ozone.read_monitors(small["aqs"])
+@pytest.fixture(scope="module")
+def prepare(small, tmp_path_factory):
+    """The quick study with changed monitors, from no more files than its temperatures need."""
+    table = ozone.read_monitors(sorted(small["aqs"].glob("*_202[2-4].zip")))
+    temperatures = sorted(small["gridmet"].glob("tmm?_202[2-5].nc"))
+    study = small | {"gridmet": temperatures, "humidity": "off"}
+    cache = tmp_path_factory.mktemp("cache")
 
     def run(change, **changes):
-        study = small | {"aqs": change(table)} | changes
-        return prepare_training(ozone.Settings(**study, cache=tmp_path))
+        settings = ozone.Settings(**study | {"aqs": change(table)} | changes, cache=cache)
+        return prepare_training(settings)
 
     return run
 
