@@ -25,7 +25,6 @@ import numpy as np
 from data_pipeline.files import fingerprint
 from data_pipeline.notes import some
 from data_pipeline.sources import aqs_sources, gridmet_sources, without_secrets
-from data_pipeline.weather.source import WeatherSource
 from ozone import __version__
 from ozone.prepare.preparation import Training
 from ozone.settings import Settings
@@ -101,7 +100,7 @@ def describe(
     titles = list(dict.fromkeys(read.pop("weather_titles") + target.pop("titles", [])))
     labels, pollutant = read.pop("monitor_labels"), settings.pollutant
     inputs = [*read.pop("inputs"), *target.pop("inputs", []), *_other_inputs(settings)]
-    inputs += training.humidity.inputs if training.humidity else []
+    inputs += training.weather.inputs
     read["exceedances_outside_season"] = _share_outside_season(settings, training)
     warnings = read.pop("warnings") + target.pop("warnings", [])
     record = {
@@ -142,17 +141,13 @@ def write_record(record: Mapping[str, Any], path: Path) -> None:
     path.write_text(json.dumps(record, indent=1), encoding="utf-8")
 
 
-def _used(training: Training) -> list[WeatherSource]:
-    return [training.weather, *filter(None, [training.humidity])]
-
-
 def _credits(training: Training, labels: list[str]) -> list[str]:
     """By what the files are, as their readers found it."""
     tables = training.joined.record["monitor_tables"]
     own = [PurePath(table["name"]).name for table in tables if not table["from_epa"]]
     monitors = labels or [EPA] * any(table["from_epa"] for table in tables)
     monitors = [*monitors, *[f"the user's table {some(own, 2)}"] * bool(own)]
-    weather = dict.fromkeys(credit for source in _used(training) for credit in source.credits)
+    weather = dict.fromkeys(training.weather.credits)
     return [f"Monitors: {name}" for name in monitors] + [f"Weather: {name}" for name in weather]
 
 
@@ -166,8 +161,7 @@ def _readings(training: Training) -> list[str]:
     monitors = [
         f"Monitors: value from {read}, in {some(found, 1)}." for read, found in names.items()
     ]
-    weather = [line for source in _used(training) for line in source.readings]
-    return monitors + weather + training.joined.record["readings"]
+    return monitors + training.weather.readings + training.joined.record["readings"]
 
 
 def _sources(settings: Settings, training: Training) -> dict[str, list[str]]:
