@@ -69,7 +69,7 @@ class Stage:
     def history(self, places: Places) -> History:
         settings, names = self.settings, places.covariates
         seasons = map(settings.season.dates, settings.train_years)
-        years = list(weather_by_period(settings.gridmet, names, places.lat, places.lon, seasons))
+        years = list(weather_by_period(settings.weather, names, places.lat, places.lon, seasons))
         values = {name: np.stack([year.values[name] for year in years]) for name in names}
         return History(kilometres(places.lat, places.lon), np.array(settings.train_years), values)
 

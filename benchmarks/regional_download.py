@@ -86,7 +86,7 @@ def compare(folder: Path, states: Sequence[str]) -> pd.DataFrame:
             settings = Settings(**study, monitors=_monitors(state), weather=server.url)  # type: ignore[arg-type]
             from_crops = _numbers(settings)
             seconds = time.process_time() - start
-            from_whole = _numbers(replace(settings, gridmet=(folder,)))
+            from_whole = _numbers(replace(settings, weather=(folder,)))
         rows[state] = {
             "MB": server.sent / 1e6,
             "share of bytes": server.sent / sum(map(len, files.values())),

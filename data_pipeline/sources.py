@@ -28,20 +28,20 @@ _ADDRESS = re.compile(
 
 @dataclass(frozen=True)
 class Sources:
-    """Files, folders or addresses for each input; `aqs` may also hold DataFrames.
+    """Files, folders or addresses for each input; `monitors` may also hold DataFrames.
 
-    An empty `aqs` or `gridmet` means $OZONE_AQS or $OZONE_GRIDMET, else the agency's server.
+    An empty `monitors` or `weather` means $OZONE_AQS or $OZONE_GRIDMET, else the agency's server.
     """
 
-    aqs: tuple[Any, ...] = ()
-    gridmet: tuple[Any, ...] = ()
+    monitors: tuple[Any, ...] = ()
+    weather: tuple[Any, ...] = ()
     cache: str | os.PathLike[str] | None = None
     offline: bool = False
     refresh: bool = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "aqs", as_tuple(self.aqs))
-        object.__setattr__(self, "gridmet", as_tuple(self.gridmet))
+        object.__setattr__(self, "monitors", as_tuple(self.monitors))
+        object.__setattr__(self, "weather", as_tuple(self.weather))
         if self.offline and self.refresh:
             raise SettingsError("--refresh downloads and --offline forbids it. Drop one of them.")
 
@@ -54,14 +54,14 @@ class Sources:
         return user_cache_path("ozone-sensitivity", appauthor=False)
 
 
-def aqs_sources(sources: Sources) -> tuple[Any, ...]:
+def monitor_sources(sources: Sources) -> tuple[Any, ...]:
     """The monitor sources in force."""
-    return sources.aqs or _from_environment("OZONE_AQS") or (AQS_SERVER,)
+    return sources.monitors or _from_environment("OZONE_AQS") or (AQS_SERVER,)
 
 
-def gridmet_sources(sources: Sources) -> tuple[Any, ...]:
+def weather_sources(sources: Sources) -> tuple[Any, ...]:
     """The weather sources in force."""
-    return sources.gridmet or _from_environment("OZONE_GRIDMET") or (GRIDMET_SERVER,)
+    return sources.weather or _from_environment("OZONE_GRIDMET") or (GRIDMET_SERVER,)
 
 
 def is_url(source: object) -> bool:

@@ -131,6 +131,7 @@ class Panel:
     supported: np.ndarray
     uncertain: np.ndarray | None = None
     mixed: np.ndarray | None = None
+    topic: str = "humidity"  # what the scenarios differ in
 
     @property
     def shown(self) -> np.ndarray:
@@ -202,7 +203,7 @@ def key(grid: Grid, panels: Sequence[Panel | Dots], uncertain: str) -> list[Any]
     if any((grid.mask & ~panel.shown).any() for panel in fields):
         entries.append(Patch(facecolor=GREY, label="Not supported by the data"))
     if any(panel.split.any() for panel in fields):
-        entries.append(Patch(facecolor=MIXED, label="Direction depends on humidity"))
+        entries.append(Patch(facecolor=MIXED, label=f"Direction depends on {fields[0].topic}"))
     if any(panel.hatched.any() for panel in fields):
         entries.append(Patch(linewidth=0.3, label=uncertain, **_HATCH))
     return entries

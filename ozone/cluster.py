@@ -1,11 +1,10 @@
 """Start or join a Dask cluster, run tasks on it, and wait for them with progress.
 
-Every command imports this module, so Dask and torch are imported only where they are used.
+Dask and torch are imported only where they are used: a saved run needs neither to open.
 """
 
 from __future__ import annotations
 
-import argparse
 import ctypes
 import logging
 import os
@@ -29,7 +28,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-DEVICES = ("auto", "cpu", "cuda")
 WORKER_MEMORY = 1.25 * 2**30
 CLIENT_MEMORY = 1.25 * 2**30
 MOST_DEFAULT_WORKERS = 16
@@ -43,18 +41,6 @@ LOCAL_CONFIG = {
 }
 M_TRIM_THRESHOLD = -1  # glibc's numbers for the options of mallopt
 M_MMAP_THRESHOLD = -3
-
-
-def add_cluster_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add ``--workers``, ``--scheduler`` and ``--device``."""
-    group = parser.add_argument_group("computing")
-    group.add_argument(
-        "--workers", type=int, metavar="N", help="local processes (default: fit cores and memory)"
-    )
-    group.add_argument("--scheduler", metavar="ADDRESS", help="use this running Dask scheduler")
-    group.add_argument(
-        "--device", choices=DEVICES, default="auto", help="auto takes a GPU where there is one"
-    )
 
 
 @contextmanager
@@ -125,12 +111,12 @@ def completed(futures: Collection[Future], description: str) -> Iterator[Future]
 
 def resolve_device(device: str) -> str:
     """The name of the torch device that a task should use. Call it on the worker."""
-    from models import devices, training
+    from models import devices
 
     problem = device == "cuda" and devices.gpu_problem()
     if problem:
         raise OzoneError(f"--device cuda: {problem} on the worker. Use --device cpu.")
-    return str(training.resolve_device(device))
+    return str(devices.resolve_device(device))
 
 
 @contextmanager
@@ -151,17 +137,6 @@ def one_thread() -> Iterator[None]:
     finally:
         torch.set_flush_denormal(False)
         torch.set_num_threads(threads)
-
-
-def give_back_memory(client: Client) -> None:
-    """Return what this process and the workers have freed to the system."""
-    _trim()
-    client.run(_trim, on_error="ignore")
-
-
-def _trim() -> None:
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _reuse_freed_memory() -> None:

@@ -7,10 +7,11 @@ from models.specs import Architecture, Schedule
 
 MAIN_MODEL = "silu-resnet"
 HUMIDITY_MODEL = "silu-resnet-humidity"
-PAPER_MODELS = (MAIN_MODEL, "relu-fnn")
+COMPARED_MODEL = "relu-fnn"
+PAPER_MODELS = (MAIN_MODEL, COMPARED_MODEL)
 NETWORKS = {  # the activation, and the skip connection
     MAIN_MODEL: ("silu", "identity"),
-    "relu-fnn": ("relu", None),
+    COMPARED_MODEL: ("relu", None),
     HUMIDITY_MODEL: ("silu", "identity"),
 }
 TAIL_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.87, 0.95, 0.99)

@@ -12,10 +12,10 @@ import xarray as xr
 from data_pipeline.errors import OzoneError
 from data_pipeline.sources import (
     Sources,
-    aqs_sources,
     as_tuple,
-    gridmet_sources,
     is_url,
+    monitor_sources,
+    weather_sources,
     without_secrets,
 )
 from ozone.pipeline import run_study
@@ -124,7 +124,7 @@ def _settings(run: SavedRun, changes: dict[str, Any]) -> dict[str, Any]:
                 )
 
     # The record has no passwords. An address in the environment may still have its own.
-    defaults = aqs_sources(Sources()) + gridmet_sources(Sources())
+    defaults = monitor_sources(Sources()) + weather_sources(Sources())
     with_secrets = {without_secrets(str(source)): source for source in defaults}
     for name in ("monitors", "weather"):
         values[name] = [with_secrets.get(source, source) for source in values[name]]

@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.polynomial import legendre
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 from scipy.spatial import KDTree
 
 from data_pipeline import Season
 from data_pipeline.covariates import TEMPERATURES
-from data_pipeline.errors import OzoneError
 from maps import project
 
 NEAR_KM = 100.0
@@ -238,4 +233,3 @@ class Normals:
         normal = np.einsum("pn,pntc->ptc", weights, self.places.normal[nearest]).astype("f4")
         normal[distance[:, 0] > REACH_KM] = np.nan
         return Places(np.full(len(km), ""), lat, lon, km, normal, self.places.covariates)
-

@@ -252,9 +252,7 @@ class Settings:
     (2005, 2006, 2007, 2010)
     """
 
-    year: int = _count(
-        STUDY, "the year whose season is warmed", "year", FIRST_YEAR, LAST_YEAR
-    )
+    year: int = _count(STUDY, "the year whose season is warmed", "year", FIRST_YEAR, LAST_YEAR)
     delta: tuple[float, ...] = _list(
         STUDY, "warming in °C, such as 0.5 1.0 (default: 1.0)", _deltas, "C", (1.0,)
     )

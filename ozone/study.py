@@ -322,7 +322,8 @@ class Study(SavedRun):
         publish(self, "health", estimate.tables, render, [weights, mortality])
         if has_other_population(self.path / "health", self.path):
             log.info("Writing the regional tables, figures and report again, with the same weights")
-            redraw(self, None, weights, sources, columns, tabulate=True)
+            has_figures = (self.path / "maps").is_dir()
+            redraw(self, None, weights, sources, columns, tabulate=True, figures=has_figures)
         return estimate.tables
 
 

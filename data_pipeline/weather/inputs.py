@@ -24,7 +24,7 @@ from data_pipeline.monitors.records import Options
 from data_pipeline.notes import Tally
 from data_pipeline.pollutants import Pollutant, get_pollutant
 from data_pipeline.season import Season
-from data_pipeline.sources import Sources, aqs_sources, gridmet_sources, is_url
+from data_pipeline.sources import Sources, is_url, monitor_sources, weather_sources
 from data_pipeline.weather.coverage import calendar_years, require_monitor_years, season_days
 from data_pipeline.weather.gridded import WeatherFiles, grid_doubts, grid_paths, needed_grids
 from data_pipeline.weather.source import (
@@ -42,9 +42,9 @@ AIRDATA_NAME = re.compile(r"daily_(\d{5})_(\d{4})\.(?:zip|csv)")
 class Inputs:
     """A study's monitors and weather, all on this machine."""
 
-    aqs: Sequence[Table]
+    monitors: Sequence[Table]
     """The monitor files and DataFrames."""
-    gridmet: Sequence[Path]
+    grids: Sequence[Path]
     """The NetCDF files behind `weather`."""
     weather: StudyWeather
     notes: list[str]
@@ -85,8 +85,8 @@ def fetch(
         years = checked_years([*years, target_year])
     weather_years = calendar_years(season, years)
     days = season_days(season, years)
-    local_monitors, monitor_urls = local_and_remote(aqs_sources(sources))
-    local_grids, grid_urls = local_and_remote(gridmet_sources(sources) if gridded else ())
+    local_monitors, monitor_urls = local_and_remote(monitor_sources(sources))
+    local_grids, grid_urls = local_and_remote(weather_sources(sources) if gridded else ())
     remote_monitors = aqs_remotes(monitor_urls, pollutant, monitor_years)
     remote_grids = gridmet_remotes(grid_urls, gridded, weather_years, window)
 
@@ -182,7 +182,7 @@ def _optional_grids(
 
     A file that a server does not publish is passed over. Any other failure is an error.
     """
-    local, urls = local_and_remote(gridmet_sources(sources))
+    local, urls = local_and_remote(weather_sources(sources))
     addressed = gridmet_remotes(urls, [], [])
     annual = gridmet_remotes(urls, [name], years, window)[len(addressed) :]
     paths = local + download_all(addressed, replace(sources, refresh=False))

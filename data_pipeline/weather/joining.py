@@ -88,20 +88,20 @@ def training_table(
     readings: list[str] = []
     exclusions = read_exclusions(exclude, options, readings)
     weather = inputs.weather.select(inputs.weather.covariates).during(season_days(season, years))
-    jobs = [(table,) for table in inputs.aqs]
+    jobs = [(table,) for table in inputs.monitors]
     hashes = list(run_each(table_fingerprint, jobs, None, "Hashing", thread_safe=True))
     key = [hashes, weather.key, options, exclusions, season, years, vicinity and vicinity.key]
     path = path_for(cache_dir, key) if cache_dir else None
 
     joined = load(path) if path else None
     if joined is None:
-        log.info("Reading %d monitor file(s)", len(inputs.aqs))
+        log.info("Reading %d monitor file(s)", len(inputs.monitors))
         tally = Tally()
-        monitors, origins = site_days(inputs.aqs, options, exclusions, tally, client)
+        monitors, origins = site_days(inputs.monitors, options, exclusions, tally, client)
         observed = monitors
         if exclusions or options.events != "keep":
             observed, _ = site_days(
-                inputs.aqs, replace(options, events="keep"), [], Tally(), client
+                inputs.monitors, replace(options, events="keep"), [], Tally(), client
             )
         check_monitor_coverage(monitors, season, years, options.pollutant.label, vicinity, tally)
         joined = _join(monitors, observed, weather, season, years, vicinity, tally, origins)

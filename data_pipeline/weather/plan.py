@@ -21,7 +21,7 @@ from data_pipeline.monitors.reading import Table, monitor_tables
 from data_pipeline.notes import some
 from data_pipeline.pollutants import POLLUTANTS
 from data_pipeline.season import Season
-from data_pipeline.sources import GRIDMET_SERVER, Sources, aqs_sources, gridmet_sources, is_url
+from data_pipeline.sources import GRIDMET_SERVER, Sources, is_url, monitor_sources, weather_sources
 from data_pipeline.tables.containers import TABLE_SUFFIXES
 from data_pipeline.tables.specs import TableSpec, column_flag
 from data_pipeline.weather.coverage import season_days
@@ -129,9 +129,9 @@ def plan_weather(
     warnings: list[str] = []
 
     # Sort the sources into grids, tables of weather and monitors, and read the tables' headers.
-    grid_sources, candidates = _sort_weather(gridmet_sources(sources), names, columns, warnings)
-    none_named = not sources.gridmet and (grid_sources == [GRIDMET_SERVER] or HIGH in columns)
-    monitors = aqs_sources(sources)
+    grid_sources, candidates = _sort_weather(weather_sources(sources), names, columns, warnings)
+    none_named = not sources.weather and (grid_sources == [GRIDMET_SERVER] or HIGH in columns)
+    monitors = monitor_sources(sources)
     if candidates or none_named or columns or set(variables) - set(TEMPERATURES):
         monitors, candidates = _sort_monitors(monitors, candidates, names, columns)
     have_highs = [HIGH in table.variables for table in candidates if table.of_monitors]
@@ -206,7 +206,7 @@ def plan_weather(
     for choice in columns.values():  # it may name a file together with one of its variables
         if any(is_chosen(choice, grid.path, grid.key) for grid in grids):
             headings.append(choice)
-    sources = replace(sources, aqs=monitors, gridmet=tuple(grid_sources))
+    sources = replace(sources, monitors=monitors, weather=tuple(grid_sources))
     return WeatherPlan(
         variables, optional, tabled, tables, sources, files, headings, warnings, readings
     )

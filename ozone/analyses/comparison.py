@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
-from typing import Any
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,13 +17,13 @@ from scipy.special import stdtrit
 
 from data_pipeline.errors import OzoneError, SettingsError
 from maps import boundaries
-from maps.zones import Zones
-from ozone.store.provenance import differing_settings
-from ozone.analyses.regions import in_region, zonal_means
 from maps.panels import Scale
+from maps.zones import Zones
+from ozone.analyses.regions import in_region, zonal_means
 from ozone.prepare.target import OVERALL
 from ozone.response.intervals import CONFIDENCE, half_width, standard_error
 from ozone.response.scenarios import TEMPERATURE_ONLY
+from ozone.store.provenance import differing_settings
 from ozone.store.saved_run import SavedRun, opened
 
 CASE = ("scenario", "quantile", "delta", "period")

@@ -12,7 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from data_pipeline import Season
-from data_pipeline.errors import OzoneError, SettingsError
+from data_pipeline.errors import SettingsError
 from data_pipeline.people import PER
 from data_pipeline.pollutants import WHOLE_YEAR
 from data_pipeline.season import MONTH_NAMES
@@ -25,7 +25,13 @@ from ozone.analyses.mortality import (
     baseline_rates,
     check_match,
 )
-from ozone.analyses.regions import area_table, in_region, weights_readings, weights_warnings, zonal_means
+from ozone.analyses.regions import (
+    area_table,
+    in_region,
+    weights_readings,
+    weights_warnings,
+    zonal_means,
+)
 from ozone.prepare.weights import Population
 from ozone.response.intervals import CONFIDENCE, joint_half_width, root_mean_square, standard_error
 from ozone.store import upgrades

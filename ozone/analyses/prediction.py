@@ -22,7 +22,7 @@ from ozone.fit.plan import predict_levels
 from ozone.recipes import COMPARED_MODEL
 from ozone.response.mapping import with_compared_network
 from ozone.response.scenarios import TEMPERATURE_ONLY, saturation_pressure
-from ozone.rows import REACH_KM, Normals, Places, Rows
+from ozone.rows import REACH_KM, Normals, Rows
 from ozone.store.saved_run import SavedRun
 
 ROWS_AT_ONCE = 2**18

@@ -5,6 +5,7 @@ excess = value − the median expected from the weather, by a network fitted to 
 
 import logging
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -49,6 +50,49 @@ class SmokeFlags:
     label: str
     inputs: dict[str, Any]
     notes: list[str]
+
+
+@dataclass(frozen=True)
+class SmokeScreen:
+    """The ``tables``, with the region's own ``days`` and the ``network`` that gave the expected."""
+
+    tables: dict[str, pd.DataFrame]
+    flags: SmokeFlags
+    days: pd.DataFrame
+    network: str
+
+
+def screen_days(
+    study: SavedRun,
+    source: Any,
+    sources: Sources,
+    columns: Mapping[str, str] | None = None,
+    date_order: str | None = None,
+) -> SmokeScreen:
+    """Flag a run's days, and find their excess.
+
+    `days` and the lists to exclude cover every monitor trained on; the other tables, the region's.
+    """
+    flags = find_flags(study, source, sources, columns, date_order)
+    days, network = smoke_days(study, flags)
+    inside = study.monitors["inside"]
+    monitors = study.monitors[inside] if inside.any() else study.monitors
+    regional = days[days["site"].isin(monitors["site"])]
+
+    least = study.settings.least_exceedance
+    by_site = summarise(regional, regional["site"], least).reset_index().astype({"site": str})
+    sites = monitors[["site", "name", "county", "lat", "lon"]].merge(by_site)
+    year = study.settings.season.year_of(regional["date"])
+    tables = {
+        "days": days,
+        "sites": sites.assign(plot=plot_names(sites["site"]).where(sites["smoke_days"] > 0, "")),
+        "years": summarise(regional, year, least).rename_axis("year").reset_index(),
+        "exclude": days.loc[days["smoke"], ["site", "date"]].reset_index(drop=True),
+        "exclude-unusual": days.loc[days["unusual"], ["site", "date"]].reset_index(drop=True),
+    }
+    if study.settings.pollutant.name == "ozone" and inside.any():
+        tables["design_values"] = design_values_without(study, days)
+    return SmokeScreen(tables, flags, regional, network)
 
 
 def find_flags(
@@ -220,6 +264,13 @@ def design_values_without(study: SavedRun, days: pd.DataFrame) -> pd.DataFrame:
         values = design_values(observed[~site_days.isin(flagged)], standard)
         table = table.join(values.set_index(keys)["design_value"].rename(name), on=keys)
     return monitors[["site", "name", "county"]].merge(table.dropna(subset="design_value"))
+
+
+def plot_names(sites: pd.Series) -> pd.Series:
+    """A file name for each site that is safe on every system, and that no other has."""
+    stems = sites.map(lambda site: re.sub(r"[^A-Za-z0-9-]", "_", site)[:60])
+    repeat = stems.groupby(stems.str.lower()).cumcount()
+    return "sites/site-" + stems.mask(repeat > 0, stems + "." + repeat.astype(str)) + ".png"
 
 
 def _season_days(study: SavedRun) -> pd.DataFrame:

@@ -6,40 +6,30 @@ import logging
 import shlex
 import sys
 from collections.abc import Sequence
-from importlib import import_module
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from ozone import __version__
 from ozone.interrupts import noticed
 from ozone.shadowing import SIBLINGS, find_shadow
 
-COMMANDS = {
-    "run": "fit the networks and map the response to warming",
-    "fetch": "fill the download cache and stop",
-    "inspect": "say what each file would be read as, or why it would be refused",
-    "evaluate": "score the networks and the baselines on held-out years and sites",
-    "report": "redraw the report and the figures of a saved run",
-    "trends": "take the weather out of a run's trends, and follow its sensitivity to heat",
-    "compare": "set runs side by side, and map their differences",
-    "rerun": "repeat a study from its record, and say whether the numbers agree",
-    "smoke": "flag a saved run's smoke days, and find the excess on them",
-    "health": "screen the deaths a year that a saved run implies, and write BenMAP's files",
-    "validate": "repeat the paper's Huber simulation study",
-}
+if TYPE_CHECKING:
+    from distributed import Client
+
 NO_ROOM = "Free some space for the results, the cache (--cache) and temporary files ($TMPDIR)."
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command and return its exit code."""
+def main(argv: Sequence[str] | None = None, client: "Client | None" = None) -> int:
+    """Run one command and return its exit code. A study works on ``client``, if one is given."""
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         with noticed():
             if shadow := find_shadow():
                 return _fail(shadow)
             arguments = _parser(words[:1]).parse_args(words)
-            arguments.command_line = shlex.join(["ozone", *map(_public, words)])
+            arguments.command = shlex.join(["ozone", *map(_public, words)])
+            arguments.client = client
             _prepare_terminal()
-            return int(arguments.execute(arguments))
+            return arguments.execute(arguments) or 0
     except KeyboardInterrupt:
         _fail("interrupted. No result is left half-written; run the command again to resume.")
         return 130
@@ -60,28 +50,30 @@ class _CommandParser(argparse.ArgumentParser):
 
 
 def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
+    """Only the ``chosen`` command gets its arguments, since some need heavy imports."""
+    from ozone.cli.commands import COMMANDS
+
     parser = _CommandParser(
         prog="ozone", description="Map how US ground-level ozone changes when summers warm."
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, summary in COMMANDS.items():
+    for name, command in COMMANDS.items():
+        summary = command.execute.__doc__
         # An abbreviated flag would stop working as soon as a later release added a similar one.
-        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if name in chosen:
-            module = import_module(f"ozone.cli.commands.{name}")
-            module.add_arguments(command)
-            command.set_defaults(execute=module.execute)
+            command.add_arguments(subparser)
+            subparser.set_defaults(execute=command.execute)
     return parser
 
 
 def _mendable_errors() -> tuple[type[Exception], ...]:
-    from data_pipeline import DataError
     from data_pipeline.errors import OzoneError
     from maps import MapError
     from models.errors import ModelError
 
-    return (OzoneError, DataError, MapError, ModelError, OSError)
+    return (OzoneError, MapError, ModelError, OSError)
 
 
 class _Terminal(logging.Handler):

@@ -60,7 +60,7 @@ def check_inputs(settings: Settings, *, target: bool = True) -> WeatherPlan | No
         return None
     plan = weather_plan(settings, target=target)
 
-    local, urls = local_and_remote(plan.sources.aqs)
+    local, urls = local_and_remote(plan.sources.monitors)
     tables = monitor_tables(local, [], settings.column) if local else []
     users_tables = [table for table in tables if not airdata_name(table)]
     spec = layouts.header_spec(settings.pollutant)
@@ -82,9 +82,9 @@ def check_inputs(settings: Settings, *, target: bool = True) -> WeatherPlan | No
         label = settings.pollutant.label
         check_monitor_coverage(rows, settings.season, years, label, vicinity, tally)
 
-    if plan.gridded and not any(map(is_url, plan.sources.gridmet)):
+    if plan.gridded and not any(map(is_url, plan.sources.weather)):
         days = season_days(settings.season, [*years, settings.year] if target else years)
-        needed_grids(plan.files.grids(plan.sources.gridmet, []), plan.gridded, days)
+        needed_grids(plan.files.grids(plan.sources.weather, []), plan.gridded, days)
     return plan
 
 
@@ -164,7 +164,9 @@ def _check_column_choices(settings: Settings, headings: list[str]) -> None:
                 "value, date, site, lat, lon, tmmx, tmmn, sph, dewpoint, vs and the names in "
                 "--covariates."
             )
-        on_a_server = any(map(is_url, settings.gridmet if role in weather_roles else settings.aqs))
+        on_a_server = any(
+            map(is_url, settings.weather if role in weather_roles else settings.monitors)
+        )
         spec = TableSpec("", [ColumnSpec(role, "")])
         if not on_a_server and not spec.match(headings, settings.column):
             raise SettingsError(

@@ -53,7 +53,9 @@ def with_inputs(settings: Settings) -> Iterator[Settings]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         folder = Path(name)
         write_inputs(folder, settings)
-        yield replace(settings, demo=False, aqs=(folder / "aqs",), gridmet=(folder / "gridmet",))
+        yield replace(
+            settings, demo=False, monitors=(folder / "aqs",), weather=(folder / "gridmet",)
+        )
 
 
 def write_inputs(folder: Path, settings: Settings) -> None:

@@ -133,6 +133,7 @@ def prepare_training(
         weather = weather.select(usable)
         if VAPOUR in usable:
             covariates[HUMIDITY_MODEL] = humidity_covariates(weather.covariates, usable)
+    past["weather"] = past["weather"].take(places.positions(weather.names), axis=-1)
     return Training(
         joined,
         monitor_homes(joined.sites, grid.region),
@@ -192,7 +193,7 @@ def prepare_target(
     samples = [training.past]
     if year not in settings.train_years:
         count = days_to_sample(len(places), len(settings.train_years))
-        sample = sample_days(required_weather, target.column(HIGH), year, count)
+        sample = sample_days(weather, target.column(HIGH), year, count)
         sample["day"] = day[sample["day"]]
         samples.append(sample)
     record = {
@@ -201,7 +202,7 @@ def prepare_target(
         "cells_without_weather": int(empty_cells.sum()),
         "warnings": warnings,
     }
-    return target, WeatherYears(required.places, season, year, **concatenated(samples)), record
+    return target, WeatherYears(places, season, year, **concatenated(samples)), record
 
 
 def humidity_covariates(required: tuple[str, ...], available: tuple[str, ...]) -> tuple[str, ...]:
@@ -274,7 +275,7 @@ def _usable_variables(
         if absent:
             warnings.append(
                 f"There is no {name} for {absent}, so the humidity scenarios are fitted to the "
-                "other years."
+                "other years, and count their extra days in those."
             )
     return usable
 

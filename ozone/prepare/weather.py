@@ -22,7 +22,7 @@ from data_pipeline.weather.stations import FEWEST_DAYS_IN_A_MONTH
 from ozone.prepare.target import Target
 from ozone.rows import Rows, seasonal_basis
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 """Of the cached result of `read_past`."""
 FEWEST_DAYS_SHARE = 0.5
 SAMPLED_PLACE_DAYS = 3_200_000
@@ -44,7 +44,7 @@ def read_past(
 
     The result, which is cached, has `normal` (places, terms, variables); `series`, the optional
     variables on every day at the monitors (years, days, monitors, optional); and `sample_days` of
-    the required variables, one year after another.
+    all the variables, one year after another.
     """
     weather = weather.during(season_days(season, years))
     count = days_to_sample(len(lat), len(years))
@@ -66,6 +66,9 @@ def read_past(
             else:
                 column = weather.optional.index(names[0])
                 series[index, : len(daily), :, column] = daily[:, -monitors:, 0]
+                sample = samples[index]
+                on_its_days = np.take_along_axis(daily, sample["day"][..., None], axis=0)
+                sample["weather"] = np.concatenate([sample["weather"], on_its_days], axis=-1)
             yield daily
 
     # The required variables share their days. Each optional one has its own, so that its gaps

@@ -11,7 +11,7 @@ from data_pipeline.grids.population import read_population
 from data_pipeline.notes import FileDescription, some, value_span
 from data_pipeline.people import fetch_census, read_county_counts
 from data_pipeline.tables.specs import named_columns
-from maps import MapError, boundaries
+from maps import boundaries
 from maps.boundaries import albers
 from maps.zones import CountyWeights, RasterWeights, Weights, national_pixels
 
@@ -42,23 +42,22 @@ def load_population(
     source: str | Path, sources: Sources | None = None, columns: Mapping[str, str] | None = None
 ) -> Population:
     """Read weights, first fetching "census" into the cache of `sources`."""
-    known, is_census = boundaries.counties().index, str(source).lower() == CENSUS
+    known = boundaries.counties().index
+    is_census = str(source).lower() == CENSUS
     path = fetch_census(sources or Sources(), known) if is_census else Path(source).expanduser()
     if not path.is_file():
-        raise MapError(
+        raise FileError(
             f"The weights file {path} does not exist. Give census, a county table or a population "
             "raster."
         )
     name = CENSUS if is_census else str(path.resolve())
-    try:
-        if path.suffix.lower() in GRID_SUFFIXES:
-            transform, shape = national_pixels()
-            counts, notes = read_population(path, albers(), transform, shape)
-            notes = [note.replace(str(path), path.name) for note in notes]
-            return Population(RasterWeights(counts, transform), name, path, path.name, True, notes)
-        table = read_county_counts(path, known, columns)
-    except FileError as error:
-        raise MapError(str(error)) from error
+    if path.suffix.lower() in GRID_SUFFIXES:
+        transform, shape = national_pixels()
+        counts, notes = read_population(path, albers(), transform, shape)
+        notes = [note.replace(str(path), path.name) for note in notes]
+        return Population(RasterWeights(counts, transform), name, path, path.name, True, notes)
+
+    table = read_county_counts(path, known, columns)
     label = f"the Census Bureau's county estimates for {table.year}" if table.year else path.name
     weights = CountyWeights(table.counts, table.unmatched)
     applied = dict(columns or {})

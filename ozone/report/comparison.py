@@ -124,7 +124,8 @@ class ComparisonReport:
             paragraphs.append(
                 "This difference does not measure how the sensitivity changed between the training "
                 "periods, and can have the opposite sign: each fit extends its own drift towards "
-                f"its --year. {slopes if first != '–' else ''}The trends command follows it by year."
+                f"its --year. {slopes if first != '–' else ''}The trends command follows it by "
+                "year."
             )
         flags = ", ".join(map(flag, differing))
         return [
@@ -181,7 +182,7 @@ class ComparisonReport:
         supports = np.array([select(pair.supported, self.case) for pair in pairs])
 
         changes = [view.field("change", **self.case), *shown["second"].data]
-        masks = [supports.any(axis=0), *supports]
+        masks = [np.logical_or.reduce(supports), *supports]
         scale = Scale.fitting(view.scale.label, np.where(masks, changes, np.nan))
         each = [
             Panel(name, change, scale, mask)
@@ -196,7 +197,9 @@ class ComparisonReport:
             if not run["lower"].count():
                 title += ", no interval"
             spans_zero = (run["lower"].data <= 0) & (run["upper"].data >= 0)
-            differences.append(Panel(title, run["difference"].data, scale, supports[at], spans_zero))
+            differences.append(
+                Panel(title, run["difference"].data, scale, supports[at], spans_zero)
+            )
 
         def sheet(title: str, panels: list[Panel]) -> MapFigure:
             subtitle = (

@@ -235,7 +235,7 @@ def _panel(
         sign * np.abs(values).min(axis=0),
         days_scale or view.scale,
         view.supported(delta),
-        view.spans_zero(prefix, scenario=list(scenarios), **chosen).any(axis=0),
+        view.spans_zero(prefix, scenarios, **chosen),
         (sign == 0) & values.any(axis=0),
         view.topic,
     )
@@ -303,7 +303,8 @@ def _robust(view: View) -> MapFigure:
     return _sheet(
         view,
         f"Where {view.all} assumptions about {view.topic} agree, with {view.warming()}",
-        f"Quantile {level_name(view.quantile)}. {finding.where(view)} {finding.beyond_chance(view)}",
+        f"Quantile {level_name(view.quantile)}. {finding.where(view)} "
+        f"{finding.beyond_chance(view)}",
         [_agreed_panel(view)],
         uncertain="A 90% interval spans zero",
     )
@@ -331,7 +332,9 @@ def _levels(view: View, deltas: list[float]) -> MapFigure:
     return _sheet(
         view,
         f"Change in {view.label} by quantile and temperature shift",
-        _paper_case(view, "SiLU ResNet. A high quantile is a day that is high for its temperature."),
+        _paper_case(
+            view, "SiLU ResNet. A high quantile is a day that is high for its temperature."
+        ),
         panels,
         columns=len(deltas) if is_table else None,
     )

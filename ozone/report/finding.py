@@ -166,7 +166,9 @@ def sureness(view: View) -> str:
         elif doubtful:
             sentences.append(f"{agree}, though chance could explain {spelt(doubtful)} of them.")
         else:
-            sentences.append(f"{agree}, each by more than chance." if view.has_intervals else f"{agree}.")
+            sentences.append(
+                f"{agree}, each by more than chance." if view.has_intervals else f"{agree}."
+            )
     elif view.has_intervals:
         interval = means[PAPER].interval(view.scale.decimals).strip(" ()")
         sentences.append(
@@ -228,7 +230,7 @@ def where(view: View) -> str:
     text = f"Under {view.all} assumptions, {view.label} {moves}."
     if split := view.area_mean(sign == 0, supported):
         text += f" In the other {percent(split)} the direction depends on {view.topic}."
-    doubtful = view.spans_zero(scenario=list(view.scenarios)).any(axis=0)
+    doubtful = view.spans_zero(scenarios=view.scenarios)
     if share := view.area_mean(doubtful, supported & (sign != 0)):
         text += f" Chance could explain {_share(share)} of the agreement (hatched)."
     return text
@@ -241,7 +243,9 @@ def beyond_chance(view: View) -> str:
         return ""
     refits = view.record["settings"]["refits"]
     signs = [
-        clear_sign(view.field("change", name)[supported], view.field("upper", name)[supported], refits)
+        clear_sign(
+            view.field("change", name)[supported], view.field("upper", name)[supported], refits
+        )
         for name in view.scenarios
     ]
     sign = np.zeros(supported.shape)
@@ -330,7 +334,9 @@ def newly_exceeding(view: View) -> str:
         case = {"scenario": name, "delta": view.delta}
         new_monitors = rows_for(monitors, case)["newly_exceeds"].sum()
         new_counties = rows_for(counties, case)["newly_exceeds"].sum()
-        count = f"{counted(new_monitors, 'monitor')} and {counted(new_counties, 'county', 'counties')}"
+        count = (
+            f"{counted(new_monitors, 'monitor')} and {counted(new_counties, 'county', 'counties')}"
+        )
         if living is not None and new_counties:
             count += f" ({people(rows_for(living, case)['population'].sum())})"
         counts.append(f"{count if new_monitors else 'none'} with {label}")
@@ -371,13 +377,16 @@ def extra_days(view: View) -> str:
         f"{capitalised(view.warming())} changes that by {'; '.join(changes)}."
     )
     if "lowest_year" in paper.dropna():
+        low, high = (signed(paper[end], decimals) for end in ("lowest_year", "highest_year"))
         text += (
             " From one year's weather to another, the change by temperatures alone ranges from "
-            f"{signed(paper['lowest_year'], decimals)} to {signed(paper['highest_year'], decimals)}."
+            f"{low} to {high}."
         )
     outside = view.record["exceedances_outside_season"] or 0
     if outside >= NOTABLE_OUTSIDE:
-        text += f" The season leaves out {percent(outside)} of the days observed above the standard."
+        text += (
+            f" The season leaves out {percent(outside)} of the days observed above the standard."
+        )
     return text
 
 
@@ -430,7 +439,9 @@ def conventional_slope(view: View) -> str:
     slopes = view.slopes.dropna(subset="network_both").set_index("site")
     if slopes.empty:
         return ""
-    sums = slopes[["conventional", "network_both"]].mul(slopes["days"], axis=0).groupby("site").sum()
+    sums = (
+        slopes[["conventional", "network_both"]].mul(slopes["days"], axis=0).groupby("site").sum()
+    )
     theirs, ours = sums.div(slopes["days"].groupby("site").sum(), axis=0).median()
     nights = ", which warms the nights too," if view.has_lows else ""
     return (

@@ -52,7 +52,9 @@ def render_health(estimate: HealthEstimate, view: View, folder: Path) -> Section
     if not population.all():
         where = f"{(population > 0).sum():,} of the {len(population):,} counties of {where}"
     overall = rows_for(tables["overall"], {"delta": view.delta})
-    answers = [f"{_deaths(row)} with {view.labels[row['scenario']]}" for _, row in overall.iterrows()]
+    answers = [
+        f"{_deaths(row)} with {view.labels[row['scenario']]}" for _, row in overall.iterrows()
+    ]
     finding = (
         f"Screening estimate: with {view.warming()}, the change in {view.label} would change "
         f"deaths a year in {where} by {'; '.join(answers)}."
@@ -107,7 +109,8 @@ def _deaths(row: pd.Series) -> str:
 
 def _text_table(view: View, caption: str, heading: str, rows: pd.DataFrame) -> TextTable:
     cells = [
-        [str(name), *group.apply(_deaths, axis=1)] for name, group in rows.groupby("name", sort=False)
+        [str(name), *group.apply(_deaths, axis=1)]
+        for name, group in rows.groupby("name", sort=False)
     ]
     return TextTable(caption, [heading, *map(capitalised, view.labels.values())], cells)
 
@@ -120,7 +123,9 @@ def _draw(view: View, areas: pd.DataFrame, path: Path, title: str, subtitle: str
     offsets = (np.arange(count) - (count - 1) / 2) * 0.72 / count
     with saved_chart(view, path, title, subtitle, height=1 + 0.28 * len(names)) as figure:
         ax = figure.subplots()
-        for scenario, offset, (colour, marker) in zip(view.labels, offsets, itertools.cycle(STYLES)):
+        for scenario, offset, (colour, marker) in zip(
+            view.labels, offsets, itertools.cycle(STYLES)
+        ):
             chosen = areas["scenario"] == scenario
             rows = areas[chosen]
             y = places[chosen] + offset

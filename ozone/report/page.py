@@ -363,4 +363,6 @@ def _axis(values: pd.Series, start: float, end: float) -> tuple[np.ndarray, list
     ticks = np.asarray(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(values.min(), values.max()))
     positions = np.interp(values, ticks[[0, -1]], (start, end))
     marks = np.linspace(start, end, len(ticks))
-    return positions, [(f"{mark:.1f}", f"{tick:g}") for mark, tick in zip(marks, ticks, strict=True)]
+    return positions, [
+        (f"{mark:.1f}", f"{tick:g}") for mark, tick in zip(marks, ticks, strict=True)
+    ]

@@ -5,9 +5,8 @@ A vector holds the map's cells and then the named places. data.js unpacks them.
 
 import base64
 import io
-import itertools
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -15,8 +14,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
 import shapely
 import xarray as xr
 from matplotlib import colormaps, colors
@@ -292,10 +289,9 @@ class _ByDelta:
         fields = view.fields.sel(scenario=view.with_days)
         by_year = fields["exceedance_change_by_year"]
         days = fields[["exceedance_days"]].assign(
-            lowest_year=by_year.min("year"),
-            highest_year=by_year.max("year"),
-            **{name: fields[f"exceedance_{name}"] for name in BOUNDS},
+            lowest_year=by_year.min("year"), highest_year=by_year.max("year")
         )
+        days.update(fields[[f"exceedance_{name}" for name in BOUNDS]])
         named = places.spread(tables, by_delta | {"scenario": view.with_days}, DAYS)
         self.days = _with_cells(view, days, ("delta", "scenario"), named)
 

@@ -21,7 +21,8 @@ BENMAP_METRICS = {
     "Seasonal Metric": "WarmSeason_D8HourMax",
     "Annual Metric": "Mean",
 }
-BENMAP_README = """{banner}Mean daily maximum 8-hour ozone in ppb, {when}, on 20 km cells over {region}.
+BENMAP_README = """\
+{banner}Mean daily maximum 8-hour ozone in ppb, {when}, on 20 km cells over {region}.
 
 grid.shp       Add it as a grid definition. COL and ROW count from 1 at the south-west.
 baseline.csv   Ozone without warming.
@@ -75,7 +76,9 @@ def write_benmap(view: View, folder: Path) -> None:
             surfaces[name] = baseline + changes.sel(scenario=scenario.name, delta=delta).to_numpy()
             listed.append(f"{name}   With {view.warming(delta)}, {scenario.label}.")
     for name, values in surfaces.items():
-        table = pd.DataFrame({"Column": column, "Row": row, **BENMAP_METRICS, "Values": values[valid]})
+        table = pd.DataFrame(
+            {"Column": column, "Row": row, **BENMAP_METRICS, "Values": values[valid]}
+        )
         table.to_csv(folder / name, index=False, float_format="%.5f", lineterminator="\r\n")
     readme = BENMAP_README.format(
         banner=view.banner and f"{view.banner}\n\n",
@@ -93,12 +96,13 @@ def _write_variable(view: View, name: str, variable: xr.DataArray, rasters: Path
     dims = [str(dim) for dim in variable.dims if dim not in ("y", "x", band)]
     values = variable.transpose(*dims, ..., "y", "x").to_numpy()
     fields = values.reshape(-1, len(band_names), *view.grid.mask.shape)
+    meaning = variable.attrs.get("long_name", name)
     tags = {
         "variable": name,
         "pollutant": view.pollutant["name"],
         "synthetic": str(bool(view.banner)).lower(),
         "credits": " ".join(view.credits),
-        "TIFFTAG_IMAGEDESCRIPTION": f"{view.banner} {variable.attrs.get('long_name', name)}".strip(),
+        "TIFFTAG_IMAGEDESCRIPTION": f"{view.banner} {meaning}".strip(),
     }
     cases = itertools.product(*(map(str, variable[dim].data.tolist()) for dim in dims))
     for labels, field in zip(cases, fields, strict=True):

@@ -244,5 +244,3 @@ def _axes(view: View, days: pd.DataFrame, credit: str) -> Figure:
     note = " ".join(["The dashed line is the standard.", credit, *view.sources])
     figure.text(0.01, 0.01, note, size=6, color="#555555", va="bottom", wrap=True)
     return figure
-
-

@@ -22,12 +22,19 @@ INDENTS = {"- ": "  ", "  ": "    "}  # of a wrapped line, by how it starts
 
 
 def summarise(study: SavedRun) -> str:
-    files = [f"  {study.path / name}: {meaning}" for name, meaning in FILES.items()]
+    paths = {study.path / name: meaning for name, meaning in FILES.items()}
+    files = [f"  {path}: {meaning}" for path, meaning in paths.items() if path.exists()]
     finding = [
         textwrap.fill(line, 100, subsequent_indent=INDENTS.get(line[:2], ""))
         for line in finding_text(study).splitlines()
     ]
-    blocks = [_data(study), _skill(study), _table_3(study), ["Files", *files], ["Finding", *finding]]
+    blocks = [
+        _data(study),
+        _skill(study),
+        _table_3(study),
+        ["Files", *files],
+        ["Finding", *finding],
+    ]
     return "\n" + "\n\n".join("\n".join(block) for block in blocks)
 
 

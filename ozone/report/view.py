@@ -1,5 +1,6 @@
 """What every output says about a run: its labels, its headline case and its colour scale."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -156,11 +157,13 @@ class View:
         case = self.case(**chosen) | {"scenario": scenario}
         return select(self.fields[name], case).transpose(..., "y", "x").to_numpy()
 
-    def spans_zero(self, prefix: str = "", **chosen: Any) -> np.ndarray:
-        """Return the cells whose interval, from `{prefix}lower` to `{prefix}upper`, holds zero."""
-        lower = self.field(f"{prefix}lower", **chosen)
-        upper = self.field(f"{prefix}upper", **chosen)
-        return (lower <= 0) & (upper >= 0)
+    def spans_zero(
+        self, prefix: str = "", scenarios: Iterable[str] = (PAPER,), **chosen: Any
+    ) -> np.ndarray:
+        """Return the cells where any scenario's interval, from `{prefix}lower`, holds zero."""
+        lower = self.field(f"{prefix}lower", list(scenarios), **chosen)
+        upper = self.field(f"{prefix}upper", list(scenarios), **chosen)
+        return np.logical_or.reduce(((lower <= 0) & (upper >= 0)).reshape(-1, *self.filled.shape))
 
     def supported(self, delta: float | None = None) -> np.ndarray:
         delta = self.delta if delta is None else delta

@@ -188,5 +188,3 @@ def _shortened(found: re.Match[str]) -> str:
     path = PureWindowsPath(found[0])
     is_file = path.suffix and path.parent.name.lower() not in ("home", "users")
     return path.name if is_file else "a folder"
-
-

@@ -162,10 +162,6 @@ def interpolation_band(errors: np.ndarray) -> np.ndarray:
     return np.quantile(largest, CONFIDENCE) * spread
 
 
-
-
-
-
 def clear_sign(change: np.ndarray, upper: np.ndarray, refits: int) -> np.ndarray:
     """The sign of one map's changes, where it holds with the false discovery rate controlled.
 

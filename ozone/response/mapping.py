@@ -220,7 +220,9 @@ def map_fields(
         return joined([xr.concat(refits, "refit") for refits in client.gather(parts)])
 
     networks = {
-        name: xr.concat(client.gather(parts), "delta", "minimal", compat="override", coords="minimal")
+        name: xr.concat(
+            client.gather(parts), "delta", "minimal", compat="override", coords="minimal"
+        )
         for name, parts in bootstraps.items()
     }
     resampled = {
@@ -267,8 +269,8 @@ def with_compared_network(fields: xr.Dataset) -> xr.Dataset:
     return xr.concat([fields[["change", "lower", "upper"]], compared], "scenario")
 
 
+@one_thread()
 def _with_model(
     task: Callable, models: FittedModels, name: str, without: str, device: str, *inputs: Any
 ) -> Any:
-    with one_thread():
-        return task(models.open(name, without, device), *inputs)
+    return task(models.open(name, without, device), *inputs)

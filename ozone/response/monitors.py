@@ -52,7 +52,7 @@ class MonitorTables:
         scenarios: Sequence[Scenario],
     ) -> None:
         def submit(task: Callable, *inputs: Any) -> Future:
-            return client.submit(_on_one_thread, task, models, rows, *inputs, pure=False)
+            return client.submit(task, models, rows, *inputs, pure=False)
 
         self.sites = training.sites
         self.standard = settings.daily_standard
@@ -239,11 +239,7 @@ def _departures_by_half(
     return pd.DataFrame(columns, pd.MultiIndex.from_product([[0, 1], places]).swaplevel())
 
 
-def _on_one_thread(task: Callable, *arguments: Any) -> Any:
-    with one_thread():
-        return task(*arguments)
-
-
+@one_thread()
 def _skill(fitted: FittedModels, rows: Rows, plan: Plan, levels: tuple[float, ...]) -> pd.DataFrame:
     """Each model is scored on the held-out rows that have its inputs."""
     held_out = plan.scored.mask(rows)
@@ -258,10 +254,12 @@ def _skill(fitted: FittedModels, rows: Rows, plan: Plan, levels: tuple[float, ..
     return pd.concat(scores, names=["split", "model"]).reset_index(["split", "model"])
 
 
+@one_thread()
 def _slopes(fitted: FittedModels, rows: Rows) -> pd.DataFrame:
     return slopes_table(fitted.open(MAIN_MODEL), rows.select(fitted.covariates[MAIN_MODEL]))
 
 
+@one_thread()
 def _curves(
     fitted: FittedModels, rows: Rows, inside: np.ndarray, levels: tuple[float, ...]
 ) -> pd.DataFrame:

@@ -8,9 +8,8 @@ import pandas as pd
 import xarray as xr
 
 from maps import boundaries
+from ozone.cluster import one_thread
 from ozone.fit.fitted import FittedModels
-from ozone.fit.plan import TAIL_MODEL
-from ozone.recipes import HUMIDITY_MODEL
 from ozone.response.counterfactual import predict_warmed
 from ozone.response.design_values import (
     COMPLETE_YEAR,
@@ -66,6 +65,7 @@ def fourth_highest_change(
     return np.nansum(change, axis=-1) / np.where(known, known, np.nan)
 
 
+@one_thread()
 def peak_changes(
     models: FittedModels, rows: Rows, scenarios: Sequence[Scenario], deltas: Sequence[float]
 ) -> xr.Dataset:

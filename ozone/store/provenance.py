@@ -20,7 +20,7 @@ SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 
 def settings_in_force(run: SavedRun) -> dict[str, Any]:
     """Plain settings, with the sources that were used, and each path as it can be found today."""
-    values = run.settings.to_record() | run.record["sources"]
+    values: dict[str, Any] = run.settings.to_record() | run.record["sources"]
     for name in (*PATH_FIELDS, "region"):
         if isinstance(values[name], list):
             values[name] = [_located(run, name, item) for item in values[name]]

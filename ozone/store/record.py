@@ -1,11 +1,4 @@
-"""``run.json``: how a result was made.
-
-The run folder's format.
-
-Version 3 maps every cell that the region touches, and adds each month's mean and the error of
-interpolation. Version 2 added ``data/``, the design values and the humidity scenarios, and averaged
-the days above the standard over all years' weather. Earlier versions open as they are.
-"""
+"""``run.json``: how a result was made."""
 
 from __future__ import annotations
 
@@ -24,14 +17,13 @@ import numpy as np
 
 from data_pipeline.files import fingerprint
 from data_pipeline.notes import some
-from data_pipeline.sources import aqs_sources, gridmet_sources, without_secrets
+from data_pipeline.sources import monitor_sources, weather_sources, without_secrets
 from ozone import __version__
 from ozone.prepare.preparation import Training
 from ozone.settings import Settings
 
 FORMAT_VERSION = 3
-
-
+"""Of the run folder. ``ozone.store.upgrades`` opens the earlier ones."""
 LIBRARIES = ("torch", "numpy", "scipy", "pandas", "xarray", "dask", "cartopy", "rasterio")
 EPA = "US EPA Air Quality System"
 
@@ -98,9 +90,10 @@ def describe(
     settings: Settings, training: Training, command: str, target: dict[str, Any] | None = None
 ) -> Record:
     """What is known before any fit: the settings, the inputs and what the cleaning did."""
-    read, target = dict(training.joined.record), dict(target or {})
+    read = dict(training.joined.record)
+    target = dict(target or {})
     titles = list(dict.fromkeys(read.pop("weather_titles") + target.pop("titles", [])))
-    labels, pollutant = read.pop("monitor_labels"), settings.pollutant
+    labels = read.pop("monitor_labels")
     inputs = [*read.pop("inputs"), *target.pop("inputs", []), *_other_inputs(settings)]
     inputs += training.weather.inputs
     read["exceedances_outside_season"] = _share_outside_season(settings, training)
@@ -111,8 +104,8 @@ def describe(
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "command": without_secrets(command) or "ozone.run_study, with the settings in run.json",
         "settings": settings.to_record(),
-        "requested": settings.requested(),
-        "pollutant": pollutant.to_mapping() | {"standard": settings.daily_standard},
+        "requested": settings.requested,
+        "pollutant": settings.pollutant.to_mapping() | {"standard": settings.daily_standard},
         "directory": str(Path.cwd()),
         "sources": _sources(settings, training),
         "variables": list(training.weather.covariates),
@@ -125,6 +118,7 @@ def describe(
         **target,
         "readings": _readings(training),
         "warnings": warnings,
+        "regional_warnings": [],
         "inputs": list({tuple(entry.values()): entry for entry in inputs}.values()),
         "versions": versions(),
     }
@@ -146,9 +140,12 @@ def write_json(values: Mapping[str, Any], path: Path) -> None:
 def _credits(training: Training, labels: list[str]) -> list[str]:
     """By what the files are, as their readers found it."""
     tables = training.joined.record["monitor_tables"]
-    own = [PurePath(table["name"]).name for table in tables if not table["from_epa"]]
-    monitors = labels or [EPA] * any(table["from_epa"] for table in tables)
-    monitors = [*monitors, *[f"the user's table {some(own, 2)}"] * bool(own)]
+    users = [PurePath(table["name"]).name for table in tables if not table["from_epa"]]
+    monitors = list(labels)
+    if not labels and len(users) < len(tables):
+        monitors.append(EPA)
+    if users:
+        monitors.append(f"the user's table {some(users, 2)}")
     weather = dict.fromkeys(training.weather.credits)
     return [f"Monitors: {name}" for name in monitors] + [f"Weather: {name}" for name in weather]
 
@@ -170,15 +167,17 @@ def _sources(settings: Settings, training: Training) -> dict[str, list[str]]:
     """The sources in force: from the flags, else the environment, else the agencies' servers."""
     if settings.demo:
         return {}
-    found = {"aqs": aqs_sources(settings.sources), "gridmet": gridmet_sources(settings.sources)}
-    if not settings.gridmet and not training.plan.sources.gridmet:
-        found["gridmet"] = found["aqs"]  # the monitor tables gave the weather
-    return {
-        name: [
-            without_secrets(str(s)) if isinstance(s, str | PurePath) else "DataFrame" for s in given
+
+    def as_text(sources: tuple[Any, ...]) -> list[str]:
+        return [
+            without_secrets(str(source)) if isinstance(source, str | PurePath) else "DataFrame"
+            for source in sources
         ]
-        for name, given in found.items()
-    }
+
+    monitors = as_text(monitor_sources(settings.sources))
+    weather = as_text(weather_sources(settings.sources))
+    from_monitor_tables = not settings.weather and not training.plan.sources.weather
+    return {"monitors": monitors, "weather": monitors if from_monitor_tables else weather}
 
 
 def _other_inputs(settings: Settings) -> list[dict[str, str]]:
@@ -191,10 +190,13 @@ def _other_inputs(settings: Settings) -> list[dict[str, str]]:
 
 def _share_outside_season(settings: Settings, training: Training) -> float | None:
     """Of the days above the standard at the region's monitors, or else at those around it."""
-    days, sites, season = training.joined.observed, training.sites, settings.season
-    own = sites["site"][sites["inside"]] if sites["inside"].any() else sites["site"]
+    days = training.joined.observed
+    season = settings.season
+    sites = training.sites
+    if sites["inside"].any():
+        sites = sites[sites["inside"]]
     if len(season.months) < 12 and season.contains(days["date"].unique()).all():
         return None  # the files hold the season alone, and cannot say
-    days = days[(days["value"] >= settings.least_exceedance) & days["site"].isin(own)]
+    days = days[(days["value"] >= settings.least_exceedance) & days["site"].isin(sites["site"])]
     dates = days["date"][np.isin(season.year_of(days["date"]), settings.train_years)]
     return float(1 - season.contains(dates).mean()) if len(dates) else None

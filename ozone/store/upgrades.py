@@ -132,7 +132,7 @@ def fourth_highest(exceedances: pd.DataFrame, standard: float) -> pd.Series:
 def regions_about(stored: dict[str, Any]) -> dict[str, Any]:
     """``regions/about.json``, or what stands for it in a folder that has none."""
     weights = stored.get("weights")
-    defaults = {
+    defaults: dict[str, Any] = {
         "polygons": None,
         "weights": None,
         "weights_label": weights and Path(weights).name,

@@ -22,9 +22,9 @@ from ozone.prepare.preparation import Training, prepare_training
 from ozone.recipes import HUMIDITY_MODEL, MAIN_MODEL
 from ozone.response.counterfactual import threshold_for
 from ozone.settings import Settings
-from ozone.store.files import write_csv
-from ozone.store.record import Stopwatch, describe, write_record
+from ozone.store.record import Stopwatch, describe, write_json
 from ozone.store.staging import check_writable, staged
+from ozone.store.tables import write_csv
 from ozone.validation.figures import write_figures
 from ozone.validation.held_out import held_out_responses, response_summary
 from ozone.validation.scoring import (
@@ -114,7 +114,7 @@ def evaluate(
             write_csv(summary.round(4), folder / "evaluation-response.csv")
         write_figures(skill, exceedances, responses, record, folder)
         about = {"models": list(covariates), "splits": splits, "timings": clock.read()}
-        write_record({**record, **about}, folder / "evaluation.json")
+        write_json({**record, **about}, folder / "evaluation.json")
     return skill, summary
 
 

@@ -17,7 +17,7 @@ from ozone.fit.plan import Plan
 from ozone.fit.site_regressions import SLOPE_KERNEL
 from ozone.response.interpolation import interpolation_errors, own_response, predict_as_mapped
 from ozone.response.intervals import half_width, joint_half_width, standard_error
-from ozone.response.scenarios import HUMIDITY_SCENARIOS, TEMPERATURE_ONLY, Scenario
+from ozone.response.scenarios import Scenario, by_model, scenarios_for
 from ozone.rows import Model, Rows
 from ozone.settings import Settings
 
@@ -80,7 +80,7 @@ def _compare(models: FittedModels, name: str, rows: Rows, held: np.ndarray) -> p
 
     A monitor's ``own`` response is the map's plus that of its residuals from the map.
     """
-    scenarios = [s for s in (TEMPERATURE_ONLY, *HUMIDITY_SCENARIOS) if s.model == name]
+    scenarios = by_model(scenarios_for(models.covariates))[name]
     rows = rows.complete(models.covariates[name])
     present, days = np.unique(rows.place, return_counts=True)
     is_held = held[present]

@@ -3,12 +3,12 @@ import socket
 import geopandas as gpd
 import pytest
 import shapely
+from ozone.report.sections import Section, TextTable
 from PIL import Image
 
 from maps import boundaries
 from ozone.analyses.regions import write_regions
 from ozone.report.publishing import add_analysis
-from ozone.report.sections import Section, TextTable
 from tests.present.fake_run import HOSTILE, FakeRun
 
 

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import shapely
 import xarray as xr
+from ozone.store.files import write_csv
 
 import ozone
 from maps import Grid, Region
 from ozone.prepare.region import monitor_homes
 from ozone.response import peaks
 from ozone.response.intervals import half_width
-from ozone.store.files import write_csv
 
 MODELS = ["silu-resnet", "relu-fnn"]
 SCENARIOS = ["fixed-vapour", "fixed-relative-humidity"]

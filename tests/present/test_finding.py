@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import shapely
+from ozone.store.files import write_csv
 
 from ozone.analyses.regions import write_regions
 from ozone.report import finding as opening
 from ozone.report.finding import finding_text
 from ozone.report.view import View
-from ozone.store.files import write_csv
 from tests.present.fake_run import FakeRun
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from matplotlib import colormaps
 from matplotlib.colors import to_rgb
+from ozone.store.files import write_csv
 from PIL import Image
 from pypdf import PdfReader
 
@@ -19,7 +20,6 @@ from ozone.analyses.regions import write_regions
 from ozone.report.finding import finding_text
 from ozone.report.page import write_report
 from ozone.report.view import SYNTHETIC, View
-from ozone.store.files import write_csv
 from tests.present.fake_run import HOSTILE, SCENARIOS, FakeRun
 from tests.present.reading import BOUNDS, HEADLINE, about, answers_in, numbers, row_of
 

@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 import shapely
 import xarray as xr
+from ozone.store.files import read_csv, write_csv
 
 from maps import Region
 from ozone.analyses.regions import write_regions
 from ozone.prepare.region import monitor_homes
-from ozone.store.files import read_csv, write_csv
 from tests.present.fake_run import HOSTILE, FakeRun
 
 CASE = {"model": "silu-resnet", "quantile": 0.5, "delta": 1.0, "period": "Overall"}

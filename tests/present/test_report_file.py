@@ -5,12 +5,12 @@ import re
 
 import numpy as np
 import pytest
+from ozone.store.files import write_csv
 
 from ozone.analyses.regions import write_regions
 from ozone.report import page
 from ozone.report.finding import finding_text
 from ozone.report.view import public
-from ozone.store.files import write_csv
 from tests.present.fake_run import FakeRun
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from ozone.report.sections import Section
 
 import ozone
 from data_pipeline.files import MANIFEST, sha256
 from ozone import repetition
 from ozone.cli.main import main
 from ozone.report.publishing import add_analysis, redraw
-from ozone.report.sections import Section
 from ozone.store.staging import staged
 
 RELEASED = Path(__file__).parent / "released" / "v2"

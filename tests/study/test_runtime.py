@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import LocalCluster, versions
+from ozone.store.files import earlier_fits
 from safetensors.numpy import save
 
 from data_pipeline.cache import read_arrays, write_whole
@@ -26,7 +27,6 @@ from ozone.fit.jobs import FitCache
 from ozone.fit.plan import Fit
 from ozone.interrupts import held_back
 from ozone.recipes import RECIPES
-from ozone.store.files import earlier_fits
 from ozone.store.staging import staged
 
 KEY = f"v1-{'0' * 32}"
