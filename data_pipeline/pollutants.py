@@ -12,100 +12,128 @@ from typing import Any
 from data_pipeline.errors import SettingsError
 from data_pipeline.season import Season
 
-MAXIMUM, MEAN = "1st Max Value", "Arithmetic Mean"
+MAXIMUM = "1st Max Value"
+MEAN = "Arithmetic Mean"
+"""The two columns of an AirData file that can hold a daily statistic."""
 EVF_SHARE_OF_STANDARD = 3 / 70
+"""The paper calls a change of 3 ppb extreme, and ozone's standard is 70 ppb."""
 EVF_SOURCES = ("paper", "convention", "user")
 WHOLE_YEAR = Season(1, 12)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Pollutant:
-    """What to read and how to label it. Only `name`, `unit` and `standard` are required.
+    """What to read and how to label it.
 
-    Reading EPA's files also needs `code` and, where EPA reports several, `durations`.
+    Only `name`, `unit` and `standard` are required. Reading EPA's files also needs `code` and,
+    where EPA reports several, `durations`.
 
-    >>> Pollutant(name="benzene", unit="ppb", standard=7).evf_threshold
-    0.3
+    Parameters
+    ----------
+    name : str
+        One word without slashes, since it names folders.
+    unit : str
+        The unit of all values and results, such as "ppb" or "µg/m³".
+    standard : float
+        The daily standard, in `unit`.
+    label : str, optional
+        The name as used mid-sentence. Default: `name`.
+    statistic : str, default "daily value"
+        What a day's value is, such as "daily maximum 8-hour average" or "daily mean".
+    season : Season or str, default the whole year
+        The months that a study covers unless it is given others.
+    evf_threshold : float, optional
+        For the extreme value fraction, the change above which a cell is extreme, in `unit`.
+        Default: 3/70 of the standard.
+    evf_source : {"paper", "convention", "user"}, optional
+        Whose threshold that is. Default: "user" if one is given, and otherwise "convention".
+    code : str, optional
+        EPA's five-digit parameter code.
+    durations : tuple of str, optional
+        The `Sample Duration` labels to keep.
+    column : str, default "Arithmetic Mean"
+        The AirData column that holds the statistic. The other is "1st Max Value".
+    download_column : str, optional
+        The same column in a "Download Daily Data" file.
+    file_unit : str, optional
+        The unit of an EPA file whose unit column was deleted. Default: `unit`.
+    limits : (float, float), default (-90, 1e6)
+        Values outside these, in `unit`, are taken for missing-value codes.
+    whole_numbers : bool, default False
+        Values are as a rule whole in `unit`, so one converted from another keeps three decimals.
+    exceedance_is_complete : bool, default False
+        A day above the standard counts however few hours it has.
+    rounding : float, default 0
+        Values are rounded to a multiple of this, in `unit` and halves up, before they meet the
+        standard. 0 leaves them as they are.
+    truncated : bool, default False
+        They are cut down to that multiple instead.
+
+    Raises
+    ------
+    DataError
+        If a value is not usable.
+
+    Examples
+    --------
+    >>> benzene = Pollutant(name="benzene", unit="ppb", standard=7)
+    >>> benzene.evf_threshold, str(benzene.season)
+    (0.3, '1-12')
     """
 
     name: str
     unit: str
     standard: float
-    """The daily standard, in `unit`."""
     label: str = ""
-    """The name as used mid-sentence. Default: `name`."""
     statistic: str = "daily value"
     season: Season = WHOLE_YEAR
     evf_threshold: float = 0.0
-    """A change above this is extreme, in `unit`. Default: 3/70 of the standard."""
     evf_source: str = ""
-    """Whose threshold that is: "paper", "convention" or "user"."""
     code: str = ""
-    """EPA's five-digit parameter code."""
     durations: tuple[str, ...] = ()
-    """The `Sample Duration` labels to keep."""
     column: str = MEAN
-    """The AirData column that holds the statistic."""
     download_column: str = ""
-    """The same column in a "Download Daily Data" file."""
     file_unit: str = ""
-    """The unit of an EPA file whose unit column was deleted. Default: `unit`."""
     limits: tuple[float, float] = (-90.0, 1e6)
-    """Values outside these, in `unit`, are taken for missing-value codes."""
     whole_numbers: bool = False
-    """Values are as a rule whole in `unit`, so one converted from another keeps three decimals."""
     exceedance_is_complete: bool = False
-    """A day above the standard counts however few hours it has."""
     rounding: float = 0.0
-    """Values are rounded to a multiple of this, halves up, before they meet the standard."""
     truncated: bool = False
-    """They are cut down to that multiple instead."""
 
     def __post_init__(self) -> None:
-        self._normalise()
-        self._check()
-        self._fill_defaults()
+        values = vars(self)  # The instance is frozen, but its dictionary is not.
 
-    def _set(self, **values: Any) -> None:
-        for key, value in values.items():
-            object.__setattr__(self, key, value)
+        def require(key: str, holds: object, need: str) -> None:
+            if not holds:
+                raise SettingsError(f"The pollutant's {key} is {values[key]!r}. It must be {need}.")
 
-    def _normalise(self) -> None:
-        durations: Any = self.durations
-        self._set(
+        durations = self.durations if isinstance(self.durations, list | tuple) else [self.durations]
+        limits = tuple(self.limits) if isinstance(self.limits, list | tuple) else ()
+        values.update(
             season=Season.parse(self.season),
             code=str(self.code),
-            durations=tuple(durations) if isinstance(durations, list | tuple) else (durations,),
-            limits=tuple(self.limits) if isinstance(self.limits, list | tuple) else (),
+            durations=tuple(durations),
+            limits=limits,
         )
-
-    def _check(self) -> None:
         for field in fields(self):
-            kind = {"str": str, "bool": bool}.get(str(field.type), object)
-            need = "text in quotes" if kind is str else "true or false"
-            self._require(field.name, isinstance(getattr(self, field.name), kind), need)
-        named = re.fullmatch(r"\w[\w.+-]*", self.name)
-        self._require("name", named, "a word without spaces or slashes, since it names folders")
-        self._require("unit", self.unit.strip(), "a unit such as ppb")
-        self._require("standard", _finite(self.standard) and self.standard > 0, "a positive number")
-        threshold = _finite(self.evf_threshold) and self.evf_threshold >= 0
-        self._require("evf_threshold", threshold, "a positive number")
-        self._require("rounding", _finite(self.rounding) and self.rounding >= 0, "0 or more")
-        self._require("evf_source", self.evf_source in ("", *EVF_SOURCES), f"in {EVF_SOURCES}")
-        self._require("code", re.fullmatch(r"(\d{5})?", self.code), "five digits")
-        self._require("durations", all(isinstance(d, str) for d in self.durations), "text")
-        pair = len(self.limits) == 2 and all(map(_finite, self.limits))
-        self._require("limits", pair and self.limits[0] < self.limits[1], "[lowest, highest]")
+            if field.type == "str":
+                require(field.name, isinstance(values[field.name], str), "text in quotes")
+            if field.type == "bool":
+                require(field.name, isinstance(values[field.name], bool), "true or false")
+        is_word = re.fullmatch(r"\w[\w.+-]*", self.name)
+        require("name", is_word, "a word without spaces or slashes, since it names folders")
+        require("unit", self.unit.strip(), "a unit such as ppb")
+        require("standard", _finite(self.standard) > 0, "a positive number")
+        require("evf_threshold", _finite(self.evf_threshold) >= 0, "a positive number")
+        require("rounding", _finite(self.rounding) >= 0, "0 or more")
+        require("evf_source", self.evf_source in ("", *EVF_SOURCES), f"in {EVF_SOURCES}")
+        require("code", re.fullmatch(r"(\d{5})?", self.code), "five digits")
+        require("durations", all(isinstance(label, str) for label in durations), "text")
+        is_range = len(limits) == 2 and _finite(limits[0]) < _finite(limits[1])
+        require("limits", is_range, "[lowest, highest]")
 
-    def _require(self, key: str, holds: object, need: str) -> None:
-        if not holds:
-            raise SettingsError(
-                f"The pollutant's {key} is {getattr(self, key)!r}. It must be {need}."
-            )
-
-    def _fill_defaults(self) -> None:
-        conventional = float(f"{self.standard * EVF_SHARE_OF_STANDARD:.12g}")
-        self._set(
+        conventional = f"{self.standard * EVF_SHARE_OF_STANDARD:.12g}"
+        values.update(
             label=self.label or self.name,
             file_unit=self.file_unit or self.unit,
             standard=float(self.standard),
@@ -115,13 +143,28 @@ class Pollutant:
         )
 
     def least_exceedance(self, standard: float | None = None) -> float:
-        """The least daily value, in `unit`, that exceeds a standard (default: the pollutant's).
+        """The least daily value that exceeds a standard. Compare values to it with `>=`.
 
-        Compare with `>=`. The rounding is that of 40 CFR Part 50. A standard that is not a
-        multiple of `rounding` is some other body's, and any value above it exceeds it.
+        The rounding is that of 40 CFR Part 50: the result is standard + rounding / 2, or
+        standard + rounding where values are truncated. A standard that is not a multiple of
+        `rounding` is some other body's, and any value above it exceeds it.
 
-        >>> [POLLUTANTS[name].least_exceedance() for name in ("ozone", "pm25", "pm10")]
-        [71.0, 35.5, 155.0]
+        Parameters
+        ----------
+        standard : float, optional
+            In `unit`. Default: the pollutant's own.
+
+        Returns
+        -------
+        float
+            In `unit`.
+
+        Examples
+        --------
+        >>> Pollutant.from_mapping({"name": "ozone"}).least_exceedance()
+        71.0
+        >>> Pollutant.from_mapping({"name": "pm10"}).least_exceedance(100)
+        105.0
         """
         level = float(self.standard if standard is None else standard)
         if not self.rounding or not round(level / self.rounding, 9).is_integer():
@@ -130,36 +173,67 @@ class Pollutant:
 
     @classmethod
     def from_mapping(cls, table: Mapping[str, Any]) -> Pollutant:
-        """Build one from a TOML table. A built-in `name` supplies the keys left out."""
+        """Build one from a mapping, such as a table of a TOML file.
+
+        Parameters
+        ----------
+        table : mapping
+            The parameters of `Pollutant`. A built-in `name` supplies those left out, unless the
+            table gives it another `unit`.
+
+        Returns
+        -------
+        Pollutant
+
+        Examples
+        --------
+        >>> stricter = Pollutant.from_mapping({"name": "pm25", "standard": 14})
+        >>> stricter.code, stricter.evf_threshold
+        ('88101', 0.6)
+        """
         known = [field.name for field in fields(cls)]
-        if unknown := [key for key in table if key not in known]:
-            raise SettingsError(
-                f"A pollutant has no setting {unknown[0]!r}. Use only: {', '.join(known)}."
-            )
-        values = {**_inherited(table), **table}
-        if missing := [key for key in ("name", "unit", "standard") if key not in values]:
+        for key in table:
+            if key not in known:
+                raise SettingsError(
+                    f"A pollutant has no setting {key!r}. Use only: {', '.join(known)}."
+                )
+        values = {}
+        base = POLLUTANTS.get(str(table.get("name")))
+        if base and table.get("unit", base.unit) == base.unit:
+            values = base.to_mapping()
+            if "evf_threshold" in table or base.evf_source == "convention":
+                del values["evf_threshold"], values["evf_source"]
+        values.update(table)
+        missing = [key for key in ("name", "unit", "standard") if key not in values]
+        if missing:
             raise SettingsError(f"The pollutant's table needs {' and '.join(missing)}.")
         return cls(**values)
 
     def to_mapping(self) -> dict[str, Any]:
-        """Plain values that JSON can hold and `from_mapping` reads back."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        lists = {"durations": list(self.durations), "limits": list(self.limits)}
-        return {**values, **lists, "season": str(self.season)}
+        """The pollutant's parameters as plain values.
+
+        Returns
+        -------
+        dict
+            JSON can hold it, and `from_mapping` reads it back.
+
+        Examples
+        --------
+        >>> Pollutant(name="benzene", unit="ppb", standard=7).to_mapping()["season"]
+        '1-12'
+        """
+        return dict(
+            vars(self),
+            durations=list(self.durations),
+            limits=list(self.limits),
+            season=str(self.season),
+        )
 
 
-def _finite(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-
-
-def _inherited(table: Mapping[str, Any]) -> dict[str, Any]:
-    base = POLLUTANTS.get(str(table.get("name")))
-    if base is None or table.get("unit", base.unit) != base.unit:
-        return {}
-    values = base.to_mapping()
-    if "evf_threshold" in table or base.evf_source == "convention":
-        del values["evf_threshold"], values["evf_source"]
-    return values
+def _finite(value: Any) -> float:
+    """A finite number as it is, and NaN, which fails every comparison, for anything else."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    return value if is_number and math.isfinite(value) else math.nan
 
 
 _BUILT_IN = (

@@ -1,6 +1,7 @@
-"""A user's own table of the days that had smoke.
+"""Which days had smoke, and where.
 
-The smoke plumes of NOAA's Hazard Mapping System (HMS): one zipped shapefile a day.
+That comes from the plumes of NOAA's Hazard Mapping System (HMS), one zipped shapefile a day, or
+from a user's own table. Either gives each site-day a flag: `UNKNOWN`, `CLEAR`, or `SMOKE` and up.
 """
 
 import logging
@@ -23,12 +24,12 @@ from data_pipeline.download.remotes import Remote, under
 from data_pipeline.errors import FileError
 from data_pipeline.files import existing, files_under, sha256
 from data_pipeline.monitors import layouts
-from data_pipeline.monitors.sites import site_codes
+from data_pipeline.monitors.sites import EVERY, site_codes, site_role
 from data_pipeline.notes import FileDescription, date_span, some
 from data_pipeline.sources import Sources, is_url
-from data_pipeline.tables.cells import is_missing, known_site, number
-from data_pipeline.tables.specs import ColumnSpec, TableSpec, column_flag, plain
-from data_pipeline.tables.table import UserTable, read_headers, read_table
+from data_pipeline.tables.cells import NO_WORDS, YES_WORDS, is_missing, known_site, number
+from data_pipeline.tables.specs import Choices, ColumnSpec, TableSpec, column_flag, plain
+from data_pipeline.tables.table import read_headers, read_table
 from data_pipeline.tasks import progress_bars
 
 log = logging.getLogger(__name__)
@@ -39,14 +40,28 @@ TYPICAL_BYTES = 20_000
 UNKNOWN, CLEAR, SMOKE = -1, 0, 1
 DENSITIES = ("", "light", "medium", "heavy")
 """Of the flags `SMOKE` and above. Early files state none."""
-_FLAGS = {"light": 2, "medium": 3, "heavy": 4, "5": 2, "16": 3, "21": 4, "27": 4}
-_NAME = re.compile(r"hms_smoke(\d{8})\.(zip|shp)", re.IGNORECASE)
+_PLUME_FLAGS = {"light": 2, "medium": 3, "heavy": 4, "5": 2, "16": 3, "21": 4, "27": 4}
+"""By a plume's density, which some years give as a number."""
+
+_SMOKE_COLUMN = ColumnSpec(
+    "smoke", "(is)?smok[ey](day|flag)?", otherwise=("hms(smoke)?(flag)?|plume|(smoke)?density",)
+)
+_COLUMNS = (layouts.DATE, layouts.END, _SMOKE_COLUMN)
+SMOKE_TABLE = TableSpec("a table of smoke days", [layouts.SITE, *layouts.SITE_PARTS, *_COLUMNS])
+_WORD_FLAGS = {
+    **dict.fromkeys((*NO_WORDS, "f", "none", "clear", "nosmoke", "nosmokeday"), CLEAR),
+    **dict.fromkeys((*YES_WORDS, "t", "smoke", "smokeday"), SMOKE),
+    **{name: _PLUME_FLAGS[name] for name in DENSITIES[1:]},
+}
+_NOTES = r"|x|unnamed\d+|notes?|reasons?|comments?|remarks?|description|fire(name)?|(site)?name"
+"""Headings of columns that can be passed over."""
+_PLACES = "site|aqs|monitor|station|location|county|state|city|^lat|^lon|^id$"
 
 
 def plume_day(path: Path) -> pd.Timestamp | None:
     """The day of a file that is named as NOAA names them."""
-    name = _NAME.fullmatch(path.name)
-    day = pd.to_datetime(name[1], format="%Y%m%d", errors="coerce") if name else None
+    name = re.fullmatch(r"(?i)hms_smoke(\d{8})\.(zip|shp)", path.name)
+    day = pd.to_datetime(name and name[1], format="%Y%m%d", errors="coerce")
     return None if pd.isna(day) else day
 
 
@@ -56,17 +71,108 @@ def plume_files(
     """The file of each of `days` that has one: under a base address, in a folder, or by itself."""
     if is_url(source):
         days = days[days >= FIRST_DAY]
-        urls = [under(str(source), f"{day:%Y/%m/hms_smoke%Y%m%d}.zip") for day in days]
-        remotes = [Remote(url, "--smoke", _verify, TYPICAL_BYTES) for url in urls]
+        names = days.strftime("%Y/%m/hms_smoke%Y%m%d.zip")
+        remotes = [
+            Remote(under(str(source), name), "--smoke", _verify, TYPICAL_BYTES) for name in names
+        ]
         paths = download_published(remotes, sources)
         return {day: path for day, path in zip(days, paths, strict=True) if path}
-    folder, found = existing(source), dict[pd.Timestamp, Path]()
+    folder = existing(source)
+    files: dict[pd.Timestamp, Path] = {}
     for path in files_under(folder) if folder.is_dir() else [folder]:
-        if (day := plume_day(path)) is not None and day in days:
-            other = found.setdefault(day, path)
+        day = plume_day(path)
+        if day and day in days:
+            other = files.setdefault(day, path)
             if other != path and other.suffix == path.suffix and sha256(other) != sha256(path):
                 raise FileError(f"{other} and {path} differ, and are for one day. Keep one.")
-    return found
+    return files
+
+
+def plume_flags(
+    files: Mapping[pd.Timestamp, Path], days: pd.DatetimeIndex, lat: np.ndarray, lon: np.ndarray
+) -> tuple[np.ndarray, list[Path]]:
+    """The densest flag over each place, (days, places), and the files that are damaged.
+
+    A day with no sound file is `UNKNOWN`, and a place under no plume is `CLEAR`.
+    """
+    flags = np.full((len(days), len(lat)), UNKNOWN, "i1")
+    damaged = []
+    places = shapely.STRtree(shapely.points(lon, lat))
+    log.info("Reading %s days of smoke plumes", f"{len(files):,}")
+    with progress_bars() as bars:
+        for day, path in bars.track(sorted(files.items()), description="Reading plumes"):
+            try:
+                shapes, densities = _read_plumes(path)
+            except FileError:
+                damaged.append(path)
+                continue
+            plume, place = places.query(shapes, predicate="intersects")
+            row = flags[days.get_loc(day)]
+            row[:] = CLEAR
+            np.maximum.at(row, place, densities[plume])
+    return flags, damaged
+
+
+def table_flags(
+    source: Any,
+    days: pd.DatetimeIndex,
+    sites: pd.Index,
+    columns: Choices = None,
+    date_order: str | None = None,
+) -> tuple[np.ndarray, list[str]]:
+    """The flag of each site-day, (days, sites), and sentences on how the table was read.
+
+    A table that marks no day as clear is a list of smoke days, and all others are clear. In any
+    other, a site-day that it leaves out is unknown. Smoke in any row outweighs clear in another.
+    """
+    rows, unlisted, meaning = _read_smoke_table(source, columns, date_order)
+    flags = np.full((len(days), len(sites)), unlisted, "i1")
+    places = {site: place for place, site in enumerate(sites)} | {"": slice(None)}
+    starts = days.searchsorted(rows["first"])
+    stops = days.searchsorted(rows["last"], "right")
+    absent = []
+    for site, start, stop, flag in zip(rows["site"], starts, stops, rows["flag"], strict=True):
+        place = places.get(known_site(site, places))
+        if place is None:
+            absent.append(site)
+        else:
+            flags[start:stop, place] = np.maximum(flags[start:stop, place], flag)
+    notes = [meaning]
+    if not any(rows["site"]) and len(sites) > 1:
+        notes.append("It names no site, so its days apply at every monitor.")
+    if absent:
+        notes.append(f"Its sites {some(absent, 5)} are not in this run.")
+    return flags, notes
+
+
+def describe_plumes(path: Path) -> FileDescription:
+    """What one of NOAA's files would be read as."""
+    _, flags = _read_plumes(path)
+    counts = np.bincount(flags - SMOKE, minlength=len(DENSITIES))
+    return FileDescription(
+        "smoke plumes (ozone smoke --smoke)",
+        [
+            f"{count} {density or 'of no stated density'}"
+            for density, count in zip(DENSITIES, counts, strict=True)
+            if count
+        ],
+        dates=f"{plume_day(path):%Y-%m-%d}",
+        places=f"{len(flags)} polygons",
+    )
+
+
+def describe_smoke_table(
+    path: Path, columns: Choices = None, date_order: str | None = None
+) -> FileDescription:
+    """What a table of smoke days would be read as."""
+    rows, _, meaning = _read_smoke_table(path, columns, date_order)
+    return FileDescription(
+        "smoke days (ozone smoke --smoke)",
+        [f"smoke in {sum(rows['flag'] >= SMOKE):,} of {len(rows):,} rows"],
+        dates=date_span(rows["first"]),
+        places=f"{rows['site'].nunique():,} sites" if all(rows["site"]) else "every site",
+        notes=[meaning],
+    )
 
 
 def _verify(path: Path) -> None:
@@ -75,7 +181,7 @@ def _verify(path: Path) -> None:
         raise FileError(f"{path} is truncated, or is not a zip.")
 
 
-def read_plumes(path: Path) -> tuple[np.ndarray, np.ndarray]:
+def _read_plumes(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """A day's plumes as valid shapes in degrees, and the flag of each."""
     try:
         with warnings.catch_warnings():
@@ -89,10 +195,10 @@ def read_plumes(path: Path) -> tuple[np.ndarray, np.ndarray]:
         raise FileError(f"{path} is damaged: its table lists {listed} plumes that it lacks.")
     if about["crs"] and not pyproj.CRS(about["crs"]).is_geographic:
         raise FileError(f"{path} is not in degrees, as NOAA's files are.")
-    stated = dict(zip(map(str.lower, about["fields"]), fields, strict=True))
-    texts = stated.get("density", [""] * listed)
-    names = (str(text).strip().lower().partition(".")[0] for text in texts)
-    flags = np.array([_FLAGS.get(name, SMOKE) for name in names], "i1")
+    attributes = dict(zip(map(str.lower, about["fields"]), fields, strict=True))
+    flags = np.full(listed, SMOKE, "i1")
+    for index, density in enumerate(attributes.get("density", ())):
+        flags[index] = _PLUME_FLAGS.get(str(density).strip().lower().partition(".")[0], SMOKE)
     # Repaired whole, the overlapping parts of one plume would cancel.
     parts, plume = shapely.get_parts(shapes, return_index=True)
     return shapely.make_valid(parts), flags[plume]
@@ -108,161 +214,60 @@ def _rows_listed(path: Path) -> int:
             return int.from_bytes(table.read(8)[4:], "little")
 
 
-def plume_flags(
-    files: Mapping[pd.Timestamp, Path], days: pd.DatetimeIndex, lat: np.ndarray, lon: np.ndarray
-) -> tuple[np.ndarray, list[Path]]:
-    """The densest flag over each place, (days, places), and the files that are damaged.
+def _read_smoke_table(
+    source: Any, columns: Choices, date_order: str | None
+) -> tuple[pd.DataFrame, int, str]:
+    """A table's rows, the flag of the days that it leaves out, and a sentence that says so.
 
-    A day with no sound file is `UNKNOWN`, and a place under no plume is `CLEAR`.
+    Each row has `site` ("" for all), its `first` and `last` day, and `flag`.
     """
-    flags, damaged = np.full((len(days), len(lat)), UNKNOWN, "i1"), []
-    places = shapely.STRtree(shapely.points(lon, lat))
-    log.info("Reading %s days of smoke plumes", f"{len(files):,}")
-    with progress_bars() as bars:
-        for day, path in bars.track(sorted(files.items()), description="Reading plumes"):
-            try:
-                shapes, densities = read_plumes(path)
-            except FileError:
-                damaged.append(path)
-                continue
-            plume, place = places.query(shapes, predicate="intersects")
-            row = flags[days.get_loc(day)]
-            row[:] = CLEAR
-            np.maximum.at(row, place, densities[plume])
-    return flags, damaged
-
-
-def describe_plumes(path: Path) -> FileDescription:
-    """What one of NOAA's files would be read as."""
-    _, flags = read_plumes(path)
-    counts = pd.Series(flags).value_counts().sort_index()
-    return FileDescription(
-        "smoke plumes (ozone smoke --smoke)",
-        [
-            f"{count} {DENSITIES[flag - SMOKE] or 'of no stated density'}"
-            for flag, count in counts.items()
-        ],
-        dates=f"{plume_day(path):%Y-%m-%d}",
-        places=f"{len(flags)} polygons",
-    )
-
-
-_FLAG = ColumnSpec(
-    "smoke", "(is)?smok[ey](day|flag)?", otherwise=("hms(smoke)?(flag)?|plume|(smoke)?density",)
-)
-_COLUMNS = (layouts.DATE, layouts.END, _FLAG)
-SMOKE_TABLE = TableSpec("a table of smoke days", [layouts.SITE, *layouts.SITE_PARTS, *_COLUMNS])
-_WORDS = {
-    **dict.fromkeys(("false", "f", "no", "n", "none", "clear", "nosmoke", "nosmokeday"), CLEAR),
-    **dict.fromkeys(("true", "t", "yes", "y", "smoke", "smokeday"), SMOKE),
-    **{name: SMOKE + rank for rank, name in enumerate(DENSITIES) if name},
-}
-_NOTES = r"|x|unnamed\d+|notes?|reasons?|comments?|remarks?|description|fire(name)?|(site)?name"
-_PLACES = "site|aqs|monitor|station|location|county|state|city|^lat|^lon|^id$"
-_EVERY = ("*", "all")
-
-
-def read_smoke_table(
-    source: Any, columns: Mapping[str, str] | None = None, date_order: str | None = None
-) -> tuple[pd.DataFrame, dict[str, str]]:
-    """Each row's `site` ("" for all), `first` and `last` day and `flag`; and the headings read."""
-    columns = columns or {}
     header = next(iter(read_headers(source, SMOKE_TABLE, columns)), [])
     spec = replace(SMOKE_TABLE, columns=[*layouts.site_columns(header, columns), *_COLUMNS])
     table = read_table(source, spec, columns, date_order)
+    has_sites = site_role(table) in table
     unread = [heading for heading in table.ignored if not re.fullmatch(_NOTES, plain(heading))]
     if unread and "smoke" not in table:
         raise FileError(
             f"Cannot tell whether every row of {table.name} is a smoke day, or one of its columns "
             f"says ({some(unread, 6)}). Name it with {column_flag('smoke')}, or delete them."
         )
-    places = [h for h in unread if re.search(_PLACES, plain(h))]
-    if places and "site" not in table and "number" not in table:
-        raise FileError(
-            f"{table.name} has no site column, and its column {places[0]!r} may say where the "
-            f"smoke was. Name the sites' column with {column_flag('site')}, or delete that one."
-        )
+    for heading in unread:
+        if not has_sites and re.search(_PLACES, plain(heading)):
+            raise FileError(
+                f"{table.name} has no site column, and its column {heading!r} may say where the "
+                f"smoke was. Name the sites' column with {column_flag('site')}, or delete that one."
+            )
     rows = table.frame()
     if rows.empty:
         raise FileError(f"{table.name} has a header and no rows. List the days that had smoke.")
-    first, last = rows["date"], rows.get("end", rows["date"]).fillna(rows["date"])
-    if (bad := ~(first <= last).to_numpy()).any():
-        raise FileError(f"{table.where(bad.argmax())} needs a date, and any end not before it.")
-    site = site_codes(table).map(str, object)
-    if ("site" in table or "number" in table) and (site == "").any():
+    first = rows["date"]
+    last = rows.get("end", first).fillna(first)
+    in_order = first <= last
+    if not in_order.all():
         raise FileError(
-            f"{table.where((site == '').argmax())} needs a site. Write all for every one."
+            f"{table.where(in_order.argmin())} needs a date, and any end not before it."
         )
-    site[[text.lower() in _EVERY for text in site]] = ""
-    found = pd.DataFrame({"site": site, "first": first, "last": last, "flag": _flags(table)})
-    return found, table.headings
+    sites = site_codes(table)
+    if has_sites and not sites.filled().all():
+        where = table.where(sites.filled().argmin())
+        raise FileError(f"{where} needs a site. Write all for every one.")
+    site = sites.map(lambda text: "" if text.lower() in EVERY else text)
 
+    def flag_of(text: str) -> float:
+        if number(text) in (0, 1):
+            return SMOKE if number(text) else CLEAR
+        return _WORD_FLAGS.get(plain(text), UNKNOWN if is_missing(text) else np.nan)
 
-def _flags(table: UserTable) -> np.ndarray:
-    if "smoke" not in table:
-        return np.full(len(table), SMOKE)
-
-    def flag(text: str) -> float:
-        if (value := number(text)) in (0, 1):
-            return SMOKE if value else CLEAR
-        return _WORDS.get(plain(text), UNKNOWN if is_missing(text) else np.nan)
-
-    flags = table.text("smoke").map(flag, float)
-    if (bad := np.isnan(flags)).any():
-        raise FileError(
-            f"{table.show(bad.argmax(), 'smoke')}. Write yes or no, 1 or 0, or none, light, medium "
-            "or heavy."
-        )
-    return flags.astype(int)
-
-
-def table_flags(
-    source: Any,
-    days: pd.DatetimeIndex,
-    sites: pd.Index,
-    columns: Mapping[str, str] | None = None,
-    date_order: str | None = None,
-) -> tuple[np.ndarray, list[str]]:
-    """The flag of each site-day, (days, sites), and sentences on how the table was read.
-
-    A table that marks no day as clear is a list of smoke days, and all others are clear. In any
-    other, a site-day that it leaves out is unknown. Smoke in any row outweighs clear in another.
-    """
-    rows, headings = read_smoke_table(source, columns, date_order)
-    marks = rows["flag"].to_numpy()
-    is_list = bool((marks >= SMOKE).all())
-    flags = np.full((len(days), len(sites)), CLEAR if is_list else UNKNOWN, "i1")
-    names = rows["site"].map({name: known_site(name, sites) for name in rows["site"].unique()})
-    place, every = sites.get_indexer(names), (names == "").to_numpy()
-    start, stop = days.searchsorted(rows["first"]), days.searchsorted(rows["last"], "right")
-    for row in np.flatnonzero(((place >= 0) | every) & (stop > start)):
-        span = flags[start[row] : stop[row], slice(None) if every[row] else place[row]]
-        np.maximum(span, int(marks[row]), out=span)
-    notes = [_meaning(is_list, headings)]
-    if every.all() and len(sites) > 1:
-        notes.append("It names no site, so its days apply at every monitor.")
-    if len(lost := names[(place < 0) & ~every]):
-        notes.append(f"Its sites {some(lost, 5)} are not in this run.")
-    return flags, notes
-
-
-def _meaning(is_list: bool, headings: Mapping[str, str]) -> str:
-    read = f"Smoke is read from the column {headings['smoke']!r}. " if "smoke" in headings else ""
-    if is_list:
-        return f"{read}The table lists only smoke days, so every other day counts as clear."
-    return f"{read}Days that the table leaves out or leaves blank are unknown, and are not used."
-
-
-def describe_smoke_table(
-    path: Path, columns: Mapping[str, str] | None = None, date_order: str | None = None
-) -> FileDescription:
-    """What a table of smoke days would be read as."""
-    rows, headings = read_smoke_table(path, columns, date_order)
-    smoky, every = (rows["flag"] >= SMOKE).sum(), (rows["site"] == "").any()
-    return FileDescription(
-        "smoke days (ozone smoke --smoke)",
-        [f"smoke in {smoky:,} of {len(rows):,} rows"],
-        dates=date_span(rows["first"]),
-        places="every site" if every else f"{rows['site'].nunique():,} sites",
-        notes=[_meaning(smoky == len(rows), headings)],
-    )
+    rows = pd.DataFrame({"site": site, "first": first, "last": last, "flag": SMOKE})
+    meaning = ""
+    if "smoke" in table:
+        flags = table.text("smoke").map(flag_of, float)
+        advice = "Write yes or no, 1 or 0, or none, light, medium or heavy."
+        table.refuse(np.isnan(flags), advice, "smoke")
+        rows["flag"] = flags.astype(int)
+        meaning = f"Smoke is read from the column {table.headings['smoke']!r}. "
+    if rows["flag"].min() >= SMOKE:
+        meaning += "The table lists only smoke days, so every other day counts as clear."
+        return rows, CLEAR, meaning
+    meaning += "Days that the table leaves out or leaves blank are unknown, and are not used."
+    return rows, UNKNOWN, meaning

@@ -17,12 +17,10 @@ from data_pipeline.monitors.values import factor
 from data_pipeline.pollutants import MAXIMUM, MEAN, Pollutant, get_pollutant
 from data_pipeline.tables.containers import SYNTHETIC_MARK
 
-__all__ = ["write_airdata", "write_gridmet"]
-
 LABEL = f"{SYNTHETIC_MARK} monitor data, not EPA measurements"
 FILL = 32767
 CHUNKS = (61, 98, 231)
-# Unit in the file, scale and offset.
+"""gridMET's own, in days, latitudes and longitudes."""
 _PACKING = {
     "tmmx": ("K", 0.1, 220.0),
     "tmmn": ("K", 0.1, 210.0),
@@ -34,6 +32,7 @@ _PACKING = {
     "vs": ("m/s", 0.1, 0.0),
     "pr": ("mm", 0.1, 0.0),
 }
+"""Each variable's unit in the file, scale and offset."""
 _UNIT_NAMES = {
     "ppm": "Parts per million",
     "ppb": "Parts per billion",
@@ -50,44 +49,29 @@ def write_airdata(
     optionally name. Ozone is rounded to whole ppb, as EPA reports it.
     """
     pollutant = get_pollutant(pollutant)
-    if not pollutant.code or not table["site"].astype(str).str.fullmatch(r"\w\w\d{7}").all():
+    site = table["site"].astype(str)
+    if not pollutant.code or not site.str.fullmatch(r"\w\w\d{7}").all():
         raise SettingsError(
             "AirData needs nine-digit sites and a pollutant with a code. Give both."
         )
-    paths = []
-    for year, rows in table.groupby(pd.DatetimeIndex(table["date"]).year.to_numpy()):
-        path = Path(folder) / f"daily_{pollutant.code}_{year}.zip"
-        text = _airdata_rows(rows, pollutant).to_csv(
-            index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n"
-        )
-        with written_whole(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
-            archive.comment = LABEL.encode()
-            archive.writestr(zipfile.ZipInfo(f"{path.stem}.csv"), text, zipfile.ZIP_DEFLATED, 1)
-        paths.append(path)
-    return paths
-
-
-def _airdata_rows(rows: pd.DataFrame, pollutant: Pollutant) -> pd.DataFrame:
-    site, value = rows["site"].astype(str), rows["value"].astype(float)
-    value = value.round(0 if pollutant.whole_numbers else 6) / factor(
-        pollutant.file_unit, pollutant
-    )
+    dates = pd.DatetimeIndex(table["date"])
+    value = table["value"].astype(float).round(0 if pollutant.whole_numbers else 6)
+    value /= factor(pollutant.file_unit, pollutant)
     # The column that must not be read differs, as it does in real files.
     mean, maximum = (value, 1.5 * value) if pollutant.column == MEAN else (0.6 * value, value)
-    place = ("Address", "State Name", "County Name", "City Name", "CBSA Name")
     columns = {
         "State Code": site.str[:2],
         "County Code": site.str[2:5],
         "Site Num": site.str[5:],
         "Parameter Code": pollutant.code,
         "POC": 1,
-        "Latitude": rows["lat"],
-        "Longitude": rows["lon"],
+        "Latitude": table["lat"],
+        "Longitude": table["lon"],
         "Datum": "WGS84",
         "Parameter Name": pollutant.label,
         "Sample Duration": (*pollutant.durations, "24 HOUR")[0],
         "Pollutant Standard": f"{pollutant.label} 2015",
-        "Date Local": pd.DatetimeIndex(rows["date"]).to_numpy().astype("datetime64[D]").astype(str),
+        "Date Local": dates.to_numpy("datetime64[D]").astype(str),
         "Units of Measure": _UNIT_NAMES.get(pollutant.file_unit, pollutant.file_unit),
         "Event Type": "None",
         "Observation Count": 17,
@@ -96,10 +80,19 @@ def _airdata_rows(rows: pd.DataFrame, pollutant: Pollutant) -> pd.DataFrame:
         MAXIMUM: maximum.round(9),
         "1st Max Hour": 11,
         **dict.fromkeys(("AQI", "Method Code", "Method Name"), ""),
-        "Local Site Name": rows.get("name", ""),
-        **dict.fromkeys((*place, "Date of Last Change"), ""),
+        "Local Site Name": table.get("name", ""),
+        **dict.fromkeys(("Address", "State Name", "County Name", "City Name", "CBSA Name"), ""),
+        "Date of Last Change": "",
     }
-    return pd.DataFrame(columns)
+    paths = []
+    for year, rows in pd.DataFrame(columns).groupby(dates.year.to_numpy()):
+        path = Path(folder, f"daily_{pollutant.code}_{year}.zip")
+        text = rows.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        with written_whole(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+            archive.comment = LABEL.encode()
+            archive.writestr(zipfile.ZipInfo(f"{path.stem}.csv"), text, zipfile.ZIP_DEFLATED, 1)
+        paths.append(path)
+    return paths
 
 
 def write_gridmet(
@@ -118,66 +111,67 @@ def write_gridmet(
     """
     checked_variables([variable])
     days = pd.DatetimeIndex(dates)
-    lat, lon, values = np.asarray(lat, float), np.asarray(lon, float), np.asarray(values)
+    values = np.asarray(values)
     if values.shape != (len(days), len(lat), len(lon)):
         raise SettingsError(f"values has the shape {values.shape}. Make it (dates, lat, lon).")
-    north_first, paths = np.argsort(-lat), []
+    lat = np.asarray(lat, float)
+    north_first = np.argsort(-lat)
+    covariate = COVARIATES[variable]
+    units, scale, offset = _PACKING[variable]
+    attributes = {
+        "units": units,
+        "description": covariate.label.title(),
+        "long_name": variable,
+        "standard_name": variable,
+        "_Unsigned": "true",
+        "missing_value": np.uint16(FILL),
+        "scale_factor": scale,
+        "add_offset": offset,
+    }
+
+    def packed(step: int) -> np.ndarray:
+        layer = values[step, north_first].astype(float) + (KELVIN if units == "K" else 0)
+        counts = np.round((layer - offset) / scale)
+        if ((counts < 0) | (counts >= FILL)).any():
+            raise SettingsError(
+                f"A {variable} value does not fit gridMET's packing. Give {covariate.unit}."
+            )
+        return np.nan_to_num(counts, nan=FILL).astype(np.uint16)
+
+    paths = []
     for year in days.year.unique():
         steps = np.flatnonzero(days.year == year)
-        path = Path(folder) / f"{variable}_{year}.nc"
+        day_numbers = (days[steps] - pd.Timestamp("1900-01-01")).days
+        axes = [
+            ("lon", lon, "degrees_east", "longitude"),
+            ("lat", lat[north_first], "degrees_north", "latitude"),
+            ("day", day_numbers, "days since 1900-01-01 00:00:00", "time"),
+        ]
+        path = Path(folder, f"{variable}_{year}.nc")
         with written_whole(path) as temporary, netCDF4.Dataset(temporary, "w") as file:
-            file.setncatts({"title": title} if title else {})
-            _write_axes(file, days[steps], lat[north_first], lon)
-            field = _create_field(file, variable)
+            if title:
+                file.title = title
+            for name, points, axis_units, standard_name in axes:
+                file.createDimension(name, len(points))
+                axis = file.createVariable(name, "f8", name)
+                axis.setncatts({"units": axis_units, "standard_name": standard_name})
+                axis[:] = points
+            file.createDimension("crs", 1)
+            file.createVariable("crs", "u2", "crs")[:] = 3
+            field = file.createVariable(
+                covariate.annual_name,
+                "u2",
+                ("day", "lat", "lon"),
+                zlib=True,
+                complevel=1,
+                chunksizes=[*map(min, CHUNKS, (len(steps), len(lat), len(lon)))],
+                fill_value=FILL,
+            )
+            field.setncatts(attributes)
+            field.set_auto_maskandscale(False)
+            # A chunk of days at a time, so that a national year need not fit in memory.
             for start in range(0, len(steps), CHUNKS[0]):
                 block = steps[start : start + CHUNKS[0]]
-                layers = [_pack(values[step][north_first], variable) for step in block]
-                field[start : start + len(block)] = np.stack(layers)
+                field[start : start + len(block)] = np.stack([*map(packed, block)])
         paths.append(path)
     return paths
-
-
-def _write_axes(file: Any, days: pd.DatetimeIndex, lat: np.ndarray, lon: np.ndarray) -> None:
-    offsets = (days - pd.Timestamp("1900-01-01")).days
-    axes = {
-        "lon": (lon, "degrees_east", "longitude"),
-        "lat": (lat, "degrees_north", "latitude"),
-        "day": (offsets, "days since 1900-01-01 00:00:00", "time"),
-    }
-    for name, (values, units, standard_name) in axes.items():
-        file.createDimension(name, len(values))
-        axis = file.createVariable(name, "f8", (name,))
-        axis.setncatts({"units": units, "standard_name": standard_name})
-        axis[:] = values
-    file.createDimension("crs", 1)
-    file.createVariable("crs", "u2", ("crs",))[:] = 3
-
-
-def _create_field(file: Any, variable: str) -> Any:
-    dims = ("day", "lat", "lon")
-    chunks = [min(size, len(file.dimensions[dim])) for size, dim in zip(CHUNKS, dims, strict=True)]
-    field = file.createVariable(
-        COVARIATES[variable].annual_name,
-        "u2",
-        dims,
-        zlib=True,
-        complevel=1,
-        chunksizes=chunks,
-        fill_value=FILL,
-    )
-    units, scale, offset = _PACKING[variable]
-    field.setncatts({"units": units, "description": COVARIATES[variable].label.title()})
-    field.setncatts({"long_name": variable, "standard_name": variable, "_Unsigned": "true"})
-    field.setncatts({"missing_value": np.uint16(FILL), "scale_factor": scale, "add_offset": offset})
-    field.set_auto_maskandscale(False)
-    return field
-
-
-def _pack(layer: np.ndarray, variable: str) -> np.ndarray:
-    units, scale, offset = _PACKING[variable]
-    packed = np.round((layer.astype(float) + (KELVIN if units == "K" else 0) - offset) / scale)
-    if ((packed < 0) | (packed >= FILL)).any():
-        raise SettingsError(
-            f"A {variable} value does not fit gridMET's packing. Give {COVARIATES[variable].unit}."
-        )
-    return np.where(np.isnan(packed), FILL, packed).astype(np.uint16)

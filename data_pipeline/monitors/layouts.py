@@ -1,4 +1,4 @@
-"""The kinds of monitor table, as column specifications."""
+"""The kinds of monitor table, as column specifications, and telling them by their header."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from data_pipeline.errors import FileError
 from data_pipeline.monitors import marks
 from data_pipeline.pollutants import MAXIMUM, MEAN, POLLUTANTS, Pollutant
-from data_pipeline.tables.specs import ColumnSpec, TableSpec, column_flag, plain
+from data_pipeline.tables.specs import Choices, ColumnSpec, TableSpec, column_flag, plain, words_in
 
 SITE = ColumnSpec(
     "site", "siteid|aqssiteid|aqsid|site|sitecode", "site", otherwise=("stationid|station",)
 )
 SITE_PARTS = (
-    ColumnSpec("state", "statecode|statefipscode", "text"),
+    ColumnSpec("state", "statecode|statefipscode"),
     ColumnSpec("county", "countycode|countyfipscode", "code", width=3),
     ColumnSpec("number", "sitenum|sitenumber", "code", width=4),
 )
@@ -28,18 +28,15 @@ DATE = ColumnSpec(
         "startdate|datestart|begindate",
     ),
 )
+OPTIONAL_DATE = replace(DATE, required=False)
 END = ColumnSpec(
     "end",
-    "(date|day|time)?(end|ending|stop|finish|to|until|till|through|thru)(date|day|time|datetime)?(local)?"
-    "|(last|final)(date|day)",
+    "(date|day|time)?(end|ending|stop|finish|to|until|till|through|thru)"
+    "(date|day|time|datetime)?(local)?|(last|final)(date|day)",
     "date",
 )
 LAT = ColumnSpec("lat", "latitude|sitelatitude|lat", "lat")
 LON = ColumnSpec("lon", "longitude|sitelongitude|lon|long|lng", "lon")
-_EPA_POSITION = (
-    replace(LAT, names="latitude|sitelatitude", otherwise=(LAT.names,)),
-    replace(LON, names="longitude|sitelongitude", otherwise=(LON.names,)),
-)
 NAME = ColumnSpec("name", "localsitename|sitename", "name", otherwise=("name",))
 POC = ColumnSpec("poc", "poc", "number")
 CODE = ColumnSpec("parameter_code", "parametercode|aqsparametercode", "code")
@@ -53,16 +50,22 @@ POLLUTANT = ColumnSpec(
     ),
 )
 _UNIT = ColumnSpec("unit", "unitsofmeasure", otherwise=("units|unit|uom",))
+_SOURCE = ColumnSpec("source", "source")
 _RULES = (
     POC,
     ColumnSpec("duration", "sampleduration|durationdescription", "name"),
     ColumnSpec("standard", "pollutantstandard"),
     ColumnSpec("event", "eventtype|exceptionaldatatype"),
     ColumnSpec("percent", "observationpercent|percentcomplete", "number"),
-    _UNIT,
-    ColumnSpec("source", "source"),
 )
-# Columns that change what a row means, which only users' own tables have.
+"""Columns that the cleaning rules read."""
+_EPA_POSITION = (
+    replace(LAT, names="latitude|sitelatitude", otherwise=(LAT.names,)),
+    replace(LON, names="longitude|sitelongitude", otherwise=(LON.names,)),
+)
+"""In EPA's files, a column lat or lon is one that someone has joined on, and so comes second."""
+_COMPLETE = ColumnSpec("complete", "validityindicator|dailycriteriaindicator")
+"""EPA's verdict on a day's completeness, read where the percentage has been deleted."""
 _MEANINGS = (
     replace(END, names="(end|stop)(date|day|time|datetime)(local)?|(date|time)(end|to)|end"),
     ColumnSpec(
@@ -73,37 +76,11 @@ _MEANINGS = (
         "monitor", "(monitor|instrument|sensor|device|analy[sz]er|sampler)(id|name|number)?", "name"
     ),
 )
-_COMPLETE = ColumnSpec("complete", "validityindicator|dailycriteriaindicator")
-"""EPA's verdict on a day's completeness, read where the percentage has been deleted."""
-_INDEX = re.compile(
-    r"aqh?i(\b|val|daily|\d)|(quality|sub|pollution|ozone|o3|pm25|pm10|[ns]o2|\bco) ?index"
-)
-INDEX_ADVICE = (
-    "The Air Quality Index is not a concentration, and its scale has changed over the years. Use "
-    'the concentrations from EPA\'s "Download Daily Data" page or from AirData.'
-)
-_MDA8 = (
-    "(?=.*(8|eight))"
-    "(daily|o3|ozone|max(imum)?8?|(8|eight)h(r|our)?|mda8|md8a|dma?8h?|avg|average|mean"
-    "|conc(entration)?|obs(erved)?|value)+"
-)
-_SUMMARY_COLUMNS = {"validdaycount", "requireddaycount", "quarterlycriteriamet"}
-
+"""Columns that change what a row means, which only users' own tables have."""
 _VALUE = ColumnSpec("value", "value|1stmaxvalue", "number")
+_MAIN_COLUMNS = (SITE, OPTIONAL_DATE, LAT, LON, _VALUE)
 ANY_LAYOUT = TableSpec(
-    "a monitor table",
-    [
-        SITE,
-        replace(DATE, required=False),
-        LAT,
-        LON,
-        _VALUE,
-        *SITE_PARTS,
-        NAME,
-        CODE,
-        POLLUTANT,
-        *_RULES,
-    ],
+    "a monitor table", [*_MAIN_COLUMNS, *SITE_PARTS, NAME, CODE, POLLUTANT, *_RULES, _UNIT, _SOURCE]
 )
 """Enough to find the header, from which `layout_of` then tells the rest."""
 RESERVED_ROLES = (
@@ -112,6 +89,19 @@ RESERVED_ROLES = (
     marks.IGNORE,
     "exclude",
 )
+
+INDEX_ADVICE = (
+    "The Air Quality Index is not a concentration, and its scale has changed over the years. Use "
+    'the concentrations from EPA\'s "Download Daily Data" page or from AirData.'
+)
+_INDEX = r"aqh?i(\b|val|daily|\d)|(quality|sub|pollution|ozone|o3|pm25|pm10|[ns]o2|\bco) ?index"
+_OZONE_NAMES = (
+    "o3|(?=.*(8|eight))"
+    "(daily|o3|ozone|max(imum)?8?|(8|eight)h(r|our)?|mda8|md8a|dma?8h?|avg|average|mean"
+    "|conc(entration)?|obs(erved)?|value)+"
+)
+"""O3, or any spelling of the daily maximum 8-hour average."""
+_SUMMARY_COLUMNS = {"validdaycount", "requireddaycount", "quarterlycriteriamet"}
 
 
 @dataclass(frozen=True)
@@ -132,65 +122,6 @@ DOWNLOAD = Layout('a "Download Daily Data" file', ("parameter_code", "percent", 
 OWN = Layout("your own monitor table", from_epa=False)
 
 
-def pollutant_names(pollutant: Pollutant) -> str:
-    """An expression for what users call a pollutant's daily values."""
-    ozone = ["o3", _MDA8] if pollutant.name == "ozone" else []
-    return "|".join([plain(pollutant.name), plain(pollutant.label), *ozone])
-
-
-def _own_unit_column(pollutant: Pollutant) -> ColumnSpec:
-    """The column of units in a user's table. One that names the pollutant comes first."""
-    unit = "(units?|uom)(of)?(measure(ment)?s?|name)?"
-    general = f"(reporting|conc(entration)?|value|result|measurement)?{unit}"
-    named = f"({pollutant_names(pollutant)}){unit}"
-    return ColumnSpec("unit", named, otherwise=(_UNIT.names, *_UNIT.otherwise, general))
-
-
-def names_index(text: str) -> bool:
-    """Whether a heading or a label speaks of the Air Quality Index.
-
-    >>> [names_index(text) for text in ("DAILY_AQI_VALUE", "Ozone index", "heat_index", "Yaqui")]
-    [True, True, False, False]
-    """
-    return bool(_INDEX.search(" ".join(marks.words_in(text))))
-
-
-def header_spec(pollutant: Pollutant) -> TableSpec:
-    """`ANY_LAYOUT`, in which the pollutant's names also count towards a header."""
-    named = ColumnSpec("pollutant's values", pollutant_names(pollutant))
-    return replace(ANY_LAYOUT, columns=[*ANY_LAYOUT.columns, named])
-
-
-def site_columns(header: Sequence[str], chosen: Mapping[str, str]) -> list[ColumnSpec]:
-    """EPA's three parts of a site's code if all are there, or else the one column."""
-    found = TableSpec("", [replace(SITE, names="", otherwise=()), *SITE_PARTS]).match(
-        header, chosen
-    )
-    return [*SITE_PARTS] if found.keys() == {"state", "county", "number"} else [SITE]
-
-
-def other_pollutant(header: Sequence[str], pollutant: Pollutant) -> Pollutant | None:
-    """The pollutant that a "Download Daily Data" header names, if it is not the one wanted."""
-    names = set(map(plain, header)) - {""}
-    named = [p for p in POLLUTANTS.values() if plain(p.download_column) in names]
-    if plain(pollutant.download_column) in names or any(p.code == pollutant.code for p in named):
-        return None
-    return named[0] if named else None
-
-
-def download_columns(but: Pollutant) -> str:
-    """An expression for the value's heading in the downloads of all pollutants but one."""
-    return "|".join(plain(p.download_column) for p in POLLUTANTS.values() if p.code != but.code)
-
-
-def has_values(header: Sequence[str], pollutant: Pollutant, chosen: Mapping[str, str]) -> bool:
-    """Whether a header has a column of this pollutant's values, or of a built-in one's."""
-    names = ["value|concentration|1stmax(imum)?value", plain(MEAN)]
-    for one in (pollutant, *POLLUTANTS.values()):
-        names += [pollutant_names(one), plain(one.download_column)]
-    return bool(TableSpec("", [ColumnSpec("value", "|".join(names))]).match(header, chosen))
-
-
 def layout_of(
     header: Sequence[str], pollutant: Pollutant, chosen: Mapping[str, str], file: str
 ) -> tuple[Layout, TableSpec]:
@@ -201,34 +132,100 @@ def layout_of(
             f"{file} is an annual or quarterly summary, and daily values are needed. Use AirData's "
             "daily files or the API's dailyData, or leave the file out."
         )
-    coded = bool(TableSpec("", [CODE]).match(header, chosen))
     airdata = plain(pollutant.column)
-    values = {
+    value_names = {
         AIRDATA: f"{airdata}|{airdata.replace('max', 'maximum')}",
         DOWNLOAD: plain(pollutant.download_column),
         OWN: f"value|concentration|{pollutant_names(pollutant)}",
     }
-    for layout, value_names in values.items():
-        value = ColumnSpec("value", value_names, "number")
-        if found := TableSpec("", [value]).match(header, None if layout.from_epa else chosen):
-            if layout is DOWNLOAD and coded:  # Pasted downloads: their codes tell the rows apart.
-                value = replace(value, otherwise=(download_columns(but=pollutant),))
-            # In EPA's files, a lat or lon is a column that someone has joined on.
-            place = _EPA_POSITION if layout.from_epa else (LAT, LON)
-            columns = [*site_columns(header, chosen), DATE, *place, value, NAME, *_RULES]
-            columns += [CODE if coded else POLLUTANT, *(() if layout.from_epa else _MEANINGS)]
-            if not layout.from_epa:
-                columns[columns.index(_UNIT)] = _own_unit_column(pollutant)
-            others = header
-            if layout.from_epa:
-                others = [heading for heading in header if _COMPLETE.unit_in(heading) is None]
-                if not ANY_LAYOUT.match(header, chosen).get("percent"):
-                    columns.append(_COMPLETE)
-            columns += marks.mark_columns(others, found["value"][0].heading, pollutant, chosen)
-            return layout, TableSpec("a monitor table", columns)
+    for layout in value_names:
+        value = replace(_VALUE, names=value_names[layout])
+        value_columns = value.find(header, None if layout.from_epa else chosen)
+        if value_columns:
+            break
+    else:
+        raise _no_values(header, pollutant, file)
+
+    parameter = CODE if CODE.find(header, chosen) else POLLUTANT
+    if layout is DOWNLOAD and parameter is CODE:  # Pasted downloads: the codes tell rows apart.
+        value = replace(value, otherwise=(download_columns(but=pollutant),))
+    columns = [*site_columns(header, chosen), DATE]
+    if layout.from_epa:
+        columns += [*_EPA_POSITION, value, NAME, *_RULES, _UNIT, _SOURCE, parameter]
+        if "percent" not in ANY_LAYOUT.match(header, chosen):
+            columns.append(_COMPLETE)
+        header = [heading for heading in header if _COMPLETE.unit_in(heading) is None]
+    else:
+        # Of several columns of units, one that names the pollutant comes first.
+        word = "(units?|uom)(of)?(measure(ment)?s?|name)?"
+        general = f"(reporting|conc(entration)?|value|result|measurement)?{word}"
+        fallbacks = (_UNIT.names, *_UNIT.otherwise, general)
+        unit = ColumnSpec("unit", f"({pollutant_names(pollutant)}){word}", otherwise=fallbacks)
+        columns += [LAT, LON, value, NAME, *_RULES, unit, _SOURCE, parameter, *_MEANINGS]
+    columns += marks.mark_columns(header, value_columns[0].heading, pollutant, chosen)
+    return layout, replace(ANY_LAYOUT, columns=columns)
+
+
+def header_spec(pollutant: Pollutant) -> TableSpec:
+    """`ANY_LAYOUT`, in which the pollutant's names also count towards a header."""
+    named = ColumnSpec("pollutant's values", pollutant_names(pollutant))
+    return replace(ANY_LAYOUT, columns=[*ANY_LAYOUT.columns, named])
+
+
+def site_columns(header: Sequence[str], chosen: Choices) -> list[ColumnSpec]:
+    """EPA's three parts of a site's code if all are there and no site is chosen; or else `SITE`."""
+    roles = TableSpec("", [ColumnSpec("site", ""), *SITE_PARTS]).match(header, chosen)
+    return [*SITE_PARTS] if set(roles) == {"state", "county", "number"} else [SITE]
+
+
+def has_values(header: Sequence[str], pollutant: Pollutant, chosen: Mapping[str, str]) -> bool:
+    """Whether a header has a column of this pollutant's values, or of a built-in one's."""
+    names = ["value|concentration|1stmax(imum)?value", plain(MEAN)]
+    for candidate in (pollutant, *POLLUTANTS.values()):
+        names += [pollutant_names(candidate), plain(candidate.download_column)]
+    return bool(ColumnSpec("value", "|".join(names)).find(header, chosen))
+
+
+def other_pollutant(header: Sequence[str], pollutant: Pollutant) -> Pollutant | None:
+    """The pollutant that a "Download Daily Data" header names, if it is not the one wanted."""
+    names = set(map(plain, header)) - {""}
+    named = {
+        built_in.code: built_in
+        for built_in in POLLUTANTS.values()
+        if plain(built_in.download_column) in names
+    }
+    if plain(pollutant.download_column) in names or pollutant.code in named:
+        return None
+    return next(iter(named.values()), None)
+
+
+def pollutant_names(pollutant: Pollutant) -> str:
+    """An expression for what users call a pollutant's daily values."""
+    names = f"{plain(pollutant.name)}|{plain(pollutant.label)}"
+    return f"{names}|{_OZONE_NAMES}" if pollutant.name == "ozone" else names
+
+
+def download_columns(but: Pollutant) -> str:
+    """An expression for the value's heading in the downloads of all pollutants but one."""
+    return "|".join(
+        plain(other.download_column) for other in POLLUTANTS.values() if other.code != but.code
+    )
+
+
+def names_index(text: str) -> bool:
+    """Whether a heading or a label speaks of the Air Quality Index.
+
+    >>> [names_index(text) for text in ("DAILY_AQI_VALUE", "Ozone index", "heat_index", "Yaqui")]
+    [True, True, False, False]
+    """
+    return bool(re.search(_INDEX, " ".join(words_in(text))))
+
+
+def _no_values(header: Sequence[str], pollutant: Pollutant, file: str) -> FileError:
+    """The error for a header without the pollutant's values."""
     for column in (MEAN, MAXIMUM):
-        if plain(column) in names:
-            raise FileError(
+        if plain(column) in map(plain, header):
+            return FileError(
                 f"{file} has {column!r} but not {pollutant.column!r}, which holds the "
                 f"{pollutant.statistic} of {pollutant.label}. The two differ: use a copy of "
                 "the file that has that column."
@@ -236,7 +233,7 @@ def layout_of(
     advice = f"Name it 'value', or say which it is with {column_flag('value')}."
     if any(map(names_index, header)):
         advice = f"{INDEX_ADVICE} If a column does hold concentrations, name it 'value'."
-    raise FileError(
+    return FileError(
         f"{file} has no column of {pollutant.label} values among {', '.join(header)[:300]}. "
         f"{advice} Only daily data can be read."
     )

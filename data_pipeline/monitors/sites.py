@@ -10,8 +10,8 @@ from data_pipeline.tables.cells import Column, digits, site_id
 from data_pipeline.tables.specs import column_flag
 from data_pipeline.tables.table import UserTable
 
-# South, north, west and east of the places whose AQS codes need telling from serial numbers:
-# the states whose leading zero is easily lost, and Mexico.
+EVERY = ("*", "all")
+"""How a user's list says every site, or every date."""
 _BOUNDS = {
     "01": (30.0, 35.1, -88.6, -84.8),
     "02": (51.0, 72.0, -180.0, -129.0),
@@ -22,7 +22,10 @@ _BOUNDS = {
     "09": (40.9, 42.2, -73.9, -71.7),
     "80": (14.0, 32.8, -118.0, -97.0),
 }
+"""South, north, west and east of the places whose AQS codes need telling from serial numbers:
+the states whose leading zero is easily lost, and Mexico."""
 _OUTSIDE_STATES = ("02", "15", "66", "72", "78", "80", "CC")
+"""Alaska, Hawaii, Guam, Puerto Rico, the Virgin Islands, Mexico and Canada."""
 
 
 def positions(table: UserTable, given: tuple[float, float] | None) -> tuple[np.ndarray, np.ndarray]:
@@ -39,23 +42,26 @@ def positions(table: UserTable, given: tuple[float, float] | None) -> tuple[np.n
     return np.full(len(table), given[0]), np.full(len(table), given[1])
 
 
+def site_role(table: UserTable) -> str:
+    """The role of the column that tells sites apart: "number" if a code is in three parts."""
+    return "number" if "number" in table else "site"
+
+
 def site_codes(table: UserTable) -> Column:
     """The sites as the table writes them, in one column or EPA's three; "" where unreadable."""
     if "number" not in table:
         column = table.text("site")
-        return Column([site_id(text) for text in column.texts], column.codes)
-    states, counties, numbers = (table.text(role) for role in ("state", "county", "number"))
-    shape = [len(column.texts) for column in (states, counties, numbers)]
-    codes, keys = pd.factorize(
-        np.ravel_multi_index([states.codes, counties.codes, numbers.codes], shape)
-    )
-    sites = [
-        ("CC" if states.texts[s].upper() == "CC" else digits(states.texts[s], 2))
-        + digits(counties.texts[c], 3)
-        + digits(numbers.texts[n], 4)
-        for s, c, n in zip(*np.unravel_index(keys, shape), strict=True)
-    ]
-    return Column([site if len(site) == 9 else "" for site in sites], codes)
+        return Column([*map(site_id, column.texts)], column.codes)
+    parts = [*map(table.text, ("state", "county", "number"))]
+    shape = [len(part.texts) for part in parts]
+    codes, keys = pd.factorize(np.ravel_multi_index([part.codes for part in parts], shape))
+    names = []
+    for picks in zip(*np.unravel_index(keys, shape), strict=True):
+        state, county, number = (part.texts[pick] for part, pick in zip(parts, picks, strict=True))
+        state = "CC" if state.upper() == "CC" else digits(state, 2)
+        name = state + digits(county, 3) + digits(number, 4)
+        names.append(name if len(name) == 9 else "")
+    return Column(names, codes)
 
 
 def sites(
@@ -66,40 +72,45 @@ def sites(
     In a user's table, a number is an AQS code only where the site lies in that code's state.
     Without a site column, each position is a site.
     """
-    if "site" not in table and "number" not in table:
+    if site_role(table) not in table:
         return _by_position(table, lat, lon), np.zeros(len(table), bool)
     column = site_codes(table)
-    names, abroad = list(column.texts), np.zeros(len(column.texts), bool)
-    for at, name in enumerate(names):
-        if re.fullmatch(r"(\d\d?|CC)\d{7}", name):
-            code = name.zfill(9)
-            state, outside = code[:2], code[:2] in _OUTSIDE_STATES
-            trusted = "number" in table or state == "CC" or (from_epa and not outside)
-            if not trusted and state in _BOUNDS:
-                rows = column.codes == at
-                trusted = _lies_in(state, lat[rows], lon[rows])
-            if trusted:
-                names[at], abroad[at] = code, outside
+    names = list(column.texts)
+    abroad = np.zeros(len(names), bool)
+    for index, name in enumerate(names):
+        if not re.fullmatch(r"(\d\d?|CC)\d{7}", name):
+            continue
+        code = name.zfill(9)
+        state = code[:2]
+        outside = state in _OUTSIDE_STATES
+        is_code = "number" in table or state == "CC" or (from_epa and not outside)
+        if not is_code and state in _BOUNDS:
+            south, north, west, east = _BOUNDS[state]
+            site_lat = lat[column.codes == index]
+            site_lon = lon[column.codes == index]
+            in_latitude = (south <= site_lat) & (site_lat <= north)
+            is_code = any(in_latitude & (west <= site_lon) & (site_lon <= east))
+        if is_code:
+            names[index] = code
+            abroad[index] = outside
     return Column(names, column.codes), abroad[column.codes]
-
-
-def _lies_in(state: str, lat: np.ndarray, lon: np.ndarray) -> bool:
-    south, north, west, east = _BOUNDS[state]
-    return bool(((south <= lat) & (lat <= north) & (west <= lon) & (lon <= east)).any())
 
 
 def _by_position(table: UserTable, lat: np.ndarray, lon: np.ndarray) -> Column:
     """Sites take the table's names if each has one place, or else are like 40.736N 111.872W."""
-    named = table.text("name")
-    codes, places = pd.factorize(np.round(lat, 4) + 1j * np.round(lon, 4), use_na_sentinel=False)
-    if not named.missing().any() and pd.Series(codes).groupby(named.codes).nunique().max() == 1:
-        return named
-    if len(named.texts) > len(places) + named.missing().any():
+    names = table.text("name")
+    some_unnamed = names.missing().any()
+    codes, places = pd.factorize(lat.round(4) + 1j * lon.round(4), use_na_sentinel=False)
+    if not some_unnamed and pd.Series(codes).groupby(names.codes).nunique().max() == 1:
+        return names
+    if len(names.texts) > len(places) + some_unnamed:
         raise FileError(
             f"{table.name} has no site column, and neither its positions nor "
             f"{table.headings['name']!r} tells the sites apart. Say which column does with "
             f"{column_flag('site')}."
         )
-    return Column(
-        [f"{p.real:.7g}N {abs(p.imag):.7g}{'W' if p.imag < 0 else 'E'}" for p in places], codes
-    )
+    labels = [
+        f"{place.real:.7g}N {abs(place.imag):.7g}{'W' if place.imag < 0 else 'E'}"
+        for place in places
+    ]
+    return Column(labels, codes)

@@ -13,8 +13,9 @@ from data_pipeline.errors import FileError
 from data_pipeline.tables.cells import Column
 from data_pipeline.tables.specs import plain
 
-HEADER_SEARCH_ROWS = 50
 _DATE_PARTS = (("year", "month", "day"), ("year", "mo", "dy"), ("year", "doy"), ("year", "yday"))
+Cells = tuple[dict[int, Column], np.ndarray]
+"""Columns by their position in the header, and each row's line."""
 
 
 @dataclass
@@ -23,8 +24,8 @@ class Sheet:
 
     name: str
     header: list[str]
-    read: Callable[[Sequence[int]], tuple[dict[int, Column], np.ndarray]]
-    """Gives the columns at some positions, and each row's line."""
+    read: Callable[[Sequence[int]], Cells]
+    """Reads the columns at the given positions."""
     row_word: str = "line"
     label: str = ""
     """What the file says of its own origin, such as that it is synthetic."""
@@ -48,27 +49,48 @@ class Sheet:
             "Pass the original files separately."
         )
 
+    def check_row_lengths(self) -> None:
+        """Refuse the table if a row that was read has more cells than the header."""
+        if self.overlong:
+            raise FileError(
+                f"{self.where(self.overlong[0])} has more cells than the header. Quote any cell "
+                "that holds the separator."
+            )
+
+
+def frame_sheet(frame: pd.DataFrame, name: str, row_word: str = "row", first: int = 1) -> Sheet:
+    """A sheet over a DataFrame whose first row is number `first`. Named index levels count."""
+    levels = [level for level in frame.index.names if level and level not in frame.columns]
+    if levels:
+        frame = frame.reset_index(levels)
+
+    def read(positions: Sequence[int]) -> Cells:
+        columns = {position: Column.of(frame.iloc[:, position]) for position in positions}
+        return columns, first + np.arange(len(frame))
+
+    return Sheet(name, [*map(str, frame.columns)], read, row_word)
+
 
 def with_whole_dates(sheet: Sheet) -> Sheet:
     """A sheet without a date gets one from its year, month and day, or year and day of year."""
-    names = [plain(heading) for heading in sheet.header]
-    parts = next((parts for parts in _DATE_PARTS if set(parts) <= set(names)), None)
-    if parts is None or any("date" in name or "time" in name for name in names):
+    names = [*map(plain, sheet.header)]
+    parts = next(filter(set(names).issuperset, _DATE_PARTS), None)
+    if not parts or re.search("date|time", " ".join(names)):
         return sheet
-    sources, last = [names.index(part) for part in parts], len(names)
+    sources = [*map(names.index, parts)]
+    added = len(names)
 
-    def read(positions: Sequence[int]) -> tuple[dict[int, Column], np.ndarray]:
-        if last not in positions:
+    def read(positions: Sequence[int]) -> Cells:
+        if added not in positions:
             return sheet.read(positions)
-        columns, lines = sheet.read(sorted({*positions, *sources} - {last}))
-        cells = pd.MultiIndex.from_arrays([columns[at].map(str, object) for at in sources])
-        codes, days = cells.factorize()
-        columns[last] = Column([_whole_date(*day) for day in days], codes)
-        return {at: columns[at] for at in positions}, lines
+        columns, lines = sheet.read(sorted({*positions, *sources} - {added}))
+        codes, days = pd.MultiIndex.from_arrays([columns[at].map() for at in sources]).factorize()
+        columns[added] = Column([_whole_date(*day) for day in days], codes)
+        return {position: columns[position] for position in positions}, lines
 
     header = ["" if at in sources else heading for at, heading in enumerate(sheet.header)]
-    made = f"date ({', '.join(sheet.header[at] for at in sources)})"
-    return replace(sheet, header=[*header, made], read=read)
+    header.append(f"date ({', '.join(sheet.header[at] for at in sources)})")
+    return replace(sheet, header=header, read=read)
 
 
 def _whole_date(*parts: str) -> str:
@@ -79,19 +101,8 @@ def _whole_date(*parts: str) -> str:
     """
     text = "-".join(part.removesuffix(".0") for part in parts).strip("-")
     with suppress(ValueError):
-        if len(parts) == 2 and (day := datetime.strptime(text, "%Y-%j")).year == int(text[:4]):
+        day = datetime.strptime(text, "%Y-%j")
+        if len(parts) == 2 and day.year == int(text[:4]):
             return f"{day:%Y-%m-%d}"
     # Parts that are not a date must not pass for one of another form.
     return text if re.match(r"\d{4}-|$", text) else f"year {text}"
-
-
-def frame_sheet(frame: pd.DataFrame, name: str, row_word: str = "row", first: int = 1) -> Sheet:
-    """A sheet over a DataFrame whose first row is number `first`. Named index levels count."""
-    if levels := [level for level in frame.index.names if level and level not in frame.columns]:
-        frame = frame.reset_index(levels)
-
-    def read(positions: Sequence[int]) -> tuple[dict[int, Column], np.ndarray]:
-        columns = {at: Column.of(frame.iloc[:, at]) for at in positions}
-        return columns, np.arange(first, first + len(frame))
-
-    return Sheet(name, [str(column) for column in frame.columns], read, row_word)

@@ -5,12 +5,13 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from data_pipeline.errors import FileError
 
 _R_PREFIX = re.compile(r"^(Data\.|i\.\.|i_|(?i:x?[._<]*u[._+]+feff[._>]*))")
-_NOTE = re.compile(r"\s*[(\[](.*)[)\]]")
+"""What R puts before a heading: the name of a flattened list, or a byte order mark."""
+_BRACKETS = re.compile(r"\s*[(\[](.*)[)\]]")
 _UNIT_AT_END = re.compile(
     r"(.+?)(?:[\W_]*?(?:in[\W_]*)?(pp[bm]v?|[uμ]g[\W_]*m[\W_−]*3?)"
     r"|[\W_]+?(?:in[\W_]+)?((?:°|deg(?:rees?)?)?[ _.]?(?:[cfk]|celsius|fahrenheit|kelvin)"
@@ -18,43 +19,17 @@ _UNIT_AT_END = re.compile(
     r"[\s_.)\]]*",
     re.IGNORECASE,
 )
+_PM25_AS_ONE_WORD = {"2[._]5": "25"}
+Choices = Mapping[str, str] | None
+"""The user's choices of column, as {role: heading}: --column, or columns= in Python."""
 
 
-@lru_cache(2**12)
-def plain(text: object) -> str:
-    """A heading or label without the spelling that programs change.
+class MatchedColumn(NamedTuple):
+    """A column that plays a role."""
 
-    >>> plain("X1st.Max.Value"), plain("first_max_value"), plain("µg/m³")
-    ('1stmaxvalue', '1stmaxvalue', 'ugm3')
-    """
-    lower = unicodedata.normalize("NFKC", _unescaped(str(text))).lower()
-    return re.sub(r"^(x1st|first)", "1st", re.sub(r"[^a-z0-9]", "", re.sub("[µμ]", "u", lower)))
-
-
-def _unescaped(text: str) -> str:
-    """Without the bytes that were not UTF-8. One before a g is the µ of µg."""
-    return re.sub(r"\\x[0-9a-f]{2}", "", re.sub(r"(\\xb5|\ufffd)(?=g)", "u", text))
-
-
-@lru_cache(2**12)
-def _readings(heading: str) -> list[tuple[str, str]]:
-    """The (plain name, unit) that a heading may stand for, the most literal first."""
-    heading = unicodedata.normalize("NFKC", _unescaped(heading).replace("º", "°")).strip()
-    readings = [(plain(heading), "")]
-    if unit := _UNIT_AT_END.fullmatch(heading):
-        readings.append((plain(unit[1]), (unit[2] or unit[3]).strip(" _.")))
-    if note := _NOTE.search(heading):
-        readings.append((plain(_NOTE.sub("", heading)), note[1].strip()))
-    return readings
-
-
-def heading_unit(heading: str) -> str:
-    """The unit that ends a heading, or else whatever it has in brackets.
-
-    >>> heading_unit("High (°F)"), heading_unit("o3_ppm"), heading_unit("Tmax")
-    ('°F', 'ppm', '')
-    """
-    return next((unit for _, unit in _readings(heading) if unit), "")
+    position: int
+    heading: str
+    unit: str
 
 
 @dataclass(frozen=True)
@@ -85,24 +60,13 @@ class ColumnSpec:
     yes_no: bool = False
     """Whether a "number" may also be written true or false, yes or no, for 1 or 0."""
 
-    def unit_in(self, heading: str, names: str | None = None) -> str | None:
+    def unit_in(self, heading: str) -> str | None:
         """The unit in a heading that plays this role, "" if it has none, None if it does not."""
-        pattern = "|".join([self.names, *self.otherwise]) if names is None else names
-        return _unit_in(heading, pattern)
+        return unit_if_named(heading, "|".join([self.names, *self.otherwise]))
 
-
-@lru_cache(2**14)
-def _unit_in(heading: str, names: str) -> str | None:
-    found = (unit for name, unit in _readings(heading) if name and re.fullmatch(names, name))
-    return next(found, None)
-
-
-class MatchedColumn(NamedTuple):
-    """A column that plays a role."""
-
-    position: int
-    heading: str
-    unit: str
+    def find(self, header: Sequence[str], chosen: Choices = None) -> list[MatchedColumn]:
+        """The columns of a header that play this role."""
+        return TableSpec("", [self]).match(header, chosen).get(self.role, [])
 
 
 @dataclass(frozen=True)
@@ -125,65 +89,79 @@ class TableSpec:
         return {column.role: column for column in self.columns}[role]
 
     @property
+    def required(self) -> list[str]:
+        """The roles that a table must have."""
+        return [column.role for column in self.columns if column.required]
+
+    @property
     def summary(self) -> str:
         """Its name and main roles, for a message."""
-        roles = [c.role for c in self.columns if c.required] or [c.role for c in self.columns][:5]
+        roles = self.required or [column.role for column in self.columns[:5]]
         return f"{self.name} ({', '.join(roles)})"
 
     def match(
-        self, header: Sequence[str], chosen: Mapping[str, str] | None = None
+        self, header: Sequence[str], chosen: Choices = None
     ) -> dict[str, list[MatchedColumn]]:
-        """The columns for each role that has any. `chosen` is {role: heading}, from --column.
+        """The columns for each role that has any.
 
         A choice applies only to a table that has both the role and the heading.
         """
         taken = set(map(plain, header))
-        # R's prefixes go, except where one tells two columns apart.
-        bare = [h if plain(short := _R_PREFIX.sub("", h)) in taken else short for h in header]
-        found = {
-            column.role: [MatchedColumn(at, header[at], heading_unit(bare[at])) for at in positions]
-            for column in self.columns
-            if (positions := named_columns(bare, (chosen or {}).get(column.role)))
-        }
-        settled = {column.position for columns in found.values() for column in columns}
-        for column in self.columns:
-            for names in () if column.role in found else (column.names, *column.otherwise):
-                matches = [
-                    MatchedColumn(at, header[at], unit)
-                    for at, heading in enumerate(bare)
-                    if at not in settled and (unit := column.unit_in(heading, names)) is not None
-                ]
-                if matches:
-                    found[column.role] = _in_order(matches, names)
-                    break
-        return found
+        bare = []
+        for heading in header:  # R's prefixes go, except where one tells two columns apart.
+            short = _R_PREFIX.sub("", heading)
+            bare.append(heading if plain(short) in taken else short)
 
-    def score(self, row: Iterable[object], chosen: Mapping[str, str] | None = None) -> int:
+        matched: dict[str, list[MatchedColumn]] = {}
+        for column in self.columns:
+            for at in named_columns(bare, (chosen or {}).get(column.role)):
+                choice = MatchedColumn(at, header[at], heading_unit(bare[at]))
+                matched.setdefault(column.role, []).append(choice)
+
+        unchosen = unmatched_columns(bare, matched)
+        for column in self.columns:
+            for names in (column.names, *column.otherwise):
+                if column.role in matched:
+                    break
+                candidates = [
+                    MatchedColumn(at, header[at], unit)
+                    for at, heading in unchosen.items()
+                    if (unit := unit_if_named(heading, names)) is not None
+                ]
+                if candidates:
+                    matched[column.role] = _in_order(candidates, names)
+        return matched
+
+    def score(self, row: Iterable[object], chosen: Choices = None) -> int:
         """How many roles a row would fill if it were the header."""
         return len(self.match([str(cell)[:200] for cell in row], chosen))
 
-    def check(self, header: Sequence[str], chosen: Mapping[str, str] | None, file: str) -> None:
-        """Refuse a header that lacks a required column or has a refused one."""
-        found = self.match(header, chosen)
-        if lacking := [c.role for c in self.columns if c.required and c.role not in found]:
+    def check(
+        self, header: Sequence[str], chosen: Choices, file: str
+    ) -> dict[str, list[MatchedColumn]]:
+        """`match` a header, and refuse it if it lacks a required column or has a refused one."""
+        matched = self.match(header, chosen)
+        lacking = [role for role in self.required if role not in matched]
+        if lacking:
             raise FileError(
                 f"{file} has no column for {' or '.join(lacking)}, which {self.name} needs. Its "
                 f"columns are {', '.join(filter(None, header))[:300]}. Add one, or say which it is "
                 f"with {column_flag(lacking[0])}."
             )
-        used = {column.position for columns in found.values() for column in columns}
         for names, advice in self.refused.items():
-            for at, heading in enumerate(header):
-                if at not in used and ColumnSpec("", names).unit_in(heading) is not None:
+            for heading in unmatched_columns(header, matched).values():
+                if is_named(heading, names):
                     raise FileError(
                         f"{file} has the column {heading!r}, which changes what a row means. "
                         + advice
                     )
+        return matched
 
 
-def column_flag(role: str) -> str:
-    """How to settle a role, for a message."""
-    return f"--column {role}=NAME (columns= in Python)"
+def unmatched_columns(header: Sequence[str], matched: Mapping[str, Any]) -> dict[int, str]:
+    """By position, the headings to which `TableSpec.match` gave no role."""
+    used = {column.position for columns in matched.values() for column in columns}
+    return {at: heading for at, heading in enumerate(header) if at not in used}
 
 
 def named_columns(header: Sequence[str], name: str | None) -> list[int]:
@@ -196,6 +174,75 @@ def named_columns(header: Sequence[str], name: str | None) -> list[int]:
         or [at for at, heading in enumerate(header) if plain(heading) == wanted]
         or [at for at, heading in enumerate(header) if wanted in dict(_readings(heading))]
     )
+
+
+def column_flag(role: str) -> str:
+    """How to settle a role, for a message."""
+    return f"--column {role}=NAME (columns= in Python)"
+
+
+@lru_cache(2**12)
+def plain(text: object) -> str:
+    """A heading or label without the spelling that programs change.
+
+    >>> plain("X1st.Max.Value"), plain("first_max_value"), plain("µg/m³")
+    ('1stmaxvalue', '1stmaxvalue', 'ugm3')
+    """
+    lower = _normalised(str(text)).lower().replace("μ", "u")
+    return re.sub(r"^(x1st|first)", "1st", re.sub(r"[^a-z0-9]", "", lower))
+
+
+def words_in(text: str, respellings: Mapping[str, Any] = _PM25_AS_ONE_WORD) -> list[str]:
+    """The words of a heading or a cell, in lower case.
+
+    `respellings` are {expression: replacement}, applied in turn before the punctuation goes.
+
+    >>> words_in("PM2.5_qcFlag (final)")
+    ['pm25', 'qc', 'flag', 'final']
+    """
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()
+    for pattern, replacement in respellings.items():
+        text = re.sub(pattern, replacement, text)
+    return re.findall(r"[^\W_]+", text)
+
+
+def heading_unit(heading: str) -> str:
+    """The unit that ends a heading, or else whatever it has in brackets.
+
+    >>> heading_unit("High (°F)"), heading_unit("o3_ppm"), heading_unit("Tmax")
+    ('°F', 'ppm', '')
+    """
+    return next((unit for _, unit in _readings(heading) if unit), "")
+
+
+@lru_cache(2**14)
+def unit_if_named(heading: str, names: str) -> str | None:
+    """The unit in a heading that the expression `names` matches, or ""; None for any other."""
+    units = (unit for name, unit in _readings(heading) if name and re.fullmatch(names, name))
+    return next(units, None)
+
+
+def is_named(heading: str, names: str) -> bool:
+    """Whether the expression `names` matches a heading, with or without its unit."""
+    return unit_if_named(heading, names) is not None
+
+
+@lru_cache(2**12)
+def _readings(heading: str) -> list[tuple[str, str]]:
+    """The (plain name, unit) that a heading may stand for, the most literal first."""
+    heading = _normalised(heading.replace("º", "°")).strip()
+    readings = [(plain(heading), "")]
+    if unit := _UNIT_AT_END.fullmatch(heading):
+        readings.append((plain(unit[1]), (unit[2] or unit[3]).strip(" _.")))
+    if note := _BRACKETS.search(heading):
+        readings.append((plain(_BRACKETS.sub("", heading)), note[1].strip()))
+    return readings
+
+
+def _normalised(text: str) -> str:
+    """In Unicode's NFKC, without the bytes that were not UTF-8. One before a g is the µ of µg."""
+    text = re.sub(r"(\\xb5|\ufffd)(?=g)", "u", text)
+    return unicodedata.normalize("NFKC", re.sub(r"\\x[0-9a-f]{2}", "", text))
 
 
 def _in_order(columns: list[MatchedColumn], names: str) -> list[MatchedColumn]:

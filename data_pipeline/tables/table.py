@@ -1,8 +1,6 @@
 """Reading a user's table by its specification."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,16 +10,27 @@ from data_pipeline.errors import FileError
 from data_pipeline.tables import cells
 from data_pipeline.tables.cells import Column
 from data_pipeline.tables.containers import open_sheets
-from data_pipeline.tables.dates import check_date_order, check_local, read_dates
 from data_pipeline.tables.sheets import Sheet
 from data_pipeline.tables.specs import (
+    Choices,
     ColumnSpec,
     MatchedColumn,
     TableSpec,
     column_flag,
     named_columns,
     plain,
+    unmatched_columns,
 )
+
+_YES_NO = dict.fromkeys(cells.YES_WORDS, 1.0) | dict.fromkeys(cells.NO_WORDS, 0.0)
+_ADVICE = {
+    "date": "Write it like 2023-06-07.",
+    "site": "Write all its digits.",
+    "code": "Write it in digits.",
+    "lat": "It must hold numbers, in degrees from -90 to 90.",
+    "lon": "It must hold numbers, in degrees from -180 to 360.",
+}
+"""For a cell that cannot be read, by its kind."""
 
 
 @dataclass(frozen=True)
@@ -66,21 +75,25 @@ class UserTable:
     @property
     def ignored(self) -> list[str]:
         """The headings of the columns that play no role."""
-        used = {column.position for columns in self.matched.values() for column in columns}
-        return [h for at, h in enumerate(self.sheet.header) if at not in used and h.strip()]
+        return [*filter(str.strip, unmatched_columns(self.sheet.header, self.matched).values())]
 
-    def is_chosen(self, role: str, columns: Mapping[str, str]) -> bool:
+    def is_chosen(self, role: str, columns: Choices) -> bool:
         """Whether the role's column is the one that the user named for it."""
-        return bool(named_columns([self.headings[role]], columns.get(role)))
+        return bool(columns and named_columns([self.headings[role]], columns.get(role)))
 
     def where(self, row: Any) -> str:
         """The file and line of a row, counted from 0, for a message."""
         return self.sheet.where(self.lines[row])
 
     def show(self, row: Any, *roles: str) -> str:
-        """A row's place and some of its cells, for a message."""
+        """A row's place and its cells in some roles, for a message."""
         shown = (f"{self.headings[role]} is {self.text(role).text(row)[:40]!r}" for role in roles)
         return f"{self.where(row)}: {', '.join(shown)}"
+
+    def refuse(self, bad: Any, advice: str, *roles: str) -> None:
+        """Raise if a mask has any row, showing the first one's cells in some roles."""
+        if bad.any():
+            raise FileError(f"{self.show(bad.argmax(), *roles)}. {advice}")
 
     def select(self, rows: np.ndarray) -> "UserTable":
         """The rows where a mask is true."""
@@ -90,23 +103,47 @@ class UserTable:
         return replace(self, columns=columns, lines=self.lines[rows])
 
     def text(self, role: str) -> Column:
-        """A role's cells as they are written; all empty if the table lacks the role."""
+        """A role's cells as they are written; all empty if the table lacks the role.
+
+        Several columns for one role must agree, and fill each other's gaps.
+        """
         if role not in self:
             return Column([""], np.zeros(len(self), np.int8))
+        kind = self.spec[role].kind
         first, *others = self.matched[role]
         column = self.columns[first.position]
         for other in others:
             spare = self.columns[other.position]
-            one, two = self._typed(role, column), self._typed(role, spare)
-            self._check_agreement(role, one, two, first, other)
-            column = column.filled_from(spare, _gaps(one) & ~_gaps(two))
+            values = self._typed(role, column)
+            spare_values = self._typed(role, spare)
+            fills = _gaps(values) & ~_gaps(spare_values)
+            both = ~_gaps(values) & ~_gaps(spare_values)
+            overlap = [values[both], spare_values[both]]
+            if kind in ("site", "name"):  # They need only group the rows alike.
+                overlap = [pd.factorize(labels)[0] for labels in overlap]
+            differing = self.lines[both][np.not_equal(*overlap)]
+            units_differ = kind == "number" and plain(first.unit) != plain(other.unit)
+
+            reason = ""
+            if len(differing):
+                reason = f"they differ at {self.sheet.row_word} {differing[0]}"
+            elif units_differ and fills.any() and not both.any():
+                reason = "their units differ"
+            if reason:
+                raise FileError(
+                    f"{self.name} has more than one column named like {role!r}: "
+                    f"{first.heading!r} and {other.heading!r}, and {reason}. Say which to read "
+                    f"with {column_flag(role)}."
+                )
+            codes = np.where(fills, spare.codes + len(column.texts), column.codes)
+            column = Column(column.texts + spare.texts, codes).select(cells.ALL_ROWS)
         return column
 
     def values(self, role: str) -> np.ndarray:
         """A role's cells as their kind; NaN, NaT or "" where missing or unreadable."""
         column = self.text(role)
         if self.spec[role].kind == "date":
-            check_local(column, self.headings.get(role, ""), self.where)
+            cells.check_local(column, self.headings.get(role, ""), self.where)
         return self._typed(role, column)
 
     def unreadable(self, role: str, values: np.ndarray) -> np.ndarray:
@@ -116,20 +153,19 @@ class UserTable:
 
     def frame(self) -> pd.DataFrame:
         """Every role that the table has, typed and indexed by line. A bad cell is an error."""
-        if self.sheet.overlong:
-            where = self.sheet.where(self.sheet.overlong[0])
-            raise FileError(
-                f"{where} has more cells than the header. Quote any cell that holds the separator."
-            )
+        self.sheet.check_row_lengths()
         typed = {role: self.values(role) for role in self.matched}
         for role, values in typed.items():
-            if (bad := self.unreadable(role, values)).any():
-                kind, text = self.spec[role].kind, self.text(role).text(int(bad.argmax()))
+            kind = self.spec[role].kind
+            bad = self.unreadable(role, values)
+            if bad.any():
+                row = bad.argmax()
                 raise FileError(
-                    f"{self.where(bad.argmax())}: cannot read the {role} {text[:40]!r} in the "
-                    f"column {self.headings[role]!r}. {_ADVICE.get(kind, 'It must hold numbers.')}"
+                    f"{self.where(row)}: cannot read the {role} {self.text(role).text(row)[:40]!r} "
+                    f"in the column {self.headings[role]!r}. "
+                    + _ADVICE.get(kind, "It must hold numbers.")
                 )
-            if values.dtype.kind == "M":
+            if kind == "date":
                 typed[role] = values.astype("datetime64[ns]")
         return pd.DataFrame(typed, pd.Index(self.lines, name="line"))
 
@@ -137,139 +173,54 @@ class UserTable:
         spec = self.spec[role]
         match spec.kind:
             case "date":
-                return read_dates(column, self.date_order, self.where, month_first=self.month_first)
-            case "lat" | "lon":
-                values = column.numbers(cells.degrees)
-                if spec.kind == "lon" and (east := (values > 180) & (values <= 360)).any():
-                    values[east] = np.round(values[east] - 360, 10)
-                return np.where(
-                    np.abs(values) <= (90 if spec.kind == "lat" else 180), values, np.nan
+                return cells.read_dates(
+                    column, self.date_order, self.where, month_first=self.month_first
                 )
+            case "lat":
+                lat = column.numbers(cells.degrees)
+                lat[abs(lat) > 90] = np.nan
+                return lat
+            case "lon":
+                lon = column.numbers(cells.degrees)
+                lon[(lon < -180) | (lon > 360)] = np.nan
+                lon[lon > 180] = np.round(lon[lon > 180] - 360, 10)
+                return lon
             case "number" | "count":
-                mark, words = self._decimal_mark(role, column), _YES_NO if spec.yes_no else {}
-                return column.numbers(lambda t: words.get(t.lower(), cells.number(t, mark)))
+                mark = self._decimal_mark(role, column)
+                words = _YES_NO if spec.yes_no else {}
+                return column.numbers(
+                    lambda text: words.get(text.lower(), cells.number(text, mark))
+                )
             case "code":
-                return column.map(partial(cells.digits, width=spec.width), object)
+                return column.map(lambda text: cells.digits(text, spec.width))
             case "site":
-                return column.map(cells.site_id, object)
-        return column.map(lambda text: "" if cells.is_missing(text, spec.missing) else text, object)
+                return column.map(cells.site_id)
+        return column.map(lambda text: "" if cells.is_missing(text, spec.missing) else text)
 
     def _decimal_mark(self, role: str, column: Column) -> str:
         """What 1,234 and 1.234 mean: the column's other cells decide, then the table's."""
         if column.is_numeric or role not in self:
             return "."
-        witnesses = [(column, False)] + [
-            (self.columns[found[0].position], self.spec[other].kind in ("lat", "lon"))
-            for other, found in self.matched.items()
-            if self.spec[other].kind in ("number", "count", "lat", "lon")
-        ]
-        for witness, is_angle in witnesses:
-            if not witness.is_numeric and (mark := cells.decimal_mark(witness.texts, is_angle)):
-                return mark
-        if (
-            self.spec[role].kind == "count"
-            and (dotted := column.map(lambda t: "." in t and t != ".", bool)).any()
-        ):
-            row = int(dotted.argmax())
+        witnesses = [(column, "number")]
+        for other, matches in self.matched.items():
+            witnesses.append((self.columns[matches[0].position], self.spec[other].kind))
+        for witness, kind in witnesses:
+            if kind in ("number", "count", "lat", "lon") and not witness.is_numeric:
+                mark = cells.decimal_mark(witness.texts, is_angle=kind in ("lat", "lon"))
+                if mark:
+                    return mark
+        dotted = column.map(lambda text: "." in text and text != ".", bool)
+        if self.spec[role].kind == "count" and dotted.any():
+            row = dotted.argmax()
             raise FileError(
                 f"{self.where(row)} has the {role} {column.text(row)!r}, whose point may mark "
                 "thousands or decimals. Save the column as whole numbers with no separator."
             )
         return "."
 
-    def _check_agreement(
-        self,
-        role: str,
-        one: np.ndarray,
-        two: np.ndarray,
-        first: MatchedColumn,
-        other: MatchedColumn,
-    ) -> None:
-        both = np.flatnonzero(~_gaps(one) & ~_gaps(two))
-        if self.spec[role].kind in ("site", "name"):
-            differ = both[pd.factorize(one[both])[0] != pd.factorize(two[both])[0]]
-        else:
-            differ = both[one[both] != two[both]]
-        reason = (
-            f"they differ at {self.sheet.row_word} {self.lines[differ[0]]}" if len(differ) else ""
-        )
-        if (
-            self.spec[role].kind == "number"
-            and not len(both)
-            and not _gaps(two).all()
-            and plain(first.unit) != plain(other.unit)
-        ):
-            reason = "their units differ"
-        if reason:
-            raise FileError(
-                f"{self.name} has more than one column named like {role!r}: {first.heading!r} and "
-                f"{other.heading!r}, and {reason}. Say which to read with {column_flag(role)}."
-            )
-
-
-_YES_NO = dict.fromkeys(("true", "yes", "y"), 1.0) | dict.fromkeys(("false", "no", "n"), 0.0)
-_ADVICE = {
-    "date": "Write it like 2023-06-07.",
-    "site": "Write all its digits.",
-    "code": "Write it in digits.",
-    "lat": "It must hold numbers, in degrees from -90 to 90.",
-    "lon": "It must hold numbers, in degrees from -180 to 360.",
-}
-
-
-def _gaps(values: np.ndarray) -> np.ndarray:
-    return np.asarray(values == "") if values.dtype == object else np.isnan(values)
-
-
-def read_sheet(
-    sheet: Sheet,
-    spec: TableSpec,
-    columns: Mapping[str, str] | None = None,
-    date_order: str | None = None,
-) -> UserTable:
-    """Read one table of an open file. The arguments are those of `read_table`."""
-    spec.check(sheet.header, columns, sheet.name)
-    matched = spec.match(sheet.header, columns)
-    roles = {column.position: role for role, found in matched.items() for column in found}
-    read, lines = sheet.read(list(roles))
-    table = UserTable(sheet, spec, matched, read, lines, date_order)
-    keep = np.any([column.filled() for column in read.values()], axis=0)
-
-    # Files that were pasted together repeat the header, perhaps in another spelling.
-    def is_heading(text: str) -> bool:
-        return text[:1].isalpha() and spec.score([text], columns) > 0
-
-    typed = [at for at, role in roles.items() if spec[role].kind not in ("text", "name", "site")]
-    suspects = [read[at].map(is_heading, bool) for at in typed or roles if not read[at].is_numeric]
-    for row in np.flatnonzero(np.any(suspects, axis=0)):
-        texts = {at: column.text(int(row)) for at, column in read.items()}
-        if spec.score(texts.values(), columns) >= min(3, len(matched)):
-            for role, found in matched.items():
-                for at, heading, unit in found:
-                    if plain(texts[at]) != plain(heading) and spec[role].unit_in(texts[at]) != unit:
-                        raise sheet.second_header(lines[row])
-            keep[row] = False
-    return table.select(keep)
-
-
-def read_tables(
-    source: Any,
-    spec: TableSpec,
-    columns: Mapping[str, str] | None = None,
-    date_order: str | None = None,
-    notes: list[str] | None = None,
-) -> list[UserTable]:
-    """Every table in a zip, a workbook or another file. Parts passed over go in `notes`."""
-    check_date_order(date_order)
-    with open_sheets(source, [] if notes is None else notes, spec, columns) as sheets:
-        return [read_sheet(sheet, spec, columns, date_order) for sheet in sheets]
-
 
 def read_table(
-    source: Any,
-    spec: TableSpec,
-    columns: Mapping[str, str] | None = None,
-    date_order: str | None = None,
+    source: Any, spec: TableSpec, columns: Choices = None, date_order: str | None = None
 ) -> UserTable:
     """Read the one table in a CSV (zipped or not), xlsx, Parquet or JSON file, or a DataFrame.
 
@@ -281,8 +232,10 @@ def read_table(
     >>> table.frame()["tmmx"].tolist(), table.units, table.ignored
     ([88.5], {'tmmx': '°F'}, ['Sky'])
     """
+    cells.check_date_order(date_order)
     notes: list[str] = []
-    tables = read_tables(source, spec, columns, date_order, notes)
+    with open_sheets(source, notes, spec, columns) as sheets:
+        tables = [read_sheet(sheet, spec, columns, date_order) for sheet in sheets]
     if len(tables) > 1:
         names = "; ".join(table.name for table in tables)
         raise FileError(
@@ -293,9 +246,36 @@ def read_table(
     return tables[0]
 
 
-def read_headers(
-    source: Any, spec: TableSpec, columns: Mapping[str, str] | None = None
-) -> list[list[str]]:
+def read_sheet(
+    sheet: Sheet, spec: TableSpec, columns: Choices = None, date_order: str | None = None
+) -> UserTable:
+    """Read one table of an open file. The arguments are those of `read_table`."""
+    matched = spec.check(sheet.header, columns, sheet.name)
+    played = [(spec[role], match) for role, matches in matched.items() for match in matches]
+    kinds = {match.position: column.kind for column, match in played}
+    read, lines = sheet.read(list(kinds))
+    keep = np.any([column.filled() for column in read.values()], axis=0)
+
+    # Files that were pasted together repeat the header, perhaps in another spelling. It stands
+    # out best in the columns that should hold no words.
+    def is_heading(text: str) -> object:
+        return text[:1].isalpha() and spec.score([text], columns)
+
+    wordless = [at for at, kind in kinds.items() if kind not in ("text", "name", "site")]
+    suspects = [
+        read[at].map(is_heading, bool) for at in wordless or kinds if not read[at].is_numeric
+    ]
+    for row in np.flatnonzero(np.any(suspects, axis=0)):
+        texts = {at: column.text(row) for at, column in read.items()}
+        if spec.score(texts.values(), columns) >= min(3, len(matched)):
+            for column, (at, heading, unit) in played:
+                if plain(texts[at]) != plain(heading) and column.unit_in(texts[at]) != unit:
+                    raise sheet.second_header(lines[row])
+            keep[row] = False
+    return UserTable(sheet, spec, matched, read, lines, date_order).select(keep)
+
+
+def read_headers(source: Any, spec: TableSpec, columns: Choices = None) -> list[list[str]]:
     """The header of each table in a file, without reading its rows."""
     with open_sheets(source, [], spec, columns) as sheets:
         return [sheet.header for sheet in sheets]
@@ -307,10 +287,12 @@ def parse_dates(dates: Any, date_order: str | None = None) -> np.ndarray:
     >>> parse_dates(["6/15/2020", None]).astype(str).tolist()
     ['2020-06-15', 'NaT']
     """
+    spec = TableSpec("a list of dates", [ColumnSpec("date", "date", "date")])
     frame = pd.DataFrame({"date": pd.Series(dates).array})
-    table = read_table(frame, _DATES, date_order=date_order)
-    days = table.frame()["date"].reindex(range(1, len(frame) + 1))
-    return days.to_numpy("datetime64[D]")
+    days = read_table(frame, spec, date_order=date_order).frame()["date"]
+    return days.reindex(frame.index + 1).to_numpy("datetime64[D]")
 
 
-_DATES = TableSpec("a list of dates", [ColumnSpec("date", "date", "date")])
+def _gaps(values: np.ndarray) -> np.ndarray:
+    """Where typed values are "", NaN or NaT."""
+    return values == "" if values.dtype == object else np.isnan(values)
