@@ -261,10 +261,10 @@ def read_death_rates(source: Any, known: Collection[str], columns: Choices = Non
     if not has_counts:
         rows = rows.assign(deaths=rows["rate"] / (headings["rate"].base or PER), population=1.0)
     usable = (rows["population"] > 0) & rows["deaths"].notna() & ~withheld[rows.index].to_numpy()
+    if not usable.any():
+        raise FileError(f"No county in {table.name} has a death rate. Export more years together.")
     sums = _on_mapped_counties(rows[["deaths", "population"]].mul(usable, axis=0))
     people = sums["population"].replace(0, np.nan)
-    if people.isna().all():
-        raise FileError(f"No county in {table.name} has a death rate. Export more years together.")
     counties = {
         "rate": PER * sums["deaths"] / people,
         "person_years": people if has_counts else np.nan,
@@ -299,7 +299,7 @@ def _county_codes(
     county, that names the most counties is taken.
     """
     state = table.text("state").map(lambda text: digits(text, 2))
-    candidates = []
+    candidates = [pd.Series(dtype=object)]  # for a table that has no column of codes
     for role in [column.role for column in CODE_COLUMNS[:-1] if column.role in table]:
         cells = table.text(role)
         whole = pd.Series(cells.map(lambda text: digits(text, 5) or text))
@@ -308,7 +308,7 @@ def _county_codes(
             joined = pd.Series(state + cells.map(lambda text: digits(text, 3)))
             candidates.append(joined.where(joined.str.len() == 5, whole))
     counties = {*known, *_SHARES}
-    codes = max(candidates, key=lambda codes: len(counties.intersection(codes)), default=())
+    codes = max(candidates, key=lambda codes: len(counties.intersection(codes)))
     if counties.isdisjoint(codes):
         raise FileError(
             f"No code in {table.name} names a county of the contiguous US. Give a column `fips` of "

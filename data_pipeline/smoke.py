@@ -242,15 +242,9 @@ def _read_smoke_table(
         raise FileError(f"{table.name} has a header and no rows. List the days that had smoke.")
     first = rows["date"]
     last = rows.get("end", first).fillna(first)
-    in_order = first <= last
-    if not in_order.all():
-        raise FileError(
-            f"{table.where(in_order.argmin())} needs a date, and any end not before it."
-        )
+    table.refuse(~(first <= last), "needs a date, and any end not before it.")
     sites = site_codes(table)
-    if has_sites and not sites.filled().all():
-        where = table.where(sites.filled().argmin())
-        raise FileError(f"{where} needs a site. Write all for every one.")
+    table.refuse(has_sites & ~sites.filled(), "needs a site. Write all for every one.")
     site = sites.map(lambda text: "" if text.lower() in EVERY else text)
 
     def flag_of(text: str) -> float:

@@ -67,7 +67,7 @@ def clean(
     """
     origins = Origins(parts)
     rows = _Pool(parts)
-    kept = rows.kept
+    kept = rows.kept  # which `drop` clears in place
     site_days = rows.site_days
     monitor_days = rows.monitor_days
     pollutant = options.pollutant
@@ -233,7 +233,9 @@ class _Pool:
             self.take, ("site", "date", "poc", "value")
         )
         self.kept = np.ones(len(self.date), bool)
-        key = _site_day_key(self.site.codes, self.date) * _POC_SPAN + (self.poc - NO_POC)
+        key = _site_day_key(self.site.codes, self.date)
+        key *= _POC_SPAN
+        key += self.poc - NO_POC
         self.order = key.argsort(kind="stable")
         key = key[self.order]
         self.monitor_days = _Groups(key, self.order)
@@ -293,7 +295,8 @@ def _stuck_rows(rows: _Pool, pollutant: Pollutant, tally: Tally) -> np.ndarray:
     """
     instrument = rows.take("instrument")
     monitor = rows.site.codes.astype(np.int64) * len(instrument.categories) + instrument.codes
-    monitor = monitor * _POC_SPAN + rows.poc
+    monitor *= _POC_SPAN
+    monitor += rows.poc
     order = rows.kept_in_order()
     order = order[monitor[order].argsort(kind="stable")]
     stuck = np.zeros_like(rows.kept)

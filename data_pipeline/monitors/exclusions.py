@@ -1,7 +1,6 @@
 """A user's list of sites and dates to leave out."""
 
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -19,7 +18,7 @@ from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import Column, number
 from data_pipeline.tables.containers import open_sheets
 from data_pipeline.tables.sheets import Sheet
-from data_pipeline.tables.specs import ColumnSpec, TableSpec, column_flag, plain
+from data_pipeline.tables.specs import Choices, ColumnSpec, TableSpec, column_flag, plain
 from data_pipeline.tables.table import UserTable, read_sheet
 
 EVER = 10**5
@@ -70,7 +69,7 @@ def read_exclusions(
     return [entry for table in tables for entry in entries(table, options.pollutant)]
 
 
-def is_list_to_exclude(source: Any, columns: Mapping[str, str]) -> bool:
+def is_list_to_exclude(source: Any, columns: Choices) -> bool:
     """Whether a file's first table has sites or dates, and no further column of measurements."""
     with suppress(UnknownFileError), open_sheets(source, [], EXCLUSIONS, columns) as sheets:
         for sheet in sheets:

@@ -178,7 +178,7 @@ def site_columns(header: Sequence[str], chosen: Choices) -> list[ColumnSpec]:
     return [*SITE_PARTS] if set(roles) == {"state", "county", "number"} else [SITE]
 
 
-def has_values(header: Sequence[str], pollutant: Pollutant, chosen: Mapping[str, str]) -> bool:
+def has_values(header: Sequence[str], pollutant: Pollutant, chosen: Choices) -> bool:
     """Whether a header has a column of this pollutant's values, or of a built-in one's."""
     names = ["value|concentration|1stmax(imum)?value", plain(MEAN)]
     for candidate in (pollutant, *POLLUTANTS.values()):

@@ -10,6 +10,7 @@ from data_pipeline.notes import Tally, some
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import NO_CELLS, YES_CELLS, is_missing
 from data_pipeline.tables.specs import (
+    Choices,
     ColumnSpec,
     column_flag,
     is_named,
@@ -89,7 +90,7 @@ def mark_columns(
     return columns
 
 
-def valid_rows(table: UserTable, chosen: Mapping[str, str], tally: Tally) -> UserTable:
+def valid_rows(table: UserTable, chosen: Choices, tally: Tally) -> UserTable:
     """The rows that no column marks as invalid."""
     verdicts = {
         role: _verdicts(table, role, chosen) for role in table.headings if role.split()[0] in ROLES
@@ -125,7 +126,7 @@ def _pollutant_words(pollutant: Pollutant) -> set[str]:
     return {plain(pollutant.name), plain(pollutant.label), *aliases}
 
 
-def _verdicts(table: UserTable, role: str, chosen: Mapping[str, str]) -> np.ndarray:
+def _verdicts(table: UserTable, role: str, chosen: Choices) -> np.ndarray:
     """Whether each row is "valid", "invalid" or "unknown" by one column."""
     kind = role.split()[0]
     column = table.text(role)

@@ -37,7 +37,7 @@ from data_pipeline.pollutants import Pollutant, get_pollutant
 from data_pipeline.sources import as_tuple
 from data_pipeline.tables.cells import check_date_order
 from data_pipeline.tables.containers import TABLE_SUFFIXES, open_sheets
-from data_pipeline.tables.specs import TableSpec, named_columns
+from data_pipeline.tables.specs import Choices, TableSpec, named_columns
 from data_pipeline.tables.table import read_headers, read_sheet
 from data_pipeline.tasks import run_each
 
@@ -54,7 +54,7 @@ def read_monitors(
     exclude: Any = None,
     date_order: str | None = None,
     unit: str | None = None,
-    columns: Mapping[str, str] | None = None,
+    columns: Choices = None,
     position: tuple[float, float] | None = None,
     drop_stuck: bool = False,
 ) -> pd.DataFrame:
@@ -139,7 +139,7 @@ def checked_options(
     events: str = "keep",
     date_order: str | None = None,
     unit: str | None = None,
-    columns: Mapping[str, str] | None = None,
+    columns: Choices = None,
     position: Any = None,
 ) -> Options:
     """The reading options of `read_monitors`, refused now if one is not usable."""
@@ -169,9 +169,7 @@ def checked_options(
     return Options(pollutant, events, date_order, unit, dict(columns), position)
 
 
-def monitor_tables(
-    sources: Any, notes: list[str], columns: Mapping[str, str] | None = None
-) -> list[Table]:
+def monitor_tables(sources: Any, notes: list[str], columns: Choices = None) -> list[Table]:
     """The files and DataFrames that sources stand for. Files passed over go in `notes`."""
     tables = []
     for source in as_tuple(sources):
@@ -190,7 +188,7 @@ def monitor_tables(
     return tables
 
 
-def is_monitor_file(file: Path, notes: list[str], columns: Mapping[str, str] | None) -> bool:
+def is_monitor_file(file: Path, notes: list[str], columns: Choices) -> bool:
     """Whether to read a file found in a folder. One named like a table must prove to be one."""
     if file.suffix.lower() in TABLE_SUFFIXES:
         return True

@@ -189,7 +189,9 @@ def _typed_rows(table: UserTable, layout: Layout, options: Options, tally: Tally
         "complete": ~(percent < COMPLETE_PERCENT) & ~said_incomplete,
         "preliminary": table.text("source").map(lambda text: plain(text) == "airnow", bool),
     }
-    rows = pd.DataFrame(columns, copy=False)[usable]
+    rows = pd.DataFrame(columns, copy=False)
+    if not usable.all():
+        rows = rows[usable]
     if layout is not layouts.DOWNLOAD and (from_epa or "poc" in table):
         _check_unmixed(table, rows)
     if not from_epa:

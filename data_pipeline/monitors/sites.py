@@ -52,16 +52,13 @@ def site_codes(table: UserTable) -> Column:
     if "number" not in table:
         column = table.text("site")
         return Column([*map(site_id, column.texts)], column.codes)
-    parts = [*map(table.text, ("state", "county", "number"))]
-    shape = [len(part.texts) for part in parts]
-    codes, keys = pd.factorize(np.ravel_multi_index([part.codes for part in parts], shape))
-    names = []
-    for picks in zip(*np.unravel_index(keys, shape), strict=True):
-        state, county, number = (part.texts[pick] for part, pick in zip(parts, picks, strict=True))
+
+    def whole_code(state: str, county: str, number: str) -> str:
         state = "CC" if state.upper() == "CC" else digits(state, 2)
-        name = state + digits(county, 3) + digits(number, 4)
-        names.append(name if len(name) == 9 else "")
-    return Column(names, codes)
+        code = state + digits(county, 3) + digits(number, 4)
+        return code if len(code) == 9 else ""
+
+    return Column.combining([*map(table.text, ("state", "county", "number"))], whole_code)
 
 
 def sites(

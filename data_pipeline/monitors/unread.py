@@ -1,7 +1,6 @@
 """Columns of a user's table that play no role, and yet may change what its rows mean."""
 
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import PurePath
 
@@ -16,7 +15,7 @@ from data_pipeline.monitors.values import declarations, declared_units
 from data_pipeline.notes import some
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import NO_CELLS, YES_CELLS, Column, number, read_dates
-from data_pipeline.tables.specs import column_flag, plain, words_in
+from data_pipeline.tables.specs import Choices, column_flag, plain, words_in
 from data_pipeline.tables.table import UserTable
 
 EQUAL_TO_INDEX_SHARE = 0.25
@@ -41,7 +40,7 @@ _DERIVED = "pred|model|fit|resid|lag|prev|count|flag|aqi|time|date|unit|hour$|ex
 """In a heading, a sign of something other than the measurements."""
 
 
-def check_reading(table: UserTable, pollutant: Pollutant, chosen: Mapping[str, str]) -> list[str]:
+def check_reading(table: UserTable, pollutant: Pollutant, chosen: Choices) -> list[str]:
     """Refuse a monitor table whose other columns put its values or dates in doubt.
 
     Returns notes on how it was read.

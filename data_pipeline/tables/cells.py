@@ -67,6 +67,16 @@ class Column:
             distinct = np.append(distinct, np.float32("nan"))  # which widens no float32 column
         return cls(distinct, codes)
 
+    @classmethod
+    def combining(cls, parts: list["Column"], combine: Callable[..., str]) -> "Column":
+        """From the cells of several columns, calling `combine` once for each distinct row."""
+        key: Any = 0
+        for part in parts:
+            key = key * len(part.texts) + part.codes.astype(np.int64)
+        codes, _ = pd.factorize(key)
+        first_rows = pd.Series(codes).drop_duplicates().index
+        return cls([combine(*(part.text(row) for part in parts)) for row in first_rows], codes)
+
     @property
     def is_numeric(self) -> bool:
         """Whether the cells came as numbers, so that none needs parsing."""

@@ -84,8 +84,7 @@ def with_whole_dates(sheet: Sheet) -> Sheet:
         if added not in positions:
             return sheet.read(positions)
         columns, lines = sheet.read(sorted({*positions, *sources} - {added}))
-        codes, days = pd.MultiIndex.from_arrays([columns[at].map() for at in sources]).factorize()
-        columns[added] = Column([_whole_date(*day) for day in days], codes)
+        columns[added] = Column.combining([columns[at] for at in sources], _whole_date)
         return {position: columns[position] for position in positions}, lines
 
     header = ["" if at in sources else heading for at, heading in enumerate(sheet.header)]

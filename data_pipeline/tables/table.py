@@ -90,10 +90,15 @@ class UserTable:
         shown = (f"{self.headings[role]} is {self.text(role).text(row)[:40]!r}" for role in roles)
         return f"{self.where(row)}: {', '.join(shown)}"
 
-    def refuse(self, bad: Any, advice: str, *roles: str) -> None:
-        """Raise if a mask has any row, showing the first one's cells in some roles."""
+    def refuse(self, bad: Any, message: str, *roles: str) -> None:
+        """Raise if a mask has any row. The message follows the first one's place.
+
+        If roles are given, its cells in them are shown, and the message is a new sentence.
+        """
         if bad.any():
-            raise FileError(f"{self.show(bad.argmax(), *roles)}. {advice}")
+            row = bad.argmax()
+            place = f"{self.show(row, *roles)}." if roles else self.where(row)
+            raise FileError(f"{place} {message}")
 
     def select(self, rows: np.ndarray) -> "UserTable":
         """The rows where a mask is true."""

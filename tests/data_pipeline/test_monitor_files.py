@@ -8,7 +8,6 @@ import pytest
 
 from data_pipeline import DataError, read_monitors
 from data_pipeline.tables import containers
-from data_pipeline.tables import containers as delimited
 from tests.data_pipeline.made import (
     SITE,
     airdata_text,
@@ -209,7 +208,7 @@ def test_a_damaged_file_among_good_ones_stops_the_reading(tmp_path, make, messag
 
 @pytest.mark.parametrize("block_bytes", [700, 900, 1_000, 2**22])
 def test_line_numbers_and_rows_survive_any_block_boundary(tmp_path, monkeypatch, block_bytes):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(containers, "BLOCK_BYTES", block_bytes)
     rows = [
         row(day, top=(30 + day) / 1000, name="two\nlines" if day % 3 == 0 else "one")
         for day in range(1, 28)
@@ -221,7 +220,7 @@ def test_line_numbers_and_rows_survive_any_block_boundary(tmp_path, monkeypatch,
 
 
 def test_a_column_that_is_constant_only_within_each_block(tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 40)
+    monkeypatch.setattr(containers, "BLOCK_BYTES", 40)
     table = own_table([f"2020-06-{day}" for day in range(13, 31)])
     for switch in range(1, 7):
         table["value"] = [40] * switch + [60] * (18 - switch)
@@ -230,7 +229,7 @@ def test_a_column_that_is_constant_only_within_each_block(tmp_path, monkeypatch)
 
 
 def test_a_very_long_row_at_the_end_of_a_block(tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 900)
+    monkeypatch.setattr(containers, "BLOCK_BYTES", 900)
     rows = [row(day, top=day / 1000, name="x" * (70_000 if day % 2 else 1)) for day in range(2, 9)]
     table = read_monitors(write(tmp_path / "a.csv", airdata_text(*rows)))
     assert table["value"].tolist() == list(range(2, 9))
@@ -241,6 +240,14 @@ def test_rows_cut_short_or_too_long_are_counted(tmp_path):
     table = read_monitors(write(tmp_path / "a.csv", "\n".join([*lines, "A,2020-06-17,3"])))
     assert (len(table), table.attrs["dropped"]) == (1, {"unreadable": 2})
     assert "line 3: more cells" in table.attrs["first_dropped"]["unreadable"]
+
+
+def test_a_quoted_cell_after_a_space_and_a_short_row_that_is_not_utf8(tmp_path):
+    """pyarrow alone reads neither."""
+    text = 'site, date, lat, lon, value, name, note\nA, 2020-06-15, 30, -88, 52, "Bay, north", x\n'
+    text += "A, 2020-06-16, 30, -88, 60, Cañon\n"
+    table = read_monitors(write(tmp_path / "a.csv", text.encode("cp1252")))
+    assert table["value"].tolist() == [52, 60]
 
 
 def test_an_open_quote_does_not_swallow_rows_in_silence(tmp_path):
@@ -266,8 +273,8 @@ def test_the_limit_on_unpacked_size(tmp_path, monkeypatch, make):
 
 
 def test_the_limit_on_a_line(tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 1_000)
-    monkeypatch.setattr(delimited, "MAX_LINE_BYTES", 1_000)
+    monkeypatch.setattr(containers, "BLOCK_BYTES", 1_000)
+    monkeypatch.setattr(containers, "MAX_LINE_BYTES", 1_000)
     with pytest.raises(DataError, match="a line past the limit"):
         read_monitors(write(tmp_path / "a.gz", gzip.compress(TEXT.encode() + b"0" * 10_000)))
 

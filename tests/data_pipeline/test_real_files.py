@@ -12,7 +12,6 @@ from data_pipeline import (
     sample_weather,
     training_table,
 )
-from data_pipeline.monitors import cleaning
 from tests.data_pipeline.made import points
 
 CINCINNATI = (39.1286, -84.5041)
@@ -71,23 +70,31 @@ def test_places_off_the_true_grid_have_no_weather(real):
     assert sample_weather(file, places)["tmmx"].isna().tolist() == [True, True, True, False]
 
 
-def test_the_national_study(real, monkeypatch):
-    study, years = real / "conus-2005-2014", range(2005, 2014)
-    inputs = fetch(Sources(study / "aqs", study / "gridmet"), "ozone", Season(5, 9), years, 2014)
-    screened = training_table(inputs, "ozone", Season(5, 9), years)
-    monkeypatch.setattr(cleaning, "stuck_periods", lambda *_: [])
-    joined = training_table(inputs, "ozone", Season(5, 9), years)
+def test_the_national_study(real):
+    study = real / "conus-2005-2014"
+    season = Season(5, 9)
+    years = range(2005, 2014)
+    inputs = fetch(Sources(study / "aqs", study / "gridmet"), "ozone", season, years, 2014)
+    joined = training_table(inputs, "ozone", season, years)
     table, record = joined.table, joined.record
-    assert (record["rows_read"], len(table), len(joined.sites)) == (2_947_922, 1_478_997, 1_455)
+    assert (record["rows_read"], len(joined.sites)) == (2_947_922, 1_455)
     assert record["rows_read"] - sum(record["dropped"].values()) == len(table)
-    assert table["value"].mean() == pytest.approx(47.482, abs=5e-4)
     means = table[["tmmx", "tmmn"]].astype(float).mean().tolist()
     assert means == pytest.approx([28.17, 16.04], abs=5e-3)
     assert 10 < record["max_cell_distance_km"] <= 18
 
-    periods = pd.DataFrame(screened.record["stuck_periods"])
-    days = table.reset_index().merge(periods, on="site")
+    # The independent answers keep the days of stuck monitors, as read_monitors does by default.
+    reported = read_monitors(inputs.aqs)
+    reported = reported[
+        season.contains(reported["date"]) & reported["site"].isin(table["site"].unique())
+    ]
+    assert len(reported) == 1_478_997
+    assert reported["value"].mean() == pytest.approx(47.482, abs=5e-4)
+
+    periods = pd.DataFrame(record["stuck_periods"])
+    days = reported.reset_index().merge(periods, on="site")
     stuck = days.loc[days["date"].between(days["first"], days["last"]), "index"]
-    pd.testing.assert_frame_equal(screened.table, table.drop(stuck).reset_index(drop=True))
+    sound = reported.drop(stuck).reset_index(drop=True)
+    pd.testing.assert_frame_equal(table[sound.columns], sound)
     assert len(stuck) == 248
     assert periods.nlargest(2, "days")["site"].tolist() == ["120990020", "120990009"]

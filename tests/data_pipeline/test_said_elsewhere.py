@@ -170,6 +170,12 @@ def test_deaths_that_are_qualified_elsewhere_are_refused(saved, title, columns, 
         read_death_rates(saved(pd.DataFrame({"fips": COUNTIES, **columns}), title), COUNTIES)
 
 
+def test_a_table_of_nothing_but_totals_has_no_death_rate(saved):
+    table = pd.DataFrame({"Notes": "Total", "fips": COUNTIES, "rate": 900})
+    with pytest.raises(ozone.DataError, match=r"No county in .* has a death rate"):
+        read_death_rates(saved(table), COUNTIES)
+
+
 def test_columns_of_a_cause_or_a_group_limit_the_deaths(saved):
     table = pd.DataFrame({"fips": COUNTIES, "Rate (not age-adjusted)": 900})
     found = read_death_rates(saved(table.assign(cause="All causes", sex="Both")), COUNTIES)

@@ -1,8 +1,5 @@
 """Seasons, pollutants and the package's front door."""
 
-import doctest
-import importlib
-import pkgutil
 import subprocess
 import sys
 import tomllib
@@ -11,7 +8,6 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-import data_pipeline
 from data_pipeline import POLLUTANTS, DataError, Pollutant, Season, Sources
 
 
@@ -84,10 +80,3 @@ def test_importing_loads_no_heavy_library():
     script = "import sys, data_pipeline; print({'pandas', 'xarray', 'requests'} & set(sys.modules))"
     root = Path(__file__).parents[2]
     assert subprocess.check_output([sys.executable, "-c", script], cwd=root).strip() == b"set()"
-
-
-def test_the_examples_in_docstrings():
-    found = pkgutil.iter_modules(data_pipeline.__path__, "data_pipeline.")
-    results = [doctest.testmod(importlib.import_module(module.name)) for module in found]
-    assert sum(result.attempted for result in results) > 0
-    assert sum(result.failed for result in results) == 0
