@@ -192,10 +192,11 @@ def _typed_rows(table: UserTable, layout: Layout, options: Options, tally: Tally
     rows = pd.DataFrame(columns, copy=False)
     if not usable.all():
         rows = rows[usable]
+    as_written = rows.assign(site=site.codes[usable])  # Two spellings of a site are judged apart.
     if layout is not layouts.DOWNLOAD and (from_epa or "poc" in table):
-        _check_unmixed(table, rows)
+        _check_unmixed(table, as_written)
     if not from_epa:
-        unread.check_repeats(table, rows)
+        unread.check_repeats(table, as_written)
         if site_role(table) not in table:
             tally.readings.append(
                 f"{table.name} has no site column. Its {len(site.texts):,} site(s): "
@@ -290,7 +291,7 @@ def _check_unmixed(table: UserTable, rows: pd.DataFrame) -> None:
         lacking.append("Parameter Code")
     if not lacking:
         return
-    days = rows.groupby(["site", "date", "poc", "standard", "event", "preliminary"], observed=True)
+    days = rows.groupby(["site", "date", "poc", "standard", "event", "preliminary"])
     highest = days["value"].max()
     mixed = highest - days["value"].min() > DISTINCT_SHARE * highest.abs()
     if mixed.sum() >= MIN_MIXED_DAYS and mixed.mean() > 0.5:

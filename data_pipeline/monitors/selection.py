@@ -63,7 +63,7 @@ def selected_rows(
     )
     drop("pollutant", OTHER_POLLUTANT, lambda text: names_another(text, pollutant, layout.from_epa))
 
-    durations = ["", *map(plain, pollutant.durations)]
+    durations = ["", *map(plain, pollutant.durations)]  # A blank one is dropped as unreadable.
     hours = _hours(*pollutant.durations)
     if pollutant.durations:
         drop("duration", OTHER_DURATION, lambda text: plain(text) not in durations)

@@ -81,7 +81,7 @@ def check_repeats(table: UserTable, rows: pd.DataFrame) -> None:
         are_labels = len(labels) < len(rows) or np.isnan(kinds.numbers(number)).any()
         if len(labels) > 9 or not are_labels or "airnow" in map(plain, labels):
             continue
-        kinds_a_day = rows.assign(kind=kinds.codes).groupby(keys, observed=True)["kind"].nunique()
+        kinds_a_day = rows.assign(kind=kinds.codes).groupby(keys)["kind"].nunique()
         if (kinds_a_day > 1).mean() > 0.5:
             raise FileError(
                 f"{table.where(rows.index[0])} starts site-days with several values, which the "
