@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-from national_data import SCENARIOS, Stage, add_data_arguments, study_from
+from national_data import Stage, add_data_arguments, study_from
 from worlds import World
 
 from maps import boundaries
@@ -25,6 +25,7 @@ from ozone.response.intervals import (
     half_width,
     interpolation_band,
 )
+from ozone.response.scenarios import SCENARIOS
 
 STATES = (
     *("Colorado", "Louisiana", "Minnesota", "Washington", "Florida"),
@@ -36,7 +37,10 @@ KINDS = ("smooth", "step", "city", "rough")
 def measure(stage: Stage, seeds: Sequence[int]) -> Iterator[dict[str, object]]:
     sites = stage.history(stage.rows.places)
     past = stage.history(stage.target.places)
-    reductions = {"cells": lambda field: field, "counties": stage.means_over(boundaries.counties())}
+    reductions = {
+        "cells": lambda field: field,
+        "counties": stage.means_over(boundaries.counties()),
+    }
     for seed in seeds:
         kind = KINDS[seed % len(KINDS)]
         world = World(seed, sites, {"humidity", kind})
@@ -54,12 +58,20 @@ def measure(stage: Stage, seeds: Sequence[int]) -> Iterator[dict[str, object]]:
                 scores[f"{name}_width"] = float(half.mean())
                 scores[f"{name}_width_refits"] = float(sampling.mean())
             median = fields["change"].sel(quantile=0.5, delta=1).to_numpy()
-            band = np.hypot(band_half_width(median), interpolation_band(fields["error"].to_numpy()))
+            band = np.hypot(
+                band_half_width(median), interpolation_band(fields["error"].to_numpy())
+            )
             outside = int((abs(error.sel(quantile=0.5, delta=1)) > band).sum())
             scores["band"] = float(outside == 0)
             scores["cells_outside_band"] = outside
             scores["rmse"] = float((error**2).mean() ** 0.5)
-            print(seed, kind, scenario.name, *(f"{v:.3f}" for v in scores.values()), flush=True)
+            print(
+                seed,
+                kind,
+                scenario.name,
+                *(f"{v:.3f}" for v in scores.values()),
+                flush=True,
+            )
             yield {"kind": kind, "scenario": scenario.name, **scores}
 
 
@@ -70,14 +82,21 @@ def main(words: Sequence[str] | None = None) -> pd.DataFrame:
     parser.add_argument("--regions", nargs="+", default=STATES)
     add_data_arguments(parser)
     arguments, rows = parser.parse_args(words), []
-    seeds, regions = range(arguments.first, arguments.first + arguments.worlds), arguments.regions
+    seeds, regions = (
+        range(arguments.first, arguments.first + arguments.worlds),
+        arguments.regions,
+    )
     for turn, region in enumerate(regions[: len(seeds)]):
-        stage = Stage.read(study_from(arguments), None if region == "national" else region)
+        stage = Stage.read(
+            study_from(arguments), None if region == "national" else region
+        )
         with one_thread():
             rows += measure(stage, seeds[turn :: len(regions)])
     table = pd.DataFrame(rows)
     for by in (["kind", "scenario"], ["kind"]):
-        print(table.groupby(by, sort=False).mean(numeric_only=True).round(3).to_string())
+        print(
+            table.groupby(by, sort=False).mean(numeric_only=True).round(3).to_string()
+        )
     return table
 
 

@@ -43,14 +43,31 @@ def timed(task: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def whole_run(checkout: Path, flags: Sequence[str]) -> tuple[dict[str, float], xr.DataArray]:
+def whole_run(
+    checkout: Path, flags: Sequence[str]
+) -> tuple[dict[str, float], xr.DataArray]:
     """Seconds, the peak of all processes' summed resident memory and the stages; and the map."""
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "out")
-        command = [sys.executable, "-m", "ozone.run", *flags, "--delta", "0.5", "1.0", "1.5"]
+        command = [
+            sys.executable,
+            "-m",
+            "ozone.run",
+            *flags,
+            "--delta",
+            "0.5",
+            "1.0",
+            "1.5",
+        ]
         command += [f"--out={out}", f"--cache={folder}/cache", f"--workers={WORKERS}"]
-        start, peak, environment = time.perf_counter(), 0, os.environ | {"PYTHONPATH": "."}
-        process = psutil.Popen(command, stdout=subprocess.DEVNULL, cwd=checkout, env=environment)
+        start, peak, environment = (
+            time.perf_counter(),
+            0,
+            os.environ | {"PYTHONPATH": "."},
+        )
+        process = psutil.Popen(
+            command, stdout=subprocess.DEVNULL, cwd=checkout, env=environment
+        )
         while process.poll() is None:
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
@@ -65,16 +82,26 @@ def run(arguments: argparse.Namespace) -> pd.DataFrame:
     flags = []
     for name, value in study_from(arguments).items():
         values = value if isinstance(value, list) else [value]
-        flags += [] if value is None else [f"--{name.replace('_', '-')}", *map(str, values)]
+        flags += (
+            [] if value is None else [f"--{name.replace('_', '-')}", *map(str, values)]
+        )
     cases = {"beside": (arguments.beside, [])} if arguments.beside else {}
     cases |= {choice: (HERE, ["--humidity", choice]) for choice in arguments.humidity}
     rows: list[dict[str, Any]] = []
     for _ in range(arguments.repeats):
-        results = {name: whole_run(where, flags + more) for name, (where, more) in cases.items()}
+        results = {
+            name: whole_run(where, flags + more)
+            for name, (where, more) in cases.items()
+        }
         first, first_map = next(iter(results.values()))
         for name, (measures, change) in results.items():
-            ratio, moved = measures["seconds"] / first["seconds"], abs(change - first_map).max()
-            rows.append({"case": name, "ratio": ratio, "map_moved": float(moved), **measures})
+            ratio, moved = (
+                measures["seconds"] / first["seconds"],
+                abs(change - first_map).max(),
+            )
+            rows.append(
+                {"case": name, "ratio": ratio, "map_moved": float(moved), **measures}
+            )
     return pd.DataFrame(rows).set_index("case")
 
 
@@ -83,7 +110,11 @@ def paper(arguments: argparse.Namespace) -> pd.DataFrame:
     rows = stage.rows.select(stage.covariates[MAIN_MODEL])
 
     def fit(name: str, epochs: int) -> float:
-        return timed(lambda: NetworkMethod(name, replace(recipe, epochs=epochs), (0.5,)).fit(rows))
+        return timed(
+            lambda: NetworkMethod(name, replace(recipe, epochs=epochs), (0.5,)).fit(
+                rows
+            )
+        )
 
     with one_thread():
         epoch = pd.Series({name: fit(name, 2) - fit(name, 1) for name in PAPER_MODELS})
@@ -93,8 +124,14 @@ def paper(arguments: argparse.Namespace) -> pd.DataFrame:
 
 def kernel(arguments: argparse.Namespace) -> pd.DataFrame:
     stage, recipe = Stage.read(study_from(arguments)), RECIPES["default"]
-    rows, target = (x.select(stage.covariates[MAIN_MODEL]) for x in (stage.rows, stage.target))
-    method, models, square = NetworkMethod(MAIN_MODEL, recipe, LEVELS), [], torch.randn(1024, 1024)
+    rows, target = (
+        x.select(stage.covariates[MAIN_MODEL]) for x in (stage.rows, stage.target)
+    )
+    method, models, square = (
+        NetworkMethod(MAIN_MODEL, recipe, LEVELS),
+        [],
+        torch.randn(1024, 1024),
+    )
     with one_thread():
         rate = 2 * 1024**3 / min(timed(lambda: square @ square) for _ in range(10))
         fit = timed(lambda: models.append(method.fit(rows)))
@@ -108,7 +145,9 @@ def kernel(arguments: argparse.Namespace) -> pd.DataFrame:
         }
     )
     share = speed * [3 * flops, flops] / rate
-    return pd.DataFrame({"rows_a_second": speed, "share": share, "core_gflops": rate / 1e9})
+    return pd.DataFrame(
+        {"rows_a_second": speed, "share": share, "core_gflops": rate / 1e9}
+    )
 
 
 def main(words: Sequence[str] | None = None) -> dict[str, pd.DataFrame]:

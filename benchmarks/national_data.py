@@ -14,22 +14,21 @@ from scipy import sparse
 from scipy.spatial import KDTree
 from worlds import History, World, kilometres
 
-from data_pipeline import weather_by_period
+from data_pipeline.weather.gridded import WeatherFiles, weather_on
 from maps.grid import CELL
-from ozone.fit import jobs as stages
+from ozone.fit import jobs
 from ozone.fit.fitted import FittedModels
 from ozone.fit.jobs import FitCache
 from ozone.fit.plan import Plan
 from ozone.prepare.preparation import prepare_target, prepare_training
-from ozone.prepare.target import Target
+from ozone.prepare.target import OVERALL, Target
 from ozone.response.mapping import Mapper
-from ozone.response.scenarios import HUMIDITY_SCENARIOS, TEMPERATURE_ONLY, Scenario
+from ozone.response.scenarios import Scenario, by_model
 from ozone.rows import NEAR_KM, Places, Rows
 from ozone.settings import Settings
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "conus-2005-2014"
 LEVELS = (0.1, 0.3, 0.5, 0.87)
-SCENARIOS = (TEMPERATURE_ONLY, *HUMIDITY_SCENARIOS)
 
 
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
@@ -62,22 +61,37 @@ class Stage:
         training = prepare_training(settings)
         target, rows = prepare_target(settings, training)[0], training.rows
         near = KDTree(rows.places.km).query(target.places.km)[0] <= NEAR_KM
-        near &= (target.places.site == "") & np.isfinite(target.weather).all(axis=(0, 2))
-        target = replace(target, places=target.places[near], weather=target.weather[:, near])
+        near &= (target.places.site == "") & np.isfinite(target.weather).all(
+            axis=(0, 2)
+        )
+        target = replace(
+            target, places=target.places[near], weather=target.weather[:, near]
+        )
         return cls(settings, training.covariates, rows, target)
 
     def history(self, places: Places) -> History:
         settings, names = self.settings, places.covariates
         seasons = map(settings.season.dates, settings.train_years)
-        years = list(weather_by_period(settings.weather, names, places.lat, places.lon, seasons))
-        values = {name: np.stack([year.values[name] for year in years]) for name in names}
-        return History(kilometres(places.lat, places.lon), np.array(settings.train_years), values)
+        files = WeatherFiles()
+        grids = files.grids(settings.weather, [])
+        years = [
+            weather_on(days, grids, names, places.lat, places.lon, files, None)
+            for days in seasons
+        ]
+        values = {
+            name: np.stack([year.values[name] for year in years]) for name in names
+        }
+        return History(
+            kilometres(places.lat, places.lon), np.array(settings.train_years), values
+        )
 
     def plant(self, world: World) -> Rows:
         """The rows with the world's ozone."""
         rows, sites = self.rows, world.sites
         at = (np.searchsorted(sites.years, rows.year), rows.day, rows.place)
-        rows = rows.with_columns({name: values[at] for name, values in sites.values.items()})
+        rows = rows.with_columns(
+            {name: values[at] for name, values in sites.values.items()}
+        )
         return replace(rows, value=world.observe()[at].astype("f4"))
 
     def truth(self, world: World, past: History, scenario: Scenario) -> np.ndarray:
@@ -90,29 +104,28 @@ class Stage:
         )
         return world.truth(past, target.year, before, after, LEVELS)
 
-    def mapped(self, rows: Rows, scenarios: Sequence[Scenario]) -> dict[str, xr.Dataset]:
+    def mapped(
+        self, rows: Rows, scenarios: Sequence[Scenario]
+    ) -> dict[str, xr.Dataset]:
         """By scenario, the season's map at Δ = 1 as a run makes it, and what its interval needs.
 
         That is the ``estimate``, each refit's ``change`` and the draws of interpolation ``error``.
         """
-        mapper = Mapper(LEVELS, (1.0,), None, np.nan, np.zeros(0, bool), np.nan)
-        case = ("quantile", "delta", "place")
         found = {}
-        for name in dict.fromkeys(scenario.model for scenario in scenarios):
+        for name, group in by_model(scenarios).items():
+            mapper = Mapper(group, LEVELS, (1.0,), np.nan, np.zeros(0, bool), np.nan)
             models = self._fitted(rows, name)
             target = self.target.select(self.covariates[name])
-            own = [scenario for scenario in scenarios if scenario.model == name]
-            whole = mapper.change(models.open(name), target, own)
-            refits = [mapper.refit_change(m, target, own) for m in models.refits(name).values()]
-            errors = mapper.errors(models.open(name), rows, target, own)
-            for at, scenario in enumerate(own):
-                variables = {
-                    "estimate": (case, whole[at, :-1, :, -1]),
-                    "change": (("refit", *case), np.array(refits)[:, at, :-1, :, -1]),
-                    "error": (("draw", "place"), errors[:, at]),
-                }
-                found[scenario.name] = xr.Dataset(
-                    variables, {"quantile": list(LEVELS), "delta": [1.0]}
+            refits = [
+                mapper.refit_change(refit, target)
+                for refit in models.refits(name).values()
+            ]
+            fields = mapper.errors(models.open(name), rows, target)
+            fields["estimate"] = mapper.change(models.open(name), target)["change"]
+            fields["change"] = xr.concat(refits, "refit")["change"]
+            for scenario in group:
+                found[scenario.name] = fields.sel(
+                    scenario=scenario.name, period=OVERALL, drop=True
                 )
         return found
 
@@ -120,7 +133,7 @@ class Stage:
         """One network and its refits, kept in the cache as a run's are."""
         plan = Plan.of(self.settings, rows, self.covariates)
         plan = replace(plan, models={name: plan.models[name]})
-        table = stages.prepare(rows, self.covariates[name])
+        table = jobs.prepare(rows, self.covariates[name])
         tables = {name: rows.complete(self.covariates[name])}
         cache = FitCache.of(tables, self.settings.sources.cache_dir)
         files = {}
@@ -129,18 +142,28 @@ class Stage:
                 continue
             content = cache.find(fit)
             if content is None:
-                (content,) = stages.train_and_finish([fit], table, [stages.design(fit, table)])
+                (content,) = jobs.train_and_finish(
+                    [fit], table, [jobs.design(fit, table)]
+                )
                 cache.keep(fit, content)
             files[fit] = content
         return FittedModels.of(plan, files)
 
-    def means_over(self, areas: gpd.GeoDataFrame) -> Callable[[xr.DataArray], xr.DataArray]:
+    def means_over(
+        self, areas: gpd.GeoDataFrame
+    ) -> Callable[[xr.DataArray], xr.DataArray]:
         """What averages a field along ``place`` over each area that the cells mostly cover."""
         corners = np.floor(1000 * self.target.places.km / CELL) * CELL
         cells = shapely.box(*corners.T, *(corners + CELL).T)
-        area, cell = shapely.STRtree(cells).query(areas.geometry, predicate="intersects")
-        overlap = shapely.area(shapely.intersection(areas.geometry.to_numpy()[area], cells[cell]))
-        weights = sparse.csr_array((overlap, (area, cell)), shape=(len(areas), len(cells)))
+        area, cell = shapely.STRtree(cells).query(
+            areas.geometry, predicate="intersects"
+        )
+        overlap = shapely.area(
+            shapely.intersection(areas.geometry.to_numpy()[area], cells[cell])
+        )
+        weights = sparse.csr_array(
+            (overlap, (area, cell)), shape=(len(areas), len(cells))
+        )
         covered = weights.sum(axis=1)
         mostly = covered > areas.area.to_numpy() / 2
         weights = sparse.diags_array(1 / covered[mostly]) @ weights[mostly]
@@ -148,6 +171,8 @@ class Stage:
         def means(field: xr.DataArray) -> xr.DataArray:
             values = (weights @ field.to_numpy().reshape(-1, len(cells)).T).T
             coords = field.coords
-            return xr.DataArray(values.reshape(*field.shape[:-1], -1), coords, field.dims)
+            return xr.DataArray(
+                values.reshape(*field.shape[:-1], -1), coords, field.dims
+            )
 
         return means

@@ -14,12 +14,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-from national_data import LEVELS, SCENARIOS, Stage, add_data_arguments, study_from
+from national_data import LEVELS, Stage, add_data_arguments, study_from
 from worlds import FEATURES, History, World
 
 from ozone.cluster import one_thread
 from ozone.recipes import HUMIDITY_MODEL, MAIN_MODEL
 from ozone.response.counterfactual import respond
+from ozone.response.scenarios import SCENARIOS
 from ozone.validation.scoring import method_named, method_names, takes_humidity
 
 PEER = "lightgbm"
@@ -31,12 +32,18 @@ def measure(
 ) -> Iterator[dict[str, object]]:
     """One model's errors in one world, for each scenario that it answers."""
     network = HUMIDITY_MODEL if takes_humidity(name) else MAIN_MODEL
-    inputs, scenarios = stage.covariates[network], [s for s in SCENARIOS if s.model == network]
+    inputs, scenarios = (
+        stage.covariates[network],
+        [s for s in SCENARIOS if s.model == network],
+    )
 
     def maps(planted: World) -> tuple[np.ndarray, float]:
         rows, before = stage.plant(planted).select(inputs), sum(os.times()[:4])
         model = method_named(name, LEVELS).fit(rows)
-        seconds, days = sum(os.times()[:4]) - before, stage.target.select(inputs).every(DAY_STEP)
+        seconds, days = (
+            sum(os.times()[:4]) - before,
+            stage.target.select(inputs).every(DAY_STEP),
+        )
         return respond(model, days, LEVELS, [1.0], scenarios)[:, :, 0, -1], seconds
 
     (found, seconds), floor = maps(world), maps(noise)[0] if noise else None
@@ -58,7 +65,12 @@ def main(words: Sequence[str] | None = None) -> pd.DataFrame:
     add = parser.add_argument
     add("--worlds", nargs="+", type=int, default=[10, 11, 12, 13])
     add("--features", nargs="+", choices=FEATURES, default=[])
-    add("--models", nargs="+", choices=method_names(), default=["silu-resnet", "relu-fnn", PEER])
+    add(
+        "--models",
+        nargs="+",
+        choices=method_names(),
+        default=["silu-resnet", "relu-fnn", PEER],
+    )
     add("--noise", action="store_true")
     add("--region")
     add_data_arguments(parser)
@@ -67,9 +79,13 @@ def main(words: Sequence[str] | None = None) -> pd.DataFrame:
     sites, past = stage.history(stage.rows.places), stage.history(stage.target.places)
     with one_thread():
         for seed in arguments.worlds:
-            world, noise = (World(seed, sites, arguments.features, null=n) for n in (False, True))
+            world, noise = (
+                World(seed, sites, arguments.features, null=n) for n in (False, True)
+            )
             for name in arguments.models:
-                rows += measure(stage, past, world, name, noise if arguments.noise else None)
+                rows += measure(
+                    stage, past, world, name, noise if arguments.noise else None
+                )
     means = pd.DataFrame(rows).groupby(["model", "scenario"], sort=False).mean()
     if PEER in arguments.models:
         means = means.join((means / means.loc[PEER].iloc[0]).add_suffix("_ratio"))

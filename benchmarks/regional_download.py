@@ -49,21 +49,29 @@ def build(folder: Path, lat: np.ndarray = LAT, lon: np.ndarray = LON) -> None:
     """Write each variable's file for both years."""
     rng = np.random.default_rng(0)
     days = Season(1, 12).dates(YEAR)
-    land = shapely.contains_xy(Region.conus().geometry, *project(*np.meshgrid(lat, lon))).T
+    land = shapely.contains_xy(
+        Region.conus().geometry, *project(*np.meshgrid(lat, lon))
+    ).T
     values = np.empty((len(days), *land.shape), np.float16)
     for step in range(len(days)):
         fronts = 6 * np.sin(lon / 5 + step) * np.cos(lat[:, None] / 4 - step)
         # With this much noise, the file compresses about as a true one does.
-        values[step] = np.where(land, 20 + fronts + 1.6 * rng.random(land.shape), np.nan)
+        values[step] = np.where(
+            land, 20 + fronts + 1.6 * rng.random(land.shape), np.nan
+        )
     (first,) = write_gridmet(folder, "tmmx", values, days, lat, lon)
     first = first.rename(folder / "first")
     for name, (unit, scale, offset) in PACKING.items():
         covariate = COVARIATES[name]
         for year in (YEAR, TARGET_YEAR):
-            with netCDF4.Dataset(shutil.copy(first, folder / f"{name}_{year}.nc"), "a") as file:
+            with netCDF4.Dataset(
+                shutil.copy(first, folder / f"{name}_{year}.nc"), "a"
+            ) as file:
                 file["day"][:] += len(days) * (year - YEAR)
                 field = file["air_temperature"]
-                field.setncatts({"units": unit, "scale_factor": scale, "add_offset": offset})
+                field.setncatts(
+                    {"units": unit, "scale_factor": scale, "add_offset": offset}
+                )
                 field.long_name = field.standard_name = name
                 field.description = covariate.label.title()
                 if field.name != covariate.annual_name:
@@ -82,7 +90,12 @@ def compare(folder: Path, states: Sequence[str]) -> pd.DataFrame:
         with Server() as server, tempfile.TemporaryDirectory() as cache:
             server.files = files
             start = time.process_time()
-            study = {"year": TARGET_YEAR, "train_years": YEAR, "region": state, "cache": cache}
+            study = {
+                "year": TARGET_YEAR,
+                "train_years": YEAR,
+                "region": state,
+                "cache": cache,
+            }
             settings = Settings(**study, monitors=_monitors(state), weather=server.url)  # type: ignore[arg-type]
             from_crops = _numbers(settings)
             seconds = time.process_time() - start
@@ -104,9 +117,13 @@ def _monitors(state: str) -> pd.DataFrame:
     points = shapely.line_interpolate_point(edge, np.arange(0, edge.length, 20_000))
     points = points[shapely.contains(Region.conus().geometry, points)]
     lat, lon = unproject(*shapely.get_coordinates(points).T)
-    sites = pd.DataFrame({"site": [f"S{n}" for n in range(len(lat))], "lat": lat, "lon": lon})
+    sites = pd.DataFrame(
+        {"site": [f"S{n}" for n in range(len(lat))], "lat": lat, "lon": lon}
+    )
     table = sites.merge(pd.DataFrame({"date": Season(5, 9).dates(YEAR)}), how="cross")
-    return table.assign(value=np.random.default_rng(0).uniform(30, 70, len(table)).round())
+    return table.assign(
+        value=np.random.default_rng(0).uniform(30, 70, len(table)).round()
+    )
 
 
 def _numbers(settings: Settings) -> np.ndarray:
@@ -114,7 +131,12 @@ def _numbers(settings: Settings) -> np.ndarray:
     training = prepare_training(settings)
     target, years, _ = prepare_target(settings, training)
     assert training.rows.covariates == tuple(PACKING)
-    arrays = [training.rows.weather, target.weather, target.places.normal, years.weather]
+    arrays = [
+        training.rows.weather,
+        target.weather,
+        target.places.normal,
+        years.weather,
+    ]
     return np.concatenate([array.ravel() for array in arrays])
 
 
@@ -123,5 +145,7 @@ if __name__ == "__main__":
         folder = Path(name)
         build(folder)
         sizes = [path.stat().st_size for path in folder.iterdir()]
-        print(f"May to September, from {len(sizes)} files of {np.mean(sizes) / 1e6:.0f} MB")
+        print(
+            f"May to September, from {len(sizes)} files of {np.mean(sizes) / 1e6:.0f} MB"
+        )
         print(compare(folder, sys.argv[1:] or STATES).round(3).to_string())

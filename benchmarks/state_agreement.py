@@ -11,11 +11,12 @@ from collections.abc import Sequence
 
 import pandas as pd
 import xarray as xr
-from national_data import SCENARIOS, Stage
+from national_data import Stage
 
 import ozone
 from ozone.cluster import one_thread
 from ozone.response.intervals import field_half_width
+from ozone.response.scenarios import SCENARIOS
 
 STATES = ("Florida", "Louisiana", "Georgia", "North Carolina", "Ohio", "Wisconsin")
 
@@ -42,7 +43,9 @@ def main(words: Sequence[str] | None = None) -> pd.DataFrame:
         stage = Stage.read(study, state)
         with one_thread():
             alone = stage.mapped(stage.rows, [shift])[shift.name].sel(quantile=0.5)
-        x, y = (xr.DataArray(1000 * km, dims="place") for km in stage.target.places.km.T)
+        x, y = (
+            xr.DataArray(1000 * km, dims="place") for km in stage.target.places.km.T
+        )
         within = refits[["change", "error"]].sel(x=x, y=y, method="nearest")
         table.loc[state, "within"] = float(within["change"].mean()) / delta
         table.loc[state, "within_half_width"] = _half_width_of_mean(within) / delta

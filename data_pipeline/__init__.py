@@ -14,7 +14,11 @@ from data_pipeline.sources import Sources
 
 if TYPE_CHECKING:
     from data_pipeline.monitors.reading import read_monitors
-    from data_pipeline.weather.gridded import sample_weather, weather_at, weather_by_period
+    from data_pipeline.weather.gridded import (
+        sample_weather,
+        weather_at,
+        weather_by_period,
+    )
     from data_pipeline.weather.inputs import Inputs, fetch
     from data_pipeline.weather.joining import Joined, training_table
 

@@ -54,7 +54,9 @@ _OF_TEMPERATURE = re.compile(r"temp|tmax|\bhighs?\b")
 def checked_day_end(given: str | None) -> str | None:
     """The value of --weather-day-ends."""
     if given not in (None, *DAY_ENDS):
-        raise SettingsError(f"--weather-day-ends is morning or midnight, not {given!r}.")
+        raise SettingsError(
+            f"--weather-day-ends is morning or midnight, not {given!r}."
+        )
     return given
 
 
@@ -81,7 +83,13 @@ def day_end_of(texts: Iterable[str], given: str | None, name: str) -> str | None
     >>> day_end_of(["Day definition: 24 hours ending at 1200 UTC on the day shown"], None, "a.csv")
     'morning'
     """
-    text = "; ".join(texts).lower().replace("_", " ").replace("a.m.", "am").replace("p.m.", "pm")
+    text = (
+        "; ".join(texts)
+        .lower()
+        .replace("_", " ")
+        .replace("a.m.", "am")
+        .replace("p.m.", "pm")
+    )
     # A rain gauge's hour, or the time of a download, says nothing about the temperatures.
     text = "; ".join(
         clause
@@ -117,7 +125,9 @@ def _day_end(time: re.Match[str], in_utc: bool = False) -> str:
 
 def _is_time_of_day(time: re.Match[str]) -> bool:
     """In prose a bare number is more often a day or a year, as in "period ending 7 July"."""
-    if re.match(r" ?(to|through|-) ?(1[3-9]|2\d)", time["rest"]):  # it starts a span of hours
+    if re.match(
+        r" ?(to|through|-) ?(1[3-9]|2\d)", time["rest"]
+    ):  # it starts a span of hours
         return False
     marked = time["word"] or time["half"] or _UTC.match(time["rest"])
     return bool(marked) or time["minute"] in ("00", "30")

@@ -31,7 +31,9 @@ class DamagedFileError(FileError):
 def existing(source: Any) -> Path:
     """The path of a file or folder that is there."""
     if is_url(source):
-        raise FileError("This function reads local files. Download the address with fetch() first.")
+        raise FileError(
+            "This function reads local files. Download the address with fetch() first."
+        )
     path = Path(source).expanduser()
     if not str(source).strip() or not path.exists():
         raise FileError(f"There is no file or folder '{source}'. Check the path.")
@@ -40,7 +42,11 @@ def existing(source: Any) -> Path:
 
 def is_clutter(name: str) -> bool:
     """Whether a file or folder name is one that systems and editors leave behind."""
-    return name.startswith((".", "~$")) or name in ("__MACOSX", "Thumbs.db", "desktop.ini")
+    return name.startswith((".", "~$")) or name in (
+        "__MACOSX",
+        "Thumbs.db",
+        "desktop.ini",
+    )
 
 
 def files_under(folder: Path) -> list[Path]:
@@ -64,7 +70,9 @@ def _users_files(folder: Path, results: set[Path]) -> list[Path]:
         raise unreadable(folder, error) from None
     files = []
     for path in entries:
-        if not (is_clutter(path.name) or path in results or _CACHED.fullmatch(path.name)):
+        if not (
+            is_clutter(path.name) or path in results or _CACHED.fullmatch(path.name)
+        ):
             files += _users_files(path, results) if path.is_dir() else [path]
     return files
 
@@ -90,7 +98,10 @@ def is_netcdf(path: Path) -> bool:
     """Whether a file is NetCDF, or is named as if it were."""
     try:
         with path.open("rb") as file:
-            return file.read(4) in _NETCDF_MARKS or path.suffix.lower() in (".nc", ".nc4")
+            return file.read(4) in _NETCDF_MARKS or path.suffix.lower() in (
+                ".nc",
+                ".nc4",
+            )
     except OSError as error:
         raise unreadable(path, error) from None
 

@@ -79,7 +79,9 @@ class Tally:
             "rows_read": self.rows_read,
             "dropped": dict(self.dropped),
             "first_dropped": dict(self.first_dropped),
-            "skipped_rules": [f"{rule} in {some(files)}" for rule, files in self.skipped.items()],
+            "skipped_rules": [
+                f"{rule} in {first_few(files)}" for rule, files in self.skipped.items()
+            ],
             "preliminary_rows": self.preliminary_rows,
             "monitor_tables": list(self.tables),
             "monitor_labels": list(dict.fromkeys(self.labels)),
@@ -91,16 +93,16 @@ class Tally:
 
 def _stuck_period(period: dict[str, Any]) -> str:
     monitor = f" (monitor {period['monitor']})" if period["monitor"] else ""
-    values = " to ".join(dict.fromkeys(f"{period[edge]:g}" for edge in ("lowest", "highest")))
-    return (
-        f"site {period['site']}{monitor} read {values} from {period['first']} to {period['last']}"
+    values = " to ".join(
+        dict.fromkeys(f"{period[edge]:g}" for edge in ("lowest", "highest"))
     )
+    return f"site {period['site']}{monitor} read {values} from {period['first']} to {period['last']}"
 
 
-def some(items: Any, shown: int = 3) -> str:
+def first_few(items: Any, shown: int = 3) -> str:
     """The first few items and a count of the rest.
 
-    >>> some(range(5))
+    >>> first_few(range(5))
     '0, 1, 2 and 2 more'
     """
     texts = list(dict.fromkeys(map(str, items)))
@@ -126,7 +128,9 @@ class FileDescription:
 def vouched_for(doubts: list[str], implausible: str) -> list[str]:
     """Doubts about a file, as warnings. They are an error unless `implausible` is "warn"."""
     if doubts and implausible != "warn":
-        raise FileError(f"{' '.join(doubts[:3])} If the data are right, give --implausible warn.")
+        raise FileError(
+            f"{' '.join(doubts[:3])} If the data are right, give --implausible warn."
+        )
     return doubts
 
 
@@ -141,7 +145,8 @@ def value_span(values: ArrayLike, unit: str = "") -> str:
     if not numbers.size:
         return "no values"
     low, high = (
-        f"{n:,.0f}" if abs(n) >= 1e5 else f"{n:,.6g}" for n in np.quantile(numbers, [0, 1])
+        f"{n:,.0f}" if abs(n) >= 1e5 else f"{n:,.6g}"
+        for n in np.quantile(numbers, [0, 1])
     )
     return f"{low} to {high} {unit}".rstrip()
 

@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 
 from data_pipeline.covariates import COVARIATES, HIGH
 from data_pipeline.grids.nearest import on_sphere
-from data_pipeline.notes import some
+from data_pipeline.notes import first_few
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.season import Season
 
@@ -48,16 +48,18 @@ class Suspicion:
     spoils: bool
 
 
-def value_findings(table: pd.DataFrame, pollutant: Pollutant, season: Season) -> list[Suspicion]:
+def value_suspicions(
+    table: pd.DataFrame, pollutant: Pollutant, season: Season
+) -> list[Suspicion]:
     """What is wrong with rows of site, date, lat, lon and value, judging by the season's."""
     table = table[season.contains(table["date"])]
     return list(_odd_values(_SiteDays(table, season), pollutant)) if len(table) else []
 
 
-def findings(
+def find_suspicions(
     table: pd.DataFrame, pollutant: Pollutant, season: Season, covariates: Sequence[str]
 ) -> list[Suspicion]:
-    """`value_findings` for a training table, and what is wrong with its weather."""
+    """`value_suspicions` for a training table, and what is wrong with its weather."""
     days = _SiteDays(table, season)
     suspicions = [*_odd_values(days, pollutant), *_shifted_dates(days, pollutant)]
     steps = days.means(HIGH).diff(axis=1).median()
@@ -74,7 +76,9 @@ def findings(
         changes = days.changes(name)
         for column, label in {HIGH: "the high", "value": pollutant.label}.items():
             other = days.changes(column)
-            if abs((changes * other).sum()) > TWIN * np.sqrt((changes**2).sum() * (other**2).sum()):
+            if abs((changes * other).sum()) > TWIN * np.sqrt(
+                (changes**2).sum() * (other**2).sum()
+            ):
                 text = (
                     f"The covariate {name} rises and falls with {label}, so holding it fixed hides "
                     "the effect of warming. Leave it out of --covariates."
@@ -136,7 +140,7 @@ def _odd_values(days: _SiteDays, pollutant: Pollutant) -> Iterator[Suspicion]:
     ]
     if steps:
         yield Suspicion(
-            f"The mean {pollutant.label} ({pollutant.unit}) goes from {some(steps, 4)}, as if a "
+            f"The mean {pollutant.label} ({pollutant.unit}) goes from {first_few(steps, 4)}, as if a "
             "year were in another unit or filled with zeros. Convert that year, or leave it out "
             "of --train-years.",
             True,
@@ -154,7 +158,11 @@ def _odd_values(days: _SiteDays, pollutant: Pollutant) -> Iterator[Suspicion]:
 
 
 def _odd_sites(
-    days: _SiteDays, means: np.ndarray, factor: float, pollutant: Pollutant, is_ozone: bool
+    days: _SiteDays,
+    means: np.ndarray,
+    factor: float,
+    pollutant: Pollutant,
+    is_ozone: bool,
 ) -> Iterator[Suspicion]:
     """Compare each of the `means` (sites, years) with the median of its nearest neighbours'."""
     count = len(means)
@@ -166,7 +174,9 @@ def _odd_sites(
     around = pd.DataFrame(means[neighbours.ravel()]).groupby(site).median().to_numpy()
 
     odd = means > factor * np.maximum(around, 1e-9)
-    if is_ozone:  # it is often low beside traffic or the sea, so only a high site is suspect
+    if (
+        is_ozone
+    ):  # it is often low beside traffic or the sea, so only a high site is suspect
         odd &= means > HIGH_OZONE
     else:
         odd |= (means > 0) & (around > factor * means)
@@ -175,10 +185,14 @@ def _odd_sites(
     lower, higher = np.sort([means[odd], around[odd]], axis=0)
     spoils = is_ozone or bool(((lower > 0) & (higher > UNIT_FACTOR * lower)).any())
     sites = days.sites[odd.any(axis=1)]
-    where = "every site" if len(sites) == count else f"site {some(sites, 5)}"
-    advice = ", as if in another unit. Convert it, or leave it out with --exclude" if spoils else ""
+    where = "every site" if len(sites) == count else f"site {first_few(sites, 5)}"
+    advice = (
+        ", as if in another unit. Convert it, or leave it out with --exclude"
+        if spoils
+        else ""
+    )
     yield Suspicion(
-        f"The mean {pollutant.label} at {where} in {some(days.years[odd.any(axis=0)], 12)} is "
+        f"The mean {pollutant.label} at {where} in {first_few(days.years[odd.any(axis=0)], 12)} is "
         f"{np.median(means[odd]):.3g} {pollutant.unit}, against {np.median(around[odd]):.3g} at "
         f"the nearest sites{advice}.",
         spoils,
@@ -209,7 +223,9 @@ def _shifted_dates(days: _SiteDays, pollutant: Pollutant) -> Iterator[Suspicion]
         return products.sum(over) / np.sqrt(squares.sum(over).prod(axis=0) + 1e-9)
 
     def leads(r: np.ndarray, count: np.ndarray, errors: float) -> np.ndarray:
-        return r.max(axis=0) - np.abs(r[reach]) > 0.1 + errors / np.sqrt(np.maximum(count, 1))
+        return r.max(axis=0) - np.abs(r[reach]) > 0.1 + errors / np.sqrt(
+            np.maximum(count, 1)
+        )
 
     known = np.isfinite(np.diff(days.column("value")))
     dates_by_year = known.any(axis=0).sum(axis=1)
@@ -217,19 +233,23 @@ def _shifted_dates(days: _SiteDays, pollutant: Pollutant) -> Iterator[Suspicion]
     by_year = correlations(1)
     by_site = correlations(2)
     # A year is judged more readily where another shows how closely the two go together.
-    odd_years = leads(by_year, dates_by_year, 2.0 if by_year[reach].max() > STRONG + 0.1 else 4.0)
-    odd_sites = leads(by_site, known.sum(axis=(1, 2)), 4.0) & (by_site.max(axis=0) > STRONG)
+    odd_years = leads(
+        by_year, dates_by_year, 2.0 if by_year[reach].max() > STRONG + 0.1 else 4.0
+    )
+    odd_sites = leads(by_site, known.sum(axis=(1, 2)), 4.0) & (
+        by_site.max(axis=0) > STRONG
+    )
     if leads(overall, dates_by_year.sum(), 2.5):
         r = overall
         where = ""
         spoils = r.max() > STRONG
     elif odd_years.any():
         r = by_year[:, odd_years].mean(axis=1)
-        where = f" in {some(days.years[odd_years], 12)}"
+        where = f" in {first_few(days.years[odd_years], 12)}"
         spoils = r.max() > STRONG + 0.1
     elif odd_sites.any():
         r = by_site[:, odd_sites.argmax()]
-        where = f" at site {some(days.sites[odd_sites], 5)}"
+        where = f" at site {first_few(days.sites[odd_sites], 5)}"
         spoils = odd_sites.mean() >= SPOILING_SHARE_SHIFTED
     else:
         return
@@ -241,5 +261,7 @@ def _shifted_dates(days: _SiteDays, pollutant: Pollutant) -> Iterator[Suspicion]
         f"daily changes), and not the same day's (r = {r[reach]:.2f}). Check both files' dates."
     )
     if lag == 1:
-        text += " If the weather is read in the morning, give --weather-day-ends morning."
+        text += (
+            " If the weather is read in the morning, give --weather-day-ends morning."
+        )
     yield Suspicion(text, bool(spoils) or pollutant.name == "ozone")

@@ -25,16 +25,30 @@ from data_pipeline.errors import FileError
 from data_pipeline.files import existing, files_under, sha256
 from data_pipeline.monitors import layouts
 from data_pipeline.monitors.sites import EVERY, site_codes, site_role
-from data_pipeline.notes import FileDescription, date_span, some
+from data_pipeline.notes import FileDescription, date_span, first_few
 from data_pipeline.sources import Sources, is_url
-from data_pipeline.tables.cells import NO_WORDS, YES_WORDS, is_missing, known_site, number
-from data_pipeline.tables.specs import Choices, ColumnSpec, TableSpec, column_flag, plain
+from data_pipeline.tables.cells import (
+    NO_WORDS,
+    YES_WORDS,
+    is_missing,
+    known_site,
+    number,
+)
+from data_pipeline.tables.specs import (
+    Choices,
+    ColumnSpec,
+    TableSpec,
+    column_flag,
+    plain,
+)
 from data_pipeline.tables.table import read_headers, read_table
 from data_pipeline.tasks import progress_bars
 
 log = logging.getLogger(__name__)
 
-HMS_SERVER = "https://satepsanone.nesdis.noaa.gov/pub/FIRE/web/HMS/Smoke_Polygons/Shapefile"
+HMS_SERVER = (
+    "https://satepsanone.nesdis.noaa.gov/pub/FIRE/web/HMS/Smoke_Polygons/Shapefile"
+)
 FIRST_DAY = pd.Timestamp("2005-08-05")
 TYPICAL_BYTES = 20_000
 UNKNOWN, CLEAR, SMOKE = -1, 0, 1
@@ -44,10 +58,14 @@ _PLUME_FLAGS = {"light": 2, "medium": 3, "heavy": 4, "5": 2, "16": 3, "21": 4, "
 """By a plume's density, which some years give as a number."""
 
 _SMOKE_COLUMN = ColumnSpec(
-    "smoke", "(is)?smok[ey](day|flag)?", otherwise=("hms(smoke)?(flag)?|plume|(smoke)?density",)
+    "smoke",
+    "(is)?smok[ey](day|flag)?",
+    otherwise=("hms(smoke)?(flag)?|plume|(smoke)?density",),
 )
 _COLUMNS = (layouts.DATE, layouts.END, _SMOKE_COLUMN)
-SMOKE_TABLE = TableSpec("a table of smoke days", [layouts.SITE, *layouts.SITE_PARTS, *_COLUMNS])
+SMOKE_TABLE = TableSpec(
+    "a table of smoke days", [layouts.SITE, *layouts.SITE_PARTS, *_COLUMNS]
+)
 _WORD_FLAGS = {
     **dict.fromkeys((*NO_WORDS, "f", "none", "clear", "nosmoke", "nosmokeday"), CLEAR),
     **dict.fromkeys((*YES_WORDS, "t", "smoke", "smokeday"), SMOKE),
@@ -73,7 +91,8 @@ def plume_files(
         days = days[days >= FIRST_DAY]
         names = days.strftime("%Y/%m/hms_smoke%Y%m%d.zip")
         remotes = [
-            Remote(under(str(source), name), "--smoke", _verify, TYPICAL_BYTES) for name in names
+            Remote(under(str(source), name), "--smoke", _verify, TYPICAL_BYTES)
+            for name in names
         ]
         paths = download_published(remotes, sources)
         return {day: path for day, path in zip(days, paths, strict=True) if path}
@@ -83,13 +102,22 @@ def plume_files(
         day = plume_day(path)
         if day and day in days:
             other = files.setdefault(day, path)
-            if other != path and other.suffix == path.suffix and sha256(other) != sha256(path):
-                raise FileError(f"{other} and {path} differ, and are for one day. Keep one.")
+            if (
+                other != path
+                and other.suffix == path.suffix
+                and sha256(other) != sha256(path)
+            ):
+                raise FileError(
+                    f"{other} and {path} differ, and are for one day. Keep one."
+                )
     return files
 
 
 def plume_flags(
-    files: Mapping[pd.Timestamp, Path], days: pd.DatetimeIndex, lat: np.ndarray, lon: np.ndarray
+    files: Mapping[pd.Timestamp, Path],
+    days: pd.DatetimeIndex,
+    lat: np.ndarray,
+    lon: np.ndarray,
 ) -> tuple[np.ndarray, list[Path]]:
     """The densest flag over each place, (days, places), and the files that are damaged.
 
@@ -100,7 +128,9 @@ def plume_flags(
     places = shapely.STRtree(shapely.points(lon, lat))
     log.info("Reading %s days of smoke plumes", f"{len(files):,}")
     with progress_bars() as bars:
-        for day, path in bars.track(sorted(files.items()), description="Reading plumes"):
+        for day, path in bars.track(
+            sorted(files.items()), description="Reading plumes"
+        ):
             try:
                 shapes, densities = _read_plumes(path)
             except FileError:
@@ -131,7 +161,9 @@ def table_flags(
     starts = days.searchsorted(rows["first"])
     stops = days.searchsorted(rows["last"], "right")
     absent = []
-    for site, start, stop, flag in zip(rows["site"], starts, stops, rows["flag"], strict=True):
+    for site, start, stop, flag in zip(
+        rows["site"], starts, stops, rows["flag"], strict=True
+    ):
         place = places.get(known_site(site, places))
         if place is None:
             absent.append(site)
@@ -141,7 +173,7 @@ def table_flags(
     if not any(rows["site"]) and len(sites) > 1:
         notes.append("It names no site, so its days apply at every monitor.")
     if absent:
-        notes.append(f"Its sites {some(absent, 5)} are not in this run.")
+        notes.append(f"Its sites {first_few(absent, 5)} are not in this run.")
     return flags, notes
 
 
@@ -170,7 +202,9 @@ def describe_smoke_table(
         "smoke days (ozone smoke --smoke)",
         [f"smoke in {sum(rows['flag'] >= SMOKE):,} of {len(rows):,} rows"],
         dates=date_span(rows["first"]),
-        places=f"{rows['site'].nunique():,} sites" if all(rows["site"]) else "every site",
+        places=f"{rows['site'].nunique():,} sites"
+        if all(rows["site"])
+        else "every site",
         notes=[meaning],
     )
 
@@ -185,20 +219,32 @@ def _read_plumes(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """A day's plumes as valid shapes in degrees, and the flag of each."""
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", RuntimeWarning)  # GDAL's, of rings left open
+            warnings.simplefilter(
+                "ignore", RuntimeWarning
+            )  # GDAL's, of rings left open
             about, _, wkb, fields = pyogrio.raw.read(path, force_2d=True)
         shapes = shapely.from_wkb(wkb, on_invalid="fix")
         listed = _rows_listed(path)
-    except (RuntimeError, LookupError, ValueError, OSError, zipfile.BadZipFile) as error:
+    except (
+        RuntimeError,
+        LookupError,
+        ValueError,
+        OSError,
+        zipfile.BadZipFile,
+    ) as error:
         raise FileError(f"{path} is damaged ({error}).") from None
     if listed != len(shapes) or (listed and shapely.is_missing(shapes).all()):
-        raise FileError(f"{path} is damaged: its table lists {listed} plumes that it lacks.")
+        raise FileError(
+            f"{path} is damaged: its table lists {listed} plumes that it lacks."
+        )
     if about["crs"] and not pyproj.CRS(about["crs"]).is_geographic:
         raise FileError(f"{path} is not in degrees, as NOAA's files are.")
     attributes = dict(zip(map(str.lower, about["fields"]), fields, strict=True))
     flags = np.full(listed, SMOKE, "i1")
     for index, density in enumerate(attributes.get("density", ())):
-        flags[index] = _PLUME_FLAGS.get(str(density).strip().lower().partition(".")[0], SMOKE)
+        flags[index] = _PLUME_FLAGS.get(
+            str(density).strip().lower().partition(".")[0], SMOKE
+        )
     # Repaired whole, the overlapping parts of one plume would cancel.
     parts, plume = shapely.get_parts(shapes, return_index=True)
     return shapely.make_valid(parts), flags[plume]
@@ -209,7 +255,11 @@ def _rows_listed(path: Path) -> int:
     if path.suffix.lower() == ".shp":
         return int.from_bytes(path.with_suffix(".dbf").read_bytes()[4:8], "little")
     with zipfile.ZipFile(path) as archive:
-        tables = [name for name in archive.namelist() if re.search(r"(?i)(^|/)\w+\.dbf$", name)]
+        tables = [
+            name
+            for name in archive.namelist()
+            if re.search(r"(?i)(^|/)\w+\.dbf$", name)
+        ]
         with archive.open(tables[0]) as table:
             return int.from_bytes(table.read(8)[4:], "little")
 
@@ -222,14 +272,18 @@ def _read_smoke_table(
     Each row has `site` ("" for all), its `first` and `last` day, and `flag`.
     """
     header = next(iter(read_headers(source, SMOKE_TABLE, columns)), [])
-    spec = replace(SMOKE_TABLE, columns=[*layouts.site_columns(header, columns), *_COLUMNS])
+    spec = replace(
+        SMOKE_TABLE, columns=[*layouts.site_columns(header, columns), *_COLUMNS]
+    )
     table = read_table(source, spec, columns, date_order)
     has_sites = site_role(table) in table
-    unread = [heading for heading in table.ignored if not re.fullmatch(_NOTES, plain(heading))]
+    unread = [
+        heading for heading in table.ignored if not re.fullmatch(_NOTES, plain(heading))
+    ]
     if unread and "smoke" not in table:
         raise FileError(
             f"Cannot tell whether every row of {table.name} is a smoke day, or one of its columns "
-            f"says ({some(unread, 6)}). Name it with {column_flag('smoke')}, or delete them."
+            f"says ({first_few(unread, 6)}). Name it with {column_flag('smoke')}, or delete them."
         )
     for heading in unread:
         if not has_sites and re.search(_PLACES, plain(heading)):
@@ -239,7 +293,9 @@ def _read_smoke_table(
             )
     rows = table.frame()
     if rows.empty:
-        raise FileError(f"{table.name} has a header and no rows. List the days that had smoke.")
+        raise FileError(
+            f"{table.name} has a header and no rows. List the days that had smoke."
+        )
     first = rows["date"]
     last = rows.get("end", first).fillna(first)
     table.refuse(~(first <= last), "needs a date, and any end not before it.")
@@ -261,7 +317,11 @@ def _read_smoke_table(
         rows["flag"] = flags.astype(int)
         meaning = f"Smoke is read from the column {table.headings['smoke']!r}. "
     if rows["flag"].min() >= SMOKE:
-        meaning += "The table lists only smoke days, so every other day counts as clear."
+        meaning += (
+            "The table lists only smoke days, so every other day counts as clear."
+        )
         return rows, CLEAR, meaning
-    meaning += "Days that the table leaves out or leaves blank are unknown, and are not used."
+    meaning += (
+        "Days that the table leaves out or leaves blank are unknown, and are not used."
+    )
     return rows, UNKNOWN, meaning

@@ -22,7 +22,9 @@ TO_CELSIUS = {"K": (1, -KELVIN), "°C": (1, 0), "°F": (5 / 9, -160 / 9)}
 """The scale and the offset of each unit of temperature."""
 
 _BY_INITIAL = {"k": "K", "c": "°C", "f": "°F"}
-_TEMPERATURE = r"(?:delta|δ)?(?:degrees?|degs?|º|o)?(kelvins?|celsius|centigrade|fahrenheit|[kcf])"
+_TEMPERATURE = (
+    r"(?:delta|δ)?(?:degrees?|degs?|º|o)?(kelvins?|celsius|centigrade|fahrenheit|[kcf])"
+)
 _TEMPERATURE_IN_TEXT = re.compile(
     r"(?:(?<!\d)(?<!\d )|(?<=\d{3} ))(?<!from )"  # not after an amount, unless that is a year
     r"(?:(?:[°º˚]|(?<![a-z])deg(?:rees?)?)[ _.]*([kcf])(?![a-z])"
@@ -92,7 +94,9 @@ _LOOSE_SPELLINGS = {
 }
 """Whole units as users write them, less case and punctuation. In a daily value, mm/day is mm."""
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d\d?)?"
-_SCALED_TEMPERATURE = rf"(?:(?P<times>{_NUMBER})[ *]*)?(?P<unit>[^\d/]+)(?:/(?P<over>[1-9]\d*))?"
+_SCALED_TEMPERATURE = (
+    rf"(?:(?P<times>{_NUMBER})[ *]*)?(?P<unit>[^\d/]+)(?:/(?P<over>[1-9]\d*))?"
+)
 _FACTOR = re.compile(
     rf"""
     (?: \s*(?P<divide>/|\b(?i:per)\b)\s* | [*·] | [.-](?=[^\W\d]) | \s* )
@@ -181,7 +185,9 @@ def _in_base_units(unit: str) -> tuple[Fraction, Counter[str]]:
         elif factor["name"] in _BASE_UNITS:
             powers[factor["name"]] += power
         else:
-            inner_size, inner_powers = _in_base_units(factor["group"] or _defined(factor["name"]))
+            inner_size, inner_powers = _in_base_units(
+                factor["group"] or _defined(factor["name"])
+            )
             size *= inner_size**power
             for base in inner_powers:
                 powers[base] += power * inner_powers[base]

@@ -37,7 +37,9 @@ _HOMES = {
 
 __all__ = sorted(_HOMES)
 
-if sys.argv[:1] == ["-m"] and (_shadow := find_shadow()):  # before a command's imports can fail
+if sys.argv[:1] == ["-m"] and (
+    _shadow := find_shadow()
+):  # before a command's imports can fail
     raise SystemExit(f"error: {_shadow}")
 
 

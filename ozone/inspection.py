@@ -12,7 +12,7 @@ from data_pipeline import DataError
 from data_pipeline.covariates import COVARIATES, HIGH, VAPOUR
 from data_pipeline.errors import FileError, OzoneError, UnknownFileError
 from data_pipeline.files import existing, files_under, is_netcdf
-from data_pipeline.grids.daily import WeatherGrid, describe
+from data_pipeline.grids.daily import WeatherGrid, describe_weather
 from data_pipeline.grids.description import check_overlaps, describe_grid
 from data_pipeline.grids.fields import GRID_SUFFIXES
 from data_pipeline.monitors import layouts
@@ -25,10 +25,15 @@ from data_pipeline.monitors.reading import (
     site_days,
 )
 from data_pipeline.monitors.records import Options
-from data_pipeline.notes import FileDescription, Tally, some, value_span
+from data_pipeline.notes import FileDescription, Tally, first_few, value_span
 from data_pipeline.people import MORTALITY_TABLE, POPULATION_TABLE
-from data_pipeline.plausibility import value_findings
-from data_pipeline.smoke import SMOKE_TABLE, describe_plumes, describe_smoke_table, plume_day
+from data_pipeline.plausibility import value_suspicions
+from data_pipeline.smoke import (
+    SMOKE_TABLE,
+    describe_plumes,
+    describe_smoke_table,
+    plume_day,
+)
 from data_pipeline.sources import is_url, without_secrets
 from data_pipeline.tables.specs import TableSpec, column_flag, named_columns
 from data_pipeline.tables.table import read_headers
@@ -43,8 +48,17 @@ from ozone.settings import Settings
 
 POLYGON_SUFFIXES = (".shp", ".gpkg", ".geojson", ".kml", ".fgb")
 _COUNTY_ROLES = {column.role for column in MORTALITY_TABLE.columns} - {"year", "notes"}
-_SPECS = (MORTALITY_TABLE, POPULATION_TABLE, STATIONS, SMOKE_TABLE, EXCLUSIONS, layouts.ANY_LAYOUT)
-_ANY_TABLE = TableSpec("a known table", [c for spec in reversed(_SPECS) for c in spec.columns])
+_SPECS = (
+    MORTALITY_TABLE,
+    POPULATION_TABLE,
+    STATIONS,
+    SMOKE_TABLE,
+    EXCLUSIONS,
+    layouts.ANY_LAYOUT,
+)
+_ANY_TABLE = TableSpec(
+    "a known table", [c for spec in reversed(_SPECS) for c in spec.columns]
+)
 
 
 def describe_files(
@@ -61,14 +75,20 @@ def describe_files(
         inside = files_under(folder) if folder.is_dir() else []
         files: Sequence[str | Path] = inside or (source,)
         for file in files:
-            yield without_secrets(str(file)), _describe(file, settings, kind, bool(inside))
+            yield (
+                without_secrets(str(file)),
+                _describe(file, settings, kind, bool(inside)),
+            )
             unseen = _not_in(file, unseen, settings) if unseen else {}
             if kind in (None, "weather"):
                 grids += _weather_grids(file, settings)
     try:
         check_overlaps(grids)
     except DataError as error:
-        yield "The files together", [FileDescription("daily weather", refusal=str(error))]
+        yield (
+            "The files together",
+            [FileDescription("daily weather", refusal=str(error))],
+        )
     for role, heading in unseen.items():
         refusal = "None of these tables has that column."
         yield f"--column {role}={heading}", [FileDescription("flag", refusal=refusal)]
@@ -78,20 +98,30 @@ def _weather_grids(source: str | Path, settings: Settings) -> list[WeatherGrid]:
     """A file's daily weather. One that cannot be read has had its refusal."""
     with suppress(DataError):
         if _is_grid(path := existing(source)):
-            options = (settings.column, settings.weather_unit, settings.weather_day_ends)
-            return describe(path, [], *options)
+            options = (
+                settings.column,
+                settings.weather_unit,
+                settings.weather_day_ends,
+            )
+            return describe_weather(path, [], *options)
     return []
 
 
-def _not_in(source: str | Path, chosen: dict[str, str], settings: Settings) -> dict[str, str]:
+def _not_in(
+    source: str | Path, chosen: dict[str, str], settings: Settings
+) -> dict[str, str]:
     """The choices of --column that name nothing in a file. A grid's reader checks its own."""
     try:
         if _is_grid(path := existing(source)):
-            return {role: name for role, name in chosen.items() if role not in COVARIATES}
+            return {
+                role: name for role, name in chosen.items() if role not in COVARIATES
+            }
         header = _header(path, settings) + _element_header(path, settings)
     except DataError:
         return {}
-    return {role: name for role, name in chosen.items() if not named_columns(header, name)}
+    return {
+        role: name for role, name in chosen.items() if not named_columns(header, name)
+    }
 
 
 def _describe(
@@ -108,7 +138,11 @@ def _describe(
             return [FileDescription("not an input; a run passes over it")]
         return KINDS.get(kind, _grid)(path, settings)
     except UnknownFileError as error:
-        return [FileDescription("unknown", refusal=f"{error} If it is of another kind, give --as.")]
+        return [
+            FileDescription(
+                "unknown", refusal=f"{error} If it is of another kind, give --as."
+            )
+        ]
     except (DataError, MapError, OzoneError) as error:
         return [FileDescription(kind or "unknown", refusal=str(error))]
 
@@ -149,7 +183,12 @@ def _element_header(path: Path, settings: Settings) -> list[str]:
     """The headings of a file that has a row for each element of weather, with the elements."""
     with suppress(UnknownFileError):
         sheets = weather_sheets(path, settings.variables, settings.column)
-        return [heading for sheet in sheets if sheet.value_heading for heading in sheet.header]
+        return [
+            heading
+            for sheet in sheets
+            if sheet.value_heading
+            for heading in sheet.header
+        ]
     return []
 
 
@@ -166,15 +205,23 @@ def _options(settings: Settings) -> Options:
 def _monitors(path: Path, settings: Settings) -> list[FileDescription]:
     """With the weather and covariates that the table has."""
     header, options = _header(path, settings), _options(settings)
-    columns = {role: h for role, h in settings.column.items() if named_columns(header, h)}
+    columns = {
+        role: h for role, h in settings.column.items() if named_columns(header, h)
+    }
     rows, _ = site_days([path], replace(options, columns=columns), [], tally := Tally())
     found = describe_monitors(rows, tally, settings.pollutant)
-    doubts = value_findings(rows, settings.pollutant, settings.season)
-    stops = [doubt.text for doubt in doubts if doubt.spoils and settings.implausible == "stop"]
+    doubts = value_suspicions(rows, settings.pollutant, settings.season)
+    stops = [
+        doubt.text
+        for doubt in doubts
+        if doubt.spoils and settings.implausible == "stop"
+    ]
     found = replace(
         found,
         notes=found.notes + [doubt.text for doubt in doubts if doubt.text not in stops],
-        refusal=" ".join([*stops, "If the data are right, give --implausible warn."] * bool(stops)),
+        refusal=" ".join(
+            [*stops, "If the data are right, give --implausible warn."] * bool(stops)
+        ),
     )
     header = _element_header(path, settings) or header
     if not roles_in(header, settings.variables, settings.column):
@@ -198,10 +245,14 @@ def _weather(path: Path, settings: Settings) -> list[FileDescription]:
         return _grid(path, settings, "weather")
     if found := _stations(path, settings):
         return found
-    raise FileError(f"{path} has no column of weather. Say which it is with {column_flag(HIGH)}.")
+    raise FileError(
+        f"{path} has no column of weather. Say which it is with {column_flag(HIGH)}."
+    )
 
 
-def _stations(path: Path, settings: Settings, of_monitors: bool = False) -> list[FileDescription]:
+def _stations(
+    path: Path, settings: Settings, of_monitors: bool = False
+) -> list[FileDescription]:
     return describe_stations(
         path,
         station_options(settings),
@@ -231,7 +282,9 @@ def _exclusions(path: Path, settings: Settings) -> list[FileDescription]:
     return [describe_exclusions(path, _options(settings))]
 
 
-def _grid(path: Path, settings: Settings, use: str | None = None) -> list[FileDescription]:
+def _grid(
+    path: Path, settings: Settings, use: str | None = None
+) -> list[FileDescription]:
     warming = {
         "variables": settings.warming_variable,
         "layers": settings.warming_layer,
@@ -260,7 +313,7 @@ def _polygons(path: Path, settings: Settings) -> list[FileDescription]:
     return [
         FileDescription(
             "areas to tabulate (--polygons or --region)",
-            [f"codes {some(areas.index)}; names {some(areas['name'])}"],
+            [f"codes {first_few(areas.index)}; names {first_few(areas['name'])}"],
             places=f"{len(areas):,} area(s) of {sizes}",
         )
     ]

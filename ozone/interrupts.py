@@ -11,7 +11,7 @@ HAS_SIGNAL_MASKS = hasattr(signal, "pthread_sigmask")  # Windows has none
 
 
 @contextmanager
-def noticed() -> Iterator[None]:
+def interruptible() -> Iterator[None]:
     """End the block with `KeyboardInterrupt` on a signal, even if a library raises another error.
 
     A second signal ends the process at once, which loses nothing that was finished.
@@ -59,7 +59,9 @@ def held_back() -> Iterator[None]:
 def _handled_by(handler: Callable[[int, object], None]) -> Iterator[None]:
     """Handle the signals for the block, but for any that is ignored or handled outside Python."""
     earlier_handlers = {}
-    if threading.current_thread() is threading.main_thread():  # no other may set a handler
+    if (
+        threading.current_thread() is threading.main_thread()
+    ):  # no other may set a handler
         for number in STOP_SIGNALS:
             if signal.getsignal(number) not in (signal.SIG_IGN, None):
                 earlier_handlers[number] = signal.signal(number, handler)

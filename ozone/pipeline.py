@@ -17,7 +17,7 @@ from maps import MapError, Region
 from ozone.analyses.regions import write_regions
 from ozone.cluster import preload, share
 from ozone.fit.fitted import FittedModels
-from ozone.fit.jobs import FitCache, local, train_all, working
+from ozone.fit.jobs import FitCache, client_if_local, cluster_for, train_all
 from ozone.fit.plan import Plan
 from ozone.prepare.checks import check_inputs
 from ozone.prepare.demo import with_inputs
@@ -96,8 +96,8 @@ def run_study(
     if settings.weights:
         people = load_population(settings.weights, settings.sources, settings.column)
 
-    with working(settings, client) as (client, device):
-        local_client = local(client, settings)
+    with cluster_for(settings, client) as (client, device):
+        local_client = client_if_local(client, settings)
         with clock.stage("read"), with_inputs(settings) as sourced:
             training = prepare_training(sourced, local_client, plan=weather_plan)
             _check_default_folder(settings, training.grid.region)
@@ -113,7 +113,9 @@ def run_study(
         scenarios = scenarios_for(training.covariates, field)
         support = find_support(training.rows, target, settings.delta, scenarios[0])
         plan = Plan.of(settings, training.rows, training.covariates)
-        run = _Run(settings, client, training, target, years, scenarios, support, plan, record)
+        run = _Run(
+            settings, client, training, target, years, scenarios, support, plan, record
+        )
         run.announce()
         rows = share(client, training.rows)
         with clock.stage("fit"):
@@ -131,13 +133,19 @@ def run_study(
             outdated=lambda: matching(out, OPTIONAL_FILES),
             inputs=files_read(record),
         ) as folder:
-            _check_default_folder(settings, training.grid.region)  # a run may have ended since
+            _check_default_folder(
+                settings, training.grid.region
+            )  # a run may have ended since
             with clock.stage("write"):
                 run.write(folder, fields, tables)
                 write_models(folder, models, training.normals, keys)
             del fields, tables
             saved = SavedRun(folder)
-            drawing = drawing_figures(saved, folder, local_client) if figures else nullcontext()
+            drawing = (
+                drawing_figures(saved, folder, local_client)
+                if figures
+                else nullcontext()
+            )
             with clock.stage("figures"), drawing:
                 run.present(saved, people, clock)
             write_json(record | {"timings": clock.read()}, folder / "run.json")
@@ -162,7 +170,9 @@ class _Run:
         """Say how the inputs were read, and what is in doubt, before the long work."""
         record = self.record
         refits = record["settings"]["refits"] = len(self.plan.parts)
-        record["warnings"] += self.support.warnings(self.settings.delta, len(self.training.cells))
+        record["warnings"] += self.support.warnings(
+            self.settings.delta, len(self.training.cells)
+        )
         if 0 < refits < FEWEST_SOUND_REFITS:
             record["readings"].append(
                 f"With {refits} refits the intervals are wide, and the uniform band "
@@ -188,10 +198,14 @@ class _Run:
             settings.sources.cache_dir,
             earlier_fits(settings.folder),
         )
-        files, reused = train_all(self.client, rows, self.plan, cache, self.record["device"], reuse)
+        files, reused = train_all(
+            self.client, rows, self.plan, cache, self.record["device"], reuse
+        )
         self.record["fits"] = len(files)
         self.record["fits_reused"] = reused
-        return FittedModels.of(self.plan, files), {cache.key(fit): fit.name for fit in files}
+        return FittedModels.of(self.plan, files), {
+            cache.key(fit): fit.name for fit in files
+        }
 
     def map(
         self, rows: Future, models: FittedModels
@@ -248,16 +262,17 @@ class _Run:
         return fields, tables
 
     def write(
-        self, folder: Path, fields: dict[str, xr.Dataset], tables: dict[str, pd.DataFrame]
+        self,
+        folder: Path,
+        fields: dict[str, xr.Dataset],
+        tables: dict[str, pd.DataFrame],
     ) -> None:
         """Write the results, from which all the rest can be made again."""
         log.info("Writing the results")
         record = self.record
         training = self.training
         pollutant = self.settings.pollutant
-        title = (
-            f"Response of {pollutant.label} to warming in {record['region']}, {self.settings.year}"
-        )
+        title = f"Response of {pollutant.label} to warming in {record['region']}, {self.settings.year}"
         about = {
             "title": f"SYNTHETIC DATA. {title}" if record["synthetic"] else title,
             "history": f"{record['created']} {record['command']}",
@@ -267,7 +282,12 @@ class _Run:
         for name, variables in fields.items():
             path = folder / f"{name}.nc"
             write_fields(
-                variables, training.grid, path, unit=pollutant.unit, scaled=scaled, about=about
+                variables,
+                training.grid,
+                path,
+                unit=pollutant.unit,
+                scaled=scaled,
+                about=about,
             )
         for name, table in tables.items():
             if name in ("sites", "exceedances"):
@@ -277,7 +297,9 @@ class _Run:
         write_data(folder, training.rows, training.joined.observed, training.sites)
         write_json(record, folder / "run.json")
 
-    def present(self, saved: SavedRun, people: Population | None, clock: Stopwatch) -> None:
+    def present(
+        self, saved: SavedRun, people: Population | None, clock: Stopwatch
+    ) -> None:
         """Write the regional tables, the rasters and the report, from the saved results alone."""
         log.info("Writing the regional tables, rasters, figures and report")
         with clock.stage("regions"):
@@ -289,7 +311,9 @@ class _Run:
         with clock.stage("rasters"):
             write_rasters(saved, saved.path)
         with clock.stage("report"):
-            write_report(saved, saved.path, earlier=analysis_folders(self.settings.folder))
+            write_report(
+                saved, saved.path, earlier=analysis_folders(self.settings.folder)
+            )
 
 
 def _check_default_folder(settings: Settings, region: Region) -> None:

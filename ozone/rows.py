@@ -42,7 +42,9 @@ class Places:
         return len(self.site)
 
     def __getitem__(self, index: np.ndarray | slice) -> Places:
-        chosen: dict[str, Any] = {name: values[index] for name, values in self.arrays.items()}
+        chosen: dict[str, Any] = {
+            name: values[index] for name, values in self.arrays.items()
+        }
         return replace(self, **chosen)
 
     def __add__(self, other: Places) -> Places:
@@ -54,7 +56,9 @@ class Places:
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
-        return {name: getattr(self, name) for name in ("site", "lat", "lon", "km", "normal")}
+        return {
+            name: getattr(self, name) for name in ("site", "lat", "lon", "km", "normal")
+        }
 
     def positions(self, names: Sequence[str]) -> list[int]:
         """Where these covariates lie on the last axis of ``normal``, and of any weather here."""
@@ -140,7 +144,9 @@ class Rows:
     def through_season(self, coefficients: np.ndarray, basis: np.ndarray) -> np.ndarray:
         """Coefficients (places, terms, columns) of a basis (days, terms), at each row."""
         course = np.einsum("dt,ptc->pdc", basis, coefficients, optimize=True)
-        return course.reshape(-1, course.shape[2]).take(self.place * len(basis) + self.day, axis=0)
+        return course.reshape(-1, course.shape[2]).take(
+            self.place * len(basis) + self.day, axis=0
+        )
 
     def anomaly(self) -> np.ndarray:
         """The weather minus its normal."""
@@ -157,7 +163,9 @@ class Rows:
 
     def month(self) -> np.ndarray:
         """Each row's position in ``season.months``."""
-        return (self.dates().astype("datetime64[M]").astype(int) + 1 - self.season.first) % 12
+        return (
+            self.dates().astype("datetime64[M]").astype(int) + 1 - self.season.first
+        ) % 12
 
 
 class Model(Protocol):
@@ -181,7 +189,11 @@ class Method(Protocol):
 
 def first_days(season: Season, years: np.ndarray) -> np.ndarray:
     """The date on which each year's season begins."""
-    return ((years - 1970) * 12 + season.first - 1).astype("datetime64[M]").astype("datetime64[D]")
+    return (
+        ((years - 1970) * 12 + season.first - 1)
+        .astype("datetime64[M]")
+        .astype("datetime64[D]")
+    )
 
 
 def weekdays(dates: np.ndarray) -> np.ndarray:
@@ -196,7 +208,9 @@ def seasonal_basis(season: Season, extra: int = 0) -> np.ndarray:
     >>> seasonal_basis(Season(5, 9))[[0, 76, 152], 1].tolist()
     [-1.0, 0.0, 1.0]
     """
-    days = max(len(season.dates(year)) for year in (2003, 2004))  # with and without 29 February
+    days = max(
+        len(season.dates(year)) for year in (2003, 2004)
+    )  # with and without 29 February
     degree = max(1, len(season.months) // 2) + extra
     basis = legendre.legvander(np.linspace(-1, 1, days), degree).astype("f4")
     basis.flags.writeable = False
@@ -230,6 +244,10 @@ class Normals:
         distance, nearest = KDTree(self.places.km).query(km, k=list(ranks))
         weights = 1 / (distance**2 + 1e-6)
         weights /= weights.sum(axis=1, keepdims=True)
-        normal = np.einsum("pn,pntc->ptc", weights, self.places.normal[nearest]).astype("f4")
+        normal = np.einsum("pn,pntc->ptc", weights, self.places.normal[nearest]).astype(
+            "f4"
+        )
         normal[distance[:, 0] > REACH_KM] = np.nan
-        return Places(np.full(len(km), ""), lat, lon, km, normal, self.places.covariates)
+        return Places(
+            np.full(len(km), ""), lat, lon, km, normal, self.places.covariates
+        )

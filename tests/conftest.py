@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from contextlib import contextmanager, nullcontext
 
 import pytest
 from filelock import FileLock
@@ -15,7 +14,9 @@ from ozone.prepare.demo import write_inputs
 
 def made_once(tmp_path_factory, name, make):
     root = tmp_path_factory.getbasetemp()
-    folder = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / f"shared-{name}"
+    folder = (
+        root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+    ) / f"shared-{name}"
     with FileLock(folder.with_suffix(".lock")):
         if not folder.with_suffix(".done").exists():
             folder.mkdir(exist_ok=True)
@@ -28,14 +29,21 @@ def made_once(tmp_path_factory, name, make):
 def inputs(tmp_path_factory):
     """The demo's law around Ohio, for 2015 to 2025."""
     settings = ozone.Settings(year=2025, region="Ohio")
-    return made_once(tmp_path_factory, "inputs", lambda folder: write_inputs(folder, settings))
+    return made_once(
+        tmp_path_factory, "inputs", lambda folder: write_inputs(folder, settings)
+    )
 
 
 @pytest.fixture(scope="session")
 def small(inputs):
     """Settings for a quick study, without its folders."""
     sources = {"aqs": inputs / "aqs", "gridmet": inputs / "gridmet"}
-    study = {"year": 2025, "train_years": "2022-2024", "season": "6-7", "region": "Ohio"}
+    study = {
+        "year": 2025,
+        "train_years": "2022-2024",
+        "season": "6-7",
+        "region": "Ohio",
+    }
     return {**sources, **study, "refits": 3, "epochs": 40}
 
 
@@ -45,22 +53,15 @@ def flags(small):
 
 
 @pytest.fixture(scope="session")
-def study(small, cluster, tmp_path_factory):
+def study(small, run_quickly, tmp_path_factory):
     """The quick study, with humidity. Copy its folder before writing in it."""
 
     def run(folder):
-        places = {"out": folder / "out", "cache": folder / "cache"}
-        with quickly(cluster):
-            ozone.run_study(ozone.Settings(**small, **places, delta=[0.7, 12]))
+        run_quickly(
+            **small, out=folder / "out", cache=folder / "cache", delta=[0.7, 12]
+        )
 
     return ozone.load(made_once(tmp_path_factory, "study", run) / "out")
-
-
-NO_FIGURES = """
-import contextlib, ozone.pipeline
-ozone.pipeline.drawing_figures = lambda *arguments: contextlib.nullcontext()
-"""
-"""The same saving as :func:`quickly`, for the top of a script."""
 
 
 @pytest.fixture(scope="session")
@@ -70,23 +71,12 @@ def cluster():
         yield client
 
 
-@contextmanager
-def quickly(cluster):
-    """Runs in the block use that cluster and draw no figures, which take most of a small run."""
-
-    def shared(workers, scheduler):
-        return connect(workers, scheduler) if scheduler else nullcontext(cluster)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("ozone.fit.jobs.connect", shared)
-        patch.setattr("ozone.pipeline.drawing_figures", lambda *arguments: nullcontext())
-        yield
-
-
-@pytest.fixture
-def quick(cluster):
-    with quickly(cluster):
-        yield
+@pytest.fixture(scope="session")
+def run_quickly(cluster):
+    """Run a study on that cluster and draw no figures, which take most of a small run."""
+    return lambda **settings: ozone.run_study(
+        ozone.Settings(**settings), client=cluster, figures=False
+    )
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from data_pipeline.download.crops import Window
 from data_pipeline.errors import FileError, SettingsError
-from data_pipeline.grids.daily import describe
+from data_pipeline.grids.daily import describe_weather
 from data_pipeline.grids.fields import open_field
 from data_pipeline.monitors.reading import count_dated_rows
 from data_pipeline.pollutants import Pollutant
@@ -44,7 +44,9 @@ class Remote:
         return re.sub(r"[^\w.-]", "_", unquote(last_part))[-100:]
 
 
-def aqs_remotes(urls: Sequence[str], pollutant: Pollutant, years: Sequence[int]) -> list[Remote]:
+def aqs_remotes(
+    urls: Sequence[str], pollutant: Pollutant, years: Sequence[int]
+) -> list[Remote]:
     """AirData's file for each year under a base address, and any files addressed directly."""
     files, base = _files_and_base(urls, TABLE_SUFFIXES, "--aqs")
     if base and not pollutant.code:
@@ -52,7 +54,9 @@ def aqs_remotes(urls: Sequence[str], pollutant: Pollutant, years: Sequence[int])
             f"The pollutant {pollutant.name} has no EPA parameter code, so it cannot be "
             "downloaded. Add its code, or pass your own files with --aqs."
         )
-    files += [under(base, f"daily_{pollutant.code}_{year}.zip") for year in years if base]
+    files += [
+        under(base, f"daily_{pollutant.code}_{year}.zip") for year in years if base
+    ]
     return [Remote(url, "--aqs", _verify_monitors, TYPICAL_AQS_BYTES) for url in files]
 
 
@@ -67,17 +71,26 @@ def gridmet_remotes(
     With a `window`, only that part of each annual file is fetched, where the server allows.
     """
     files, base = _files_and_base(urls, (".nc", ".nc4"), "--gridmet")
-    remotes = [Remote(url, "--gridmet", _verify_weather, TYPICAL_GRIDMET_BYTES) for url in files]
+    remotes = [
+        Remote(url, "--gridmet", _verify_weather, TYPICAL_GRIDMET_BYTES)
+        for url in files
+    ]
     if not base:
         return remotes
     # The latest year is the likeliest to be missing, and should fail before the rest is fetched.
     for year in sorted(years, reverse=True):
         for variable in variables:
             name = f"{variable}_{year}.nc"
-            mirrors = (f"{GRIDMET_MIRROR}/{variable}/{name}",) if base == GRIDMET_SERVER else ()
+            mirrors = (
+                (f"{GRIDMET_MIRROR}/{variable}/{name}",)
+                if base == GRIDMET_SERVER
+                else ()
+            )
             verify = partial(_verify_weather, expected=(variable, year))
             url = under(base, name)
-            remotes.append(Remote(url, "--gridmet", verify, TYPICAL_GRIDMET_BYTES, mirrors, window))
+            remotes.append(
+                Remote(url, "--gridmet", verify, TYPICAL_GRIDMET_BYTES, mirrors, window)
+            )
     return remotes
 
 
@@ -94,7 +107,9 @@ def _files_and_base(
     try:
         files = [url for url in urls if urlsplit(url).path.lower().endswith(suffixes)]
     except ValueError as error:
-        raise SettingsError(f"An address in {flag} is malformed ({error}). Correct it.") from None
+        raise SettingsError(
+            f"An address in {flag} is malformed ({error}). Correct it."
+        ) from None
     bases = {url.rstrip("/") for url in urls if url not in files}
     if len(bases) > 1:
         raise SettingsError(f"{flag} has {len(bases)} base addresses. Give one.")
@@ -110,8 +125,10 @@ def _verify_monitors(path: Path) -> None:
 def _verify_weather(path: Path, expected: tuple[str, int] | None = None) -> None:
     """Find the `expected` variable and year, or any weather, and decompress every chunk of it."""
     with _NETCDF_LOCK:
-        grids = describe(path)
-        held = {(grid.variable, int(str(day)[:4])) for grid in grids for day in grid.dates}
+        grids = describe_weather(path)
+        held = {
+            (grid.variable, int(str(day)[:4])) for grid in grids for day in grid.dates
+        }
         if expected and expected not in held:
             raise FileError(f"{path} holds no {expected[0]} for {expected[1]}.")
         if not grids:
@@ -121,4 +138,6 @@ def _verify_weather(path: Path, expected: tuple[str, int] | None = None) -> None
                 time = field.time_dim
                 depth = field.chunk_sizes.get(time, 32)
                 for start in range(0, len(grid.dates), depth):
-                    field.stored.isel({time: slice(start, start + depth)} if time else {}).load()
+                    field.stored.isel(
+                        {time: slice(start, start + depth)} if time else {}
+                    ).load()

@@ -20,8 +20,15 @@ from data_pipeline.day_end import (
 from data_pipeline.errors import FileError
 from data_pipeline.grids.fields import GridField, open_field, open_fields
 from data_pipeline.grids.nearest import CellSampler, Sample, chord_km
-from data_pipeline.grids.variables import EXTREMES, WEATHER, meanings, mentions, plain, words
-from data_pipeline.notes import some
+from data_pipeline.grids.variables import (
+    EXTREMES,
+    WEATHER,
+    meanings,
+    mentions,
+    plain,
+    words,
+)
+from data_pipeline.notes import first_few
 from data_pipeline.units import checked_unit, conversion, in_summer
 
 MAX_GRID_CELLS = 30_000_000
@@ -36,11 +43,15 @@ LONE_CELL_KM = 0.1
 GRIDMET_CREDIT = "gridMET (Abatzoglou 2013, doi:10.1002/joc.3413)"
 
 _REAL_CALENDARS = ("standard", "gregorian", "proleptic_gregorian")
-_MEAN = r"^(tas|tavg|tmean|tg)$|\b(mean|average)\b.*\btemperature|^daily mean (air|t 2 m)$"
+_MEAN = (
+    r"^(tas|tavg|tmean|tg)$|\b(mean|average)\b.*\btemperature|^daily mean (air|t 2 m)$"
+)
 _LONGER_THAN_DAILY = r"\b(monthly|annual|over days|over years|months since)\b"
 _NOT_ABOUT_DAYS = r"(?i)history|^units$|coverage|date|creat|reference|citation"
 """The names of attributes whose times say nothing of when a day ends."""
-_NOT_FOR_WEATHER = "A study needs each day's high and low; this file may suit --warming."
+_NOT_FOR_WEATHER = (
+    "A study needs each day's high and low; this file may suit --warming."
+)
 
 
 class NoWeatherError(FileError):
@@ -91,7 +102,7 @@ class WeatherGrid:
     """Why it may not be the weather that monitors saw. A study stops at these."""
 
 
-def describe(
+def describe_weather(
     path: Path,
     notes: list[str] | None = None,
     columns: Mapping[str, str] | None = None,
@@ -118,20 +129,27 @@ def weather_grids(
     unit: str | None,
     day_ends: str | None,
 ) -> dict[GridField, WeatherGrid]:
-    """`describe`, for the fields of a file that is open. Raises `NoWeatherError` for none."""
+    """`describe_weather`, for the fields of a file that is open. Raises `NoWeatherError` for none."""
     unit = checked_unit(unit, "--weather-unit")
     day_ends = checked_day_end(day_ends)
     chosen = _choose_fields(fields, columns or {})
     if chosen:
-        return {field: _weather_grid(field, name, unit, day_ends) for name, field in chosen.items()}
+        return {
+            field: _weather_grid(field, name, unit, day_ends)
+            for name, field in chosen.items()
+        }
     for field in fields:
-        could_be_either = {"airtemperature", "relativehumidity"} & set(map(plain, field.labels))
+        could_be_either = {"airtemperature", "relativehumidity"} & set(
+            map(plain, field.labels)
+        )
         if could_be_either and not _is_mean(field):
             raise _maximum_or_minimum(field, "is unlabelled")
     if means := list(filter(_is_mean, fields)):
-        raise NoWeatherError(f"{means[0].name} is a mean temperature. {_NOT_FOR_WEATHER}")
+        raise NoWeatherError(
+            f"{means[0].name} is a mean temperature. {_NOT_FOR_WEATHER}"
+        )
     raise NoWeatherError(
-        f"it holds no known daily weather, only {some(field.name for field in fields)}."
+        f"it holds no known daily weather, only {first_few(field.name for field in fields)}."
     )
 
 
@@ -146,7 +164,10 @@ def is_chosen(choice: str, path: Path, name: str) -> bool:
     pattern, _, chosen = choice.rpartition(":")
     if chosen.lower() != name.lower() or not Path(pattern).parts:
         return False
-    return path.absolute().match(pattern) or path.resolve() == Path(pattern).expanduser().resolve()
+    return (
+        path.absolute().match(pattern)
+        or path.resolve() == Path(pattern).expanduser().resolve()
+    )
 
 
 def sample_grid(grid: WeatherGrid, points: Points) -> tuple[np.ndarray, np.ndarray]:
@@ -193,7 +214,9 @@ def converted(values: np.ndarray, unit: str, grid: WeatherGrid) -> np.ndarray:
         )
     scale, offset = scale_and_offset
     result = np.empty(len(values), np.float32)
-    np.add(values if scale == 1 else values * scale, offset, out=result)  # with few large copies
+    np.add(
+        values if scale == 1 else values * scale, offset, out=result
+    )  # with few large copies
     low, high = variable.limits
     impossible = (result < low - 1e-6) | (result > high)
     if np.count_nonzero(impossible) > MAX_IMPOSSIBLE_SHARE * len(values):
@@ -213,11 +236,15 @@ def refuse_overlap(one: WeatherGrid, other: WeatherGrid, points: Points) -> None
     A final value may differ from a provisional one, which it replaces. The points are sorted by
     date.
     """
-    provisional = [np.isin(points.dates, grid.dates[grid.provisional]) for grid in (one, other)]
+    provisional = [
+        np.isin(points.dates, grid.dates[grid.provisional]) for grid in (one, other)
+    ]
     points = points.take(provisional[0] == provisional[1])
     centres, widths = _cells_at(one, points)
     other_centres, other_widths = _cells_at(other, points)
-    same = chord_km(centres, other_centres) < SAME_CELL_WIDTHS * np.maximum(widths, other_widths)
+    same = chord_km(centres, other_centres) < SAME_CELL_WIDTHS * np.maximum(
+        widths, other_widths
+    )
     if not same.any():
         return
     row = same.argmax()
@@ -231,7 +258,9 @@ def refuse_overlap(one: WeatherGrid, other: WeatherGrid, points: Points) -> None
     )
 
 
-def _choose_fields(fields: list[GridField], columns: Mapping[str, str]) -> dict[str, GridField]:
+def _choose_fields(
+    fields: list[GridField], columns: Mapping[str, str]
+) -> dict[str, GridField]:
     """Each variable's field: by `columns`, by what it declares, and last by the file's name."""
     given = {}
     for variable in WEATHER:
@@ -249,7 +278,7 @@ def _choose_fields(fields: list[GridField], columns: Mapping[str, str]) -> dict[
             if len(roles) > 1 or (declared and roles[0] not in declared):
                 raise FileError(
                     f"{field} is called {' and '.join(roles)} by --column, and "
-                    f"{some(declared) or 'neither'} by the file. Correct --column or the file. To "
+                    f"{first_few(declared) or 'neither'} by the file. Correct --column or the file. To "
                     f"give each file its role, write --column tmmx=HIGHS.nc:{field.name} "
                     f"tmmn=LOWS.nc:{field.name}."
                 )
@@ -257,7 +286,9 @@ def _choose_fields(fields: list[GridField], columns: Mapping[str, str]) -> dict[
         if not declared and not _is_mean(field):
             declared = meanings(words(file_name).split(), WEATHER.values())
         if len(declared) > 1:
-            raise _maximum_or_minimum(field, f"is labelled both {' and '.join(declared)}")
+            raise _maximum_or_minimum(
+                field, f"is labelled both {' and '.join(declared)}"
+            )
         if not declared or declared[0] in given:
             continue
         variable = declared[0]
@@ -276,7 +307,11 @@ def _is_mean(field: GridField) -> bool:
 
 def _extremes_in(text: object) -> list[str]:
     """The temperatures whose "max" or "min" is in a text."""
-    return [name for name in EXTREMES if mentions(rf"\b(t|tas)?{EXTREMES[name]}(imum)?\b", text)]
+    return [
+        name
+        for name in EXTREMES
+        if mentions(rf"\b(t|tas)?{EXTREMES[name]}(imum)?\b", text)
+    ]
 
 
 def _maximum_or_minimum(field: GridField, doubt: str) -> FileError:
@@ -293,10 +328,12 @@ def _weather_grid(
     path = field.path
     steps, dates = _daily_steps(field)
     if field.packing_fault:
-        raise FileError(f"{path}:{field.packing_fault} Crop the original again, with attributes.")
+        raise FileError(
+            f"{path}:{field.packing_fault} Crop the original again, with attributes."
+        )
     if spare := [dim for dim in field.layer_dims if field.stored.sizes[dim] > 1]:
         raise FileError(
-            f"{field} also varies over {some(spare)}. Reduce it to a grid of day, lat and lon."
+            f"{field} also varies over {first_few(spare)}. Reduce it to a grid of day, lat and lon."
         )
     if np.prod(field.cells.shape) > MAX_GRID_CELLS or len(dates) > MAX_DAYS:
         raise FileError(
@@ -304,9 +341,17 @@ def _weather_grid(
             "weather file. Crop or split it."
         )
     is_temperature = WEATHER[variable].units[0] == "°C"
-    unit = field.temperature_unit(given_unit, "--weather-unit") if is_temperature else field.unit
-    if is_temperature and mentions(r"anomal|\b(change|difference)\b", field.descriptions):
-        raise FileError(f"{field} is described as a change in temperature. {_NOT_FOR_WEATHER}")
+    unit = (
+        field.temperature_unit(given_unit, "--weather-unit")
+        if is_temperature
+        else field.unit
+    )
+    if is_temperature and mentions(
+        r"anomal|\b(change|difference)\b", field.descriptions
+    ):
+        raise FileError(
+            f"{field} is described as a change in temperature. {_NOT_FOR_WEATHER}"
+        )
 
     provisional = _provisional(field, dates)
     dates, moved = _calendar_days(field, variable, steps, dates, day_ends)
@@ -314,12 +359,22 @@ def _weather_grid(
     if moved:
         readings.append(f"The values of {variable} are {MOVED}.")
     elif steps["moved"].any():
-        readings.append(f"The days of {variable} are those of its time bounds, not of its stamps.")
+        readings.append(
+            f"The days of {variable} are those of its time bounds, not of its stamps."
+        )
     if is_temperature and not unit:
-        readings.append(f"{variable} states no unit, and is read in the only one that fits it.")
+        readings.append(
+            f"{variable} states no unit, and is read in the only one that fits it."
+        )
     doubts = []
-    if variable in EXTREMES and _is_mean(field) and not meanings(field.labels, WEATHER.values()):
-        doubts.append(f"{field} is a mean temperature, but --column makes it {variable}.")
+    if (
+        variable in EXTREMES
+        and _is_mean(field)
+        and not meanings(field.labels, WEATHER.values())
+    ):
+        doubts.append(
+            f"{field} is a mean temperature, but --column makes it {variable}."
+        )
     if field.calendar not in _REAL_CALENDARS:
         doubts.append(
             f"{path} has a climate model's calendar ({field.calendar}), and a model's days are "
@@ -348,7 +403,9 @@ def _daily_steps(field: GridField) -> tuple[pd.DataFrame, np.ndarray]:
     calendar = field.calendar
     time_units = field.time_attrs.get("units")
     if steps is None or steps.empty:
-        in_calendar = "" if calendar in _REAL_CALENDARS else f", in the calendar {calendar!r}"
+        in_calendar = (
+            "" if calendar in _REAL_CALENDARS else f", in the calendar {calendar!r}"
+        )
         raise FileError(
             f"{field.path} has no dates for {field.name}: it needs a time axis with units like "
             f"'days since 1900-01-01' (found: {time_units!r}{in_calendar})."
@@ -379,7 +436,11 @@ def _daily_steps(field: GridField) -> tuple[pd.DataFrame, np.ndarray]:
 
 
 def _calendar_days(
-    field: GridField, variable: str, steps: pd.DataFrame, dates: np.ndarray, given: str | None
+    field: GridField,
+    variable: str,
+    steps: pd.DataFrame,
+    dates: np.ndarray,
+    given: str | None,
 ) -> tuple[np.ndarray, bool]:
     """The day on which each value fell, and whether that is the day before its step ended."""
     moved = variable in DAYTIME_VARIABLES
@@ -390,8 +451,16 @@ def _calendar_days(
     elif steps["moved"].any() or _is_gridmet(field):
         moved = False
     elif moved:
-        attrs = [*field.attrs.items(), *field.time_attrs.items(), *field.dataset.attrs.items()]
-        texts = [f"{key}: {text}" for key, text in attrs if not re.search(_NOT_ABOUT_DAYS, key)]
+        attrs = [
+            *field.attrs.items(),
+            *field.time_attrs.items(),
+            *field.dataset.attrs.items(),
+        ]
+        texts = [
+            f"{key}: {text}"
+            for key, text in attrs
+            if not re.search(_NOT_ABOUT_DAYS, key)
+        ]
         moved = day_end_of([*texts, field.path.stem], given, str(field.path)) == MORNING
     return (dates - 1 if moved else dates), moved
 
@@ -402,13 +471,18 @@ def _provisional(field: GridField, dates: np.ndarray) -> np.ndarray:
     day = re.fullmatch(r"\s*(\d{1,3})(\.0*)?\s*", last_final)
     if not day:
         return np.zeros(len(dates), bool)
-    return dates >= dates.max().astype("datetime64[Y]") + np.timedelta64(int(day[1]), "D")
+    return dates >= dates.max().astype("datetime64[Y]") + np.timedelta64(
+        int(day[1]), "D"
+    )
 
 
 def _is_gridmet(field: GridField) -> bool:
     """gridMET's files have no title, and cite its paper in a note."""
     attrs = field.dataset.attrs
-    return "10.1002/joc.3413" in str(attrs.get("note2")) or plain(attrs.get("source")) == "gridmet"
+    return (
+        "10.1002/joc.3413" in str(attrs.get("note2"))
+        or plain(attrs.get("source")) == "gridmet"
+    )
 
 
 def _daily_samples(
@@ -417,12 +491,16 @@ def _daily_samples(
     """For each date with data: its rows of the sorted points, their places, and its sample."""
     starts = np.searchsorted(points.dates, grid.dates, "left")
     stops = np.searchsorted(points.dates, grid.dates, "right")
-    for sample in CellSampler(field, points.lat, points.lon).sample(np.flatnonzero(stops > starts)):
+    for sample in CellSampler(field, points.lat, points.lon).sample(
+        np.flatnonzero(stops > starts)
+    ):
         rows = slice(starts[sample.step], stops[sample.step])
         yield rows, points.place[rows].astype(np.intp), sample
 
 
-def _cells_at(grid: WeatherGrid, points: Points) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
+def _cells_at(
+    grid: WeatherGrid, points: Points
+) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
     """Each point's cell: the latitude and longitude of its centre, and its lesser width in km."""
     index = np.zeros(len(points.place), int)
     with open_field(grid.path, grid.key) as field:

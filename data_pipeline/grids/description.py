@@ -11,13 +11,28 @@ from data_pipeline.covariates import TEMPERATURES
 from data_pipeline.errors import DataError, FileError
 from data_pipeline.grids.daily import WeatherGrid, converted, unit_of, weather_grids
 from data_pipeline.grids.fields import GridField, open_field, open_fields
-from data_pipeline.grids.population import check_counts, density_factor, population_field
+from data_pipeline.grids.population import (
+    check_counts,
+    density_factor,
+    population_field,
+)
 from data_pipeline.grids.variables import POPULATION, WEATHER, meanings
 from data_pipeline.grids.warming import LARGEST_CHANGE, WarmingFiles
 from data_pipeline.grids.warming_layers import LayerChooser
-from data_pipeline.notes import FileDescription, date_span, some, value_span, vouched_for
+from data_pipeline.notes import (
+    FileDescription,
+    date_span,
+    first_few,
+    value_span,
+    vouched_for,
+)
 from data_pipeline.units import in_summer
-from data_pipeline.weather.gridded import grid_doubts, grid_readings, points_from, sample_points
+from data_pipeline.weather.gridded import (
+    grid_doubts,
+    grid_readings,
+    points_from,
+    sample_points,
+)
 
 MOST_VALUES = 20_000_000
 """Of a larger field, only a sample is read."""
@@ -54,11 +69,15 @@ def describe_grid(
                         grids = weather_grids(fields, columns, unit, day_ends)
                         description = _as_weather(fields, grids, implausible)
                     elif use == "warming":
-                        description = _as_warming(fields, path, months, options, implausible)
+                        description = _as_warming(
+                            fields, path, months, options, implausible
+                        )
                     else:
                         description = _as_population(fields, path)
                 except DataError as error:
-                    refusals.append(f"Not {use}: {error}" if len(uses) > 1 else str(error))
+                    refusals.append(
+                        f"Not {use}: {error}" if len(uses) > 1 else str(error)
+                    )
                     continue
                 notes = description.notes + refusals
                 if uses == ["warming", "weights"]:
@@ -74,8 +93,8 @@ def weather_summary(grids: Sequence[WeatherGrid]) -> list[str]:
     lines = []
     for variable in dict.fromkeys(grid.variable for grid in grids):
         group = [grid for grid in grids if grid.variable == variable]
-        keys = some(f"{grid.key} ({grid.unit or _NO_UNIT})" for grid in group)
-        files = some((grid.path.name for grid in group), 1)
+        keys = first_few(f"{grid.key} ({grid.unit or _NO_UNIT})" for grid in group)
+        files = first_few((grid.path.name for grid in group), 1)
         dates = date_span(np.concatenate([grid.dates for grid in group]))
         lines.append(f"Weather: {variable} from {keys} in {files}, {dates}.")
     return lines + grid_readings(grids)
@@ -84,8 +103,14 @@ def weather_summary(grids: Sequence[WeatherGrid]) -> list[str]:
 def check_overlaps(grids: Sequence[WeatherGrid]) -> None:
     """Refuse files that a run would, judging by some of their cells on days that they share."""
     for grid in grids:
-        rivals = [other for other in grids if other.variable == grid.variable and other is not grid]
-        rival_days = np.concatenate([grid.dates[:0], *(rival.dates for rival in rivals)])
+        rivals = [
+            other
+            for other in grids
+            if other.variable == grid.variable and other is not grid
+        ]
+        rival_days = np.concatenate(
+            [grid.dates[:0], *(rival.dates for rival in rivals)]
+        )
         days = np.intersect1d(grid.dates, rival_days)
         if not len(days):
             continue
@@ -93,7 +118,11 @@ def check_overlaps(grids: Sequence[WeatherGrid]) -> None:
         with open_field(grid.path, grid.key) as field:
             lat, lon = field.cells.degrees(*field.cells.outline())
         places = np.tile(lat.ravel(), len(days)), np.tile(lon.ravel(), len(days))
-        sample_points([grid, *rivals], [grid.variable], points_from(*places, days.repeat(lat.size)))
+        sample_points(
+            [grid, *rivals],
+            [grid.variable],
+            points_from(*places, days.repeat(lat.size)),
+        )
 
 
 def _possible_uses(fields: list[GridField]) -> list[str]:
@@ -120,9 +149,13 @@ def _as_weather(
             day = day[~np.isnan(day)]
             unit = unit_of(day, np.full(len(day), grid.dates[step]), grid)
             stated = f"{_NO_UNIT}, read as {unit}"
-        span = value_span(converted(values, unit, grid), WEATHER[grid.variable].units[0])
+        span = value_span(
+            converted(values, unit, grid), WEATHER[grid.variable].units[0]
+        )
         dated = f", dated {date_span(grid.dates)}" if grid.moved else ""
-        lines.append(f"{grid.variable} from {grid.key} ({stated}): {span}{sampled}{dated}")
+        lines.append(
+            f"{grid.variable} from {grid.key} ({stated}): {span}{sampled}{dated}"
+        )
     daily = list(grids.values())
     notes = vouched_for(grid_doubts(daily), implausible) + grid_readings(daily)
     return _description("daily weather (--weather)", lines, list(grids), fields, notes)
@@ -133,7 +166,9 @@ def _as_population(fields: list[GridField], path: Path) -> FileDescription:
     values, sampled = _values(field)
     per_km2, notes = density_factor(field)
     check_counts(field, values.min(initial=0), values.max(initial=0))
-    span = value_span(values * (per_km2 or 1), "people per km²" if per_km2 else "people per pixel")
+    span = value_span(
+        values * (per_km2 or 1), "people per km²" if per_km2 else "people per pixel"
+    )
     lines = [f"{field.name}: {span}{sampled}"]
     return _description("population (--weights)", lines, [field], fields, notes)
 
@@ -145,7 +180,11 @@ def _as_warming(
     options: dict[str, Any],
     implausible: str,
 ) -> FileDescription:
-    choices = {name: options[name] for name in ("variables", "layers", "unit") if name in options}
+    choices = {
+        name: options[name]
+        for name in ("variables", "layers", "unit")
+        if name in options
+    }
     layers = LayerChooser(**choices).layers([path])
     layer = layers[0]
     keys = {layer.key for layer in layers}
@@ -154,9 +193,14 @@ def _as_warming(
     # Dated values that are too large for a change are the temperatures themselves. The years
     # that the flags name may be in other files.
     values, sampled = _values(field)
-    if layer.unit and layer.steps["first_year"].all() and values.max(initial=0) > LARGEST_CHANGE:
+    if (
+        layer.unit
+        and layer.steps["first_year"].all()
+        and values.max(initial=0) > LARGEST_CHANGE
+    ):
         lines = [
-            f"{field.name}: {value_span(_values(field)[0], layer.unit)}{sampled}" for field in used
+            f"{field.name}: {value_span(_values(field)[0], layer.unit)}{sampled}"
+            for field in used
         ]
         kind = "temperatures (--warming, with --warming-baseline and --warming-future)"
         return _description(kind, lines, used, fields, [])
@@ -174,7 +218,9 @@ def _as_warming(
     change = files.at(*field.cells.degrees(rows[filled], columns[filled]))
     sampled = "" if rows.shape == field.cells.shape else _IN_A_SAMPLE
     names = [layer.temperature] if alone else TEMPERATURES
-    lines = [f"{name}: {value_span(change.values[name], '°C')}{sampled}" for name in names]
+    lines = [
+        f"{name}: {value_span(change.values[name], '°C')}{sampled}" for name in names
+    ]
     notes = files.notes
     if alone:
         notes = ["The other temperature needs a second file, or --warming-variable."]
@@ -183,7 +229,11 @@ def _as_warming(
 
 
 def _description(
-    kind: str, lines: list[str], used: list[GridField], fields: list[GridField], notes: list[str]
+    kind: str,
+    lines: list[str],
+    used: list[GridField],
+    fields: list[GridField],
+    notes: list[str],
 ) -> FileDescription:
     """With the places and dates of the first field `used`, and the `fields` that are not."""
     cells = used[0].cells
@@ -207,7 +257,9 @@ def _values(field: GridField) -> tuple[np.ndarray, str]:
         values = _outline_rows(field, window)
     else:
         values = field.read(window)
-    return values[~np.isnan(values)], _IN_A_SAMPLE if field.stored.size > MOST_VALUES else ""
+    return values[
+        ~np.isnan(values)
+    ], _IN_A_SAMPLE if field.stored.size > MOST_VALUES else ""
 
 
 def _outline_rows(field: GridField, at: dict[str, int]) -> np.ndarray:

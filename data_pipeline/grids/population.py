@@ -10,7 +10,7 @@ import pyproj
 from data_pipeline.errors import FileError
 from data_pipeline.grids.fields import GridField, open_fields
 from data_pipeline.grids.variables import POPULATION, meanings, mentions, words
-from data_pipeline.notes import some
+from data_pipeline.notes import first_few
 from data_pipeline.units import conversion, temperature_unit
 
 STRIP_PIXELS = 8_000_000
@@ -18,7 +18,17 @@ STRIP_PIXELS = 8_000_000
 RIM_PIXELS = 4
 MOST_PEOPLE_IN_PIXEL = 1e8
 
-_USUAL_FILLS = (9999, 99_999, 999_999, 9_999_999, 99_999_999, 0x7FFF, 0xFFFF, 0x7FFFFF, 0xFFFFFF)
+_USUAL_FILLS = (
+    9999,
+    99_999,
+    999_999,
+    9_999_999,
+    99_999_999,
+    0x7FFF,
+    0xFFFF,
+    0x7FFFFF,
+    0xFFFFFF,
+)
 _COUNTS = re.compile(r"\bper (\w+ ){0,3}(pixel|cell)|\bcounts?\b")
 _DENSITY = r"dens(ity)?\b"
 _NOT_PEOPLE = r"\b(percent|pct|share|fraction|(hundred|thousand|million)s?)\b"
@@ -49,7 +59,9 @@ def read_population(
         file_crs = cells.crs or pyproj.CRS(4326)
         height, width = _pixel_size(field)
         to_file = pyproj.Transformer.from_crs(crs, file_crs, always_xy=True)
-        west, south, east, north = to_file.transform_bounds(*array_bounds(*shape, transform))
+        west, south, east, north = to_file.transform_bounds(
+            *array_bounds(*shape, transform)
+        )
         rows = _touching(cells.y, height, south, north)
         columns = _touching(cells.x, width, west, east)
         if len(rows) and len(columns):
@@ -67,27 +79,41 @@ def read_population(
                 dst_crs=pyproj.CRS(crs).to_wkt(),
                 resampling=Resampling.average if per_km2 else Resampling.sum,
             )
-            if per_km2:  # times a map pixel's km², over the pixels that each block added up
+            if (
+                per_km2
+            ):  # times a map pixel's km², over the pixels that each block added up
                 counts *= per_km2 * transform.a**2 / 1e6 / block**2
     if not counts.any():
-        raise FileError(f"{path} has no population in the contiguous US. Check its extent.")
+        raise FileError(
+            f"{path} has no population in the contiguous US. Check its extent."
+        )
     return counts, notes
 
 
 def population_field(fields: list[GridField], path: Path) -> GridField:
     """The only variable or band, or the only one that is named as population."""
-    named = [field for field in fields if meanings(field.labels, [POPULATION])] or fields
+    named = [
+        field for field in fields if meanings(field.labels, [POPULATION])
+    ] or fields
     if len(named) != 1:
-        names = some((field.name for field in fields), 9)
+        names = first_few((field.name for field in fields), 9)
         raise FileError(
             f"{path} has {len(fields)} bands or variables ({names}). "
             "Give one band of population counts."
         )
     field = named[0]
     if spare := [dim for dim in field.other_dims if field.stored.sizes[dim] > 1]:
-        raise FileError(f"{field} varies over {some(spare)}. Give one band of population counts.")
-    if temperature_unit(field.unit) or "%" in field.unit or mentions(_NOT_PEOPLE, field.unit):
-        raise FileError(f"{field} is in {field.unit!r}. Give people per pixel or per km².")
+        raise FileError(
+            f"{field} varies over {first_few(spare)}. Give one band of population counts."
+        )
+    if (
+        temperature_unit(field.unit)
+        or "%" in field.unit
+        or mentions(_NOT_PEOPLE, field.unit)
+    ):
+        raise FileError(
+            f"{field} is in {field.unit!r}. Give people per pixel or per km²."
+        )
     return field
 
 
@@ -101,14 +127,18 @@ def density_factor(field: GridField) -> tuple[float, list[str]]:
         return 0, []
     for text, spelled in spellings.items():
         # "1 km2 grid" gives a pixel's size; "per km2" and "km-2" give a density.
-        is_rate = text == field.unit or re.search(r"\b(per|density)\b|-2|⁻", f"{spelled} {text}")
+        is_rate = text == field.unit or re.search(
+            r"\b(per|density)\b|-2|⁻", f"{spelled} {text}"
+        )
         area = _AREA.search(spelled)
         if is_rate and area:
             unit = area[3] or f"{area[1] or area[2]}2"
             multiple = re.search(r"per (\d+) $", spelled[: area.start()])
             to_km2 = conversion(f"{multiple[1] if multiple else 1} {unit}", ("km2",))
             assert to_km2
-            return 1 / to_km2[0], [f"{field} is a density ({text}), and is multiplied by area."]
+            return 1 / to_km2[0], [
+                f"{field} is a density ({text}), and is multiplied by area."
+            ]
     if any(re.search(_DENSITY, spelled) for spelled in spellings.values()):
         raise FileError(
             f"{field} is a density, with no unit of area. Set its unit, such as 'persons per "
@@ -143,17 +173,24 @@ def _pixel_size(field: GridField) -> tuple[float, float]:
     if cells.y.ndim == 1 and min(cells.shape) > 1:
         heights = np.diff(cells.y)
         widths = np.diff(cells.x if cells.crs else np.unwrap(cells.x, period=360))
-        if all(np.allclose(steps, steps.mean(), rtol=0.02, atol=0) for steps in (heights, widths)):
+        if all(
+            np.allclose(steps, steps.mean(), rtol=0.02, atol=0)
+            for steps in (heights, widths)
+        ):
             return heights.mean(), widths.mean()
     raise FileError(f"{field} is not on evenly spaced x and y. Save it as a GeoTIFF.")
 
 
 def _touching(centres: np.ndarray, size: float, low: float, high: float) -> np.ndarray:
     """Along one axis, the indices of the pixels that lie at least partly from `low` to `high`."""
-    return np.flatnonzero(abs(centres - (low + high) / 2) <= (high - low + abs(size)) / 2)
+    return np.flatnonzero(
+        abs(centres - (low + high) / 2) <= (high - low + abs(size)) / 2
+    )
 
 
-def _block_sums(field: GridField, rows: np.ndarray, columns: np.ndarray, block: int) -> np.ndarray:
+def _block_sums(
+    field: GridField, rows: np.ndarray, columns: np.ndarray, block: int
+) -> np.ndarray:
     """Add up squares of `block` pixels, a strip at a time. Warping each pixel is far slower."""
     y, x = field.cells.dims
     window: dict[str, slice | int] = dict.fromkeys(field.other_dims, 0)

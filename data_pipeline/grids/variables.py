@@ -11,7 +11,8 @@ EXTREMES = {HIGH: "max", LOW: "min"}
 # The patterns are for a text's `words`.
 _TEMPERATURE = r"(imum)? (daily )?(near surface |surface |2 m )?(air )?temp(erature)?"
 _DESCRIPTIONS = {
-    name: rf"^(daily )?{extreme}{_TEMPERATURE}( at 2 m)?$" for name, extreme in EXTREMES.items()
+    name: rf"^(daily )?{extreme}{_TEMPERATURE}( at 2 m)?$"
+    for name, extreme in EXTREMES.items()
 }
 _SAME_UNITS = {"mm": ("mm/day", "kg m-2", "kg m-2 day-1")}
 _DELTA = r"\b(d|delta)?"
@@ -59,7 +60,9 @@ class GridVariable:
 
 def meanings(texts: Sequence[object], variables: Iterable[GridVariable]) -> list[str]:
     """The names of the variables that any of the texts means."""
-    return [variable.name for variable in variables if any(map(variable.matches, texts))]
+    return [
+        variable.name for variable in variables if any(map(variable.matches, texts))
+    ]
 
 
 WEATHER = {

@@ -21,8 +21,13 @@ from data_pipeline.errors import FileError, SettingsError
 from data_pipeline.grids.fields import GridField, open_field
 from data_pipeline.grids.nearest import CellSampler
 from data_pipeline.grids.variables import HIGH_CHANGE, LOW_CHANGE, MEAN_CHANGE
-from data_pipeline.grids.warming_layers import BOTH, LayerChooser, WarmingLayer, with_months
-from data_pipeline.notes import some, value_span, vouched_for
+from data_pipeline.grids.warming_layers import (
+    BOTH,
+    LayerChooser,
+    WarmingLayer,
+    with_months,
+)
+from data_pipeline.notes import first_few, value_span, vouched_for
 from data_pipeline.season import MONTH_NAMES
 from data_pipeline.sources import as_tuple
 from data_pipeline.tasks import run_each
@@ -37,7 +42,9 @@ ISLAND_SHARE = 0.01
 """This share of the places may be beyond the grid's reach, if they are within that distance."""
 FEWEST_DAYS_IN_MONTH = 25
 
-_LABELS = {variable.name: variable.label for variable in (HIGH_CHANGE, LOW_CHANGE, MEAN_CHANGE)}
+_LABELS = {
+    variable.name: variable.label for variable in (HIGH_CHANGE, LOW_CHANGE, MEAN_CHANGE)
+}
 
 
 @dataclass(frozen=True)
@@ -77,7 +84,7 @@ class WarmingFiles:
         implausible: str = "stop",
     ) -> None:
         paths = list(dict.fromkeys(Path(path).expanduser() for path in as_tuple(paths)))
-        self.file_names = some(paths)
+        self.file_names = first_few(paths)
         self.months = months
         self.baseline = sorted(baseline)
         self.future = sorted(future)
@@ -89,9 +96,13 @@ class WarmingFiles:
         for path in paths:
             if not path.is_file():
                 fault = "is a folder" if path.is_dir() else "does not exist"
-                raise FileError(f"The warming file {path} {fault}. Give NetCDF or GeoTIFF files.")
+                raise FileError(
+                    f"The warming file {path} {fault}. Give NetCDF or GeoTIFF files."
+                )
         if self.baseline and self.future in ([], self.baseline):
-            raise SettingsError("--warming-baseline needs other years in --warming-future.")
+            raise SettingsError(
+                "--warming-baseline needs other years in --warming-future."
+            )
         chooser = LayerChooser(variables, layers, unit)
         chosen = chooser.layers(paths)
         self.ignored = chooser.ignored
@@ -124,7 +135,7 @@ class WarmingFiles:
         warnings = self.warnings + vouched_for(self._doubts(both), self.implausible)
         notes = self.notes.copy()
         if self.ignored:
-            notes.append(f"Not used from the warming: {some(self.ignored, 9)}.")
+            notes.append(f"Not used from the warming: {first_few(self.ignored, 9)}.")
         spans = (f"{_LABELS[name]} {value_span(change[name], '°C')}" for name in change)
         notes.append(f"Warming as read: {', '.join(spans)}.")
         return TemperatureChange(change, notes, list(dict.fromkeys(warnings)))
@@ -173,35 +184,43 @@ class WarmingFiles:
             month_name = MONTH_NAMES[month - 1] if month else ""
             if in_month.empty:
                 raise FileError(
-                    f"{self.file_names} has no {some(layer.name for layer in layers)} for "
+                    f"{self.file_names} has no {first_few(layer.name for layer in layers)} for "
                     f"{month_name}. Give every month of the season, or one field for all of it "
                     "(--warming-layer chooses one)."
                 )
             if self.future:
-                terms.append(self._mean_over(in_month, self.future, "--warming-future", month_name))
+                terms.append(
+                    self._mean_over(
+                        in_month, self.future, "--warming-future", month_name
+                    )
+                )
             elif len(in_month) > 1:
                 raise self._several_fields(in_month, month_name)
             else:
                 terms.append(in_month.assign(weight=1.0))
             if self.baseline:
-                past = self._mean_over(in_month, self.baseline, "--warming-baseline", month_name)
+                past = self._mean_over(
+                    in_month, self.baseline, "--warming-baseline", month_name
+                )
                 terms.append(past.assign(weight=-past["weight"]))
         steps = pd.concat(terms)
         used = list(steps["layer"].unique())
-        self.terms += [(layer, steps[steps["layer"] == layer]) for layer in layers if layer in used]
+        self.terms += [
+            (layer, steps[steps["layer"] == layer]) for layer in layers if layer in used
+        ]
 
-        period = some(steps.loc[steps["first_year"] > 0, "label"], 12)
+        period = first_few(steps.loc[steps["first_year"] > 0, "label"], 12)
         if self.future:
             period = f"mean of {_year_span(self.future)}"
         if self.baseline:
             period += f" less that of {_year_span(self.baseline)}"
-        files = some(layer.path.name for layer in used)
-        units = some(layer.unit or "no stated unit" for layer in used)
+        files = first_few(layer.path.name for layer in used)
+        units = first_few(layer.unit or "no stated unit" for layer in used)
         when = "month by month" if monthly else "one field for the whole season"
         if period:
             when += f" ({period})"
         self.notes.append(
-            f"Warming of the {_LABELS[used[0].temperature]}: {some(used, 5)} in {files} "
+            f"Warming of the {_LABELS[used[0].temperature]}: {first_few(used, 5)} in {files} "
             f"({units}), {when}."
         )
         if self.baseline and len({layer.source for layer in used}) > 1:
@@ -223,20 +242,24 @@ class WarmingFiles:
         inside = steps[steps["first_year"].isin(years) & steps["last_year"].isin(years)]
         share = np.zeros(len(inside))
         for year in years:
-            spans_year = ((inside["first_year"] <= year) & (year <= inside["last_year"])).to_numpy()
+            spans_year = (
+                (inside["first_year"] <= year) & (year <= inside["last_year"])
+            ).to_numpy()
             in_year = inside[spans_year]
             count = len(in_year)
             if not count:
                 raise FileError(
                     f"{flag} needs {month or 'the year'} {year}, which is not a step of "
-                    f"{some(steps['layer'].unique())} in {self.file_names} "
+                    f"{first_few(steps['layer'].unique())} in {self.file_names} "
                     f"({steps['first_year'].min()} to {steps['last_year'].max()}). Add the files "
                     "for it, or change the years."
                 )
             layers = in_year["layer"].unique()
             if in_year["day"].duplicated().any() or count == len(layers) == 2:
                 raise self._several_fields(in_year, f"{month} {year}".strip())
-            is_daily = count > 1 or layers[0].steps["day"].nunique() >= FEWEST_DAYS_IN_MONTH
+            is_daily = (
+                count > 1 or layers[0].steps["day"].nunique() >= FEWEST_DAYS_IN_MONTH
+            )
             if is_daily and count < FEWEST_DAYS_IN_MONTH:
                 raise FileError(
                     f"{self.file_names} has only {count} day(s) of {month} {year}. Give at least "
@@ -247,9 +270,9 @@ class WarmingFiles:
 
     def _several_fields(self, steps: pd.DataFrame, when: str) -> FileError:
         layers = steps["layer"].unique()
-        held = some(steps["label"], 6)
+        held = first_few(steps["label"], 6)
         if len(layers) > 1:
-            held = some((f"{layer} in {layer.path.name}" for layer in layers), 6)
+            held = first_few((f"{layer} in {layer.path.name}" for layer in layers), 6)
             advice = "Give one model and scenario, or choose with --warming-layer or -variable."
         elif self.future:
             advice = "Reduce it to one value for each day or month."
@@ -276,7 +299,9 @@ class WarmingFiles:
             for step, stored, km, _ in sampler.sample(weights.index.to_numpy()):
                 far = km > reach
                 if far.mean() > ISLAND_SHARE or np.isinf(km).any():
-                    raise _misses_region(field, str(layer), lat[far], lon[far], len(lat))
+                    raise _misses_region(
+                        field, str(layer), lat[far], lon[far], len(lat)
+                    )
                 values = self._in_celsius(field.unpack(stored), layer)
                 impossible = values[(values < -70) | (values > 80)]
                 if self.baseline and impossible.size:
@@ -296,7 +321,9 @@ class WarmingFiles:
         """Temperatures take the unit's scale and offset. A change takes only its scale."""
         # A change with no unit is read as it is, so that a worse fault is named before that one.
         as_kelvin = not layer.unit and (not self.baseline or np.median(values) > 150)
-        scale_and_offset = conversion("K" if as_kelvin else layer.unit, MEAN_CHANGE.units)
+        scale_and_offset = conversion(
+            "K" if as_kelvin else layer.unit, MEAN_CHANGE.units
+        )
         if not scale_and_offset:
             raise FileError(
                 f"{layer.name} in {layer.path} states no unit, and could be in °C or °F. Say which "

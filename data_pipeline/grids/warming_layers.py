@@ -26,7 +26,7 @@ from data_pipeline.grids.variables import (
     plain,
     words,
 )
-from data_pipeline.notes import some
+from data_pipeline.notes import first_few
 from data_pipeline.season import MONTH_NAMES
 from data_pipeline.units import checked_unit, conversion
 
@@ -82,10 +82,15 @@ class LayerChooser:
     """Applies --warming-variable, --warming-layer and --warming-unit to files, one by one."""
 
     def __init__(
-        self, variables: Sequence[str] = (), layers: Sequence[str] = (), unit: str | None = None
+        self,
+        variables: Sequence[str] = (),
+        layers: Sequence[str] = (),
+        unit: str | None = None,
     ) -> None:
         if len(variables) > 2:
-            raise SettingsError("--warming-variable takes one name, or the high's and the low's.")
+            raise SettingsError(
+                "--warming-variable takes one name, or the high's and the low's."
+            )
         temperatures = TEMPERATURES if len(set(variables)) == 2 else [BOTH]
         self.variables = dict(zip(variables, temperatures, strict=False))
         self.unit = checked_unit(unit, "--warming-unit")
@@ -107,8 +112,8 @@ class LayerChooser:
         for choice, dims in self.matched_dims.items():
             if not dims:
                 raise FileError(
-                    f"--warming-layer {choice} matches no layer of {some(paths)}, among "
-                    f"{some(self.labels_seen, 12)}. Give one of those."
+                    f"--warming-layer {choice} matches no layer of {first_few(paths)}, among "
+                    f"{first_few(self.labels_seen, 12)}. Give one of those."
                 )
             if len(dims) > 1:
                 raise FileError(
@@ -124,7 +129,9 @@ class LayerChooser:
     ) -> dict[GridField, str]:
         """The variables or bands to read, each with its temperature."""
         if not fields:
-            raise FileError(f"{path} has no grid of numbers. Give a field of temperature change.")
+            raise FileError(
+                f"{path} has no grid of numbers. Give a field of temperature change."
+            )
         all_names = [field.name for field in fields]
         fields = [fields[index] for index in self._narrow("variable", all_names)]
         if not self.variables:
@@ -132,7 +139,7 @@ class LayerChooser:
             if not chosen:
                 raise FileError(
                     f"Cannot tell which variable of {path} is the warming (found: "
-                    f"{some(all_names, 12)}). Name it with --warming-variable NAME, or the high's "
+                    f"{first_few(all_names, 12)}). Name it with --warming-variable NAME, or the high's "
                     "and the low's with two names."
                 )
             return chosen
@@ -143,7 +150,7 @@ class LayerChooser:
                 chosen[fields[index]] = temperature
         if not chosen:
             raise FileError(
-                f"{path} has no {' or '.join(self.variables)}, only {some(all_names, 12)}. "
+                f"{path} has no {' or '.join(self.variables)}, only {first_few(all_names, 12)}. "
                 "Correct --warming-variable."
             )
         return chosen
@@ -166,24 +173,38 @@ class LayerChooser:
             steps = pd.DataFrame(_UNDATED)
             dims = field.other_dims
         else:
-            steps = field.steps.iloc[self._narrow(str(field.time), list(field.steps["label"]))]
+            steps = field.steps.iloc[
+                self._narrow(str(field.time), list(field.steps["label"]))
+            ]
             dims = field.layer_dims
         labels_by_dim = []
         for dim in dims:
             axis, labels = _axis_labels(field, dim)
             kept = self._narrow(dim, labels)
-            telling = len(kept) > 1 or plain(axis) == "month" or meanings(labels, _HIGH_AND_LOW)
-            labels_by_dim.append({at: f"{axis} {labels[at]}" if telling else "" for at in kept})
+            telling = (
+                len(kept) > 1
+                or plain(axis) == "month"
+                or meanings(labels, _HIGH_AND_LOW)
+            )
+            labels_by_dim.append(
+                {at: f"{axis} {labels[at]}" if telling else "" for at in kept}
+            )
         unit = field.temperature_unit(self.unit, "--warming-unit")
         if unit and not conversion(unit, MEAN_CHANGE.units):
-            raise FileError(f"{field} is in {unit!r}, not a temperature change in K, °C or °F.")
-        if self.unit and (unit == "°F") != (self.unit == "°F"):  # a change in K is one in °C
+            raise FileError(
+                f"{field} is in {unit!r}, not a temperature change in K, °C or °F."
+            )
+        if self.unit and (unit == "°F") != (
+            self.unit == "°F"
+        ):  # a change in K is one in °C
             raise FileError(
                 f"{field} states its unit as {unit}, and --warming-unit says {self.unit}. "
                 "Drop the flag, or correct the file."
             )
         attrs = field.dataset.attrs
-        source = f"{attrs.get('source_id', attrs.get('model_id', ''))} {field.cells.shape}"
+        source = (
+            f"{attrs.get('source_id', attrs.get('model_id', ''))} {field.cells.shape}"
+        )
         layers = []
         for indices in itertools.product(*labels_by_dim):
             label = " ".join(filter(None, map(dict.get, labels_by_dim, indices)))
@@ -223,7 +244,7 @@ def with_months(layers: list[WarmingLayer], given: Sequence[int]) -> list[Warmin
     elif given and months != list(given):
         raise FileError(
             f"--warming-months does not fit the {len(layers)} layer(s) of {layers[0].path}: "
-            f"{some(layers, 12)}. It is for several layers that do not name their months."
+            f"{first_few(layers, 12)}. It is for several layers that do not name their months."
         )
     return [
         layer
@@ -242,19 +263,31 @@ def _matching(wanted: str, labels: list[str], in_part: bool) -> list[int]:
     return [index for index, label in enumerate(spelled) if wanted == label]
 
 
-def _declared_warming(fields: list[GridField], several_files: bool) -> dict[GridField, str]:
+def _declared_warming(
+    fields: list[GridField], several_files: bool
+) -> dict[GridField, str]:
     """The fields that say they are the warming, each with its temperature; none if in doubt.
 
     The high and the low go before a mean, and a mean before anything else.
     """
-    temperatures = {field: _temperature(field, len(fields) > 1, several_files) for field in fields}
+    temperatures = {
+        field: _temperature(field, len(fields) > 1, several_files) for field in fields
+    }
     central = [field for field in fields if not _is_spread_or_edge(field)]
     extremes = [field for field in central if temperatures[field] != BOTH]
-    means = [field for field in central if MEAN_CHANGE.matches(_without_months(field.name))]
+    means = [
+        field for field in central if MEAN_CHANGE.matches(_without_months(field.name))
+    ]
     chosen = extremes or means or fields
     # Beside a field called just "change", the others may be the temperatures themselves.
-    rival = any(mentions(rf"^{_CHANGE}$", field.name) for field in central if field not in chosen)
-    if rival and (extremes or not any(mentions(_CHANGE, field.name) for field in chosen)):
+    rival = any(
+        mentions(rf"^{_CHANGE}$", field.name)
+        for field in central
+        if field not in chosen
+    )
+    if rival and (
+        extremes or not any(mentions(_CHANGE, field.name) for field in chosen)
+    ):
         return {}
     for field in chosen:
         if _could_be_edge(field, temperatures[field]):
@@ -309,13 +342,20 @@ def _axis_labels(field: GridField, dim: str) -> tuple[str, list[str]]:
     It is called "layer" where it may count months, but does not say which.
     """
     along = {
-        str(name): axis for name, axis in field.dataset.variables.items() if axis.dims == (dim,)
+        str(name): axis
+        for name, axis in field.dataset.variables.items()
+        if axis.dims == (dim,)
     }
     numbered = [str(index + 1) for index in range(field.stored.sizes[dim])]
     if not along:
         return "layer" if mentions(_MONTH_AXIS, dim) else dim, numbered
     name = min(
-        along, key=lambda key: (along[key].dtype.kind not in "OUS", key != "month", key != dim)
+        along,
+        key=lambda key: (
+            along[key].dtype.kind not in "OUS",
+            key != "month",
+            key != dim,
+        ),
     )
     values = along[name].to_numpy()
     unit = str(along[name].attrs.get("units", ""))
@@ -337,7 +377,9 @@ def _axis_labels(field: GridField, dim: str) -> tuple[str, list[str]]:
         return "month", labels
     if plain(unit) in ("", "1", "unknown", "none"):
         title = along[name].attrs.get("long_name", "")
-        counts_others = mentions(rf"decade|period|scenario|^years?$|{_ENSEMBLE}$", title)
+        counts_others = mentions(
+            rf"decade|period|scenario|^years?$|{_ENSEMBLE}$", title
+        )
         unit = title if counts_others and not mentions("month", title) else ""
     return f"{name} {unit}".strip(), labels
 
@@ -377,10 +419,12 @@ def _with_settled_stamps(layer: WarmingLayer, given: Sequence[int]) -> WarmingLa
     if not on_the_first or (months % 12 + 1 != stamped).any():
         raise FileError(
             f"--warming-months does not fit the dates of {layer.path}, which are "
-            f"{some(steps['label'])}. Drop the flag, or correct the dates."
+            f"{first_few(steps['label'])}. Drop the flag, or correct the dates."
         )
     years = steps["first_year"] - (months == 12)  # December is stamped in the next year
-    labels = [f"{year:04d}-{month:02d}" for year, month in zip(years, months, strict=True)]
+    labels = [
+        f"{year:04d}-{month:02d}" for year, month in zip(years, months, strict=True)
+    ]
     steps = steps.assign(month=months, first_year=years, last_year=years, label=labels)
     return replace(layer, steps=steps)
 
@@ -398,7 +442,9 @@ def _positions(layers: list[WarmingLayer]) -> list[int]:
     paths = [layer.path for layer in layers]
     one_file = len(set(paths)) == 1
     last_word = min(stems).rpartition(" ")[2]
-    is_counter = re.fullmatch(_COUNTER, last_word) or meanings([last_word], _HIGH_AND_LOW)
+    is_counter = re.fullmatch(_COUNTER, last_word) or meanings(
+        [last_word], _HIGH_AND_LOW
+    )
     numbered = len(numbers) == count and is_counter
     alike = len(set(map(str, layers))) == 1
     if one_file and len(stems) == 1 and (numbered or alike):
@@ -409,6 +455,6 @@ def _positions(layers: list[WarmingLayer]) -> list[int]:
     shown = [layer if one_file else f"{layer} in {layer.path.name}" for layer in layers]
     flag = "--warming-layer" if layers[0].label else "--warming-variable"
     raise FileError(
-        f"Cannot tell which of these in {some(paths)} is the warming, and they "
-        f"are not months: {some(shown, 12)}. Choose with {flag} NAME, or average them first."
+        f"Cannot tell which of these in {first_few(paths)} is the warming, and they "
+        f"are not months: {first_few(shown, 12)}. Choose with {flag} NAME, or average them first."
     )

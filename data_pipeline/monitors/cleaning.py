@@ -59,7 +59,10 @@ ZERO_OZONE_DAYS_IN_A_YEAR = 5
 
 
 def clean(
-    parts: Sequence[Records], options: Options, exclusions: Sequence[Exclusion], tally: Tally
+    parts: Sequence[Records],
+    options: Options,
+    exclusions: Sequence[Exclusion],
+    tally: Tally,
 ) -> tuple[pd.DataFrame, Origins]:
     """One row per site-day, sorted: site and name (both categorical), date, lat, lon, value.
 
@@ -78,7 +81,10 @@ def clean(
             tally.drop(rule, len(failing), origins.first(failing))
             kept[failing] = False
 
-    drop("repeated under an older standard", monitor_days.outranked(rows.take("standard"), kept))
+    drop(
+        "repeated under an older standard",
+        monitor_days.outranked(rows.take("standard"), kept),
+    )
     event = rows.take("event")
     drop("computed with events excluded", event == EVENT_EXCLUDED)
     excused = pollutant.exceedance_is_complete & (rows.value > pollutant.standard)
@@ -101,7 +107,9 @@ def clean(
     stuck = _stuck_rows(rows, pollutant, tally)
     if options.drop_stuck:
         drop(STUCK, stuck)
-    if options.events == "drop-flagged":  # A flag on any row, kept or not, covers its site-day.
+    if (
+        options.events == "drop-flagged"
+    ):  # A flag on any row, kept or not, covers its site-day.
         flagged = event != NO_EVENT
         flagged |= site_days.outranked(flagged, np.ones_like(flagged))
         drop("flagged for an exceptional event", flagged)
@@ -131,7 +139,9 @@ def clean(
     name = rows.take("name")
     shared, last_name = site_days.reduce(name.codes, kept, "max")
     name[shared] = name.categories[last_name]
-    drop("averaged with another monitor at the site", site_days.repeated(rows.date, kept))
+    drop(
+        "averaged with another monitor at the site", site_days.repeated(rows.date, kept)
+    )
 
     order = rows.kept_in_order()
     columns = {
@@ -173,12 +183,16 @@ def stuck_periods(
         return [slice(run.start, run.stop + days - 1) for run in runs(starts_flat)]
 
     flat = flat_periods(STUCK_DAYS)
-    if pollutant.name in POLLUTANTS:  # Another gas, such as methane, may truly vary that little.
+    if (
+        pollutant.name in POLLUTANTS
+    ):  # Another gas, such as methane, may truly vary that little.
         for days, share in FLICKERS.items():
             flat += flat_periods(days, share)
         for days, share in FLICKERS_ABOVE_STANDARD.items():
             flat += [
-                run for run in flat_periods(days, share) if min(value[run]) > pollutant.standard
+                run
+                for run in flat_periods(days, share)
+                if min(value[run]) > pollutant.standard
             ]
     if pollutant.whole_numbers:
         flat += flat_periods(LAST_DIGIT_DAYS, step=1)
@@ -195,7 +209,9 @@ def stuck_periods(
             stuck[period] |= period.stop - period.start >= DEAD_OZONE_DAYS
         zeros = np.flatnonzero(value < ZERO_OZONE_PPB)
         year = day[zeros].astype("datetime64[D]").astype("datetime64[Y]").astype(int)
-        zeros_that_year = pd.Series(zeros).groupby([monitor[zeros], year]).transform("size")
+        zeros_that_year = (
+            pd.Series(zeros).groupby([monitor[zeros], year]).transform("size")
+        )
         stuck[zeros[zeros_that_year >= ZERO_OZONE_DAYS_IN_A_YEAR]] = True
     return runs(stuck)
 
@@ -209,7 +225,9 @@ def _is_stuck(flat: np.ndarray, nearby: np.ndarray, pollutant: Pollutant) -> boo
     if always_present and len(flat) >= STUCK_DAYS_AT_ANY_LEVEL:
         return True
     step = min(np.diff(np.union1d(flat, nearby)), default=pollutant.rounding)
-    low = max(round(COARSE_STEPS * step, 9), NEAR_ZERO_SHARE_OF_STANDARD * pollutant.standard)
+    low = max(
+        round(COARSE_STEPS * step, 9), NEAR_ZERO_SHARE_OF_STANDARD * pollutant.standard
+    )
     level = flat.max()
     if level > max(low, pollutant.standard):
         return True
@@ -266,11 +284,15 @@ class _Groups:
         self.rows = order[shared]
         self.keys = sorted_key[shared]
 
-    def reduce(self, values: np.ndarray, kept: np.ndarray, how: str) -> tuple[np.ndarray, ...]:
+    def reduce(
+        self, values: np.ndarray, kept: np.ndarray, how: str
+    ) -> tuple[np.ndarray, ...]:
         """The kept rows of these groups, and for each its group's "max", "mean" or the like."""
         inside = kept[self.rows]
         rows = self.rows[inside]
-        return rows, pd.Series(values[rows]).groupby(self.keys[inside]).transform(how).to_numpy()
+        return rows, pd.Series(values[rows]).groupby(self.keys[inside]).transform(
+            how
+        ).to_numpy()
 
     def outranked(self, rank: np.ndarray, kept: np.ndarray) -> np.ndarray:
         """Whether a row's group has a kept row of higher rank."""
@@ -284,7 +306,9 @@ class _Groups:
         inside = kept[self.rows]
         rows = self.rows[inside]
         mask = np.zeros_like(kept)
-        mask[rows] = pd.DataFrame({"key": self.keys[inside], "value": values[rows]}).duplicated()
+        mask[rows] = pd.DataFrame(
+            {"key": self.keys[inside], "value": values[rows]}
+        ).duplicated()
         return mask
 
 
@@ -294,13 +318,17 @@ def _stuck_rows(rows: _Pool, pollutant: Pollutant, tally: Tally) -> np.ndarray:
     Their periods go in the tally.
     """
     instrument = rows.take("instrument")
-    monitor = rows.site.codes.astype(np.int64) * len(instrument.categories) + instrument.codes
+    monitor = (
+        rows.site.codes.astype(np.int64) * len(instrument.categories) + instrument.codes
+    )
     monitor *= _POC_SPAN
     monitor += rows.poc
     order = rows.kept_in_order()
     order = order[monitor[order].argsort(kind="stable")]
     stuck = np.zeros_like(rows.kept)
-    for period in stuck_periods(monitor[order], rows.date[order], rows.value[order], pollutant):
+    for period in stuck_periods(
+        monitor[order], rows.date[order], rows.value[order], pollutant
+    ):
         days = order[period]
         stuck[days] = True
         dates = rows.date[days].astype("datetime64[D]")
@@ -320,7 +348,9 @@ def _stuck_rows(rows: _Pool, pollutant: Pollutant, tally: Tally) -> np.ndarray:
     return stuck
 
 
-def _listed_rows(rows: _Pool, exclusions: Sequence[Exclusion], tally: Tally) -> np.ndarray:
+def _listed_rows(
+    rows: _Pool, exclusions: Sequence[Exclusion], tally: Tally
+) -> np.ndarray:
     """Rows on the user's list.
 
     A list of AQS codes may cover more than the files do. Any other unknown site is refused.
@@ -333,9 +363,13 @@ def _listed_rows(rows: _Pool, exclusions: Sequence[Exclusion], tally: Tally) -> 
     for entry in exclusions:
         site = known_site(entry.site or "", sites)
         if not site:
-            covered = np.flatnonzero((rows.date >= entry.first) & (rows.date <= entry.last))
+            covered = np.flatnonzero(
+                (rows.date >= entry.first) & (rows.date <= entry.last)
+            )
         elif site in sites:
-            ends = _site_day_key(sites.get_loc(site), np.array([entry.first, entry.last + 1]))
+            ends = _site_day_key(
+                sites.get_loc(site), np.array([entry.first, entry.last + 1])
+            )
             covered = rows.order[slice(*sorted_key.searchsorted(ends))]
         elif files_have_codes and re.fullmatch(r"\d{8,9}", site):
             unknown.append(entry)

@@ -10,29 +10,49 @@ import numpy as np
 from data_pipeline.errors import FileError, UnknownFileError
 from data_pipeline.monitors import layouts
 from data_pipeline.monitors.records import Options
-from data_pipeline.monitors.selection import NO, YES, names_another, names_it, names_some_pollutant
+from data_pipeline.monitors.selection import (
+    NO,
+    YES,
+    names_another,
+    names_it,
+    names_some_pollutant,
+)
 from data_pipeline.monitors.sites import EVERY, site_codes, site_role
 from data_pipeline.monitors.unread import as_dates, unread_columns
-from data_pipeline.notes import some
+from data_pipeline.notes import first_few
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import Column, number
 from data_pipeline.tables.containers import open_sheets
 from data_pipeline.tables.sheets import Sheet
-from data_pipeline.tables.specs import Choices, ColumnSpec, TableSpec, column_flag, plain
+from data_pipeline.tables.specs import (
+    Choices,
+    ColumnSpec,
+    TableSpec,
+    column_flag,
+    plain,
+)
 from data_pipeline.tables.table import UserTable, read_sheet
 
 EVER = 10**5
 """A day further from 1970 than any record."""
 _START = "(date|day)?(start|starting|begin|from|1st)(date|day|time|datetime)?(local)?"
-_NOTES = (
-    r"|notes?|reasons?|comments?|remarks?|description|unnamed\d+|x|.*(lastchange|added|updated).*"
-)
+_NOTES = r"|notes?|reasons?|comments?|remarks?|description|unnamed\d+|x|.*(lastchange|added|updated).*"
 """Headings of columns that can be passed over."""
-_NOT_EXCLUDED = {"keep", "kept", "include", "rejected", "denied", "pending", "notconcurred"}
+_NOT_EXCLUDED = {
+    "keep",
+    "kept",
+    "include",
+    "rejected",
+    "denied",
+    "pending",
+    "notconcurred",
+}
 _KEY_ROLES = {"site", "number", "date"}
 """A list must have one of these."""
 _COLUMNS = (
-    replace(layouts.OPTIONAL_DATE, otherwise=(f"{layouts.DATE.otherwise[0]}|{_START}",)),
+    replace(
+        layouts.OPTIONAL_DATE, otherwise=(f"{layouts.DATE.otherwise[0]}|{_START}",)
+    ),
     layouts.END,
     layouts.POC,
     layouts.CODE,
@@ -46,7 +66,9 @@ _REFUSED = {
     "keep|included?|use|action": "List only what is to be left out, and delete the column.",
     "(monitor|instrument|sensor)(id)?": "Name a monitor by its POC, in a column poc.",
 }
-EXCLUSIONS = TableSpec("a list to exclude", [layouts.SITE, *_COLUMNS, *layouts.SITE_PARTS])
+EXCLUSIONS = TableSpec(
+    "a list to exclude", [layouts.SITE, *_COLUMNS, *layouts.SITE_PARTS]
+)
 
 
 class Exclusion(NamedTuple):
@@ -71,7 +93,10 @@ def read_exclusions(
 
 def is_list_to_exclude(source: Any, columns: Choices) -> bool:
     """Whether a file's first table has sites or dates, and no further column of measurements."""
-    with suppress(UnknownFileError), open_sheets(source, [], EXCLUSIONS, columns) as sheets:
+    with (
+        suppress(UnknownFileError),
+        open_sheets(source, [], EXCLUSIONS, columns) as sheets,
+    ):
         for sheet in sheets:
             table = read_sheet(sheet, EXCLUSIONS, columns)
             return not _KEY_ROLES.isdisjoint(table.matched) and not any(
@@ -82,12 +107,16 @@ def is_list_to_exclude(source: Any, columns: Choices) -> bool:
     return False
 
 
-def exclusion_tables(source: Any, options: Options, notes: list[str]) -> list[UserTable]:
+def exclusion_tables(
+    source: Any, options: Options, notes: list[str]
+) -> list[UserTable]:
     """Each table of a list to exclude."""
     with open_sheets(source, notes, EXCLUSIONS, options.columns) as sheets:
         tables = [_checked_table(sheet, options, notes) for sheet in sheets]
     if not tables:
-        raise FileError(f"{source} needs a site column, a date column or both, to be excluded.")
+        raise FileError(
+            f"{source} needs a site column, a date column or both, to be excluded."
+        )
     return tables
 
 
@@ -106,7 +135,9 @@ def entries(table: UserTable, pollutant: Pollutant) -> list[Exclusion]:
         where = table.where(index)
         site = sites.text(index)
         if not site and any(map(row.get, ("state", "county", "number"))):
-            raise FileError(f"{where}: cannot read the site. Write its state, county and number.")
+            raise FileError(
+                f"{where}: cannot read the site. Write its state, county and number."
+            )
         if site.lower() in EVERY:
             site = ""
 
@@ -126,7 +157,9 @@ def entries(table: UserTable, pollutant: Pollutant) -> list[Exclusion]:
         names = re.split(r"\s*(?:[,;/&+]| and )\s*", named)
         is_ours = any(names_it(name, pollutant) for name in [named, *names])
         if not is_ours and not all(names_another(name, pollutant) for name in names):
-            raise FileError(f"{where}: cannot read the pollutant {named!r}. Write it like PM2.5.")
+            raise FileError(
+                f"{where}: cannot read the pollutant {named!r}. Write it like PM2.5."
+            )
 
         if is_ours and answer in YES and (site or is_dated[index]):
             poc = int(row["poc"]) if row.get("poc", -1) >= 0 else None
@@ -149,11 +182,15 @@ def _checked_table(sheet: Sheet, options: Options, notes: list[str]) -> UserTabl
     if not table:
         notes.append(f"{sheet.name} lists nothing to exclude.")
 
-    unread = [heading for heading in table.ignored if not re.fullmatch(_NOTES, plain(heading))]
+    unread = [
+        heading for heading in table.ignored if not re.fullmatch(_NOTES, plain(heading))
+    ]
     if not unread:
         return table
     # Where a row has no site or no date, a column not understood may hold it.
-    is_open = table.text(site_role(table)).missing(EVERY) | table.text("date").missing(EVERY)
+    is_open = table.text(site_role(table)).missing(EVERY) | table.text("date").missing(
+        EVERY
+    )
     cells = unread_columns(table)
     for heading in unread:
         column = cells[heading]
@@ -161,10 +198,10 @@ def _checked_table(sheet: Sheet, options: Options, notes: list[str]) -> UserTabl
             raise unclear
         if role := _suggested_role(column):
             raise FileError(
-                f"Cannot tell what the column {heading!r} ({some(column.texts)}) of "
+                f"Cannot tell what the column {heading!r} ({first_few(column.texts)}) of "
                 f"{sheet.name} means. Delete it, or have it read with {column_flag(role)}."
             )
-    notes.append(f"Ignored the column(s) {some(unread, 6)} of {sheet.name}.")
+    notes.append(f"Ignored the column(s) {first_few(unread, 6)} of {sheet.name}.")
     return table
 
 

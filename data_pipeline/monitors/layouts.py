@@ -7,10 +7,20 @@ from dataclasses import dataclass, replace
 from data_pipeline.errors import FileError
 from data_pipeline.monitors import marks
 from data_pipeline.pollutants import MAXIMUM, MEAN, POLLUTANTS, Pollutant
-from data_pipeline.tables.specs import Choices, ColumnSpec, TableSpec, column_flag, plain, words_in
+from data_pipeline.tables.specs import (
+    Choices,
+    ColumnSpec,
+    TableSpec,
+    column_flag,
+    plain,
+    words_in,
+)
 
 SITE = ColumnSpec(
-    "site", "siteid|aqssiteid|aqsid|site|sitecode", "site", otherwise=("stationid|station",)
+    "site",
+    "siteid|aqssiteid|aqsid|site|sitecode",
+    "site",
+    otherwise=("stationid|station",),
 )
 SITE_PARTS = (
     ColumnSpec("state", "statecode|statefipscode"),
@@ -67,20 +77,26 @@ _EPA_POSITION = (
 _COMPLETE = ColumnSpec("complete", "validityindicator|dailycriteriaindicator")
 """EPA's verdict on a day's completeness, read where the percentage has been deleted."""
 _MEANINGS = (
-    replace(END, names="(end|stop)(date|day|time|datetime)(local)?|(date|time)(end|to)|end"),
+    replace(
+        END, names="(end|stop)(date|day|time|datetime)(local)?|(date|time)(end|to)|end"
+    ),
     ColumnSpec(
-        "statistic", "statistic|stat|metric|aggregation|(averaging|avg)(period|time)?|duration"
+        "statistic",
+        "statistic|stat|metric|aggregation|(averaging|avg)(period|time)?|duration",
     ),
     ColumnSpec("zone", "timezone|tz"),
     ColumnSpec(
-        "monitor", "(monitor|instrument|sensor|device|analy[sz]er|sampler)(id|name|number)?", "name"
+        "monitor",
+        "(monitor|instrument|sensor|device|analy[sz]er|sampler)(id|name|number)?",
+        "name",
     ),
 )
 """Columns that change what a row means, which only users' own tables have."""
 _VALUE = ColumnSpec("value", "value|1stmaxvalue", "number")
 _MAIN_COLUMNS = (SITE, OPTIONAL_DATE, LAT, LON, _VALUE)
 ANY_LAYOUT = TableSpec(
-    "a monitor table", [*_MAIN_COLUMNS, *SITE_PARTS, NAME, CODE, POLLUTANT, *_RULES, _UNIT, _SOURCE]
+    "a monitor table",
+    [*_MAIN_COLUMNS, *SITE_PARTS, NAME, CODE, POLLUTANT, *_RULES, _UNIT, _SOURCE],
 )
 """Enough to find the header, from which `layout_of` then tells the rest."""
 RESERVED_ROLES = (
@@ -147,7 +163,9 @@ def layout_of(
         raise _no_values(header, pollutant, file)
 
     parameter = CODE if CODE.find(header, chosen) else POLLUTANT
-    if layout is DOWNLOAD and parameter is CODE:  # Pasted downloads: the codes tell rows apart.
+    if (
+        layout is DOWNLOAD and parameter is CODE
+    ):  # Pasted downloads: the codes tell rows apart.
         value = replace(value, otherwise=(download_columns(but=pollutant),))
     columns = [*site_columns(header, chosen), DATE]
     if layout.from_epa:
@@ -160,8 +178,20 @@ def layout_of(
         word = "(units?|uom)(of)?(measure(ment)?s?|name)?"
         general = f"(reporting|conc(entration)?|value|result|measurement)?{word}"
         fallbacks = (_UNIT.names, *_UNIT.otherwise, general)
-        unit = ColumnSpec("unit", f"({pollutant_names(pollutant)}){word}", otherwise=fallbacks)
-        columns += [LAT, LON, value, NAME, *_RULES, unit, _SOURCE, parameter, *_MEANINGS]
+        unit = ColumnSpec(
+            "unit", f"({pollutant_names(pollutant)}){word}", otherwise=fallbacks
+        )
+        columns += [
+            LAT,
+            LON,
+            value,
+            NAME,
+            *_RULES,
+            unit,
+            _SOURCE,
+            parameter,
+            *_MEANINGS,
+        ]
     columns += marks.mark_columns(header, value_columns[0].heading, pollutant, chosen)
     return layout, replace(ANY_LAYOUT, columns=columns)
 
@@ -208,7 +238,9 @@ def pollutant_names(pollutant: Pollutant) -> str:
 def download_columns(but: Pollutant) -> str:
     """An expression for the value's heading in the downloads of all pollutants but one."""
     return "|".join(
-        plain(other.download_column) for other in POLLUTANTS.values() if other.code != but.code
+        plain(other.download_column)
+        for other in POLLUTANTS.values()
+        if other.code != but.code
     )
 
 
@@ -232,7 +264,9 @@ def _no_values(header: Sequence[str], pollutant: Pollutant, file: str) -> FileEr
             )
     advice = f"Name it 'value', or say which it is with {column_flag('value')}."
     if any(map(names_index, header)):
-        advice = f"{INDEX_ADVICE} If a column does hold concentrations, name it 'value'."
+        advice = (
+            f"{INDEX_ADVICE} If a column does hold concentrations, name it 'value'."
+        )
     return FileError(
         f"{file} has no column of {pollutant.label} values among {', '.join(header)[:300]}. "
         f"{advice} Only daily data can be read."

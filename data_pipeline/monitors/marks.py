@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from data_pipeline.notes import Tally, some
+from data_pipeline.notes import Tally, first_few
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import NO_CELLS, YES_CELLS, is_missing
 from data_pipeline.tables.specs import (
@@ -74,7 +74,9 @@ def mark_columns(
     """
     value_words = map(plain, [value, *words_in(value), *_pollutant_words(pollutant)])
     fillers = "|".join([_FILLERS, _QUALITY, *filter(None, value_words)])
-    chosen_roles = [role for role in (*ROLES, IGNORE) if named_columns(header, chosen.get(role))]
+    chosen_roles = [
+        role for role in (*ROLES, IGNORE) if named_columns(header, chosen.get(role))
+    ]
     columns = [ColumnSpec(role, "") for role in chosen_roles]
     counts = Counter(chosen_roles)
     for heading in dict.fromkeys(header):
@@ -93,7 +95,9 @@ def mark_columns(
 def valid_rows(table: UserTable, chosen: Choices, tally: Tally) -> UserTable:
     """The rows that no column marks as invalid."""
     verdicts = {
-        role: _verdicts(table, role, chosen) for role in table.headings if role.split()[0] in ROLES
+        role: _verdicts(table, role, chosen)
+        for role in table.headings
+        if role.split()[0] in ROLES
     }
     valid = np.ones(len(table), bool)
     for role, verdict in verdicts.items():
@@ -104,7 +108,7 @@ def valid_rows(table: UserTable, chosen: Choices, tally: Tally) -> UserTable:
         unknown = valid & (verdict == "unknown") & ~table.text("value").missing()
         marks = table.text(role).select(unknown).texts
         if len(table.text(role).texts) > 1:
-            doubt = f"Cannot tell whether the rows marked {some(map(repr, marks))} are valid."
+            doubt = f"Cannot tell whether the rows marked {first_few(map(repr, marks))} are valid."
             table.refuse(unknown, f"{doubt} {MARKS_ADVICE}", role)
         elif marks:
             tally.readings.append(
@@ -139,16 +143,22 @@ def _verdicts(table: UserTable, role: str, chosen: Choices) -> np.ndarray:
     if are_counts and re.search("obs|hours", plain(heading)):
         return np.full(len(table), "valid")
     # A column of AQS null codes or of reasons holds nothing but grounds to drop a row.
-    any_mark_drops = kind == "invalid" and (is_chosen or re.search("null|reason", plain(heading)))
+    any_mark_drops = kind == "invalid" and (
+        is_chosen or re.search("null|reason", plain(heading))
+    )
     # Where only valid rows are ticked, an empty cell may mean no as well as not checked.
-    only_ticks = kind == "valid" and answers & set(YES_CELLS) and answers.isdisjoint(NO_CELLS)
+    only_ticks = (
+        kind == "valid" and answers & set(YES_CELLS) and answers.isdisjoint(NO_CELLS)
+    )
     # A key in the heading, as in "Valid (0=yes)", may turn the usual meaning round.
     is_yes_or_no = kind != "quality" and (is_chosen or "=" not in heading)
 
     def verdict(text: str) -> str:
         if is_missing(text):
             return "unknown" if only_ticks else "valid"
-        is_event = "qualifier" in plain(heading) and re.fullmatch(_EVENT_QUALIFIER, text)
+        is_event = "qualifier" in plain(heading) and re.fullmatch(
+            _EVENT_QUALIFIER, text
+        )
         if is_event or GOOD.fullmatch(plain(text)):
             return "valid"
         if BAD.fullmatch(plain(text)):

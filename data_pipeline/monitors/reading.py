@@ -12,7 +12,12 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.covariates import COVARIATES
-from data_pipeline.errors import CoverageError, FileError, SettingsError, UnknownFileError
+from data_pipeline.errors import (
+    CoverageError,
+    FileError,
+    SettingsError,
+    UnknownFileError,
+)
 from data_pipeline.files import existing, files_under, is_netcdf
 from data_pipeline.monitors.cleaning import OUTSIDE, clean
 from data_pipeline.monitors.exclusions import (
@@ -32,7 +37,7 @@ from data_pipeline.monitors.records import (
     read_records,
 )
 from data_pipeline.monitors.values import factor
-from data_pipeline.notes import FileDescription, Tally, date_span, some, value_span
+from data_pipeline.notes import FileDescription, Tally, date_span, first_few, value_span
 from data_pipeline.pollutants import Pollutant, get_pollutant
 from data_pipeline.sources import as_tuple
 from data_pipeline.tables.cells import check_date_order
@@ -118,14 +123,18 @@ def read_monitors(
     unknown = [role for role in options.columns if role not in known]
     if unknown:
         raise SettingsError(
-            f"No monitor table has the role {some(unknown)}. The main roles of columns= are "
+            f"No monitor table has the role {first_few(unknown)}. The main roles of columns= are "
             "value, date, site, lat and lon."
         )
     tally = Tally()
     tables = monitor_tables(paths, tally.warnings, columns)
     exclusions = read_exclusions(exclude, options, tally.readings)
     frame, _ = site_days(tables, options, exclusions, tally)
-    frame = frame.drop(columns="name").assign(site=site_text(frame["site"])).reset_index(drop=True)
+    frame = (
+        frame.drop(columns="name")
+        .assign(site=site_text(frame["site"]))
+        .reset_index(drop=True)
+    )
     frame.attrs = tally.to_record()
     for reading in frame.attrs["readings"]:
         log.info(reading)
@@ -144,7 +153,9 @@ def checked_options(
 ) -> Options:
     """The reading options of `read_monitors`, refused now if one is not usable."""
     if events not in ("keep", "drop-flagged"):
-        raise SettingsError(f"Unknown events choice {events!r}. Use keep or drop-flagged.")
+        raise SettingsError(
+            f"Unknown events choice {events!r}. Use keep or drop-flagged."
+        )
     check_date_order(date_order)
     pollutant = get_pollutant(pollutant)
     if unit is not None and math.isnan(factor(unit, pollutant)):
@@ -154,13 +165,17 @@ def checked_options(
         )
     if columns is None:
         columns = {}
-    if not isinstance(columns, Mapping) or not all(isinstance(h, str) for h in columns.values()):
+    if not isinstance(columns, Mapping) or not all(
+        isinstance(h, str) for h in columns.values()
+    ):
         raise SettingsError(
             f"Cannot use the columns {columns!r}. Give them like {{'value': 'MDA8'}}."
         )
     if position is not None:
         numbers = pd.to_numeric(pd.Series(position), errors="coerce").tolist()
-        if len(numbers) != 2 or not (abs(numbers[0]) <= 90 and -180 <= numbers[1] <= 360):
+        if len(numbers) != 2 or not (
+            abs(numbers[0]) <= 90 and -180 <= numbers[1] <= 360
+        ):
             raise SettingsError(
                 f"Cannot use the position {position}. Give LAT LON, like 40.74 -111.87."
             )
@@ -169,13 +184,19 @@ def checked_options(
     return Options(pollutant, events, date_order, unit, dict(columns), position)
 
 
-def monitor_tables(sources: Any, notes: list[str], columns: Choices = None) -> list[Table]:
+def monitor_tables(
+    sources: Any, notes: list[str], columns: Choices = None
+) -> list[Table]:
     """The files and DataFrames that sources stand for. Files passed over go in `notes`."""
     tables = []
     for source in as_tuple(sources):
         table = source if isinstance(source, pd.DataFrame) else existing(source)
         if isinstance(table, Path) and table.is_dir():
-            files = [file for file in files_under(table) if is_monitor_file(file, notes, columns)]
+            files = [
+                file
+                for file in files_under(table)
+                if is_monitor_file(file, notes, columns)
+            ]
             if not files:
                 raise FileError(
                     f"The folder {table} has no monitor files. Check the path (--monitors)."
@@ -184,7 +205,9 @@ def monitor_tables(sources: Any, notes: list[str], columns: Choices = None) -> l
         else:
             tables.append(table)
     if not tables:
-        raise SettingsError("No monitor files were given. Pass at least one file or folder.")
+        raise SettingsError(
+            "No monitor files were given. Pass at least one file or folder."
+        )
     return tables
 
 
@@ -212,7 +235,9 @@ def site_days(
     """The cleaned site-days of all tables, as `cleaning.clean` gives them. Never empty."""
     parts: list[Records] = []
     jobs = [(table, options) for table in tables]
-    for records, account in run_each(_read_table, jobs, client, "Monitors", thread_safe=True):
+    for records, account in run_each(
+        _read_table, jobs, client, "Monitors", thread_safe=True
+    ):
         parts += records
         tally.add(account)
     if not parts:
@@ -222,7 +247,10 @@ def site_days(
     if rows.empty:
         raise _nothing_left(options.pollutant, tally)
 
-    for rule, fault in {UNREADABLE: "unreadable", IMPOSSIBLE: "with an impossible value"}.items():
+    for rule, fault in {
+        UNREADABLE: "unreadable",
+        IMPOSSIBLE: "with an impossible value",
+    }.items():
         if rule in tally.dropped:
             tally.warnings.append(
                 f"Dropped {tally.dropped[rule]:,} row(s) {fault}, first at "
@@ -249,11 +277,13 @@ def count_dated_rows(path: Path) -> int:
         return sum(len(read_sheet(sheet, spec)) for sheet in sheets)
 
 
-def describe_monitors(rows: pd.DataFrame, tally: Tally, pollutant: Pollutant) -> FileDescription:
+def describe_monitors(
+    rows: pd.DataFrame, tally: Tally, pollutant: Pollutant
+) -> FileDescription:
     """What a monitor file would be read as, from its site-days and the account of reading it."""
     tables = tally.tables
-    headings = some((repr(table["columns"]["value"]) for table in tables), 9)
-    units = some((table["units"]["value"] for table in tables), 9)
+    headings = first_few((repr(table["columns"]["value"]) for table in tables), 9)
+    units = first_few((table["units"]["value"] for table in tables), 9)
     values = (
         f"value from {headings}, in {units}, as the {pollutant.statistic} of {pollutant.label}: "
         f"{value_span(rows['value'], pollutant.unit)}, mean {rows['value'].mean():.3f}"
@@ -269,11 +299,13 @@ def describe_monitors(rows: pd.DataFrame, tally: Tally, pollutant: Pollutant) ->
     if counts:
         account += f" Dropped: {'; '.join(counts)}."
     return FileDescription(
-        f"monitors (--monitors): {some(table['kind'] for table in tables)}",
+        f"monitors (--monitors): {first_few(table['kind'] for table in tables)}",
         [values, *dict.fromkeys(_other_roles(table["columns"]) for table in tables)],
         date_span(rows["date"]),
-        f"{len(sites):,} site(s): {some(sites)}; {extent('lat')}, {extent('lon')}",
-        list(dict.fromkeys(heading for table in tables for heading in table["ignored"])),
+        f"{len(sites):,} site(s): {first_few(sites)}; {extent('lat')}, {extent('lon')}",
+        list(
+            dict.fromkeys(heading for table in tables for heading in table["ignored"])
+        ),
         [
             account,
             *dict.fromkeys(tally.readings + tally.warnings),
@@ -288,7 +320,9 @@ def describe_exclusions(source: Table, options: Options) -> FileDescription:
     pollutant = options.pollutant
     tables = exclusion_tables(source, options, notes)
     listed = [entry for table in tables for entry in entries(table, pollutant)]
-    days = [np.arange(entry.first, entry.last + 1) for entry in listed if entry.last < EVER]
+    days = [
+        np.arange(entry.first, entry.last + 1) for entry in listed if entry.last < EVER
+    ]
     dates = [date_span(np.concatenate(days))] if days else []
     if len(days) < len(listed):
         dates.append("every day")
@@ -297,7 +331,7 @@ def describe_exclusions(source: Table, options: Options) -> FileDescription:
         "days to leave out (--exclude)",
         [_other_roles(table.headings) for table in tables],
         "; ".join(dates),
-        some(entry.site or "every site" for entry in listed),
+        first_few(entry.site or "every site" for entry in listed),
         [heading for table in tables for heading in table.ignored],
         [count, *notes],
     )
@@ -305,7 +339,9 @@ def describe_exclusions(source: Table, options: Options) -> FileDescription:
 
 def _other_roles(headings: dict[str, str]) -> str:
     """Which column plays each role but that of the values."""
-    return ", ".join(f"{role} from {name!r}" for role, name in headings.items() if role != "value")
+    return ", ".join(
+        f"{role} from {name!r}" for role, name in headings.items() if role != "value"
+    )
 
 
 def _read_table(table: Table, options: Options) -> tuple[list[Records], Tally]:
@@ -322,9 +358,13 @@ def _check_choices(parts: Sequence[Records], options: Options, tally: Tally) -> 
     heading = options.columns.get("value")
     headings_read = [table["columns"]["value"] for table in tally.tables]
     if heading is not None and not named_columns(headings_read, heading):
-        raise SettingsError(f"No monitor table has the column {heading!r}. Check --column value.")
+        raise SettingsError(
+            f"No monitor table has the column {heading!r}. Check --column value."
+        )
     placed = [
-        part.rows.groupby(["site", "date"], as_index=False, observed=True)["value"].mean()
+        part.rows.groupby(["site", "date"], as_index=False, observed=True)[
+            "value"
+        ].mean()
         for part in parts
         if part.placed
     ]
@@ -336,14 +376,18 @@ def _check_choices(parts: Sequence[Records], options: Options, tally: Tally) -> 
                 "disagree on a day. Add the columns site, lat and lon."
             )
     elif options.position:
-        tally.readings.append("The monitors keep their own lat and lon, whatever --position is.")
+        tally.readings.append(
+            "The monitors keep their own lat and lon, whatever --position is."
+        )
 
 
 def _nothing_left(pollutant: Pollutant, tally: Tally) -> CoverageError:
     """The error that says where every row went."""
     account = f"{tally.rows_read:,} rows read"
     for rule, count in tally.dropped.items():
-        account += f"; {count:,} dropped as {rule} (first at {tally.first_dropped[rule]})"
+        account += (
+            f"; {count:,} dropped as {rule} (first at {tally.first_dropped[rule]})"
+        )
     fix = "Check the files and --pollutant."
     if OUTSIDE in tally.dropped:
         fix = (

@@ -11,11 +11,17 @@ from numpy.typing import ArrayLike
 from data_pipeline.errors import FileError
 from data_pipeline.monitors import layouts, marks, selection, unread
 from data_pipeline.monitors.layouts import Layout
-from data_pipeline.monitors.sites import positions, site_role, sites
+from data_pipeline.monitors.sites import identify_sites, positions, site_role
 from data_pipeline.monitors.values import converted
-from data_pipeline.notes import Tally, some
+from data_pipeline.notes import Tally, first_few
 from data_pipeline.pollutants import Pollutant
-from data_pipeline.tables.cells import TIME_OF_DAY, Column, check_local, digits, is_missing
+from data_pipeline.tables.cells import (
+    TIME_OF_DAY,
+    Column,
+    check_local,
+    digits,
+    is_missing,
+)
 from data_pipeline.tables.sheets import Sheet
 from data_pipeline.tables.specs import ColumnSpec, TableSpec, plain
 from data_pipeline.tables.table import UserTable, read_sheet
@@ -132,17 +138,23 @@ def read_records(sheet: Sheet, options: Options, tally: Tally) -> Records | None
     return Records(f"{name}, {sheet.row_word}", rows, placed="lat" not in table)
 
 
-def _typed_rows(table: UserTable, layout: Layout, options: Options, tally: Tally) -> pd.DataFrame:
+def _typed_rows(
+    table: UserTable, layout: Layout, options: Options, tally: Tally
+) -> pd.DataFrame:
     """The `rows` of `Records`, from a table that holds only the pollutant."""
     pollutant = options.pollutant
     from_epa = layout.from_epa
     lat, lon = positions(table, options.position)
-    site, abroad = sites(table, lat, lon, from_epa)
-    dates, written, poc, percent = map(table.values, ("date", "value", "poc", "percent"))
+    site, abroad = identify_sites(table, lat, lon, from_epa)
+    dates, written, poc, percent = map(
+        table.values, ("date", "value", "poc", "percent")
+    )
     if not from_epa:
         tally.readings += unread.check_reading(table, pollutant, options.columns)
     _check_daily(table, site.codes, dates, pollutant)
-    values, units, bad_unit = converted(table, written, from_epa, pollutant, options.unit, tally)
+    values, units, bad_unit = converted(
+        table, written, from_epa, pollutant, options.unit, tally
+    )
     faults = {
         site_role(table): ~site.filled(),
         "date": np.isnat(dates),
@@ -150,7 +162,9 @@ def _typed_rows(table: UserTable, layout: Layout, options: Options, tally: Tally
         "lon": np.isnan(lon),
         "unit": bad_unit,
         "value": table.unreadable("value", written),
-        "parameter_code": table.text("parameter_code").map(lambda code: not digits(code, 5), bool),
+        "parameter_code": table.text("parameter_code").map(
+            lambda code: not digits(code, 5), bool
+        ),
         "duration": ~table.text("duration").map(plain, bool),
         "poc": table.unreadable("poc", poc) | (poc < 0) | (poc > 999),
         "percent": table.unreadable("percent", percent),
@@ -159,7 +173,9 @@ def _typed_rows(table: UserTable, layout: Layout, options: Options, tally: Tally
 
     def event(text: str) -> int:
         label = plain(text)
-        says_none = label in ("noevents", *selection.NO) or re.match(r"(?i)no[\W_]", text)
+        says_none = label in ("noevents", *selection.NO) or re.match(
+            r"(?i)no[\W_]", text
+        )
         if says_none or is_missing(text):
             return NO_EVENT
         if "excluded" in label:
@@ -171,8 +187,12 @@ def _typed_rows(table: UserTable, layout: Layout, options: Options, tally: Tally
         return EVENT_INCLUDED
 
     names = table.text("name")
-    names = Column(["" if is_missing(text) else text for text in names.texts], names.codes)
-    said_incomplete = table.text("complete").map(lambda text: plain(text) in selection.NO, bool)
+    names = Column(
+        ["" if is_missing(text) else text for text in names.texts], names.codes
+    )
+    said_incomplete = table.text("complete").map(
+        lambda text: plain(text) in selection.NO, bool
+    )
     columns = {
         "site": _categorical(site),
         "name": _categorical(names),
@@ -187,12 +207,16 @@ def _typed_rows(table: UserTable, layout: Layout, options: Options, tally: Tally
         "event": table.text("event").map(event, np.int8),
         "abroad": abroad,
         "complete": ~(percent < COMPLETE_PERCENT) & ~said_incomplete,
-        "preliminary": table.text("source").map(lambda text: plain(text) == "airnow", bool),
+        "preliminary": table.text("source").map(
+            lambda text: plain(text) == "airnow", bool
+        ),
     }
     rows = pd.DataFrame(columns, copy=False)
     if not usable.all():
         rows = rows[usable]
-    as_written = rows.assign(site=site.codes[usable])  # Two spellings of a site are judged apart.
+    as_written = rows.assign(
+        site=site.codes[usable]
+    )  # Two spellings of a site are judged apart.
     if layout is not layouts.DOWNLOAD and (from_epa or "poc" in table):
         _check_unmixed(table, as_written)
     if not from_epa:
@@ -200,7 +224,7 @@ def _typed_rows(table: UserTable, layout: Layout, options: Options, tally: Tally
         if site_role(table) not in table:
             tally.readings.append(
                 f"{table.name} has no site column. Its {len(site.texts):,} site(s): "
-                f"{some(site.texts)}."
+                f"{first_few(site.texts)}."
             )
         garbled = [text for text in site.texts if "\\x" in text]
         if garbled:
@@ -229,21 +253,30 @@ def _check_daily(
     """Refuse rows that are not each one local day of one sample duration."""
     fix = f"Reduce it to one {pollutant.statistic} a day."
     stamps = table.text("date")
-    if any(re.fullmatch("(etc)?(utc|gmt|z)0*", plain(zone)) for zone in table.text("zone").texts):
+    if any(
+        re.fullmatch("(etc)?(utc|gmt|z)0*", plain(zone))
+        for zone in table.text("zone").texts
+    ):
         check_local(stamps, table.headings["date"], table.where, in_utc=True)
     if len({time[0] for time in map(TIME_OF_DAY.search, stamps.texts) if time}) > 1:
-        times = pd.DataFrame({"site": site, "date": dates, "stamp": stamps.codes}).dropna()
+        times = pd.DataFrame(
+            {"site": site, "date": dates, "stamp": stamps.codes}
+        ).dropna()
         if times.drop_duplicates().duplicated(["site", "date"]).mean() > 0.25:
-            raise FileError(f"{table.name} has several times of day for a site and date. {fix}")
+            raise FileError(
+                f"{table.name} has several times of day for a site and date. {fix}"
+            )
     if "end" in table:
         is_long = table.values("end") - dates > np.timedelta64(1, "D")
         if is_long.any():
             first = table.show(is_long.argmax(), "date", "end")
             raise FileError(f"{first}: the row covers several days. {fix}")
-    durations = {plain(text): text for text in table.text("duration").texts if plain(text)}
+    durations = {
+        plain(text): text for text in table.text("duration").texts if plain(text)
+    }
     if not pollutant.durations and len(durations) > 1:
         raise FileError(
-            f"{table.name} has several sample durations ({some(durations.values())}). "
+            f"{table.name} has several sample durations ({first_few(durations.values())}). "
             "List the ones to keep as durations in the pollutant's definition."
         )
 

@@ -4,8 +4,13 @@ import re
 from collections.abc import Callable, Iterable
 
 from data_pipeline.errors import FileError
-from data_pipeline.monitors.layouts import DOWNLOAD, Layout, names_index, pollutant_names
-from data_pipeline.notes import Tally, some
+from data_pipeline.monitors.layouts import (
+    DOWNLOAD,
+    Layout,
+    names_index,
+    pollutant_names,
+)
+from data_pipeline.notes import Tally, first_few
 from data_pipeline.pollutants import POLLUTANTS, Pollutant
 from data_pipeline.tables.cells import NO_CELLS, YES_CELLS, digits, is_missing
 from data_pipeline.tables.specs import plain, unit_if_named
@@ -38,7 +43,9 @@ def selected_rows(
 ) -> UserTable:
     """The rows of the pollutant and its daily statistic."""
     # A download is meant to be of one pollutant, and so is a column that is named after it.
-    heading_names_it = not layout.from_epa and names_it(table.headings["value"], pollutant)
+    heading_names_it = not layout.from_epa and names_it(
+        table.headings["value"], pollutant
+    )
     warn = layout is DOWNLOAD or heading_names_it
 
     def drop(role: str, rule: str, fails: Callable[[str], object]) -> None:
@@ -59,11 +66,20 @@ def selected_rows(
         if other.code in codes and pollutant.code not in codes:
             tally.warnings.append(holds(table.name, other))
     drop(
-        "parameter_code", OTHER_POLLUTANT, lambda code: digits(code, 5) not in ("", pollutant.code)
+        "parameter_code",
+        OTHER_POLLUTANT,
+        lambda code: digits(code, 5) not in ("", pollutant.code),
     )
-    drop("pollutant", OTHER_POLLUTANT, lambda text: names_another(text, pollutant, layout.from_epa))
+    drop(
+        "pollutant",
+        OTHER_POLLUTANT,
+        lambda text: names_another(text, pollutant, layout.from_epa),
+    )
 
-    durations = ["", *map(plain, pollutant.durations)]  # A blank one is dropped as unreadable.
+    durations = [
+        "",
+        *map(plain, pollutant.durations),
+    ]  # A blank one is dropped as unreadable.
     hours = _hours(*pollutant.durations)
     if pollutant.durations:
         drop("duration", OTHER_DURATION, lambda text: plain(text) not in durations)
@@ -76,7 +92,9 @@ def selected_rows(
     unknown = [label for label in labels if not names_it(label, pollutant)]
     if not unknown:
         return table
-    is_other_thing = len(set(unknown)) == 1 and re.fullmatch(_OTHER_THINGS, plain(unknown[0]))
+    is_other_thing = len(set(unknown)) == 1 and re.fullmatch(
+        _OTHER_THINGS, plain(unknown[0])
+    )
     if unknown != labels or (is_other_thing and pollutant.code in _NAMES):
         warn = True
         drop("pollutant", OTHER_POLLUTANT, lambda text: text in unknown)
@@ -84,7 +102,7 @@ def selected_rows(
     heading = table.headings["pollutant"]
     if len(set(map(plain, unknown))) > 1:
         raise FileError(
-            f"{table.name} has several parameters ({some(unknown)}) in {heading!r}, and none is "
+            f"{table.name} has several parameters ({first_few(unknown)}) in {heading!r}, and none is "
             f"named {pollutant.label}. Keep only its rows, or restore the Parameter Code column."
         )
     label = unknown[0]
@@ -94,7 +112,9 @@ def selected_rows(
             f"of {pollutant.label}. Check --pollutant. If the values are its concentrations, "
             f"write {pollutant.label} in that column or delete the column."
         )
-    tally.readings.append(f"Took the parameter {label!r} in {table.name} for {pollutant.label}.")
+    tally.readings.append(
+        f"Took the parameter {label!r} in {table.name} for {pollutant.label}."
+    )
     return table
 
 
@@ -134,14 +154,19 @@ def names_another(text: str, pollutant: Pollutant, from_epa: bool = False) -> bo
     code = digits(text, 5)
     if (from_epa and pollutant.code in _NAMES) or (pollutant.code and code):
         return code != pollutant.code
-    return any(re.match(_NAMES[other], plain(text)) for other in _NAMES if other != pollutant.code)
+    return any(
+        re.match(_NAMES[other], plain(text))
+        for other in _NAMES
+        if other != pollutant.code
+    )
 
 
 def names_some_pollutant(labels: Iterable[str], but: Pollutant | None = None) -> bool:
     """Whether any label is just a pollutant's name. CO and NO may be a state and an answer."""
     names = f"(?!co$)(nox|pm|{'|'.join(_NAMES.values())})"
     return any(
-        re.fullmatch(names, plain(label)) and not (but and names_it(label, but)) for label in labels
+        re.fullmatch(names, plain(label)) and not (but and names_it(label, but))
+        for label in labels
     )
 
 

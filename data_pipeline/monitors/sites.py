@@ -28,7 +28,9 @@ _OUTSIDE_STATES = ("02", "15", "66", "72", "78", "80", "CC")
 """Alaska, Hawaii, Guam, Puerto Rico, the Virgin Islands, Mexico and Canada."""
 
 
-def positions(table: UserTable, given: tuple[float, float] | None) -> tuple[np.ndarray, np.ndarray]:
+def positions(
+    table: UserTable, given: tuple[float, float] | None
+) -> tuple[np.ndarray, np.ndarray]:
     """Each row's latitude and longitude: its own, or `given` if the table has neither."""
     lacking = [role for role in ("lat", "lon") if role not in table]
     if not lacking:
@@ -58,10 +60,12 @@ def site_codes(table: UserTable) -> Column:
         code = state + digits(county, 3) + digits(number, 4)
         return code if len(code) == 9 else ""
 
-    return Column.combining([*map(table.text, ("state", "county", "number"))], whole_code)
+    return Column.combining(
+        [*map(table.text, ("state", "county", "number"))], whole_code
+    )
 
 
-def sites(
+def identify_sites(
     table: UserTable, lat: np.ndarray, lon: np.ndarray, from_epa: bool
 ) -> tuple[Column, np.ndarray]:
     """Each row's site, and whether its AQS code puts it outside the contiguous US.
@@ -97,7 +101,9 @@ def _by_position(table: UserTable, lat: np.ndarray, lon: np.ndarray) -> Column:
     """Sites take the table's names if each has one place, or else are like 40.736N 111.872W."""
     names = table.text("name")
     some_unnamed = names.missing().any()
-    codes, places = pd.factorize(lat.round(4) + 1j * lon.round(4), use_na_sentinel=False)
+    codes, places = pd.factorize(
+        lat.round(4) + 1j * lon.round(4), use_na_sentinel=False
+    )
     if not some_unnamed and pd.Series(codes).groupby(names.codes).nunique().max() == 1:
         return names
     if len(names.texts) > len(places) + some_unnamed:

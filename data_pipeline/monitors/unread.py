@@ -10,9 +10,13 @@ import pandas as pd
 from data_pipeline.errors import FileError
 from data_pipeline.monitors.layouts import INDEX_ADVICE, names_index, pollutant_names
 from data_pipeline.monitors.marks import MARKS_ADVICE, is_of_another_measurement
-from data_pipeline.monitors.selection import is_other_statistic, names_it, names_some_pollutant
+from data_pipeline.monitors.selection import (
+    is_other_statistic,
+    names_it,
+    names_some_pollutant,
+)
 from data_pipeline.monitors.values import declarations, declared_units
-from data_pipeline.notes import some
+from data_pipeline.notes import first_few
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import NO_CELLS, YES_CELLS, Column, number, read_dates
 from data_pipeline.tables.specs import Choices, column_flag, plain, words_in
@@ -23,7 +27,9 @@ LEAST_TELLING_INDEX = 10
 """Below this, a concentration and its index can be the same number."""
 _LABELS = ("pollutant", "statistic", "source", "name")
 """Roles whose cells are checked as those of an unread column are."""
-_SUMMARY_OF_INDEX = "overallaqi.*|(main|primary|dominant|responsible)pollutant|definingparameter"
+_SUMMARY_OF_INDEX = (
+    "overallaqi.*|(main|primary|dominant|responsible)pollutant|definingparameter"
+)
 """Headings of a table that compares pollutants, which it can do only by their index."""
 _VERDICT_HEADING = (
     r"\b((in)?valid\w*|(ex|in)clu[ds]\w*|(un)?usable|use|ignored?|approved|reject\w*|pass\w*"
@@ -36,7 +42,9 @@ _CONDEMNING = re.compile(
 _HOURS = r"(?<!\d)([18])[ _-]?h(?:ou)?r?(?![a-z])"
 _VERSIONS = "correct|adjust|calibrated|final|clean|validated|raw"
 """In a heading, a sign of another version of the measurements."""
-_DERIVED = "pred|model|fit|resid|lag|prev|count|flag|aqi|time|date|unit|hour$|exceed|standard"
+_DERIVED = (
+    "pred|model|fit|resid|lag|prev|count|flag|aqi|time|date|unit|hour$|exceed|standard"
+)
 """In a heading, a sign of something other than the measurements."""
 
 
@@ -52,7 +60,9 @@ def check_reading(table: UserTable, pollutant: Pollutant, chosen: Choices) -> li
     _check_remarks(table, unread, pollutant)
 
     # Local time runs behind UTC, so another column that has the day before may be the local one.
-    if not table.is_chosen("date", chosen) and "local" not in plain(table.headings["date"]):
+    if not table.is_chosen("date", chosen) and "local" not in plain(
+        table.headings["date"]
+    ):
         dates = table.values("date")
         for heading, column in unread.items():
             lead = (dates - as_dates(column)) / np.timedelta64(1, "D")
@@ -85,12 +95,14 @@ def check_repeats(table: UserTable, rows: pd.DataFrame) -> None:
         if (kinds_a_day > 1).mean() > 0.5:
             raise FileError(
                 f"{table.where(rows.index[0])} starts site-days with several values, which the "
-                f"column {heading!r} tells apart ({some(labels)}). Keep one kind of row or, "
+                f"column {heading!r} tells apart ({first_few(labels)}). Keep one kind of row or, "
                 f"if they are monitors to be averaged, say so with {column_flag('monitor')}."
             )
 
 
-def unread_columns(table: UserTable, *roles: str, fractions: bool = True) -> dict[str, Column]:
+def unread_columns(
+    table: UserTable, *roles: str, fractions: bool = True
+) -> dict[str, Column]:
     """The cells of the ignored columns and of some roles, by heading, for the table's rows.
 
     Columns of decimal fractions are slow to read as text, and `fractions=False` leaves them out.
@@ -116,11 +128,15 @@ def as_dates(column: Column) -> np.ndarray:
     return np.full(len(column.codes), "NaT", "datetime64[D]")
 
 
-def _check_not_index(table: UserTable, unread: dict[str, Column], pollutant: Pollutant) -> None:
+def _check_not_index(
+    table: UserTable, unread: dict[str, Column], pollutant: Pollutant
+) -> None:
     """Refuse values that are the Air Quality Index, or that the rest of the table says may be."""
     heading = table.headings["value"]
     if names_index(heading):
-        raise FileError(f"The column {heading!r} of {table.name} is an index. {INDEX_ADVICE}")
+        raise FileError(
+            f"The column {heading!r} of {table.name} is an index. {INDEX_ADVICE}"
+        )
     if table.units["value"] or "unit" in table or declared_units(table, pollutant):
         return
     signs = [
@@ -136,9 +152,13 @@ def _check_not_index(table: UserTable, unread: dict[str, Column], pollutant: Pol
             equal = telling & (column.numbers(number) == values)
             if equal.sum() > EQUAL_TO_INDEX_SHARE * telling.sum():
                 signs.append(f"they equal those of {other!r}")
-        elif not column.is_numeric and {"aqi", "airqualityindex"} & {*map(plain, column.texts)}:
+        elif not column.is_numeric and {"aqi", "airqualityindex"} & {
+            *map(plain, column.texts)
+        }:
             signs.append(f"{other!r} says so")
-    if not indexes:  # Otherwise the title and the file's name may be speaking of that column.
+    if (
+        not indexes
+    ):  # Otherwise the title and the file's name may be speaking of that column.
         if any(map(names_index, declarations(table, pollutant))):
             signs.append("the lines above them say so")
         if names_index(PurePath(table.name).name):
@@ -173,7 +193,13 @@ def _check_pollutant_and_statistic(
     text = " ".join([heading, *declarations(table, pollutant)]).lower()
     wanted = set(re.findall(_HOURS, pollutant.statistic))
     named = re.findall(_HOURS, text)
-    if wanted and named and wanted.isdisjoint(named) and "max" in text and "mda8" not in text:
+    if (
+        wanted
+        and named
+        and wanted.isdisjoint(named)
+        and "max" in text
+        and "mda8" not in text
+    ):
         raise FileError(
             f"The title of {table.name} speaks of a {min(named)}-hour maximum, and the standard "
             f"for {pollutant.label} uses the {pollutant.statistic}. If the values are that, say so "
@@ -185,13 +211,15 @@ def _check_pollutant_and_statistic(
     for other, column in unread.items():
         if not column.is_numeric and names_some_pollutant(column.texts, but=pollutant):
             raise FileError(
-                f"The column {other!r} of {table.name} names pollutants ({some(column.texts)}). "
+                f"The column {other!r} of {table.name} names pollutants ({first_few(column.texts)}). "
                 f"If it says what each value is, have it read with {column_flag('pollutant')}. "
                 "If not, delete it."
             )
 
 
-def _check_remarks(table: UserTable, unread: dict[str, Column], pollutant: Pollutant) -> None:
+def _check_remarks(
+    table: UserTable, unread: dict[str, Column], pollutant: Pollutant
+) -> None:
     """Refuse a column that calls some rows invalid, under a heading that does not say of what."""
 
     def is_mark(text: str) -> object:
@@ -199,11 +227,17 @@ def _check_remarks(table: UserTable, unread: dict[str, Column], pollutant: Pollu
 
     has_value = ~table.text("value").missing()
     for heading, column in unread.items():
-        if heading not in table.ignored or is_of_another_measurement(heading, pollutant):
+        if heading not in table.ignored or is_of_another_measurement(
+            heading, pollutant
+        ):
             continue
         cells = column.select(has_value)
         may_pass_verdict = re.search(_VERDICT_HEADING, " ".join(words_in(heading)))
-        if may_pass_verdict and len(cells.texts) > 1 and all(map(is_mark, cells.labels)):
+        if (
+            may_pass_verdict
+            and len(cells.texts) > 1
+            and all(map(is_mark, cells.labels))
+        ):
             raise FileError(
                 f"The column {heading!r} of {table.name} may say which values are valid. "
                 + MARKS_ADVICE
@@ -219,7 +253,9 @@ def _rival_values(table: UserTable, pollutant: Pollutant) -> list[str]:
     """Refuse a heading that says the daily statistic better than the one read, and note others."""
     read = table.headings["value"]
     is_specific = "8" in read
-    statistic = "max|peak" if "maximum" in pollutant.statistic else "mean|avg|average|24h"
+    statistic = (
+        "max|peak" if "maximum" in pollutant.statistic else "mean|avg|average|24h"
+    )
     hours = "|mda8|8h|eighth" if "8-hour" in pollutant.statistic else ""
     rivals = _VERSIONS if is_specific else f"{statistic}{hours}|{_VERSIONS}"
     named = []
@@ -243,4 +279,6 @@ def _rival_values(table: UserTable, pollutant: Pollutant) -> list[str]:
             )
     if is_specific or not named:
         return []
-    return [f"Read {read!r} of {table.name} as the {pollutant.statistic}, and not {some(named)}."]
+    return [
+        f"Read {read!r} of {table.name} as the {pollutant.statistic}, and not {first_few(named)}."
+    ]

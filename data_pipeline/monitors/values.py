@@ -9,7 +9,7 @@ import pandas as pd
 
 from data_pipeline.errors import FileError
 from data_pipeline.monitors.marks import is_of_another_measurement
-from data_pipeline.notes import Tally, some
+from data_pipeline.notes import Tally, first_few
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.specs import plain
 from data_pipeline.tables.table import UserTable
@@ -60,12 +60,14 @@ def converted(
     if not (row_units or table_unit or from_epa):
         declared = declared_units(table, pollutant)
         if len(declared) > 1:
-            raise FileError(f"{table.name} names {some(declared)} above its values. {_SAY_UNIT}")
+            raise FileError(
+                f"{table.name} names {first_few(declared)} above its values. {_SAY_UNIT}"
+            )
         table_unit = "".join(declared)
     is_stated = bool(row_units or table_unit)
     default = table_unit or (pollutant.file_unit if from_epa else pollutant.unit)
     units = dict.fromkeys(column.texts, default) | {unit: unit for unit in row_units}
-    units_read = some(row_units) or default
+    units_read = first_few(row_units) or default
 
     factors = column.map(lambda text: factor(units[text], pollutant), float)
     if np.isnan(factors).all():
@@ -77,7 +79,9 @@ def converted(
     # A 32-bit 0.070 ppm must be exactly 70 ppb, and 0.0706 ppm the same as 70.6 ppb.
     scaled = np.round(values * factors, 3 if pollutant.whole_numbers else 9)
     np.copyto(scaled, values, where=factors == 1)
-    if pollutant.whole_numbers:  # A mass gives ppb only roughly, and 69.98 must not be cut to 69.
+    if (
+        pollutant.whole_numbers
+    ):  # A mass gives ppb only roughly, and 69.98 must not be cut to 69.
         by_mass = column.map(lambda text: _is_gas_by_mass(units[text], pollutant), bool)
         scaled[by_mass] = scaled[by_mass].round()
     for unit in row_units or [default]:
@@ -109,7 +113,9 @@ def factor(unit: str, pollutant: Pollutant) -> float:
 def declarations(table: UserTable, pollutant: Pollutant) -> list[str]:
     """The title's phrases that may be about the values, and any text under their heading."""
     phrases = re.split(r"[;,]|\. ", table.sheet.title)
-    phrases = [phrase for phrase in phrases if not is_of_another_measurement(phrase, pollutant)]
+    phrases = [
+        phrase for phrase in phrases if not is_of_another_measurement(phrase, pollutant)
+    ]
     first_cell = table.text("value").text(0)
     if re.match(r"\W*[^\W\d]", first_cell):
         phrases.append(first_cell)
@@ -124,7 +130,9 @@ def declared_units(table: UserTable, pollutant: Pollutant) -> list[str]:
     for text in (table.headings["value"], "; ".join(declarations(table, pollutant))):
         text = unicodedata.normalize("NFKC", text).lower().replace("_", " ")
         text = re.sub(r"(?<![\w.])[\d.]+ ?(pp[bm]|[uμm]g)", "", text)
-        units = [unit for unit, names in _UNITS_IN_PROSE.items() if re.search(names, text)]
+        units = [
+            unit for unit, names in _UNITS_IN_PROSE.items() if re.search(names, text)
+        ]
         if units:
             break
     return units
@@ -132,7 +140,9 @@ def declared_units(table: UserTable, pollutant: Pollutant) -> list[str]:
 
 def _is_gas_by_mass(unit: str, pollutant: Pollutant) -> bool:
     wants_ratio = _measure(pollutant.unit)[0] == "ratio"
-    return wants_ratio and _measure(unit)[0] == "mass" and pollutant.code in GRAMS_PER_MOLE
+    return (
+        wants_ratio and _measure(unit)[0] == "mass" and pollutant.code in GRAMS_PER_MOLE
+    )
 
 
 def _measure(unit: str) -> tuple[str, float]:
@@ -143,13 +153,17 @@ def _measure(unit: str) -> tuple[str, float]:
     return plain(unit), 1.0
 
 
-def _check_scale(positive: np.ndarray, pollutant: Pollutant, file: str, is_stated: bool) -> None:
+def _check_scale(
+    positive: np.ndarray, pollutant: Pollutant, file: str, is_stated: bool
+) -> None:
     """Refuse converted values that look a thousand times too large or too small."""
     if not len(positive):
         return
     unit = pollutant.unit
     fix = "Correct the unit that the file or --unit states." if is_stated else _SAY_UNIT
-    too_large = (positive > pollutant.limits[1]) & ~np.isin(positive, (999, 9999, 99999))
+    too_large = (positive > pollutant.limits[1]) & ~np.isin(
+        positive, (999, 9999, 99999)
+    )
     if too_large.mean() > 0.5:
         raise FileError(
             f"The values in {file} come to about {np.median(positive):g} {unit}, too high for "

@@ -45,7 +45,13 @@ HEADER_SEARCH_ROWS = 50
 HEAD_BYTES = 2**17 - 1
 BLOCK_BYTES = 2**23
 _CELL = pa.dictionary(pa.int32(), pa.binary())
-_DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, pa.ArrowException)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    gzip.BadGzipFile,
+    zlib.error,
+    EOFError,
+    pa.ArrowException,
+)
 
 
 @contextmanager
@@ -85,7 +91,9 @@ class _TableFinder:
     def sheets(self, stream: Any, name: str, depth: int) -> Iterator[Sheet]:
         """The tables in a binary stream that lies `depth` archives deep."""
         if depth > MAX_NESTING:
-            raise FileError(f"{name} is packed more than {MAX_NESTING} archives deep. Unpack it.")
+            raise FileError(
+                f"{name} is packed more than {MAX_NESTING} archives deep. Unpack it."
+            )
         start = stream.read(512)
         stream.seek(0)
         if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
@@ -110,10 +118,13 @@ class _TableFinder:
         members = [
             member
             for member in archive.namelist()
-            if not member.endswith("/") and not any(map(is_clutter, PurePosixPath(member).parts))
+            if not member.endswith("/")
+            and not any(map(is_clutter, PurePosixPath(member).parts))
         ]
         if not members:
-            raise FileError(f"{name} is an empty zip. Download it again, or leave it out.")
+            raise FileError(
+                f"{name} is an empty zip. Download it again, or leave it out."
+            )
         comment = decoded(archive.comment)
         for member in members:
             inner = name if len(members) == 1 else f"{name} ({member})"
@@ -138,11 +149,20 @@ class _TableFinder:
     def _workbook(self, stream: Any, name: str) -> Iterator[Sheet]:
         try:
             book = pd.read_excel(
-                stream, None, header=None, dtype=object, na_filter=False, engine="openpyxl"
+                stream,
+                None,
+                header=None,
+                dtype=object,
+                na_filter=False,
+                engine="openpyxl",
             )
         except (KeyError, ValueError, SyntaxError) as error:
-            raise FileError(f"{name} is a damaged workbook ({error}). Save it again.") from None
-        tabs = {f"{name} (sheet {tab})": cells.to_numpy() for tab, cells in book.items()}
+            raise FileError(
+                f"{name} is a damaged workbook ({error}). Save it again."
+            ) from None
+        tabs = {
+            f"{name} (sheet {tab})": cells.to_numpy() for tab, cells in book.items()
+        }
         scores = {
             tab: [*map(self.score, rows[:HEADER_SEARCH_ROWS])]
             for tab, rows in tabs.items()
@@ -169,13 +189,19 @@ class _TableFinder:
         try:
             reply = json.loads(text)
         except (ValueError, RecursionError) as error:
-            raise FileError(f"{name} is not valid JSON ({error}). Save the reply again.") from None
+            raise FileError(
+                f"{name} is not valid JSON ({error}). Save the reply again."
+            ) from None
         records = _api_records(reply, name)
         if not records:
-            self.notes.append(f"{name} is an AQS reply in which no data matched the request.")
+            self.notes.append(
+                f"{name} is an AQS reply in which no data matched the request."
+            )
             return
         table = pd.DataFrame(records, dtype=object)
-        table = table.map(lambda cell: str(cell) if isinstance(cell, list | dict) else cell)
+        table = table.map(
+            lambda cell: str(cell) if isinstance(cell, list | dict) else cell
+        )
         yield frame_sheet(table, name, "record")
 
     def _text(self, stream: Any, name: str) -> Sheet:
@@ -194,7 +220,10 @@ class _TableFinder:
             rows = {}
             for row, start, end in _rows(block, delimiter):
                 line = first_line + start
-                if end > start + 1 and max(cell.count(delimiter) for cell in row) >= width - 1:
+                if (
+                    end > start + 1
+                    and max(cell.count(delimiter) for cell in row) >= width - 1
+                ):
                     raise FileError(
                         f"{sheet.where(line)} opens a quotation mark that swallows the rows after "
                         "it. Close or remove the mark."
@@ -205,7 +234,10 @@ class _TableFinder:
                     raise sheet.second_header(line)
                 else:
                     sheet.overlong.append(line)
-            cells = {at: pa.array([row[int(at)] for row in rows.values()], _CELL) for at in names}
+            cells = {
+                at: pa.array([row[int(at)] for row in rows.values()], _CELL)
+                for at in names
+            }
             return pa.table(cells | {"line": pa.array(list(rows), pa.int64())})
 
         def read(positions: Sequence[int]) -> Cells:
@@ -213,13 +245,19 @@ class _TableFinder:
             stream.seek(sum(map(len, lines[:header_end])))
             sheet.overlong.clear()
             line = header_end + 1
-            tables = [parse_ragged(b"", line, names)]  # so that a file of no rows has columns
+            tables = [
+                parse_ragged(b"", line, names)
+            ]  # so that a file of no rows has columns
             for block in _blocks(stream, name):
-                feeds = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+                feeds = int(
+                    np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+                )
                 count = (feeds or block.count(b"\r")) + (block[-1:] not in b"\n\r")
                 table = _parse_regular(block, delimiter, width, names)
                 if table and len(table) == count:
-                    tables.append(table.append_column("line", [line + np.arange(count)]))
+                    tables.append(
+                        table.append_column("line", [line + np.arange(count)])
+                    )
                 else:
                     tables.append(parse_ragged(block, line, names))
                 line += count
@@ -231,7 +269,9 @@ class _TableFinder:
                 columns[position] = Column(texts, cells.indices.to_numpy())
             return columns, whole["line"].to_numpy()
 
-        titles = [decoded(line).replace('"', "").strip() for line in lines[: header_end - 1]]
+        titles = [
+            decoded(line).replace('"', "").strip() for line in lines[: header_end - 1]
+        ]
         sheet = Sheet(name, header, read, title="; ".join(titles))
         for row in below:
             sheet.fractions |= {
@@ -292,7 +332,9 @@ def _blocks(stream: Any, name: str) -> Iterator[bytes]:
         yield b"".join([block, *lines])
 
 
-def _parse_regular(block: bytes, delimiter: str, width: int, names: list[str]) -> pa.Table | None:
+def _parse_regular(
+    block: bytes, delimiter: str, width: int, names: list[str]
+) -> pa.Table | None:
     """Parse a block whose rows all have `width` cells; None for any other.
 
     Columns are named by their positions, and only those in `names` are kept.
@@ -300,7 +342,9 @@ def _parse_regular(block: bytes, delimiter: str, width: int, names: list[str]) -
     with suppress(pa.ArrowInvalid):
         return arrow_csv.read_csv(
             pa.py_buffer(block),
-            arrow_csv.ReadOptions(column_names=[*map(str, range(width))], use_threads=False),
+            arrow_csv.ReadOptions(
+                column_names=[*map(str, range(width))], use_threads=False
+            ),
             arrow_csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(
                 include_columns=names, column_types=dict.fromkeys(names, _CELL)
@@ -333,7 +377,9 @@ def _parquet_sheet(stream: Any, name: str) -> Sheet:
     def read(positions: Sequence[int]) -> Cells:
         table = file.read([header[at] for at in positions], use_threads=False)
         frame = table.to_pandas(ignore_metadata=True)
-        return {at: Column.of(frame[header[at]]) for at in positions}, np.arange(len(frame)) + 1
+        return {at: Column.of(frame[header[at]]) for at in positions}, np.arange(
+            len(frame)
+        ) + 1
 
     return Sheet(name, header, read, "row")
 
@@ -344,7 +390,9 @@ def _api_records(reply: Any, name: str) -> list[dict[str, Any]]:
     A reply's address holds the user's key, and is never read.
     """
     if isinstance(reply, list):
-        are_replies = (isinstance(one, dict) and "header" in map(str.lower, one) for one in reply)
+        are_replies = (
+            isinstance(one, dict) and "header" in map(str.lower, one) for one in reply
+        )
         if all(are_replies):
             return [record for one in reply for record in _api_records(one, name)]
         reply = {"data": reply}
@@ -354,10 +402,18 @@ def _api_records(reply: Any, name: str) -> list[dict[str, Any]]:
         header = header[0]
     status = str(header.get("status")).lower() if isinstance(header, dict) else ""
     if status.startswith("fail"):
-        reason = re.sub(r"(?i)\b(key|email)\s*[=:]\s*[^&\s']+", r"\1=…", str(header.get("error")))
-        raise FileError(f"{name} is a failed AQS request: {reason}. Fix and repeat the request.")
-    records = parts.get("data", [] if status.startswith("no data") else parts.get("results"))
-    if not isinstance(records, list) or not all(isinstance(row, dict) for row in records):
+        reason = re.sub(
+            r"(?i)\b(key|email)\s*[=:]\s*[^&\s']+", r"\1=…", str(header.get("error"))
+        )
+        raise FileError(
+            f"{name} is a failed AQS request: {reason}. Fix and repeat the request."
+        )
+    records = parts.get(
+        "data", [] if status.startswith("no data") else parts.get("results")
+    )
+    if not isinstance(records, list) or not all(
+        isinstance(row, dict) for row in records
+    ):
         raise UnknownFileError(
             f"{name} is JSON but has no 'Data' list of records. Pass a saved dailyData reply."
         )

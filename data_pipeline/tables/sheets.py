@@ -13,7 +13,12 @@ from data_pipeline.errors import FileError
 from data_pipeline.tables.cells import Column
 from data_pipeline.tables.specs import plain
 
-_DATE_PARTS = (("year", "month", "day"), ("year", "mo", "dy"), ("year", "doy"), ("year", "yday"))
+_DATE_PARTS = (
+    ("year", "month", "day"),
+    ("year", "mo", "dy"),
+    ("year", "doy"),
+    ("year", "yday"),
+)
 Cells = tuple[dict[int, Column], np.ndarray]
 """Columns by their position in the header, and each row's line."""
 
@@ -58,14 +63,20 @@ class Sheet:
             )
 
 
-def frame_sheet(frame: pd.DataFrame, name: str, row_word: str = "row", first: int = 1) -> Sheet:
+def frame_sheet(
+    frame: pd.DataFrame, name: str, row_word: str = "row", first: int = 1
+) -> Sheet:
     """A sheet over a DataFrame whose first row is number `first`. Named index levels count."""
-    levels = [level for level in frame.index.names if level and level not in frame.columns]
+    levels = [
+        level for level in frame.index.names if level and level not in frame.columns
+    ]
     if levels:
         frame = frame.reset_index(levels)
 
     def read(positions: Sequence[int]) -> Cells:
-        columns = {position: Column.of(frame.iloc[:, position]) for position in positions}
+        columns = {
+            position: Column.of(frame.iloc[:, position]) for position in positions
+        }
         return columns, first + np.arange(len(frame))
 
     return Sheet(name, [*map(str, frame.columns)], read, row_word)
@@ -87,7 +98,9 @@ def with_whole_dates(sheet: Sheet) -> Sheet:
         columns[added] = Column.combining([columns[at] for at in sources], _whole_date)
         return {position: columns[position] for position in positions}, lines
 
-    header = ["" if at in sources else heading for at, heading in enumerate(sheet.header)]
+    header = [
+        "" if at in sources else heading for at, heading in enumerate(sheet.header)
+    ]
     header.append(f"date ({', '.join(sheet.header[at] for at in sources)})")
     return replace(sheet, header=header, read=read)
 

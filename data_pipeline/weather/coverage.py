@@ -8,7 +8,7 @@ import pandas as pd
 
 from data_pipeline.errors import CoverageError
 from data_pipeline.grids.daily import WeatherGrid
-from data_pipeline.notes import Tally, some
+from data_pipeline.notes import Tally, first_few
 from data_pipeline.season import MONTH_NAMES, Season
 
 MAX_MISSING_SHARE_OF_MONTH = 0.2
@@ -41,12 +41,16 @@ class Vicinity(Protocol):
 
 def season_days(season: Season, years: Iterable[int]) -> np.ndarray:
     """Every day of the seasons of `years`, as sorted datetime64[D]."""
-    return np.unique(np.concatenate([season.dates(year) for year in years])).astype("datetime64[D]")
+    return np.unique(np.concatenate([season.dates(year) for year in years])).astype(
+        "datetime64[D]"
+    )
 
 
 def calendar_years(season: Season, years: Iterable[int]) -> list[int]:
     """The calendar years that the seasons of `years` touch."""
-    return sorted({calendar for year in years for calendar in season.calendar_years(year)})
+    return sorted(
+        {calendar for year in years for calendar in season.calendar_years(year)}
+    )
 
 
 def require_weather_dates(
@@ -56,7 +60,10 @@ def require_weather_dates(
     for variable in variables:
         dates = [grid.dates for grid in grids if grid.variable == variable]
         if not dates:
-            held = some(sorted(grid.variable for grid in grids), 9) or "no gridMET variable"
+            held = (
+                first_few(sorted(grid.variable for grid in grids), 9)
+                or "no gridMET variable"
+            )
             raise CoverageError(
                 f"The weather files hold {held} but no {variable}. "
                 f"Add {variable}_YEAR.nc for each year to --gridmet."
@@ -71,19 +78,21 @@ def require_weather_days(variable: str, days: np.ndarray, missing: np.ndarray) -
     years = months[share > MAX_MISSING_SHARE_OF_MONTH].astype("datetime64[Y]")
     if len(years):
         raise CoverageError(
-            f"The weather files do not cover the season in {some(years, 12)}: {variable} is "
+            f"The weather files do not cover the season in {first_few(years, 12)}: {variable} is "
             f"missing on {missing.sum():,} days, from {days[missing][0]} to {days[missing][-1]}. "
-            f"Add {some(f'{variable}_{year}.nc' for year in years)} to --gridmet, or choose "
+            f"Add {first_few(f'{variable}_{year}.nc' for year in years)} to --gridmet, or choose "
             f"other years or months. {_UNFINISHED}"
         )
 
 
-def require_monitor_years(held: Iterable[int], years: Iterable[int], label: str) -> None:
+def require_monitor_years(
+    held: Iterable[int], years: Iterable[int], label: str
+) -> None:
     """Refuse calendar years of which the monitor files have nothing."""
     if missing := sorted(set(years) - set(held)):
         raise CoverageError(
-            f"The monitor files have no {label} data for {some(missing, 12)}; they have "
-            f"{some(sorted(held), 50)}. Add the missing years to --aqs, or change --train-years."
+            f"The monitor files have no {label} data for {first_few(missing, 12)}; they have "
+            f"{first_few(sorted(held), 50)}. Add the missing years to --aqs, or change --train-years."
         )
 
 
@@ -102,8 +111,12 @@ def check_monitor_coverage(
     preface = ""
     if vicinity:
         rows = rows[vicinity.holds(rows["lat"], rows["lon"])]
-        in_season = np.isin(rows["date"].to_numpy("datetime64[D]"), season_days(season, years))
-        sites = rows[in_season].drop_duplicates("site", keep="last").astype({"site": str})
+        in_season = np.isin(
+            rows["date"].to_numpy("datetime64[D]"), season_days(season, years)
+        )
+        sites = (
+            rows[in_season].drop_duplicates("site", keep="last").astype({"site": str})
+        )
         inside = sites["site"][vicinity.inside(sites)] if len(sites) else []
         if len(inside):
             rows = rows[rows["site"].isin(inside)]
@@ -111,7 +124,9 @@ def check_monitor_coverage(
     try:
         warnings = _check_seasons(rows, season, years, label)
     except CoverageError as error:
-        raise CoverageError(" ".join([f"{preface}{error}", *tally.stuck_warnings(3)])) from None
+        raise CoverageError(
+            " ".join([f"{preface}{error}", *tally.stuck_warnings(3)])
+        ) from None
     tally.warnings += [preface + warning for warning in warnings]
 
 
@@ -128,7 +143,9 @@ def _check_seasons(
     counts = {year: per_day.reindex(season.dates(year), fill_value=0) for year in years}
     every_day = pd.concat(counts.values())
     months_seen = set(every_day.index[every_day > 0].month)
-    may_be_down = rows["site"].nunique() <= FEW_SITES and months_seen == set(season.months)
+    may_be_down = rows["site"].nunique() <= FEW_SITES and months_seen == set(
+        season.months
+    )
     held = set(per_day.index.year)
     needed = set(calendar_years(season, years))
     if may_be_down:
@@ -139,7 +156,7 @@ def _check_seasons(
     for year, daily in counts.items():
         monthly = daily.groupby(daily.index.month, sort=False).mean()
         monthly.index = [MONTH_NAMES[month - 1] for month in monthly.index]
-        if empty := some(monthly.index[monthly == 0], 12):
+        if empty := first_few(monthly.index[monthly == 0], 12):
             if not may_be_down:
                 raise CoverageError(
                     f"The monitor files do not cover the season of {year}: they have no {label} "
@@ -148,7 +165,9 @@ def _check_seasons(
             when = f"{empty} of {year}" if daily.any() else year
             warnings.append(f"There is no {label} data in {when}.")
         elif faults := _gaps(daily, monthly):
-            warnings.append(f"The {label} season of {year} is partial: {' and '.join(faults)}.")
+            warnings.append(
+                f"The {label} season of {year} is partial: {' and '.join(faults)}."
+            )
 
     weeks = {year: len(np.unique(np.flatnonzero(counts[year]) // 7)) for year in years}
     for year, daily in counts.items():
@@ -174,6 +193,6 @@ def _gaps(daily: pd.Series, monthly: pd.Series) -> list[str]:
     longest = gaps[:-1].max()
     if longest > MAX_MONITOR_GAP_DAYS:
         faults.append(f"no site reports for {longest} days in a row")
-    if thin := some(monthly.index[monthly < monthly.max() / 2], 12):
+    if thin := first_few(monthly.index[monthly < monthly.max() / 2], 12):
         faults.append(f"{thin} had under half the fullest month's records")
     return faults

@@ -14,8 +14,14 @@ from data_pipeline.covariates import COVARIATES, HIGH, LOW, checked_variables
 from data_pipeline.errors import CoverageError, FileError, SettingsError
 from data_pipeline.files import existing, files_under, fingerprint, is_netcdf
 from data_pipeline.grids.axes import wrapped
-from data_pipeline.grids.daily import Points, WeatherGrid, describe, refuse_overlap, sample_grid
-from data_pipeline.notes import some
+from data_pipeline.grids.daily import (
+    Points,
+    WeatherGrid,
+    describe_weather,
+    refuse_overlap,
+    sample_grid,
+)
+from data_pipeline.notes import first_few
 from data_pipeline.sources import as_tuple
 from data_pipeline.tables.containers import TABLE_SUFFIXES
 from data_pipeline.tables.table import parse_dates
@@ -62,7 +68,9 @@ class WeatherFiles:
     columns: Mapping[str, str] | None = None
     unit: str | None = None
     day_ends: str | None = None
-    _described: dict[Path, tuple[list[WeatherGrid], list[str]]] = field(default_factory=dict)
+    _described: dict[Path, tuple[list[WeatherGrid], list[str]]] = field(
+        default_factory=dict
+    )
     _hashed: dict[Path, dict[str, str]] = field(default_factory=dict)
 
     def grids(self, sources: Any, notes: list[str]) -> list[WeatherGrid]:
@@ -74,7 +82,9 @@ class WeatherFiles:
             for file in _netcdf_under(path, skipped) if path.is_dir() else [path]:
                 if file not in self._described:
                     file_notes: list[str] = []
-                    file_grids = describe(file, file_notes, self.columns, self.unit, self.day_ends)
+                    file_grids = describe_weather(
+                        file, file_notes, self.columns, self.unit, self.day_ends
+                    )
                     self._described[file] = file_grids, file_notes
                 file_grids, file_notes = self._described[file]
                 grids += file_grids
@@ -82,7 +92,7 @@ class WeatherFiles:
         notes += skipped
         if not grids:
             raise FileError(
-                f"There is no gridMET variable in {some(paths) or 'an empty list of files'}. "
+                f"There is no gridMET variable in {first_few(paths) or 'an empty list of files'}. "
                 + "".join(f"{note} " for note in skipped[:3])
                 + "Pass NetCDF files (--weather) whose variable is one of "
                 f"{', '.join(COVARIATES)}, or name it, as with --column tmmx=NAME."
@@ -92,7 +102,9 @@ class WeatherFiles:
     def fingerprints(self, paths: Sequence[Path]) -> list[dict[str, str]]:
         """Each file's name and SHA-256."""
         if new := [path for path in paths if path not in self._hashed]:
-            hashes = run_each(fingerprint, list(zip(new)), None, "Hashing", thread_safe=True)
+            hashes = run_each(
+                fingerprint, list(zip(new)), None, "Hashing", thread_safe=True
+            )
             self._hashed.update(zip(new, hashes, strict=True))
         return [self._hashed[path] for path in paths]
 
@@ -160,12 +172,18 @@ def sample_weather(
     {'tmmx': 1}
     """
     if absent := [name for name in ("lat", "lon", "date") if name not in points]:
-        raise SettingsError(f"The points have no {some(absent)} column. Give lat, lon and date.")
+        raise SettingsError(
+            f"The points have no {first_few(absent)} column. Give lat, lon and date."
+        )
     notes: list[str] = []
     grids = WeatherFiles(columns, unit, day_ends).grids(paths, notes)
-    variables = [name for name in COVARIATES if any(grid.variable == name for grid in grids)]
+    variables = [
+        name for name in COVARIATES if any(grid.variable == name for grid in grids)
+    ]
     days = _point_days(points["date"])
-    sample = sample_points(grids, variables, points_from(points["lat"], points["lon"], days))
+    sample = sample_points(
+        grids, variables, points_from(points["lat"], points["lon"], days)
+    )
 
     asked = np.unique(days[~np.isnat(days)])
     missing = np.zeros(len(asked), bool)
@@ -174,9 +192,13 @@ def sample_weather(
         missing |= ~np.isin(asked, held)
     missing_dates = asked[missing].astype(str).tolist()
     provisional_dates = sample.provisional.astype(str).tolist()
-    missing_values = {name: int(np.isnan(sample.values[name]).sum()) for name in variables}
+    missing_values = {
+        name: int(np.isnan(sample.values[name]).sum()) for name in variables
+    }
     notes += grid_doubts(grids)
-    if counts := [f"{count:,} {name}" for name, count in missing_values.items() if count]:
+    if counts := [
+        f"{count:,} {name}" for name, count in missing_values.items() if count
+    ]:
         notes.append(f"No near cell or no date for {', '.join(counts)} value(s).")
     for reading in grid_readings(grids):
         log.info(reading)
@@ -192,7 +214,9 @@ def sample_weather(
     return result
 
 
-def weather_at(paths: Any, variables: Sequence[str], lat: Any, lon: Any, dates: Any) -> Weather:
+def weather_at(
+    paths: Any, variables: Sequence[str], lat: Any, lon: Any, dates: Any
+) -> Weather:
     """`weather_on`, from files that are not yet described."""
     return next(weather_by_period(paths, variables, lat, lon, [dates]))
 
@@ -229,8 +253,12 @@ def weather_on(
     grids = needed_grids(grids, variables, days, gaps=gaps)
     lat, lon = _coordinates(lat, lon)
     place = np.tile(np.arange(len(lat), dtype=np.int32), len(days))
-    sample = sample_points(grids, variables, Points(lat, lon, place, days.repeat(len(lat))), client)
-    values = {name: flat.reshape(len(days), len(lat)) for name, flat in sample.values.items()}
+    sample = sample_points(
+        grids, variables, Points(lat, lon, place, days.repeat(len(lat))), client
+    )
+    values = {
+        name: flat.reshape(len(days), len(lat)) for name, flat in sample.values.items()
+    }
     missing = np.zeros(len(days), bool)
     for name, daily in values.items():
         empty = np.isnan(daily).all(axis=1)
@@ -250,7 +278,10 @@ def weather_on(
 
 
 def sample_points(
-    grids: Sequence[WeatherGrid], variables: Sequence[str], points: Points, client: Any = None
+    grids: Sequence[WeatherGrid],
+    variables: Sequence[str],
+    points: Points,
+    client: Any = None,
 ) -> PointWeather:
     """Sample every grid. Where files adjoin, the nearer cell counts.
 
@@ -263,7 +294,9 @@ def sample_points(
     jobs = _rows_by_grid([grid for grid in grids if grid.variable in variables], points)
     arguments = [(grid, points.take(rows)) for grid, rows in jobs]
     provisional = points.dates[:0]
-    for job, (new_values, new_km) in enumerate(run_each(sample_grid, arguments, client, "Weather")):
+    for job, (new_values, new_km) in enumerate(
+        run_each(sample_grid, arguments, client, "Weather")
+    ):
         grid, rows = jobs[job]
         best = values[grid.variable]
         best_km = distances[grid.variable]
@@ -278,7 +311,9 @@ def sample_points(
         best[rows] = np.where(nearer, new_values, best[rows])
         best_km[rows] = np.where(nearer, new_km, best_km[rows])
         if grid.provisional.any():
-            used = np.intersect1d(grid.dates[grid.provisional], points.dates[rows][nearer])
+            used = np.intersect1d(
+                grid.dates[grid.provisional], points.dates[rows][nearer]
+            )
             provisional = np.union1d(provisional, used)
     if HIGH in values and LOW in values:
         # Real files have the odd minimum above the maximum; many of them is a mix-up.
@@ -304,7 +339,11 @@ def points_from(lat: Any, lon: Any, days: np.ndarray) -> Points:
 
 
 def needed_grids(
-    grids: Sequence[WeatherGrid], variables: Sequence[str], days: np.ndarray, *, gaps: bool = False
+    grids: Sequence[WeatherGrid],
+    variables: Sequence[str],
+    days: np.ndarray,
+    *,
+    gaps: bool = False,
 ) -> list[WeatherGrid]:
     """The grids that hold any of the variables on any of the days.
 
@@ -313,7 +352,9 @@ def needed_grids(
     if not gaps:
         require_weather_dates(grids, variables, days)
     return [
-        grid for grid in grids if grid.variable in variables and np.isin(grid.dates, days).any()
+        grid
+        for grid in grids
+        if grid.variable in variables and np.isin(grid.dates, days).any()
     ]
 
 
@@ -350,7 +391,7 @@ def date_notes(missing: Sequence[Any], provisional: Sequence[Any]) -> list[str]:
     """Sentences on the days that have no weather, and on those that may be revised."""
     kinds = {"missing": missing, "provisional": provisional}
     return [
-        f"The weather is {kind} on {len(days):,} day(s): {some(days)}."
+        f"The weather is {kind} on {len(days):,} day(s): {first_few(days)}."
         for kind, days in kinds.items()
         if len(days)
     ]
@@ -366,7 +407,7 @@ def _netcdf_under(folder: Path, notes: list[str]) -> list[Path]:
         elif ".nc" in file.suffixes or file.suffix.lower() not in TABLE_SUFFIXES:
             skipped.append(file.name)
     if skipped:
-        notes.append(f"Skipped as not NetCDF, in {folder}: {some(skipped)}.")
+        notes.append(f"Skipped as not NetCDF, in {folder}: {first_few(skipped)}.")
     return netcdf
 
 
@@ -395,11 +436,15 @@ def _coordinates(lat: Any, lon: Any) -> tuple[np.ndarray, np.ndarray]:
     """Degrees, with longitude from −180 to 180. A place with no position goes to the pole."""
     try:
         lat, lon = (
-            pd.Series(np.ravel(given)).astype("Float64").to_numpy(float, na_value=np.nan)
+            pd.Series(np.ravel(given))
+            .astype("Float64")
+            .to_numpy(float, na_value=np.nan)
             for given in (lat, lon)
         )
     except (TypeError, ValueError) as error:
-        raise SettingsError(f"lat and lon must be numbers, in degrees: {error}.") from None
+        raise SettingsError(
+            f"lat and lon must be numbers, in degrees: {error}."
+        ) from None
     known = (abs(lat) <= 90) & (abs(lon) <= 360)
     return np.where(known, lat, -90.0), np.where(known, wrapped(lon), 0.0)
 

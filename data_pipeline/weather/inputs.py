@@ -25,8 +25,17 @@ from data_pipeline.notes import Tally
 from data_pipeline.pollutants import Pollutant, get_pollutant
 from data_pipeline.season import Season
 from data_pipeline.sources import Sources, is_url, monitor_sources, weather_sources
-from data_pipeline.weather.coverage import calendar_years, require_monitor_years, season_days
-from data_pipeline.weather.gridded import WeatherFiles, grid_doubts, grid_paths, needed_grids
+from data_pipeline.weather.coverage import (
+    calendar_years,
+    require_monitor_years,
+    season_days,
+)
+from data_pipeline.weather.gridded import (
+    WeatherFiles,
+    grid_doubts,
+    grid_paths,
+    needed_grids,
+)
 from data_pipeline.weather.source import (
     GriddedWeather,
     StudyWeather,
@@ -86,13 +95,17 @@ def fetch(
     weather_years = calendar_years(season, years)
     days = season_days(season, years)
     local_monitors, monitor_urls = local_and_remote(monitor_sources(sources))
-    local_grids, grid_urls = local_and_remote(weather_sources(sources) if gridded else ())
+    local_grids, grid_urls = local_and_remote(
+        weather_sources(sources) if gridded else ()
+    )
     remote_monitors = aqs_remotes(monitor_urls, pollutant, monitor_years)
     remote_grids = gridmet_remotes(grid_urls, gridded, weather_years, window)
 
     # What is local is checked first, so that a mistake there does not wait for a download.
     notes: list[str] = []
-    tables = monitor_tables(local_monitors, notes, files.columns) if local_monitors else []
+    tables = (
+        monitor_tables(local_monitors, notes, files.columns) if local_monitors else []
+    )
     grids = files.grids(local_grids, []) if local_grids else []
     if not remote_monitors:
         tables = _narrow_by_name(tables, pollutant, monitor_years)
@@ -115,7 +128,9 @@ def fetch(
         part = tabled.get(name)
         if not part:
             with naming_humidity_off():
-                held = _optional_grids(name, sources, weather_years, days, window, files)
+                held = _optional_grids(
+                    name, sources, weather_years, days, window, files
+                )
             if not held:
                 break
             grids += held
@@ -129,14 +144,20 @@ def fetch(
 
 def local_and_remote(sources: Sequence[Any]) -> tuple[list[Any], list[str]]:
     """The files, folders and DataFrames among some sources, and the web addresses."""
-    return [source for source in sources if not is_url(source)], list(filter(is_url, sources))
+    return [source for source in sources if not is_url(source)], list(
+        filter(is_url, sources)
+    )
 
 
 def checked_years(years: Iterable[int]) -> list[int]:
     """Years, sorted and without repeats."""
     given = list(years)
-    if not given or not all(isinstance(year, Integral) and year in YEARS for year in given):
-        raise SettingsError(f"Cannot use the years {given}. Give one or more, like 2015-2024.")
+    if not given or not all(
+        isinstance(year, Integral) and year in YEARS for year in given
+    ):
+        raise SettingsError(
+            f"Cannot use the years {given}. Give one or more, like 2015-2024."
+        )
     return sorted(set(map(int, given)))
 
 
@@ -155,7 +176,9 @@ def table_fingerprint(table: Table) -> dict[str, str]:
     return {"name": "DataFrame", "sha256": digest.hexdigest()}
 
 
-def _narrow_by_name(tables: list[Table], pollutant: Pollutant, years: list[int]) -> list[Table]:
+def _narrow_by_name(
+    tables: list[Table], pollutant: Pollutant, years: list[int]
+) -> list[Table]:
     """Leave out AirData files of other years and pollutants, if each year has its own file.
 
     Names only save time. When they suggest that a year is missing, the content decides.
@@ -166,7 +189,9 @@ def _narrow_by_name(tables: list[Table], pollutant: Pollutant, years: list[int])
         return [table for table in tables if airdata_name(table) in {None, *wanted}]
     if all(names):
         rows, _ = site_days(tables, Options(pollutant, date_order="mdy"), [], Tally())
-        require_monitor_years(rows["date"].dt.year.unique().tolist(), years, pollutant.label)
+        require_monitor_years(
+            rows["date"].dt.year.unique().tolist(), years, pollutant.label
+        )
     return tables
 
 
@@ -189,7 +214,11 @@ def _optional_grids(
     purpose = f"{name} for the humidity scenarios; --humidity off does without"
     paths += filter(None, download_published(annual, sources, purpose))
     grids = files.grids(paths, []) if paths else []
-    held = [grid for grid in grids if grid.variable == name and np.isin(grid.dates, days).any()]
+    held = [
+        grid
+        for grid in grids
+        if grid.variable == name and np.isin(grid.dates, days).any()
+    ]
     if held and np.isin(days, np.concatenate([grid.dates for grid in held])).all():
         return held
 
@@ -198,7 +227,11 @@ def _optional_grids(
     for path in map(existing, local):
         for file in files_under(path) if path.is_dir() else [path]:
             named_so = meanings(words(file.name).split(), [WEATHER[name]])
-            if named_so and file not in readable and {".nc", ".nc4"} & set(file.suffixes):
+            if (
+                named_so
+                and file not in readable
+                and {".nc", ".nc4"} & set(file.suffixes)
+            ):
                 raise FileError(
                     f"{file} is named for {name}, but no {name} can be read from it. Unpack it or "
                     f"download it again, or name its variable with --column {name}=NAME."

@@ -23,7 +23,7 @@ from data_pipeline.files import read_checked, write_checked
 from data_pipeline.monitors.exclusions import read_exclusions
 from data_pipeline.monitors.reading import checked_options, site_days, site_text
 from data_pipeline.monitors.records import Origins
-from data_pipeline.notes import Tally, some
+from data_pipeline.notes import Tally, first_few
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.season import Season
 from data_pipeline.tasks import run_each
@@ -87,28 +87,46 @@ def training_table(
     warnings = inputs.doubts + inputs.notes
     readings: list[str] = []
     exclusions = read_exclusions(exclude, options, readings)
-    weather = inputs.weather.select(inputs.weather.covariates).during(season_days(season, years))
+    weather = inputs.weather.select(inputs.weather.covariates).during(
+        season_days(season, years)
+    )
     jobs = [(table,) for table in inputs.monitors]
     hashes = list(run_each(table_fingerprint, jobs, None, "Hashing", thread_safe=True))
-    key = [hashes, weather.key, options, exclusions, season, years, vicinity and vicinity.key]
+    key = [
+        hashes,
+        weather.key,
+        options,
+        exclusions,
+        season,
+        years,
+        vicinity and vicinity.key,
+    ]
     path = path_for(cache_dir, key) if cache_dir else None
 
     joined = load(path) if path else None
     if joined is None:
         log.info("Reading %d monitor file(s)", len(inputs.monitors))
         tally = Tally()
-        monitors, origins = site_days(inputs.monitors, options, exclusions, tally, client)
+        monitors, origins = site_days(
+            inputs.monitors, options, exclusions, tally, client
+        )
         observed = monitors
         if exclusions or options.events != "keep":
             observed, _ = site_days(
                 inputs.monitors, replace(options, events="keep"), [], Tally(), client
             )
-        check_monitor_coverage(monitors, season, years, options.pollutant.label, vicinity, tally)
-        joined = _join(monitors, observed, weather, season, years, vicinity, tally, origins)
+        check_monitor_coverage(
+            monitors, season, years, options.pollutant.label, vicinity, tally
+        )
+        joined = _join(
+            monitors, observed, weather, season, years, vicinity, tally, origins
+        )
         joined.record["inputs"] = hashes + weather.inputs
         if path:
             warnings += save(path, joined)
-    joined.record["warnings"] = list(dict.fromkeys(warnings + joined.record["warnings"]))
+    joined.record["warnings"] = list(
+        dict.fromkeys(warnings + joined.record["warnings"])
+    )
     joined.record["readings"] = readings + joined.record["readings"]
     return joined
 
@@ -139,12 +157,17 @@ def save(path: Path, joined: Joined) -> list[str]:
     rows = rows.replace_schema_metadata(rows.schema.metadata | metadata)
     observed = pa.Table.from_pandas(joined.observed, preserve_index=False)
     try:
-        for file, table in {path.with_suffix(OBSERVED_SUFFIX): observed, path: rows}.items():
+        for file, table in {
+            path.with_suffix(OBSERVED_SUFFIX): observed,
+            path: rows,
+        }.items():
             buffer = io.BytesIO()
             pq.write_table(table, buffer)
             write_checked(file, buffer.getvalue())
     except OSError as error:
-        return [f"The joined table was not cached in {path.parent}: {error.strerror or error}."]
+        return [
+            f"The joined table was not cached in {path.parent}: {error.strerror or error}."
+        ]
     return []
 
 
@@ -172,7 +195,9 @@ def _join(
     if vicinity:
         rows = keeping(rows, vicinity.holds(rows["lat"], rows["lon"]), vicinity.rule)
         distant = set(monitors["site"].unique()) - set(rows["site"].unique())
-        tally.stuck = [period for period in tally.stuck if period["site"] not in distant]
+        tally.stuck = [
+            period for period in tally.stuck if period["site"] not in distant
+        ]
 
     log.info("Finding the weather at the monitors")
     values: dict[str, np.ndarray] = {}
@@ -187,7 +212,9 @@ def _join(
         tally.readings += sampled.readings
     known = np.isfinite(distance_km)
     if not known.any():
-        raise CoverageError(f"No monitor has all of {some(weather.covariates, 9)} on any day.")
+        raise CoverageError(
+            f"No monitor has all of {first_few(weather.covariates, 9)} on any day."
+        )
     rows = rows.assign(**{name: values[name] for name in weather.covariates})
     rows = keeping(rows, known, NO_WEATHER)
 
@@ -195,7 +222,11 @@ def _join(
         observed = observed[observed["site"].isin(rows["site"].unique())]
     in_years = observed["date"].dt.year.isin(calendar_years(season, years))
     observed = observed.loc[in_years, ["site", "date", "value"]].reset_index(drop=True)
-    table = rows.drop(columns="name").assign(site=site_text(rows["site"])).reset_index(drop=True)
+    table = (
+        rows.drop(columns="name")
+        .assign(site=site_text(rows["site"]))
+        .reset_index(drop=True)
+    )
     record = tally.to_record()
     record["max_cell_distance_km"] = round(float(distance_km[known].max()), 3)
     record["weather_titles"] = titles
@@ -205,7 +236,9 @@ def _join(
 def _sites(rows: pd.DataFrame) -> pd.DataFrame:
     """Each site's latest position, and the latest name that it gave."""
     latest = rows.drop_duplicates("site", keep="last")
-    named = rows.loc[rows["name"] != "", ["site", "name"]].drop_duplicates("site", keep="last")
+    named = rows.loc[rows["name"] != "", ["site", "name"]].drop_duplicates(
+        "site", keep="last"
+    )
     names = dict(named.to_numpy())
     return pd.DataFrame(
         {

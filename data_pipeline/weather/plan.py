@@ -13,15 +13,26 @@ import pandas as pd
 
 from data_pipeline.covariates import COVARIATES, HIGH, LOW, TEMPERATURES, VAPOUR, WIND
 from data_pipeline.day_end import MORNING
-from data_pipeline.errors import CoverageError, FileError, SettingsError, UnknownFileError
+from data_pipeline.errors import (
+    CoverageError,
+    FileError,
+    SettingsError,
+    UnknownFileError,
+)
 from data_pipeline.files import existing, files_under, is_netcdf
 from data_pipeline.grids.daily import is_chosen
 from data_pipeline.monitors.layouts import RESERVED_ROLES, layout_of
 from data_pipeline.monitors.reading import Table, monitor_tables
-from data_pipeline.notes import some
+from data_pipeline.notes import first_few
 from data_pipeline.pollutants import POLLUTANTS
 from data_pipeline.season import Season
-from data_pipeline.sources import GRIDMET_SERVER, Sources, is_url, monitor_sources, weather_sources
+from data_pipeline.sources import (
+    GRIDMET_SERVER,
+    Sources,
+    is_url,
+    monitor_sources,
+    weather_sources,
+)
 from data_pipeline.tables.containers import TABLE_SUFFIXES
 from data_pipeline.tables.specs import TableSpec, column_flag
 from data_pipeline.weather.coverage import season_days
@@ -92,7 +103,9 @@ class _Candidate:
     of_monitors: bool = False
 
     @classmethod
-    def of(cls, source: Table, names: list[str], columns: Mapping[str, str]) -> "_Candidate":
+    def of(
+        cls, source: Table, names: list[str], columns: Mapping[str, str]
+    ) -> "_Candidate":
         candidate = cls(source, [], [], [])
         for sheet in weather_sheets(source, names, columns):
             candidate.header += sheet.header
@@ -129,8 +142,12 @@ def plan_weather(
     warnings: list[str] = []
 
     # Sort the sources into grids, tables of weather and monitors, and read the tables' headers.
-    grid_sources, candidates = _sort_weather(weather_sources(sources), names, columns, warnings)
-    none_named = not sources.weather and (grid_sources == [GRIDMET_SERVER] or HIGH in columns)
+    grid_sources, candidates = _sort_weather(
+        weather_sources(sources), names, columns, warnings
+    )
+    none_named = not sources.weather and (
+        grid_sources == [GRIDMET_SERVER] or HIGH in columns
+    )
     monitors = monitor_sources(sources)
     if candidates or none_named or columns or set(variables) - set(TEMPERATURES):
         monitors, candidates = _sort_monitors(monitors, candidates, names, columns)
@@ -138,7 +155,9 @@ def plan_weather(
     if none_named and any(have_highs):
         if HIGH in columns or (all(have_highs) and not any(map(is_url, monitors))):
             grid_sources = []
-            log.info("The monitor table has weather. For gridMET's instead, give --weather gridmet")
+            log.info(
+                "The monitor table has weather. For gridMET's instead, give --weather gridmet"
+            )
         else:
             readings.append(
                 "Only some monitor tables have a daily high, so the weather is gridMET's. To use "
@@ -153,21 +172,30 @@ def plan_weather(
 
     # Choose each variable's tables, and read them.
     required = _locate(variables, in_grids, candidates, columns)
-    extra = _locate_humidity(variables, in_grids, candidates, required) if humidity else {}
+    extra = (
+        _locate_humidity(variables, in_grids, candidates, required) if humidity else {}
+    )
     wanted = required | extra
     used = dict.fromkeys(table for chosen in wanted.values() for table in chosen)
     tables = []
     for candidate in used:
         to_read = [name for name in wanted if candidate in wanted[name]]
         read = partial(
-            read_stations, candidate.source, options=options, of_monitors=candidate.of_monitors
+            read_stations,
+            candidate.source,
+            options=options,
+            of_monitors=candidate.of_monitors,
         )
         try:
             tables += read(to_read)
         except FileError as error:
-            read([name for name in to_read if name in required])  # raises if the fault is in these
+            read(
+                [name for name in to_read if name in required]
+            )  # raises if the fault is in these
             raise FileError(f"{error} {WITHOUT_HUMIDITY}") from None
-    readings += [_unused(table) for table in candidates if table.of_weather and table not in used]
+    readings += [
+        _unused(table) for table in candidates if table.of_weather and table not in used
+    ]
     for table in tables:
         warnings += table.warnings
         readings += table.readings
@@ -203,12 +231,22 @@ def plan_weather(
     for candidate in candidates:
         headings += candidate.header + candidate.value_headings
     headings += [grid.key for grid in grids]
-    for choice in columns.values():  # it may name a file together with one of its variables
+    for (
+        choice
+    ) in columns.values():  # it may name a file together with one of its variables
         if any(is_chosen(choice, grid.path, grid.key) for grid in grids):
             headings.append(choice)
     sources = replace(sources, monitors=monitors, weather=tuple(grid_sources))
     return WeatherPlan(
-        variables, optional, tabled, tables, sources, files, headings, warnings, readings
+        variables,
+        optional,
+        tabled,
+        tables,
+        sources,
+        files,
+        headings,
+        warnings,
+        readings,
     )
 
 
@@ -228,7 +266,10 @@ def _check_names(variables: Sequence[str]) -> None:
 
 
 def _sort_weather(
-    sources: Sequence[Any], names: list[str], columns: Mapping[str, str], warnings: list[str]
+    sources: Sequence[Any],
+    names: list[str],
+    columns: Mapping[str, str],
+    warnings: list[str],
 ) -> tuple[list[Any], list[_Candidate]]:
     """The sources of grids, and the tables. A folder with any NetCDF file is of grids."""
     grids: list[Any] = []
@@ -240,7 +281,9 @@ def _sort_weather(
             grids.append(GRIDMET_SERVER)
         elif is_url(source):
             if source.partition("?")[0].lower().endswith((*TABLE_SUFFIXES, ".dly")):
-                raise SettingsError("A table in --weather must be a local file. Download it first.")
+                raise SettingsError(
+                    "A table in --weather must be a local file. Download it first."
+                )
             grids.append(source)
         else:
             path = existing(source)
@@ -290,7 +333,11 @@ def _sort_monitors(
     for table in tables:
         identity = _identity(table)
         known = candidates.get(identity)
-        if known and identity not in named and not _has_pollutant(known.header, columns):
+        if (
+            known
+            and identity not in named
+            and not _has_pollutant(known.header, columns)
+        ):
             continue
         kept.append(table)
         with suppress(UnknownFileError):  # the monitors' reader will say so
@@ -298,13 +345,17 @@ def _sort_monitors(
             candidates[identity].of_monitors = True
     if len(kept) < len(tables):
         if not kept:
-            raise FileError(f"{some(local)} has only tables of weather. Check --monitors.")
+            raise FileError(
+                f"{first_few(local)} has only tables of weather. Check --monitors."
+            )
         sources = (*urls, *kept)
     return sources, list(candidates.values())
 
 
 def _identity(source: Any) -> int | Path:
-    return id(source) if isinstance(source, pd.DataFrame) else existing(source).resolve()
+    return (
+        id(source) if isinstance(source, pd.DataFrame) else existing(source).resolve()
+    )
 
 
 def _has_pollutant(header: list[str], columns: Mapping[str, str]) -> bool:
@@ -329,17 +380,21 @@ def _locate(
         if name == LOW:  # it comes from tables if the high does
             if HIGH in located:
                 located[LOW] = [
-                    table for table in having if table.of_weather or table in located[HIGH]
+                    table
+                    for table in having
+                    if table.of_weather or table in located[HIGH]
                 ]
             continue
         of_weather = [table for table in having if table.of_weather]
         spec = TableSpec("", [replace(value_column(name), names="")])
         chosen = [
-            table for table in having if name in columns and spec.match(table.header, columns)
+            table
+            for table in having
+            if name in columns and spec.match(table.header, columns)
         ]
         if of_weather and name in in_grids and not chosen:
             raise SettingsError(
-                f"Both {some(of_weather)} and the grids in --weather could give {name}. For the "
+                f"Both {first_few(of_weather)} and the grids in --weather could give {name}. For the "
                 f"table's, give {column_flag(name)}. For the grids', remove that column."
             )
         if of_weather or chosen:
@@ -347,12 +402,14 @@ def _locate(
         elif having and name not in in_grids:
             located[name] = having
         elif name not in COVARIATES or not in_grids:
-            headings = [text for table in candidates for text in table.header if text.strip()]
+            headings = [
+                text for table in candidates for text in table.header if text.strip()
+            ]
             what = "the daily high" if name == HIGH else f"the covariate {name!r}"
             advice = ", or add gridmet to --weather" if name in COVARIATES else ""
             raise CoverageError(
                 f"No local table has a column for {what}. Their columns are "
-                f"{some(headings, 40) or 'not known'}. Say which it is with "
+                f"{first_few(headings, 40) or 'not known'}. Say which it is with "
                 f"{column_flag(name)}{advice}."
             )
     return located
@@ -371,7 +428,10 @@ def _locate_humidity(
     tables = required.get(HIGH, [])
     if VAPOUR not in in_grids:
         tables = tables + [table for table in candidates if table.of_weather]
-    having = {name: [table for table in tables if name in table.variables] for name in HUMIDITY}
+    having = {
+        name: [table for table in tables if name in table.variables]
+        for name in HUMIDITY
+    }
     if not having[VAPOUR] and VAPOUR not in required:
         return {}
     return {name: having[name] for name in HUMIDITY if name not in variables}
@@ -382,10 +442,10 @@ def _unused(table: _Candidate) -> str:
     if not table.variables:
         raise FileError(
             f"{table} is given with --weather, but has no known column of weather, only "
-            f"{some(filter(None, table.header), 40)}. Say which it is with "
+            f"{first_few(filter(None, table.header), 40)}. Say which it is with "
             f"{column_flag(HIGH)}, or leave the file out."
         )
-    return f"Nothing is read from {table}: the study has no use for its {some(table.variables)}."
+    return f"Nothing is read from {table}: the study has no use for its {first_few(table.variables)}."
 
 
 def _left_out(
@@ -398,10 +458,18 @@ def _left_out(
     left_out = []
     for name, candidates in required.items():
         if name != LOW and not _count(tables, name):
-            raise CoverageError(f"The column for {name} in {some(candidates)} is empty.")
+            raise CoverageError(
+                f"The column for {name} in {first_few(candidates)} is empty."
+            )
         if name not in COVARIATES:
             rows = pd.concat(table.rows for table in tables if name in table.variables)
-            if rows[season.contains(rows["date"])].groupby("station")[name].nunique().max() <= 1:
+            if (
+                rows[season.contains(rows["date"])]
+                .groupby("station")[name]
+                .nunique()
+                .max()
+                <= 1
+            ):
                 left_out.append(name)
     lows = _count(tables, LOW)
     lacks_lows = HIGH in required and lows < FEWEST_LOWS_SHARE * _count(tables, HIGH)
@@ -413,13 +481,15 @@ def _left_out(
         )
     if left_out:
         readings.append(
-            f"The covariate {some(left_out)} is left out: it never changes from day to day at a "
+            f"The covariate {first_few(left_out)} is left out: it never changes from day to day at a "
             "site, so there is nothing to hold."
         )
     return [*left_out, LOW] if lacks_lows else left_out
 
 
-def _count(tables: list[StationTable], name: str, days: np.ndarray | None = None) -> int:
+def _count(
+    tables: list[StationTable], name: str, days: np.ndarray | None = None
+) -> int:
     """How many values of a variable the tables have, on these days or on any."""
     frames = [table.rows for table in tables if name in table.variables]
     if days is not None:

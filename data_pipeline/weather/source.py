@@ -11,7 +11,7 @@ import pandas as pd
 from data_pipeline.errors import CoverageError, DataError
 from data_pipeline.grids.daily import WeatherGrid
 from data_pipeline.grids.description import weather_summary
-from data_pipeline.notes import some
+from data_pipeline.notes import first_few
 from data_pipeline.weather.coverage import require_weather_days
 from data_pipeline.weather.gridded import (
     Weather,
@@ -158,7 +158,10 @@ class GriddedWeather:
 
     @property
     def key(self) -> Any:
-        read_as = [(grid.variable, grid.key, grid.unit, str(grid.dates[0])) for grid in self.grids]
+        read_as = [
+            (grid.variable, grid.key, grid.unit, str(grid.dates[0]))
+            for grid in self.grids
+        ]
         return [self.inputs, read_as]
 
     @property
@@ -167,7 +170,9 @@ class GriddedWeather:
         for grid in self.grids:
             file_names.setdefault(grid.credit, []).append(grid.path.name)
         return [
-            f"{credit} {some(names, 2)}" if credit.startswith("the user's") else credit
+            f"{credit} {first_few(names, 2)}"
+            if credit.startswith("the user's")
+            else credit
             for credit, names in file_names.items()
         ]
 
@@ -182,7 +187,14 @@ class GriddedWeather:
 
     def at(self, lat: np.ndarray, lon: np.ndarray, dates: pd.DatetimeIndex) -> Weather:
         return weather_on(
-            dates, self.grids, self.covariates, lat, lon, self.files, self.client, gaps=self.gaps
+            dates,
+            self.grids,
+            self.covariates,
+            lat,
+            lon,
+            self.files,
+            self.client,
+            gaps=self.gaps,
         )
 
     def at_monitors(self, rows: pd.DataFrame, days: np.ndarray) -> MonitorWeather:
@@ -194,7 +206,9 @@ class GriddedWeather:
                 raise nowhere_near(self.grids, name)
         known = np.isfinite(sample.distance_km)
         if not known.any():
-            raise CoverageError("No monitor has every weather variable. Use crops of one area.")
+            raise CoverageError(
+                "No monitor has every weather variable. Use crops of one area."
+            )
 
         missing = np.isin(days, np.setdiff1d(pd.unique(dates), pd.unique(dates[known])))
         require_weather_days(" or ".join(self.covariates), days, missing)
@@ -202,9 +216,11 @@ class GriddedWeather:
         sites = rows["site"]
         if lost := sorted(set(sites.unique()) - set(sites[known].unique())):
             warnings.append(
-                f"{len(lost):,} site(s) have no weather cell near and are left out: {some(lost)}."
+                f"{len(lost):,} site(s) have no weather cell near and are left out: {first_few(lost)}."
             )
-        return MonitorWeather(sample.values, sample.distance_km, warnings, titles(self.grids))
+        return MonitorWeather(
+            sample.values, sample.distance_km, warnings, titles(self.grids)
+        )
 
 
 @contextmanager

@@ -79,8 +79,19 @@ _ELEMENT_ROWS = TableSpec(
         ColumnSpec("unit", "units?|uom"),
     ],
 )
-_GHCN_FIELDS = ["STATION", "DATE", "ELEMENT", "VALUE", "M_FLAG", "Q_FLAG", "S_FLAG", "OBS_TIME"]
-_BY_STATION = re.compile(rf"(ID,DATE,ELEMENT,DATA_VALUE,.*\s+)?{STATION_ID},\d{{8}},\w{{4}},")
+_GHCN_FIELDS = [
+    "STATION",
+    "DATE",
+    "ELEMENT",
+    "VALUE",
+    "M_FLAG",
+    "Q_FLAG",
+    "S_FLAG",
+    "OBS_TIME",
+]
+_BY_STATION = re.compile(
+    rf"(ID,DATE,ELEMENT,DATA_VALUE,.*\s+)?{STATION_ID},\d{{8}},\w{{4}},"
+)
 _DLY = re.compile(rf"{STATION_ID}\d{{6}}[A-Z]\w{{3}}[ \d-]{{5}}")
 
 # Units.
@@ -120,24 +131,35 @@ class ColumnUnit:
 def value_column(role: str) -> ColumnSpec:
     """A weather variable by its usual headings, or any other covariate by its own name."""
     names = _HEADINGS.get(role, re.escape(plain(role)))
-    return ColumnSpec(role, names, "number", missing=MISSING, yes_no=role not in WEATHER_ROLES)
+    return ColumnSpec(
+        role, names, "number", missing=MISSING, yes_no=role not in WEATHER_ROLES
+    )
 
 
 def station_spec(
-    header: Sequence[str], names: Sequence[str], columns: Mapping[str, str], *, of_monitors: bool
+    header: Sequence[str],
+    names: Sequence[str],
+    columns: Mapping[str, str],
+    *,
+    of_monitors: bool,
 ) -> TableSpec:
     """The columns to read for these variables. A monitor table's flags are about its pollutant."""
     values = [value_column(role) for role in names]
     if VAPOUR in names:
         values.append(value_column(DEW_POINT))
     # NOAA follows each column with one of flags, such as TMAX_ATTRIBUTES.
-    flags = [ColumnSpec(f"{value.role} flags", f"({value.names})?attributes") for value in values]
+    flags = [
+        ColumnSpec(f"{value.role} flags", f"({value.names})?attributes")
+        for value in values
+    ]
     for value in values:
         marks = f"({value.names})({_MARKS}|status)|({_MARKS})({value.names})"
         flags.append(ColumnSpec(f"{value.role} marks", marks))
     others = (layouts.NAME,) if of_monitors else _OF_STATIONS
     site = layouts.site_columns(header, columns)
-    return TableSpec("a table of weather", [*site, *_OF_ANY_TABLE, *values, *flags, *others])
+    return TableSpec(
+        "a table of weather", [*site, *_OF_ANY_TABLE, *values, *flags, *others]
+    )
 
 
 STATIONS = station_spec([], tuple(COVARIATES), {}, of_monitors=False)
@@ -149,11 +171,17 @@ def column_choices(names: Iterable[str], columns: Mapping[str, str]) -> dict[str
     return {name: name for name in names if name not in WEATHER_ROLES} | dict(columns)
 
 
-def roles_in(header: Sequence[str], names: Sequence[str], columns: Mapping[str, str]) -> list[str]:
+def roles_in(
+    header: Sequence[str], names: Sequence[str], columns: Mapping[str, str]
+) -> list[str]:
     """Which of these variables a header has a column for. A dew point gives `sph`."""
     spec = TableSpec("", [value_column(role) for role in (*names, DEW_POINT)])
     roles = spec.match(header, column_choices(names, columns))
-    return [name for name in names if name in roles or (name == VAPOUR and DEW_POINT in roles)]
+    return [
+        name
+        for name in names
+        if name in roles or (name == VAPOUR and DEW_POINT in roles)
+    ]
 
 
 def is_temperature(name: str) -> bool:
@@ -172,7 +200,9 @@ def names_other_temperature(role: str, heading: str) -> bool:
     [True, True, False]
     """
     other = _HEADINGS[LOW if role == HIGH else HIGH]
-    mean = f"(daily)?((mean|avg|average){_TEMPERATURE}|{_TEMPERATURE}(mean|avg|average))"
+    mean = (
+        f"(daily)?((mean|avg|average){_TEMPERATURE}|{_TEMPERATURE}(mean|avg|average))"
+    )
     return role in TEMPERATURES and _is_headed(heading, other, mean)
 
 
@@ -196,14 +226,18 @@ def ghcn_sheet(path: Path) -> Sheet | None:
             else:
                 return None
     except (gzip.BadGzipFile, EOFError, ValueError) as error:
-        raise FileError(f"{path} is truncated or damaged ({error}). Download it again.") from None
+        raise FileError(
+            f"{path} is truncated or damaged ({error}). Download it again."
+        ) from None
     except OSError as error:
         raise unreadable(path, error) from None
     rows["unit"] = rows["ELEMENT"].map({"TMAX": TENTHS, "TMIN": TENTHS})
     return frame_sheet(rows, str(path), "value")
 
 
-def with_element_columns(sheet: Sheet, names: Sequence[str], columns: Mapping[str, str]) -> Sheet:
+def with_element_columns(
+    sheet: Sheet, names: Sequence[str], columns: Mapping[str, str]
+) -> Sheet:
     """The same rows, with each value in a column headed by its element and its unit.
 
     A sheet of any other layout is returned as it is.
@@ -237,19 +271,31 @@ def with_element_columns(sheet: Sheet, names: Sequence[str], columns: Mapping[st
 
     def read(positions: Sequence[int]) -> tuple[dict[int, Column], np.ndarray]:
         """The sheet's own columns, and beyond them the values of one element each."""
-        cells, lines = sheet.read(sorted({value.position, *(at for at in positions if at < width)}))
+        cells, lines = sheet.read(
+            sorted({value.position, *(at for at in positions if at < width)})
+        )
         values = cells[value.position]
         for at in positions:
             if at >= width:
                 of_element = labels == headings[at - width]
-                codes = np.where(of_element, values.codes.astype(int), len(values.texts))
-                cells[at] = Column([*values.texts, ""], codes).select(np.ones(len(codes), bool))
+                codes = np.where(
+                    of_element, values.codes.astype(int), len(values.texts)
+                )
+                cells[at] = Column([*values.texts, ""], codes).select(
+                    np.ones(len(codes), bool)
+                )
         return {at: cells[at] for at in positions}, lines
 
-    header = ["" if at in replaced else heading for at, heading in enumerate(sheet.header)]
+    header = [
+        "" if at in replaced else heading for at, heading in enumerate(sheet.header)
+    ]
     if from_noaa:
-        header = ["station" if plain(heading) == "id" else heading for heading in header]
-    return replace(sheet, header=header + headings, read=read, value_heading=value.heading)
+        header = [
+            "station" if plain(heading) == "id" else heading for heading in header
+        ]
+    return replace(
+        sheet, header=header + headings, read=read, value_heading=value.heading
+    )
 
 
 def checked_weather_unit(unit: str | None) -> str | None:
@@ -262,11 +308,17 @@ def checked_weather_unit(unit: str | None) -> str | None:
         return None
     if name := _temperature_unit(unit):
         return name
-    raise SettingsError(f"--weather-unit is {unit!r}. Give C, F, K, or tenths (of a °C).")
+    raise SettingsError(
+        f"--weather-unit is {unit!r}. Give C, F, K, or tenths (of a °C)."
+    )
 
 
 def unit_of_highs(
-    table: UserTable, highs: np.ndarray, dates: np.ndarray, given: str | None, from_noaa: bool
+    table: UserTable,
+    highs: np.ndarray,
+    dates: np.ndarray,
+    given: str | None,
+    from_noaa: bool,
 ) -> ColumnUnit:
     """The unit of a table's daily highs, which its other temperatures share if they state none."""
     if stated := _stated_temperature(table, HIGH) or _stated_temperature(table, LOW):
@@ -293,7 +345,11 @@ def unit_of_highs(
 
 
 def unit_of(
-    table: UserTable, role: str, values: np.ndarray, highs: ColumnUnit | None, given: str | None
+    table: UserTable,
+    role: str,
+    values: np.ndarray,
+    highs: ColumnUnit | None,
+    given: str | None,
 ) -> ColumnUnit:
     """The unit of any column but the highs. A user's own covariate stays as it is."""
     heading = table.headings[role]

@@ -23,8 +23,8 @@ from data_pipeline.errors import FileError
 from data_pipeline.monitors.marks import BAD, GOOD
 from data_pipeline.monitors.reading import Table
 from data_pipeline.monitors.selection import NO, YES
-from data_pipeline.monitors.sites import positions, sites
-from data_pipeline.notes import FileDescription, date_span, some, value_span
+from data_pipeline.monitors.sites import identify_sites, positions
+from data_pipeline.notes import FileDescription, date_span, first_few, value_span
 from data_pipeline.tables.cells import is_missing
 from data_pipeline.tables.containers import open_sheets
 from data_pipeline.tables.sheets import Sheet
@@ -99,7 +99,11 @@ class StationTable:
 
 
 def read_stations(
-    source: Table, names: Sequence[str], options: StationOptions, *, of_monitors: bool = False
+    source: Table,
+    names: Sequence[str],
+    options: StationOptions,
+    *,
+    of_monitors: bool = False,
 ) -> list[StationTable]:
     """Each table of a file that has any of the variables `names`."""
     with _open_sheets(source, names, options.columns) as sheets:
@@ -110,7 +114,9 @@ def read_stations(
         ]
 
 
-def weather_sheets(source: Table, names: Sequence[str], columns: Mapping[str, str]) -> list[Sheet]:
+def weather_sheets(
+    source: Table, names: Sequence[str], columns: Mapping[str, str]
+) -> list[Sheet]:
     """The tables of a file, for their headers alone: the file is closed again."""
     with _open_sheets(source, names, columns) as sheets:
         return list(sheets)
@@ -128,7 +134,9 @@ def describe_stations(
     options = options or StationOptions()
     names = [HIGH, LOW, *covariates]
     sheets = weather_sheets(source, names, options.columns)
-    if humidity and any(roles_in(sheet.header, [VAPOUR], options.columns) for sheet in sheets):
+    if humidity and any(
+        roles_in(sheet.header, [VAPOUR], options.columns) for sheet in sheets
+    ):
         names += [VAPOUR, WIND]
     tables = read_stations(source, names, options, of_monitors=of_monitors)
     if not of_monitors:
@@ -145,7 +153,7 @@ def check_repeats(rows: pd.DataFrame, names: list[str]) -> None:
         station = scattered.idxmax()
         files = rows["file"][rows["station"] == station].unique()
         raise FileError(
-            f"The station {station} is in two places, in {some(files)}. Give each station its own "
+            f"The station {station} is in two places, in {first_few(files)}. Give each station its own "
             "name, or correct the coordinates."
         )
     for keys in (["station", "date"], ["lat", "lon", "date"]):
@@ -155,8 +163,8 @@ def check_repeats(rows: pd.DataFrame, names: list[str]) -> None:
         if not differ.any():
             continue
         day = repeats.get_group(differ.idxmax())
-        stations = some(day["station"])
-        values = f"{some(names)} for {day['date'].iloc[0]:%Y-%m-%d}, in {some(day['file'])}"
+        stations = first_few(day["station"])
+        values = f"{first_few(names)} for {day['date'].iloc[0]:%Y-%m-%d}, in {first_few(day['file'])}"
         if "station" in keys:
             raise FileError(
                 f"The station {stations} has different values of {values}. Keep one row for each "
@@ -188,7 +196,11 @@ class _Reader:
     """The steps from one sheet to a `StationTable`, each adding to its notes."""
 
     def __init__(
-        self, sheet: Sheet, names: Sequence[str], options: StationOptions, of_monitors: bool
+        self,
+        sheet: Sheet,
+        names: Sequence[str],
+        options: StationOptions,
+        of_monitors: bool,
     ) -> None:
         self.names = names
         self.options = options
@@ -204,7 +216,9 @@ class _Reader:
         self.rows = self._places_and_dates()
         self.dates = self.rows["date"].to_numpy("datetime64[D]")
         stations = self.rows["station"].unique()
-        self.from_noaa = all(re.fullmatch(f"(GHCND:)?{STATION_ID}", name) for name in stations)
+        self.from_noaa = all(
+            re.fullmatch(f"(GHCND:)?{STATION_ID}", name) for name in stations
+        )
 
     def read(self) -> StationTable:
         table = self.table
@@ -214,7 +228,9 @@ class _Reader:
             role = DEW_POINT if name == VAPOUR and name not in table else name
             if role not in table:
                 continue
-            if name not in self.names:  # the highs, which are wanted only for their unit
+            if (
+                name not in self.names
+            ):  # the highs, which are wanted only for their unit
                 with suppress(FileError):
                     self._values(role)
                 continue
@@ -227,7 +243,9 @@ class _Reader:
                 variables[name] += f" ({unit})"
             # NOAA's daily means are of the calendar day.
             as_observed = (
-                not self.from_noaa or role == HIGH or plain(table.headings[role]) == "prcp"
+                not self.from_noaa
+                or role == HIGH
+                or plain(table.headings[role]) == "prcp"
             )
             if name in DAYTIME_VARIABLES and as_observed:
                 early = self._ends_in_the_morning(role, np.isfinite(values))
@@ -259,9 +277,11 @@ class _Reader:
         """station, date, lat and lon. Rows that lack one are dropped, from the table too."""
         table = self.table
         if not len(table):
-            raise FileError(f"{table.name} has a header and no rows. Download or save it again.")
+            raise FileError(
+                f"{table.name} has a header and no rows. Download or save it again."
+            )
         lat, lon = positions(table, self.options.position)
-        station = sites(table, lat, lon, from_epa=False)[0]
+        station = identify_sites(table, lat, lon, from_epa=False)[0]
         dates = table.values("date")
         rows = pd.DataFrame(
             {"station": station.map(str, object), "date": dates, "lat": lat, "lon": lon}
@@ -276,15 +296,19 @@ class _Reader:
             row = unreadable.argmax()
             first = table.show(row, faults.iloc[row].idxmax())
             if unreadable.mean() > MOST_UNREADABLE:
-                raise FileError(f"{count:,} rows are unreadable, first at {first}. Correct it.")
+                raise FileError(
+                    f"{count:,} rows are unreadable, first at {first}. Correct it."
+                )
             warnings.append(f"Dropped {count:,} unreadable row(s), first at {first}.")
         if table.sheet.overlong:
             first = table.sheet.where(table.sheet.overlong[0])
-            warnings.append(f"Dropped rows with more cells than the header, first {first}.")
+            warnings.append(
+                f"Dropped rows with more cells than the header, first {first}."
+            )
         rows = rows[~unreadable].reset_index(drop=True)
         if "lat" not in table and rows["station"].nunique() > 1:
             raise FileError(
-                f"--position places one station, and {table.name} has {some(station.texts)}. "
+                f"--position places one station, and {table.name} has {first_few(station.texts)}. "
                 "Add the columns lat and lon."
             )
         if "end" in table:
@@ -322,15 +346,23 @@ class _Reader:
         self.warnings += self._blank(values, not_numbers, role, "are not numbers")
         codes = np.isin(values, NO_VALUE_CODES)
         self.readings += self._blank(values, codes, role, "are codes for no value")
-        failed = table.text(f"{role} flags").map(lambda flags: bool(_noaa_flag(flags, 1)), bool)
-        failed = failed | self._marked_invalid("quality") | self._marked_invalid(f"{role} marks")
+        failed = table.text(f"{role} flags").map(
+            lambda flags: bool(_noaa_flag(flags, 1)), bool
+        )
+        failed = (
+            failed
+            | self._marked_invalid("quality")
+            | self._marked_invalid(f"{role} marks")
+        )
         failed &= np.isfinite(values)
         self.readings += self._blank(values, failed, role, "fail a quality check")
         if np.isnan(values).all():
             return values, None
 
         if role == HIGH:
-            unit = unit_of_highs(table, values, self.dates, self.options.unit, self.from_noaa)
+            unit = unit_of_highs(
+                table, values, self.dates, self.options.unit, self.from_noaa
+            )
             self.unit_of_highs = unit
         else:
             unit = unit_of(table, role, values, self.unit_of_highs, self.options.unit)
@@ -345,7 +377,9 @@ class _Reader:
             unit = replace(unit, name=f"a dew point in {unit.name}")
         return values, unit
 
-    def _blank(self, values: np.ndarray, rows: np.ndarray, role: str, why: str) -> list[str]:
+    def _blank(
+        self, values: np.ndarray, rows: np.ndarray, role: str, why: str
+    ) -> list[str]:
         """Set some of a column's values to NaN, and say so."""
         if not rows.any():
             return []
@@ -357,7 +391,9 @@ class _Reader:
         """Which rows a column of marks calls invalid. A mark of unknown meaning is refused."""
         marks = self.table.text(role)
         heading = plain(self.table.headings.get(role, ""))
-        if "nullcode" in heading or (self.from_noaa and re.search(NOAA_QUALITY, heading)):
+        if "nullcode" in heading or (
+            self.from_noaa and re.search(NOAA_QUALITY, heading)
+        ):
             return ~marks.missing()
         sound: tuple[str, ...] = SOUND_MARKS
         unsound: tuple[str, ...] = ()
@@ -391,11 +427,15 @@ class _Reader:
         faults = pd.Series(np.where(known, impossible, np.nan)).groupby(station_years)
         wrong = (faults.mean() > 0.25) & (faults.sum() >= min(10, known.sum()))
         if role == HIGH:
-            summer = pd.Series(values).where(in_summer(self.dates)).groupby(station_years)
+            summer = (
+                pd.Series(values).where(in_summer(self.dates)).groupby(station_years)
+            )
             cold = summer.median() < SUMMER_HIGHS[0] / 2
             wrong |= cold & (summer.count() >= FEWEST_SUMMER_DAYS)
         if wrong.any():
-            cases = some(f"{station} in {year}" for station, year in wrong.index[wrong])
+            cases = first_few(
+                f"{station} in {year}" for station, year in wrong.index[wrong]
+            )
             raise FileError(
                 f"Read as {unit.name}, the column {self.table.headings[role]!r} of "
                 f"{self.table.name} is impossible at {cases}. Put all its rows in one unit, and "
@@ -428,7 +468,9 @@ class _Reader:
         )
         ends = pd.Series(flagged, dtype="string")
         if "hour" in table:
-            ends = ends.fillna(pd.Series(table.text("hour").map(day_end, object), dtype="string"))
+            ends = ends.fillna(
+                pd.Series(table.text("hour").map(day_end, object), dtype="string")
+            )
         stations = self.rows[known].sort_values("date")["station"]
         ends = ends[stations.index].groupby(stations).ffill().groupby(stations).bfill()
 
@@ -439,7 +481,7 @@ class _Reader:
             volunteers = undeclared[undeclared.str.fullmatch(COOPERATIVE)].unique()
             if len(volunteers) and not end:
                 raise FileError(
-                    f"{table.name} gives no time of observation for {some(volunteers)}, and most "
+                    f"{table.name} gives no time of observation for {first_few(volunteers)}, and most "
                     "of NOAA's cooperative stations are read in the morning. Download it with its "
                     f"flags, which hold the time, or say when it is read. {ADVICE}"
                 )
@@ -470,13 +512,18 @@ class _Reader:
         notes = self.warnings + self.readings
         for name, source in variables.items():
             unit = COVARIATES[name].unit if name in COVARIATES else ""
-            spans.append(f"{source}: {value_span(rows[name].astype(float).round(4), unit)}")
+            spans.append(
+                f"{source}: {value_span(rows[name].astype(float).round(4), unit)}"
+            )
             if name in morning:
                 spans[-1] += f", dated {date_span(rows['date'][rows[name].notna()])}"
                 notes.append(f"{morning[name].sum():,} value(s) of {name} are {MOVED}.")
         latest = rows.drop_duplicates("station", keep="last")
-        stations = [f"{row.station} at {row.lat:.3f}, {row.lon:.3f}" for row in latest.itertuples()]
-        places = f"{len(stations):,} station(s): {some(stations, 2)}"
+        stations = [
+            f"{row.station} at {row.lat:.3f}, {row.lon:.3f}"
+            for row in latest.itertuples()
+        ]
+        places = f"{len(stations):,} station(s): {first_few(stations, 2)}"
         dates = date_span(rows["date"])
         return FileDescription(KIND, spans, dates, places, self.table.ignored, notes)
 
@@ -501,6 +548,8 @@ def _by_calendar_day(
         part = part.dropna(subset=name)
         part["date"] -= pd.to_timedelta(part["moved"].astype(int), "D")
         part = part[part["moved"] == part.groupby(keys)["moved"].transform("min")]
-        parts.append(part.drop(columns="moved").assign(repeat=part.groupby(keys).cumcount()))
+        parts.append(
+            part.drop(columns="moved").assign(repeat=part.groupby(keys).cumcount())
+        )
     days = pd.concat(parts).groupby([*keys, "repeat"], as_index=False).first()
     return days.drop(columns="repeat")

@@ -12,12 +12,16 @@ import pandas as pd
 from data_pipeline.covariates import COVARIATES, HIGH, TEMPERATURES
 from data_pipeline.errors import CoverageError
 from data_pipeline.grids.nearest import nearest_cells
-from data_pipeline.notes import some
+from data_pipeline.notes import first_few
 from data_pipeline.season import MONTH_NAMES, Season
 from data_pipeline.weather.coverage import season_days
 from data_pipeline.weather.gridded import Weather
 from data_pipeline.weather.source import MonitorWeather
-from data_pipeline.weather.station_tables import StationOptions, StationTable, check_repeats
+from data_pipeline.weather.station_tables import (
+    StationOptions,
+    StationTable,
+    check_repeats,
+)
 
 STATION_KM = 50.0
 ANY_DISTANCE_KM = 10_000.0
@@ -55,7 +59,9 @@ class StationWeather:
 
     @property
     def credits(self) -> list[str]:
-        return list(dict.fromkeys(table.credit for table in self._having(self.covariates)))
+        return list(
+            dict.fromkeys(table.credit for table in self._having(self.covariates))
+        )
 
     @property
     def readings(self) -> list[str]:
@@ -66,7 +72,10 @@ class StationWeather:
                     kind = "Weather" if name in COVARIATES else "Covariate"
                     reading = f"{kind}: {table.variables[name]}"
                     file_names.setdefault(reading, []).append(PurePath(table.name).name)
-        return [f"{reading} in {some(names, 1)}." for reading, names in file_names.items()]
+        return [
+            f"{reading} in {first_few(names, 1)}."
+            for reading, names in file_names.items()
+        ]
 
     @property
     def positions(self) -> pd.DataFrame:
@@ -86,7 +95,9 @@ class StationWeather:
             if HIGH not in names or target_year is None:
                 continue
             if target_year not in years:
-                advice = "Choose one of those as --year: it may also be a training year."
+                advice = (
+                    "Choose one of those as --year: it may also be a training year."
+                )
                 raise self._lacking(names, [target_year], advice)
             months = dates[years == target_year].month
             thin = [
@@ -96,8 +107,8 @@ class StationWeather:
             ]
             if thin:
                 raise CoverageError(
-                    f"The tables have under {FEWEST_DAYS_IN_A_MONTH} days of {some(names)} in "
-                    f"{some(thin, 12)} of {target_year}. Change --year or --season."
+                    f"The tables have under {FEWEST_DAYS_IN_A_MONTH} days of {first_few(names)} in "
+                    f"{first_few(thin, 12)} of {target_year}. Change --year or --season."
                 )
 
     def during(self, days: np.ndarray) -> "StationWeather":
@@ -106,14 +117,18 @@ class StationWeather:
     def at(self, lat: np.ndarray, lon: np.ndarray, dates: pd.DatetimeIndex) -> Weather:
         values: dict[str, np.ndarray] = {}
         for series in self._series:
-            station, _ = series.nearest(lat, lon, self.km if series.is_weather else ANY_DISTANCE_KM)
+            station, _ = series.nearest(
+                lat, lon, self.km if series.is_weather else ANY_DISTANCE_KM
+            )
             in_the_cell, _ = series.nearest(lat, lon, IN_THE_CELL_KM)
             station = np.where(station < 0, in_the_cell, station)
             used, place = np.unique(station, return_inverse=True)
             daily = series.take(np.tile(used, len(dates)), dates.repeat(len(used)))
             for name in series.names:
                 values[name] = daily[name].to_numpy().reshape(len(dates), -1)[:, place]
-        missing = dates[np.isnan(values[HIGH]).all(axis=1)] if HIGH in values else dates[:0]
+        missing = (
+            dates[np.isnan(values[HIGH]).all(axis=1)] if HIGH in values else dates[:0]
+        )
         return Weather(values, missing, dates[:0], [], self.inputs, self.credits)
 
     def at_monitors(self, rows: pd.DataFrame, days: np.ndarray) -> MonitorWeather:
@@ -125,7 +140,7 @@ class StationWeather:
         warnings = []
         readings = []
         for series in self._series:
-            names = some(series.names)
+            names = first_few(series.names)
             station, km = series.of_monitors(sites, self.km)
             daily = series.take(station[place], rows["date"])
             lacking = daily.isna().any(axis=1).to_numpy()
@@ -135,7 +150,7 @@ class StationWeather:
             if len(thin):
                 raise CoverageError(
                     f"The tables lack {names} on {thin.min():.0%} or more of the monitors' days in "
-                    f"{some(thin.index, 12)}. Add the values, or change --train-years."
+                    f"{first_few(thin.index, 12)}. Add the values, or change --train-years."
                 )
             values |= {name: daily[name].to_numpy() for name in series.names}
             farthest = np.maximum(farthest, np.where(lacking, np.inf, km[place]))
@@ -146,16 +161,18 @@ class StationWeather:
                 if series.is_weather:
                     where = f"within {self.km:g} km (--station-km)"
                 warnings.append(
-                    f"{len(lost):,} site(s) have no {names} {where} and are left out: {some(lost)}."
+                    f"{len(lost):,} site(s) have no {names} {where} and are left out: {first_few(lost)}."
                 )
             station_names = series.stations["station"].to_numpy()[station]
             pairs = [
                 f"{name} for {site} ({distance:.0f} km)"
-                for name, site, distance in zip(station_names, sites["site"], km, strict=True)
+                for name, site, distance in zip(
+                    station_names, sites["site"], km, strict=True
+                )
                 if 0 < distance < np.inf
             ]
             if pairs:
-                readings.append(f"Stations for {names}: {some(pairs, 4)}.")
+                readings.append(f"Stations for {names}: {first_few(pairs, 4)}.")
         return MonitorWeather(values, farthest, warnings, readings=readings)
 
     @cached_property
@@ -172,14 +189,18 @@ class StationWeather:
     def _having(self, names: Sequence[str]) -> list[StationTable]:
         return [table for table in self.tables if table.variables.keys() & names]
 
-    def _lacking(self, names: list[str], years: list[int], advice: str) -> CoverageError:
+    def _lacking(
+        self, names: list[str], years: list[int], advice: str
+    ) -> CoverageError:
         """The error for seasons that the tables lack, which lists those that they have."""
         tables = self._having(names[:1])
-        dates = pd.concat(table.rows.dropna(subset=names[0])["date"] for table in tables)
+        dates = pd.concat(
+            table.rows.dropna(subset=names[0])["date"] for table in tables
+        )
         held = np.unique(self.season.year_of(dates[self.season.contains(dates)]))[::-1]
         return CoverageError(
-            f"There is no {some(names)} for the season of {some(years, 12)} in "
-            f"{some(table.name for table in tables)}, only for {some(held, 30) or 'other months'}. "
+            f"There is no {first_few(names)} for the season of {first_few(years, 12)} in "
+            f"{first_few(table.name for table in tables)}, only for {first_few(held, 30) or 'other months'}. "
             f"{advice}"
         )
 
@@ -196,17 +217,30 @@ class StationSeries:
 
     @classmethod
     def of(
-        cls, tables: Sequence[StationTable], names: list[str], season: Season, years: Sequence[int]
+        cls,
+        tables: Sequence[StationTable],
+        names: list[str],
+        season: Season,
+        years: Sequence[int],
     ) -> "StationSeries":
         """The days of these seasons on which a station has all the variables."""
-        frames = [table.rows.assign(monitor=table.of_monitors, file=table.name) for table in tables]
+        frames = [
+            table.rows.assign(monitor=table.of_monitors, file=table.name)
+            for table in tables
+        ]
         rows = pd.concat(frames, ignore_index=True).dropna(subset=names, how="all")
         rows = rows[rows["date"].isin(season_days(season, years))].sort_values("date")
         check_repeats(rows[~rows["monitor"]], names)
         days = rows.groupby(["station", "date"], as_index=False)[names].mean().dropna()
         per_year = pd.crosstab(days["station"], season.year_of(days["date"]))
-        stations = rows.groupby("station")[["lat", "lon", "monitor"]].last().loc[per_year.index]
-        stations["well_kept"] = per_year.min(axis=1) >= WELL_KEPT * len(season.dates(years[0]))
+        stations = (
+            rows.groupby("station")[["lat", "lon", "monitor"]]
+            .last()
+            .loc[per_year.index]
+        )
+        stations["well_kept"] = per_year.min(axis=1) >= WELL_KEPT * len(
+            season.dates(years[0])
+        )
         days["station"] = stations.index.get_indexer(days["station"])
         return cls(names, days.set_index(["station", "date"]), stations.reset_index())
 
@@ -224,7 +258,9 @@ class StationSeries:
         weather. A well-kept station is preferred, and a monitor's own record to that. Without
         `monitors`, their records are not used.
         """
-        stations = self.stations if monitors else self.stations[~self.stations["monitor"]]
+        stations = (
+            self.stations if monitors else self.stations[~self.stations["monitor"]]
+        )
         chosen = np.full(len(lat), -1)
         distance = np.full(len(lat), np.inf)
         for group, reach in [  # each overrides those before it
@@ -233,13 +269,17 @@ class StationSeries:
             (stations[stations["monitor"]], SAME_PLACE_KM),
         ]:
             if len(group):
-                index, apart = nearest_cells(group["lat"], group["lon"], lat, lon, reach)
+                index, apart = nearest_cells(
+                    group["lat"], group["lon"], lat, lon, reach
+                )
                 near = np.isfinite(apart)
                 chosen[near] = group.index[index[near]]
                 distance[near] = apart[near]
         return chosen, distance
 
-    def of_monitors(self, sites: pd.DataFrame, km: float) -> tuple[np.ndarray, np.ndarray]:
+    def of_monitors(
+        self, sites: pd.DataFrame, km: float
+    ) -> tuple[np.ndarray, np.ndarray]:
         """As `nearest`, for rows of site, lat and lon.
 
         A monitor's own record is found by its name, so that neighbours keep theirs apart.
@@ -248,7 +288,9 @@ class StationSeries:
         chosen, distance = self.nearest(lat, lon, km, monitors=self.is_weather)
         monitors = self.stations["station"][self.stations["monitor"]]
         # A spreadsheet may have dropped the leading zero of an AQS code.
-        by_name = {name.lstrip("0"): row for row, name in monitors.items() if len(name) == 8}
+        by_name = {
+            name.lstrip("0"): row for row, name in monitors.items() if len(name) == 8
+        }
         by_name |= {name: row for row, name in monitors.items()}
         for place, site in enumerate(sites["site"]):
             row = by_name.get(site, by_name.get(site.removeprefix("0")))
@@ -258,11 +300,13 @@ class StationSeries:
         if (chosen < 0).all():
             _, distance = self.nearest(lat, lon, ANY_DISTANCE_KM)
             raise CoverageError(
-                f"No station with {some(self.names)} is within {km:g} km of a monitor: the nearest "
+                f"No station with {first_few(self.names)} is within {km:g} km of a monitor: the nearest "
                 f"is {distance.min():,.0f} km away. Check the positions, or raise --station-km."
             )
         return chosen, distance
 
     def take(self, station: np.ndarray, dates: Any) -> pd.DataFrame:
         """The values for pairs of a station and a date."""
-        return self.values.reindex(pd.MultiIndex.from_arrays([station, dates])).astype("f4")
+        return self.values.reindex(pd.MultiIndex.from_arrays([station, dates])).astype(
+            "f4"
+        )

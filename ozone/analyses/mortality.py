@@ -11,7 +11,7 @@ import pandas as pd
 
 from data_pipeline import Season
 from data_pipeline.errors import SettingsError
-from data_pipeline.notes import FileDescription, some, value_span
+from data_pipeline.notes import FileDescription, first_few, value_span
 from data_pipeline.people import DeathRates, read_death_rates
 from maps import boundaries
 from ozone.prepare.weights import Population
@@ -49,7 +49,11 @@ class RiskFunction:
     @property
     def beta_error(self) -> float:
         """Its standard error."""
-        return math.log(self.upper / self.lower) / self.per / (2 * NormalDist().inv_cdf(0.975))
+        return (
+            math.log(self.upper / self.lower)
+            / self.per
+            / (2 * NormalDist().inv_cdf(0.975))
+        )
 
 
 FUNCTIONS = {
@@ -100,7 +104,9 @@ def risk_function(
             )
         name = name or "sun-2022"
         if name not in FUNCTIONS:
-            raise SettingsError(f"--function is one of {', '.join(FUNCTIONS)}, not {name!r}.")
+            raise SettingsError(
+                f"--function is one of {', '.join(FUNCTIONS)}, not {name!r}."
+            )
         return FUNCTIONS[name]
     if name:
         raise SettingsError("Give --function or your own --risk, not both.")
@@ -117,11 +123,20 @@ def risk_function(
             "percentage or a coefficient: write 1.014 for 1.4% more deaths."
         )
     if per is not None and not 0 < per < math.inf:
-        raise SettingsError("--per is the rise that --risk is for, and must be above zero.")
+        raise SettingsError(
+            "--per is the rise that --risk is for, and must be above zero."
+        )
     outcome = "deaths, same day" if daily else "deaths, long term"
     periods = () if months is None else (Season.parse(months),)
     return RiskFunction(
-        "your own risk", outcome, values[0], values[1], values[2], per or 10, daily, periods=periods
+        "your own risk",
+        outcome,
+        values[0],
+        values[1],
+        values[2],
+        per or 10,
+        daily,
+        periods=periods,
     )
 
 
@@ -145,7 +160,9 @@ def baseline_rates(
     counties, or of the whole table if there are none.
     """
     if (rate := _one_rate(mortality)) is not None:
-        filled = pd.DataFrame({"rate": rate, "rate_source": "one rate"}, population.index)
+        filled = pd.DataFrame(
+            {"rate": rate, "rate_source": "one rate"}, population.index
+        )
         return BaselineRates(filled, f"one rate of {rate:,g} per 100,000", [])
     table = read_death_rates(mortality, boundaries.counties().index, columns)
     path = None if isinstance(mortality, pd.DataFrame) else Path(mortality).expanduser()
@@ -164,7 +181,7 @@ def baseline_rates(
     if population[rates.isna()].sum() > population.sum() / 2:
         raise SettingsError(
             f"{label} has no death rate for most of this run's people, as in the counties "
-            f"{some(rates.index[rates.isna()])}. Give a table that covers the region, or one rate."
+            f"{first_few(rates.index[rates.isna()])}. Give a table that covers the region, or one rate."
         )
     notes = []
     for kind, problem in (
@@ -179,10 +196,14 @@ def baseline_rates(
                 "pooled rate of the same state's other counties."
             )
     if state.isna().any():
-        names = some(boundaries.states().loc[state.index[state.isna()], "name"], 6)
-        notes.append(f"No county has a rate in {names}, so the whole table's rate is used there.")
+        names = first_few(boundaries.states().loc[state.index[state.isna()], "name"], 6)
+        notes.append(
+            f"No county has a rate in {names}, so the whole table's rate is used there."
+        )
     if table.unmatched:
-        notes.append(f"These codes in {label} name no county: {some(table.unmatched, 6)}.")
+        notes.append(
+            f"These codes in {label} name no county: {first_few(table.unmatched, 6)}."
+        )
     filled = pd.DataFrame({"rate": rates.fillna(substitute), "rate_source": source})
     return BaselineRates(filled, label, notes, table, path)
 
@@ -252,11 +273,17 @@ def check_match(
     return []
 
 
-def describe_mortality(path: Path, columns: Mapping[str, str] | None = None) -> FileDescription:
+def describe_mortality(
+    path: Path, columns: Mapping[str, str] | None = None
+) -> FileDescription:
     """What a table of deaths would be read as."""
     table = read_death_rates(path, boundaries.counties().index, columns)
     rates, headings = table.counties["rate"], " over ".join(table.headings.values())
-    lost = [f"These name no county: {some(table.unmatched, 6)}."] if table.unmatched else []
+    lost = (
+        [f"These name no county: {first_few(table.unmatched, 6)}."]
+        if table.unmatched
+        else []
+    )
     return FileDescription(
         "deaths by county (ozone health --mortality)",
         [f"death rate from {headings}: {value_span(rates, 'per 100,000 a year')}"],

@@ -45,7 +45,9 @@ def response_at(study: SavedRun, lat: float, lon: float) -> pd.DataFrame:
     the nearest.
     """
     if not (abs(lat) <= 90 and abs(lon) <= 360):
-        raise SettingsError(f"({lat}, {lon}) is not a place. Give latitude, then longitude.")
+        raise SettingsError(
+            f"({lat}, {lon}) is not a place. Give latitude, then longitude."
+        )
     grid = study.grid
     x, y = project(lat, lon)
     across, down = np.meshgrid(grid.x - x, grid.y - y)
@@ -71,7 +73,9 @@ def response_at(study: SavedRun, lat: float, lon: float) -> pd.DataFrame:
     columns["days"] = cell["exceedance_days"]
     for name in ("change", "lower", "upper"):
         columns[f"days_{name}"] = cell[f"exceedance_{name}"]
-    table = columns.to_dataframe(["scenario", "quantile", "delta", "period"]).reset_index()
+    table = columns.to_dataframe(
+        ["scenario", "quantile", "delta", "period"]
+    ).reset_index()
     models = {scenario.name: scenario.model for scenario in study.scenarios}
     table.insert(1, "model", table["scenario"].replace(models))
     return table.assign(
@@ -115,17 +119,27 @@ def predict_frame(run: SavedRun, frame: pd.DataFrame, name: str) -> pd.DataFrame
 
 def _read(frame: pd.DataFrame, variables: Sequence[str]) -> pd.DataFrame:
     """Site, lat, lon, date and the variables in the run's units, with a row for each of `frame`."""
-    covariates = [ColumnSpec(v, re.escape(plain(v)), "number", yes_no=True) for v in variables]
-    spec = TableSpec("predict", [SITE, LAT, LON, replace(DATE, required=False), *covariates])
+    covariates = [
+        ColumnSpec(v, re.escape(plain(v)), "number", yes_no=True) for v in variables
+    ]
+    spec = TableSpec(
+        "predict", [SITE, LAT, LON, replace(DATE, required=False), *covariates]
+    )
     # A column with just the role's name is the one meant, whatever else the frame has.
     roles = {column.role: column.role for column in spec.columns}
-    found = spec.match([str(name) for name in (*frame.columns, *frame.index.names)], roles)
+    found = spec.match(
+        [str(name) for name in (*frame.columns, *frame.index.names)], roles
+    )
     needed = list(roles)[1:]
     if missing := [role for role in needed if role not in found]:
-        raise SettingsError(f"The frame has no {', '.join(missing)}. It needs {', '.join(needed)}.")
+        raise SettingsError(
+            f"The frame has no {', '.join(missing)}. It needs {', '.join(needed)}."
+        )
     try:
         table = read_table(frame, spec, roles)
-        typed = table.frame().reindex(index=range(1, len(frame) + 1), columns=list(roles))
+        typed = table.frame().reindex(
+            index=range(1, len(frame) + 1), columns=list(roles)
+        )
     except DataError as error:
         # The reader's flags are not predict's.
         cause = re.sub(r" (Pass --date-order|Say which to read with).*", "", str(error))
@@ -136,7 +150,9 @@ def _read(frame: pd.DataFrame, variables: Sequence[str]) -> pd.DataFrame:
         low, high = variable.limits
         if unit := table.units[name]:
             if (change := conversion(unit, (variable.unit,))) is None:
-                raise SettingsError(f"The column {name} is in {unit}. Give it in {variable.unit}.")
+                raise SettingsError(
+                    f"The column {name} is in {unit}. Give it in {variable.unit}."
+                )
             typed[name] = typed[name] * change[0] + change[1]
         outside = typed[name][(typed[name] < low) | (typed[name] > high)]
         if len(outside):
@@ -153,10 +169,14 @@ def _impossible(table: pd.DataFrame) -> np.ndarray:
     hpa = saturation_pressure(day["tmmx"].to_numpy())
     faults = {
         "tmmn above tmmx": day["tmmn"] > day["tmmx"],
-        "more heat than the US has ever had (°F?)": (day[RECORDS.index] > RECORDS).any(axis=1),
-        "a wider daily range than the US has ever had": day["tmmx"] - day["tmmn"] > RECORD_RANGE,
+        "more heat than the US has ever had (°F?)": (day[RECORDS.index] > RECORDS).any(
+            axis=1
+        ),
+        "a wider daily range than the US has ever had": day["tmmx"] - day["tmmn"]
+        > RECORD_RANGE,
         "rmin above rmax": day["rmin"] > day["rmax"],
-        "more sph than air at tmmx can hold": day["sph"] > 0.622 * hpa / LOWEST_PRESSURE_HPA,
+        "more sph than air at tmmx can hold": day["sph"]
+        > 0.622 * hpa / LOWEST_PRESSURE_HPA,
         "a vpd above that of dry air at tmmx": day["vpd"] > hpa / 10,
     }
     for fault, rows in faults.items():
@@ -193,7 +213,9 @@ def _rows(
     monitors = normals.places[normals.places.site != ""]
     index = pd.Index(monitors.site).get_indexer(keys["site"])
     named = monitors[index]
-    is_monitor = (index >= 0) & (np.linalg.norm(named.km - places.km, axis=1) <= REACH_KM)
+    is_monitor = (index >= 0) & (
+        np.linalg.norm(named.km - places.km, axis=1) <= REACH_KM
+    )
     places.km[is_monitor] = named.km[is_monitor]
     places.normal[is_monitor] = named.normal[is_monitor]
     return Rows(

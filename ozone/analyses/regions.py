@@ -15,7 +15,7 @@ import xarray as xr
 from data_pipeline import Sources
 from data_pipeline.errors import OzoneError
 from data_pipeline.files import sha256
-from data_pipeline.notes import some
+from data_pipeline.notes import first_few
 from data_pipeline.people import CONNECTICUT
 from maps import boundaries, project, read_polygons
 from maps.panels import Scale
@@ -60,7 +60,9 @@ def write_regions(
             warnings += _naming(
                 "Areas outside the mapped cells have no values", facts["name"][unmapped]
             )
-            by_area = facts["name"][(facts["weighting"] == "area") & ~unmapped & bool(people)]
+            by_area = facts["name"][
+                (facts["weighting"] == "area") & ~unmapped & bool(people)
+            ]
             warnings += _naming(
                 "Areas with no population in the weights are averaged by area", by_area
             )
@@ -69,13 +71,19 @@ def write_regions(
     if "population" in counties and study.has_table("design_values_counties"):
         values = study.table("design_values_counties")
         newly = values["newly_exceeds"].astype(bool)
-        living = counties["population"].reindex(values["region"], fill_value=0).to_numpy()
-        counts = values[["scenario", "delta"]].assign(counties=newly, population=living * newly)
+        living = (
+            counties["population"].reindex(values["region"], fill_value=0).to_numpy()
+        )
+        counts = values[["scenario", "delta"]].assign(
+            counties=newly, population=living * newly
+        )
         sums = counts.groupby(["scenario", "delta"], as_index=False, sort=False).sum()
         write_csv(sums, folder / "regions/newly-exceeding.csv")
 
     about = {
-        "polygons": None if polygons is None else str(Path(polygons).expanduser().resolve()),
+        "polygons": None
+        if polygons is None
+        else str(Path(polygons).expanduser().resolve()),
         "weights": people and people.source,
         "weights_label": people and people.label,
         "weights_sha256": people and sha256(people.path),
@@ -101,7 +109,7 @@ class Areas:
     @cached_property
     def facts(self) -> pd.DataFrame:
         """What is true of each area in every case, such as its name and its monitors."""
-        facts = self.outlines.drop(columns="geometry").join(self.zones.facts)
+        facts = self.outlines.drop(columns="geometry").join(self.zones.coverage)
         if self.people and self.people.are_people:
             facts["population"] = self.zones.population.round()
         return facts
@@ -131,14 +139,21 @@ class Areas:
             }
         )
         counted = scenarios_with_days(fields)
-        return self._table(columns.sel(scenario=counted).round(4), ["scenario", "delta"])
+        return self._table(
+            columns.sel(scenario=counted).round(4), ["scenario", "delta"]
+        )
 
     def people_affected(self) -> pd.DataFrame:
         """The people on supported cells where the season's sign is shared, or is clear."""
-        season = self.study.fields.isel(scenario=0, drop=True).sel(period=OVERALL, drop=True)
+        season = self.study.fields.isel(scenario=0, drop=True).sel(
+            period=OVERALL, drop=True
+        )
         supported = season["supported"] == 1
         unknown = xr.full_like(season["change"], np.nan)
-        signs = {"people": season.get("robust_sign", unknown), "people_clearly": unknown}
+        signs = {
+            "people": season.get("robust_sign", unknown),
+            "people_clearly": unknown,
+        }
         if self.study.refit_fields is not None:
             signs["people_clearly"] = xr.apply_ufunc(
                 clear_sign,
@@ -157,8 +172,12 @@ class Areas:
         columns = xr.Dataset()
         for name, sign in signs.items():
             is_known = bool(sign.count())
-            columns[f"{name}_rising"] = living_on((sign == 1) & supported).where(is_known)
-            columns[f"{name}_falling"] = living_on((sign == -1) & supported).where(is_known)
+            columns[f"{name}_rising"] = living_on((sign == 1) & supported).where(
+                is_known
+            )
+            columns[f"{name}_falling"] = living_on((sign == -1) & supported).where(
+                is_known
+            )
         unsupported = self.facts["population"].to_numpy() - living_on(supported)
         columns["people_unsupported"] = unsupported.clip(min=0)
         return self._table(columns, ["quantile", "delta"])
@@ -169,15 +188,21 @@ class Areas:
         change = mean(self.study.fields[name])
         refits = self.study.refit_fields
         half = np.nan if refits is None else field_half_width(refits, name, mean)
-        return xr.Dataset({"change": change, "lower": change - half, "upper": change + half})
+        return xr.Dataset(
+            {"change": change, "lower": change - half, "upper": change + half}
+        )
 
     def _table(self, values: xr.Dataset, cases: Sequence[str]) -> pd.DataFrame:
-        supported = self.study.fields["supported"].astype(float).where(self.study.filled)
+        supported = (
+            self.study.fields["supported"].astype(float).where(self.study.filled)
+        )
         values["supported_share"] = zonal_means(self.zones, supported).round(4)
         return area_table(values, cases, self.facts.round(4))
 
 
-def area_table(values: xr.Dataset, cases: Sequence[str], facts: pd.DataFrame) -> pd.DataFrame:
+def area_table(
+    values: xr.Dataset, cases: Sequence[str], facts: pd.DataFrame
+) -> pd.DataFrame:
     """One row for each area and case: its code and name, the case, the values, then its facts."""
     table = values.to_dataframe(["region", *cases]).reset_index()
     facts = facts.rename_axis("region").reset_index().iloc[table.pop("region")]
@@ -235,7 +260,11 @@ def population_for(
 def weights_readings(study: SavedRun, people: Population) -> list[str]:
     """How the weights were read."""
     has_connecticut = "CT" in set(in_region(boundaries.states(), study)["state"])
-    return [f"Weights: {note}" for note in people.notes if note != CONNECTICUT or has_connecticut]
+    return [
+        f"Weights: {note}"
+        for note in people.notes
+        if note != CONNECTICUT or has_connecticut
+    ]
 
 
 def weights_warnings(study: SavedRun, people: Population) -> list[str]:
@@ -246,7 +275,10 @@ def weights_warnings(study: SavedRun, people: Population) -> list[str]:
     left_out = _counties_left_out(study, people)
     return [
         *_naming("Weights are ignored for codes of no county that we map", unmatched),
-        *_naming("Counties that the weights leave out count as zero in larger areas", left_out),
+        *_naming(
+            "Counties that the weights leave out count as zero in larger areas",
+            left_out,
+        ),
     ]
 
 
@@ -259,7 +291,9 @@ def _area_sets(
 
     def with_monitors(areas: gpd.GeoDataFrame, codes: pd.Series) -> gpd.GeoDataFrame:
         areas = in_region(areas, study)
-        return areas.assign(monitors=codes.value_counts().reindex(areas.index, fill_value=0))
+        return areas.assign(
+            monitors=codes.value_counts().reindex(areas.index, fill_value=0)
+        )
 
     def zones_of(areas: gpd.GeoDataFrame) -> Zones:
         weights = people.weights if people else None
@@ -268,7 +302,9 @@ def _area_sets(
     counties = with_monitors(boundaries.counties(), monitors["county"])
     states = with_monitors(boundaries.states(), monitors["county"].str[:2])
     overall = gpd.GeoDataFrame(
-        {"name": region.name, "monitors": len(monitors)}, ["all"], geometry=[region.geometry]
+        {"name": region.name, "monitors": len(monitors)},
+        ["all"],
+        geometry=[region.geometry],
     )
     by_county = zones_of(counties)
     if region.states:
@@ -299,4 +335,4 @@ def _counties_left_out(study: SavedRun, people: Population | None) -> list[str]:
 
 
 def _naming(problem: str, names: Sequence[str] | pd.Series) -> list[str]:
-    return [f"{problem}: {some(names, MOST_NAMED)}."] if len(names) else []
+    return [f"{problem}: {first_few(names, MOST_NAMED)}."] if len(names) else []

@@ -18,7 +18,7 @@ from data_pipeline import smoke as plumes
 from data_pipeline.cache import digest
 from data_pipeline.errors import OzoneError
 from data_pipeline.files import existing, fingerprint
-from data_pipeline.notes import some
+from data_pipeline.notes import first_few
 from data_pipeline.smoke import CLEAR, DENSITIES, SMOKE, UNKNOWN, table_flags
 from data_pipeline.sources import is_url, without_secrets
 from data_pipeline.tasks import progress_bars
@@ -80,15 +80,25 @@ def screen_days(
     regional = days[days["site"].isin(monitors["site"])]
 
     least = study.settings.least_exceedance
-    by_site = summarise(regional, regional["site"], least).reset_index().astype({"site": str})
+    by_site = (
+        count_smoke_days(regional, regional["site"], least)
+        .reset_index()
+        .astype({"site": str})
+    )
     sites = monitors[["site", "name", "county", "lat", "lon"]].merge(by_site)
     year = study.settings.season.year_of(regional["date"])
     tables = {
         "days": days,
-        "sites": sites.assign(plot=plot_names(sites["site"]).where(sites["smoke_days"] > 0, "")),
-        "years": summarise(regional, year, least).rename_axis("year").reset_index(),
+        "sites": sites.assign(
+            plot=plot_names(sites["site"]).where(sites["smoke_days"] > 0, "")
+        ),
+        "years": count_smoke_days(regional, year, least)
+        .rename_axis("year")
+        .reset_index(),
         "exclude": days.loc[days["smoke"], ["site", "date"]].reset_index(drop=True),
-        "exclude-unusual": days.loc[days["unusual"], ["site", "date"]].reset_index(drop=True),
+        "exclude-unusual": days.loc[days["unusual"], ["site", "date"]].reset_index(
+            drop=True
+        ),
     }
     if study.settings.pollutant.name == "ozone" and inside.any():
         tables["design_values"] = design_values_without(study, days)
@@ -113,11 +123,15 @@ def find_flags(
             "the analysis, give --smoke a table of dates."
         )
     if isinstance(source, pd.DataFrame):
-        flags, notes = table_flags(source, days, pd.Index(monitors["site"]), columns, date_order)
+        flags, notes = table_flags(
+            source, days, pd.Index(monitors["site"]), columns, date_order
+        )
         return SmokeFlags(flags, days, "your table", {"name": "DataFrame"}, notes)
     path = None if is_url(source) else existing(source)
     if path and not (path.is_dir() or plumes.plume_day(path)):
-        flags, notes = table_flags(source, days, pd.Index(monitors["site"]), columns, date_order)
+        flags, notes = table_flags(
+            source, days, pd.Index(monitors["site"]), columns, date_order
+        )
         return SmokeFlags(flags, days, path.name, fingerprint(path), notes)
 
     files = plumes.plume_files(source, days, sources)
@@ -128,13 +142,19 @@ def find_flags(
             f"{days[0]:%Y-%m-%d} to {days[-1]:%Y-%m-%d}. NOAA's begin on "
             f"{plumes.FIRST_DAY:%Y-%m-%d}. Give --smoke another source, or your own table."
         )
-    flags, damaged = plumes.plume_flags(files, days, monitors["lat"].array, monitors["lon"].array)
+    flags, damaged = plumes.plume_flags(
+        files, days, monitors["lat"].array, monitors["lon"].array
+    )
     notes = []
     absent = len(days) - len(files)
     if absent:
-        notes.append(f"{absent:,} of the {len(days):,} days have no smoke file, and are not used.")
+        notes.append(
+            f"{absent:,} of the {len(days):,} days have no smoke file, and are not used."
+        )
     if damaged:
-        notes.append(f"Damaged files are not used: {some((p.name for p in damaged), 6)}.")
+        notes.append(
+            f"Damaged files are not used: {first_few((p.name for p in damaged), 6)}."
+        )
     inputs = {"name": name, "files": len(files), "digest_of_flags": digest(flags)}
     return SmokeFlags(flags, days, HMS, inputs, notes)
 
@@ -179,7 +199,9 @@ def smoke_days(study: SavedRun, smoke: SmokeFlags) -> tuple[pd.DataFrame, str]:
     return table, network
 
 
-def expected_values(study: SavedRun, rows: Rows, clear: np.ndarray, network: str) -> np.ndarray:
+def expected_values(
+    study: SavedRun, rows: Rows, clear: np.ndarray, network: str
+) -> np.ndarray:
     """The median for each row's weather, from a network that is fitted to the `clear` rows alone.
 
     Smoke comes in some years more than others, and emissions differ between years too. So each
@@ -193,7 +215,9 @@ def expected_values(study: SavedRun, rows: Rows, clear: np.ndarray, network: str
         )
     log.info(f"Fitting to the {clear.sum():,} clear site-days")
     settings = study.settings
-    method = NetworkMethod(network, recipe_for(settings, "default"), (0.5,), settings.seed)
+    method = NetworkMethod(
+        network, recipe_for(settings, "default"), (0.5,), settings.seed
+    )
     with one_thread(), progress_bars() as bars:
         bars.add_task("Fitting", total=None)
         median = predict_levels(method.fit(rows[clear]), rows, [0.5])[:, 0]
@@ -217,7 +241,9 @@ def clear_percentiles(days: pd.DataFrame) -> np.ndarray:
         reference = np.sort(excess[site_days][clear[site_days]])
         if len(reference) < FEWEST_CLEAR_DAYS:
             reference = all_monitors
-        percentile[site_days] = 100 * np.searchsorted(reference, excess[site_days]) / len(reference)
+        percentile[site_days] = (
+            100 * np.searchsorted(reference, excess[site_days]) / len(reference)
+        )
     return np.where(np.isfinite(excess), percentile, np.nan)
 
 
@@ -231,7 +257,9 @@ def mean_excess(days: pd.DataFrame) -> tuple[float, float]:
     return float(days["excess"].mean()), float(half)
 
 
-def summarise(days: pd.DataFrame, by: Any, least_exceedance: float) -> pd.DataFrame:
+def count_smoke_days(
+    days: pd.DataFrame, by: Any, least_exceedance: float
+) -> pd.DataFrame:
     """For each group of days: how many had smoke, their excess, and those above the standard."""
     smoke = days["smoke"]
     high = days["value"] >= least_exceedance
@@ -244,7 +272,9 @@ def summarise(days: pd.DataFrame, by: Any, least_exceedance: float) -> pd.DataFr
         "unusual_days_above_standard": high & days["unusual"],
     }
     table = pd.DataFrame(counted).groupby(by, observed=True).sum()
-    table.insert(2, "mean_excess", days["excess"].where(smoke).groupby(by, observed=True).mean())
+    table.insert(
+        2, "mean_excess", days["excess"].where(smoke).groupby(by, observed=True).mean()
+    )
     return table.round(3)
 
 
@@ -263,14 +293,20 @@ def design_values_without(study: SavedRun, days: pd.DataFrame) -> pd.DataFrame:
         flagged = pd.MultiIndex.from_frame(days.loc[days[flag], ["site", "date"]])
         values = design_values(observed[~site_days.isin(flagged)], standard)
         table = table.join(values.set_index(keys)["design_value"].rename(name), on=keys)
-    return monitors[["site", "name", "county"]].merge(table.dropna(subset="design_value"))
+    return monitors[["site", "name", "county"]].merge(
+        table.dropna(subset="design_value")
+    )
 
 
 def plot_names(sites: pd.Series) -> pd.Series:
     """A file name for each site that is safe on every system, and that no other has."""
     stems = sites.map(lambda site: re.sub(r"[^A-Za-z0-9-]", "_", site)[:60])
     repeat = stems.groupby(stems.str.lower()).cumcount()
-    return "sites/site-" + stems.mask(repeat > 0, stems + "." + repeat.astype(str)) + ".png"
+    return (
+        "sites/site-"
+        + stems.mask(repeat > 0, stems + "." + repeat.astype(str))
+        + ".png"
+    )
 
 
 def _season_days(study: SavedRun) -> pd.DataFrame:

@@ -15,8 +15,20 @@ from typing import TYPE_CHECKING, Any
 from data_pipeline import Sources
 from data_pipeline.covariates import VAPOUR
 from data_pipeline.errors import SettingsError
-from ozone.cli.flags import add_settings, add_study_arguments, given_settings, settings_from
-from ozone.settings import DEMO_YEAR, FIELDS, READING, WARMING, parse_columns, parse_years
+from ozone.cli.flags import (
+    add_settings,
+    add_study_arguments,
+    given_settings,
+    settings_from,
+)
+from ozone.settings import (
+    DEMO_YEAR,
+    FIELDS,
+    READING,
+    WARMING,
+    parse_columns,
+    parse_years,
+)
 
 if TYPE_CHECKING:
     from ozone.study import Study
@@ -37,7 +49,9 @@ class Command:
 def _run_arguments(parser: ArgumentParser) -> None:
     add_study_arguments(parser)
     about = "leave out maps/, which `ozone report` can draw later"
-    parser.add_argument("--no-figures", dest="figures", action="store_false", help=about)
+    parser.add_argument(
+        "--no-figures", dest="figures", action="store_false", help=about
+    )
 
 
 def run(args: Namespace) -> None:
@@ -47,7 +61,9 @@ def run(args: Namespace) -> None:
     from ozone.pipeline import run_study
     from ozone.report.terminal import summarise
 
-    print(summarise(run_study(settings, **_given(args, "client", "figures", "command"))))
+    print(
+        summarise(run_study(settings, **_given(args, "client", "figures", "command")))
+    )
 
 
 def fetch(args: Namespace) -> None:
@@ -63,7 +79,9 @@ def fetch(args: Namespace) -> None:
         raise SettingsError("The demo downloads nothing. Run `ozone run --demo`.")
     if settings.weights:
         load_population(settings.weights, settings.sources, settings.column)
-    inputs, joined = read_training(settings, plan)  # an unfinished year shows only when read
+    inputs, joined = read_training(
+        settings, plan
+    )  # an unfinished year shows only when read
     weather = inputs.weather
     for reading in plan.readings + weather.select(weather.optional).readings:
         log.info(reading)
@@ -71,7 +89,9 @@ def fetch(args: Namespace) -> None:
         log.warning(warning)
     if settings.humidity == "auto" and VAPOUR not in weather.names:
         log.warning("There will be no humidity scenarios: the weather has no sph.")
-    weather_files = len(inputs.grids) + sum(not table.of_monitors for table in plan.tables)
+    weather_files = len(inputs.grids) + sum(
+        not table.of_monitors for table in plan.tables
+    )
     print(
         f"Ready: {len(inputs.monitors)} monitor file(s) and {weather_files} weather file(s). "
         f"Downloads are kept in {settings.sources.cache_dir}.\n"
@@ -83,26 +103,46 @@ def _inspect_arguments(parser: ArgumentParser) -> None:
     from ozone.inspection import KINDS
 
     add = parser.add_argument
-    add("files", nargs="+", metavar="FILE", help="files or folders; name them before any flag")
-    add("--as", dest="kind", choices=KINDS, help="the flag to read them for (default: by content)")
-    reading = [name for name in FIELDS if FIELDS[name].metadata["group"] in (READING, WARMING)]
+    add(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="files or folders; name them before any flag",
+    )
+    add(
+        "--as",
+        dest="kind",
+        choices=KINDS,
+        help="the flag to read them for (default: by content)",
+    )
+    reading = [
+        name for name in FIELDS if FIELDS[name].metadata["group"] in (READING, WARMING)
+    ]
     reading.remove("warming")
-    add_settings(parser, ["pollutant", "season", "covariates", "humidity", "implausible", *reading])
+    add_settings(
+        parser,
+        ["pollutant", "season", "covariates", "humidity", "implausible", *reading],
+    )
 
 
 def inspect(args: Namespace) -> int:
     """say what each file would be read as, or why it would be refused"""
-    from data_pipeline.notes import some
+    from data_pipeline.notes import first_few
     from ozone.inspection import describe_files
 
     args.year = DEMO_YEAR
     args.monitors = args.warming = args.files
     width = shutil.get_terminal_size((100, 0)).columns
     wrapper = textwrap.TextWrapper(
-        width, subsequent_indent=" " * 11, break_long_words=False, break_on_hyphens=False
+        width,
+        subsequent_indent=" " * 11,
+        break_long_words=False,
+        break_on_hyphens=False,
     )
     refused = False
-    for name, descriptions in describe_files(args.files, settings_from(args), args.kind):
+    for name, descriptions in describe_files(
+        args.files, settings_from(args), args.kind
+    ):
         print(name)
         for description in descriptions:
             parts = {
@@ -110,7 +150,7 @@ def inspect(args: Namespace) -> int:
                 "reads": description.variables,
                 "dates": [description.dates],
                 "places": [description.places],
-                "ignores": [some(description.ignored, MOST_IGNORED)],
+                "ignores": [first_few(description.ignored, MOST_IGNORED)],
                 "note": description.notes,
                 "REFUSED": [description.refusal],
             }
@@ -127,7 +167,12 @@ def _evaluate_arguments(parser: ArgumentParser) -> None:
 
     add_study_arguments(parser)
     add = parser.add_argument_group("evaluation").add_argument
-    add("--models", nargs="+", choices=method_names(), help="default: all but lightgbm-local ones")
+    add(
+        "--models",
+        nargs="+",
+        choices=method_names(),
+        help="default: all but lightgbm-local ones",
+    )
     add("--splits", nargs="+", choices=SPLITS, default=SPLITS, help="default: all")
     add(
         "--test-years",
@@ -149,7 +194,13 @@ def evaluate(args: Namespace) -> None:
     from ozone.validation import evaluation
 
     skill, responses = evaluation.evaluate(
-        settings, out, args.models, tuple(args.splits), test_years, args.command, args.client
+        settings,
+        out,
+        args.models,
+        tuple(args.splits),
+        test_years,
+        args.command,
+        args.client,
     )
     unit = settings.pollutant.unit
     overall = skill[(skill["region"] == "all") & (skill["test"] != "all")]
@@ -157,13 +208,17 @@ def evaluate(args: Namespace) -> None:
         print(f"\nSplit {split}, tested on {test} ({scores['rows'].iloc[0]:,} rows)")
         print(skill_text(scores, unit))
     if len(responses):
-        print(f"\nHeld-out monitors' own response against the map (scatter in {unit} per °C)")
+        print(
+            f"\nHeld-out monitors' own response against the map (scatter in {unit} per °C)"
+        )
         print(responses.to_string(index=False, float_format="{:.2f}".format))
     print(f"\nTables and figures: {out}")
 
 
 def _saved_run_arguments(parser: ArgumentParser, *settings: str) -> None:
-    parser.add_argument("folder", metavar="DIR", type=Path, help="the --out folder of a run")
+    parser.add_argument(
+        "folder", metavar="DIR", type=Path, help="the --out folder of a run"
+    )
     add_settings(parser, settings)
 
 
@@ -176,7 +231,9 @@ def report(args: Namespace) -> None:
     from ozone.report.publishing import redraw
 
     sources = Sources(cache=args.cache, offline=bool(args.offline))
-    redraw(args.folder, args.polygons, args.weights, sources, parse_columns(args.column))
+    redraw(
+        args.folder, args.polygons, args.weights, sources, parse_columns(args.column)
+    )
     print(f"Report: {args.folder / 'report.html'}\nFigures: {args.folder / 'maps'}")
 
 
@@ -204,7 +261,9 @@ def smoke(args: Namespace) -> None:
     from ozone.study import load
 
     study = load(args.folder)
-    study.smoke(columns=args.column, **_given(args, "smoke", "date_order", "cache", "offline"))
+    study.smoke(
+        columns=args.column, **_given(args, "smoke", "date_order", "cache", "offline")
+    )
     _print_analysis(study, "smoke")
 
 
@@ -217,7 +276,11 @@ def _health_arguments(parser: ArgumentParser) -> None:
         required=True,
         help="a CDC WONDER export, a table by county, or deaths per 100,000 a year",
     )
-    add("--function", metavar="NAME", help="sun-2022 (default), turner-2016 or zanobetti-2008")
+    add(
+        "--function",
+        metavar="NAME",
+        help="sun-2022 (default), turner-2016 or zanobetti-2008",
+    )
     add(
         "--group",
         metavar="WHO",
@@ -231,9 +294,17 @@ def _health_arguments(parser: ArgumentParser) -> None:
         metavar=("RISK", "LOWER", "UPPER"),
         help="a relative risk and its 95%% interval, such as 1.014 1.009 1.019",
     )
-    add("--per", type=float, metavar="RISE", help="the rise that the risk is for (default: 10)")
+    add(
+        "--per",
+        type=float,
+        metavar="RISE",
+        help="the rise that the risk is for (default: 10)",
+    )
     add("--daily", action="store_true", help="the risk is of death on the same day")
-    add("--months", help="the months that the risk is for, such as 1-12 (default: the run's)")
+    add(
+        "--months",
+        help="the months that the risk is for, such as 1-12 (default: the run's)",
+    )
 
 
 def health(args: Namespace) -> None:
@@ -242,14 +313,18 @@ def health(args: Namespace) -> None:
 
     study = load(args.folder)
     names = ("function", "risk", "per", "daily", "months", "group", "cache", "offline")
-    study.health(args.weights, args.mortality, columns=args.column, **_given(args, *names))
+    study.health(
+        args.weights, args.mortality, columns=args.column, **_given(args, *names)
+    )
     _print_analysis(study, "health")
 
 
 def _compare_arguments(parser: ArgumentParser) -> None:
     about = "the --out folders of runs; the first is taken from each of the others"
     parser.add_argument("folders", metavar="DIR", nargs="+", type=Path, help=about)
-    parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="a new folder")
+    parser.add_argument(
+        "--out", metavar="DIR", type=Path, required=True, help="a new folder"
+    )
 
 
 def compare(args: Namespace) -> None:
@@ -263,7 +338,9 @@ def compare(args: Namespace) -> None:
 
 
 def _rerun_arguments(parser: ArgumentParser) -> None:
-    parser.usage = "ozone rerun DIR --out DIR [flags of `ozone run`, to replace recorded settings]"
+    parser.usage = (
+        "ozone rerun DIR --out DIR [flags of `ozone run`, to replace recorded settings]"
+    )
     _saved_run_arguments(parser)
     _run_arguments(parser)
 
@@ -276,7 +353,9 @@ def rerun(args: Namespace) -> None:
 
     from ozone import repetition
 
-    study = repetition.rerun(args.folder, **changes, **_given(args, "client", "figures", "command"))
+    study = repetition.rerun(
+        args.folder, **changes, **_given(args, "client", "figures", "command")
+    )
     _print_analysis(study, repetition.FOLDER)
 
 
@@ -284,8 +363,18 @@ def _validate_arguments(parser: ArgumentParser) -> None:
     from ozone.validation.huber_design import QUICK, SimulationDesign
 
     add = parser.add_argument
-    add("--out", metavar="DIR", type=Path, required=True, help="where the tables and figures go")
-    add("--quick", action="store_true", help="threshold 1 and few replicates: about a minute")
+    add(
+        "--out",
+        metavar="DIR",
+        type=Path,
+        required=True,
+        help="where the tables and figures go",
+    )
+    add(
+        "--quick",
+        action="store_true",
+        help="threshold 1 and few replicates: about a minute",
+    )
     add(
         "--replicates",
         type=int,
@@ -314,7 +403,9 @@ def validate(args: Namespace) -> int:
 
 def _given(args: Namespace, *names: str) -> dict[str, Any]:
     """Those of the named flags that were given."""
-    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+    return {
+        name: getattr(args, name) for name in names if getattr(args, name) is not None
+    }
 
 
 def _print_analysis(study: "Study", name: str) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 from ozone import __version__
-from ozone.interrupts import noticed
+from ozone.interrupts import interruptible
 from ozone.shadowing import SIBLINGS, find_shadow
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None, client: "Client | None" = None) -> i
     """Run one command and return its exit code. A study works on ``client``, if one is given."""
     words = list(sys.argv[1:] if argv is None else argv)
     try:
-        with noticed():
+        with interruptible():
             if shadow := find_shadow():
                 return _fail(shadow)
             arguments = _parser(words[:1]).parse_args(words)
@@ -31,7 +31,9 @@ def main(argv: Sequence[str] | None = None, client: "Client | None" = None) -> i
             _prepare_terminal()
             return arguments.execute(arguments) or 0
     except KeyboardInterrupt:
-        _fail("interrupted. No result is left half-written; run the command again to resume.")
+        _fail(
+            "interrupted. No result is left half-written; run the command again to resume."
+        )
         return 130
     except _mendable_errors() as error:
         full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
@@ -39,7 +41,9 @@ def main(argv: Sequence[str] | None = None, client: "Client | None" = None) -> i
 
 
 def _public(text: str) -> str:
-    from data_pipeline.sources import without_secrets  # only once it is known to be ours
+    from data_pipeline.sources import (
+        without_secrets,  # only once it is known to be ours
+    )
 
     return without_secrets(text)
 
@@ -54,14 +58,17 @@ def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
     from ozone.cli.commands import COMMANDS
 
     parser = _CommandParser(
-        prog="ozone", description="Map how US ground-level ozone changes when summers warm."
+        prog="ozone",
+        description="Map how US ground-level ozone changes when summers warm.",
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, command in COMMANDS.items():
         summary = command.execute.__doc__
         # An abbreviated flag would stop working as soon as a later release added a similar one.
-        subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        subparser = commands.add_parser(
+            name, help=summary, description=summary, allow_abbrev=False
+        )
         if name in chosen:
             command.add_arguments(subparser)
             subparser.set_defaults(execute=command.execute)
@@ -90,7 +97,9 @@ def _prepare_terminal() -> None:
         logger.setLevel(logging.INFO)
         logger.handlers = [_Terminal()]
     if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="replace")  # Δ and µ in a redirected Windows console
+        sys.stdout.reconfigure(
+            errors="replace"
+        )  # Δ and µ in a redirected Windows console
 
 
 def _fail(message: str) -> int:

@@ -15,8 +15,8 @@ from data_pipeline.monitors import layouts
 from data_pipeline.monitors.exclusions import EXCLUSIONS, read_exclusions
 from data_pipeline.monitors.reading import checked_options, monitor_tables, site_days
 from data_pipeline.monitors.records import Options
-from data_pipeline.notes import Tally, some
-from data_pipeline.plausibility import Suspicion, findings
+from data_pipeline.notes import Tally, first_few
+from data_pipeline.plausibility import Suspicion, find_suspicions
 from data_pipeline.sources import is_url
 from data_pipeline.tables.specs import ColumnSpec, TableSpec
 from data_pipeline.tables.table import read_headers
@@ -25,7 +25,11 @@ from data_pipeline.weather.gridded import needed_grids
 from data_pipeline.weather.inputs import airdata_name, local_and_remote
 from data_pipeline.weather.joining import Joined
 from data_pipeline.weather.plan import WeatherPlan, plan_weather
-from data_pipeline.weather.station_layouts import WEATHER_ROLES, checked_weather_unit, roles_in
+from data_pipeline.weather.station_layouts import (
+    WEATHER_ROLES,
+    checked_weather_unit,
+    roles_in,
+)
 from data_pipeline.weather.station_tables import StationOptions
 from maps import read_polygons
 from ozone.prepare.region import Surroundings
@@ -68,8 +72,14 @@ def check_inputs(settings: Settings, *, target: bool = True) -> WeatherPlan | No
     size = 0
     for table in users_tables:
         name = str(table) if isinstance(table, Path) else "the DataFrame"
-        headers += [(header, name) for header in read_headers(table, spec, settings.column)]
-        size += table.stat().st_size if isinstance(table, Path) else BYTES_IN_A_ROW * len(table)
+        headers += [
+            (header, name) for header in read_headers(table, spec, settings.column)
+        ]
+        size += (
+            table.stat().st_size
+            if isinstance(table, Path)
+            else BYTES_IN_A_ROW * len(table)
+        )
     if settings.column:
         headings = [heading for header, _ in headers for heading in header]
         _check_column_choices(settings, headings + plan.headings)
@@ -83,12 +93,16 @@ def check_inputs(settings: Settings, *, target: bool = True) -> WeatherPlan | No
         check_monitor_coverage(rows, settings.season, years, label, vicinity, tally)
 
     if plan.gridded and not any(map(is_url, plan.sources.weather)):
-        days = season_days(settings.season, [*years, settings.year] if target else years)
+        days = season_days(
+            settings.season, [*years, settings.year] if target else years
+        )
         needed_grids(plan.files.grids(plan.sources.weather, []), plan.gridded, days)
     return plan
 
 
-def check_joined(joined: Joined, settings: Settings, covariates: tuple[str, ...]) -> None:
+def check_joined(
+    joined: Joined, settings: Settings, covariates: tuple[str, ...]
+) -> None:
     """Refuse a table that would spoil the map. Lesser suspicions go in its record."""
     rows = len(joined.table)
     dates = joined.table["date"].nunique()
@@ -102,11 +116,15 @@ def check_joined(joined: Joined, settings: Settings, covariates: tuple[str, ...]
             f"There are {len(joined.sites):,} sites, and the limit is {MOST_SITES:,}. Use a "
             "smaller --region."
         )
-    suspicions = findings(joined.table, settings.pollutant, settings.season, covariates)
+    suspicions = find_suspicions(
+        joined.table, settings.pollutant, settings.season, covariates
+    )
     suspicions += _moved_sites(joined.table)
     spoiling = [suspicion.text for suspicion in suspicions if suspicion.spoils]
     if spoiling and settings.implausible == "stop":
-        raise OzoneError(f"{' '.join(spoiling)} If the data are right, give --implausible warn.")
+        raise OzoneError(
+            f"{' '.join(spoiling)} If the data are right, give --implausible warn."
+        )
     joined.record["warnings"] += spoiling
     joined.record["readings"] += [
         suspicion.text for suspicion in suspicions if not suspicion.spoils
@@ -165,13 +183,15 @@ def _check_column_choices(settings: Settings, headings: list[str]) -> None:
                 "--covariates."
             )
         on_a_server = any(
-            map(is_url, settings.weather if role in weather_roles else settings.monitors)
+            map(
+                is_url, settings.weather if role in weather_roles else settings.monitors
+            )
         )
         spec = TableSpec("", [ColumnSpec(role, "")])
         if not on_a_server and not spec.match(headings, settings.column):
             raise SettingsError(
                 f"--column {role}={heading}: none of your files has that column. They have "
-                f"{some(filter(None, headings), 40) or 'no columns of your own'}."
+                f"{first_few(filter(None, headings), 40) or 'no columns of your own'}."
             )
 
 
@@ -188,7 +208,10 @@ def _check_monitor_header(header: list[str], name: str, options: Options) -> Non
             ) from None
         raise
     spec.check(header, options.columns, name)
-    if not options.position and not {"lat", "lon"} <= spec.match(header, options.columns).keys():
+    if (
+        not options.position
+        and not {"lat", "lon"} <= spec.match(header, options.columns).keys()
+    ):
         raise FileError(
             f"{name} lacks a column for lat or lon. Say which they are with --column lat=NAME "
             "lon=NAME or, for a table of one site with neither, give --position LAT LON."
@@ -202,9 +225,14 @@ def _moved_sites(table: pd.DataFrame) -> list[Suspicion]:
     by_site = projected.groupby(positions["site"].to_numpy())
     diagonal = ((by_site.max() - by_site.min()) ** 2).sum(axis=1) ** 0.5
     moved = diagonal[diagonal > MOVED_KM]
-    corrected = moved.index.astype(str).str.fullmatch(r"\d{9}") & (moved <= CORRECTED_KM)
+    corrected = moved.index.astype(str).str.fullmatch(r"\d{9}") & (
+        moved <= CORRECTED_KM
+    )
     suspicions = [
-        Suspicion(f"The coordinates of site {site} change by {km:.0f} km between its rows.", False)
+        Suspicion(
+            f"The coordinates of site {site} change by {km:.0f} km between its rows.",
+            False,
+        )
         for site, km in moved[corrected].items()
     ]
     moved = moved[~corrected]

@@ -54,7 +54,10 @@ def with_inputs(settings: Settings) -> Iterator[Settings]:
         folder = Path(name)
         write_inputs(folder, settings)
         yield replace(
-            settings, demo=False, monitors=(folder / "aqs",), weather=(folder / "gridmet",)
+            settings,
+            demo=False,
+            monitors=(folder / "aqs",),
+            weather=(folder / "gridmet",),
         )
 
 
@@ -71,12 +74,16 @@ def write_inputs(folder: Path, settings: Settings) -> None:
     humid = 2.0 * _episodes(np.random.default_rng(1), len(dates))
     windy = _episodes(np.random.default_rng(2), len(dates))
     dew_point = DEW_POINT_FOLLOWS * warm_night + humid
-    summer = np.cos(2 * np.pi * (dates.day_of_year.to_numpy() - 200) / 365)[:, None, None]
+    summer = np.cos(2 * np.pi * (dates.day_of_year.to_numpy() - 200) / 365)[
+        :, None, None
+    ]
     normal = 20 + 11 * summer - 0.5 * (LAT[:, None] - 38)
     grids = folder / "gridmet"
     write_gridmet(grids, "tmmx", normal + hot, dates, LAT, LON)
     write_gridmet(grids, "tmmn", normal - 13 + warm_night, dates, LAT, LON)
-    write_gridmet(grids, "sph", 0.01 * np.exp(0.062 * (normal - 30 + dew_point)), dates, LAT, LON)
+    write_gridmet(
+        grids, "sph", 0.01 * np.exp(0.062 * (normal - 30 + dew_point)), dates, LAT, LON
+    )
     write_gridmet(grids, "vs", 3.5 * np.exp(0.25 * windy), dates, LAT, LON)
 
     # Ozone at the monitors, (days, monitors).
@@ -92,7 +99,9 @@ def write_inputs(folder: Path, settings: Settings) -> None:
     ozone += NOISE_PPB * (0.5 * regional_noise + 0.87 * rng.normal(size=ozone.shape))
     values = pd.DataFrame(ozone * settings.pollutant.standard / STANDARD_PPB, dates)
     values = values[np.isin(season.year_of(dates), settings.train_years)]
-    if settings.pollutant.name == "ozone":  # a design value needs the whole monitoring season
+    if (
+        settings.pollutant.name == "ozone"
+    ):  # a design value needs the whole monitoring season
         whole_years = np.concatenate(
             [WHOLE_YEAR.dates(year) for year in values.index.year.unique()]
         )
@@ -111,7 +120,11 @@ def write_inputs(folder: Path, settings: Settings) -> None:
         }
     )
     table = pd.DataFrame({"date": values.index}).merge(sites, how="cross")
-    write_airdata(folder / "aqs", table.assign(value=values.to_numpy().ravel()), settings.pollutant)
+    write_airdata(
+        folder / "aqs",
+        table.assign(value=values.to_numpy().ravel()),
+        settings.pollutant,
+    )
 
 
 def _episodes(rng: np.random.Generator, days: int) -> np.ndarray:

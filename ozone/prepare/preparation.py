@@ -8,7 +8,7 @@ import pandas as pd
 
 from data_pipeline.covariates import HIGH, VAPOUR, WIND
 from data_pipeline.errors import OzoneError
-from data_pipeline.notes import some, vouched_for
+from data_pipeline.notes import first_few, vouched_for
 from data_pipeline.weather.inputs import Inputs, fetch
 from data_pipeline.weather.joining import Joined, training_table
 from data_pipeline.weather.plan import HUMIDITY, WeatherPlan
@@ -17,7 +17,12 @@ from data_pipeline.weather.station_layouts import is_humidity
 from maps import Grid, Region
 from ozone.fit.plan import jackknife_parts, skill_split
 from ozone.prepare.checks import check_joined, monitor_reading, weather_plan
-from ozone.prepare.region import Surroundings, default_region, monitor_homes, weather_window
+from ozone.prepare.region import (
+    Surroundings,
+    default_region,
+    locate_monitors,
+    weather_window,
+)
 from ozone.prepare.target import Target, WeatherYears
 from ozone.prepare.weather import (
     concatenated,
@@ -95,7 +100,11 @@ def read_training(
 
 
 def prepare_training(
-    settings: Settings, client: Any = None, *, target: bool = True, plan: WeatherPlan | None = None
+    settings: Settings,
+    client: Any = None,
+    *,
+    target: bool = True,
+    plan: WeatherPlan | None = None,
 ) -> Training:
     """What `read_training` gives, as rows with normals, and the grid.
 
@@ -110,19 +119,27 @@ def prepare_training(
 
     grid = Grid.covering(region or default_region(joined.sites, plan))
     cell_lat, cell_lon = grid.land
-    site = np.concatenate([np.full(len(cell_lat), ""), joined.sites["site"].to_numpy(str)])
+    site = np.concatenate(
+        [np.full(len(cell_lat), ""), joined.sites["site"].to_numpy(str)]
+    )
     lat = np.concatenate([cell_lat, joined.sites["lat"]])
     lon = np.concatenate([cell_lon, joined.sites["lon"]])
     years = settings.train_years
     cache = settings.sources.cache_dir
-    past = read_past(weather, settings.season, years, lat, lon, len(joined.sites), cache)
-    places = Places(site, lat, lon, kilometres(lat, lon), past.pop("normal"), weather.names)
+    past = read_past(
+        weather, settings.season, years, lat, lon, len(joined.sites), cache
+    )
+    places = Places(
+        site, lat, lon, kilometres(lat, lon), past.pop("normal"), weather.names
+    )
     cells = places[site == ""]
     monitors = _monitors_with_normals(places, weather.covariates)
 
     # The optional variables are those at each site's last position.
     rows = Rows.of(joined.table, monitors.select(weather.covariates), settings.season)
-    optional = past.pop("series")[np.searchsorted(years, rows.year), rows.day, rows.place]
+    optional = past.pop("series")[
+        np.searchsorted(years, rows.year), rows.day, rows.place
+    ]
     rows = replace(rows, places=monitors, weather=np.hstack([rows.weather, optional]))
 
     covariates = dict.fromkeys(PAPER_MODELS, weather.covariates)
@@ -136,7 +153,7 @@ def prepare_training(
     past["weather"] = past["weather"].take(places.positions(weather.names), axis=-1)
     return Training(
         joined,
-        monitor_homes(joined.sites, grid.region),
+        locate_monitors(joined.sites, grid.region),
         rows.select(weather.names),
         grid,
         cells.select(weather.names),
@@ -162,21 +179,28 @@ def prepare_target(
     read = source.at(places.lat, places.lon, dates)
     day = np.flatnonzero(~dates.isin(read.missing_dates))
     if not len(day):
-        raise OzoneError(f"The monitors' stations have no weather in {year}. Change --year.")
+        raise OzoneError(
+            f"The monitors' stations have no weather in {year}. Change --year."
+        )
     weather = np.stack([read.values.pop(name)[day] for name in source.names], axis=-1)
     target = Target(places, season, year, day, weather)
     warnings = [
         f"{len(days)} day(s) of {year}, from {days[0]:%Y-%m-%d}, {problem}."
         for days, problem in (
             (read.missing_dates, "have no weather and are left out of the averages"),
-            (read.provisional_dates, "have provisional weather, which gridMET may revise"),
+            (
+                read.provisional_dates,
+                "have provisional weather, which gridMET may revise",
+            ),
         )
         if len(days)
     ]
 
     # The required variables alone decide which places are mapped. This is a view of `target`.
     required_weather = weather[..., : len(source.covariates)]
-    required = Target(places.select(source.covariates), season, year, day, required_weather)
+    required = Target(
+        places.select(source.covariates), season, year, day, required_weather
+    )
     tabled = [name for name in source.covariates if name in training.plan.tabled]
     warnings += fill_tabled(required, tabled)
     mapped = np.isfinite(required_weather).all(axis=(0, 2))
@@ -205,7 +229,9 @@ def prepare_target(
     return target, WeatherYears(places, season, year, **concatenated(samples)), record
 
 
-def humidity_covariates(required: tuple[str, ...], available: tuple[str, ...]) -> tuple[str, ...]:
+def humidity_covariates(
+    required: tuple[str, ...], available: tuple[str, ...]
+) -> tuple[str, ...]:
     """The humidity model's inputs. Other measures of humidity could not be held while sph moves.
 
     >>> humidity_covariates(("tmmx", "tmmn", "rmin", "vs"), ("tmmx", "tmmn", "rmin", "vs", "sph"))
@@ -225,7 +251,9 @@ def _monitors_with_normals(places: Places, required: tuple[str, ...]) -> Places:
     lacking = np.isnan(normal).any(axis=(1, 2))
     around = Normals.of(places.select(required))
     if lacking.any() and len(around.places):
-        normal[lacking] = around.locate(monitors.lat[lacking], monitors.lon[lacking]).normal
+        normal[lacking] = around.locate(
+            monitors.lat[lacking], monitors.lon[lacking]
+        ).normal
     if np.isnan(normal).any():
         site = monitors.site[np.isnan(normal).any(axis=(1, 2))][0]
         raise OzoneError(
@@ -236,7 +264,11 @@ def _monitors_with_normals(places: Places, required: tuple[str, ...]) -> Places:
 
 
 def _usable_variables(
-    rows: Rows, weather: StudyWeather, refits: int | None, warnings: list[str], target: bool
+    rows: Rows,
+    weather: StudyWeather,
+    refits: int | None,
+    warnings: list[str],
+    target: bool,
 ) -> tuple[str, ...]:
     """The required variables, and the optional ones that the humidity model can be fitted to.
 
@@ -263,10 +295,14 @@ def _usable_variables(
                 f"The humidity scenarios do not hold the wind: with humidity, it {fault}."
             )
     if WIND not in rows.covariates:
-        warnings.append("The humidity scenarios do not hold the wind: no vs comes with sph.")
+        warnings.append(
+            "The humidity scenarios do not hold the wind: no vs comes with sph."
+        )
 
     for name in usable[len(weather.covariates) :]:
-        absent = some(np.setdiff1d(rows.year, rows.year[np.isfinite(rows.column(name))]), 12)
+        absent = first_few(
+            np.setdiff1d(rows.year, rows.year[np.isfinite(rows.column(name))]), 12
+        )
         if absent and not target:
             raise OzoneError(
                 f"There is no {name} for {absent}, and an evaluation must score every model on "
@@ -284,15 +320,20 @@ def _shortfall(rows: Rows, names: tuple[str, ...], refits: int | None) -> str:
     """Why the rows that have all of `names` are too few for the humidity model, or else ""."""
     complete = rows.complete(names)
     years = np.unique(complete.year)
-    if not len(complete) or len(complete) < LEAST_HUMID_SHARE * np.isin(rows.year, years).sum():
-        return f"is known for only {len(complete):,} of the monitors' {len(rows):,} days"
+    if (
+        not len(complete)
+        or len(complete) < LEAST_HUMID_SHARE * np.isin(rows.year, years).sum()
+    ):
+        return (
+            f"is known for only {len(complete):,} of the monitors' {len(rows):,} days"
+        )
     left_out = [part.mask(complete) for part in jackknife_parts(rows, refits)]
     scored = skill_split(rows)[1].mask(complete)
     nothing_to_fit = any(mask.all() for mask in (scored, *left_out))
     informative_refits = sum(mask.any() for mask in left_out)
     if nothing_to_fit or informative_refits < LEAST_HUMID_SHARE * len(left_out):
         return (
-            f"is known only for {some(years, 12)}, too few of the training years to score the "
+            f"is known only for {first_few(years, 12)}, too few of the training years to score the "
             "fit and give its intervals"
         )
     return ""

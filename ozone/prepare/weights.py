@@ -8,7 +8,7 @@ from data_pipeline import Sources
 from data_pipeline.errors import FileError
 from data_pipeline.grids.fields import GRID_SUFFIXES
 from data_pipeline.grids.population import read_population
-from data_pipeline.notes import FileDescription, some, value_span
+from data_pipeline.notes import FileDescription, first_few, value_span
 from data_pipeline.people import fetch_census, read_county_counts
 from data_pipeline.tables.specs import named_columns
 from maps import boundaries
@@ -39,12 +39,18 @@ class Population:
 
 
 def load_population(
-    source: str | Path, sources: Sources | None = None, columns: Mapping[str, str] | None = None
+    source: str | Path,
+    sources: Sources | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> Population:
     """Read weights, first fetching "census" into the cache of `sources`."""
     known = boundaries.counties().index
     is_census = str(source).lower() == CENSUS
-    path = fetch_census(sources or Sources(), known) if is_census else Path(source).expanduser()
+    path = (
+        fetch_census(sources or Sources(), known)
+        if is_census
+        else Path(source).expanduser()
+    )
     if not path.is_file():
         raise FileError(
             f"The weights file {path} does not exist. Give census, a county table or a population "
@@ -55,10 +61,16 @@ def load_population(
         transform, shape = national_pixels()
         counts, notes = read_population(path, albers(), transform, shape)
         notes = [note.replace(str(path), path.name) for note in notes]
-        return Population(RasterWeights(counts, transform), name, path, path.name, True, notes)
+        return Population(
+            RasterWeights(counts, transform), name, path, path.name, True, notes
+        )
 
     table = read_county_counts(path, known, columns)
-    label = f"the Census Bureau's county estimates for {table.year}" if table.year else path.name
+    label = (
+        f"the Census Bureau's county estimates for {table.year}"
+        if table.year
+        else path.name
+    )
     weights = CountyWeights(table.counts, table.unmatched)
     applied = dict(columns or {})
     if not named_columns([table.heading], applied.get("population")):
@@ -76,12 +88,18 @@ def load_population(
     )
 
 
-def describe_weights(path: Path, columns: Mapping[str, str] | None = None) -> FileDescription:
+def describe_weights(
+    path: Path, columns: Mapping[str, str] | None = None
+) -> FileDescription:
     """What a table by county would be read as."""
     table = read_county_counts(path, boundaries.counties().index, columns)
     kind = "population" if table.are_people else "weights"
     span = f"{value_span(table.counts)}, {table.counts.sum():,.0f} in all"
-    lost = [f"These name no county: {some(table.unmatched, 6)}."] if table.unmatched else []
+    lost = (
+        [f"These name no county: {first_few(table.unmatched, 6)}."]
+        if table.unmatched
+        else []
+    )
     return FileDescription(
         f"{kind} by county (--weights)",
         [f"{kind} from {table.heading}: {span}"],

@@ -19,7 +19,15 @@ from maps.panels import Scale
 from ozone.analyses.comparison import nearest
 from ozone.analyses.regions import scenarios_with_days
 from ozone.prepare.target import OVERALL
-from ozone.report.words import Estimate, in_sentence, listed, public, signed, spelt, year_runs
+from ozone.report.words import (
+    Estimate,
+    in_sentence,
+    listed,
+    public,
+    signed,
+    spelt,
+    year_runs,
+)
 from ozone.response.scenarios import TEMPERATURE_ONLY
 from ozone.store.contents import REGIONS_ABOUT, regions_about
 from ozone.store.saved_run import SavedRun
@@ -43,7 +51,9 @@ class View:
         self.grid = study.grid
         self.filled = study.filled
         self.monitors = study.monitors[study.monitors["inside"]]
-        self.regions_from = folder if folder and (folder / REGIONS_ABOUT).is_file() else study.path
+        self.regions_from = (
+            folder if folder and (folder / REGIONS_ABOUT).is_file() else study.path
+        )
         self._tables: dict[str, pd.DataFrame] = {}
 
         self.quantiles: list[float] = self.fields["quantile"].data.tolist()
@@ -59,16 +69,22 @@ class View:
         self.measure = f"{in_sentence(self.pollutant['statistic'])} {self.label}"
         self.standard = f"{self.pollutant['standard']:g} {self.unit}"
         self.train_years = year_runs(self.record["settings"]["train_years"])
-        self.weather_years = year_runs(self.fields["year"].data)  # those of the extra days
+        self.weather_years = year_runs(
+            self.fields["year"].data
+        )  # those of the extra days
         self.banner = SYNTHETIC if self.record["synthetic"] else ""
-        self.sources = [public(line).rstrip(".") + "." for line in self.record["credits"]]
+        self.sources = [
+            public(line).rstrip(".") + "." for line in self.record["credits"]
+        ]
         self.credits = [*self.sources, f"{CREDIT}."]
         name = self.grid.region.name
         self.region = f"the {name}" if name.startswith("District of") else name
 
         self.has_lows = LOW in self.record["variables"]
         self.has_intervals = bool(self.record["settings"]["refits"])
-        self.has_pattern = "warming" in self.fields  # so Δ multiplies it, and is not in °C
+        self.has_pattern = (
+            "warming" in self.fields
+        )  # so Δ multiplies it, and is not in °C
 
         # A covariate that measures humidity is held even by temperatures alone.
         self.held_humidity = ", ".join(filter(is_humidity, study.settings.covariates))
@@ -76,14 +92,18 @@ class View:
         if self.held_humidity:
             meaning = f"humidity is held, as the covariate {self.held_humidity}"
             self.scenarios[PAPER] = replace(self.scenarios[PAPER], meaning=meaning)
-        self.labels = {name: scenario.label for name, scenario in self.scenarios.items()}
+        self.labels = {
+            name: scenario.label for name, scenario in self.scenarios.items()
+        }
         self.with_days = scenarios_with_days(self.fields)
 
         # How sentences speak of the scenarios together: "all three" assumptions about "humidity".
         self.has_scenarios = len(self.scenarios) > 1
         self.count = spelt(len(self.scenarios))
         self.all = "both" if len(self.scenarios) == 2 else f"all {self.count}"
-        self.topic = listed(list(dict.fromkeys(other.topic for other in study.scenarios[1:])))
+        self.topic = listed(
+            list(dict.fromkeys(other.topic for other in study.scenarios[1:]))
+        )
 
     def table(self, name: str) -> pd.DataFrame | None:
         """Return a table as its file has it, or None if the run has none of that name."""
@@ -120,7 +140,9 @@ class View:
     def slopes(self) -> pd.DataFrame:
         """`slopes.csv` for the region's monitors, with their places."""
         slopes = self.study.table("slopes").dropna(subset="conventional")
-        halves = slopes["half"].map(lambda half: "–".join(dict.fromkeys(half.split("-"))))
+        halves = slopes["half"].map(
+            lambda half: "–".join(dict.fromkeys(half.split("-")))
+        )
         return slopes.assign(half=halves).merge(self.monitors[["site", "lat", "lon"]])
 
     @property
@@ -145,14 +167,20 @@ class View:
         """Return the headline level, Δ and period, with any that are `chosen` instead."""
         case = {"quantile": self.quantile, "delta": self.delta, "period": OVERALL}
         for dim, wanted in chosen.items():
-            offered = {_spelling(value): value for value in self.fields[dim].data.tolist()}
+            offered = {
+                _spelling(value): value for value in self.fields[dim].data.tolist()
+            }
             if _spelling(wanted) not in offered:
                 choices = ", ".join(map(str, offered.values()))
-                raise SettingsError(f"This run has no {dim} {wanted!r}. Choose from: {choices}.")
+                raise SettingsError(
+                    f"This run has no {dim} {wanted!r}. Choose from: {choices}."
+                )
             case[dim] = offered[_spelling(wanted)]
         return case
 
-    def field(self, name: str, scenario: str | list[str] = PAPER, **chosen: Any) -> np.ndarray:
+    def field(
+        self, name: str, scenario: str | list[str] = PAPER, **chosen: Any
+    ) -> np.ndarray:
         """Return one case of a variable, (y, x), or of several scenarios, (scenarios, y, x)."""
         case = self.case(**chosen) | {"scenario": scenario}
         return select(self.fields[name], case).transpose(..., "y", "x").to_numpy()
@@ -163,7 +191,9 @@ class View:
         """Return the cells where any scenario's interval, from `{prefix}lower`, holds zero."""
         lower = self.field(f"{prefix}lower", list(scenarios), **chosen)
         upper = self.field(f"{prefix}upper", list(scenarios), **chosen)
-        return np.logical_or.reduce(((lower <= 0) & (upper >= 0)).reshape(-1, *self.filled.shape))
+        return np.logical_or.reduce(
+            ((lower <= 0) & (upper >= 0)).reshape(-1, *self.filled.shape)
+        )
 
     def supported(self, delta: float | None = None) -> np.ndarray:
         delta = self.delta if delta is None else delta
@@ -203,7 +233,11 @@ class View:
         start, end = self._year_of(first), self._year_of(last)
         if first == last:
             return f"{first} {start}"
-        return f"{first} to {last} {end}" if start == end else f"{first} {start} to {last} {end}"
+        return (
+            f"{first} to {last} {end}"
+            if start == end
+            else f"{first} {start} to {last} {end}"
+        )
 
     def _year_of(self, month: str) -> int:
         """Return a month's year. A season is named by the year that it starts in."""

@@ -22,7 +22,9 @@ def predict_warmed(
     """Quantiles as the weather was, (rows, levels), and warmed, (scenarios, Δ, rows, levels)."""
     warmed = [scenario.warm(rows, delta) for scenario in scenarios for delta in deltas]
     cases = [rows, *warmed]
-    if hasattr(model, "predict_each"):  # the networks' shortcut; a baseline need not have it
+    if hasattr(
+        model, "predict_each"
+    ):  # the networks' shortcut; a baseline need not have it
         before, *after = model.predict_each(rows, [case.weather for case in cases])
     else:
         before, *after = map(model.predict, cases)
@@ -49,7 +51,11 @@ def respond(
     """
     to_mean = mean_weights(model.levels)
     to_levels = np.array(
-        [to_mean if level == MEAN else np.equal(model.levels, level) for level in levels], "f4"
+        [
+            to_mean if level == MEAN else np.equal(model.levels, level)
+            for level in levels
+        ],
+        "f4",
     )
     to_periods = target.period_weights()
     cases = (len(scenarios), len(levels), len(deltas))
@@ -63,7 +69,9 @@ def respond(
         if daily is not None:
             daily[..., places] = change[0, : len(daily)]
         if baseline is not None:
-            baseline[places] = to_periods[-1] @ (before @ to_mean).reshape(len(target.day), -1)
+            baseline[places] = to_periods[-1] @ (before @ to_mean).reshape(
+                len(target.day), -1
+            )
     return means
 
 
@@ -106,12 +114,18 @@ def exceedance_days(
         quantiles = np.concatenate([[before], *after])
         if start is not None:
             quantiles += start[:, places].reshape(before.shape) - before
-        chance = np.array([probability_above(quantiles, model.levels, at) for at in thresholds])
+        chance = np.array(
+            [probability_above(quantiles, model.levels, at) for at in thresholds]
+        )
         chance = chance.reshape(len(thresholds), cases, len(days.weather), -1)
         known = to_years @ np.isfinite(chance[0, 0])
-        share[..., places] = to_years @ np.nan_to_num(chance) / np.where(known > 0, known, np.nan)
+        share[..., places] = (
+            to_years @ np.nan_to_num(chance) / np.where(known > 0, known, np.nan)
+        )
     counts = share * len(days.season.dates(days.year))
-    return counts[:, 0], np.stack(np.split(counts[:, 1:], len(scenarios), axis=1), axis=1)
+    return counts[:, 0], np.stack(
+        np.split(counts[:, 1:], len(scenarios), axis=1), axis=1
+    )
 
 
 def probability_above(

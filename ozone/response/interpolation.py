@@ -15,7 +15,12 @@ from scipy import linalg, optimize
 from scipy.spatial.distance import cdist
 
 from ozone.fit.kriging import SiteField
-from ozone.fit.site_regressions import SLOPE_KERNEL, jackknife_products, monitors_of, ridge
+from ozone.fit.site_regressions import (
+    SLOPE_KERNEL,
+    jackknife_products,
+    monitors_of,
+    ridge,
+)
 from ozone.response.counterfactual import mean_weights
 from ozone.response.scenarios import Scenario
 from ozone.rows import Model, Rows
@@ -25,7 +30,9 @@ ROUGH_KM = (15.0, 45.0, 135.0)
 MISFIT_KM = 200.0
 """The scale of what the network misses over whole districts, although monitors show it."""
 CLUSTER_KM = 30.0  # monitors this near each other count as about one
-HALF_WEIGHT_ROWS = 300  # a monitor with so many rows has half the weight of a long record
+HALF_WEIGHT_ROWS = (
+    300  # a monitor with so many rows has half the weight of a long record
+)
 FEWEST_CLUSTERS = 5
 USUAL_ROUGHNESS = 0.03
 """The standard deviation of ρ for a degree, as a share of the daily scatter about the model. It
@@ -57,7 +64,9 @@ def interpolation_errors(
 
     patterns = []
     for length in ROUGH_KM:
-        kriging = SiteField.fit(monitors, random_fields(monitors.km, length), counts, SLOPE_KERNEL)
+        kriging = SiteField.fit(
+            monitors, random_fields(monitors.km, length), counts, SLOPE_KERNEL
+        )
         patterns.append(kriging.kriged(km) - random_fields(km, length))
     patterns.append(random_fields(km, MISFIT_KM))
     errors = np.einsum("sk,kpd->dsp", deviations.astype("f4"), patterns)
@@ -83,7 +92,9 @@ def own_response(
     limits = np.quantile(table[:, -1], [CLIPPED_SHARE, 1 - CLIPPED_SHARE])
     table[:, -1] = table[:, -1].clip(*limits)
 
-    one_row = table[:, :-1].var(axis=0) + 1e-12  # a prior that only keeps a short record solvable
+    one_row = (
+        table[:, :-1].var(axis=0) + 1e-12
+    )  # a prior that only keeps a short record solvable
     samples = jackknife_products(table, rows, FOLDS, BLOCK_DAYS)
     slopes = [ridge(products, one_row) for products in samples]
 
@@ -111,7 +122,9 @@ def random_fields(km: np.ndarray, length: float) -> np.ndarray:
     frequencies = rng.standard_normal((2, WAVES), "f4") / np.float32(length)
     amplitudes = rng.standard_normal((2, WAVES, DRAWS), "f4") / np.float32(WAVES**0.5)
     fields = []
-    for batch in np.split(km.astype("f4"), range(PLACES_AT_ONCE, len(km), PLACES_AT_ONCE)):
+    for batch in np.split(
+        km.astype("f4"), range(PLACES_AT_ONCE, len(km), PLACES_AT_ONCE)
+    ):
         phase = batch @ frequencies
         fields.append(np.cos(phase) @ amplitudes[0] + np.sin(phase) @ amplitudes[1])
     return np.concatenate(fields)
@@ -134,7 +147,9 @@ def _variances(
     monitors, counts = monitors_of(rows)
     distance = cdist(monitors.km, monitors.km).astype("f4")
     identity = np.eye(len(monitors), dtype="f4")
-    missed = identity - SiteField.fit(monitors, identity, counts, SLOPE_KERNEL).kriged(monitors.km)
+    missed = identity - SiteField.fit(monitors, identity, counts, SLOPE_KERNEL).kriged(
+        monitors.km
+    )
 
     nearby = _correlation(distance, CLUSTER_KM)
     reliability = counts / (counts + HALF_WEIGHT_ROWS)

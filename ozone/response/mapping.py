@@ -31,7 +31,9 @@ if TYPE_CHECKING:
 DAILY_BYTES = 160 * 2**20  # the most that one task holds of daily changes
 REFIT_DAY_STEP = 6  # a refit only measures spread, for which every sixth day is plenty
 REFIT_SAMPLE = 16  # days of all the years' weather, likewise
-THRESHOLD_STEP = 0.01  # of the threshold, to find how many days a unit more of the pollutant adds
+THRESHOLD_STEP = (
+    0.01  # of the threshold, to find how many days a unit more of the pollutant adds
+)
 
 
 @dataclass(frozen=True)
@@ -64,31 +66,49 @@ class Mapper:
 
     def change(self, model: Model, target: Target) -> xr.Dataset:
         """The change in each quantile, and in the mean."""
-        means = respond(model, target, (*self.levels, MEAN), self.deltas, self.scenarios)
+        means = respond(
+            model, target, (*self.levels, MEAN), self.deltas, self.scenarios
+        )
         return self._labelled(means, target)
 
     def change_with_bootstrap(self, model: Model, target: Target) -> xr.Dataset:
         """That, with the ``mean_baseline``, and the first scenario's ``resampled`` SR and EVF."""
-        daily = np.empty((len(self.levels), len(self.deltas), *target.weather.shape[:2]), "f4")
+        daily = np.empty(
+            (len(self.levels), len(self.deltas), *target.weather.shape[:2]), "f4"
+        )
         baseline = np.empty(len(target.places), "f4")
         means = respond(
-            model, target, (*self.levels, MEAN), self.deltas, self.scenarios, daily, baseline
+            model,
+            target,
+            (*self.levels, MEAN),
+            self.deltas,
+            self.scenarios,
+            daily,
+            baseline,
         )
         month = target.month
         counts = draw_dates(month, self.seed)
         resampled = [
-            [resample(days, self.mask, month, counts, self.extreme) for days in by_delta]
+            [
+                resample(days, self.mask, month, counts, self.extreme)
+                for days in by_delta
+            ]
             for by_delta in daily[..., : self.mask.sum()]
         ]
         return self._labelled(means, target).assign(
             mean_baseline=("place", baseline),
-            resampled=(("quantile", "delta", "metric", "period", "resample"), resampled),
+            resampled=(
+                ("quantile", "delta", "metric", "period", "resample"),
+                resampled,
+            ),
         )
 
     def refit_change(self, model: Model, target: Target) -> xr.Dataset:
         """What :meth:`change` gives, from fewer days and whole degrees."""
         days = target.every(REFIT_DAY_STEP)
-        change = partial(respond, model, days, (*self.levels, MEAN), scenarios=self.scenarios)
+        change = partial(
+            respond, model, days, (*self.levels, MEAN), scenarios=self.scenarios
+        )
         return self._labelled(at_whole_degrees(change, self.deltas, axis=2), target)
 
     def errors(self, model: Model, rows: Rows, target: Target) -> xr.Dataset:
@@ -96,13 +116,17 @@ class Mapper:
         rows = rows.complete(target.places.covariates)
         errors = interpolation_errors(model, rows, self.scenarios, target.places.km)
         errors[..., np.isnan(target.weather).any(axis=(0, 2))] = np.nan
-        return xr.Dataset({"error": (("draw", "scenario", "place"), errors)}, self._axes)
+        return xr.Dataset(
+            {"error": (("draw", "scenario", "place"), errors)}, self._axes
+        )
 
     def days(self, model: Model, years: WeatherYears) -> xr.Dataset:
         """The days above the threshold in each year's weather, and those that one unit adds."""
         step = THRESHOLD_STEP * self.threshold
         thresholds = (self.threshold, self.threshold - step)
-        before, after = exceedance_days(model, years, thresholds, self.deltas, self.scenarios)
+        before, after = exceedance_days(
+            model, years, thresholds, self.deltas, self.scenarios
+        )
         dims = ("scenario", "delta", "year", "place")
         days = xr.Dataset(
             {
@@ -114,13 +138,17 @@ class Mapper:
         )
         return days.assign(days_per_unit=days["days_per_unit"].mean("year"))
 
-    def refit_start(self, model: Model, years: WeatherYears) -> tuple[WeatherYears, np.ndarray]:
+    def refit_start(
+        self, model: Model, years: WeatherYears
+    ) -> tuple[WeatherYears, np.ndarray]:
         """The few days that refits are given, and the whole fit's quantiles on them."""
         days = years.pooled(REFIT_SAMPLE)
         quantiles = model.predict(days.rows(slice(None)))
         return days, quantiles.reshape(*days.weather.shape[:2], -1)
 
-    def refit_days(self, model: Model, start: tuple[WeatherYears, np.ndarray]) -> xr.Dataset:
+    def refit_days(
+        self, model: Model, start: tuple[WeatherYears, np.ndarray]
+    ) -> xr.Dataset:
         """The extra days when a refit moves the whole fit's quantiles, and not its own.
 
         The last years set the level that ozone is at. A refit without one of them would answer for
@@ -146,9 +174,15 @@ class Mapper:
     def _labelled(self, means: np.ndarray, target: Target) -> xr.Dataset:
         """What ``respond`` gave, whose last level is the mean and whose last period the season."""
         variables = {
-            "change": (("scenario", "quantile", "delta", "period", "place"), means[:, :-1]),
+            "change": (
+                ("scenario", "quantile", "delta", "period", "place"),
+                means[:, :-1],
+            ),
             "mean_change": (("scenario", "delta", "place"), means[:, -1, :, -1]),
-            "period_mean_change": (("scenario", "delta", "period", "place"), means[:, -1]),
+            "period_mean_change": (
+                ("scenario", "delta", "period", "place"),
+                means[:, -1],
+            ),
         }
         axes = {"quantile": list(self.levels), "period": target.periods}
         return xr.Dataset(variables, self._axes | axes)
@@ -170,7 +204,9 @@ def map_fields(
     """
     futures = []
 
-    def submit(task: Callable, model: str, *inputs: Any, without: str | None = None) -> Future:
+    def submit(
+        task: Callable, model: str, *inputs: Any, without: str | None = None
+    ) -> Future:
         opening = (shared_models, model, without, device)
         futures.append(client.submit(_with_model, task, *opening, *inputs, pure=False))
         return futures[-1]
@@ -179,7 +215,9 @@ def map_fields(
         return [submit(task, model, *inputs, without=part) for part in models.parts]
 
     groups = by_model(mapper.scenarios)
-    seasons = {name: share(client, target.select(models.covariates[name])) for name in groups}
+    seasons = {
+        name: share(client, target.select(models.covariates[name])) for name in groups
+    }
 
     # The longest tasks go first. Each takes as many Δ as leave room for its daily changes.
     paper = mapper.scenarios[0]
@@ -190,8 +228,12 @@ def map_fields(
             (MAIN_MODEL, [*groups[MAIN_MODEL], DAY_ONLY.over(paper.field)]),
             (COMPARED_MODEL, [paper]),
         ):
-            part = replace(mapper, scenarios=scenarios, deltas=mapper.deltas[start : start + step])
-            bootstraps[name].append(submit(part.change_with_bootstrap, name, seasons[MAIN_MODEL]))
+            part = replace(
+                mapper, scenarios=scenarios, deltas=mapper.deltas[start : start + step]
+            )
+            bootstraps[name].append(
+                submit(part.change_with_bootstrap, name, seasons[MAIN_MODEL])
+            )
 
     changes, days, errors, refit_changes, refit_days = [], [], [], [], []
     for name, scenarios in groups.items():
@@ -221,7 +263,11 @@ def map_fields(
 
     networks = {
         name: xr.concat(
-            client.gather(parts), "delta", "minimal", compat="override", coords="minimal"
+            client.gather(parts),
+            "delta",
+            "minimal",
+            compat="override",
+            coords="minimal",
         )
         for name, parts in bootstraps.items()
     }
@@ -230,16 +276,24 @@ def map_fields(
         for name, fields in networks.items()
     }
     main = networks[MAIN_MODEL]
-    estimates = joined([main.drop_vars(["mean_baseline", "resampled"]), *client.gather(changes)])
+    estimates = joined(
+        [main.drop_vars(["mean_baseline", "resampled"]), *client.gather(changes)]
+    )
 
     daytime = main["change"].sel(scenario=DAY_ONLY.name, drop=True)
     estimates["daytime"] = daytime
-    estimates["nighttime"] = main["change"].sel(scenario=paper.name, drop=True) - daytime
+    estimates["nighttime"] = (
+        main["change"].sel(scenario=paper.name, drop=True) - daytime
+    )
     estimates["mean_baseline"] = main["mean_baseline"]
-    estimates["compared_change"] = networks[COMPARED_MODEL]["change"].squeeze("scenario", drop=True)
+    estimates["compared_change"] = networks[COMPARED_MODEL]["change"].squeeze(
+        "scenario", drop=True
+    )
 
     exceedances = joined(client.gather(days))
-    mapped = estimates["change"].sel(period=OVERALL).notnull().any(("quantile", "delta"))
+    mapped = (
+        estimates["change"].sel(period=OVERALL).notnull().any(("quantile", "delta"))
+    )
     for name in ("exceedance_days", "exceedance_change"):
         by_year = exceedances[f"{name}_by_year"].where(mapped.drop_vars("period"))
         estimates[f"{name}_by_year"] = by_year
@@ -254,7 +308,10 @@ def map_fields(
     refits["days_per_unit"] = exceedances["days_per_unit"]
     refits["error"] = joined(client.gather(errors))["error"]
     if paper.field:
-        refits["error_scale"] = (("period", "place"), paper.field.monthly_scale(target.places.km))
+        refits["error_scale"] = (
+            ("period", "place"),
+            paper.field.monthly_scale(target.places.km),
+        )
     return Fields(estimates, refits, resampled)
 
 
@@ -271,6 +328,11 @@ def with_compared_network(fields: xr.Dataset) -> xr.Dataset:
 
 @one_thread()
 def _with_model(
-    task: Callable, models: FittedModels, name: str, without: str, device: str, *inputs: Any
+    task: Callable,
+    models: FittedModels,
+    name: str,
+    without: str,
+    device: str,
+    *inputs: Any,
 ) -> Any:
     return task(models.open(name, without, device), *inputs)

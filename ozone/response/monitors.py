@@ -14,10 +14,10 @@ from scipy.spatial.distance import cdist
 from data_pipeline.covariates import HIGH
 from ozone.cluster import one_thread
 from ozone.fit.baselines import Climatology
-from ozone.fit.calibration import recent
+from ozone.fit.calibration import recent_rows
 from ozone.fit.fitted import FittedModels
 from ozone.fit.plan import Plan, predict_levels, score
-from ozone.fit.site_regressions import pooled, products_by_part
+from ozone.fit.site_regressions import pooled_ridge, products_by_part
 from ozone.prepare.preparation import Training
 from ozone.recipes import MAIN_MODEL, PAPER_MODELS
 from ozone.response import peaks
@@ -34,7 +34,11 @@ CURVE_MONITORS = 6
 CURVE_POINTS = 25
 FEWEST_SLOPE_ROWS = 30
 SHIFTED_ROWS = 150_000  # a sample of the rows is enough for the network's own slopes
-PRIOR_ROWS = (30, 1, 1)  # a monitor's pull to its neighbours, theirs to all, and all to the network
+PRIOR_ROWS = (
+    30,
+    1,
+    1,
+)  # a monitor's pull to its neighbours, theirs to all, and all to the network
 CLIPPED_SHARE = 0.001
 
 
@@ -59,14 +63,20 @@ class MonitorTables:
         self.peaks = submit(peaks.peak_changes, scenarios, settings.delta)
         self.skill = submit(_skill, plan, settings.quantiles)
         self.slopes = submit(_slopes)
-        self.curves = submit(_curves, self.sites["inside"].to_numpy(), settings.quantiles)
+        self.curves = submit(
+            _curves, self.sites["inside"].to_numpy(), settings.quantiles
+        )
 
         observed = with_counties(training.joined.observed, self.sites)
         self.fourth_highest = peaks.last_fourth_highest(observed, settings)
         is_ozone = settings.pollutant.name == "ozone"
-        self.design_values = design_values(observed, self.standard) if is_ozone else None
+        self.design_values = (
+            design_values(observed, self.standard) if is_ozone else None
+        )
 
-    def tables(self, fields: xr.Dataset, refits: xr.Dataset | None) -> dict[str, pd.DataFrame]:
+    def tables(
+        self, fields: xr.Dataset, refits: xr.Dataset | None
+    ) -> dict[str, pd.DataFrame]:
         """The tables by name, given the run's fields and refits at the monitors."""
         peak_changes = peaks.with_bounds(self.peaks.result(), refits)
         tables = {
@@ -84,7 +94,9 @@ class MonitorTables:
             tables["design_values_counties"] = peaks.county_table(values, self.standard)
         return tables
 
-    def _exceedances(self, fields: xr.Dataset, peak_changes: xr.Dataset) -> pd.DataFrame:
+    def _exceedances(
+        self, fields: xr.Dataset, peak_changes: xr.Dataset
+    ) -> pd.DataFrame:
         by_year = fields["exceedance_change_by_year"]
         columns = {
             "days": fields["exceedance_days"],
@@ -95,9 +107,16 @@ class MonitorTables:
             "days_highest_year": by_year.max("year"),
             "fourth_highest_change": peak_changes["change"],
         }
-        table = self._named(_long(xr.Dataset(columns))).join(self.fourth_highest, on="site")
-        seasonal = table["season_fourth_highest"] >= peaks.SEASON_SHARE * table["fourth_highest"]
-        table["fourth_highest_change"] = table.pop("fourth_highest_change").where(seasonal)
+        table = self._named(_long(xr.Dataset(columns))).join(
+            self.fourth_highest, on="site"
+        )
+        seasonal = (
+            table["season_fourth_highest"]
+            >= peaks.SEASON_SHARE * table["fourth_highest"]
+        )
+        table["fourth_highest_change"] = table.pop("fourth_highest_change").where(
+            seasonal
+        )
         table["note"] = np.select(
             [table["fourth_highest"].isna(), seasonal],
             [peaks.INCOMPLETE, peaks.UNOFFICIAL],
@@ -130,9 +149,15 @@ def slopes_table(model: Model, rows: Rows) -> pd.DataFrame:
     halves = [years for years in np.array_split(np.unique(rows.year), 2) if len(years)]
     half = (rows.year > halves[0][-1]).astype(int)
     predicted = median(rows)
-    anomaly = monthly_anomalies(rows, np.column_stack([rows.value, predicted, rows.weather]))
+    anomaly = monthly_anomalies(
+        rows, np.column_stack([rows.value, predicted, rows.weather])
+    )
     high = anomaly[:, 2 + rows.covariates.index(HIGH)]
-    columns = {"conventional": anomaly[:, 0], "network_conventional": anomaly[:, 1], "high": high}
+    columns = {
+        "conventional": anomaly[:, 0],
+        "network_conventional": anomaly[:, 1],
+        "high": high,
+    }
     products = pd.DataFrame(columns).mul(high, axis=0).groupby([rows.place, half])
     sums = products.sum()
     squares = sums.pop("high")
@@ -140,7 +165,10 @@ def slopes_table(model: Model, rows: Rows) -> pd.DataFrame:
 
     step = 1 + len(rows) // SHIFTED_ROWS
     sample = rows[::step]
-    for name, scenario in (("network_tmmx", DAY_ONLY), ("network_both", TEMPERATURE_ONLY)):
+    for name, scenario in (
+        ("network_tmmx", DAY_ONLY),
+        ("network_both", TEMPERATURE_ONLY),
+    ):
         shift = pd.Series(median(scenario.warm(sample, 1)) - predicted[::step])
         table[name] = shift.groupby([sample.place, half[::step]]).mean()
     if len(halves) > 1:
@@ -162,32 +190,49 @@ def monthly_anomalies(rows: Rows, columns: np.ndarray) -> np.ndarray:
     return (frame - frame.groupby(month).transform("mean")).to_numpy()
 
 
-def curves_table(models: Mapping[str, Model], rows: Rows, levels: Sequence[float]) -> pd.DataFrame:
+def curves_table(
+    models: Mapping[str, Model], rows: Rows, levels: Sequence[float]
+) -> pd.DataFrame:
     """The pollutant against tmmx at a few monitors, over the last few years.
 
     The columns are ``place, kind, quantile, tmmx, value``, where the kind is "observed" or a
     model's name. A curve averages the model over the monitor's dates, with tmmx set to each value
     in turn and the other weather following it as it does at that monitor.
     """
-    rows = recent(rows)
+    rows = recent_rows(rows)
     tables = []
     for place in spread_out(rows):
         days = rows[rows.place == place]
-        days = replace(days, places=days.places[np.array([place])], place=0 * days.place)
+        days = replace(
+            days, places=days.places[np.array([place])], place=0 * days.place
+        )
         high = days.column(HIGH)
-        observed = {"kind": "observed", "quantile": np.nan, "tmmx": high, "value": days.value}
+        observed = {
+            "kind": "observed",
+            "quantile": np.nan,
+            "tmmx": high,
+            "value": days.value,
+        }
         tables.append(pd.DataFrame({"place": place, **observed}))
 
-        steps = np.linspace(np.quantile(high, 0.01), np.quantile(high, 0.99), CURVE_POINTS)
+        steps = np.linspace(
+            np.quantile(high, 0.01), np.quantile(high, 0.99), CURVE_POINTS
+        )
         inputs = np.column_stack([np.ones(len(high)), high])
         intercept, slope = np.linalg.lstsq(inputs, days.weather, rcond=None)[0]
         # Each step takes the third of the dates whose high was nearest, so the season follows too.
         count = 1 + len(high) // 3
-        nearest = np.argsort(np.abs(high - steps[:, None]), axis=1, kind="stable")[:, :count]
-        weather = (intercept + steps[:, None] * slope).astype("f4").repeat(count, axis=0)
+        nearest = np.argsort(np.abs(high - steps[:, None]), axis=1, kind="stable")[
+            :, :count
+        ]
+        weather = (
+            (intercept + steps[:, None] * slope).astype("f4").repeat(count, axis=0)
+        )
         stepped = replace(days[nearest.ravel()], weather=weather)
         for name, model in models.items():
-            predicted = predict_levels(model, stepped, levels).reshape(CURVE_POINTS, count, -1)
+            predicted = predict_levels(model, stepped, levels).reshape(
+                CURVE_POINTS, count, -1
+            )
             curves = {
                 "quantile": np.tile(levels, CURVE_POINTS),
                 "tmmx": steps.repeat(len(levels)).round(2),
@@ -217,7 +262,9 @@ def _departures_by_half(
     """The slopes of the network's residuals in each half, minus their mean over the two."""
     spread = np.maximum(weather.std(axis=0), 1e-9)
     residual = residual.clip(*np.quantile(residual, [CLIPPED_SHARE, 1 - CLIPPED_SHARE]))
-    table = np.column_stack([np.ones(len(rows)), weather / spread, residual]).astype("f4", "C")
+    table = np.column_stack([np.ones(len(rows)), weather / spread, residual]).astype(
+        "f4", "C"
+    )
     products = products_by_part(table, rows.place, half, 2)
     places = np.unique(rows.place)
 
@@ -225,7 +272,9 @@ def _departures_by_half(
         at = np.array(rows.places.positions(names))
         chosen = [0, *(at + 1), -1]
         priors = np.repeat(np.array(PRIOR_ROWS)[:, None], len(at), axis=1)
-        slopes = pooled(products[:, :, chosen][..., chosen], rows.places.km[places], priors)
+        slopes = pooled_ridge(
+            products[:, :, chosen][..., chosen], rows.places.km[places], priors
+        )
         slopes = slopes[..., 1:] / spread[at]
         slopes -= np.average(slopes, axis=0, weights=np.bincount(half))
         return dict(zip(names, slopes.reshape(-1, len(at)).T, strict=True))
@@ -236,18 +285,24 @@ def _departures_by_half(
         "network_tmmx": partial[HIGH],
         "network_both": sum(partial[name] for name in rows.temperatures),
     }
-    return pd.DataFrame(columns, pd.MultiIndex.from_product([[0, 1], places]).swaplevel())
+    return pd.DataFrame(
+        columns, pd.MultiIndex.from_product([[0, 1], places]).swaplevel()
+    )
 
 
 @one_thread()
-def _skill(fitted: FittedModels, rows: Rows, plan: Plan, levels: tuple[float, ...]) -> pd.DataFrame:
+def _skill(
+    fitted: FittedModels, rows: Rows, plan: Plan, levels: tuple[float, ...]
+) -> pd.DataFrame:
     """Each model is scored on the held-out rows that have its inputs."""
     held_out = plan.scored.mask(rows)
     models = {name: fitted.open(name, str(plan.scored)) for name in fitted.names}
     models["climatology"] = Climatology(levels).fit(rows[~held_out])
     scores = {}
     for name, model in models.items():
-        test = rows[held_out].complete(fitted.covariates.get(name, fitted.covariates[MAIN_MODEL]))
+        test = rows[held_out].complete(
+            fitted.covariates.get(name, fitted.covariates[MAIN_MODEL])
+        )
         if len(test):
             predicted = predict_levels(model, test, levels)
             scores[plan.split, name] = score(predicted, test.value, levels)
@@ -256,7 +311,9 @@ def _skill(fitted: FittedModels, rows: Rows, plan: Plan, levels: tuple[float, ..
 
 @one_thread()
 def _slopes(fitted: FittedModels, rows: Rows) -> pd.DataFrame:
-    return slopes_table(fitted.open(MAIN_MODEL), rows.select(fitted.covariates[MAIN_MODEL]))
+    return slopes_table(
+        fitted.open(MAIN_MODEL), rows.select(fitted.covariates[MAIN_MODEL])
+    )
 
 
 @one_thread()
@@ -272,4 +329,6 @@ def _curves(
 
 def _long(variables: xr.Dataset) -> pd.DataFrame:
     order = ("place", "scenario", "quantile", "delta", "period")
-    return variables.to_dataframe([dim for dim in order if dim in variables.dims]).reset_index()
+    return variables.to_dataframe(
+        [dim for dim in order if dim in variables.dims]
+    ).reset_index()

@@ -33,14 +33,18 @@ class Support:
         """(Δ, places)."""
         worst_month = self.unseen[:, :-1].max(axis=1)
         season = self.unseen[:, -1]
-        within = (season <= MOST_DAYS_UNSEEN) & (worst_month <= MOST_DAYS_UNSEEN_IN_A_MONTH)
+        within = (season <= MOST_DAYS_UNSEEN) & (
+            worst_month <= MOST_DAYS_UNSEEN_IN_A_MONTH
+        )
         return within & (self.distance_km <= NEAR_KM)
 
     def warnings(self, deltas: Sequence[float], cells: int) -> list[str]:
         """Name each Δ that takes a notable share of the monitored cells out of the data."""
         near = ((self.distance_km <= NEAR_KM) & np.isfinite(self.unseen[0, 0]))[:cells]
         if not near.any():
-            return [f"No cell lies within {NEAR_KM:g} km of a monitor, so none is supported."]
+            return [
+                f"No cell lies within {NEAR_KM:g} km of a monitor, so none is supported."
+            ]
         shares = 1 - self.supported[:, :cells][:, near].mean(axis=1)
         lost = [
             f"{share:.0%} at Δ = {delta:g}"
@@ -55,7 +59,10 @@ class Support:
 
 
 def find_support(
-    rows: Rows, target: Target, deltas: Sequence[float], scenario: Scenario = TEMPERATURE_ONLY
+    rows: Rows,
+    target: Target,
+    deltas: Sequence[float],
+    scenario: Scenario = TEMPERATURE_ONLY,
 ) -> Support:
     """Compare the warmed season with what the training rows' monitors saw."""
     rows = rows.select(rows.temperatures)
@@ -86,4 +93,6 @@ def find_support(
         warmed = scenario.warm(days, delta).weather.reshape(target.weather.shape)
         outside = ((warmed < coolest) | (warmed > hottest)).any(axis=2)
         unseen.append(target.period_weights() @ (outside | unwatched))
-    return Support(distance, np.where(np.isnan(target.weather[0, :, 0]), np.nan, unseen))
+    return Support(
+        distance, np.where(np.isnan(target.weather[0, :, 0]), np.nan, unseen)
+    )

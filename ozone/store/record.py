@@ -16,7 +16,7 @@ from typing import Any, TypedDict, cast
 import numpy as np
 
 from data_pipeline.files import fingerprint
-from data_pipeline.notes import some
+from data_pipeline.notes import first_few
 from data_pipeline.sources import monitor_sources, weather_sources, without_secrets
 from ozone import __version__
 from ozone.prepare.preparation import Training
@@ -24,7 +24,16 @@ from ozone.settings import Settings
 
 FORMAT_VERSION = 3
 """Of the run folder. ``ozone.store.upgrades`` opens the earlier ones."""
-LIBRARIES = ("torch", "numpy", "scipy", "pandas", "xarray", "dask", "cartopy", "rasterio")
+LIBRARIES = (
+    "torch",
+    "numpy",
+    "scipy",
+    "pandas",
+    "xarray",
+    "dask",
+    "cartopy",
+    "rasterio",
+)
 EPA = "US EPA Air Quality System"
 
 
@@ -87,7 +96,10 @@ class Stopwatch:
 
 
 def describe(
-    settings: Settings, training: Training, command: str, target: dict[str, Any] | None = None
+    settings: Settings,
+    training: Training,
+    command: str,
+    target: dict[str, Any] | None = None,
 ) -> Record:
     """What is known before any fit: the settings, the inputs and what the cleaning did."""
     read = dict(training.joined.record)
@@ -102,10 +114,12 @@ def describe(
         "format_version": FORMAT_VERSION,
         "id": uuid.uuid4().hex,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "command": without_secrets(command) or "ozone.run_study, with the settings in run.json",
+        "command": without_secrets(command)
+        or "ozone.run_study, with the settings in run.json",
         "settings": settings.to_record(),
         "requested": settings.requested,
-        "pollutant": settings.pollutant.to_mapping() | {"standard": settings.daily_standard},
+        "pollutant": settings.pollutant.to_mapping()
+        | {"standard": settings.daily_standard},
         "directory": str(Path.cwd()),
         "sources": _sources(settings, training),
         "variables": list(training.weather.covariates),
@@ -145,9 +159,11 @@ def _credits(training: Training, labels: list[str]) -> list[str]:
     if not labels and len(users) < len(tables):
         monitors.append(EPA)
     if users:
-        monitors.append(f"the user's table {some(users, 2)}")
+        monitors.append(f"the user's table {first_few(users, 2)}")
     weather = dict.fromkeys(training.weather.credits)
-    return [f"Monitors: {name}" for name in monitors] + [f"Weather: {name}" for name in weather]
+    return [f"Monitors: {name}" for name in monitors] + [
+        f"Weather: {name}" for name in weather
+    ]
 
 
 def _readings(training: Training) -> list[str]:
@@ -158,7 +174,8 @@ def _readings(training: Training) -> list[str]:
         read = f"{table['columns']['value']!r} ({unit}) of {table['kind']}"
         names.setdefault(read, []).append(PurePath(table["name"]).name)
     monitors = [
-        f"Monitors: value from {read}, in {some(found, 1)}." for read, found in names.items()
+        f"Monitors: value from {read}, in {first_few(found, 1)}."
+        for read, found in names.items()
     ]
     return monitors + training.weather.readings + training.joined.record["readings"]
 
@@ -170,21 +187,37 @@ def _sources(settings: Settings, training: Training) -> dict[str, list[str]]:
 
     def as_text(sources: tuple[Any, ...]) -> list[str]:
         return [
-            without_secrets(str(source)) if isinstance(source, str | PurePath) else "DataFrame"
+            without_secrets(str(source))
+            if isinstance(source, str | PurePath)
+            else "DataFrame"
             for source in sources
         ]
 
     monitors = as_text(monitor_sources(settings.sources))
     weather = as_text(weather_sources(settings.sources))
     from_monitor_tables = not settings.weather and not training.plan.sources.weather
-    return {"monitors": monitors, "weather": monitors if from_monitor_tables else weather}
+    return {
+        "monitors": monitors,
+        "weather": monitors if from_monitor_tables else weather,
+    }
 
 
 def _other_inputs(settings: Settings) -> list[dict[str, str]]:
-    given = (*settings.warming_files, settings.polygons, settings.weights, settings.exclude)
-    paths = [Path(p).expanduser() for p in (*given, *settings.region) if isinstance(p, str | Path)]
+    given = (
+        *settings.warming_files,
+        settings.polygons,
+        settings.weights,
+        settings.exclude,
+    )
+    paths = [
+        Path(p).expanduser()
+        for p in (*given, *settings.region)
+        if isinstance(p, str | Path)
+    ]
     shapefiles = [path for path in paths if path.suffix.lower() == ".shp"]
-    paths += [path.with_suffix(suffix) for path in shapefiles for suffix in (".dbf", ".prj")]
+    paths += [
+        path.with_suffix(suffix) for path in shapefiles for suffix in (".dbf", ".prj")
+    ]
     return [fingerprint(path) for path in paths if path.is_file()]
 
 
@@ -197,6 +230,8 @@ def _share_outside_season(settings: Settings, training: Training) -> float | Non
         sites = sites[sites["inside"]]
     if len(season.months) < 12 and season.contains(days["date"].unique()).all():
         return None  # the files hold the season alone, and cannot say
-    days = days[(days["value"] >= settings.least_exceedance) & days["site"].isin(sites["site"])]
+    days = days[
+        (days["value"] >= settings.least_exceedance) & days["site"].isin(sites["site"])
+    ]
     dates = days["date"][np.isin(season.year_of(days["date"]), settings.train_years)]
     return float(1 - season.contains(dates).mean()) if len(dates) else None

@@ -23,7 +23,10 @@ OBSERVED = "data/observed.parquet"
 SITES = "data/sites.parquet"
 
 _TEXT = ("site", "region", "name", "half", "county", "county_name")
-_KEYS = ("quantile", "delta")  # Rows are matched on these, and pandas 2 may misread a last digit.
+_KEYS = (
+    "quantile",
+    "delta",
+)  # Rows are matched on these, and pandas 2 may misread a last digit.
 # Text that a spreadsheet would run. Plain numbers such as -0.5 are harmless.
 _FORMULA = re.compile(r"(?![-+]?[\d.]+$)'*(\s*[=+\-@]|[\t\r])")
 
@@ -37,7 +40,9 @@ def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
     with path.open("wb") as file:
         pd.DataFrame(columns=names).to_csv(file, index=False, lineterminator="\n")
         # pyarrow writes the half a million county rows several times faster than pandas.
-        pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=False))
+        pyarrow.csv.write_csv(
+            table, file, pyarrow.csv.WriteOptions(include_header=False)
+        )
 
 
 def read_csv(path: Path, columns: Collection[str] | None = None) -> pd.DataFrame:
@@ -76,7 +81,9 @@ def read_by_scenario(
     wanted = columns and {*columns, "model", "scenario"}
     table = read_csv(folder / f"{name}.csv", wanted)
     if "model" in table:
-        table["scenario"] = table.pop("model").replace(MAIN_MODEL, TEMPERATURE_ONLY.name)
+        table["scenario"] = table.pop("model").replace(
+            MAIN_MODEL, TEMPERATURE_ONLY.name
+        )
     else:
         table["scenario"] = TEMPERATURE_ONLY.name
     others = folder / f"{name}-scenarios.csv"
@@ -85,7 +92,9 @@ def read_by_scenario(
     return table
 
 
-def write_data(folder: Path, rows: Rows, observed: pd.DataFrame, sites: pd.DataFrame) -> None:
+def write_data(
+    folder: Path, rows: Rows, observed: pd.DataFrame, sites: pd.DataFrame
+) -> None:
     """Write the rows that a run was trained on, all that its monitors observed, and those."""
     (folder / "data").mkdir()
     table = pd.DataFrame(
@@ -120,7 +129,11 @@ def _as_arrow(column: pd.Series) -> pa.Array:
 
 
 def _as_typed(column: pd.Series) -> pd.Series:
-    quoted = [text for text in column.unique() if text.startswith("'") and _FORMULA.match(text[1:])]
+    quoted = [
+        text
+        for text in column.unique()
+        if text.startswith("'") and _FORMULA.match(text[1:])
+    ]
     return column.mask(column.isin(quoted), column.str[1:]) if quoted else column
 
 

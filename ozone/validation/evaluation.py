@@ -14,7 +14,7 @@ import pandas as pd
 
 from data_pipeline.errors import SettingsError
 from ozone.cluster import completed, share
-from ozone.fit.jobs import local, working
+from ozone.fit.jobs import client_if_local, cluster_for
 from ozone.fit.plan import ALL, recipe_for
 from ozone.prepare.checks import check_inputs
 from ozone.prepare.demo import with_inputs
@@ -68,9 +68,11 @@ def evaluate(
         settings = replace(settings, humidity="off")
     check_writable(out)
     plan = check_inputs(settings, target=False)
-    with working(settings, client) as (client, device):
+    with cluster_for(settings, client) as (client, device):
         with clock.stage("read"), with_inputs(settings) as sourced:
-            training = prepare_training(sourced, local(client, settings), target=False, plan=plan)
+            training = prepare_training(
+                sourced, client_if_local(client, settings), target=False, plan=plan
+            )
         record = describe(settings, training, command)
         rows = training.rows
 
@@ -87,16 +89,24 @@ def evaluate(
         folds = plan_folds(rows, splits, test_years, settings.seed)
         for split in splits:
             if all(fold.split != split for fold in folds):
-                record["warnings"].append(f"There are too few monitors for the split {split}.")
+                record["warnings"].append(
+                    f"There are too few monitors for the split {split}."
+                )
         for warning in record["warnings"]:
             log.warning(warning)
 
         with clock.stage("fit"):
-            outcomes = _predict_folds(client, device, settings, training, covariates, folds)
-        networks = {n: covariates[n] for n in (MAIN_MODEL, HUMIDITY_MODEL) if n in covariates}
+            outcomes = _predict_folds(
+                client, device, settings, training, covariates, folds
+            )
+        networks = {
+            n: covariates[n] for n in (MAIN_MODEL, HUMIDITY_MODEL) if n in covariates
+        }
         with clock.stage("response"):
             by_split = {
-                fold.split: held_out_responses(client, settings, rows, fold.held, networks, device)
+                fold.split: held_out_responses(
+                    client, settings, rows, fold.held, networks, device
+                )
                 for fold in folds
                 if networks and fold.held is not None
             }
@@ -120,7 +130,11 @@ def evaluate(
 
 def _installed(models: Sequence[str] | None) -> list[str]:
     """The methods that were asked for, or else the default ones that can run here."""
-    usual = [name for name in method_names() if name not in BASELINES or BASELINES[name].by_default]
+    usual = [
+        name
+        for name in method_names()
+        if name not in BASELINES or BASELINES[name].by_default
+    ]
     chosen = list(dict.fromkeys(models or usual))
     without_lightgbm = [name for name in chosen if not name.startswith("lightgbm")]
     if without_lightgbm == chosen or find_spec("lightgbm"):
@@ -146,7 +160,9 @@ def _predict_folds(
     tasks = {}
     for fold in folds:
         for name, inputs in covariates.items():
-            method = method_named(name, settings.quantiles, recipe, settings.seed, device)
+            method = method_named(
+                name, settings.quantiles, recipe, settings.seed, device
+            )
             arguments = (method, fold, data, inputs, settings.quantiles, threshold)
             tasks[client.submit(predict_fold, *arguments, pure=False)] = (fold, name)
     results = {task: task.result() for task in completed(tasks, "Fitting and scoring")}

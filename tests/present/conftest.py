@@ -3,12 +3,12 @@ import socket
 import geopandas as gpd
 import pytest
 import shapely
-from ozone.report.sections import Section, TextTable
 from PIL import Image
 
 from maps import boundaries
 from ozone.analyses.regions import write_regions
 from ozone.report.publishing import add_analysis
+from ozone.store.contents import Section, TextTable
 from tests.present.fake_run import HOSTILE, FakeRun
 
 
@@ -35,14 +35,18 @@ def full(tmp_path_factory, hostile_polygons):
     study = FakeRun(humidity=True).write(tmp_path_factory.mktemp("full"))
     people = tmp_path_factory.mktemp("weights") / "people.csv"
     counties = boundaries.counties().query("state in ('OH', 'IN')").index
-    people.write_text("fips,population\n" + "".join(f"{code},1000\n" for code in counties))
+    people.write_text(
+        "fips,population\n" + "".join(f"{code},1000\n" for code in counties)
+    )
     write_regions(study, study.path, hostile_polygons, people)
 
     def write(_, folder):
         Image.new("RGB", (30, 20), "teal").save(folder / "chart.png")
         rows = [[HOSTILE[1], "−1.50", "1,200"], ['Say "@x", twice', "+0.25", "-2+3"]]
         table = TextTable("Planted", ["Name", "Change", "Count"], rows)
-        return Section("An analysis", [HOSTILE[0]], [table], {"chart.png": "A teal box"})
+        return Section(
+            "An analysis", [HOSTILE[0]], [table], {"chart.png": "A teal box"}
+        )
 
     add_analysis(study.path, "planted", write)
     return study

@@ -8,17 +8,21 @@ import numpy as np
 import pandas as pd
 import shapely
 import xarray as xr
-from ozone.store.files import write_csv
 
 import ozone
 from maps import Grid, Region
-from ozone.prepare.region import monitor_homes
+from ozone.prepare.region import locate_monitors
 from ozone.response import peaks
 from ozone.response.intervals import half_width
+from ozone.store.tables import write_csv
 
 MODELS = ["silu-resnet", "relu-fnn"]
 SCENARIOS = ["fixed-vapour", "fixed-relative-humidity"]
-PEAK_CHANGES = {"temperature-only": 2.0, "fixed-vapour": 4.0, "fixed-relative-humidity": -1.0}
+PEAK_CHANGES = {
+    "temperature-only": 2.0,
+    "fixed-vapour": 4.0,
+    "fixed-relative-humidity": -1.0,
+}
 HOSTILE = ["<script>alert(1)</script>", "=1+1", r"$\frac{$"]
 
 
@@ -48,27 +52,46 @@ class FakeRun:
         tables = self._tables(grid) | self._monitor_tables(grid, response)
         for name, table in tables.items():
             write_csv(table, folder / f"{name}.csv")
-        (folder / "run.json").write_text(json.dumps(self._record(grid)), encoding="utf-8")
+        (folder / "run.json").write_text(
+            json.dumps(self._record(grid)), encoding="utf-8"
+        )
         return ozone.load(folder)
 
     def _response(self, grid: Grid, folder: Path) -> xr.Dataset:
         periods = [*self.months, "Overall"]
         data = grid.template().assign_coords(
-            model=MODELS, quantile=list(self.quantiles), delta=list(self.deltas), period=periods
+            model=MODELS,
+            quantile=list(self.quantiles),
+            delta=list(self.deltas),
+            period=periods,
         )
-        wave = np.sin(data.lon / 2) * np.cos(data.lat / 3) + (data.lat - data.lat.mean()) / 9 + 0.3
+        wave = (
+            np.sin(data.lon / 2) * np.cos(data.lat / 3)
+            + (data.lat - data.lat.mean()) / 9
+            + 0.3
+        )
         wave = self.size * wave.where(data["mask"] == 1)
         model = xr.DataArray([1.0, 1.3], {"model": MODELS})
         period = xr.DataArray(np.linspace(1.4, 1, len(periods)), {"period": periods})
-        change = (model * (0.5 + data["quantile"]) * data.delta * period * wave).astype("float32")
-        main, days = change.sel(model=MODELS[0], drop=True), data.delta * wave / self.size
-        offset = self.size * data.delta * xr.DataArray([0.05, -0.5], {"scenario": SCENARIOS})
+        change = (model * (0.5 + data["quantile"]) * data.delta * period * wave).astype(
+            "float32"
+        )
+        main, days = (
+            change.sel(model=MODELS[0], drop=True),
+            data.delta * wave / self.size,
+        )
+        offset = (
+            self.size * data.delta * xr.DataArray([0.05, -0.5], {"scenario": SCENARIOS})
+        )
         half = days_half = np.nan
         if self.refits:
             # Refits tilt east against west, so their errors cancel in a regional mean.
             tilt = xr.DataArray(np.linspace(-0.1, 0.1, self.refits), dims="refit")
             error = tilt * data.delta * (0.1 + np.cos(data.lon * 1.5))
-            refits = {"change": main + self.size * error, "exceedance_change": days + error}
+            refits = {
+                "change": main + self.size * error,
+                "exceedance_change": days + error,
+            }
             if self.humidity:
                 refits["scenario_change"] = refits["change"] + offset
             xr.Dataset(refits).transpose("refit", ...).astype("float32").to_netcdf(
@@ -76,13 +99,19 @@ class FakeRun:
             )
             days_half = error.reduce(half_width, "refit")
             half = (self.size * days_half).where(data.model == MODELS[0])
-        north_east = (data.lat > data.lat.quantile(0.7).item()) & (data.lon > data.lon.mean())
+        north_east = (data.lat > data.lat.quantile(0.7).item()) & (
+            data.lon > data.lon.mean()
+        )
         if self.pattern:
             parts = xr.DataArray([2.0, 3.0], {"temperature": ["tmmx", "tmmn"]})
-            data["warming"] = (parts + 0 * wave).expand_dims(month=list(self.months), axis=1)
+            data["warming"] = (parts + 0 * wave).expand_dims(
+                month=list(self.months), axis=1
+            )
         if self.humidity:
             humid, around = (
-                (offset + main).transpose("scenario", "quantile", ...).astype("float32"),
+                (offset + main)
+                .transpose("scenario", "quantile", ...)
+                .astype("float32"),
                 self.size * days_half,
             )
             signs = np.sign(main) + np.sign(humid).sum("scenario")
@@ -93,7 +122,9 @@ class FakeRun:
                 robust_sign=np.trunc(signs / 3),
             )
         if not self.released:
-            years = xr.DataArray([0.5, 0.75, 1.0, 1.75], {"year": [2011, 2012, 2013, 2014]})
+            years = xr.DataArray(
+                [0.5, 0.75, 1.0, 1.75], {"year": [2011, 2012, 2013, 2014]}
+            )
             data["exceedance_change_by_year"] = years * days
         return data.assign(
             change=change.assign_attrs(units=self.unit, grid_mapping="crs"),
@@ -116,7 +147,10 @@ class FakeRun:
         levels = [*map(str, self.quantiles), "all"]
         codes = _sites(grid)["site"]
         curves = _product(
-            site=codes[:3], kind=["observed", *MODELS], quantile=self.quantiles, tmmx=range(15, 35)
+            site=codes[:3],
+            kind=["observed", *MODELS],
+            quantile=self.quantiles,
+            tmmx=range(15, 35),
         )
         return {
             "slopes": _product(
@@ -132,7 +166,11 @@ class FakeRun:
                 period=periods, model=MODELS, metric=metrics, value=[0.0625], sd=[0.002]
             ),
             "differences": _product(
-                period=periods, metric=metrics, value=[-0.02], lower=[-0.03], upper=[-0.01]
+                period=periods,
+                metric=metrics,
+                value=[-0.02],
+                lower=[-0.03],
+                upper=[-0.01],
             ),
             "skill": _product(
                 split=["last-year"],
@@ -147,19 +185,30 @@ class FakeRun:
             ),
         }
 
-    def _monitor_tables(self, grid: Grid, response: xr.Dataset) -> dict[str, pd.DataFrame]:
+    def _monitor_tables(
+        self, grid: Grid, response: xr.Dataset
+    ) -> dict[str, pd.DataFrame]:
         """Each monitor has its cell's values. Its peaks are 66 ppb and its number, up to 73."""
         sites, cells = _sites(grid), np.flatnonzero(_centres_inside(grid))[::40]
         row, column = np.unravel_index(cells, _centres_inside(grid).shape)
-        at = response.isel(y=xr.DataArray(row, dims="site"), x=xr.DataArray(column, dims="site"))
+        at = response.isel(
+            y=xr.DataArray(row, dims="site"), x=xr.DataArray(column, dims="site")
+        )
         at = at.reset_coords(drop=True).assign_coords(site=sites["site"].to_numpy())
 
         def table(**columns):
-            frame = at[list(columns.values())].to_dataframe().set_axis(list(columns), axis=1)
+            frame = (
+                at[list(columns.values())]
+                .to_dataframe()
+                .set_axis(list(columns), axis=1)
+            )
             return sites.merge(frame.reset_index())
 
         bounds = ("change", "lower", "upper")
-        days = table(days="exceedance_days", **{f"days_{it}": f"exceedance_{it}" for it in bounds})
+        days = table(
+            days="exceedance_days",
+            **{f"days_{it}": f"exceedance_{it}" for it in bounds},
+        )
         number = days["site"].astype(int)
         tables = {
             "sites": table(**{name: name for name in bounds}),
@@ -171,14 +220,16 @@ class FakeRun:
             ),
         }
         if self.humidity:
-            tables["sites-scenarios"] = table(**{name: f"scenario_{name}" for name in bounds})
+            tables["sites-scenarios"] = table(
+                **{name: f"scenario_{name}" for name in bounds}
+            )
         if self.released:
             return tables
         tables["exceedances"] = tables["exceedances"].assign(
             completeness=np.where(number == 1, 0.1, 1),
             fourth_highest=lambda rows: rows["fourth_highest"].where(number != 1),
         )
-        return tables | self._design_values(monitor_homes(sites, grid.region))
+        return tables | self._design_values(locate_monitors(sites, grid.region))
 
     def _design_values(self, sites: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """Monitor 1 has too few days for a valid value."""
@@ -190,10 +241,14 @@ class FakeRun:
             mean=66.0 + number % 8,
         )
         names = list(PEAK_CHANGES)[: 3 if self.humidity else 1]
-        slope = xr.DataArray([PEAK_CHANGES[name] for name in names], {"scenario": names})
+        slope = xr.DataArray(
+            [PEAK_CHANGES[name] for name in names], {"scenario": names}
+        )
         slope = slope.expand_dims(place=len(sites), axis=1)
         change = xr.DataArray(list(self.deltas), {"delta": list(self.deltas)}) * slope
-        searched = xr.DataArray(list(peaks.SEARCHED_DELTAS), dims="searched_delta") * slope
+        searched = (
+            xr.DataArray(list(peaks.SEARCHED_DELTAS), dims="searched_delta") * slope
+        )
         changes = xr.Dataset(
             {
                 "change": change,
@@ -204,7 +259,10 @@ class FakeRun:
             }
         )
         table = peaks.design_value_table(values, sites, changes, 70.0)
-        return {"design_values": table, "design_values_counties": peaks.county_table(table, 70.0)}
+        return {
+            "design_values": table,
+            "design_values_counties": peaks.county_table(table, 70.0),
+        }
 
     def _record(self, grid: Grid) -> dict:
         return {
@@ -247,9 +305,13 @@ def _sites(grid: Grid) -> pd.DataFrame:
     inland = _centres_inside(grid)
     lat, lon = grid.lat[inland][::40], grid.lon[inland][::40]
     codes = [f"{number:09d}" for number in range(len(lat))]
-    names = [*HOSTILE, *(f"Monitor {number}" for number in range(3, len(lat)))][: len(lat)]
+    names = [*HOSTILE, *(f"Monitor {number}" for number in range(3, len(lat)))][
+        : len(lat)
+    ]
     return pd.DataFrame({"site": codes, "name": names, "lat": lat, "lon": lon})
 
 
 def _product(**columns) -> pd.DataFrame:
-    return pd.MultiIndex.from_product(columns.values(), names=list(columns)).to_frame(index=False)
+    return pd.MultiIndex.from_product(columns.values(), names=list(columns)).to_frame(
+        index=False
+    )

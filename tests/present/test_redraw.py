@@ -18,7 +18,11 @@ FIGURES = [
 
 @pytest.fixture
 def folder(tmp_path):
-    return FakeRun(("Ohio",), (0.5,), (1.0,), ("July",), pattern=True).write(tmp_path / "run").path
+    return (
+        FakeRun(("Ohio",), (0.5,), (1.0,), ("July",), pattern=True)
+        .write(tmp_path / "run")
+        .path
+    )
 
 
 def contents(folder):
@@ -26,7 +30,9 @@ def contents(folder):
 
 
 @pytest.mark.usefixtures("offline")
-def test_a_saved_run_is_redrawn_offline_with_new_areas(folder, hostile_polygons, tmp_path, capsys):
+def test_a_saved_run_is_redrawn_offline_with_new_areas(
+    folder, hostile_polygons, tmp_path, capsys
+):
     before, polygons = contents(folder), shutil.copy(hostile_polygons, tmp_path)
     assert main(["report", str(folder), "--polygons", polygons]) == 0
     drawn = contents(folder)

@@ -37,7 +37,8 @@ def wait_for(condition, process):
 def same_numbers(study, folder):
     other = ozone.load(folder)
     return other.response.equals(study.response) and all(
-        other.table(name).equals(study.table(name)) for name in ("diagnostics", "skill", "sites")
+        other.table(name).equals(study.table(name))
+        for name in ("diagnostics", "skill", "sites")
     )
 
 
@@ -55,13 +56,17 @@ def start(python):
         process.wait()
 
 
-def test_the_headline_command_on_a_server_without_humidity(python, inputs, monkeypatch, capsys):
+def test_the_headline_command_on_a_server_without_humidity(
+    python, inputs, monkeypatch, capsys
+):
     shutil.copytree(inputs, "served", ignore=shutil.ignore_patterns("sph*", "vs*"))
     handler = partial(SimpleHTTPRequestHandler, directory="served")
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setenv("OZONE_AQS", f"http://127.0.0.1:{server.server_port}/aqs")
-        monkeypatch.setenv("OZONE_GRIDMET", f"http://127.0.0.1:{server.server_port}/gridmet")
+        monkeypatch.setenv(
+            "OZONE_GRIDMET", f"http://127.0.0.1:{server.server_port}/gridmet"
+        )
         done = python("-m", "ozone.run", "--year", "2025", "--delta", "1.0")
         server.shutdown()
     assert done.returncode == 0, done.stderr
@@ -80,7 +85,9 @@ def test_the_demo_recovers_its_law(python, quick, capsys, monkeypatch):
     brief = "--refits 0 --humidity off --quantiles 0.5 --season 6-8"
     assert main(["run", "--demo", *brief.split()]) == 0
     assert "SYNTHETIC" in capsys.readouterr().out
-    data = ozone.load("ozone-demo").response.sel(model="silu-resnet", period="Overall", delta=1)
+    data = ozone.load("ozone-demo").response.sel(
+        model="silu-resnet", period="Overall", delta=1
+    )
     truth = true_response(data["lat"], data["lon"]).where(data["supported"] == 1)
     error = data["change"] - truth
     assert truth.count() > 15_000 and truth.std() > 0.5
@@ -92,20 +99,39 @@ def test_a_scheduler_and_a_worker_started_apart_give_the_same_numbers(
     quick, start, flags, study, tmp_path
 ):
     port, elsewhere = free_port(), tmp_path / "elsewhere"
-    address, local = f"tcp://127.0.0.1:{port}", ["--host", "127.0.0.1", "--no-dashboard"]
+    address, local = (
+        f"tcp://127.0.0.1:{port}",
+        ["--host", "127.0.0.1", "--no-dashboard"],
+    )
     local += ["--dashboard-address", "127.0.0.1:0"]
     elsewhere.mkdir()
     start("-m", "dask", "scheduler", "--port", port, *local, cwd=elsewhere)
-    start("-m", "dask", "worker", address, "--no-nanny", "--nthreads", 1, *local, cwd=elsewhere)
+    start(
+        "-m",
+        "dask",
+        "worker",
+        address,
+        "--no-nanny",
+        "--nthreads",
+        1,
+        *local,
+        cwd=elsewhere,
+    )
     assert main(["run", *flags, "--delta", "0.7", "12", "--scheduler", address]) == 0
     assert same_numbers(study, "ozone-2025-ohio")
 
 
-def test_killing_the_client_and_then_a_worker_changes_nothing(start, flags, study, tmp_path):
+def test_killing_the_client_and_then_a_worker_changes_nothing(
+    start, flags, study, tmp_path
+):
     def finished():
-        return {path: path.stat().st_mtime_ns for path in tmp_path.glob("cache/fits/v*")}
+        return {
+            path: path.stat().st_mtime_ns for path in tmp_path.glob("cache/fits/v*")
+        }
 
-    script = NO_FIGURES + "import runpy; runpy.run_module('ozone.run', run_name='__main__')"
+    script = (
+        NO_FIGURES + "import runpy; runpy.run_module('ozone.run', run_name='__main__')"
+    )
     command = ("-c", script, *flags, "--delta", 0.7, 12)
     first = start(*command, "--workers", 1)
     wait_for(finished, first)
@@ -116,7 +142,9 @@ def test_killing_the_client_and_then_a_worker_changes_nothing(start, flags, stud
 
     second = start(*command, "--workers", 2)
     wait_for(lambda: len(finished()) > len(kept), second)
-    max(second.children(recursive=True), key=lambda child: child.memory_info().rss).kill()
+    max(
+        second.children(recursive=True), key=lambda child: child.memory_info().rss
+    ).kill()
     assert second.wait() == 0
     assert kept.items() < finished().items()
     assert ozone.load("ozone-2025-ohio").record["fits_reused"] == len(kept)
@@ -124,14 +152,29 @@ def test_killing_the_client_and_then_a_worker_changes_nothing(start, flags, stud
 
 
 def test_the_paper_recipe_on_a_single_year(python, quick, flags):
-    options = ["--recipe", "paper", "--epochs", 30, "--train-years", 2024, "--refits", 2]
+    options = [
+        "--recipe",
+        "paper",
+        "--epochs",
+        30,
+        "--train-years",
+        2024,
+        "--refits",
+        2,
+    ]
     options += ["--quantiles", 0.2, 0.5, "--humidity", "off"]
     assert main(["run", *flags, *map(str, options)]) == 0
     study = ozone.load("ozone-2025-ohio")
     assert set(study.table("skill")["split"]) == {"date-blocks"}
     models = json.loads((study.path / "models" / "index.json").read_text())["models"]
     assert models["relu-fnn"] == ["relu-fnn.q0.2", "relu-fnn.q0.5"]
-    day = {"lat": 40, "lon": [-83, 277, -118], "date": "2024-07-01", "tmmx": 30, "tmmn": 18}
+    day = {
+        "lat": 40,
+        "lon": [-83, 277, -118],
+        "date": "2024-07-01",
+        "tmmx": 30,
+        "tmmn": 18,
+    }
     near, wrapped, far = study.predict(pd.DataFrame(day))[0.5]
     assert near == pytest.approx(wrapped) and np.isnan(far)
     assert any("2 refits" in reading for reading in study.record["readings"])
@@ -145,7 +188,10 @@ def test_the_paper_recipe_on_a_single_year(python, quick, flags):
         (["--delta", "nan"], "finite"),
         (["--out", "a-file/out"], "--out"),
         (["--aqs", "{here}/cut"], "daily_44201_2023.zip"),
-        (["--aqs", "http://127.0.0.1:{port}"], "http://127.0.0.1.*/daily_44201_202.*--aqs"),
+        (
+            ["--aqs", "http://127.0.0.1:{port}"],
+            "http://127.0.0.1.*/daily_44201_202.*--aqs",
+        ),
         (["--scheduler", "tcp://127.0.0.1:{port}"], "dask scheduler"),
         (["--region", "Oregon"], "No monitor"),
         (["--weights", "absent.csv"], "absent.csv"),
@@ -156,12 +202,17 @@ def test_bad_input_gets_one_message_before_any_training(
 ):
     monkeypatch.setattr("ozone.cluster.SCHEDULER_SECONDS", 0.5)
     (tmp_path / "a-file").touch()
-    os.truncate(shutil.copytree(inputs / "aqs", tmp_path / "cut") / "daily_44201_2023.zip", 5000)
+    os.truncate(
+        shutil.copytree(inputs / "aqs", tmp_path / "cut") / "daily_44201_2023.zip", 5000
+    )
     words = [word.format(port=free_port(), here=tmp_path) for word in words]
     assert main(["run", *flags, "--cache", str(tmp_path / "cache"), *words]) == 1
     (message,) = capsys.readouterr().err.split("error: ")[1:]
     assert all(part in message for part in cause.split(".*"))
-    assert not list(tmp_path.glob("cache/fits/*")) and not (tmp_path / "ozone-2025-ohio").exists()
+    assert (
+        not list(tmp_path.glob("cache/fits/*"))
+        and not (tmp_path / "ozone-2025-ohio").exists()
+    )
 
 
 def test_a_users_own_models_file_is_named(python, tmp_path):

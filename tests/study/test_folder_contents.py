@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from ozone.report.sections import Section
 
 import ozone
 from data_pipeline.files import MANIFEST, sha256
 from ozone import repetition
 from ozone.cli.main import main
 from ozone.report.publishing import add_analysis, redraw
+from ozone.store.contents import Section
 from ozone.store.staging import staged
 
 RELEASED = Path(__file__).parent / "released" / "v2"
@@ -20,7 +20,9 @@ RELEASED = Path(__file__).parent / "released" / "v2"
 
 @pytest.fixture(autouse=True)
 def no_figures(monkeypatch):
-    monkeypatch.setattr("ozone.report.publishing.write_figures", lambda *arguments: None)
+    monkeypatch.setattr(
+        "ozone.report.publishing.write_figures", lambda *arguments: None
+    )
 
 
 @pytest.fixture
@@ -66,7 +68,13 @@ def test_later_runs_keep_analyses_and_inputs_and_never_give_them_as_their_own(
     small, quick, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    quickest = {"refits": 0, "epochs": 1, "humidity": "off", "quantiles": 0.5, "cache": "cache"}
+    quickest = {
+        "refits": 0,
+        "epochs": 1,
+        "humidity": "off",
+        "quantiles": 0.5,
+        "cache": "cache",
+    }
     settings = small | quickest
     weights = tmp_path / "people.csv"
     weights.write_text("fips,population\n39049,1000\n")
@@ -77,7 +85,9 @@ def test_later_runs_keep_analyses_and_inputs_and_never_give_them_as_their_own(
     analyse(first, "trends", rates="trend\n1\n")
     as_released(out / "trends")
     added = {
-        path: path.read_bytes() for name in ("smoke", "trends") for path in out.glob(f"{name}/*")
+        path: path.read_bytes()
+        for name in ("smoke", "trends")
+        for path in out.glob(f"{name}/*")
     }
     copy = shutil.copytree(out, tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
 
@@ -98,7 +108,9 @@ def test_later_runs_keep_analyses_and_inputs_and_never_give_them_as_their_own(
 
     # Polygons that are named alike, or other monitors, give another region the same default.
     monkeypatch.setattr(ozone.Settings, "folder", property(lambda _: out))
-    monkeypatch.setattr("ozone.pipeline.train_all", lambda *_: pytest.fail("It began to fit."))
+    monkeypatch.setattr(
+        "ozone.pipeline.train_all", lambda *_: pytest.fail("It began to fit.")
+    )
     with pytest.raises(ozone.OzoneError, match=r"another region \(Ohio\).*--out"):
         ozone.run_study(ozone.Settings(**settings | {"region": "-84,39,-82,41"}))
     with pytest.raises(pytest.fail.Exception):
@@ -157,7 +169,11 @@ def test_an_open_study_analyses_no_later_run(folder, tmp_path):
     edit_record(folder, id="second")
     weights = population(tmp_path / "people.csv", 1000)
     days = pd.DataFrame({"date": ["2023-07-04"]})
-    for ask in (study.trends, lambda: study.smoke(days), lambda: study.health(weights, 900)):
+    for ask in (
+        study.trends,
+        lambda: study.smoke(days),
+        lambda: study.health(weights, 900),
+    ):
         with pytest.raises(ozone.OzoneError, match="Another run has replaced"):
             ask()
     assert not list(folder.glob("*/section.json"))
@@ -201,18 +217,24 @@ PYTHON = {"command": "ozone.run_study, with the settings in run.json"}
         (PYTHON, 8, None),
     ],
 )
-def test_a_rerun_asks_for_the_refits_that_the_run_asked_for(folder, record, resolved, asked, rerun):
+def test_a_rerun_asks_for_the_refits_that_the_run_asked_for(
+    folder, record, resolved, asked, rerun
+):
     edit_record(folder, {"refits": resolved}, **record)
     assert rerun("--train-years", "2015-2024").refits == asked
     assert rerun("--refits", "4").refits == 4
 
 
-def test_a_rerun_works_out_again_the_years_and_season_that_were_not_given(folder, rerun):
+def test_a_rerun_works_out_again_the_years_and_season_that_were_not_given(
+    folder, rerun
+):
     resolved = {"train_years": TEN_YEARS, "season": "5-9", "demo": False}
     edit_record(folder, resolved, command="ozone run --year 2025")
     assert rerun("--year", "2020").train_years == tuple(range(2010, 2020))
     assert str(rerun("--pollutant", "pm25").season) == "1-12"
-    edit_record(folder, command="ozone run --year 2025 --train-years 2015-2024 --season 5-9")
+    edit_record(
+        folder, command="ozone run --year 2025 --train-years 2015-2024 --season 5-9"
+    )
     assert rerun("--year", "2020").train_years == TEN_YEARS
     assert str(rerun("--pollutant", "pm25").season) == "5-9"
 
