@@ -6,7 +6,7 @@ TESTS ?= -n 2 --dist loadfile
 # Packages that test-lowest takes at their usual version, as in NOT_LOWEST=torch.
 NOT_LOWEST ?=
 
-.PHONY: demo test lint test-lowest
+.PHONY: demo test lint reference test-lowest
 
 demo: .venv/.product
 	$(BIN)/python -m ozone.run --demo
@@ -19,6 +19,9 @@ lint: .venv/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: .venv/.installed
+	$(BIN)/python docs/reference.py
 
 # The tests, with each dependency at exactly the lower bound that pyproject.toml declares.
 test-lowest:

@@ -1,6 +1,7 @@
 """The manual's examples, run as written."""
 
 import re
+import runpy
 import shutil
 from pathlib import Path
 
@@ -14,7 +15,6 @@ from data_pipeline.synthetic import write_gridmet
 from ozone.cli.flags import read_settings
 from ozone.cli.main import main
 from ozone.prepare import demo
-from tests.conftest import NO_FIGURES
 
 ROOT = Path(__file__).parents[2]
 
@@ -29,9 +29,11 @@ def block(page, language):
 def test_the_notebook_example_runs_as_a_script_with_no_guard(python, tmp_path):
     checks = "assert median.count() > 200 and len(columbus) and set(states['region']) == {'39'}"
     checks += "; assert study.has_humidity"
-    (tmp_path / "example.py").write_text(
-        NO_FIGURES + block("notebooks.md", "python") + checks
+    example = block("notebooks.md", "python")
+    example = example.replace(
+        "run_study(settings)", "run_study(settings, figures=False)"
     )
+    (tmp_path / "example.py").write_text(example + checks)
     done = python("example.py")
     assert done.returncode == 0, done.stderr
     cool, hot = (float(line.split()[3]) for line in done.stdout.splitlines()[1:])
@@ -41,7 +43,7 @@ def test_the_notebook_example_runs_as_a_script_with_no_guard(python, tmp_path):
     assert (tmp_path / "july.png").stat().st_size > 10_000
 
 
-def test_a_new_pollutant_in_winter_with_covariates(python, quick, tmp_path, capsys):
+def test_a_new_pollutant_in_winter_with_covariates(python, cluster, tmp_path, capsys):
     (tmp_path / "nox.toml").write_text(block("extending.md", "toml"))
     settings = ozone.Settings(**read_settings(tmp_path / "nox.toml"))
     demo.write_inputs(tmp_path, settings)
@@ -59,7 +61,7 @@ def test_a_new_pollutant_in_winter_with_covariates(python, quick, tmp_path, caps
         "--weather",
         str(tmp_path / "gridmet"),
     ]
-    assert main(["run", "--config", "nox.toml", *sources]) == 0
+    assert main(["run", "--config", "nox.toml", "--no-figures", *sources], cluster) == 0
     assert "above 6.43 ppb, our convention" in capsys.readouterr().out
     data = ozone.load("nox-2024-ohio").response.sel(
         model="silu-resnet", quantile=0.5, delta=1
@@ -83,7 +85,7 @@ def extended(python, tmp_path, monkeypatch):
     for package in ("ozone", "data_pipeline", "models", "maps"):
         shutil.copytree(ROOT / package, tmp_path / "source" / package)
     page = (ROOT / "docs" / "developing.md").read_text(encoding="utf-8")
-    for code, name in re.findall(r"```python\n(# (\S+).*?)```", page, re.DOTALL):
+    for code, name in re.findall(r"```python\n(# (\S+\.py).*?)```", page, re.DOTALL):
         with (tmp_path / "source" / name).open("a", encoding="utf-8") as file:
             file.write(code)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "source"))
@@ -130,7 +132,7 @@ def test_a_new_variable_scenario_and_analysis_are_run(
         "--recipe",
         "wide",
     ]
-    options += ["--refits", 0, "--epochs", 20, "--workers", 1]
+    options += ["--refits", 2, "--epochs", 20, "--workers", 1, "--no-figures"]
     done = extended("-m", "ozone.run", *flags, *options)
     assert done.returncode == 0, done.stderr
     study = ozone.load("ozone-2025-ohio")
@@ -139,10 +141,25 @@ def test_a_new_variable_scenario_and_analysis_are_run(
         ["quantile", "delta", "period", "y", "x"]
     )
     assert change.sel(scenario="calmer") > change.sel(scenario="fixed-vapour") + 0.1
-    assert "less wind" in (study.path / "report.html").read_text(encoding="utf-8")
-    ask = "import ozone, ozone.analyses.weekends as w; run = ozone.load('ozone-2025-ohio')"
-    found = extended("-c", f"{ask}; print(w.weekend_effect(run).count())")
-    assert int(found.stdout) == study.record["training_sites"]
+    calmer = study.at(40, -83).query("scenario == 'calmer'")
+    assert (calmer["days_lower"] < calmer["days_upper"]).all() and len(calmer)
+
+    page = block("developing.md", None)
+    (publishing,) = re.findall(r"```python\n(import ozone.*?)```", page, re.DOTALL)
+    done = extended("-c", publishing)
+    assert done.returncode == 0, done.stderr
+    assert study.table("weekends/sites")["effect"].count() == len(study.monitors)
+    report = (study.path / "report.html").read_text(encoding="utf-8")
+    assert "Weekends differ by" in report and "with less wind" in report
+    assert "We tried four assumptions about humidity and wind" in report
+    assert not re.search("three (answers|assumptions|scenarios)|all three", report)
+
+
+def test_the_reference_is_what_the_docstrings_give():
+    generator = runpy.run_path(str(ROOT / "docs" / "reference.py"))
+    assert block("reference.md", None) == generator["reference"](), (
+        "Run `make reference`."
+    )
 
 
 def test_every_link_leads_to_a_file_and_a_heading():
