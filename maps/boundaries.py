@@ -52,9 +52,7 @@ def albers() -> pyproj.CRS:
             if name in os.environ
         ]
         remedy = " ".join(advice) or "Reinstall pyproj and rasterio."
-        raise MapError(
-            f"PROJ cannot find its database of projections. {remedy}"
-        ) from error
+        raise MapError(f"PROJ cannot find its database of projections. {remedy}") from error
 
 
 def project(lat: ArrayLike, lon: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -69,9 +67,7 @@ def project(lat: ArrayLike, lon: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
 
 def unproject(x: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """Return latitude and longitude, in degrees, of points in metres of EPSG:5070."""
-    lon, lat = _transformer().transform(
-        _for_pyproj(x), _for_pyproj(y), direction="INVERSE"
-    )
+    lon, lat = _transformer().transform(_for_pyproj(x), _for_pyproj(y), direction="INVERSE")
     return np.reshape(lat, np.shape(x)), np.reshape(lon, np.shape(x))
 
 
@@ -91,9 +87,7 @@ def counties() -> gpd.GeoDataFrame:
         frame.loc[neighbours, "geometry"] = frame[neighbours].difference(disc)
         frame.loc[code, "geometry"] = disc
     # Six independent cities share a name with a county. Cities' codes run from 510 up.
-    is_city = frame.duplicated(["name", "state"], keep=False) & (
-        frame.index.str[2:] >= "510"
-    )
+    is_city = frame.duplicated(["name", "state"], keep=False) & (frame.index.str[2:] >= "510")
     frame.loc[is_city, "name"] += " city"
     return frame
 
@@ -101,9 +95,7 @@ def counties() -> gpd.GeoDataFrame:
 @cache
 def cities() -> pd.DataFrame:
     """Return cities and towns, largest first: name, state, county, lat, lon, population, x, y."""
-    frame = pd.read_csv(
-        DATA_FOLDER / "cities.csv", dtype={"county": str}, keep_default_na=False
-    )
+    frame = pd.read_csv(DATA_FOLDER / "cities.csv", dtype={"county": str}, keep_default_na=False)
     x, y = project(frame["lat"], frame["lon"])
     return frame.assign(x=x, y=y)
 
@@ -150,9 +142,7 @@ def held_by(shapes: ArrayLike, points: np.ndarray) -> np.ndarray:
 
 def distinct_points(lat: ArrayLike, lon: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """Return each place once as a projected point, and the index that restores the input."""
-    places, inverse = np.unique(
-        np.asarray(lat) + 1j * np.asarray(lon), return_inverse=True
-    )
+    places, inverse = np.unique(np.asarray(lat) + 1j * np.asarray(lon), return_inverse=True)
     points = np.atleast_1d(shapely.points(*project(places.real, places.imag)))
     return points, inverse.reshape(np.shape(lat))
 
@@ -173,9 +163,7 @@ def _layer(name: str) -> gpd.GeoDataFrame:
     """Read the states or the counties, without those outside the contiguous US."""
     crs = albers()
     frame = gpd.read_file(DATA_FOLDER / "counties-10m.json", layer=name)
-    frame = frame.assign(state=frame["id"].str[:2].map(POSTAL_CODES)).dropna(
-        subset="state"
-    )
+    frame = frame.assign(state=frame["id"].str[:2].map(POSTAL_CODES)).dropna(subset="state")
     frame = frame.set_crs(crs.geodetic_crs).to_crs(crs)
     frame.geometry = frame.make_valid(method="structure", keep_collapsed=False)
     return frame.set_index("id").rename_axis("region").sort_index()

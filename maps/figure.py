@@ -86,9 +86,7 @@ class MapFigure:
     may_turn: bool = False  # Whether those columns may become rows, for larger maps.
     uncertain: str = "90% interval spans zero"
     monitors: np.ndarray | None = None  # (2, count), projected
-    cities: Sequence[
-        City
-    ] = ()  # Named, first come first served, on a map with county lines.
+    cities: Sequence[City] = ()  # Named, first come first served, on a map with county lines.
 
 
 def render(sheet: MapFigure, grid: Grid, outlines: Outlines) -> dict[str, bytes]:
@@ -114,9 +112,7 @@ def compose(sheet: MapFigure, grid: Grid, outlines: Outlines) -> Figure:
     layout = PanelLayout.fitting(names, aspect, sheet.columns, sheet.may_turn)
     marks = legend_entries(grid, sheet.panels, sheet.uncertain)
     if sheet.monitors is not None:
-        marks.append(
-            Line2D([], [], linestyle="", marker="o", ms=2, color=_INK, label="Monitor")
-        )
+        marks.append(Line2D([], [], linestyle="", marker="o", ms=2, color=_INK, label="Monitor"))
     key_top = layout.total_height + _COLOUR_BAR_HEIGHT
     body_height = key_top + _KEY_HEIGHT if marks else key_top
     page = _Page(sheet.title, sheet.subtitle, sheet.credits, sheet.banner, body_height)
@@ -126,9 +122,7 @@ def compose(sheet: MapFigure, grid: Grid, outlines: Outlines) -> Figure:
     outlines = outlines.coarsened(layout.width * _DPI)
     pen = min(1, 0.35 + max(layout.width, layout.height) / 6)
     for place, index in enumerate(layout.order):
-        ax = page.figure.add_axes(
-            page.box(*layout.corner(place), layout.width, layout.height)
-        )
+        ax = page.figure.add_axes(page.box(*layout.corner(place), layout.width, layout.height))
         paint(ax, grid, outlines, sheet.panels[index], pen)
         if sheet.monitors is not None:
             size = 1.3 if sheet.monitors.shape[1] > MANY_POINTS else 2.5
@@ -136,9 +130,7 @@ def compose(sheet: MapFigure, grid: Grid, outlines: Outlines) -> Figure:
         ax.set(xlim=(west, east), ylim=(south, north))
         ax.set_axis_off()
         _label_cities(ax, sheet.cities, metres_per_inch=(east - west) / layout.width)
-        ax.set_title(
-            layout.titles[place], y=1, pad=2, size=layout.font_size, **LITERAL_TEXT
-        )
+        ax.set_title(layout.titles[place], y=1, pad=2, size=layout.font_size, **LITERAL_TEXT)
 
     _add_colour_bars(page, sheet.panels, top=layout.total_height + 0.1)
     if marks:
@@ -155,9 +147,7 @@ def compose(sheet: MapFigure, grid: Grid, outlines: Outlines) -> Figure:
     return page.figure
 
 
-def blank_chart(
-    title: str, subtitle: str, credits: str, banner: str, height: float
-) -> Figure:
+def blank_chart(title: str, subtitle: str, credits: str, banner: str, height: float) -> Figure:
     """Return a figure with its headings and credits, and `height` inches between them for axes."""
     page = _Page(title, subtitle, credits, banner, height)
     room = page.box(MARGIN, 0, _TEXT_WIDTH, height - 0.05)
@@ -204,19 +194,12 @@ class PanelLayout:
 
         titles = [names[index] for index in order]
         if 1 < len(titles) <= 26:
-            titles = [
-                f"({chr(ord('a') + place)}) {title}"
-                for place, title in enumerate(titles)
-            ]
+            titles = [f"({chr(ord('a') + place)}) {title}" for place, title in enumerate(titles)]
         letters = int(column_width / letter_width)
-        if (
-            max(map(len, titles)) > letters
-        ):  # Every title then breaks at its last comma.
+        if max(map(len, titles)) > letters:  # Every title then breaks at its last comma.
             titles = ["\n".join(title.rsplit(", ", 1)) for title in titles]
         self.titles = ["\n".join(_wrapped(title, letters)) for title in titles]
-        self.title_height = 0.22 + 0.12 * max(
-            title.count("\n") for title in self.titles
-        )
+        self.title_height = 0.22 + 0.12 * max(title.count("\n") for title in self.titles)
 
         row_height = min(2.4 + 2.2 * self.rows, _TALLEST_PANELS) / self.rows
         tallest_map = max(row_height - self.title_height, _SMALLEST_MAP)
@@ -246,27 +229,21 @@ class PanelLayout:
             filled_share = count / (layout.rows * layout.columns)
             return layout.width * filled_share**2
 
-        short_enough = [
-            layout for layout in layouts if layout.total_height < _TALLEST_PANELS + 0.1
-        ]
+        short_enough = [layout for layout in layouts if layout.total_height < _TALLEST_PANELS + 0.1]
         return max(short_enough, key=merit, default=layouts[-1])
 
     def corner(self, place: int) -> tuple[float, float]:
         """Return a map's left edge, and its top measured from above the first titles."""
         row, column = divmod(place, self.columns)
         centre = WIDTH / 2 + (column - (self.columns - 1) / 2) * self.column_spacing
-        return centre - self.width / 2, row * (
-            self.height + self.title_height
-        ) + self.title_height
+        return centre - self.width / 2, row * (self.height + self.title_height) + self.title_height
 
 
 class _Paragraph:
     """Text wrapped to the page's width, with its font and its `height`."""
 
     def __init__(self, text: str, size: float, weight: str, colour: str) -> None:
-        lines = _wrapped(
-            text, int(_TEXT_WIDTH / _letter_width(size, bold=weight == "bold"))
-        )
+        lines = _wrapped(text, int(_TEXT_WIDTH / _letter_width(size, bold=weight == "bold")))
         self.text = "\n".join(lines)
         self.font: dict = {"size": size, "weight": weight, "color": colour}
         self.height = len(lines) * size * 1.3 / 72 + 0.05 if lines else 0
@@ -284,9 +261,7 @@ class _Page:
             _Paragraph(subtitle, 8, "normal", "#333333"),
         ]
         footer = _Paragraph(credits, 6, "normal", "#555555")
-        self.height = (
-            2 * MARGIN + sum(text.height for text in [*headings, footer]) + body_height
-        )
+        self.height = 2 * MARGIN + sum(text.height for text in [*headings, footer]) + body_height
         self.figure = Figure(figsize=(WIDTH, self.height))
         self.body_top = MARGIN
         for heading in headings:
@@ -304,13 +279,7 @@ class _Page:
     def _write(self, paragraph: _Paragraph, top: float) -> None:
         x, y, _, _ = self.box(MARGIN, top, 0, 0)
         self.figure.text(
-            x,
-            y,
-            paragraph.text,
-            va="top",
-            linespacing=1.3,
-            **paragraph.font,
-            **LITERAL_TEXT,
+            x, y, paragraph.text, va="top", linespacing=1.3, **paragraph.font, **LITERAL_TEXT
         )
 
 

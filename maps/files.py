@@ -34,21 +34,15 @@ def write_netcdf(dataset: xr.Dataset, path: Path) -> None:
             axis.encoding["_FillValue"] = None
         else:
             axis.encoding["dtype"] = "S1"
-            steps = [
-                f"{number}: {label}" for number, label in enumerate(axis.values, 1)
-            ]
+            steps = [f"{number}: {label}" for number, label in enumerate(axis.values, 1)]
             legends[name] = ", ".join(steps)
     for field in dataset.data_vars.values():
-        field.attrs |= {
-            f"{dim}_labels": legends[dim] for dim in field.dims if dim in legends
-        }
+        field.attrs |= {f"{dim}_labels": legends[dim] for dim in field.dims if dim in legends}
         one_map = (1,) * (field.ndim - 2) + field.shape[-2:]
         field.encoding.update(zlib=True, complevel=1, shuffle=True, chunksizes=one_map)
     content = io.BytesIO()
     dataset.to_netcdf(content, engine="h5netcdf")
-    with h5py.File(
-        content, "r+"
-    ) as file:  # Older software reads only fixed-length text.
+    with h5py.File(content, "r+") as file:  # Older software reads only fixed-length text.
         for item in (file, *file.values()):
             for key, text in list(item.attrs.items()):
                 if isinstance(text, str) and text and text.isascii():
@@ -58,9 +52,7 @@ def write_netcdf(dataset: xr.Dataset, path: Path) -> None:
 
 def read_netcdf(path: Path) -> xr.Dataset:
     """Return a whole file, in memory."""
-    return xr.load_dataset(
-        io.BytesIO(path.read_bytes()), engine="h5netcdf"
-    ).drop_encoding()
+    return xr.load_dataset(io.BytesIO(path.read_bytes()), engine="h5netcdf").drop_encoding()
 
 
 def write_geotiff(

@@ -48,13 +48,9 @@ class Grid:
         if "region_states" in attrs:
             region = Region.of_states(attrs["region_states"].split())
         elif "region_outline" in attrs:
-            region = Region(
-                attrs["region_name"], (shapely.from_wkt(attrs["region_outline"]),)
-            )
+            region = Region(attrs["region_name"], (shapely.from_wkt(attrs["region_outline"]),))
         else:
-            raise MapError(
-                "The dataset's `crs` variable has lost its region. Run the study again."
-            )
+            raise MapError("The dataset's `crs` variable has lost its region. Run the study again.")
         mask = dataset["mask"].transpose("y", "x").to_numpy() == 1
         return cls(dataset["x"].to_numpy(), dataset["y"].to_numpy(), mask, region)
 
@@ -87,9 +83,7 @@ class Grid:
         """Each cell's square metres in the region, shape (y, x)."""
         areas = np.where(self.mask, CELL**2, 0)
         cut = self.mask & ~shapely.contains(self.region.geometry, self.cells)
-        areas[cut] = shapely.area(
-            shapely.intersection(self.cells[cut], self.region.geometry)
-        )
+        areas[cut] = shapely.area(shapely.intersection(self.cells[cut], self.region.geometry))
         return areas
 
     @cached_property
@@ -127,9 +121,7 @@ class Grid:
         crs = albers().to_cf()
         crs["long_name"] = "map projection"
         crs["region_name"] = self.region.name
-        crs["GeoTransform"] = " ".join(
-            str(float(term)) for term in self.transform.to_gdal()
-        )
+        crs["GeoTransform"] = " ".join(str(float(term)) for term in self.transform.to_gdal())
         if self.region.states:
             crs["region_states"] = " ".join(self.region.states)
         else:
@@ -158,9 +150,5 @@ def _centres(low: float, high: float) -> np.ndarray:
 
 
 def _axis(name: str, centres: np.ndarray) -> xr.Variable:
-    attrs = {
-        "standard_name": f"projection_{name}_coordinate",
-        "units": "m",
-        "axis": name.upper(),
-    }
+    attrs = {"standard_name": f"projection_{name}_coordinate", "units": "m", "axis": name.upper()}
     return xr.Variable(name, centres, attrs, encoding={"_FillValue": None})

@@ -60,9 +60,7 @@ class Scale:
         if top < 1e-12:
             return cls(label, 1.0, diverging)
         power = math.floor(math.log10(top))
-        limits = (
-            float(f"{step}e{power}") for step in (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10)
-        )
+        limits = (float(f"{step}e{power}") for step in (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10))
         return cls(label, next(limit for limit in limits if limit >= top), diverging)
 
     @property
@@ -117,9 +115,7 @@ class Outlines:
         west, _, east, _ = self.frame
         tolerance = (east - west) / pixels / 2
         lines = (self.counties, self.states, self.region)
-        return Outlines(
-            self.frame, *shapely.simplify(lines, tolerance, preserve_topology=False)
-        )
+        return Outlines(self.frame, *shapely.simplify(lines, tolerance, preserve_topology=False))
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,11 +141,7 @@ class Panel:
     @property
     def hatched(self) -> np.ndarray:
         """The coloured cells whose interval spans zero."""
-        return (
-            self.shown
-            & ~self.split
-            & (False if self.uncertain is None else self.uncertain)
-        )
+        return self.shown & ~self.split & (False if self.uncertain is None else self.uncertain)
 
     @property
     def split(self) -> np.ndarray:
@@ -175,12 +167,7 @@ def colours(scale: Scale) -> ScalarMappable:
 
 
 def paint(
-    ax: Axes,
-    grid: Grid,
-    outlines: Outlines,
-    panel: Panel | Dots,
-    pen: float = 1,
-    crs: Any = None,
+    ax: Axes, grid: Grid, outlines: Outlines, panel: Panel | Dots, pen: float = 1, crs: Any = None
 ) -> None:
     """Draw a panel and its boundaries, with lines and dots `pen` times as thick.
 
@@ -209,18 +196,14 @@ def paint(
             ax.add_artist(boundary)
 
 
-def legend_entries(
-    grid: Grid, panels: Sequence[Panel | Dots], uncertain: str
-) -> list[Any]:
+def legend_entries(grid: Grid, panels: Sequence[Panel | Dots], uncertain: str) -> list[Any]:
     """Return legend entries for the marks that these panels use. `uncertain` names the hatching."""
     fields = [panel for panel in panels if isinstance(panel, Panel)]
     entries = []
     if any((grid.mask & ~panel.shown).any() for panel in fields):
         entries.append(Patch(facecolor=GREY, label="Not supported by the data"))
     if any(panel.split.any() for panel in fields):
-        entries.append(
-            Patch(facecolor=MIXED, label=f"Direction depends on {fields[0].topic}")
-        )
+        entries.append(Patch(facecolor=MIXED, label=f"Direction depends on {fields[0].topic}"))
     if any(panel.hatched.any() for panel in fields):
         entries.append(Patch(linewidth=0.3, label=uncertain, **_HATCH))
     return entries
@@ -234,33 +217,17 @@ def _paint_cells(ax: Axes, grid: Grid, panel: Panel, transform: Any) -> None:
     if transform is ax.transData:
         # An image, unlike a mesh, goes into a PDF as one pixel per cell.
         image = np.rint(255 * pixels).astype("uint8")
-        ax.imshow(
-            image,
-            extent=(west, east, south, north),
-            origin="upper",
-            interpolation="none",
-        )
+        ax.imshow(image, extent=(west, east, south, north), origin="upper", interpolation="none")
     else:
         ax.pcolormesh(
-            grid.x,
-            grid.y,
-            pixels,
-            shading="nearest",
-            transform=transform,
-            rasterized=True,
+            grid.x, grid.y, pixels, shading="nearest", transform=transform, rasterized=True
         )
     hatched = panel.hatched
     if hatched.any():
-        patches = features.shapes(
-            hatched.astype("uint8"), mask=hatched, transform=grid.transform
-        )
+        patches = features.shapes(hatched.astype("uint8"), mask=hatched, transform=grid.transform)
         polygons = [shapely.geometry.shape(patch) for patch, _ in patches]
-        rings = shapely.get_rings(
-            shapely.orient_polygons(polygons)
-        )  # so that holes stay empty
-        hatching = PathPatch(
-            _path(rings), transform=transform, linewidth=0, zorder=1.5, **_HATCH
-        )
+        rings = shapely.get_rings(shapely.orient_polygons(polygons))  # so that holes stay empty
+        hatching = PathPatch(_path(rings), transform=transform, linewidth=0, zorder=1.5, **_HATCH)
         ax.add_artist(hatching)
 
 
@@ -297,8 +264,6 @@ def _county_lines(grid: Grid) -> shapely.Geometry:
 
 def _path(lines: shapely.Geometry | np.ndarray) -> Path:
     """Return lines as one path, which is drawn many times faster than a collection of them."""
-    vertices, line_numbers = shapely.get_coordinates(
-        shapely.get_parts(lines), return_index=True
-    )
+    vertices, line_numbers = shapely.get_coordinates(shapely.get_parts(lines), return_index=True)
     starts_a_line = np.diff(line_numbers, prepend=-1)
     return Path(vertices, np.where(starts_a_line, Path.MOVETO, Path.LINETO))

@@ -16,39 +16,12 @@ import pyogrio
 import shapely
 from numpy.typing import ArrayLike
 
-from maps.boundaries import (
-    albers,
-    distinct_points,
-    held_by,
-    nation,
-    nearest_areas,
-    project,
-    states,
-)
+from maps.boundaries import albers, distinct_points, held_by, nation, nearest_areas, project, states
 from maps.errors import MapError
 
 _NATION = "the contiguous United States"
-_NATION_SPELLINGS = {
-    "conus",
-    "us",
-    "usa",
-    "unitedstates",
-    "contiguousus",
-    "national",
-    "all",
-}
-_NOT_CONTIGUOUS = {
-    "alaska",
-    "ak",
-    "02",
-    "2",
-    "hawaii",
-    "hi",
-    "15",
-    "puertorico",
-    "pr",
-    "72",
-}
+_NATION_SPELLINGS = {"conus", "us", "usa", "unitedstates", "contiguousus", "national", "all"}
+_NOT_CONTIGUOUS = {"alaska", "ak", "02", "2", "hawaii", "hi", "15", "puertorico", "pr", "72"}
 _LONGEST_NAME = 5  # Words, as in "Washington District of Columbia".
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)")
 _BORDER_METRES = 3000  # How far the simplified state lines can lie from the true ones.
@@ -123,18 +96,14 @@ class Region:
         points, _ = distinct_points(lat, lon)
         if not len(points):
             raise MapError("There are no monitors to draw a region around.")
-        point, state = states().sindex.query(
-            points, predicate="dwithin", distance=_BORDER_METRES
-        )
+        point, state = states().sindex.query(points, predicate="dwithin", distance=_BORDER_METRES)
         near_one_state = np.bincount(point)[point] == 1
         certain = state[near_one_state]
         unexplained = np.delete(points, point[np.isin(state, certain)])
         covered = np.append(certain, nearest_areas(states(), unexplained))
         region = cls.of_states(states()["state"].iloc[covered])
         country = nation()
-        spanned_share = (
-            region.geometry.convex_hull.intersection(country).area / country.area
-        )
+        spanned_share = region.geometry.convex_hull.intersection(country).area / country.area
         if spanned_share > 0.85 and region.geometry.area > country.area / 2:
             return cls.conus()
         return region
@@ -158,9 +127,7 @@ class Region:
         text = " ".join(self.states) if len(self.states) > 1 else self.name
         return re.findall(r"\w+(?:\.\d+)?", text.removeprefix("the ").lower())
 
-    def contains(
-        self, lat: ArrayLike, lon: ArrayLike, margin_km: float = 0
-    ) -> np.ndarray:
+    def contains(self, lat: ArrayLike, lon: ArrayLike, margin_km: float = 0) -> np.ndarray:
         """Return whether each point lies in the region or within `margin_km` of it."""
         points, inverse = distinct_points(lat, lon)
         return shapely.dwithin(self.geometry, points, margin_km * 1000)[inverse]
@@ -185,16 +152,10 @@ class Region:
                 f"The box {text!r} is not in the order west, south, east, north, "
                 "with negative longitudes, as in -85,38,-80,42."
             )
-        near_the_us = shapely.box(west, south, east, north) & shapely.box(
-            -130, 20, -60, 55
-        )
+        near_the_us = shapely.box(west, south, east, north) & shapely.box(-130, 20, -60, 55)
         degrees = near_the_us.buffer(0).segmentize(0.1)
-        box = shapely.transform(
-            degrees, lambda lon, lat: project(lat, lon), interleaved=False
-        )
-        return cls._of_shapes(
-            f"the box {west:g}, {south:g}, {east:g}, {north:g}", [box]
-        )
+        box = shapely.transform(degrees, lambda lon, lat: project(lat, lon), interleaved=False)
+        return cls._of_shapes(f"the box {west:g}, {south:g}, {east:g}, {north:g}", [box])
 
     @classmethod
     def _of_shapes(cls, name: str, shapes: Iterable[shapely.Geometry]) -> Self:
@@ -230,13 +191,9 @@ def read_polygons(path: str | Path) -> gpd.GeoDataFrame:
         if column is not None and column.notna().all() and column.is_unique:
             codes = column.convert_dtypes().astype(str)
             break
-    name_headings = _NAME_COLUMNS + [
-        heading for heading in columns if "name" in heading
-    ]
+    name_headings = _NAME_COLUMNS + [heading for heading in columns if "name" in heading]
     candidates = [columns[heading] for heading in name_headings if heading in columns]
-    candidates += [
-        column for _, column in frame.items() if pd.api.types.is_string_dtype(column)
-    ]
+    candidates += [column for _, column in frame.items() if pd.api.types.is_string_dtype(column)]
     names = candidates[0] if candidates else codes
     return gpd.GeoDataFrame(
         {"name": names.astype("string").fillna(codes).to_numpy()},
@@ -267,18 +224,14 @@ def _read_polygon_layer(path: Path) -> gpd.GeoDataFrame:
         frame = gpd.read_file(path, layer=layers[0]).reset_index(drop=True)
         if path.suffix.lower() in {".geojson", ".json"}:
             # GDAL passes over a malformed GeoJSON feature without a word.
-            listed = json.loads(path.read_text("utf-8-sig", errors="replace")).get(
-                "features", []
-            )
+            listed = json.loads(path.read_text("utf-8-sig", errors="replace")).get("features", [])
             if len(listed) > len(frame):
                 raise MapError(
                     f"Only {len(frame)} of the {len(listed)} features in {path} can be read. "
                     'Each needs "type": "Feature", spelled just so.'
                 )
     except (RuntimeError, ValueError, OSError, shapely.errors.ShapelyError) as error:
-        raise MapError(
-            f"{path} cannot be read as polygons ({error}). {_FILE_ADVICE}"
-        ) from error
+        raise MapError(f"{path} cannot be read as polygons ({error}). {_FILE_ADVICE}") from error
     if frame.empty:
         raise no_polygons
     if frame.crs is None:
@@ -310,9 +263,7 @@ def _projected(shapes: gpd.GeoSeries, path: Path) -> gpd.GeoSeries:
         longest_edge = max(width / 200, 1000)
     degrees = shapes.segmentize(longest_edge).to_crs(albers().geodetic_crs)
     # Longitudes of 180 to 360 become negative.
-    degrees = degrees.transform(
-        lambda xy: xy - np.where(xy[:, :1] > 180.001, [360, 0], 0)
-    )
+    degrees = degrees.transform(lambda xy: xy - np.where(xy[:, :1] > 180.001, [360, 0], 0))
     # Albers turns shapes that reach round the globe inside out.
     near_the_us = _repaired(degrees).intersection(_NORTH_AMERICA)
     return _repaired(near_the_us.to_crs(albers()))
@@ -365,15 +316,7 @@ def _state_spellings() -> dict[str, str]:
     codes = dict.fromkeys(["washingtondc", "washingtondistrictofcolumbia"], "DC")
     for fips, name, code in states()[["name", "state"]].itertuples():
         abbreviated = re.sub(r"^(North|South|West) ", lambda match: match[1][0], name)
-        for form in (
-            fips,
-            fips.lstrip("0"),
-            name,
-            abbreviated,
-            code,
-            f"US{code}",
-            f"{name} State",
-        ):
+        for form in (fips, fips.lstrip("0"), name, abbreviated, code, f"US{code}", f"{name} State"):
             codes[_normalised(form)] = code
     return codes
 

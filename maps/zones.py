@@ -45,12 +45,7 @@ Weights = CountyWeights | RasterWeights
 
 def national_pixels() -> tuple[Affine, tuple[int, int]]:
     """Return the transform and the shape of the pixels that cover the contiguous US."""
-    west, south, east, north = np.array(nation().bounds) // CELL * CELL + [
-        0,
-        0,
-        CELL,
-        CELL,
-    ]
+    west, south, east, north = np.array(nation().bounds) // CELL * CELL + [0, 0, CELL, CELL]
     shape = round((north - south) / PIXEL), round((east - west) / PIXEL)
     return Affine(PIXEL, 0, west, 0, -PIXEL, north), shape
 
@@ -74,11 +69,7 @@ class Zones:
 
     @classmethod
     def of(
-        cls,
-        areas: gpd.GeoSeries,
-        grid: Grid,
-        filled: np.ndarray,
-        weights: Weights | None = None,
+        cls, areas: gpd.GeoSeries, grid: Grid, filled: np.ndarray, weights: Weights | None = None
     ) -> Self:
         """Weight the cells where `filled` is true by overlap with each area, or by population.
 
@@ -94,14 +85,10 @@ class Zones:
             people = 0 * overlaps
             population = np.zeros(len(areas))
         elif isinstance(weights, RasterWeights):
-            rows, totals = zip(
-                *(cells.raster_people(weights, s) for s in shapes), strict=True
-            )
+            rows, totals = zip(*(cells.raster_people(weights, s) for s in shapes), strict=True)
             people = vstack(rows, format="csr")
             population = np.array(totals)
-        elif _are_counties(
-            areas
-        ):  # No cutting is needed, which is 2.5 times as fast nationally.
+        elif _are_counties(areas):  # No cutting is needed, which is 2.5 times as fast nationally.
             share_in_region = _ratio(shapely.area(shapes), shapely.area(whole_shapes))
             counts = weights.counts.reindex(areas.index, fill_value=0).to_numpy()
             population = counts * share_in_region
@@ -119,9 +106,7 @@ class Zones:
         overlaps = add_up @ self.overlaps
         area_weights = self.cells.or_nearest(overlaps, areas.to_numpy())
         people = add_up @ self.people
-        return Zones(
-            areas, self.cells, overlaps, area_weights, people, add_up @ self.population
-        )
+        return Zones(areas, self.cells, overlaps, area_weights, people, add_up @ self.population)
 
     @cached_property
     def coverage(self) -> pd.DataFrame:
@@ -132,9 +117,7 @@ class Zones:
         """
         covered = self.overlaps.sum(axis=1)
         columns = {
-            "mapped_share": _ratio(covered, shapely.area(self.areas.to_numpy())).clip(
-                0, 1
-            ),
+            "mapped_share": _ratio(covered, shapely.area(self.areas.to_numpy())).clip(0, 1),
             "nearest_cell": (covered == 0) & (self.area_weights.sum(axis=1) > 0),
             "weighting": np.where(self.people.sum(axis=1) > 0, "population", "area"),
         }
@@ -194,12 +177,8 @@ class _Cells:
         """Give the nearest cell to each shape that lies beside the grid's valid cells."""
         uncovered = np.flatnonzero(overlaps.sum(axis=1) == 0)
         uncovered = uncovered[~self.lack_weather(shapes[uncovered])]
-        near, cells = self.boxes.query_nearest(
-            shapes[uncovered], NEAREST_METRES, all_matches=False
-        )
-        return overlaps + csr_array(
-            (np.ones(len(near)), (uncovered[near], cells)), overlaps.shape
-        )
+        near, cells = self.boxes.query_nearest(shapes[uncovered], NEAREST_METRES, all_matches=False)
+        return overlaps + csr_array((np.ones(len(near)), (uncovered[near], cells)), overlaps.shape)
 
     def lack_weather(self, shapes: np.ndarray) -> np.ndarray:
         """Whether each shape meets a valid cell that has no value, which no other may replace."""
@@ -214,15 +193,11 @@ class _Cells:
         A county's people live evenly over it. A piece is the part of one county in one shape.
         """
         county_shapes = counties().geometry.loc[weights.counts.index].to_numpy()
-        shape, county = shapely.STRtree(county_shapes).query(
-            shapes, predicate="intersects"
-        )
+        shape, county = shapely.STRtree(county_shapes).query(shapes, predicate="intersects")
         pieces = county_shapes[county]
         touching = shapely.touches(shapes[shape], pieces)
         cut = ~touching & ~shapely.covers(shapes[shape], pieces)
-        pieces[cut] = shapely.buffer(
-            shapely.intersection(shapes[shape[cut]], pieces[cut]), 0
-        )
+        pieces[cut] = shapely.buffer(shapely.intersection(shapes[shape[cut]], pieces[cut]), 0)
         share = shapely.area(pieces) / shapely.area(county_shapes[county])
         kept = ~touching & (share > _SLIVER)
         pieces = pieces[kept]
@@ -245,14 +220,10 @@ class _Cells:
         west, south, east, north = shape.bounds
         origin_x = weights.transform.c
         origin_y = weights.transform.f
-        edges = np.array(
-            [west - origin_x, origin_y - north, east - origin_x, origin_y - south]
-        )
+        edges = np.array([west - origin_x, origin_y - north, east - origin_x, origin_y - south])
         left, top, right, bottom = (edges // PIXEL).astype(int).clip(0)
         counts = weights.counts[top : bottom + 1, left : right + 1]
-        window = Affine(
-            PIXEL, 0, origin_x + left * PIXEL, 0, -PIXEL, origin_y - top * PIXEL
-        )
+        window = Affine(PIXEL, 0, origin_x + left * PIXEL, 0, -PIXEL, origin_y - top * PIXEL)
         inside = features.geometry_mask([shape], counts.shape, window, invert=True)
         row, column = np.nonzero(inside & (counts > 0))
         x = window.c + (column + 0.5) * PIXEL

@@ -12,9 +12,7 @@ def resolve_device(name: str) -> torch.device:
     try:
         device = torch.device(name)
     except (RuntimeError, TypeError) as error:
-        raise ModelError(
-            f"Unknown device {name!r}: use 'auto', 'cpu' or 'cuda'."
-        ) from error
+        raise ModelError(f"Unknown device {name!r}: use 'auto', 'cpu' or 'cuda'.") from error
     problem = device.type == "cuda" and gpu_problem(device)
     if problem:
         raise ModelError(f"Device {name!r} was asked for, but {problem}. Use 'cpu'.")
@@ -31,9 +29,7 @@ def gpu_problem(device: str | torch.device = "cuda") -> str | None:
     try:
         ones = torch.ones(2, 2, device=device)
         (ones @ ones).sum().item()
-    except (
-        Exception
-    ) as error:  # Its class depends on the build of torch and on the driver.
+    except Exception as error:  # Its class depends on the build of torch and on the driver.
         cause = str(error).strip().partition("\n")[0]
         return f"torch cannot use the GPU ({cause})"
     return None

@@ -66,9 +66,7 @@ Documented = TypeVar("Documented")
 
 def with_shared_settings(estimator: Documented) -> Documented:
     """Put `SHARED_SETTINGS` in place of "{settings}" in a class's docstring."""
-    estimator.__doc__ = (inspect.getdoc(estimator) or "").replace(
-        "{settings}", SHARED_SETTINGS
-    )
+    estimator.__doc__ = (inspect.getdoc(estimator) or "").replace("{settings}", SHARED_SETTINGS)
     return estimator
 
 
@@ -106,9 +104,7 @@ class NetworkEstimator(BaseEstimator, ABC):
     device: str = "cpu"
     verbose: bool = False
 
-    def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
-    ) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the network. A fit that fails keeps the previous one.
 
         Parameters
@@ -173,9 +169,7 @@ class NetworkEstimator(BaseEstimator, ABC):
         check_is_fitted(self)
         path = Path(path)
         if not path.parent.is_dir():
-            raise FileNotFoundError(
-                f"Cannot save {path}: there is no folder {path.parent}."
-            )
+            raise FileNotFoundError(f"Cannot save {path}: there is no folder {path.parent}.")
         settings = self.get_params()
         if isinstance(self.random_state, np.random.RandomState):
             settings["random_state"] = None
@@ -196,9 +190,7 @@ class NetworkEstimator(BaseEstimator, ABC):
         header = json.dumps(record, default=lambda value: np.asarray(value).tolist())
         unfinished = path.with_name(f".saving-{uuid.uuid4().hex[:8]}")
         try:
-            content = safetensors.numpy.save(
-                self._network.to_arrays(), {HEADER: header}
-            )
+            content = safetensors.numpy.save(self._network.to_arrays(), {HEADER: header})
             unfinished.write_bytes(content)
             unfinished.replace(path)
         finally:
@@ -240,9 +232,7 @@ class NetworkEstimator(BaseEstimator, ABC):
                 names = file.keys()
                 arrays = {name: file.get_tensor(name).copy() for name in names}
         except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-            raise ModelError(
-                f"{path} is damaged, or was not written by `save`."
-            ) from error
+            raise ModelError(f"{path} is damaged, or was not written by `save`.") from error
         if version != FORMAT_VERSION:
             raise ModelError(
                 f"{path} has format version {version}, and this release reads {FORMAT_VERSION}. "
@@ -250,9 +240,7 @@ class NetworkEstimator(BaseEstimator, ABC):
             )
         kind = record.get("estimator")
         if kind != cls.__name__:
-            raise ModelError(
-                f"{path} holds a {kind}, not a {cls.__name__}: use {kind}.load."
-            )
+            raise ModelError(f"{path} holds a {kind}, not a {cls.__name__}: use {kind}.load.")
         try:
             settings: dict[str, Any] = {
                 name: tuple(value) if isinstance(value, list) else value
@@ -260,12 +248,8 @@ class NetworkEstimator(BaseEstimator, ABC):
             }
             estimator = cls(**settings)
             architecture = from_dict(record["architecture"])
-            network = Network.from_arrays(
-                architecture, from_dict(record["loss"]), arrays
-            )
-            x_scale, y_scale = (
-                Standardiser(*np.array(pair)) for pair in record["scales"]
-            )
+            network = Network.from_arrays(architecture, from_dict(record["loss"]), arrays)
+            x_scale, y_scale = (Standardiser(*np.array(pair)) for pair in record["scales"])
             estimator._adopt(network, x_scale, y_scale)
             for name in LABEL_ATTRIBUTES:
                 if name in record["labels"]:
@@ -275,9 +259,7 @@ class NetworkEstimator(BaseEstimator, ABC):
         return estimator
 
     @abstractmethod
-    def _scale_and_loss(
-        self, y: np.ndarray, weight: np.ndarray
-    ) -> tuple[Standardiser, Loss]:
+    def _scale_and_loss(self, y: np.ndarray, weight: np.ndarray) -> tuple[Standardiser, Loss]:
         """How to scale the responses, and the loss on that scale."""
 
     def _encode(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -289,37 +271,25 @@ class NetworkEstimator(BaseEstimator, ABC):
 
     def _fit(self, x: np.ndarray, y: np.ndarray, weight: np.ndarray) -> None:
         """Train on distinct rows, whose responses are numbers."""
-        shape = Architecture(
-            self.depth, self.width, self.activation, self.residual, self.gated
-        )
+        shape = Architecture(self.depth, self.width, self.activation, self.residual, self.gated)
         x_scale = standard_scale(x, weight)
         y_scale, loss = self._scale_and_loss(y, weight)
         sample = Sample(x_scale.apply(x), y_scale.apply(y), weight)
         decay: Any = self.weight_decay
         if decay == "auto":
             decay = min(1.0, DECAY_TIMES_ROOT_ROWS / math.sqrt(len(x)))
-        asked = Schedule(
-            self.steps, self.batch_size, self.learning_rate, WARMUP, "cosine", decay
-        )
+        asked = Schedule(self.steps, self.batch_size, self.learning_rate, WARMUP, "cosine", decay)
         schedule = replace(asked, batch_size=min(asked.batch_size, len(x)))
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         with Progress(console=Console(stderr=True), disable=not self.verbose) as bar:
             task = bar.add_task("Fitting", total=schedule.steps)
             (network,) = fit_stack(
-                [sample],
-                shape,
-                loss,
-                schedule,
-                [seed],
-                self.device,
-                lambda n: bar.advance(task, n),
+                [sample], shape, loss, schedule, [seed], self.device, lambda n: bar.advance(task, n)
             )
         network.require_converged()
         self._adopt(network, x_scale, y_scale)
 
-    def _adopt(
-        self, network: Network, x_scale: Standardiser, y_scale: Standardiser
-    ) -> None:
+    def _adopt(self, network: Network, x_scale: Standardiser, y_scale: Standardiser) -> None:
         """Become fitted, after training or loading."""
         self._network = network.in_double()
         self._x_scale = x_scale
@@ -330,9 +300,7 @@ class NetworkEstimator(BaseEstimator, ABC):
     def _inputs(self, X: ArrayLike) -> np.ndarray:
         """Checked and standardised inputs. Call it first: it refuses an unfitted estimator."""
         check_is_fitted(self)
-        return self._x_scale.apply(
-            validate_data(self, X, dtype=np.float64, reset=False)
-        )
+        return self._x_scale.apply(validate_data(self, X, dtype=np.float64, reset=False))
 
     def _outputs(self, X: ArrayLike) -> np.ndarray:
         """Predictions in the units of y, (rows, outputs)."""
@@ -353,13 +321,9 @@ def checked_weights(sample_weight: ArrayLike | None, rows: int) -> np.ndarray:
         sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
     )
     if weight.shape != (rows,):
-        raise ModelError(
-            f"sample_weight has shape {weight.shape}, where {(rows,)} was expected."
-        )
+        raise ModelError(f"sample_weight has shape {weight.shape}, where {(rows,)} was expected.")
     if weight.min() < 0:
-        raise ModelError(
-            "Negative values in sample_weight: weights must be zero or more."
-        )
+        raise ModelError("Negative values in sample_weight: weights must be zero or more.")
     if weight.max() == 0:
         raise ModelError("Sample weights must contain at least one non-zero number.")
     return weight
@@ -380,10 +344,6 @@ def robust_scale(y: np.ndarray, weight: np.ndarray) -> Standardiser:
     zero, the spread is the standard deviation.
     """
     centre = np.quantile(y, [0.5], weights=weight, method="inverted_cdf")
-    reach = np.quantile(
-        np.abs(y - centre), [INLIERS], weights=weight, method="inverted_cdf"
-    )
+    reach = np.quantile(np.abs(y - centre), [INLIERS], weights=weight, method="inverted_cdf")
     spread = reach / ndtri((1 + INLIERS) / 2)
-    return Standardiser(
-        centre, spread if spread[0] > 0 else standard_scale(y, weight).spread
-    )
+    return Standardiser(centre, spread if spread[0] > 0 else standard_scale(y, weight).spread)

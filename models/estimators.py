@@ -101,9 +101,7 @@ class NetworkRegressor(RegressorMixin, NetworkEstimator):
         """
         return self._slopes(X)[:, 0]
 
-    def _scale_and_loss(
-        self, y: np.ndarray, weight: np.ndarray
-    ) -> tuple[Standardiser, Loss]:
+    def _scale_and_loss(self, y: np.ndarray, weight: np.ndarray) -> tuple[Standardiser, Loss]:
         if self.threshold is None:
             return standard_scale(y, weight), Squared()
         unscaled = Huber(self.threshold)  # refuses a bad threshold as the user gave it
@@ -212,9 +210,7 @@ class QuantileNetwork(RegressorMixin, NetworkEstimator):
         """
         return self._slopes(X)
 
-    def score(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
-    ) -> float:
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Give the share of a constant's check loss that the fit removes.
 
         Parameters
@@ -244,16 +240,10 @@ class QuantileNetwork(RegressorMixin, NetworkEstimator):
         ]
         return float(np.mean(scores))
 
-    def _scale_and_loss(
-        self, y: np.ndarray, weight: np.ndarray
-    ) -> tuple[Standardiser, Loss]:
+    def _scale_and_loss(self, y: np.ndarray, weight: np.ndarray) -> tuple[Standardiser, Loss]:
         if np.ndim(self.quantiles) > 1:
-            raise ModelError(
-                f"quantiles must be a level or a list of them, not {self.quantiles}."
-            )
-        return robust_scale(y, weight), Quantile(
-            tuple(np.atleast_1d(self.quantiles).tolist())
-        )
+            raise ModelError(f"quantiles must be a level or a list of them, not {self.quantiles}.")
+        return robust_scale(y, weight), Quantile(tuple(np.atleast_1d(self.quantiles).tolist()))
 
 
 class _TwoClasses(NetworkEstimator):
@@ -273,14 +263,10 @@ class _TwoClasses(NetworkEstimator):
                 f"Only binary classification is supported, and y has {len(self.classes_)} classes."
             )
         if len(np.unique(codes[weight > 0])) < 2:
-            raise ModelError(
-                "Two classes are needed, and the rows with weight hold one class."
-            )
+            raise ModelError("Two classes are needed, and the rows with weight hold one class.")
         return codes
 
-    def _scale_and_loss(
-        self, y: np.ndarray, weight: np.ndarray
-    ) -> tuple[Standardiser, Loss]:
+    def _scale_and_loss(self, y: np.ndarray, weight: np.ndarray) -> tuple[Standardiser, Loss]:
         return Standardiser(centre=np.zeros(1), spread=np.ones(1)), Logistic()
 
     def _log_odds(self, X: ArrayLike) -> np.ndarray:
@@ -528,14 +514,10 @@ class DensityRatio(_TwoClasses):
         ratio = self.predict(X)
         mask = np.asarray(inside)
         if mask.shape != ratio.shape or mask.dtype != bool:
-            raise ModelError(
-                f"inside must be {len(ratio)} booleans, one for each row of X."
-            )
+            raise ModelError(f"inside must be {len(ratio)} booleans, one for each row of X.")
         return float(ratio[mask].sum() / len(ratio))
 
-    def score(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
-    ) -> float:
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Give minus the logistic loss, with both samples weighted equally.
 
         Parameters
@@ -563,14 +545,10 @@ class DensityRatio(_TwoClasses):
         labels = column_or_1d(y)
         check_consistent_length(log_odds, labels)
         if set(labels) != set(self.classes_):
-            raise ModelError(
-                f"y must hold both of {self.classes_.tolist()}, and nothing else."
-            )
+            raise ModelError(f"y must hold both of {self.classes_.tolist()}, and nothing else.")
         codes = (labels == self.classes_[1]).astype(int)
         weight = _balanced(codes, checked_weights(sample_weight, len(codes)))
-        return float(
-            np.average(codes * log_odds - np.logaddexp(0, log_odds), weights=weight)
-        )
+        return float(np.average(codes * log_odds - np.logaddexp(0, log_odds), weights=weight))
 
     def _fit(self, x: np.ndarray, y: np.ndarray, weight: np.ndarray) -> None:
         super()._fit(x, y, _balanced(y.astype(int), weight))

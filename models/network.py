@@ -83,10 +83,7 @@ class Network:
 
     def in_double(self) -> Self:
         """The same network computing in float64, where other rows cannot affect the rounding."""
-        doubled = [
-            (weight.astype(float), bias.astype(float))
-            for weight, bias in self.parameters
-        ]
+        doubled = [(weight.astype(float), bias.astype(float)) for weight, bias in self.parameters]
         return replace(self, parameters=doubled)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
@@ -111,20 +108,13 @@ class Network:
         for index, shape in enumerate(shapes):
             expected |= {f"weight.{index}": shape, f"bias.{index}": shape[1:]}
         if {name: array.shape for name, array in arrays.items()} != expected:
-            raise ModelError(
-                f"The stored arrays are not those of {architecture} with {loss}."
-            )
+            raise ModelError(f"The stored arrays are not those of {architecture} with {loss}.")
         parameters = [
-            (
-                arrays[f"weight.{index}"].astype("float32"),
-                arrays[f"bias.{index}"].astype("float32"),
-            )
+            (arrays[f"weight.{index}"].astype("float32"), arrays[f"bias.{index}"].astype("float32"))
             for index in range(len(shapes))
         ]
         training_loss = float(arrays["training_loss"][0])
-        return cls(
-            architecture, loss, parameters, training_loss, bool(arrays["diverged"][0])
-        )
+        return cls(architecture, loss, parameters, training_loss, bool(arrays["diverged"][0]))
 
     @torch.inference_mode()
     def _in_chunks(
@@ -138,9 +128,7 @@ class Network:
         self.require_converged()
         x = np.asarray(x)
         if x.ndim != 2 or x.shape[1] != self.inputs:
-            raise ModelError(
-                f"Expected inputs of shape (rows, {self.inputs}), got {x.shape}."
-            )
+            raise ModelError(f"Expected inputs of shape (rows, {self.inputs}), got {x.shape}.")
         target = resolve_device(device)
         chain = Stack(self.architecture, [self.parameters], target).chain
         objective = objective_for(self.loss, target)

@@ -20,9 +20,7 @@ class Objective(ABC):
 
     outputs = 1
 
-    def start(
-        self, weight: np.ndarray, bias: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def start(self, weight: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The output layer's initial parameters, given random ones."""
         return weight, bias
 
@@ -91,33 +89,23 @@ class QuantileObjective(Objective):
 
     def __init__(self, levels: tuple[float, ...], device: torch.device) -> None:
         self.outputs = len(levels)
-        self.normal_quantiles = np.array(
-            [NormalDist().inv_cdf(level) for level in levels]
-        )
+        self.normal_quantiles = np.array([NormalDist().inv_cdf(level) for level in levels])
         self.anchor = int(np.argmin(np.abs(self.normal_quantiles)))
         self.levels = torch.tensor(levels, dtype=torch.float32, device=device)
         below = torch.ones(self.outputs, self.outputs, device=device).tril()
-        self.signs = (
-            below - below[self.anchor]
-        )  # [level, gap]: added, subtracted or unused
+        self.signs = below - below[self.anchor]  # [level, gap]: added, subtracted or unused
         self.signs[:, 0] = 1
 
-    def start(
-        self, weight: np.ndarray, bias: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def start(self, weight: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Begin near the quantiles of a standard normal, whatever the inputs."""
-        raw_gaps = np.log(
-            np.expm1(np.diff(self.normal_quantiles))
-        )  # the inverse of softplus
+        raw_gaps = np.log(np.expm1(np.diff(self.normal_quantiles)))  # the inverse of softplus
         anchor = self.normal_quantiles[self.anchor]
         return weight / 10, np.array([anchor, *raw_gaps], dtype=bias.dtype)
 
     def link(self, raw: Tensor) -> Tensor:
         gaps = functional.softplus(raw)
         gaps[..., 0] = 0
-        heights = gaps.cumsum_(
-            dim=-1
-        )  # every operation is monotone, even after rounding
+        heights = gaps.cumsum_(dim=-1)  # every operation is monotone, even after rounding
         return (heights - heights[..., self.anchor, None]).add_(raw[..., :1])
 
     def pull_back(self, raw: Tensor, slope: Tensor) -> Tensor:
@@ -127,9 +115,7 @@ class QuantileObjective(Objective):
 
     def value(self, raw: Tensor, y: Tensor) -> Tensor:
         residual = y - self.link(raw)
-        return (residual * self.levels - residual.clamp(max=0)).mean(
-            dim=-1, keepdim=True
-        )
+        return (residual * self.levels - residual.clamp(max=0)).mean(dim=-1, keepdim=True)
 
     def slope(self, raw: Tensor, y: Tensor) -> Tensor:
         too_high = self.link(raw).gt_(y)
@@ -147,6 +133,4 @@ def objective_for(loss: Loss, device: torch.device) -> Objective:
             return QuantileObjective(levels, device)
         case Logistic():
             return LogisticObjective()
-    raise ModelError(
-        f"loss must be Squared, Huber, Quantile or Logistic, not {loss!r}."
-    )
+    raise ModelError(f"loss must be Squared, Huber, Quantile or Logistic, not {loss!r}.")

@@ -32,21 +32,14 @@ def paper_target(x: np.ndarray) -> np.ndarray:
     """The paper's f0, for x of shape (rows, 8)."""
     x1, x2, x3, x4, x5, x6, x7, x8 = x.T
     return (
-        np.cos(2 * np.pi * x1)
-        + expit(x2 + x3)
-        + (1 + x4 + x5) ** -3
-        + 1 / (x6 + np.exp(x7 * x8))
+        np.cos(2 * np.pi * x1) + expit(x2 + x3) + (1 + x4 + x5) ** -3 + 1 / (x6 + np.exp(x7 * x8))
     )
 
 
 def paper_scale(x: np.ndarray) -> np.ndarray:
     """The paper's g, for x of shape (rows, 8)."""
     x1, x2, x3, x4, x5, x6, x7, x8 = x.T
-    return (
-        np.sin(np.pi * (x1 + x2) / 2)
-        + np.log1p((x3 * x4 * x5) ** 2)
-        + x8 * expit(x6 + x7)
-    )
+    return np.sin(np.pi * (x1 + x2) / 2) + np.log1p((x3 * x4 * x5) ** 2) + x8 * expit(x6 + x7)
 
 
 def two_coordinate_target(x: np.ndarray) -> np.ndarray:
@@ -107,12 +100,8 @@ class Trial:
 
         They are the root mean square and the largest of |fit − target| over the test points.
         """
-        draws = [
-            self.problem.draw(self.seed, replicate) for replicate in self.replicates
-        ]
-        samples = [
-            Sample(_standardised(draw.x), draw.y - np.median(draw.y)) for draw in draws
-        ]
+        draws = [self.problem.draw(self.seed, replicate) for replicate in self.replicates]
+        samples = [Sample(_standardised(draw.x), draw.y - np.median(draw.y)) for draw in draws]
         seeds = [draw.seed for draw in draws]
         predictors = self.method.fit(samples, Huber(self.threshold), seeds, device)
         errors = np.full((len(draws), 2), np.nan)
@@ -146,10 +135,7 @@ class Networks:
         self, samples: Sequence[Sample], loss: Huber, seeds: Sequence[int], device: str
     ) -> list[Predictor | None]:
         ensembles = self.fit_ensembles(samples, loss, seeds, device)
-        return [
-            partial(_mean_prediction, ensemble) if ensemble else None
-            for ensemble in ensembles
-        ]
+        return [partial(_mean_prediction, ensemble) if ensemble else None for ensemble in ensembles]
 
     def schedule_for(self, rows: int) -> Schedule:
         """The schedule with its weight decay multiplied by √(`REFERENCE_ROWS` / rows)."""
@@ -202,9 +188,7 @@ class Rescaled:
         finals = self.final.fit(rescaled, loss, seeds, device)
         return [
             _with_trend(final, factor, sample, loss) if pilot and final else None
-            for pilot, final, factor, sample in zip(
-                pilots, finals, factors, samples, strict=True
-            )
+            for pilot, final, factor, sample in zip(pilots, finals, factors, samples, strict=True)
         ]
 
     def _input_factors(self, pilot: Sequence[Network], sample: Sample) -> np.ndarray:
@@ -231,9 +215,7 @@ def _mean_prediction(ensemble: Sequence[Network], x: np.ndarray) -> np.ndarray:
     return np.mean([network.predict(x)[:, 0] for network in ensemble], axis=0)
 
 
-def _with_trend(
-    predict: Predictor, factors: np.ndarray, sample: Sample, loss: Huber
-) -> Predictor:
+def _with_trend(predict: Predictor, factors: np.ndarray, sample: Sample, loss: Huber) -> Predictor:
     """A fit to inputs times `factors`, plus a linear fit to its residuals."""
     residuals = sample.y - predict(sample.x * factors)
     trend = _linear_fit(sample.x, residuals, loss, columns=len(factors))
@@ -256,9 +238,7 @@ def _linear_fit(x: np.ndarray, y: np.ndarray, loss: Huber, columns: int) -> Pred
 def _best_method(activation: str, final_weight_decay: float) -> Rescaled:
     """The two-stage method as it was tuned."""
     architecture = Architecture(3, 16, activation)
-    pilot = Schedule(
-        1000, 128, 0.02, warmup=0.05, decay="constant", weight_decay=1.0, average=0.4
-    )
+    pilot = Schedule(1000, 128, 0.02, warmup=0.05, decay="constant", weight_decay=1.0, average=0.4)
     final = replace(pilot, learning_rate=0.01, weight_decay=final_weight_decay)
     return Rescaled(
         Networks(architecture, pilot, members=2),
@@ -268,9 +248,7 @@ def _best_method(activation: str, final_weight_decay: float) -> Rescaled:
     )
 
 
-SHARED_SCHEDULE = Schedule(
-    4000, 64, 0.01, warmup=0.05, weight_decay=0.45, gain=math.sqrt(6)
-)
+SHARED_SCHEDULE = Schedule(4000, 64, 0.01, warmup=0.05, weight_decay=0.45, gain=math.sqrt(6))
 
 METHODS: dict[str, Method] = {
     "relu-fnn": Networks(Architecture(4, 4, "relu", residual=None), SHARED_SCHEDULE),

@@ -23,17 +23,13 @@ class _Range:
     convert: type = float
 
     def checked(self, name: str, value: Any) -> Any:
-        if not (
-            isinstance(value, Real) and math.isfinite(value) and self.contains(value)
-        ):
+        if not (isinstance(value, Real) and math.isfinite(value) and self.contains(value)):
             raise ModelError(f"{name} must be {self.description}, not {value!r}.")
         return self.convert(value)
 
 
 _COUNT = _Range(
-    "a whole number of at least 1",
-    lambda n: isinstance(n, Integral) and int(n) > 0,
-    int,
+    "a whole number of at least 1", lambda n: isinstance(n, Integral) and int(n) > 0, int
 )
 _POSITIVE = _Range("a positive number", lambda value: value > 0)
 _NON_NEGATIVE = _Range("zero or a positive number", lambda value: value >= 0)
@@ -86,13 +82,9 @@ class Quantile:
     levels: tuple[float, ...]
 
     def __post_init__(self) -> None:
-        levels = tuple(
-            _LEVEL.checked("a quantile level", level) for level in self.levels
-        )
+        levels = tuple(_LEVEL.checked("a quantile level", level) for level in self.levels)
         if not levels or any(low >= high for low, high in pairwise(levels)):
-            raise ModelError(
-                f"Give one or more distinct, ascending quantile levels, not {levels}."
-            )
+            raise ModelError(f"Give one or more distinct, ascending quantile levels, not {levels}.")
         object.__setattr__(self, "levels", levels)
 
 
@@ -130,9 +122,7 @@ class Schedule:
         _settle(self, _SHARE, "warmup", "average")
         _settle(self, _NON_NEGATIVE, "weight_decay")
         _require_one_of(DECAYS, "decay", self.decay)
-        jitter = tuple(
-            _NON_NEGATIVE.checked("jitter", deviation) for deviation in self.jitter
-        )
+        jitter = tuple(_NON_NEGATIVE.checked("jitter", deviation) for deviation in self.jitter)
         object.__setattr__(self, "jitter", jitter)
 
     def rate(self, step: int) -> float:
@@ -174,9 +164,7 @@ def from_dict(record: Mapping[str, Any]) -> Any:
     try:
         return kinds[kind](**values)
     except TypeError as error:
-        raise ModelError(
-            f"{dict(record)} does not describe a {kind}: {error}"
-        ) from error
+        raise ModelError(f"{dict(record)} does not describe a {kind}: {error}") from error
 
 
 def _settle(spec: Spec, allowed: _Range, *names: str) -> None:

@@ -24,9 +24,7 @@ Parameters = list[tuple[np.ndarray, np.ndarray]]
 """One network's affine maps in order of use: weight (inputs, outputs) and bias (outputs,)."""
 
 
-def affine_shapes(
-    architecture: Architecture, inputs: int, outputs: int
-) -> list[tuple[int, int]]:
+def affine_shapes(architecture: Architecture, inputs: int, outputs: int) -> list[tuple[int, int]]:
     """The (inputs, outputs) of each affine map, in order of use.
 
     >>> affine_shapes(Architecture(depth=2, width=4, gated=True), inputs=3, outputs=1)
@@ -52,10 +50,7 @@ class Stack:
     """
 
     def __init__(
-        self,
-        architecture: Architecture,
-        members: Sequence[Parameters],
-        device: torch.device,
+        self, architecture: Architecture, members: Sequence[Parameters], device: torch.device
     ) -> None:
         by_layer = list(zip(*members, strict=True))
         weights = [np.stack([weight for weight, _ in layer]) for layer in by_layer]
@@ -74,10 +69,7 @@ class Stack:
             if architecture.gated:
                 activation = Gated(activation)
             if architecture.residual == "full":
-                layers += [
-                    next(affines),
-                    Residual([next(affines), activation, next(affines)]),
-                ]
+                layers += [next(affines), Residual([next(affines), activation, next(affines)])]
             elif architecture.residual == "identity" and block > 0:
                 layers += [Residual([next(affines), activation])]
             else:
@@ -89,18 +81,13 @@ class Stack:
         gradient = torch.zeros_like(self.values)
         for affine, pair in zip(self.affines, self._by_layer(gradient), strict=True):
             affine.gradients = pair
-        self.affines[
-            0
-        ].ends_backward_pass = True  # training needs no derivative in the data
+        self.affines[0].ends_backward_pass = True  # training needs no derivative in the data
         return gradient
 
     def member(self, index: int) -> Parameters:
         """A copy of one member's parameters."""
         return [
-            (
-                affine.weight[index].cpu().numpy().copy(),
-                affine.bias[index, 0].cpu().numpy().copy(),
-            )
+            (affine.weight[index].cpu().numpy().copy(), affine.bias[index, 0].cpu().numpy().copy())
             for affine in self.affines
         ]
 
@@ -174,9 +161,7 @@ class Affine:
         return torch.baddbmm(self.bias, h, self.weight)
 
     def backward(self, slope: Tensor) -> Tensor:
-        if (
-            self.narrow and slope.shape[-1] == 1
-        ):  # strides that make BLAS see one long row
+        if self.narrow and slope.shape[-1] == 1:  # strides that make BLAS see one long row
             slope = slope.reshape(len(slope), 1, -1).mT
         if self.gradients:
             torch.bmm(self.input.mT, slope, out=self.gradients[0])
@@ -200,9 +185,7 @@ class Gated:
         return self.gate * self.value
 
     def backward(self, slope: Tensor) -> Tensor:
-        return torch.cat(
-            [self.activation.backward(slope * self.value), slope * self.gate], dim=-1
-        )
+        return torch.cat([self.activation.backward(slope * self.value), slope * self.gate], dim=-1)
 
 
 class Activation:
@@ -255,9 +238,4 @@ class Mish(Activation):
         return functional.mish(h)
 
 
-ACTIVATION_LAYERS: dict[str, type[Layer]] = {
-    "relu": Relu,
-    "silu": Silu,
-    "gelu": Gelu,
-    "mish": Mish,
-}
+ACTIVATION_LAYERS: dict[str, type[Layer]] = {"relu": Relu, "silu": Silu, "gelu": Gelu, "mish": Mish}

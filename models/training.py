@@ -40,9 +40,7 @@ class Sample:
 
     def __post_init__(self) -> None:
         if np.ndim(self.x) != 2 or np.size(self.x) == 0:
-            raise ModelError(
-                f"x must be a non-empty (rows, inputs) array, not {np.shape(self.x)}."
-            )
+            raise ModelError(f"x must be a non-empty (rows, inputs) array, not {np.shape(self.x)}.")
         _check_values("x", self.x, np.shape(self.x))
         _check_values("y", self.y, (len(self.x),))
         if self.weight is not None:
@@ -89,20 +87,14 @@ def fit_stack(
         parameters = stack.member(member)
         finite = all(np.isfinite(array).all() for pair in parameters for array in pair)
         # The constant spares a fit that began almost perfect, as on a constant response.
-        bounded = (
-            math.isfinite(last_loss) and last_loss <= 2 * first_losses[member] + 0.1
-        )
+        bounded = math.isfinite(last_loss) and last_loss <= 2 * first_losses[member] + 0.1
         diverged = not (finite and bounded)
         networks.append(Network(architecture, loss, parameters, last_loss, diverged))
     return networks
 
 
 def initial_parameters(
-    architecture: Architecture,
-    inputs: int,
-    objective: Objective,
-    seed: int,
-    gain: float = 1.0,
+    architecture: Architecture, inputs: int, objective: Objective, seed: int, gain: float = 1.0
 ) -> Parameters:
     """Uniform within ±1/√inputs, as torch.nn.Linear starts. Hidden weights are times `gain`."""
     rng = np.random.default_rng(seed)
@@ -142,9 +134,7 @@ class Table:
             rows = values[start:stop]
             rows[:, :-2] = sample.x
             rows[:, -2] = sample.y
-            rows[:, -1] = (
-                1 if sample.weight is None else sample.weight / np.mean(sample.weight)
-            )
+            rows[:, -1] = 1 if sample.weight is None else sample.weight / np.mean(sample.weight)
             spans[sample] = np.arange(start, stop)
             start = stop
         self.member_rows = [spans[sample] for sample in samples]
@@ -152,9 +142,7 @@ class Table:
 
     def evenly_spaced(self, count: int) -> Batch:
         """`count` evenly spaced rows of each member, repeated if it has fewer."""
-        chosen = [
-            rows[np.arange(count) * len(rows) // count] for rows in self.member_rows
-        ]
+        chosen = [rows[np.arange(count) * len(rows) // count] for rows in self.member_rows]
         return self._take(np.stack(chosen))
 
     def batches(self, schedule: Schedule, seeds: Sequence[int]) -> Iterator[Batch]:
@@ -165,20 +153,13 @@ class Table:
         jittered = np.flatnonzero(schedule.jitter)
         for start in range(0, schedule.steps, block_steps):
             count = min(block_steps, schedule.steps - start) * size
-            block = self._take(
-                np.stack([stream.next_rows(count) for stream in streams])
-            )
+            block = self._take(np.stack([stream.next_rows(count) for stream in streams]))
             if len(jittered):
                 shape = (count, len(jittered))
-                draws = [
-                    stream.noise_rng.standard_normal(shape, "float32")
-                    for stream in streams
-                ]
+                draws = [stream.noise_rng.standard_normal(shape, "float32") for stream in streams]
                 noise = torch.from_numpy(np.stack(draws)).to(block.x.device)
                 for index, column in enumerate(jittered):
-                    block.x[..., column].add_(
-                        noise[..., index], alpha=schedule.jitter[column]
-                    )
+                    block.x[..., column].add_(noise[..., index], alpha=schedule.jitter[column])
             yield from map(Batch, *(part.split(size, dim=1) for part in block))
 
     def _take(self, rows: np.ndarray) -> Batch:
@@ -201,9 +182,7 @@ class _Stream:
         missing = count - len(self.waiting)
         if missing > 0:
             passes = np.tile(self.rows, (math.ceil(missing / len(self.rows)), 1))
-            self.waiting = np.append(
-                self.waiting, self.order_rng.permuted(passes, axis=1)
-            )
+            self.waiting = np.append(self.waiting, self.order_rng.permuted(passes, axis=1))
         drawn = self.waiting[:count]
         self.waiting = self.waiting[count:]
         return drawn
@@ -253,33 +232,23 @@ def _train(
 
 def _check_values(name: str, values: np.ndarray, shape: tuple[int, ...]) -> None:
     if np.shape(values) != shape:
-        raise ModelError(
-            f"{name} has shape {np.shape(values)}, where {shape} was expected."
-        )
+        raise ModelError(f"{name} has shape {np.shape(values)}, where {shape} was expected.")
     if not np.isfinite(values).all():
-        raise ModelError(
-            f"{name} holds NaN or infinite values. Drop or fill those rows."
-        )
+        raise ModelError(f"{name} holds NaN or infinite values. Drop or fill those rows.")
 
 
 def _check_stack(
     samples: Sequence[Sample], loss: Loss, schedule: Schedule, seeds: Sequence[int]
 ) -> None:
     if len(samples) == 0 or len(samples) != len(seeds):
-        raise ModelError(
-            f"Give one seed a sample: got {len(seeds)} for {len(samples)} samples."
-        )
+        raise ModelError(f"Give one seed a sample: got {len(seeds)} for {len(samples)} samples.")
     if not all(isinstance(seed, Integral) and seed >= 0 for seed in seeds):
         raise ModelError(f"Seeds must be whole numbers from 0 up, not {list(seeds)}.")
     inputs = sorted({sample.x.shape[1] for sample in samples})
     if len(inputs) > 1:
-        raise ModelError(
-            f"The samples of a stack need the same columns; found {inputs}."
-        )
+        raise ModelError(f"The samples of a stack need the same columns; found {inputs}.")
     if schedule.jitter and len(schedule.jitter) != inputs[0]:
-        raise ModelError(
-            f"jitter has {len(schedule.jitter)} values for {inputs[0]} columns."
-        )
+        raise ModelError(f"jitter has {len(schedule.jitter)} values for {inputs[0]} columns.")
     for sample in samples:
         if isinstance(loss, Logistic) and (sample.y.min() < 0 or sample.y.max() > 1):
             raise ModelError("The logistic loss needs responses between 0 and 1.")

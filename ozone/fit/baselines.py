@@ -32,13 +32,8 @@ class Climatology(_Baseline):
 
     def fit(self, rows: Rows) -> Self:
         month = rows.month()
-        months = (
-            rows.value[month == index] for index in range(len(rows.season.months))
-        )
-        table = [
-            np.quantile(days if len(days) else rows.value, self.levels)
-            for days in months
-        ]
+        months = (rows.value[month == index] for index in range(len(rows.season.months)))
+        table = [np.quantile(days if len(days) else rows.value, self.levels) for days in months]
         self.by_month = np.array(table, "f4")
         return self
 
@@ -99,12 +94,8 @@ class LocalBoosting(_Baseline):
         self.design = LocalDesign.fit(rows, np.ones(len(rows), bool))
         x, offset = self.design.encoder(rows)(rows.weather)
         x += np.random.default_rng(self.seed).normal(0, self.design.jitter, x.shape)
-        self.boosters = _lightgbm(
-            x=x, y=rows.value - offset, levels=self.levels, seed=self.seed
-        )
-        self.calibration: Calibration | None = (
-            None  # the next line needs raw predictions
-        )
+        self.boosters = _lightgbm(x=x, y=rows.value - offset, levels=self.levels, seed=self.seed)
+        self.calibration: Calibration | None = None  # the next line needs raw predictions
         self.calibration = Calibration.fit(rows, self)
         return self
 
@@ -116,9 +107,7 @@ class LocalBoosting(_Baseline):
         return self.calibration.adjuster(rows)(quantiles, rows.weather)
 
 
-def quantile_regression(
-    x: np.ndarray, y: np.ndarray, levels: tuple[float, ...]
-) -> np.ndarray:
+def quantile_regression(x: np.ndarray, y: np.ndarray, levels: tuple[float, ...]) -> np.ndarray:
     """Coefficients, (levels, columns), by iteratively reweighted least squares.
 
     After a least-squares start, each round solves XᵀWX β = XᵀWy + (2 level − 1) Σ x, with weights
@@ -144,16 +133,8 @@ def _lightgbm(**request: Any) -> np.ndarray:
         answer_file = Path(folder, "answer.npy")
         np.savez(request_file, allow_pickle=False, **request)
         script = Path(__file__).with_name("boosting_process.py")
-        command: list[str | Path] = [
-            sys.executable,
-            "-P",
-            script,
-            request_file,
-            answer_file,
-        ]
-        process = subprocess.run(
-            command, capture_output=True, text=True, errors="replace"
-        )
+        command: list[str | Path] = [sys.executable, "-P", script, request_file, answer_file]
+        process = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if process.returncode:
             last_line = process.stderr.strip().rpartition("\n")[-1]
             reason = last_line or f"exit code {process.returncode}"

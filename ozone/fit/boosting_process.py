@@ -18,18 +18,12 @@ def answer(request: Any) -> np.ndarray:
 
     x = request["x"]
     if "boosters" in request:
-        boosters = [
-            lightgbm.Booster(model_str=text) for text in request["boosters"].tolist()
-        ]
-        return np.column_stack(
-            [np.asarray(b.predict(x, num_threads=1)) for b in boosters]
-        )
+        boosters = [lightgbm.Booster(model_str=text) for text in request["boosters"].tolist()]
+        return np.column_stack([np.asarray(b.predict(x, num_threads=1)) for b in boosters])
     common = {"num_threads": 1, "verbose": -1, "seed": int(request["seed"]) % 2**31}
     table = lightgbm.Dataset(x, request["y"], params=common)
     options = common | {"objective": "quantile", "num_leaves": LEAVES}
-    grown = (
-        lightgbm.train(options | {"alpha": q}, table, TREES) for q in request["levels"]
-    )
+    grown = (lightgbm.train(options | {"alpha": q}, table, TREES) for q in request["levels"])
     return np.array([booster.model_to_string() for booster in grown])
 
 

@@ -95,9 +95,7 @@ class SiteCorrections:
     @classmethod
     def fit(cls, rows: Rows, residual: np.ndarray) -> SiteCorrections:
         """Fit to the residuals within each monitor's years, with most weight on the last."""
-        residual = residual.clip(
-            *np.quantile(residual, [CLIPPED_SHARE, 1 - CLIPPED_SHARE])
-        )
+        residual = residual.clip(*np.quantile(residual, [CLIPPED_SHARE, 1 - CLIPPED_SHARE]))
         anomaly = rows.anomaly()
         spread = spread_of(anomaly)
         terms = _correction_terms(rows, anomaly / spread)
@@ -106,9 +104,7 @@ class SiteCorrections:
         table *= np.sqrt(CORRECTION_YEARLY_WEIGHT**age, dtype="f4")[:, None]
         priors = np.full(terms.shape[1], CORRECTION_PRIOR_ROWS)
         coefficients = ridge(products_by_site(table, rows.place), priors)
-        return cls(
-            rows.places.site[np.unique(rows.place)], spread, coefficients.astype("f4")
-        )
+        return cls(rows.places.site[np.unique(rows.place)], spread, coefficients.astype("f4"))
 
     def at(self, rows: Rows) -> np.ndarray:
         """What to add to every quantile of each row: zero away from the known monitors."""
@@ -168,9 +164,7 @@ def _correction_terms(rows: Rows, anomaly: np.ndarray) -> np.ndarray:
     """
     heat = {name: anomaly[:, rows.covariates.index(name)] for name in rows.temperatures}
     weekday = rows.weekday()
-    curvature = [
-        a * b / 1.5 for a, b in combinations_with_replacement(heat.values(), 2)
-    ]
+    curvature = [a * b / 1.5 for a, b in combinations_with_replacement(heat.values(), 2)]
     weekend_heat = 2 * (WEEKEND - WEEKEND.mean())[weekday] * heat[HIGH]
     season = 2 * seasonal_basis(rows.season, extra=1)[:, 1:]
     week = 2 * (np.eye(7, dtype="f4") - np.float32(1 / 7))

@@ -11,12 +11,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ozone.fit.site_regressions import (
-    SensitivityTrend,
-    SiteRegressions,
-    span_of,
-    without_outliers,
-)
+from ozone.fit.site_regressions import SensitivityTrend, SiteRegressions, span_of, without_outliers
 from ozone.rows import Rows
 
 # Columns of the inputs. Only the paper's have YEAR, and only the local ones EFFECT and USUAL.
@@ -109,9 +104,7 @@ class LocalDesign:
         kept = keep[::step]
         anomaly = sample.anomaly()
         columns = _fixed_columns(regressions, sample)
-        for column, values in _weather_columns(
-            anomaly, regressions.daily_slopes(sample)
-        ).items():
+        for column, values in _weather_columns(anomaly, regressions.daily_slopes(sample)).items():
             columns[:, column] = values
 
         residual = without_outliers((sample.value - columns[:, USUAL])[kept])
@@ -121,17 +114,8 @@ class LocalDesign:
 
         scale = float(_deviation(residual))
         weather = UNIT_DEVIATIONS * _deviation(anomaly)
-        unit = [
-            UNIT_KM,
-            UNIT_KM,
-            UNIT_DAYS,
-            *weather,
-            *weather,
-            *[UNIT_DEVIATIONS * scale] * 2,
-        ]
-        return cls(
-            regressions, trend, columns.mean(axis=0, dtype=float), np.array(unit), scale
-        )
+        unit = [UNIT_KM, UNIT_KM, UNIT_DAYS, *weather, *weather, *[UNIT_DEVIATIONS * scale] * 2]
+        return cls(regressions, trend, columns.mean(axis=0, dtype=float), np.array(unit), scale)
 
     @property
     def jitter(self) -> tuple[float, ...]:
@@ -163,9 +147,7 @@ class LocalDesign:
 def paper_columns(rows: Rows) -> np.ndarray:
     """Latitude, longitude, day, year and the weather, unscaled."""
     degrees = np.column_stack([rows.places.lat, rows.places.lon]).astype("f4")
-    return np.column_stack(
-        [degrees.take(rows.place, axis=0), rows.day, rows.year, rows.weather]
-    )
+    return np.column_stack([degrees.take(rows.place, axis=0), rows.day, rows.year, rows.weather])
 
 
 def _fixed_columns(regressions: SiteRegressions, rows: Rows) -> np.ndarray:
@@ -173,9 +155,7 @@ def _fixed_columns(regressions: SiteRegressions, rows: Rows) -> np.ndarray:
     places = rows.places
     day_and_anomalies = np.zeros((len(places), 1 + len(rows.covariates)))
     effect_and_usual = np.zeros((len(places), 2))
-    by_place = np.hstack(
-        [places.km, day_and_anomalies, places.normal[:, 0], effect_and_usual]
-    )
+    by_place = np.hstack([places.km, day_and_anomalies, places.normal[:, 0], effect_and_usual])
     columns = by_place.astype("f4").take(rows.place, axis=0)
     columns[:, DAY] = rows.day
     columns[:, USUAL] = regressions.usual(rows)

@@ -51,17 +51,12 @@ class FitCache:
 
     @classmethod
     def of(
-        cls,
-        tables: Mapping[str, Rows],
-        cache: Path,
-        earlier: Mapping[str, bytes] | None = None,
+        cls, tables: Mapping[str, Rows], cache: Path, earlier: Mapping[str, bytes] | None = None
     ) -> FitCache:
         digests = {}
         for network, rows in tables.items():
             arrays = [rows.place, rows.year, rows.day, rows.weather, rows.value]
-            digests[network] = digest(
-                rows.season, *arrays, *rows.places.arrays.values()
-            )
+            digests[network] = digest(rows.season, *arrays, *rows.places.arrays.values())
         return cls(digests, cache, earlier or {})
 
     def key(self, fit: Fit) -> str:
@@ -78,17 +73,13 @@ class FitCache:
 
 
 @contextmanager
-def cluster_for(
-    settings: Settings, client: Client | None = None
-) -> Iterator[tuple[Client, str]]:
+def cluster_for(settings: Settings, client: Client | None = None) -> Iterator[tuple[Client, str]]:
     """A client of the cluster that the settings ask for, and the device that its workers will use.
 
     A ``client`` that is given is used instead, and left open. Its workers need one thread each, and
     this machine's files unless the settings name a scheduler.
     """
-    cluster = (
-        nullcontext(client) if client else connect(settings.workers, settings.scheduler)
-    )
+    cluster = nullcontext(client) if client else connect(settings.workers, settings.scheduler)
     with cluster as connected:
         preload(connected, "models.training", "ozone.fit.fitted")
         device = connected.submit(resolve_device, settings.device, pure=False).result()
@@ -101,12 +92,7 @@ def client_if_local(client: Client, settings: Settings) -> Client | None:
 
 
 def train_all(
-    client: Client,
-    rows: Future,
-    plan: Plan,
-    fit_cache: FitCache,
-    device: str,
-    reuse: bool = True,
+    client: Client, rows: Future, plan: Plan, fit_cache: FitCache, device: str, reuse: bool = True
 ) -> tuple[dict[Fit, bytes], int]:
     """Every fit's file, and how many of them were reused."""
     files = {}
@@ -133,12 +119,7 @@ def train_all(
 
 
 def _submit(
-    client: Client,
-    rows: Future,
-    plan: Plan,
-    missing: list[Fit],
-    device: str,
-    topic: str,
+    client: Client, rows: Future, plan: Plan, missing: list[Fit], device: str, topic: str
 ) -> dict[Future, list[Fit]]:
     """The tasks that give files, with the fits that each gives. A GPU trains refits as one stack.
 
@@ -149,9 +130,7 @@ def _submit(
     submit = partial(client.submit, pure=False)
     prepared = cache(partial(submit, prepare, rows))  # once for each set of covariates
     tasks = {}
-    for order, fits in enumerate(
-        stacks(missing, MOST_STACKED if device == "cuda" else 1)
-    ):
+    for order, fits in enumerate(stacks(missing, MOST_STACKED if device == "cuda" else 1)):
         table = prepared(plan.covariates[fits[0].network])
         designs = [submit(design, fit, table, priority=2) for fit in fits]
         arguments = (fits, table, designs, device, topic)
@@ -203,9 +182,7 @@ def train(
 
 
 @one_thread()
-def finish(
-    members: Mapping[int, Fit], rows: Rows, stack: Sequence[NetworkModel]
-) -> list[bytes]:
+def finish(members: Mapping[int, Fit], rows: Rows, stack: Sequence[NetworkModel]) -> list[bytes]:
     """The files of the fits at these positions in a stack, calibrated."""
     from ozone.fit.fitted import dumps
 

@@ -49,9 +49,7 @@ class SiteField:
     mean: np.ndarray
 
     @classmethod
-    def fit(
-        cls, sites: Places, values: np.ndarray, rows: np.ndarray, kernel: Kernel
-    ) -> SiteField:
+    def fit(cls, sites: Places, values: np.ndarray, rows: np.ndarray, kernel: Kernel) -> SiteField:
         """Krige ``values``, (sites, columns), each of which was estimated from so many ``rows``.
 
         With K the correlation between the sites, the weights are (K + noise)⁻¹ (values − mean).
@@ -59,9 +57,7 @@ class SiteField:
         noise = kernel.nugget + kernel.per_row / rows
         mean = np.average(values, axis=0, weights=1 / (1 + noise))
         covariance = kernel.between(sites.km, sites.km) + np.diag(noise)
-        weights = linalg.cho_solve(
-            linalg.cho_factor(covariance, overwrite_a=True), values - mean
-        )
+        weights = linalg.cho_solve(linalg.cho_factor(covariance, overwrite_a=True), values - mean)
         return cls(kernel, sites.site, sites.km, values, weights, mean)
 
     def at(self, places: Places) -> np.ndarray:
@@ -74,7 +70,5 @@ class SiteField:
     def kriged(self, km: np.ndarray) -> np.ndarray:
         """The field without any monitor's own noise: mean + K(km, sites) × weights."""
         batches = np.split(km, range(PLACES_AT_ONCE, len(km), PLACES_AT_ONCE))
-        departures = [
-            self.kernel.between(batch, self.km) @ self.weights for batch in batches
-        ]
+        departures = [self.kernel.between(batch, self.km) @ self.weights for batch in batches]
         return (self.mean + np.concatenate(departures)).astype("f4")

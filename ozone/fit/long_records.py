@@ -71,9 +71,7 @@ class LongDesign:
         )
         trend = replace(trend, years=(max(years[0], years[1] - ERA_YEARS), years[1]))
         strength = 1 + trend.gain(kept.year)
-        gains = _era_gains(
-            kept, daily_effect, daily_residual - strength * daily_effect, era
-        )
+        gains = _era_gains(kept, daily_effect, daily_residual - strength * daily_effect, era)
         strength += gains.kriged(kept.places.km)[kept.place, era]
 
         levels = _yearly_levels(kept, residual - strength * effect, years)
@@ -108,17 +106,13 @@ def _era(year: np.ndarray, years: tuple[int, int]) -> np.ndarray:
     return (years[1] - 1 - year).clip(0) // ERA_YEARS
 
 
-def _residual_and_effect(
-    regressions: SiteRegressions, rows: Rows
-) -> tuple[np.ndarray, np.ndarray]:
+def _residual_and_effect(regressions: SiteRegressions, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """Each row's value less the usual one, and the weather's effect Σ slope × anomaly."""
     effect = np.einsum("rc,rc->r", regressions.daily_slopes(rows), rows.anomaly())
     return rows.value - regressions.usual(rows), effect
 
 
-def _yearly_levels(
-    rows: Rows, residual: np.ndarray, years: tuple[int, int]
-) -> SiteField:
+def _yearly_levels(rows: Rows, residual: np.ndarray, years: tuple[int, int]) -> SiteField:
     """Each monitor's mean residual in each year, or its neighbours' in a year that it missed.
 
     That is (Σ residual + k × the neighbours' mean) / (rows + k), with k the ``LEVEL_PRIOR_ROWS``.
@@ -133,9 +127,7 @@ def _yearly_levels(
     levels = (total + LEVEL_PRIOR_ROWS * neighbours) / (count + LEVEL_PRIOR_ROWS)
 
     recent = levels[:, ::-1][:, :RECENT_YEARS]
-    forecasts = np.average(
-        recent, axis=1, weights=YEARLY_WEIGHT ** np.arange(recent.shape[1])
-    )
+    forecasts = np.average(recent, axis=1, weights=YEARLY_WEIGHT ** np.arange(recent.shape[1]))
     every_year = np.arange(years[0], years[1] + 1)
     filled = [
         np.interp(every_year, years_with_rows, known, right=forecast)
@@ -144,9 +136,7 @@ def _yearly_levels(
     return SiteField.fit(sites, np.array(filled), site_rows, LEVEL_KERNEL)
 
 
-def _era_gains(
-    rows: Rows, effect: np.ndarray, residual: np.ndarray, era: np.ndarray
-) -> SiteField:
+def _era_gains(rows: Rows, effect: np.ndarray, residual: np.ndarray, era: np.ndarray) -> SiteField:
     """The slope of the residual r on the effect e, around each monitor in each era.
 
     That is Σ w e r / (Σ w e² + k × mean e²), with w the nearness and k the ``GAIN_PRIOR_ROWS``.
@@ -162,7 +152,5 @@ def _era_gains(
 def _sums(rows: Rows, column: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Sums by monitor and column, for the monitors that have rows."""
     width = int(column.max()) + 1
-    sums = np.bincount(
-        rows.place.astype(int) * width + column, values, len(rows.places) * width
-    )
+    sums = np.bincount(rows.place.astype(int) * width + column, values, len(rows.places) * width)
     return sums.reshape(-1, width)[np.flatnonzero(np.bincount(rows.place))]

@@ -95,14 +95,9 @@ class NetworkMethod:
             self.device,
             lambda steps: progress(steps / schedule.steps),
         )
-        return [
-            NetworkModel(self.levels, *pair)
-            for pair in zip(designs, networks, strict=True)
-        ]
+        return [NetworkModel(self.levels, *pair) for pair in zip(designs, networks, strict=True)]
 
-    def calibrate(
-        self, rows: Rows, keep: np.ndarray, model: NetworkModel
-    ) -> NetworkModel:
+    def calibrate(self, rows: Rows, keep: np.ndarray, model: NetworkModel) -> NetworkModel:
         """The model with a calibration by monitor, if the recipe has one."""
         if not self.recipe.local:
             return model
@@ -122,9 +117,7 @@ class NetworkModel:
     def predict(self, rows: Rows) -> np.ndarray:
         return self.predict_each(rows, [rows.weather])[0]
 
-    def predict_each(
-        self, rows: Rows, weathers: Sequence[np.ndarray]
-    ) -> list[np.ndarray]:
+    def predict_each(self, rows: Rows, weathers: Sequence[np.ndarray]) -> list[np.ndarray]:
         """The rows' quantiles in each of several weathers, for much less than as many calls."""
         encode = self.design.encoder(rows)
         adjust = self.calibration.adjuster(rows) if self.calibration else None
@@ -154,9 +147,7 @@ class JoinedLevels:
     def predict(self, rows: Rows) -> np.ndarray:
         return self.predict_each(rows, [rows.weather])[0]
 
-    def predict_each(
-        self, rows: Rows, weathers: Sequence[np.ndarray]
-    ) -> list[np.ndarray]:
+    def predict_each(self, rows: Rows, weathers: Sequence[np.ndarray]) -> list[np.ndarray]:
         if rows.covariates != self.covariates:
             columns = rows.places.positions(self.covariates)
             weathers = [weather.take(columns, axis=1) for weather in weathers]

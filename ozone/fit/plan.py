@@ -100,17 +100,13 @@ class Plan:
     scored: Holdout
 
     @classmethod
-    def of(
-        cls, settings: Settings, rows: Rows, covariates: dict[str, tuple[str, ...]]
-    ) -> Plan:
+    def of(cls, settings: Settings, rows: Rows, covariates: dict[str, tuple[str, ...]]) -> Plan:
         """The paper's two networks take the recipe that was asked for, and the rest a local one."""
 
         def model(network: str, recipe_name: str) -> tuple[Fit, ...]:
             recipe = recipe_for(settings, recipe_name)
             groups = recipe.level_groups(settings.quantiles)
-            return tuple(
-                Fit(network, recipe, levels, settings.seed) for levels in groups
-            )
+            return tuple(Fit(network, recipe, levels, settings.seed) for levels in groups)
 
         local_recipe = settings.recipe
         refits = settings.refits
@@ -121,9 +117,7 @@ class Plan:
         models[TAIL_MODEL] = model(MAIN_MODEL, local_recipe)
         if HUMIDITY_MODEL in covariates:
             models[HUMIDITY_MODEL] = model(HUMIDITY_MODEL, local_recipe)
-        return cls(
-            models, covariates, jackknife_parts(rows, refits), *skill_split(rows)
-        )
+        return cls(models, covariates, jackknife_parts(rows, refits), *skill_split(rows))
 
     @property
     def fits(self) -> list[Fit]:
@@ -156,16 +150,12 @@ def jackknife_parts(rows: Rows, refits: int | None = None) -> list[Holdout]:
     years = np.unique(rows.year).tolist()
     if refits is None:
         enough = len(years) >= FEWEST_YEARS
-        refits = (
-            min(len(years), MOST_DEFAULT_REFITS) if enough else DEFAULT_BLOCK_GROUPS
-        )
+        refits = min(len(years), MOST_DEFAULT_REFITS) if enough else DEFAULT_BLOCK_GROUPS
     if refits <= len(years):
         return [Years(tuple(years[start::refits])) for start in range(refits)]
     dates = len(np.unique(rows.dates()))
     if refits > dates:
-        raise SettingsError(
-            f"--refits {refits} is more than the {dates} dates with data."
-        )
+        raise SettingsError(f"--refits {refits} is more than the {dates} dates with data.")
     return [DateBlocks(group, refits) for group in range(refits)]
 
 
@@ -181,9 +171,7 @@ def predict_levels(model: Model, rows: Rows, levels: Sequence[float]) -> np.ndar
     return model.predict(rows)[:, [model.levels.index(level) for level in levels]]
 
 
-def score(
-    predicted: np.ndarray, observed: np.ndarray, levels: Sequence[float]
-) -> pd.DataFrame:
+def score(predicted: np.ndarray, observed: np.ndarray, levels: Sequence[float]) -> pd.DataFrame:
     """``metric, quantile, value`` for predicted quantiles, (rows, levels).
 
     With r = observed − predicted, ``check_loss`` is the mean of r × (level − [r < 0]) and
@@ -198,9 +186,7 @@ def score(
     crossing = (np.diff(predicted, axis=1) < 0).any(axis=1).mean()
     names = [repr(level) for level in levels]
     columns = {
-        "metric": ["check_loss"] * (1 + len(levels))
-        + ["coverage"] * len(levels)
-        + ["crossing"],
+        "metric": ["check_loss"] * (1 + len(levels)) + ["coverage"] * len(levels) + ["crossing"],
         "quantile": [ALL, *names, *names, ALL],
         "value": [losses.mean(), *losses, *coverage, crossing],
     }

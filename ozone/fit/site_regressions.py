@@ -32,12 +32,8 @@ OUTLIER_SHARE = 0.0005
 WEEKDAYS = (5, 6, 0)  # Saturday, Sunday and Monday follow the weekend's lighter traffic
 SLOPE_SEASON_TERMS = 2
 FOLDS = 4
-BLOCK_DAYS = (
-    15  # the folds take turns at blocks of days, each longer than a weather episode
-)
-PLAUSIBLE_RATE = (
-    0.03  # the prior standard deviation of the effect's relative change a year
-)
+BLOCK_DAYS = 15  # the folds take turns at blocks of days, each longer than a weather episode
+PLAUSIBLE_RATE = 0.03  # the prior standard deviation of the effect's relative change a year
 
 
 class Prior(NamedTuple):
@@ -79,15 +75,11 @@ class SiteRegressions:
         spread = spread_of(anomaly)
         by_season = _slope_basis(rows.season).take(rows.day, axis=0)
         slope_terms = [by_season * column[:, None] for column in (anomaly / spread).T]
-        table = np.column_stack(
-            [level_terms, *slope_terms, without_outliers(rows.value)]
-        )
+        table = np.column_stack([level_terms, *slope_terms, without_outliers(rows.value)])
 
         level_priors = [TREND_PRIOR] + [WEEKDAY_PRIOR] * len(WEEKDAYS)
         level_priors += [SEASON_PRIOR] * (level_terms.shape[1] - 1 - len(level_priors))
-        slope_priors = [SLOPE_PRIOR] + [SLOPE_BY_SEASON_PRIOR] * (
-            by_season.shape[1] - 1
-        )
+        slope_priors = [SLOPE_PRIOR] + [SLOPE_BY_SEASON_PRIOR] * (by_season.shape[1] - 1)
         priors = np.transpose(level_priors + slope_priors * len(spread))
 
         sites, counts = monitors_of(rows)
@@ -126,9 +118,7 @@ class SensitivityTrend:
     rate: float
 
     @classmethod
-    def fit(
-        cls, year: np.ndarray, effect: np.ndarray, residual: np.ndarray
-    ) -> SensitivityTrend:
+    def fit(cls, year: np.ndarray, effect: np.ndarray, residual: np.ndarray) -> SensitivityTrend:
         """Fit a line to each year's slope of ``residual`` on ``effect``.
 
         With s the standard error of the line's slope and τ the ``PLAUSIBLE_RATE``, the rate is
@@ -142,22 +132,16 @@ class SensitivityTrend:
         if usable.sum() >= FEWEST_TREND_YEARS:
             strength = np.bincount(index, effect * residual)[usable] / power[usable]
             line = stats.linregress(years[usable], strength)
-            trust = PLAUSIBLE_RATE**2 / (
-                PLAUSIBLE_RATE**2 + np.nan_to_num(line.stderr) ** 2
-            )
+            trust = PLAUSIBLE_RATE**2 / (PLAUSIBLE_RATE**2 + np.nan_to_num(line.stderr) ** 2)
             rate = float(line.slope * trust)
         return cls(span_of(year), float(year.mean()), rate)
 
     def gain(self, year: np.ndarray) -> np.ndarray:
         """The share by which each year's effect is above the average. It never turns the sign."""
-        return np.maximum(
-            self.rate * (year.clip(*self.years) - self.middle), -1
-        ).astype("f4")
+        return np.maximum(self.rate * (year.clip(*self.years) - self.middle), -1).astype("f4")
 
 
-def pooled_ridge(
-    samples: Iterable[np.ndarray], km: np.ndarray, priors: np.ndarray
-) -> np.ndarray:
+def pooled_ridge(samples: Iterable[np.ndarray], km: np.ndarray, priors: np.ndarray) -> np.ndarray:
     """Regress the last column on the others at each monitor, shrinking to its neighbours.
 
     Each sample holds cross-products by site. The first column is the constant, which is left free,
@@ -177,17 +161,13 @@ def pooled_ridge(
     return np.array(fits)
 
 
-def ridge(
-    products: np.ndarray, priors: np.ndarray, centre: np.ndarray | float = 0
-) -> np.ndarray:
+def ridge(products: np.ndarray, priors: np.ndarray, centre: np.ndarray | float = 0) -> np.ndarray:
     """(XᵀX + Λ)⁻¹ (Xᵀy + Λ centre) at each site, from the cross-products of [X y].
 
     Λ is the diagonal matrix of ``priors``.
     """
     right = products[:, :-1, -1] + priors * centre
-    return np.linalg.solve(products[:, :-1, :-1] + np.diag(priors), right[..., None])[
-        ..., 0
-    ]
+    return np.linalg.solve(products[:, :-1, :-1] + np.diag(priors), right[..., None])[..., 0]
 
 
 def products_by_site(table: np.ndarray, place: np.ndarray) -> np.ndarray:
@@ -278,9 +258,7 @@ def within_years(rows: Rows, values: np.ndarray) -> np.ndarray:
 
 def without_outliers(values: np.ndarray) -> np.ndarray:
     """Values with the most extreme pulled in, so that one dust storm cannot set a mean."""
-    return values.clip(
-        *np.quantile(values, [OUTLIER_SHARE, 1 - OUTLIER_SHARE]).astype("f4")
-    )
+    return values.clip(*np.quantile(values, [OUTLIER_SHARE, 1 - OUTLIER_SHARE]).astype("f4"))
 
 
 def spread_of(anomaly: np.ndarray) -> np.ndarray:
@@ -303,9 +281,7 @@ def _level_terms(rows: Rows, years: tuple[int, int]) -> np.ndarray:
     dates = first_days(rows.season, seasons)[:, None] + np.arange(len(season))
     calendar = np.ones((*dates.shape, 1 + len(WEEKDAYS) + season.shape[1]), "f4")
     calendar[..., 1] = seasons.clip(*years)[:, None] - sum(years) / 2
-    calendar[..., 2 : 2 + len(WEEKDAYS)] = (
-        weekdays(dates)[..., None] == WEEKDAYS
-    ) - 1 / 7
+    calendar[..., 2 : 2 + len(WEEKDAYS)] = (weekdays(dates)[..., None] == WEEKDAYS) - 1 / 7
     calendar[..., 2 + len(WEEKDAYS) :] = season[:, 1:]
     date = (rows.year - seasons[0]) * len(season) + rows.day
     return calendar.reshape(dates.size, -1).take(date, axis=0)
@@ -313,17 +289,13 @@ def _level_terms(rows: Rows, years: tuple[int, int]) -> np.ndarray:
 
 def _slope_basis(season: Season) -> np.ndarray:
     """What a slope varies with: a constant and the season, (days, terms)."""
-    return seasonal_basis(season)[
-        :, : 1 + max(SLOPE_SEASON_TERMS, len(season.months) // 3)
-    ]
+    return seasonal_basis(season)[:, : 1 + max(SLOPE_SEASON_TERMS, len(season.months) // 3)]
 
 
 def _faded_field(sites: Places, slopes: np.ndarray, counts: np.ndarray) -> SiteField:
     """Krige the first of ``slopes``, (samples, sites, columns), faded by how the others differ."""
     together = SiteField.fit(sites, np.hstack(list(slopes)), counts, SLOPE_KERNEL)
-    field, *refits = np.split(
-        together.kriged(sites.km).astype(float), len(slopes), axis=1
-    )
+    field, *refits = np.split(together.kriged(sites.km).astype(float), len(slopes), axis=1)
     matrix = fading(field, np.array(refits))
     width = slopes.shape[2]
     centre = field.mean(axis=0)

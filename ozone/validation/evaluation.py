@@ -89,24 +89,16 @@ def evaluate(
         folds = plan_folds(rows, splits, test_years, settings.seed)
         for split in splits:
             if all(fold.split != split for fold in folds):
-                record["warnings"].append(
-                    f"There are too few monitors for the split {split}."
-                )
+                record["warnings"].append(f"There are too few monitors for the split {split}.")
         for warning in record["warnings"]:
             log.warning(warning)
 
         with clock.stage("fit"):
-            outcomes = _predict_folds(
-                client, device, settings, training, covariates, folds
-            )
-        networks = {
-            n: covariates[n] for n in (MAIN_MODEL, HUMIDITY_MODEL) if n in covariates
-        }
+            outcomes = _predict_folds(client, device, settings, training, covariates, folds)
+        networks = {n: covariates[n] for n in (MAIN_MODEL, HUMIDITY_MODEL) if n in covariates}
         with clock.stage("response"):
             by_split = {
-                fold.split: held_out_responses(
-                    client, settings, rows, fold.held, networks, device
-                )
+                fold.split: held_out_responses(client, settings, rows, fold.held, networks, device)
                 for fold in folds
                 if networks and fold.held is not None
             }
@@ -130,11 +122,7 @@ def evaluate(
 
 def _installed(models: Sequence[str] | None) -> list[str]:
     """The methods that were asked for, or else the default ones that can run here."""
-    usual = [
-        name
-        for name in method_names()
-        if name not in BASELINES or BASELINES[name].by_default
-    ]
+    usual = [name for name in method_names() if name not in BASELINES or BASELINES[name].by_default]
     chosen = list(dict.fromkeys(models or usual))
     without_lightgbm = [name for name in chosen if not name.startswith("lightgbm")]
     if without_lightgbm == chosen or find_spec("lightgbm"):
@@ -160,9 +148,7 @@ def _predict_folds(
     tasks = {}
     for fold in folds:
         for name, inputs in covariates.items():
-            method = method_named(
-                name, settings.quantiles, recipe, settings.seed, device
-            )
+            method = method_named(name, settings.quantiles, recipe, settings.seed, device)
             arguments = (method, fold, data, inputs, settings.quantiles, threshold)
             tasks[client.submit(predict_fold, *arguments, pure=False)] = (fold, name)
     results = {task: task.result() for task in completed(tasks, "Fitting and scoring")}

@@ -14,22 +14,9 @@ from ozone.store.record import Record
 from ozone.validation.scoring import method_names
 
 # Okabe and Ito's colours, with a shape each so that they also differ in grey.
-_COLOURS = (
-    "#0072B2",
-    "#E69F00",
-    "#777777",
-    "#009E73",
-    "#D55E00",
-    "#CC79A7",
-    "#56B4E9",
-    "#000000",
-)
+_COLOURS = ("#0072B2", "#E69F00", "#777777", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
 _MARKERS = "osD^vPX<>"
-_TITLES = {
-    "years": "All sites",
-    "random-sites": "Random new sites",
-    "site-blocks": "New blocks",
-}
+_TITLES = {"years": "All sites", "random-sites": "Random new sites", "site-blocks": "New blocks"}
 
 
 def write_figures(
@@ -72,9 +59,7 @@ def _by_split(skill: pd.DataFrame, loss: str) -> Figure:
         top.bar_label(bars, fmt="%#.4g", padding=2)
         top.set(title=_TITLES[str(split)], xlabel=loss, ylim=(len(totals) - 0.4, -0.6))
         top.margins(x=0.22)
-        for model, coverage in scores[scores["metric"] == "coverage"].groupby(
-            "model", sort=False
-        ):
+        for model, coverage in scores[scores["metric"] == "coverage"].groupby("model", sort=False):
             level = coverage["quantile"].astype(float)
             bottom.plot(level, coverage["value"] - level, linewidth=1, **_style(model))
         bottom.axhline(0, color="black", linewidth=0.6)
@@ -92,9 +77,7 @@ def _by_region(skill: pd.DataFrame, loss: str) -> Figure:
     models = totals.groupby("model", sort=False)
     figure = Figure((8, 2.2 + 0.5 * len(regions)), layout="constrained")
     axes = figure.subplots()
-    for nudge, (model, losses) in zip(
-        np.linspace(-0.3, 0.3, len(models)), models, strict=True
-    ):
+    for nudge, (model, losses) in zip(np.linspace(-0.3, 0.3, len(models)), models, strict=True):
         heights = regions.get_indexer(losses["region"]) + nudge
         axes.plot(losses["value"], heights, ls="", **_style(model))
     for row in range(0, len(regions), 2):
@@ -113,19 +96,9 @@ def _reliability(table: pd.DataFrame, pollutant: dict[str, Any]) -> Figure:
     positions = range(len(bands))
     figure = Figure((8, 4.4), layout="constrained")
     axes = figure.subplots()
-    axes.bar(
-        positions,
-        100 * bands["observed"] / bands["rows"],
-        color="0.85",
-        label="observed",
-    )
+    axes.bar(positions, 100 * bands["observed"] / bands["rows"], color="0.85", label="observed")
     for model, days in table.groupby("model", sort=False):
-        axes.plot(
-            positions,
-            100 * days["predicted"] / days["rows"],
-            linewidth=1,
-            **_style(model),
-        )
+        axes.plot(positions, 100 * days["predicted"] / days["rows"], linewidth=1, **_style(model))
     axes.set_xticks(positions, bands["anomaly"], fontsize=8)
     axes.set_xlabel("tmmx less its normal (°C)")
     label = f"Days above {pollutant['standard']:g} {pollutant['unit']} (%)"
@@ -143,13 +116,9 @@ def _own_against_map(responses: pd.DataFrame, unit: str) -> Figure:
     for ((split, scenario), table), axes in zip(groups, panels.flat, strict=False):
         half = table["upper"] - table["map"]
         axes.axline((0, 0), slope=1, color="black", linewidth=0.6)
-        axes.errorbar(
-            table["map"], table["own"], xerr=half, fmt="o", markersize=2.5, ecolor="0.8"
-        )
+        axes.errorbar(table["map"], table["own"], xerr=half, fmt="o", markersize=2.5, ecolor="0.8")
         axes.set_title(f"{_TITLES[split]}, {scenario}", fontsize=9)
-        axes.set_xlabel(
-            f"The map, with its 90% interval ({unit} per °C)", parse_math=False
-        )
+        axes.set_xlabel(f"The map, with its 90% interval ({unit} per °C)", parse_math=False)
         axes.set_ylabel(f"The monitor's own response ({unit} per °C)", parse_math=False)
         axes.label_outer()
     return figure

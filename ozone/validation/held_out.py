@@ -15,11 +15,7 @@ from ozone.fit.jobs import FitCache, train_all
 from ozone.fit.kriging import SiteField
 from ozone.fit.plan import Plan
 from ozone.fit.site_regressions import SLOPE_KERNEL
-from ozone.response.interpolation import (
-    interpolation_errors,
-    own_response,
-    predict_as_mapped,
-)
+from ozone.response.interpolation import interpolation_errors, own_response, predict_as_mapped
 from ozone.response.intervals import half_width, joint_half_width, standard_error
 from ozone.response.scenarios import Scenario, by_model, scenarios_for
 from ozone.rows import Model, Rows
@@ -51,9 +47,7 @@ def held_out_responses(
     files, _ = train_all(client, share(client, kept), plan, cache, device)
     models = FittedModels.of(plan, files)
     every_row = share(client, rows)
-    tasks = [
-        client.submit(_compare, models, name, every_row, held) for name in networks
-    ]
+    tasks = [client.submit(_compare, models, name, every_row, held) for name in networks]
     return pd.concat(client.gather(tasks), ignore_index=True)
 
 
@@ -81,9 +75,7 @@ def response_summary(responses: pd.DataFrame) -> pd.DataFrame:
 
 
 @one_thread()
-def _compare(
-    models: FittedModels, name: str, rows: Rows, held: np.ndarray
-) -> pd.DataFrame:
+def _compare(models: FittedModels, name: str, rows: Rows, held: np.ndarray) -> pd.DataFrame:
     """The task: the held-out monitors' rows of the table, for one network's scenarios.
 
     A monitor's ``own`` response is the map's plus that of its residuals from the map.
@@ -103,24 +95,17 @@ def _compare(
     errors = interpolation_errors(model, rows[~held[rows.place]], scenarios, km)
     interpolation = np.sqrt(np.mean(errors**2, axis=0))
     half = np.full_like(mapped, np.nan)
-    refits = [
-        _mapped(refit, tested, scenarios) for refit in models.refits(name).values()
-    ]
+    refits = [_mapped(refit, tested, scenarios) for refit in models.refits(name).values()]
     if refits:
         half = joint_half_width(standard_error(refits), interpolation, len(refits))
-    gaps, folds = own_response(
-        rows, rows.value - predict_as_mapped(model, rows), scenarios
-    )
+    gaps, folds = own_response(rows, rows.value - predict_as_mapped(model, rows), scenarios)
 
     tables = []
     for index, scenario in enumerate(scenarios):
         held_folds = folds[:, index, is_held]
         # The map has the same weather episodes as its neighbours, so part of the noise cancels.
         neighbours = SiteField.fit(
-            monitors[~is_held],
-            folds[:, index, ~is_held].T,
-            days[~is_held],
-            SLOPE_KERNEL,
+            monitors[~is_held], folds[:, index, ~is_held].T, days[~is_held], SLOPE_KERNEL
         )
         columns = {
             "scenario": scenario.name,
@@ -143,7 +128,5 @@ def _compare(
 def _mapped(model: Model, rows: Rows, scenarios: Sequence[Scenario]) -> np.ndarray:
     """The map's change on each monitor's own days, (scenarios, monitors)."""
     before = predict_as_mapped(model, rows)
-    after = [
-        predict_as_mapped(model, scenario.warm(rows, 1.0)) for scenario in scenarios
-    ]
+    after = [predict_as_mapped(model, scenario.warm(rows, 1.0)) for scenario in scenarios]
     return pd.DataFrame((after - before).T).groupby(rows.place).mean().to_numpy().T

@@ -50,9 +50,7 @@ def run_validation(
 ) -> Findings:
     """Fit every replicate and write the results to `out`, whole or not at all."""
     if design.seed == TUNING_SEED:
-        log.warning(
-            "The recipes were chosen on seed %d, so it flatters them.", TUNING_SEED
-        )
+        log.warning("The recipes were chosen on seed %d, so it flatters them.", TUNING_SEED)
     started = time.monotonic()
     plan = list(trials(design))
     outcomes = {}
@@ -61,9 +59,7 @@ def run_validation(
         log.info("Making %s fits.", f"{sum(design.settings().values()):,}")
         futures = {}
         for _, trial in plan:
-            stored = read_checked(
-                checkpoint_path(out, trial)
-            )  # None if missing or damaged
+            stored = read_checked(checkpoint_path(out, trial))  # None if missing or damaged
             if stored:
                 outcomes[trial] = Outcome(*json.loads(stored))
             else:
@@ -74,18 +70,14 @@ def run_validation(
         for future in completed(futures, "Fitting stacks"):
             trial = futures[future]
             outcomes[trial] = future.result()
-            write_whole(
-                checkpoint_path(out, trial), json.dumps(outcomes[trial]).encode()
-            )
+            write_whole(checkpoint_path(out, trial), json.dumps(outcomes[trial]).encode())
 
     rows = [_replicate_rows(setting, trial, outcomes[trial]) for setting, trial in plan]
     findings = Findings(pd.concat(rows, ignore_index=True), design.seed)
     computation = {
         "stacks": len(plan),
         "stacks_resumed": resumed,
-        "cpu_seconds": round(
-            sum(outcome.cpu_seconds for outcome in outcomes.values()), 1
-        ),
+        "cpu_seconds": round(sum(outcome.cpu_seconds for outcome in outcomes.values()), 1),
         "devices": sorted({outcome.device for outcome in outcomes.values()}),
         "models_sha256": source_digest(),
         "command": command,
@@ -110,17 +102,12 @@ def trials(design: SimulationDesign) -> Iterator[tuple[Setting, Trial]]:
         method = METHODS[setting.model]
         for first in range(0, count, STACK):
             replicates = range(first, min(first + STACK, count))
-            yield (
-                setting,
-                Trial(problem, method, setting.threshold, design.seed, replicates),
-            )
+            yield (setting, Trial(problem, method, setting.threshold, design.seed, replicates))
 
 
 def checkpoint_path(out: Path, trial: Trial) -> Path:
     """Where a finished trial's `Outcome` is kept. Results of other code are never resumed."""
-    return (
-        out / RESUME_FOLDER / f"{digest(source_digest(), trial, Outcome._fields)}.json"
-    )
+    return out / RESUME_FOLDER / f"{digest(source_digest(), trial, Outcome._fields)}.json"
 
 
 @cache

@@ -31,11 +31,7 @@ CURVE = ("noise", "threshold", "model")
 RESAMPLES = 1000
 
 # The paper's claims
-RANKINGS = (
-    ("silu-fnn", "relu-fnn"),
-    ("silu-resnet", "relu-fnn"),
-    ("silu-resnet", "silu-fnn"),
-)
+RANKINGS = (("silu-fnn", "relu-fnn"), ("silu-resnet", "relu-fnn"), ("silu-resnet", "silu-fnn"))
 SMOOTH_MODELS = ("silu-fnn", "silu-resnet")
 EXPONENT_CLAIMS = {"l2": "comparable to", "linf": "much smaller than"}
 COMPARABLE = 2 / 3
@@ -78,31 +74,20 @@ class SimulationDesign:
         if self.seed < 0:
             raise SettingsError(f"--seed must be 0 or more, not {self.seed}.")
         if self.replicates < 2:
-            raise SettingsError(
-                f"--replicates must be 2 or more, not {self.replicates}."
-            )
+            raise SettingsError(f"--replicates must be 2 or more, not {self.replicates}.")
 
     def settings(self) -> dict[Setting, int]:
         """Each setting with its number of replicates."""
         counts = {}
         for values in (
             *product(NOISES, self.thresholds, PAPER_MODELS, SIZES),
-            *product(
-                self.best_noises, [HEADLINE_THRESHOLD], BEST_MODELS, self.best_sizes
-            ),
+            *product(self.best_noises, [HEADLINE_THRESHOLD], BEST_MODELS, self.best_sizes),
             *product(NOISES, [HEADLINE_THRESHOLD], ["constant"], SIZES),
         ):
             counts[Setting("paper", 8, *values)] = self.replicates
-        for dimension, model, n in product(
-            self.dimensions, WIDE_MODELS, self.dimension_sizes
-        ):
+        for dimension, model, n in product(self.dimensions, WIDE_MODELS, self.dimension_sizes):
             wide = Setting(
-                "two-coordinate",
-                dimension,
-                HEADLINE_NOISE,
-                HEADLINE_THRESHOLD,
-                model,
-                n,
+                "two-coordinate", dimension, HEADLINE_NOISE, HEADLINE_THRESHOLD, model, n
             )
             counts[wide] = min(self.replicates, self.dimension_replicates)
         return counts
@@ -146,9 +131,7 @@ class Findings:
 
 def summarise(replicates: pd.DataFrame, curve: Sequence[str], seed: int) -> Summary:
     """Summarise each curve. A diverged fit has NaN errors, and adds to `diverged` alone."""
-    long = replicates.melt(
-        [*curve, "n"], list(NORMS), var_name="norm", value_name="error"
-    )
+    long = replicates.melt([*curve, "n"], list(NORMS), var_name="norm", value_name="error")
     levels = [*curve, "norm"]
     errors = long.groupby([*levels, "n"])["error"].agg(
         mean="mean", se="sem", diverged=lambda values: values.isna().sum()
@@ -156,17 +139,13 @@ def summarise(replicates: pd.DataFrame, curve: Sequence[str], seed: int) -> Summ
     rng = np.random.default_rng(seed)
     exponents = {}
     for key, rows in long.groupby(levels):
-        by_size = {
-            n: values.dropna().to_numpy() for n, values in rows.groupby("n")["error"]
-        }
+        by_size = {n: values.dropna().to_numpy() for n, values in rows.groupby("n")["error"]}
         exponents[key] = exponent(by_size, rng)
     index = pd.MultiIndex.from_tuples(exponents, names=levels)
     return Summary(errors, pd.DataFrame(exponents.values(), index, ["exponent", "sd"]))
 
 
-def exponent(
-    errors: dict[int, np.ndarray], rng: np.random.Generator
-) -> tuple[float, float]:
+def exponent(errors: dict[int, np.ndarray], rng: np.random.Generator) -> tuple[float, float]:
     """The b of mean error ∝ n^-b, and its deviation when replicates are resampled within each n.
 
     b is minus the least-squares slope of log(mean error) on log n.
@@ -193,9 +172,7 @@ def published_summary() -> Summary:
     return Summary(means.stack().to_frame("mean"), table[["exponent", "sd"]])
 
 
-def judge_claims(
-    replicates: pd.DataFrame, ours: Summary, paper: Summary
-) -> pd.DataFrame:
+def judge_claims(replicates: pd.DataFrame, ours: Summary, paper: Summary) -> pd.DataFrame:
     """One row a claim, with the number of settings in which it holds.
 
     In each setting a claim has a margin, which is positive where it holds. That of a ranking is
@@ -203,9 +180,7 @@ def judge_claims(
     standard error is that of the paired differences.
     """
     setting = ["noise", "threshold", "n"]
-    paired = replicates.pivot(
-        index=[*setting, "replicate"], columns="model", values=list(NORMS)
-    )
+    paired = replicates.pivot(index=[*setting, "replicate"], columns="model", values=list(NORMS))
     rows = []
     for (better, worse), norm in product(RANKINGS, NORMS):
         claim = f"{better} beats {worse} in {NORMS[norm]}"
@@ -213,14 +188,10 @@ def judge_claims(
             _select(means, worse, norm) - _select(means, better, norm)
             for means in (ours.errors["mean"], paper.errors["mean"])
         )
-        standard_errors = (
-            (paired[norm, worse] - paired[norm, better]).groupby(setting).sem()
-        )
+        standard_errors = (paired[norm, worse] - paired[norm, better]).groupby(setting).sem()
         rows.append(_count_settings(claim, our_margins, standard_errors, paper_margins))
     for norm, model in product(EXPONENT_CLAIMS, SMOOTH_MODELS):
-        claim = (
-            f"relu-fnn's {NORMS[norm]} exponent is {EXPONENT_CLAIMS[norm]} {model}'s"
-        )
+        claim = f"relu-fnn's {NORMS[norm]} exponent is {EXPONENT_CLAIMS[norm]} {model}'s"
         our_margins, paper_margins = (
             _exponent_margins(summary, model, norm) for summary in (ours, paper)
         )
@@ -245,9 +216,7 @@ def verdict(holds: int, settings: int) -> str:
     return "mostly fails" if 3 * holds <= settings else "mixed"
 
 
-def check_tolerances(
-    replicates: pd.DataFrame, ours: Summary, paper: Summary
-) -> pd.DataFrame:
+def check_tolerances(replicates: pd.DataFrame, ours: Summary, paper: Summary) -> pd.DataFrame:
     """One row a check, which has `passed` if its `value` is at most `limit` + `allowance`.
 
     A run with fewer replicates than the paper's has an allowance for sampling: how far the value
@@ -260,15 +229,8 @@ def check_tolerances(
         lowered = _error_checks(means - SHORT_RUN_ALLOWANCE * ours.errors["se"], paper)
         checks["allowance"] = checks["value"] - lowered["value"]
     diverged = replicates["diverged"].mean()
-    checks.loc[len(checks)] = [
-        "share of fits that diverged",
-        diverged,
-        DIVERGED_SHARE,
-        0.0,
-    ]
-    return checks.assign(
-        passed=checks["value"] <= checks["limit"] + checks["allowance"]
-    )
+    checks.loc[len(checks)] = ["share of fits that diverged", diverged, DIVERGED_SHARE, 0.0]
+    return checks.assign(passed=checks["value"] <= checks["limit"] + checks["allowance"])
 
 
 def _error_checks(means: pd.Series, paper: Summary) -> pd.DataFrame:
@@ -277,18 +239,12 @@ def _error_checks(means: pd.Series, paper: Summary) -> pd.DataFrame:
     ratios = shared / paper.errors["mean"][shared.index]
     median = ratios.xs(HEADLINE_SIZE, level="n").median(skipna=False)
     rows = [
-        (
-            "largest ratio of our error to the paper's",
-            ratios.max(skipna=False),
-            WORST_RATIO,
-        ),
+        ("largest ratio of our error to the paper's", ratios.max(skipna=False), WORST_RATIO),
         (f"median ratio at n = {HEADLINE_SIZE}", median, MEDIAN_RATIO),
     ]
     where = f"{HEADLINE_NOISE}, threshold {HEADLINE_THRESHOLD:g}, n = {HEADLINE_SIZE}"
     for norm, limit in BEST_LIMITS.items():
-        error = means[
-            HEADLINE_NOISE, HEADLINE_THRESHOLD, "silu-best", norm, HEADLINE_SIZE
-        ]
+        error = means[HEADLINE_NOISE, HEADLINE_THRESHOLD, "silu-best", norm, HEADLINE_SIZE]
         rows.append((f"silu-best {NORMS[norm]} at {where}", error, limit))
     return pd.DataFrame(rows, columns=["check", "value", "limit"])
 

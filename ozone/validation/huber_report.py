@@ -44,22 +44,13 @@ COLOURS = {  # Okabe and Ito's, which colour-blind readers can tell apart
     "relu-wide": "#D55E00",
     "silu-wide": "#0072B2",
 }
-PAPER_MARK: dict[str, Any] = {
-    "marker": "D",
-    "ms": 5,
-    "mfc": "white",
-    "color": "black",
-    "ls": "",
-}
+PAPER_MARK: dict[str, Any] = {"marker": "D", "ms": 5, "mfc": "white", "color": "black", "ls": ""}
 CONSTANT_LINE: dict[str, Any] = {"color": "grey", "linestyle": "--", "linewidth": 1}
 BOX_SPACING = 0.28
 
 
 def write_results(
-    folder: Path,
-    findings: Findings,
-    design: SimulationDesign,
-    computation: Mapping[str, Any],
+    folder: Path, findings: Findings, design: SimulationDesign, computation: Mapping[str, Any]
 ) -> None:
     """Fill `folder` with the tables, the figures, and a record that ends with `computation`."""
     means = findings.ours.errors["mean"].unstack("norm")[list(NORMS)]
@@ -73,12 +64,8 @@ def write_results(
     for name, table in tables.items():
         table.to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
     for norm in NORMS:
-        boxplots(findings, norm).savefig(
-            folder / f"boxplots-{norm}.png", dpi=DOTS_PER_INCH
-        )
-    dimension_curves(findings.dimension).savefig(
-        folder / "dimension.png", dpi=DOTS_PER_INCH
-    )
+        boxplots(findings, norm).savefig(folder / f"boxplots-{norm}.png", dpi=DOTS_PER_INCH)
+    dimension_curves(findings.dimension).savefig(folder / "dimension.png", dpi=DOTS_PER_INCH)
     (folder / "summary.md").write_text(document(findings), encoding="utf-8")
     record = {
         "format_version": FORMAT_VERSION,
@@ -86,9 +73,7 @@ def write_results(
         "passed": findings.passed,
         "fits": len(findings.replicates),
         "diverged": int(findings.replicates["diverged"].sum()),
-        "checks": json.loads(
-            findings.checks.to_json(orient="records")
-        ),  # NaN becomes null
+        "checks": json.loads(findings.checks.to_json(orient="records")),  # NaN becomes null
         "design": asdict(design),
         "methods": {name: asdict(method) for name, method in METHODS.items()},
         "platform": platform.platform(),
@@ -99,9 +84,7 @@ def write_results(
         },
         **computation,
     }
-    (folder / "validation.json").write_text(
-        json.dumps(record, indent=1) + "\n", encoding="utf-8"
-    )
+    (folder / "validation.json").write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
 
 
 def document(findings: Findings) -> str:
@@ -112,15 +95,8 @@ def document(findings: Findings) -> str:
         "A cell with two figures reads ours / **the paper's**.",
     ]
     for number, noise in enumerate(NOISES, 1):
-        parts += [
-            f"## Table {number}: {noise} noise",
-            comparison_table(findings, noise),
-        ]
-    parts += [
-        "## Error against dimension",
-        dimension_table(findings.dimension),
-        verdicts(findings),
-    ]
+        parts += [f"## Table {number}: {noise} noise", comparison_table(findings, noise)]
+    parts += ["## Error against dimension", dimension_table(findings.dimension), verdicts(findings)]
     return "\n\n".join(parts) + "\n"
 
 
@@ -146,12 +122,8 @@ def dimension_table(summary: Summary) -> str:
     """The errors at the largest n, and the exponents, in each dimension."""
     largest = [summary.errors.index.unique("n").max()]
     rows = [["Dimension", "Model", *_curve_headings(largest)]]
-    for dimension, model in product(
-        summary.errors.index.unique("dimension"), WIDE_MODELS
-    ):
-        rows.append(
-            [str(dimension), model, *_curve_cells(summary, (dimension, model), largest)]
-        )
+    for dimension, model in product(summary.errors.index.unique("dimension"), WIDE_MODELS):
+        rows.append([str(dimension), model, *_curve_cells(summary, (dimension, model), largest)])
     return _markdown_table(rows)
 
 
@@ -159,9 +131,7 @@ def verdicts(findings: Findings) -> str:
     """What the command ends with: diverged fits, our tolerances, and the paper's claims."""
     diverged = findings.replicates.query("diverged")
     divergence = f"{len(diverged)} of {len(findings.replicates):,} fits diverged."
-    for (_, dimension, noise, threshold, model, n), fits in diverged.groupby(
-        list(Setting._fields)
-    ):
+    for (_, dimension, noise, threshold, model, n), fits in diverged.groupby(list(Setting._fields)):
         divergence += (
             f"\n- {len(fits)} left out of the mean of {model} at {noise}, "
             f"threshold {threshold:g}, n = {n}, dimension {dimension}"
@@ -171,13 +141,9 @@ def verdicts(findings: Findings) -> str:
         limit = f"{row.limit:.2f}"
         if row.allowance:
             limit += f" + {row.allowance:.3f} for sampling"
-        checks.append(
-            [row.check, f"{row.value:.3f}", limit, "passed" if row.passed else "FAILED"]
-        )
+        checks.append([row.check, f"{row.value:.3f}", limit, "passed" if row.passed else "FAILED"])
     claims = [["Claim", "Verdict", "Holds in", "Clearly", "Clearly not", "Paper"]]
-    for claim, verdict, settings, holds, *other_counts in findings.claims.astype(
-        str
-    ).to_numpy():
+    for claim, verdict, settings, holds, *other_counts in findings.claims.astype(str).to_numpy():
         claims.append([claim, verdict, f"{holds} of {settings}", *other_counts])
     parts = [
         "## Our tolerances",
@@ -198,37 +164,21 @@ def boxplots(findings: Findings, norm: str) -> Figure:
     constant_errors = fits.query("model == 'constant'").groupby("noise")[norm].mean()
     published = findings.paper.errors["mean"]
     figure = _wide_figure(len(thresholds), height=6.4)
-    grid = figure.subplots(
-        len(NOISES), len(thresholds), sharex=True, sharey=True, squeeze=False
-    )
-    for (noise, threshold), ax in zip(
-        product(NOISES, thresholds), grid.flat, strict=True
-    ):
+    grid = figure.subplots(len(NOISES), len(thresholds), sharex=True, sharey=True, squeeze=False)
+    for (noise, threshold), ax in zip(product(NOISES, thresholds), grid.flat, strict=True):
         for offset, model in enumerate(PAPER_MODELS, -1):
             positions = np.arange(len(SIZES)) + offset * BOX_SPACING
             ax.boxplot(
-                [
-                    errors.get_group((noise, threshold, model, n)).dropna()
-                    for n in SIZES
-                ],
+                [errors.get_group((noise, threshold, model, n)).dropna() for n in SIZES],
                 positions=positions,
                 widths=0.8 * BOX_SPACING,
                 patch_artist=True,
                 manage_ticks=False,
                 boxprops={"facecolor": COLOURS[model], "linewidth": 0.6},
                 medianprops={"color": "black"},
-                flierprops={
-                    "marker": ".",
-                    "markersize": 3,
-                    "markeredgecolor": COLOURS[model],
-                },
+                flierprops={"marker": ".", "markersize": 3, "markeredgecolor": COLOURS[model]},
             )
-            ax.plot(
-                positions,
-                published[noise, threshold, model, norm],
-                zorder=3,
-                **PAPER_MARK,
-            )
+            ax.plot(positions, published[noise, threshold, model, norm], zorder=3, **PAPER_MARK)
         ax.axhline(constant_errors[noise], **CONSTANT_LINE)
         ax.set_xticks(range(len(SIZES)), map(str, SIZES))
         _finish_panel(ax, f"{noise} noise, threshold {threshold:g}")
@@ -247,12 +197,8 @@ def dimension_curves(summary: Summary) -> Figure:
     dimensions = summary.errors.index.unique("dimension")
     sizes = summary.errors.index.unique("n")
     figure = _wide_figure(len(dimensions), height=6)
-    grid = figure.subplots(
-        len(NORMS), len(dimensions), sharex=True, sharey="row", squeeze=False
-    )
-    for (norm, dimension), ax in zip(
-        product(NORMS, dimensions), grid.flat, strict=True
-    ):
+    grid = figure.subplots(len(NORMS), len(dimensions), sharex=True, sharey="row", squeeze=False)
+    for (norm, dimension), ax in zip(product(NORMS, dimensions), grid.flat, strict=True):
         for model, marker in zip(WIDE_MODELS, "so", strict=True):
             curve = summary.errors.xs((dimension, model, norm))
             ax.errorbar(
@@ -289,9 +235,7 @@ def _curve_cells(summary: Summary, curve: tuple, sizes: Sequence[int]) -> list[s
             cells.append("")
         else:
             cells.append("diverged" if pd.isna(mean) else f"{mean:.3f}")
-    for exponent, sd in summary.exponents.reindex(
-        [(*curve, norm) for norm in NORMS]
-    ).to_numpy():
+    for exponent, sd in summary.exponents.reindex([(*curve, norm) for norm in NORMS]).to_numpy():
         cells.append("" if pd.isna(exponent) else f"{exponent:.2f} ({sd:.2f})")
     return cells
 
@@ -313,9 +257,7 @@ def _wide_figure(columns: int, height: float) -> Figure:
 
 
 def _add_legend(figure: Figure, handles: list) -> None:
-    figure.legend(
-        handles=handles, loc="outside upper center", ncols=len(handles), frameon=False
-    )
+    figure.legend(handles=handles, loc="outside upper center", ncols=len(handles), frameon=False)
 
 
 def _finish_panel(ax: Axes, title: str) -> None:

@@ -93,9 +93,7 @@ def method_named(
 ) -> Method:
     """One of :func:`method_names`, unfitted. Only the networks take the recipe and the device."""
     if name == WITHOUT_TEMPERATURE:
-        return WithoutTemperature(
-            NetworkMethod(MAIN_MODEL, recipe, levels, seed, device)
-        )
+        return WithoutTemperature(NetworkMethod(MAIN_MODEL, recipe, levels, seed, device))
     if name in NETWORKS:
         return NetworkMethod(name, recipe, levels, seed, device)
     return BASELINES[name].make(levels, seed)
@@ -117,9 +115,7 @@ class WithoutTemperature:
 
     def _at_normal(self, rows: Rows) -> Rows:
         normal = replace(rows, weather=rows.normal())
-        return rows.with_columns(
-            {name: normal.column(name) for name in rows.temperatures}
-        )
+        return rows.with_columns({name: normal.column(name) for name in rows.temperatures})
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,15 +142,9 @@ class Fold:
         if self.held is None:
             return rows
         sites = rows.places
-        around = (
-            Normals.of(cells + sites[~self.held]).locate(sites.lat, sites.lon).normal
-        )
-        normal = np.where(
-            self.held[:, None, None] & np.isfinite(around), around, sites.normal
-        )
-        return replace(
-            rows[self.held[rows.place]], places=replace(sites, normal=normal)
-        )
+        around = Normals.of(cells + sites[~self.held]).locate(sites.lat, sites.lon).normal
+        normal = np.where(self.held[:, None, None] & np.isfinite(around), around, sites.normal)
+        return replace(rows[self.held[rows.place]], places=replace(sites, normal=normal))
 
 
 def plan_folds(
@@ -178,13 +168,8 @@ def plan_folds(
     folds = [Fold("years", dates) for dates in periods if "years" in splits]
 
     testable = np.unique(rows.place[periods[-1].mask(rows)])
-    _, blocks = np.unique(
-        np.floor(rows.places.km / BLOCK_KM), axis=0, return_inverse=True
-    )
-    groups_by_split = {
-        "random-sites": np.arange(len(rows.places)),
-        "site-blocks": blocks.ravel(),
-    }
+    _, blocks = np.unique(np.floor(rows.places.km / BLOCK_KM), axis=0, return_inverse=True)
+    groups_by_split = {"random-sites": np.arange(len(rows.places)), "site-blocks": blocks.ravel()}
     for split, groups in groups_by_split.items():
         order = np.random.default_rng(seed).permutation(np.unique(groups[testable]))
         if split in splits and len(order) >= FEWEST_GROUPS:
@@ -192,9 +177,7 @@ def plan_folds(
             count = min(np.searchsorted(share, HELD_SHARE) + 1, len(order) - 1)
             folds.append(Fold(split, periods[-1], np.isin(groups, order[:count])))
     if not folds:
-        raise SettingsError(
-            "There are too few monitors to hold some out. Use --splits years."
-        )
+        raise SettingsError("There are too few monitors to hold some out. Use --splits years.")
     return folds
 
 
@@ -228,25 +211,19 @@ def predict_fold(
     return table
 
 
-def skill_table(
-    outcomes: Outcomes, sites: Places, levels: Sequence[float]
-) -> pd.DataFrame:
+def skill_table(outcomes: Outcomes, sites: Places, levels: Sequence[float]) -> pd.DataFrame:
     """``split, test, model, region, rows, metric, quantile, value``, by climate region."""
     region_of: dict[str, str] = {}
     for name, states in CLIMATE_REGIONS.items():
         region_of |= dict.fromkeys(states.split(), name)
-    region = pd.Categorical(
-        [region_of[state] for state in states_at(sites.lat, sites.lon)]
-    )
+    region = pd.Categorical([region_of[state] for state in states_at(sites.lat, sites.lon)])
     columns = [repr(level) for level in levels]
     scores = {}
     for key, outcome in outcomes.items():
         regions = outcome.groupby(region[outcome["place"].to_numpy()], observed=True)
         for name, days in [(ALL, outcome), *regions]:
             predicted = days[columns].to_numpy()
-            scores[*key, name, len(days)] = score(
-                predicted, days["value"].to_numpy(), levels
-            )
+            scores[*key, name, len(days)] = score(predicted, days["value"].to_numpy(), levels)
     names = ["split", "test", "model", "region", "rows"]
     return pd.concat(scores, names=names).reset_index(names).reset_index(drop=True)
 
@@ -260,24 +237,11 @@ def exceedance_table(outcomes: Outcomes, least: float) -> pd.DataFrame:
     for key, outcome in outcomes.items():
         if outcome["chance"].isna().all():
             continue
-        bands = outcome.groupby(
-            pd.cut(outcome["anomaly"], ANOMALY_EDGES), observed=True
-        )
+        bands = outcome.groupby(pd.cut(outcome["anomaly"], ANOMALY_EDGES), observed=True)
         for band, days in [(ALL, outcome), *bands]:
             exceeded = days["value"].astype(float).round(4) >= least
             chance = days["chance"].astype(float)
             brier = ((chance - exceeded) ** 2).mean()
-            rows.append(
-                (*key, str(band), len(days), exceeded.sum(), chance.sum(), brier)
-            )
-    columns = [
-        "split",
-        "test",
-        "model",
-        "anomaly",
-        "rows",
-        "observed",
-        "predicted",
-        "brier",
-    ]
+            rows.append((*key, str(band), len(days), exceeded.sum(), chance.sum(), brier))
+    columns = ["split", "test", "model", "anomaly", "rows", "observed", "predicted", "brier"]
     return pd.DataFrame(rows, columns=columns)
