@@ -16,7 +16,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from data_pipeline import Season, read_monitors
+from data_pipeline import Season
+from data_pipeline.monitors.reading import read_monitors
 from data_pipeline.synthetic import write_airdata, write_gridmet
 from data_pipeline.weather.gridded import WeatherFiles
 from data_pipeline.weather.source import GriddedWeather

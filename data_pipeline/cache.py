@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load
 
-from data_pipeline.files import read_checked, write_checked
+from data_pipeline.files import checksum_path, read_checked, written_whole
 
 log = logging.getLogger(__name__)
 
@@ -35,9 +35,19 @@ def read_arrays(path: Path) -> dict[str, np.ndarray] | None:
     return None if content is None else load(content)
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Write a cache file and its checksum. A full or read-only cache only costs time later."""
+def write_whole(path: Path, content: bytes) -> bool:
+    """Write a cache file and its checksum, and say whether that could be done.
+
+    A full or read-only cache only costs time later, so it gives a warning.
+    """
     try:
-        write_checked(path, content)
+        with (
+            written_whole(path) as file,
+            written_whole(checksum_path(path)) as checksum,
+        ):
+            file.write_bytes(content)
+            checksum.write_text(hashlib.sha256(content).hexdigest(), "ascii")
     except OSError as error:
         log.warning("Cannot keep %s for later runs: %s.", path, error.strerror)
+        return False
+    return True

@@ -1,9 +1,6 @@
 """The weather variables that a model can take, declared as data."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-
-from data_pipeline.errors import SettingsError
 
 KELVIN = 273.15
 HIGH = "tmmx"
@@ -102,14 +99,3 @@ _ALL = (
     ),
 )
 COVARIATES = {variable.name: variable for variable in _ALL}
-
-
-def checked_variables(names: Iterable[str]) -> tuple[str, ...]:
-    """The names without repeats, or an error for one that gridMET does not have."""
-    unique = (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
-    for name in unique:
-        if name not in COVARIATES:
-            raise SettingsError(
-                f"Unknown weather variable {name!r}. Choose from {', '.join(COVARIATES)}."
-            )
-    return unique

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 
 from data_pipeline.covariates import COVARIATES, LOW
-from data_pipeline.errors import FileError, SettingsError
+from data_pipeline.errors import FileError
 
 MORNING = "morning"
 MIDNIGHT = "midnight"
@@ -49,15 +49,6 @@ _OF_OTHER_THINGS = re.compile(
     r"precip|\brain|\bsnow|\b(retrieved|downloaded|accessed|created|generated|updated|last|first)\b"
 )
 _OF_TEMPERATURE = re.compile(r"temp|tmax|\bhighs?\b")
-
-
-def checked_day_end(given: str | None) -> str | None:
-    """The value of --weather-day-ends."""
-    if given not in (None, *DAY_ENDS):
-        raise SettingsError(
-            f"--weather-day-ends is morning or midnight, not {given!r}."
-        )
-    return given
 
 
 def day_end_at(time: str, in_utc: bool = False) -> str | None:
@@ -125,9 +116,8 @@ def _day_end(time: re.Match[str], in_utc: bool = False) -> str:
 
 def _is_time_of_day(time: re.Match[str]) -> bool:
     """In prose a bare number is more often a day or a year, as in "period ending 7 July"."""
-    if re.match(
-        r" ?(to|through|-) ?(1[3-9]|2\d)", time["rest"]
-    ):  # it starts a span of hours
+    starts_a_span = re.match(r" ?(to|through|-) ?(1[3-9]|2\d)", time["rest"])
+    if starts_a_span:
         return False
     marked = time["word"] or time["half"] or _UTC.match(time["rest"])
     return bool(marked) or time["minute"] in ("00", "30")

@@ -17,23 +17,16 @@ MANIFEST = ".manifest.json"
 """In a folder of our results, the list of them."""
 ABANDONED_SECONDS = 3600
 """A temporary file this old was left by a run that was killed."""
+NETCDF_SUFFIXES = (".nc", ".nc4")
 _CACHED = re.compile(r"downloads-v\d+|v\d+-[0-9a-f]{32}\.(\w+\.)?(parquet|safetensors)")
 _UNFINISHED = re.compile(r"\..+\.[0-9a-f]{8}\.unfinished")
-_UNFINISHED_IN_CACHE = re.compile(r"\.[0-9a-f]{32}|\..+\.[0-9a-f]{8}(\.unfinished)?")
-"""Also as version 0.1.0 named them."""
 _NETCDF_MARKS = (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")
-
-
-class DamagedFileError(FileError):
-    """A file is cut short or corrupt, so another copy of it may be sound."""
 
 
 def existing(source: Any) -> Path:
     """The path of a file or folder that is there."""
     if is_url(source):
-        raise FileError(
-            "This function reads local files. Download the address with fetch() first."
-        )
+        raise FileError("This function reads local files. Download the address first.")
     path = Path(source).expanduser()
     if not str(source).strip() or not path.exists():
         raise FileError(f"There is no file or folder '{source}'. Check the path.")
@@ -52,8 +45,10 @@ def is_clutter(name: str) -> bool:
 def files_under(folder: Path) -> list[Path]:
     """Every file in a folder and below it, in a fixed order, but for our own results and cache.
 
-    A cache that is itself given as the folder yields its downloads.
+    A cache that is itself given as the folder yields its downloads, and a file yields itself.
     """
+    if not folder.is_dir():
+        return [folder]
     files = _users_files(folder, set())
     if not files:
         for downloads in sorted(folder.glob("downloads-v[0-9]")):
@@ -98,9 +93,8 @@ def is_netcdf(path: Path) -> bool:
     """Whether a file is NetCDF, or is named as if it were."""
     try:
         with path.open("rb") as file:
-            return file.read(4) in _NETCDF_MARKS or path.suffix.lower() in (
-                ".nc",
-                ".nc4",
+            return (
+                file.read(4) in _NETCDF_MARKS or path.suffix.lower() in NETCDF_SUFFIXES
             )
     except OSError as error:
         raise unreadable(path, error) from None
@@ -109,8 +103,8 @@ def is_netcdf(path: Path) -> bool:
 def unreadable(path: Path, error: OSError) -> FileError:
     """The error for a file that the system will not open."""
     return FileError(
-        f"Cannot open {path}: {error.strerror or error}. Check that it is there, that you may "
-        "read it and that no other program has locked it."
+        f"Cannot open {path}: {error.strerror or error}.",
+        "Check that it is there, that you may read it and that no other program has locked it.",
     )
 
 
@@ -135,10 +129,10 @@ def written_whole(path: Path) -> Iterator[Path]:
     Such files that killed runs left in the same folder are removed.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    pattern = _UNFINISHED_IN_CACHE if _CACHED.fullmatch(path.name) else _UNFINISHED
+
     for other in path.parent.glob(".*"):
         with suppress(OSError):
-            unfinished = pattern.fullmatch(other.name)
+            unfinished = _UNFINISHED.fullmatch(other.name)
             if unfinished and time.time() - other.stat().st_mtime > ABANDONED_SECONDS:
                 other.unlink()
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.unfinished")
@@ -149,22 +143,16 @@ def written_whole(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def write_checked(path: Path, content: bytes) -> None:
-    """Write a file whole, and beside it the checksum that `read_checked` asks for."""
-    with written_whole(path) as file, written_whole(_checksum_path(path)) as checksum:
-        file.write_bytes(content)
-        checksum.write_text(hashlib.sha256(content).hexdigest(), "ascii")
-
-
 def read_checked(path: Path, expected: str | None = None) -> bytes | None:
-    """A file's content, or None unless it has this SHA-256, by default `write_checked`'s."""
+    """A file's content, or None unless it has this SHA-256, by default the one beside it."""
     with suppress(OSError, ValueError):
         content = path.read_bytes()
-        expected = expected or _checksum_path(path).read_text("ascii")
+        expected = expected or checksum_path(path).read_text("ascii")
         if hashlib.sha256(content).hexdigest() == expected:
             return content
     return None
 
 
-def _checksum_path(path: Path) -> Path:
+def checksum_path(path: Path) -> Path:
+    """Where the SHA-256 of a cached file is kept."""
     return path.with_name(f".{path.name}.sha256")

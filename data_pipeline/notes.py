@@ -1,10 +1,15 @@
-"""What a user's file would be read as, in words.
+"""What a reader has to say of a user's files, beside the data that it returns.
 
-The account of what happened to every row read.
+A reader returns `Notes` with its data, or adds to those that it is given. `ozone inspect`, the
+terminal and run.json print from them. A note's field says what kind it is, so no code needs to read
+its words.
 """
 
+import logging
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import PurePath
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,49 +18,117 @@ from data_pipeline.errors import FileError
 
 STUCK = "from a stuck or dead monitor"
 STUCK_PERIODS_SHOWN = 10
+DOUBTS_SHOWN = 6
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
-class Tally:
-    """Rows read, less the sum of `dropped`, is the number of rows that remain."""
+class Notes:
+    """Texts for a person to read. They may repeat, and are printed once each."""
+
+    # What the files hold.
+    kinds: list[str] = field(default_factory=list)
+    """With the flag that takes each, such as "station weather (--weather)"."""
+    contents: list[str] = field(default_factory=list)
+    """Each column or variable, with what it is taken for, its unit and its range of values."""
+    dates: list[str] = field(default_factory=list)
+    places: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
+    """The columns and variables that are not read."""
+
+    # How they were read.
+    readings: list[str] = field(default_factory=list)
+    """Choices that leave no value in doubt."""
+    state_readings: list[tuple[str, str]] = field(default_factory=list)
+    """Readings that matter only in one state, each after that state's postal code."""
+    warnings: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    """What is unlikely to be true, and would spoil the map. See `settle_doubts`."""
+
+    # Where they came from.
+    inputs: list[dict[str, str]] = field(default_factory=list)
+    """The name and sha256 of each file."""
+    titles: list[str] = field(default_factory=list)
+    """What grids say of their own origin, such as that they are synthetic."""
+    credits: list[str] = field(default_factory=list)
+
+    def add(self, *others: "Notes") -> Self:
+        """Take in later notes."""
+        for other in others:
+            for name, entries in vars(other).items():
+                vars(self)[name] += entries
+        return self
+
+    def settle_doubts(self, implausible: str) -> None:
+        """The doubts become warnings if `implausible` is "warn", and otherwise an error."""
+        doubts = unique(self.doubts)
+        self.doubts = []
+        if doubts and implausible != "warn":
+            raise FileError(
+                " ".join(doubts[:DOUBTS_SHOWN]),
+                "If the data are right, give --implausible warn.",
+            )
+        self.warnings += doubts
+
+    def log(self) -> None:
+        """Show the readings, the warnings and the doubts."""
+        for reading in unique(self.readings):
+            log.info(reading)
+        for warning in unique(self.warnings + self.doubts):
+            log.warning(warning)
+
+
+@dataclass
+class Tally(Notes):
+    """Notes on monitor files, which also account for every row.
+
+    Rows read, less the sum of `dropped`, is the number of rows that remain.
+    """
 
     rows_read: int = 0
     preliminary_rows: int = 0
-    dropped: dict[str, int] = field(default_factory=dict)
-    first_dropped: dict[str, str] = field(default_factory=dict)
-    skipped: dict[str, list[str]] = field(default_factory=dict)
+    drops: list[tuple[str, int, str]] = field(default_factory=list)
+    """Each rule that dropped rows, how many, and where the first of them is."""
+    skipped: list[tuple[str, str]] = field(default_factory=list)
+    """Each rule that a file lacks the column for, and that file."""
+    read_as: list[tuple[str, str]] = field(default_factory=list)
+    """The column, unit and layout of a file's values, and that file."""
     tables: list[dict[str, Any]] = field(default_factory=list)
     """How each table was read: name, kind, from_epa, columns, units and ignored."""
     labels: list[str] = field(default_factory=list)
+    """What the files say of their own origin, such as that they are synthetic."""
     stuck: list[dict[str, Any]] = field(default_factory=list)
     """Each period of a stuck or dead monitor: site, monitor, first, last, days, lowest, highest."""
-    readings: list[str] = field(default_factory=list)
-    """How something was read, where that leaves no value in doubt."""
-    warnings: list[str] = field(default_factory=list)
 
     def drop(self, rule: str, count: int, first: str) -> None:
         """Count rows against a rule; `first` says where the first of them is."""
         if count:
-            self.dropped[rule] = self.dropped.get(rule, 0) + int(count)
-            self.first_dropped.setdefault(rule, first)
+            self.drops.append((rule, int(count), first))
 
-    def skip(self, rule: str, file: str) -> None:
-        """Note that a file lacks the column that a rule reads."""
-        self.skipped.setdefault(rule, []).append(file)
+    @property
+    def dropped(self) -> dict[str, int]:
+        """How many rows each rule dropped."""
+        counts: dict[str, int] = {}
+        for rule, count, _ in self.drops:
+            counts[rule] = counts.get(rule, 0) + count
+        return counts
 
-    def add(self, other: "Tally") -> None:
-        """Take in the account of a later file."""
-        self.rows_read += other.rows_read
-        self.preliminary_rows += other.preliminary_rows
-        for rule, count in other.dropped.items():
-            self.drop(rule, count, other.first_dropped[rule])
-        for rule, files in other.skipped.items():
-            self.skipped.setdefault(rule, []).extend(files)
-        self.tables += other.tables
-        self.labels += other.labels
-        self.stuck += other.stuck
-        self.readings += other.readings
-        self.warnings += other.warnings
+    @property
+    def first_dropped(self) -> dict[str, str]:
+        """Where each rule first dropped a row."""
+        places: dict[str, str] = {}
+        for rule, _, first in self.drops:
+            places.setdefault(rule, first)
+        return places
+
+    @property
+    def skipped_rules(self) -> list[str]:
+        """Each rule that could not be applied, with the files."""
+        return [
+            f"{rule} in {first_few(files)}"
+            for rule, files in grouped(self.skipped).items()
+        ]
 
     def stuck_warnings(self, shown: int = STUCK_PERIODS_SHOWN) -> list[str]:
         """The warning, if any, that names the longest periods of stuck or dead monitors."""
@@ -74,29 +147,31 @@ class Tally:
         ]
 
     def to_record(self) -> dict[str, Any]:
-        """Plain values that JSON can hold."""
+        """Plain values that JSON can hold, under their keys in run.json."""
         return {
             "rows_read": self.rows_read,
-            "dropped": dict(self.dropped),
-            "first_dropped": dict(self.first_dropped),
-            "skipped_rules": [
-                f"{rule} in {first_few(files)}" for rule, files in self.skipped.items()
-            ],
+            "dropped": self.dropped,
+            "first_dropped": self.first_dropped,
+            "skipped_rules": self.skipped_rules,
             "preliminary_rows": self.preliminary_rows,
-            "monitor_tables": list(self.tables),
-            "monitor_labels": list(dict.fromkeys(self.labels)),
-            "stuck_periods": list(self.stuck),
-            "readings": list(dict.fromkeys(self.readings)),
-            "warnings": list(dict.fromkeys(self.warnings + self.stuck_warnings())),
+            "monitor_tables": self.tables,
+            "stuck_periods": self.stuck,
+            "readings": unique(self.readings),
+            "warnings": unique(self.warnings),
         }
 
 
-def _stuck_period(period: dict[str, Any]) -> str:
-    monitor = f" (monitor {period['monitor']})" if period["monitor"] else ""
-    values = " to ".join(
-        dict.fromkeys(f"{period[edge]:g}" for edge in ("lowest", "highest"))
-    )
-    return f"site {period['site']}{monitor} read {values} from {period['first']} to {period['last']}"
+def unique(items: Iterable[Any]) -> list[Any]:
+    """The items in their order, without repeats."""
+    return list(dict.fromkeys(items))
+
+
+def grouped(pairs: Iterable[tuple[str, Any]]) -> dict[str, list[Any]]:
+    """The second of each pair, listed under the first."""
+    groups: dict[str, list[Any]] = {}
+    for key, item in pairs:
+        groups.setdefault(key, []).append(item)
+    return groups
 
 
 def first_few(items: Any, shown: int = 3) -> str:
@@ -105,33 +180,14 @@ def first_few(items: Any, shown: int = 3) -> str:
     >>> first_few(range(5))
     '0, 1, 2 and 2 more'
     """
-    texts = list(dict.fromkeys(map(str, items)))
+    texts = unique(map(str, items))
     more = f" and {len(texts) - shown} more" if len(texts) > shown else ""
     return ", ".join(texts[:shown]) + more
 
 
-@dataclass(frozen=True)
-class FileDescription:
-    """Texts for a person to read. A file that suits no flag has a `refusal`."""
-
-    kind: str
-    """With the flag that takes it, such as "station weather (--weather)"."""
-    variables: list[str] = field(default_factory=list)
-    """Each column or variable, with what it is taken for, its unit and its range of values."""
-    dates: str = ""
-    places: str = ""
-    ignored: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    refusal: str = ""
-
-
-def vouched_for(doubts: list[str], implausible: str) -> list[str]:
-    """Doubts about a file, as warnings. They are an error unless `implausible` is "warn"."""
-    if doubts and implausible != "warn":
-        raise FileError(
-            f"{' '.join(doubts[:3])} If the data are right, give --implausible warn."
-        )
-    return doubts
+def file_names(paths: Iterable[Any], shown: int = 3) -> str:
+    """`first_few` of some files, without their folders."""
+    return first_few((PurePath(path).name for path in paths), shown)
 
 
 def value_span(values: ArrayLike, unit: str = "") -> str:
@@ -144,11 +200,11 @@ def value_span(values: ArrayLike, unit: str = "") -> str:
     numbers = numbers[~np.isnan(numbers)]
     if not numbers.size:
         return "no values"
-    low, high = (
-        f"{n:,.0f}" if abs(n) >= 1e5 else f"{n:,.6g}"
-        for n in np.quantile(numbers, [0, 1])
-    )
-    return f"{low} to {high} {unit}".rstrip()
+    ends = [
+        f"{end:,.0f}" if abs(end) >= 1e5 else f"{end:,.6g}"
+        for end in (numbers.min(), numbers.max())
+    ]
+    return f"{' to '.join(ends)} {unit}".rstrip()
 
 
 def date_span(dates: ArrayLike) -> str:
@@ -162,3 +218,10 @@ def date_span(dates: ArrayLike) -> str:
     if len(days) < 2:
         return str(days[0]) if len(days) else "none"
     return f"{days[0]} to {days[-1]} ({len(days):,} days with data)"
+
+
+def _stuck_period(period: dict[str, Any]) -> str:
+    monitor = f" (monitor {period['monitor']})" if period["monitor"] else ""
+    values = " to ".join(unique(f"{period[edge]:g}" for edge in ("lowest", "highest")))
+    site = f"site {period['site']}{monitor}"
+    return f"{site} read {values} from {period['first']} to {period['last']}"

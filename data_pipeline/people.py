@@ -15,21 +15,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from data_pipeline.download.cache import download_all
-from data_pipeline.download.remotes import Remote
+from data_pipeline.download.cache import Remote, download_all
 from data_pipeline.errors import FileError
-from data_pipeline.notes import first_few
+from data_pipeline.notes import Notes, file_names, first_few, value_span
 from data_pipeline.sources import Sources, is_url
 from data_pipeline.tables.cells import digits
-from data_pipeline.tables.containers import open_sheets
+from data_pipeline.tables.containers import Sheet, open_sheets
 from data_pipeline.tables.qualifiers import Heading
-from data_pipeline.tables.sheets import Sheet
 from data_pipeline.tables.specs import (
     Choices,
     ColumnSpec,
     TableSpec,
+    alphanumeric,
     column_flag,
-    plain,
     unmatched_columns,
 )
 from data_pipeline.tables.table import UserTable, read_headers, read_table
@@ -54,6 +52,8 @@ LABEL_COLUMNS = (
 """Columns that say in each row what a heading might have said."""
 _NO_COUNTY_EXPECTED = r"\d\d000|(02|15|60|66|69|72|78)\d{3}"
 """States' totals, and Alaska, Hawaii and the territories, which are not mapped."""
+BLANK = "(blank)"
+"""Among the codes that name no county, this stands for an empty cell."""
 PLANNING_REGIONS = {
     "09110": {"09003": 0.847, "09013": 0.153},
     "09120": {"09001": 1.0},
@@ -149,7 +149,7 @@ class CountyCounts:
     heading: str
     are_people: bool
     year: int | None
-    notes: list[str]
+    notes: Notes
     group: str = ""
 
 
@@ -166,9 +166,9 @@ class DeathRates:
 
     counties: pd.DataFrame
     headings: dict[str, str]
-    unmatched: tuple[str, ...]
     groups: list[str]
     causes: list[str]
+    notes: Notes
 
 
 def fetch_census(sources: Sources, known: Collection[str]) -> Path:
@@ -188,11 +188,9 @@ def read_county_counts(
 ) -> CountyCounts:
     """Read a table with a row for each county. `known` are the codes of the mapped counties."""
     choices = dict(columns or {})
-    notes: list[str] = []
+    notes = Notes()
     headers = read_headers(source, POPULATION_TABLE, columns)
-    if len(headers) == 1 and "population" not in POPULATION_TABLE.match(
-        headers[0], columns
-    ):
+    if len(headers) == 1 and not WEIGHT.find(headers[0], columns):
         with open_sheets(source, [], POPULATION_TABLE, columns) as sheets:
             choices["population"] = _weight_heading(next(sheets), columns, notes)
     table = read_table(source, POPULATION_TABLE, choices)
@@ -219,13 +217,13 @@ def read_county_counts(
 
     name = table.headings["population"]
     is_chosen = table.is_chosen("population", columns)
-    are_people = is_chosen or bool(_PEOPLE.search(plain(name)))
+    are_people = is_chosen or bool(_PEOPLE.search(alphanumeric(name)))
     if are_people:
         _check_people(heading, values, is_chosen, table.name)
         _check_context(table, {"population": heading})
         if heading.size > 1:
             values *= heading.size
-            notes.append(
+            notes.readings.append(
                 f"The column {heading.text!r} is multiplied by {heading.size:,}."
             )
 
@@ -237,10 +235,17 @@ def read_county_counts(
             "counties (09001 to 09015), so its people would count twice. Keep one set."
         )
     if regions:
-        notes.append(CONNECTICUT)
+        notes.state_readings.append(("CT", CONNECTICUT))
     counts = _on_mapped_counties(pd.DataFrame({"count": values}, codes))["count"]
-    estimate = _ESTIMATE.fullmatch(plain(name))
+    estimate = _ESTIMATE.fullmatch(alphanumeric(name))
     year = int(estimate[1]) if estimate else None
+    kind = "population" if are_people else "weights"
+    notes.kinds.append(f"{kind} by county (--weights)")
+    notes.contents.append(
+        f"{kind} from {name}: {value_span(counts)}, {counts.sum():,.0f} in all"
+    )
+    notes.places.append(f"{len(counts):,} counties")
+    notes.warnings += _naming_no_county(unmatched, table)
     return CountyCounts(counts, unmatched, name, are_people, year, notes, heading.group)
 
 
@@ -266,8 +271,8 @@ def read_death_rates(
     roles = ["deaths", "population"] if has_counts else ["rate"]
 
     # WONDER gives the limits of its query in the notes at the table's foot.
-    notes = table.text("notes").map().tolist()
-    footer = dropwhile(lambda line: not line.startswith("Query Parameters"), notes)
+    footnotes = table.text("notes").map().tolist()
+    footer = dropwhile(lambda line: not line.startswith("Query Parameters"), footnotes)
     query = takewhile(lambda line: not line.startswith(("Group By", "---")), footer)
     limits = [line for line in query if not _NO_LIMIT.match(line)]
 
@@ -290,7 +295,9 @@ def read_death_rates(
             )
 
     rows = _death_rows(table, codes[mapped], headings)
-    withheld = rows["withheld"].groupby(level=0).any() | _has_hidden_years(rows, notes)
+    withheld = rows["withheld"].groupby(level=0).any() | _has_hidden_years(
+        rows, footnotes
+    )
     if not has_counts:
         rows = rows.assign(
             deaths=rows["rate"] / (headings["rate"].base or PER), population=1.0
@@ -306,10 +313,7 @@ def read_death_rates(
         )
     sums = _on_mapped_counties(rows[["deaths", "population"]].mul(usable, axis=0))
     people = sums["population"].replace(0, np.nan)
-    counties = {
-        "rate": PER * sums["deaths"] / people,
-        "person_years": people if has_counts else np.nan,
-    }
+    rates = PER * sums["deaths"] / people
 
     def narrowing_cells(*label_roles: str) -> list[str]:
         cells = [text for role in label_roles for text in table.text(role).texts]
@@ -326,13 +330,25 @@ def read_death_rates(
             groups.append(heading.text)
         if heading.unexplained:
             causes.append(heading.text)
-    return DeathRates(
-        pd.DataFrame(counties),
-        {role: table.headings[role] for role in roles},
-        tuple(code for code in unmatched if code != "(blank)"),
-        groups + narrowing_cells("sex", "age", "race"),
-        causes + narrowing_cells("cause"),
+    groups += narrowing_cells("sex", "age", "race")
+    causes += narrowing_cells("cause")
+    read = {role: table.headings[role] for role in roles}
+    span = value_span(rates, "per 100,000 a year")
+    notes = Notes(
+        ["deaths by county (ozone health --mortality)"],
+        [f"death rate from {' over '.join(read.values())}: {span}"],
+        places=[
+            f"{len(rates):,} counties, {rates.isna().sum():,} of them suppressed or missing"
+        ],
+        readings=[f"Limited to {line}" for line in groups + causes],
+        warnings=_naming_no_county(
+            [code for code in unmatched if code != BLANK], table
+        ),
     )
+    counties = pd.DataFrame(
+        {"rate": rates, "person_years": people if has_counts else np.nan}
+    )
+    return DeathRates(counties, read, groups, causes, notes)
 
 
 def _county_codes(
@@ -361,9 +377,18 @@ def _county_codes(
         )
     mapped = codes.isin(counties)
     unmatched = codes[~mapped & ~codes.str.fullmatch(_NO_COUNTY_EXPECTED)].replace(
-        "", "(blank)"
+        "", BLANK
     )
     return codes.to_numpy(), mapped.to_numpy(), tuple(unmatched.unique())
+
+
+def _naming_no_county(codes: Collection[str], table: UserTable) -> list[str]:
+    """The warning, if any, for codes whose rows are passed over."""
+    if not codes:
+        return []
+    return [
+        f"These codes in {file_names([table.name])} name no county: {first_few(codes, 6)}."
+    ]
 
 
 def _on_mapped_counties(counts: pd.DataFrame) -> pd.DataFrame:
@@ -424,20 +449,24 @@ def _check_context(table: UserTable, headings: Mapping[str, Heading]) -> None:
             )
 
 
-def _weight_heading(sheet: Sheet, columns: Choices, notes: list[str]) -> str:
+def _weight_heading(sheet: Sheet, columns: Choices, notes: Notes) -> str:
     """In a table with no `population`: the latest estimate, or the only column that could be."""
     estimates = [
-        heading for heading in sheet.header if _ESTIMATE.fullmatch(plain(heading))
+        heading
+        for heading in sheet.header
+        if _ESTIMATE.fullmatch(alphanumeric(heading))
     ]
     if estimates:
-        latest = sorted(estimates, key=plain)[-1]
-        notes.append(f"The latest estimate, {latest}, is used.")
+        latest = sorted(estimates, key=alphanumeric)[-1]
+        notes.readings.append(f"The latest estimate, {latest}, is used.")
         return latest
     unmatched = unmatched_columns(
         sheet.header, POPULATION_TABLE.match(sheet.header, columns)
     )
     others = [
-        at for at in unmatched if not re.fullmatch(_NO_WEIGHT, plain(unmatched[at]))
+        at
+        for at in unmatched
+        if not re.fullmatch(_NO_WEIGHT, alphanumeric(unmatched[at]))
     ]
     read = sheet.read(others)[0] if others else {}
     numeric = [
@@ -446,15 +475,15 @@ def _weight_heading(sheet: Sheet, columns: Choices, notes: list[str]) -> str:
         if 2 * cells.map(_NUMBER.fullmatch, bool).sum() > cells.filled().sum()
     ]
     candidates = [
-        heading for heading in numeric if _PEOPLE.search(plain(heading))
+        heading for heading in numeric if _PEOPLE.search(alphanumeric(heading))
     ] or numeric
-    if len(candidates) != 1 or _NOT_A_COUNT.search(plain(candidates[0])):
+    if len(candidates) != 1 or _NOT_A_COUNT.search(alphanumeric(candidates[0])):
         raise FileError(
             f"Cannot tell which column of {sheet.name} holds the weights (numbers are in: "
-            f"{first_few(candidates, 9) or 'none'}). Name that column `population` or `weight`, or say "
-            f"which it is with {column_flag('population')}."
+            f"{first_few(candidates, 9) or 'none'}). Name that column `population` or `weight`, "
+            f"or say which it is with {column_flag('population')}."
         )
-    notes.append(f"The column {candidates[0]!r} is used.")
+    notes.readings.append(f"The column {candidates[0]!r} is used.")
     return candidates[0]
 
 
@@ -533,7 +562,7 @@ def _death_rows(
 
     WONDER's totals over a county's years are left out.
     """
-    is_detail = table.text("notes").map(plain) != "total"
+    is_detail = table.text("notes").map(alphanumeric) != "total"
     table = table.select(is_detail)
     codes = codes[is_detail]
     table.sheet.check_row_lengths()
@@ -556,19 +585,19 @@ def _death_rows(
         too_many = rows["deaths"] > rows["population"]
         table.refuse(too_many, "Deaths cannot outnumber the people.", *headings)
         # A year with neither deaths nor people is one in which the county did not exist.
-        suppressed = table.text("deaths").map(plain) == "suppressed"
+        suppressed = table.text("deaths").map(alphanumeric) == "suppressed"
         withheld &= (rows["population"] > 0) | suppressed
     year = pd.Series(years, codes).str.extract(r"(\d{4})", expand=False)
     return rows.assign(year=pd.to_numeric(year), withheld=withheld)
 
 
-def _has_hidden_years(rows: pd.DataFrame, notes: list[str]) -> pd.Series:
+def _has_hidden_years(rows: pd.DataFrame, footnotes: list[str]) -> pd.Series:
     """By county, whether it lacks years that were left out for having few deaths.
 
     WONDER does that by default, and the years that remain are the county's worst. Where its notes
     are gone, a county with few deaths that lacks some of the table's years is taken to be such.
     """
-    footer = "\n".join(notes)
+    footer = "\n".join(footnotes)
     years = set(rows["year"].dropna())
     years_held = rows["year"].groupby(level=0).nunique()
     deaths = rows.get("deaths", pd.Series(0, rows.index))

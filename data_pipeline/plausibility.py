@@ -1,10 +1,10 @@
 """Faults that leave every value readable and the map wrong: found by comparing years and sites.
 
-The thresholds lie beyond what EPA's ozone records of 2005 to 2013 show in any state.
+One that would spoil the map is noted as a doubt, and a lesser one as a reading. The thresholds lie
+beyond what EPA's ozone records of 2005 to 2013 show in any state.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 
 from data_pipeline.covariates import COVARIATES, HIGH
 from data_pipeline.grids.nearest import on_sphere
-from data_pipeline.notes import first_few
+from data_pipeline.notes import Notes, first_few
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.season import Season
 
@@ -40,51 +40,46 @@ TWIN = 0.9
 """One so strong that they are the same variable."""
 
 
-@dataclass(frozen=True)
-class Suspicion:
-    """Something that is unlikely to be true, and whether fitting to it `spoils` the map."""
-
-    text: str
-    spoils: bool
-
-
-def value_suspicions(
-    table: pd.DataFrame, pollutant: Pollutant, season: Season
-) -> list[Suspicion]:
-    """What is wrong with rows of site, date, lat, lon and value, judging by the season's."""
+def check_values(
+    table: pd.DataFrame, pollutant: Pollutant, season: Season, notes: Notes
+) -> None:
+    """Note what is wrong with rows of site, date, lat, lon and value, judging by the season's."""
     table = table[season.contains(table["date"])]
-    return list(_odd_values(_SiteDays(table, season), pollutant)) if len(table) else []
+    if len(table):
+        _check_means(_SiteDays(table, season), pollutant, notes)
 
 
-def find_suspicions(
-    table: pd.DataFrame, pollutant: Pollutant, season: Season, covariates: Sequence[str]
-) -> list[Suspicion]:
-    """`value_suspicions` for a training table, and what is wrong with its weather."""
+def check_training_table(
+    table: pd.DataFrame,
+    pollutant: Pollutant,
+    season: Season,
+    covariates: Sequence[str],
+    notes: Notes,
+) -> None:
+    """`check_values` for a training table, and note what is wrong with its weather too."""
     days = _SiteDays(table, season)
-    suspicions = [*_odd_values(days, pollutant), *_shifted_dates(days, pollutant)]
+    _check_means(days, pollutant, notes)
+    _check_shift(days, pollutant, notes)
     steps = days.means(HIGH).diff(axis=1).median()
     for before, year in pairwise(days.years):
         if abs(steps[year]) > MOST_DEGREES:
-            text = (
+            notes.doubts.append(
                 f"The daily highs change by {steps[year]:+.0f} °C from {before} to {year}. Check "
                 "the unit of each year's weather."
             )
-            suspicions.append(Suspicion(text, True))
+
     for name in covariates:
         if name in COVARIATES:
             continue
         changes = days.changes(name)
         for column, label in {HIGH: "the high", "value": pollutant.label}.items():
             other = days.changes(column)
-            if abs((changes * other).sum()) > TWIN * np.sqrt(
-                (changes**2).sum() * (other**2).sum()
-            ):
-                text = (
+            size = np.sqrt((changes**2).sum() * (other**2).sum())
+            if abs((changes * other).sum()) > TWIN * size:
+                notes.doubts.append(
                     f"The covariate {name} rises and falls with {label}, so holding it fixed hides "
                     "the effect of warming. Leave it out of --covariates."
                 )
-                suspicions.append(Suspicion(text, True))
-    return suspicions
 
 
 class _SiteDays:
@@ -122,9 +117,9 @@ class _SiteDays:
         return pd.DataFrame(means, self.sites, self.years)
 
 
-def _odd_values(days: _SiteDays, pollutant: Pollutant) -> Iterator[Suspicion]:
-    """Years, or else sites, whose mean suggests another unit."""
-    is_ozone = pollutant.name == "ozone" and pollutant.unit == "ppb"
+def _check_means(days: _SiteDays, pollutant: Pollutant, notes: Notes) -> None:
+    """Note the years, or else sites, whose mean suggests another unit."""
+    is_ozone = pollutant.is_ozone_in_ppb
     factor = OZONE_FACTOR if is_ozone else OTHER_FACTOR
     means = days.means("value")
 
@@ -139,31 +134,29 @@ def _odd_values(days: _SiteDays, pollutant: Pollutant) -> Iterator[Suspicion]:
         if ratio[year] > factor or ratio[year] < 1 / factor
     ]
     if steps:
-        yield Suspicion(
-            f"The mean {pollutant.label} ({pollutant.unit}) goes from {first_few(steps, 4)}, as if a "
-            "year were in another unit or filled with zeros. Convert that year, or leave it out "
-            "of --train-years.",
-            True,
+        notes.doubts.append(
+            f"The mean {pollutant.label} ({pollutant.unit}) goes from {first_few(steps, 4)}, as if "
+            "a year were in another unit or filled with zeros. Convert that year, or leave it out "
+            "of --train-years."
         )
     elif len(means) > 1:
-        yield from _odd_sites(days, means.to_numpy(), factor, pollutant, is_ozone)
+        _check_sites(days, means.to_numpy(), factor, pollutant, notes)
 
     usual = means.median().min()
     if is_ozone and usual > IMPLAUSIBLE_OZONE:
-        yield Suspicion(
+        notes.doubts.append(
             f"Ozone averages {usual:.0f} ppb or more in every year. Is it in µg/m³, not ppb? If "
-            "so, correct the unit that the file or --unit states.",
-            True,
+            "so, correct the unit that the file or --unit states."
         )
 
 
-def _odd_sites(
+def _check_sites(
     days: _SiteDays,
     means: np.ndarray,
     factor: float,
     pollutant: Pollutant,
-    is_ozone: bool,
-) -> Iterator[Suspicion]:
+    notes: Notes,
+) -> None:
     """Compare each of the `means` (sites, years) with the median of its nearest neighbours'."""
     count = len(means)
     position = np.empty((count, 2))
@@ -174,32 +167,31 @@ def _odd_sites(
     around = pd.DataFrame(means[neighbours.ravel()]).groupby(site).median().to_numpy()
 
     odd = means > factor * np.maximum(around, 1e-9)
-    if (
-        is_ozone
-    ):  # it is often low beside traffic or the sea, so only a high site is suspect
+    if pollutant.is_ozone_in_ppb:
+        # It is often low beside traffic or the sea, so only a high site is suspect.
         odd &= means > HIGH_OZONE
     else:
         odd |= (means > 0) & (around > factor * means)
     if not odd.any():
         return
     lower, higher = np.sort([means[odd], around[odd]], axis=0)
-    spoils = is_ozone or bool(((lower > 0) & (higher > UNIT_FACTOR * lower)).any())
+    in_another_unit = (lower > 0) & (higher > UNIT_FACTOR * lower)
     sites = days.sites[odd.any(axis=1)]
     where = "every site" if len(sites) == count else f"site {first_few(sites, 5)}"
-    advice = (
-        ", as if in another unit. Convert it, or leave it out with --exclude"
-        if spoils
-        else ""
+    years = first_few(days.years[odd.any(axis=0)], 12)
+    text = (
+        f"The mean {pollutant.label} at {where} in {years} is {np.median(means[odd]):.3g} "
+        f"{pollutant.unit}, against {np.median(around[odd]):.3g} at the nearest sites"
     )
-    yield Suspicion(
-        f"The mean {pollutant.label} at {where} in {first_few(days.years[odd.any(axis=0)], 12)} is "
-        f"{np.median(means[odd]):.3g} {pollutant.unit}, against {np.median(around[odd]):.3g} at "
-        f"the nearest sites{advice}.",
-        spoils,
-    )
+    if pollutant.is_ozone_in_ppb or in_another_unit.any():
+        notes.doubts.append(
+            f"{text}, as if in another unit. Convert it, or leave it out with --exclude."
+        )
+    else:
+        notes.readings.append(f"{text}.")
 
 
-def _shifted_dates(days: _SiteDays, pollutant: Pollutant) -> Iterator[Suspicion]:
+def _check_shift(days: _SiteDays, pollutant: Pollutant, notes: Notes) -> None:
     """Find the lag at which the values' changes follow those of the high most closely.
 
     With x the values' daily changes and y the high's, r(lag) = Σ x(t) y(t + lag) / √(Σx² Σy²). It
@@ -223,9 +215,8 @@ def _shifted_dates(days: _SiteDays, pollutant: Pollutant) -> Iterator[Suspicion]
         return products.sum(over) / np.sqrt(squares.sum(over).prod(axis=0) + 1e-9)
 
     def leads(r: np.ndarray, count: np.ndarray, errors: float) -> np.ndarray:
-        return r.max(axis=0) - np.abs(r[reach]) > 0.1 + errors / np.sqrt(
-            np.maximum(count, 1)
-        )
+        chance = errors / np.sqrt(np.maximum(count, 1))
+        return r.max(axis=0) - np.abs(r[reach]) > 0.1 + chance
 
     known = np.isfinite(np.diff(days.column("value")))
     dates_by_year = known.any(axis=0).sum(axis=1)
@@ -264,4 +255,7 @@ def _shifted_dates(days: _SiteDays, pollutant: Pollutant) -> Iterator[Suspicion]
         text += (
             " If the weather is read in the morning, give --weather-day-ends morning."
         )
-    yield Suspicion(text, bool(spoils) or pollutant.name == "ozone")
+    if spoils or pollutant.name == "ozone":
+        notes.doubts.append(text)
+    else:
+        notes.readings.append(text)

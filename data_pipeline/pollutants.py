@@ -157,6 +157,17 @@ class Pollutant:
             evf_threshold=float(self.evf_threshold or conventional),
         )
 
+    @property
+    def is_ozone_in_ppb(self) -> bool:
+        """Whether the checks that are made for ozone, whose thresholds are in ppb, apply.
+
+        Examples
+        --------
+        >>> Pollutant(name="ozone", unit="ppm", standard=0.07).is_ozone_in_ppb
+        False
+        """
+        return self.name == "ozone" and self.unit == "ppb"
+
     def least_exceedance(self, standard: float | None = None) -> float:
         """The least daily value that exceeds a standard. Compare values to it with `>=`.
 

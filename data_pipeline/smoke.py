@@ -19,13 +19,20 @@ import pyogrio
 import pyproj
 import shapely
 
-from data_pipeline.download.cache import download_published
-from data_pipeline.download.remotes import Remote, under
-from data_pipeline.errors import FileError
+from data_pipeline.download.cache import Remote, download_published, under
+from data_pipeline.errors import DamagedFileError, FileError
 from data_pipeline.files import existing, files_under, sha256
-from data_pipeline.monitors import layouts
-from data_pipeline.monitors.sites import EVERY, site_codes, site_role
-from data_pipeline.notes import FileDescription, date_span, first_few
+from data_pipeline.monitors.layouts import (
+    DATE,
+    END,
+    EVERY,
+    SITE,
+    SITE_PARTS,
+    site_codes,
+    site_columns,
+    site_role,
+)
+from data_pipeline.notes import Notes, date_span, first_few
 from data_pipeline.sources import Sources, is_url
 from data_pipeline.tables.cells import (
     NO_WORDS,
@@ -38,8 +45,8 @@ from data_pipeline.tables.specs import (
     Choices,
     ColumnSpec,
     TableSpec,
+    alphanumeric,
     column_flag,
-    plain,
 )
 from data_pipeline.tables.table import read_headers, read_table
 from data_pipeline.tasks import progress_bars
@@ -62,10 +69,8 @@ _SMOKE_COLUMN = ColumnSpec(
     "(is)?smok[ey](day|flag)?",
     otherwise=("hms(smoke)?(flag)?|plume|(smoke)?density",),
 )
-_COLUMNS = (layouts.DATE, layouts.END, _SMOKE_COLUMN)
-SMOKE_TABLE = TableSpec(
-    "a table of smoke days", [layouts.SITE, *layouts.SITE_PARTS, *_COLUMNS]
-)
+_COLUMNS = (DATE, END, _SMOKE_COLUMN)
+SMOKE_TABLE = TableSpec("a table of smoke days", [SITE, *SITE_PARTS, *_COLUMNS])
 _WORD_FLAGS = {
     **dict.fromkeys((*NO_WORDS, "f", "none", "clear", "nosmoke", "nosmokeday"), CLEAR),
     **dict.fromkeys((*YES_WORDS, "t", "smoke", "smokeday"), SMOKE),
@@ -96,9 +101,9 @@ def plume_files(
         ]
         paths = download_published(remotes, sources)
         return {day: path for day, path in zip(days, paths, strict=True) if path}
-    folder = existing(source)
+
     files: dict[pd.Timestamp, Path] = {}
-    for path in files_under(folder) if folder.is_dir() else [folder]:
+    for path in files_under(existing(source)):
         day = plume_day(path)
         if day and day in days:
             other = files.setdefault(day, path)
@@ -132,7 +137,7 @@ def plume_flags(
             sorted(files.items()), description="Reading plumes"
         ):
             try:
-                shapes, densities = _read_plumes(path)
+                shapes, densities, _ = read_plumes(path)
             except FileError:
                 damaged.append(path)
                 continue
@@ -155,7 +160,7 @@ def table_flags(
     A table that marks no day as clear is a list of smoke days, and all others are clear. In any
     other, a site-day that it leaves out is unknown. Smoke in any row outweighs clear in another.
     """
-    rows, unlisted, meaning = _read_smoke_table(source, columns, date_order)
+    rows, unlisted, notes = read_smoke_table(source, columns, date_order)
     flags = np.full((len(days), len(sites)), unlisted, "i1")
     places = {site: place for place, site in enumerate(sites)} | {"": slice(None)}
     starts = days.searchsorted(rows["first"])
@@ -169,59 +174,19 @@ def table_flags(
             absent.append(site)
         else:
             flags[start:stop, place] = np.maximum(flags[start:stop, place], flag)
-    notes = [meaning]
+
     if not any(rows["site"]) and len(sites) > 1:
-        notes.append("It names no site, so its days apply at every monitor.")
+        notes.readings.append("It names no site, so its days apply at every monitor.")
     if absent:
-        notes.append(f"Its sites {first_few(absent, 5)} are not in this run.")
-    return flags, notes
+        notes.readings.append(f"Its sites {first_few(absent, 5)} are not in this run.")
+    return flags, notes.readings
 
 
-def describe_plumes(path: Path) -> FileDescription:
-    """What one of NOAA's files would be read as."""
-    _, flags = _read_plumes(path)
-    counts = np.bincount(flags - SMOKE, minlength=len(DENSITIES))
-    return FileDescription(
-        "smoke plumes (ozone smoke --smoke)",
-        [
-            f"{count} {density or 'of no stated density'}"
-            for density, count in zip(DENSITIES, counts, strict=True)
-            if count
-        ],
-        dates=f"{plume_day(path):%Y-%m-%d}",
-        places=f"{len(flags)} polygons",
-    )
-
-
-def describe_smoke_table(
-    path: Path, columns: Choices = None, date_order: str | None = None
-) -> FileDescription:
-    """What a table of smoke days would be read as."""
-    rows, _, meaning = _read_smoke_table(path, columns, date_order)
-    return FileDescription(
-        "smoke days (ozone smoke --smoke)",
-        [f"smoke in {sum(rows['flag'] >= SMOKE):,} of {len(rows):,} rows"],
-        dates=date_span(rows["first"]),
-        places=f"{rows['site'].nunique():,} sites"
-        if all(rows["site"])
-        else "every site",
-        notes=[meaning],
-    )
-
-
-def _verify(path: Path) -> None:
-    """Check only that the zip came whole. A few hold damaged shapefiles, and always will."""
-    if not zipfile.is_zipfile(path):
-        raise FileError(f"{path} is truncated, or is not a zip.")
-
-
-def _read_plumes(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """A day's plumes as valid shapes in degrees, and the flag of each."""
+def read_plumes(path: Path) -> tuple[np.ndarray, np.ndarray, Notes]:
+    """A day's plumes as valid shapes in degrees, the flag of each, and notes."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter(
-                "ignore", RuntimeWarning
-            )  # GDAL's, of rings left open
+        # GDAL warns of rings that are left open.
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             about, _, wkb, fields = pyogrio.raw.read(path, force_2d=True)
         shapes = shapely.from_wkb(wkb, on_invalid="fix")
         listed = _rows_listed(path)
@@ -232,9 +197,9 @@ def _read_plumes(path: Path) -> tuple[np.ndarray, np.ndarray]:
         OSError,
         zipfile.BadZipFile,
     ) as error:
-        raise FileError(f"{path} is damaged ({error}).") from None
+        raise DamagedFileError(f"{path} is damaged ({error}).") from None
     if listed != len(shapes) or (listed and shapely.is_missing(shapes).all()):
-        raise FileError(
+        raise DamagedFileError(
             f"{path} is damaged: its table lists {listed} plumes that it lacks."
         )
     if about["crs"] and not pyproj.CRS(about["crs"]).is_geographic:
@@ -247,46 +212,37 @@ def _read_plumes(path: Path) -> tuple[np.ndarray, np.ndarray]:
         )
     # Repaired whole, the overlapping parts of one plume would cancel.
     parts, plume = shapely.get_parts(shapes, return_index=True)
-    return shapely.make_valid(parts), flags[plume]
+    flags = flags[plume]
+    notes = Notes(
+        ["smoke plumes (ozone smoke --smoke)"], places=[f"{len(flags)} polygons"]
+    )
+    notes.dates.append(f"{plume_day(path):%Y-%m-%d}")
+    for flag, count in zip(*np.unique(flags, return_counts=True), strict=True):
+        notes.contents.append(
+            f"{count} {DENSITIES[flag - SMOKE] or 'of no stated density'}"
+        )
+    return shapely.make_valid(parts), flags, notes
 
 
-def _rows_listed(path: Path) -> int:
-    """The count in the header of the shapefile's table. GDAL gives no error if shapes are lost."""
-    if path.suffix.lower() == ".shp":
-        return int.from_bytes(path.with_suffix(".dbf").read_bytes()[4:8], "little")
-    with zipfile.ZipFile(path) as archive:
-        tables = [
-            name
-            for name in archive.namelist()
-            if re.search(r"(?i)(^|/)\w+\.dbf$", name)
-        ]
-        with archive.open(tables[0]) as table:
-            return int.from_bytes(table.read(8)[4:], "little")
-
-
-def _read_smoke_table(
+def read_smoke_table(
     source: Any, columns: Choices, date_order: str | None
-) -> tuple[pd.DataFrame, int, str]:
-    """A table's rows, the flag of the days that it leaves out, and a sentence that says so.
+) -> tuple[pd.DataFrame, int, Notes]:
+    """A table's rows, the flag of the days that it leaves out, and notes that say so.
 
     Each row has `site` ("" for all), its `first` and `last` day, and `flag`.
     """
     header = next(iter(read_headers(source, SMOKE_TABLE, columns)), [])
-    spec = replace(
-        SMOKE_TABLE, columns=[*layouts.site_columns(header, columns), *_COLUMNS]
-    )
+    spec = replace(SMOKE_TABLE, columns=[*site_columns(header, columns), *_COLUMNS])
     table = read_table(source, spec, columns, date_order)
     has_sites = site_role(table) in table
-    unread = [
-        heading for heading in table.ignored if not re.fullmatch(_NOTES, plain(heading))
-    ]
+    unread = table.ignored_except(_NOTES)
     if unread and "smoke" not in table:
         raise FileError(
             f"Cannot tell whether every row of {table.name} is a smoke day, or one of its columns "
             f"says ({first_few(unread, 6)}). Name it with {column_flag('smoke')}, or delete them."
         )
     for heading in unread:
-        if not has_sites and re.search(_PLACES, plain(heading)):
+        if not has_sites and re.search(_PLACES, alphanumeric(heading)):
             raise FileError(
                 f"{table.name} has no site column, and its column {heading!r} may say where the "
                 f"smoke was. Name the sites' column with {column_flag('site')}, or delete that one."
@@ -306,22 +262,49 @@ def _read_smoke_table(
     def flag_of(text: str) -> float:
         if number(text) in (0, 1):
             return SMOKE if number(text) else CLEAR
-        return _WORD_FLAGS.get(plain(text), UNKNOWN if is_missing(text) else np.nan)
+        return _WORD_FLAGS.get(
+            alphanumeric(text), UNKNOWN if is_missing(text) else np.nan
+        )
 
     rows = pd.DataFrame({"site": site, "first": first, "last": last, "flag": SMOKE})
-    meaning = ""
+    notes = Notes(["smoke days (ozone smoke --smoke)"], dates=[date_span(first)])
     if "smoke" in table:
         flags = table.text("smoke").map(flag_of, float)
         advice = "Write yes or no, 1 or 0, or none, light, medium or heavy."
         table.refuse(np.isnan(flags), advice, "smoke")
         rows["flag"] = flags.astype(int)
-        meaning = f"Smoke is read from the column {table.headings['smoke']!r}. "
-    if rows["flag"].min() >= SMOKE:
-        meaning += (
+        notes.readings.append(
+            f"Smoke is read from the column {table.headings['smoke']!r}."
+        )
+    smoky = sum(rows["flag"] >= SMOKE)
+    notes.contents.append(f"smoke in {smoky:,} of {len(rows):,} rows")
+    notes.places.append(f"{len(set(site)):,} sites" if all(site) else "every site")
+    if smoky == len(rows):
+        notes.readings.append(
             "The table lists only smoke days, so every other day counts as clear."
         )
-        return rows, CLEAR, meaning
-    meaning += (
+        return rows, CLEAR, notes
+    notes.readings.append(
         "Days that the table leaves out or leaves blank are unknown, and are not used."
     )
-    return rows, UNKNOWN, meaning
+    return rows, UNKNOWN, notes
+
+
+def _verify(path: Path) -> None:
+    """Check only that the zip came whole. A few hold damaged shapefiles, and always will."""
+    if not zipfile.is_zipfile(path):
+        raise DamagedFileError(f"{path} is truncated, or is not a zip.")
+
+
+def _rows_listed(path: Path) -> int:
+    """The count in the header of the shapefile's table. GDAL gives no error if shapes are lost."""
+    if path.suffix.lower() == ".shp":
+        return int.from_bytes(path.with_suffix(".dbf").read_bytes()[4:8], "little")
+    with zipfile.ZipFile(path) as archive:
+        tables = [
+            name
+            for name in archive.namelist()
+            if re.search(r"(?i)(^|/)\w+\.dbf$", name)
+        ]
+        with archive.open(tables[0]) as table:
+            return int.from_bytes(table.read(8)[4:], "little")

@@ -73,6 +73,12 @@ def is_url(source: object) -> bool:
     )
 
 
+def local_and_remote(sources: tuple[Any, ...]) -> tuple[list[Any], list[str]]:
+    """The files, folders and DataFrames among some sources, and the web addresses."""
+    local = [source for source in sources if not is_url(source)]
+    return local, list(filter(is_url, sources))
+
+
 def without_secrets(text: str) -> str:
     """Text whose addresses have lost their user names, passwords, queries and fragments.
 

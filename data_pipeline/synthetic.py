@@ -10,12 +10,12 @@ import netCDF4
 import numpy as np
 import pandas as pd
 
-from data_pipeline.covariates import COVARIATES, KELVIN, checked_variables
+from data_pipeline.covariates import COVARIATES, KELVIN
 from data_pipeline.errors import SettingsError
 from data_pipeline.files import written_whole
-from data_pipeline.monitors.values import factor
 from data_pipeline.pollutants import MAXIMUM, MEAN, Pollutant, get_pollutant
 from data_pipeline.tables.containers import SYNTHETIC_MARK
+from data_pipeline.units import concentration_factor
 
 LABEL = f"{SYNTHETIC_MARK} monitor data, not EPA measurements"
 FILL = 32767
@@ -58,11 +58,9 @@ def write_airdata(
         )
     dates = pd.DatetimeIndex(table["date"])
     value = table["value"].astype(float).round(0 if pollutant.whole_numbers else 6)
-    value /= factor(pollutant.file_unit, pollutant)
+    value /= concentration_factor(pollutant.file_unit, pollutant)
     # The column that must not be read differs, as it does in real files.
-    mean, maximum = (
-        (value, 1.5 * value) if pollutant.column == MEAN else (0.6 * value, value)
-    )
+    statistics = {MEAN: 0.6 * value, MAXIMUM: 1.5 * value, pollutant.column: value}
     columns = {
         "State Code": site.str[:2],
         "County Code": site.str[2:5],
@@ -80,8 +78,8 @@ def write_airdata(
         "Event Type": "None",
         "Observation Count": 17,
         "Observation Percent": 100.0,
-        MEAN: mean.round(9),
-        MAXIMUM: maximum.round(9),
+        MEAN: statistics[MEAN].round(9),
+        MAXIMUM: statistics[MAXIMUM].round(9),
         "1st Max Hour": 11,
         **dict.fromkeys(("AQI", "Method Code", "Method Name"), ""),
         "Local Site Name": table.get("name", ""),
@@ -122,7 +120,7 @@ def write_gridmet(
     `values` has shape (dates, lat, lon), in users' units (°C), and is NaN where there is no
     land. Latitude is stored descending whichever way it is given.
     """
-    checked_variables([variable])
+
     days = pd.DatetimeIndex(dates)
     values = np.asarray(values)
     if values.shape != (len(days), len(lat), len(lon)):

@@ -1,13 +1,15 @@
 """Reading the unit that a file states, and converting from it.
 
 Units are read in the notation of UDUNITS, which the CF conventions use, but only those that
-weather and areas are measured in. A unit that is not listed here is refused, never guessed.
+weather, areas and concentrations are measured in. A unit that is not listed here is refused, never
+guessed.
 
 No library does this for us. cf-units has no wheel for Arm Linux. pint, with cf-xarray's
 definitions, takes 1.5 s to load, refuses spellings such as "Inches" and "Watts/m^2", and reads
 "nmile" as a nanomile.
 """
 
+import math
 import re
 from collections import Counter
 from fractions import Fraction
@@ -15,15 +17,21 @@ from fractions import Fraction
 import numpy as np
 
 from data_pipeline.covariates import KELVIN
-from data_pipeline.errors import SettingsError
-from data_pipeline.grids.variables import plain
+from data_pipeline.pollutants import Pollutant
+from data_pipeline.tables.specs import alphanumeric
 
-TO_CELSIUS = {"K": (1, -KELVIN), "°C": (1, 0), "°F": (5 / 9, -160 / 9)}
+TENTHS = "tenths of °C"
+TO_CELSIUS = {
+    "K": (1, -KELVIN),
+    "°C": (1, 0),
+    "°F": (5 / 9, -160 / 9),
+    TENTHS: (0.1, 0),
+}
 """The scale and the offset of each unit of temperature."""
 
 _BY_INITIAL = {"k": "K", "c": "°C", "f": "°F"}
 _TEMPERATURE = (
-    r"(?:delta|δ)?(?:degrees?|degs?|º|o)?(kelvins?|celsius|centigrade|fahrenheit|[kcf])"
+    r"(?:delta|δ)?(?:degrees?|degs?|o)?(kelvins?|celsius|centigrade|fahrenheit|[kcf])"
 )
 _TEMPERATURE_IN_TEXT = re.compile(
     r"(?:(?<!\d)(?<!\d )|(?<=\d{3} ))(?<!from )"  # not after an amount, unless that is a year
@@ -31,6 +39,21 @@ _TEMPERATURE_IN_TEXT = re.compile(
     r"|(kelvin|celsius|fah?renheit)|[(\[]([kcf])[)\]]|(?:_|\bin |, )([kcf])$)",
     re.IGNORECASE,
 )
+
+GRAMS_PER_MOLE = {"44201": 48.00, "42602": 46.01, "42401": 64.07, "42101": 28.01}
+"""Of the gases, by parameter code."""
+LITRES_PER_MOLE = 24.45
+"""At 25 °C and 1 atmosphere, which are EPA's reference conditions."""
+_CONCENTRATIONS = {
+    "ppbc|partsperbillioncarbon": ("carbon ratio", 1.0),
+    "ppb|partsperbillion": ("ratio", 1.0),
+    "ppm|partspermillion": ("ratio", 1000.0),
+    "ugm|microgram": ("mass", 1.0),
+    "mgm|milligram": ("mass", 1000.0),
+    "ngm|nanogram": ("mass", 0.001),
+}
+"""By how a unit's `alphanumeric` spelling starts: what it measures, and its size."""
+
 
 _BASE_UNITS = ("m", "g", "s", "mol")
 _DEFINITIONS = {
@@ -90,6 +113,9 @@ _LOOSE_SPELLINGS = {
     "W/m²": "wm2?",
     "m/s": "ms1?",
     "mile/hour": "mph",
+    "km/h": "kmh|kph",
+    "knot": "kts?",
+    "inch": "in",
     "mm": "mm|mmday1?|mmd",
 }
 """Whole units as users write them, less case and punctuation. In a daily value, mm/day is mm."""
@@ -116,11 +142,11 @@ def conversion(unit: str, wanted: tuple[str, ...]) -> tuple[float, float] | None
     (0.01, -273.15)
     """
     for spelling, loose in _LOOSE_SPELLINGS.items():
-        if re.fullmatch(loose, plain(unit)):
+        if re.fullmatch(loose, alphanumeric(unit)):
             unit = spelling
     if wanted[0] == "°C":
         scaled = re.fullmatch(_SCALED_TEMPERATURE, unit.strip())
-        name = scaled and temperature_unit(scaled["unit"].replace("℃", "C"))
+        name = scaled and temperature_unit(scaled["unit"])
         if not scaled or not name:
             return None
         scale, offset = TO_CELSIUS[name]
@@ -141,8 +167,20 @@ def temperature_unit(unit: str) -> str | None:
     >>> [temperature_unit(text) for text in ("degK", "degrees C", "delta_degF", "K/decade")]
     ['K', '°C', '°F', None]
     """
-    match = re.fullmatch(_TEMPERATURE, plain(unit.replace("℉", "F")))
-    return _BY_INITIAL[match[1][0]] if match else None
+    match = re.fullmatch(_TEMPERATURE, alphanumeric(unit))
+    return _BY_INITIAL[match[1][0]] if match and "/" not in unit else None
+
+
+def station_temperature_unit(unit: str) -> str | None:
+    """As `temperature_unit`, or the TENTHS in which stations report.
+
+    >>> station_temperature_unit("degF"), station_temperature_unit("tenths")
+    ('°F', 'tenths of °C')
+    """
+    is_tenths = re.fullmatch(
+        "(tenths?(of)?a?|01)(deg(rees?)?)?(c|celsius)?", alphanumeric(unit)
+    )
+    return TENTHS if is_tenths else temperature_unit(unit)
 
 
 def temperature_units_in(text: str) -> list[str]:
@@ -155,12 +193,34 @@ def temperature_units_in(text: str) -> list[str]:
     return [_BY_INITIAL["".join(groups)[0].lower()] for groups in matches]
 
 
-def checked_unit(unit: str | None, flag: str) -> str | None:
-    """The temperature unit that a flag gives."""
-    name = temperature_unit(unit or "")
-    if unit and not name:
-        raise SettingsError(f"{flag} is {unit!r}. Give K, C or F.")
-    return name
+def concentration_factor(unit: str, pollutant: Pollutant) -> float:
+    """What to multiply a value in `unit` by; NaN if it cannot be converted.
+
+    A gas goes from µg/m³ to ppb by LITRES_PER_MOLE / GRAMS_PER_MOLE.
+    """
+    kind, size = concentration_measure(unit)
+    wanted_kind, wanted_size = concentration_measure(pollutant.unit)
+    if is_gas_by_mass(unit, pollutant):
+        return size / wanted_size * LITRES_PER_MOLE / GRAMS_PER_MOLE[pollutant.code]
+    return size / wanted_size if kind == wanted_kind else math.nan
+
+
+def is_gas_by_mass(unit: str, pollutant: Pollutant) -> bool:
+    """Whether a gas that is wanted as a mixing ratio is given as a mass in a volume."""
+    wants_ratio = concentration_measure(pollutant.unit)[0] == "ratio"
+    return (
+        wants_ratio
+        and concentration_measure(unit)[0] == "mass"
+        and pollutant.code in GRAMS_PER_MOLE
+    )
+
+
+def concentration_measure(unit: str) -> tuple[str, float]:
+    """What a unit measures, and its size. An unknown unit is of a kind of its own."""
+    for names, measure in _CONCENTRATIONS.items():
+        if re.match(names, alphanumeric(unit)):
+            return measure
+    return alphanumeric(unit), 1.0
 
 
 def in_summer(dates: np.ndarray) -> np.ndarray:

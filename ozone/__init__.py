@@ -11,7 +11,7 @@ from ozone.shadowing import find_shadow
 
 __version__ = "0.2.0"
 
-_HOMES = {
+_MODULE_OF = {
     "Settings": "ozone.settings",
     "run_study": "ozone.pipeline",
     "load": "ozone.study",
@@ -22,8 +22,8 @@ _HOMES = {
     "extreme_value_fraction": "ozone.response.diagnostics",
     "design_values": "ozone.response.design_values",
     "OzoneError": "data_pipeline.errors",
-    "read_monitors": "data_pipeline",
-    "sample_weather": "data_pipeline",
+    "read_monitors": "data_pipeline.monitors.reading",
+    "sample_weather": "data_pipeline.weather.gridded",
     "Pollutant": "data_pipeline",
     "Season": "data_pipeline",
     "DataError": "data_pipeline",
@@ -35,20 +35,19 @@ _HOMES = {
     "DensityRatio": "models.estimators",
 }
 
-__all__ = sorted(_HOMES)
+__all__ = sorted(_MODULE_OF)
 
-if sys.argv[:1] == ["-m"] and (
-    _shadow := find_shadow()
-):  # before a command's imports can fail
+# A folder that hides one of our packages is named before a command's imports can fail.
+if sys.argv[:1] == ["-m"] and (_shadow := find_shadow()):
     raise SystemExit(f"error: {_shadow}")
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'ozone' has no attribute {name!r}")
     if shadow := find_shadow():
         raise ImportError(shadow)
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(_MODULE_OF[name]), name)
 
 
 def __dir__() -> list[str]:

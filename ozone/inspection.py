@@ -1,195 +1,392 @@
-"""What a user's file would be read as: tell its kind, then hand it to that kind's own reader."""
+"""`ozone inspect`: tell each file's kind, read it with a run's own reader, and give the notes.
 
+A run asks a grid for its values at the monitors and cells. With neither, a grid is asked here for
+those at its own cells. Each file is judged alone, but for grids of weather that overlap.
+"""
+
+import math
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
-from data_pipeline import DataError
-from data_pipeline.covariates import COVARIATES, HIGH, VAPOUR
-from data_pipeline.errors import FileError, OzoneError, UnknownFileError
+import numpy as np
+
+from data_pipeline.covariates import COVARIATES, HIGH, TEMPERATURES, VAPOUR
+from data_pipeline.errors import DataError, FileError, OzoneError, UnknownFileError
 from data_pipeline.files import existing, files_under, is_netcdf
-from data_pipeline.grids.daily import WeatherGrid, describe_weather
-from data_pipeline.grids.description import check_overlaps, describe_grid
-from data_pipeline.grids.fields import GRID_SUFFIXES
-from data_pipeline.monitors import layouts
-from data_pipeline.monitors.exclusions import EXCLUSIONS, is_list_to_exclude
-from data_pipeline.monitors.reading import (
-    checked_options,
-    describe_exclusions,
-    describe_monitors,
-    is_monitor_file,
-    site_days,
+from data_pipeline.grids.axes import OUTLINE_CELLS
+from data_pipeline.grids.daily import WeatherGrid, weather_grids
+from data_pipeline.grids.fields import GRID_SUFFIXES, GridField, open_field, open_fields
+from data_pipeline.grids.nearest import CellSampler
+from data_pipeline.grids.variables import POPULATION, meanings
+from data_pipeline.grids.warming import LARGEST_CHANGE
+from data_pipeline.monitors.exclusions import (
+    EXCLUSIONS,
+    is_list_to_exclude,
+    read_exclusions,
 )
-from data_pipeline.monitors.records import Options
-from data_pipeline.notes import FileDescription, Tally, first_few, value_span
-from data_pipeline.people import MORTALITY_TABLE, POPULATION_TABLE
-from data_pipeline.plausibility import value_suspicions
-from data_pipeline.smoke import (
-    SMOKE_TABLE,
-    describe_plumes,
-    describe_smoke_table,
-    plume_day,
-)
+from data_pipeline.monitors.layouts import has_values, header_spec
+from data_pipeline.monitors.reading import is_monitor_file, site_days
+from data_pipeline.notes import Notes, Tally, date_span, first_few, value_span
+from data_pipeline.options import Options
+from data_pipeline.people import MORTALITY_TABLE, POPULATION_TABLE, read_death_rates
+from data_pipeline.plausibility import check_values
+from data_pipeline.smoke import SMOKE_TABLE, plume_day, read_plumes, read_smoke_table
 from data_pipeline.sources import is_url, without_secrets
 from data_pipeline.tables.specs import TableSpec, column_flag, named_columns
 from data_pipeline.tables.table import read_headers
+from data_pipeline.units import in_summer
+from data_pipeline.weather.gridded import SAME_DISTANCE_KM, every_pair, sample_points
+from data_pipeline.weather.plan import HUMIDITY
 from data_pipeline.weather.station_layouts import STATIONS, roles_in
-from data_pipeline.weather.station_tables import describe_stations, weather_sheets
-from maps import MapError
+from data_pipeline.weather.station_tables import (
+    StationTable,
+    check_repeats,
+    read_stations,
+    weather_sheets,
+)
+from maps import MapError, boundaries
 from maps.region import read_polygons
-from ozone.analyses.mortality import describe_mortality
-from ozone.prepare.checks import monitor_reading, station_options
-from ozone.prepare.weights import describe_weights
+from ozone.prepare.checks import reading_options, warming_files
+from ozone.prepare.weights import read_weights
 from ozone.settings import Settings
 
 POLYGON_SUFFIXES = (".shp", ".gpkg", ".geojson", ".kml", ".fgb")
+MOST_VALUES = 20_000_000
+"""Of a larger grid, only one step is read."""
+MOST_PAIRS = 2_000_000
+"""A grid with more pairs of a cell and a step is read on a lattice that has about so many."""
+OVERLAP_DAYS = 3
+"""About how many of the days that two files share are compared."""
 _COUNTY_ROLES = {column.role for column in MORTALITY_TABLE.columns} - {"year", "notes"}
-_SPECS = (
-    MORTALITY_TABLE,
-    POPULATION_TABLE,
-    STATIONS,
-    SMOKE_TABLE,
-    EXCLUSIONS,
-    layouts.ANY_LAYOUT,
-)
-_ANY_TABLE = TableSpec(
-    "a known table", [c for spec in reversed(_SPECS) for c in spec.columns]
-)
 
 
-def describe_files(
+def inspect_files(
     sources: Iterable[str | Path], settings: Settings, kind: str | None = None
-) -> Iterator[tuple[str, list[FileDescription]]]:
-    """Each file's name, with what it would give a run or why it would be refused.
+) -> Iterator[tuple[str, Notes, str]]:
+    """Each file's name, its reader's notes, and why a run would refuse it, or "".
 
     A folder stands for its files. `kind` is one of `KINDS`; without it, the content decides.
     """
+    options = reading_options(settings)
     unseen = dict(settings.column)
-    grids: list[WeatherGrid] = []
+    grids = []
     for source in sources:
-        folder = Path(source).expanduser()
-        inside = files_under(folder) if folder.is_dir() else []
-        files: Sequence[str | Path] = inside or (source,)
-        for file in files:
-            yield (
-                without_secrets(str(file)),
-                _describe(file, settings, kind, bool(inside)),
-            )
-            unseen = _not_in(file, unseen, settings) if unseen else {}
-            if kind in (None, "weather"):
-                grids += _weather_grids(file, settings)
-    try:
-        check_overlaps(grids)
-    except DataError as error:
-        yield (
-            "The files together",
-            [FileDescription("daily weather", refusal=str(error))],
-        )
-    for role, heading in unseen.items():
-        refusal = "None of these tables has that column."
-        yield f"--column {role}={heading}", [FileDescription("flag", refusal=refusal)]
-
-
-def _weather_grids(source: str | Path, settings: Settings) -> list[WeatherGrid]:
-    """A file's daily weather. One that cannot be read has had its refusal."""
-    with suppress(DataError):
-        if _is_grid(path := existing(source)):
-            options = (
-                settings.column,
-                settings.weather_unit,
-                settings.weather_day_ends,
-            )
-            return describe_weather(path, [], *options)
-    return []
-
-
-def _not_in(
-    source: str | Path, chosen: dict[str, str], settings: Settings
-) -> dict[str, str]:
-    """The choices of --column that name nothing in a file. A grid's reader checks its own."""
-    try:
-        if _is_grid(path := existing(source)):
-            return {
-                role: name for role, name in chosen.items() if role not in COVARIATES
+        given = Path(source).expanduser()
+        files = files_under(given) if given.is_dir() else []
+        for name in files or [str(source)]:
+            file = _File(name, settings, options)
+            refusal = file.read(kind, in_folder=bool(files))
+            yield without_secrets(str(name)), file.notes, refusal
+            unseen = {
+                role: heading
+                for role, heading in unseen.items()
+                if file.lacks(role, heading)
             }
-        header = _header(path, settings) + _element_header(path, settings)
-    except DataError:
-        return {}
-    return {
-        role: name for role, name in chosen.items() if not named_columns(header, name)
-    }
-
-
-def _describe(
-    source: str | Path, settings: Settings, kind: str | None, in_folder: bool
-) -> list[FileDescription]:
+            grids += file.grids
     try:
-        if is_url(source):
-            raise FileError("Only local files can be inspected. Download it first.")
-        if (path := existing(source)).is_dir():
-            raise FileError(f"The folder {path} has no files.")
-        kind = kind or _kind_of(path, settings)
-        doubtful = in_folder and kind in ("monitors", "exclude")
-        if doubtful and not is_monitor_file(path, [], settings.column):
-            return [FileDescription("not an input; a run passes over it")]
-        return KINDS.get(kind, _grid)(path, settings)
-    except UnknownFileError as error:
-        return [
-            FileDescription(
-                "unknown", refusal=f"{error} If it is of another kind, give --as."
+        _check_overlaps(grids)
+    except DataError as error:
+        yield "The files together", Notes(["daily weather"]), str(error)
+    for role, heading in unseen.items():
+        yield (
+            f"--column {role}={heading}",
+            Notes(["flag"]),
+            "None of these tables has that column.",
+        )
+
+
+class _File:
+    """One file. Each `as_` method reads it as a run would for one flag, and adds to `notes`."""
+
+    def __init__(
+        self, source: str | Path, settings: Settings, options: Options
+    ) -> None:
+        self.source = source
+        self.path = Path(source).expanduser()
+        self.settings = settings
+        self.options = options
+        self.notes = Tally()
+        self.grids: list[WeatherGrid] = []
+
+    def read(self, given: str | None, in_folder: bool) -> str:
+        """Read it as the kind that is given, or else the first that suits it. Gives any refusal."""
+        try:
+            if is_url(self.source):
+                raise FileError("Only local files can be inspected. Download it first.")
+            if existing(self.source).is_dir():
+                raise FileError(f"The folder {self.path} has no files.")
+            kinds = [given] if given else self._possible_kinds()
+            doubtful = in_folder and kinds[0] in ("monitors", "exclude")
+            if doubtful and not is_monitor_file(self.path, [], self.options.columns):
+                self.notes.kinds.append("not an input; a run passes over it")
+                return ""
+        except DataError as error:
+            self.notes.kinds.append(given or "unknown")
+            return str(error)
+
+        refusals = []
+        for kind in kinds:
+            self.notes = Tally()
+            try:
+                KINDS[kind](self)
+                self.notes.settle_doubts(self.settings.implausible)
+            except UnknownFileError as error:
+                self.notes = Tally(["unknown"])
+                return f"{error} If it is of another kind, give --as."
+            except (OzoneError, MapError) as error:
+                refusals.append(
+                    f"Not {kind}: {error}" if len(kinds) > 1 else str(error)
+                )
+            else:
+                self.notes.readings += refusals
+                if kinds == ["warming", "weights"]:
+                    self.notes.readings.append(
+                        "Say which it is with --as warming or --as weights."
+                    )
+                return ""
+        # Only a file that was read to its end, and then refused, has notes worth showing.
+        if not self.notes.places:
+            self.notes = Tally([" or ".join(kinds)])
+        return " ".join(refusals)
+
+    def lacks(self, role: str, heading: str) -> bool:
+        """Whether a choice of --column names nothing in it. A grid's reader checks its own."""
+        with suppress(DataError):
+            if self.is_grid:
+                return role not in COVARIATES
+            return not named_columns(self.header + self.element_header, heading)
+        return False
+
+    @property
+    def is_grid(self) -> bool:
+        return self.path.suffix.lower() in GRID_SUFFIXES or is_netcdf(self.path)
+
+    @cached_property
+    def header(self) -> list[str]:
+        """The headings of its tables, whatever their kind."""
+        with suppress(UnknownFileError):
+            return [
+                *chain(*read_headers(self.path, _any_table(), self.options.columns))
+            ]
+        return []
+
+    @cached_property
+    def element_header(self) -> list[str]:
+        """Its headings and its elements, if it has a row for each element of weather."""
+        with suppress(UnknownFileError):
+            sheets = weather_sheets(
+                self.path, self.settings.variables, self.options.columns
             )
-        ]
-    except (DataError, MapError, OzoneError) as error:
-        return [FileDescription(kind or "unknown", refusal=str(error))]
+            return [*chain(*(sheet.header for sheet in sheets if sheet.value_heading))]
+        return []
+
+    def has_weather(self, *names: str) -> bool:
+        """Whether it has a column for any of these variables."""
+        return bool(
+            roles_in(self.element_header or self.header, names, self.options.columns)
+        )
+
+    def as_monitors(self) -> None:
+        """With the weather and the covariates that the table has."""
+        settings = self.settings
+        notes = self.notes
+        columns = {
+            role: heading
+            for role, heading in settings.column.items()
+            if named_columns(self.header, heading)
+        }
+        rows, _ = site_days(
+            [self.path], replace(self.options, columns=columns), [], notes
+        )
+        account = f"{notes.rows_read:,} rows give {len(rows):,} site-days."
+        if counts := [f"{count:,} {rule}" for rule, count in notes.dropped.items()]:
+            account += f" Dropped: {'; '.join(counts)}."
+        notes.readings.insert(0, account)
+        notes.warnings += notes.stuck_warnings(shown=len(notes.stuck))
+        check_values(rows, settings.pollutant, settings.season, notes)
+        if not self.has_weather(*settings.variables):
+            return
+        try:
+            tables = self._read_stations(of_monitors=True)
+        except DataError as error:
+            raise FileError(f"As weather: {error}") from None
+        for table in tables:
+            ignored = [
+                heading for heading in notes.ignored if heading in table.notes.ignored
+            ]
+            notes.add(table.notes).ignored = ignored
+
+    def as_exclusions(self) -> None:
+        read_exclusions(self.path, self.options, self.notes)
+
+    def as_weather(self) -> None:
+        if self.is_grid:
+            skipped: list[str] = []
+            self.grids = weather_grids(self.path, self.options, skipped)
+            if skipped:
+                raise FileError(skipped[0])
+            for grid in self.grids:
+                self._note_values(grid)
+            return
+        tables = self._read_stations(of_monitors=False)
+        if not tables:
+            raise FileError(
+                f"{self.path} has no column of weather. Say which it is with {column_flag(HIGH)}."
+            )
+        for table in tables:
+            check_repeats(table.rows.assign(file=table.name), list(table.variables))
+            self.notes.add(table.notes)
+
+    def as_warming(self) -> None:
+        """The years of a projection, or the other temperature, may be in files of their own."""
+        files = warming_files(self.settings, self.path)
+        first = files.layers[0]
+        spans = {}
+        for layer in {layer.key: layer for layer in files.layers}.values():
+            with open_field(layer.path, layer.key) as field:
+                lat, lon, steps, how_much = _survey(field, layer.steps.index.to_numpy())
+                samples = list(CellSampler(field, lat, lon, layer.at).sample(steps))
+                if not samples:
+                    raise FileError(f"{field} has no values, or too few to find.")
+                stored = [sample.stored[np.isfinite(sample.km)] for sample in samples]
+                values = field.unpack(np.concatenate(stored))
+            spans[layer.name] = value_span(values, layer.unit) + how_much
+
+        # Dated values that are too large for a change are the temperatures themselves.
+        if (
+            first.unit
+            and first.steps["first_year"].all()
+            and values.max() > LARGEST_CHANGE
+        ):
+            kind = (
+                "temperatures (--warming, with --warming-baseline and --warming-future)"
+            )
+            files.notes.kinds = [kind]
+        else:
+            if {layer.temperature for layer in files.layers} < set(TEMPERATURES):
+                files.temperatures = [first.temperature]
+                files.notes.readings.append(
+                    "The other temperature needs a second file, or --warming-variable."
+                )
+            filled = samples[0].km < SAME_DISTANCE_KM
+            change = files.at(lat[filled], lon[filled])
+            spans = {name: value_span(change[name], "°C") + how_much for name in change}
+        self.notes.add(files.notes)
+        self.notes.contents += [f"{name}: {span}" for name, span in spans.items()]
+
+    def as_weights(self) -> None:
+        self.notes.add(read_weights(self.path, self.options.columns).notes)
+
+    def as_polygons(self) -> None:
+        areas = read_polygons(self.path)
+        sizes = value_span((areas.area / 1e6).round(1), "km²")
+        self.notes = Tally(
+            ["areas to tabulate (--polygons or --region)"],
+            [f"codes {first_few(areas.index)}; names {first_few(areas['name'])}"],
+            places=[f"{len(areas):,} area(s) of {sizes}"],
+        )
+
+    def as_mortality(self) -> None:
+        counties = boundaries.counties().index
+        self.notes.add(
+            read_death_rates(self.path, counties, self.options.columns).notes
+        )
+
+    def as_smoke(self) -> None:
+        if plume_day(self.path):
+            *_, notes = read_plumes(self.path)
+        else:
+            *_, notes = read_smoke_table(
+                self.path, self.options.columns, self.options.date_order
+            )
+        self.notes.add(notes)
+
+    def _possible_kinds(self) -> list[str]:
+        """The kinds to try, in order, by its name and its header."""
+        path = self.path
+        if self.is_grid:
+            with open_fields(path) as fields:
+                texts = [
+                    text for field in fields for text in (*field.labels, field.unit)
+                ]
+                is_dated = any(field.time for field in fields)
+            if meanings(texts, [POPULATION]):
+                return ["weights"]
+            if texts == ["band 1", ""]:  # a raster that says nothing about itself
+                return ["warming", "weights"]
+            return ["weather", "warming"] if is_dated else ["warming"]
+        if plume_day(path):
+            return ["smoke"]
+        if path.suffix.lower() in POLYGON_SUFFIXES or _is_zipped_shapefile(path):
+            return ["polygons"]
+        header = self.element_header or self.header
+        columns = self.options.columns
+        roles = _any_table().match(header, columns).keys()
+        if has_values(header, self.options.pollutant, columns) and "date" in roles:
+            return ["monitors"]
+        if self.has_weather(*self.settings.variables, VAPOUR):
+            return ["weather"]
+        if (
+            not roles & {"date", "end", "site", "number", "lat"}
+            and roles & _COUNTY_ROLES
+        ):
+            return ["mortality" if roles & {"deaths", "rate"} else "weights"]
+        if "smoke" in roles and "exclude" not in roles:
+            return ["smoke"]
+        return ["exclude" if is_list_to_exclude(path, columns) else "monitors"]
+
+    def _read_stations(self, of_monitors: bool) -> list[StationTable]:
+        names = [*self.settings.variables]
+        if self.settings.humidity == "auto" and self.has_weather(VAPOUR):
+            names += HUMIDITY
+        return read_stations(self.path, names, self.options, of_monitors=of_monitors)
+
+    def _note_values(self, grid: WeatherGrid) -> None:
+        """Sample a grid of weather, and note the range of its values."""
+        # Summer's days come first, since they tell °C from °F.
+        steps = np.argsort(~in_summer(grid.dates), kind="stable")
+        with open_field(grid.path, grid.key) as field:
+            lat, lon, steps, how_much = _survey(field, steps)
+        values = _sample([grid], lat, lon, grid.dates[steps])
+        span = value_span(values, COVARIATES[grid.variable].unit) + how_much
+        if grid.moved:
+            span += f", dated {date_span(grid.dates)}"
+        unit = grid.unit or "no stated unit"
+        self.notes.contents.append(f"{grid.variable} from {grid.key} ({unit}): {span}")
+        self.notes.add(grid.notes)
 
 
-def _kind_of(path: Path, settings: Settings) -> str:
-    if _is_grid(path):
-        return "grid"
-    if plume_day(path):
-        return "smoke"
-    if path.suffix.lower() in POLYGON_SUFFIXES or _is_zipped_shapefile(path):
-        return "polygons"
-    header = _element_header(path, settings) or _header(path, settings)
-    columns = settings.column
-    roles = _ANY_TABLE.match(header, columns).keys()
-    if layouts.has_values(header, settings.pollutant, columns) and "date" in roles:
-        return "monitors"
-    if roles_in(header, [*settings.variables, VAPOUR], columns):
-        return "weather"
-    if not roles & {"date", "end", "site", "number", "lat"} and roles & _COUNTY_ROLES:
-        return "mortality" if roles & {"deaths", "rate"} else "weights"
-    if "smoke" in roles and "exclude" not in roles:
-        return "smoke"
-    return "exclude" if is_list_to_exclude(path, columns) else "monitors"
+KINDS = {
+    "monitors": _File.as_monitors,
+    "exclude": _File.as_exclusions,
+    "weather": _File.as_weather,
+    "warming": _File.as_warming,
+    "weights": _File.as_weights,
+    "polygons": _File.as_polygons,
+    "mortality": _File.as_mortality,
+    "smoke": _File.as_smoke,
+}
+"""By the flag that takes them."""
 
 
-def _is_grid(path: Path) -> bool:
-    return path.suffix.lower() in GRID_SUFFIXES or is_netcdf(path)
-
-
-def _header(path: Path, settings: Settings) -> list[str]:
-    """The headings of a file's tables, whatever their kind."""
-    with suppress(UnknownFileError):
-        return [*chain(*read_headers(path, _ANY_TABLE, settings.column))]
-    return []
-
-
-def _element_header(path: Path, settings: Settings) -> list[str]:
-    """The headings of a file that has a row for each element of weather, with the elements."""
-    with suppress(UnknownFileError):
-        sheets = weather_sheets(path, settings.variables, settings.column)
-        return [
-            heading
-            for sheet in sheets
-            if sheet.value_heading
-            for heading in sheet.header
-        ]
-    return []
+def _any_table() -> TableSpec:
+    """Enough to find the header of any kind of table."""
+    specs = (
+        header_spec(),
+        EXCLUSIONS,
+        SMOKE_TABLE,
+        STATIONS,
+        POPULATION_TABLE,
+        MORTALITY_TABLE,
+    )
+    return TableSpec(
+        "a known table", [column for spec in specs for column in spec.columns]
+    )
 
 
 def _is_zipped_shapefile(path: Path) -> bool:
@@ -198,135 +395,44 @@ def _is_zipped_shapefile(path: Path) -> bool:
     return False
 
 
-def _options(settings: Settings) -> Options:
-    return checked_options(settings.pollutant, **monitor_reading(settings))
+def _survey(
+    field: GridField, steps: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, str]:
+    """The latitudes, longitudes and steps to read, and words to add if they are only a sample."""
+    cells = field.cells
+    count = math.prod(cells.shape) * len(steps)
+    side = int(max(cells.shape) * math.sqrt(MOST_PAIRS / count))
+    lat, lon = cells.degrees(*cells.outline(max(side, OUTLINE_CELLS)))
+    if count > MOST_VALUES:
+        steps = steps[:1]
+    how_much = " in a sample" if lat.size * len(steps) < count else ""
+    placed = np.isfinite(lat + lon)
+    return lat[placed], lon[placed], steps, how_much
 
 
-def _monitors(path: Path, settings: Settings) -> list[FileDescription]:
-    """With the weather and covariates that the table has."""
-    header, options = _header(path, settings), _options(settings)
-    columns = {
-        role: h for role, h in settings.column.items() if named_columns(header, h)
-    }
-    rows, _ = site_days([path], replace(options, columns=columns), [], tally := Tally())
-    found = describe_monitors(rows, tally, settings.pollutant)
-    doubts = value_suspicions(rows, settings.pollutant, settings.season)
-    stops = [
-        doubt.text
-        for doubt in doubts
-        if doubt.spoils and settings.implausible == "stop"
-    ]
-    found = replace(
-        found,
-        notes=found.notes + [doubt.text for doubt in doubts if doubt.text not in stops],
-        refusal=" ".join(
-            [*stops, "If the data are right, give --implausible warn."] * bool(stops)
-        ),
-    )
-    header = _element_header(path, settings) or header
-    if not roles_in(header, settings.variables, settings.column):
-        return [found]
-    try:
-        weather = _stations(path, settings, of_monitors=True)
-    except DataError as error:
-        return [replace(found, refusal=f"{found.refusal} As weather: {error}".strip())]
-    for part in weather:
-        found = replace(
-            found,
-            variables=found.variables + part.variables,
-            ignored=[heading for heading in found.ignored if heading in part.ignored],
-            notes=found.notes + part.notes,
+def _sample(
+    grids: list[WeatherGrid], lat: np.ndarray, lon: np.ndarray, days: np.ndarray
+) -> np.ndarray:
+    """The variable of some grids, on every day at every place."""
+    name = grids[0].variable
+    return sample_points(grids, [name], every_pair(lat, lon, days))[0][name]
+
+
+def _check_overlaps(grids: list[WeatherGrid]) -> None:
+    """Refuse files that a run would, judging by some of their cells on days that they share."""
+    for grid in grids:
+        rivals = [
+            other
+            for other in grids
+            if other.variable == grid.variable and other is not grid
+        ]
+        rival_days = np.concatenate(
+            [grid.dates[:0], *(rival.dates for rival in rivals)]
         )
-    return [found]
-
-
-def _weather(path: Path, settings: Settings) -> list[FileDescription]:
-    if _is_grid(path):
-        return _grid(path, settings, "weather")
-    if found := _stations(path, settings):
-        return found
-    raise FileError(
-        f"{path} has no column of weather. Say which it is with {column_flag(HIGH)}."
-    )
-
-
-def _stations(
-    path: Path, settings: Settings, of_monitors: bool = False
-) -> list[FileDescription]:
-    return describe_stations(
-        path,
-        station_options(settings),
-        covariates=settings.covariates,
-        humidity=settings.humidity == "auto",
-        of_monitors=of_monitors,
-    )
-
-
-def _weights(path: Path, settings: Settings) -> list[FileDescription]:
-    if _is_grid(path):
-        return _grid(path, settings, "weights")
-    return [describe_weights(path, settings.column)]
-
-
-def _mortality(path: Path, settings: Settings) -> list[FileDescription]:
-    return [describe_mortality(path, settings.column)]
-
-
-def _smoke(path: Path, settings: Settings) -> list[FileDescription]:
-    if plume_day(path):
-        return [describe_plumes(path)]
-    return [describe_smoke_table(path, settings.column, settings.date_order)]
-
-
-def _exclusions(path: Path, settings: Settings) -> list[FileDescription]:
-    return [describe_exclusions(path, _options(settings))]
-
-
-def _grid(
-    path: Path, settings: Settings, use: str | None = None
-) -> list[FileDescription]:
-    warming = {
-        "variables": settings.warming_variable,
-        "layers": settings.warming_layer,
-        "unit": settings.warming_unit,
-        "baseline": settings.warming_baseline,
-        "future": settings.warming_future,
-        "layer_months": settings.warming_months,
-    }
-    months = settings.season.months
-    found = describe_grid(
-        path,
-        settings.column,
-        settings.weather_unit,
-        months,
-        warming,
-        use,
-        day_ends=settings.weather_day_ends,
-        implausible=settings.implausible,
-    )
-    return [found]
-
-
-def _polygons(path: Path, settings: Settings) -> list[FileDescription]:
-    areas = read_polygons(path)
-    sizes = value_span((areas.area / 1e6).round(1), "km²")
-    return [
-        FileDescription(
-            "areas to tabulate (--polygons or --region)",
-            [f"codes {first_few(areas.index)}; names {first_few(areas['name'])}"],
-            places=f"{len(areas):,} area(s) of {sizes}",
-        )
-    ]
-
-
-KINDS: dict[str, Callable[[Path, Settings], list[FileDescription]]] = {
-    "monitors": _monitors,
-    "exclude": _exclusions,
-    "weather": _weather,
-    "warming": partial(_grid, use="warming"),
-    "weights": _weights,
-    "polygons": _polygons,
-    "mortality": _mortality,
-    "smoke": _smoke,
-}
-"""By the flag that takes them."""
+        days = np.intersect1d(grid.dates, rival_days)
+        if len(days):
+            with open_field(grid.path, grid.key) as field:
+                lat, lon = field.cells.degrees(*field.cells.outline())
+            _sample(
+                [grid, *rivals], lat, lon, days[:: max(1, len(days) // OVERLAP_DAYS)]
+            )

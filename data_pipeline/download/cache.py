@@ -11,20 +11,21 @@ name and, hidden, whichever of these apply:
 
 import hashlib
 import logging
+import re
 import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from filelock import FileLock, Timeout
 from rich import filesize, progress
 
 from data_pipeline.download.crops import Crop, Window, cached_crop
-from data_pipeline.download.remotes import Remote
 from data_pipeline.download.transfer import (
     FORMAT_VERSION,
     Failure,
@@ -35,8 +36,8 @@ from data_pipeline.download.transfer import (
     Report,
     ask_size,
 )
-from data_pipeline.errors import DownloadError, FileError
-from data_pipeline.files import DamagedFileError, written_whole
+from data_pipeline.errors import DamagedFileError, DownloadError, FileError
+from data_pipeline.files import written_whole
 from data_pipeline.sources import Sources, without_secrets
 from data_pipeline.tasks import progress_bars
 
@@ -52,6 +53,33 @@ ABSENT_SECONDS = 86_400
 """How long a server's "no such file" is believed, where it can be asked again."""
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Remote:
+    """One file on a server."""
+
+    url: str
+    flag: str
+    """The command's flag for passing the file by hand."""
+    verify: Callable[[Path], None]
+    """Raises `FileError` for a bad copy: `DamagedFileError` if it is worth fetching again."""
+    typical_bytes: int
+    mirrors: tuple[str, ...] = ()
+    window: Window | None = None
+    """The only part that is needed, of a file in gridMET's layout."""
+
+    @property
+    def name(self) -> str:
+        """A file name that is safe on every system."""
+        last_part = urlsplit(self.url).path.rpartition("/")[2]
+        return re.sub(r"[^\w.-]", "_", unquote(last_part))[-100:]
+
+
+def under(base: str, name: str) -> str:
+    """The address of a file under a base address, whose query is kept."""
+    parts = urlsplit(base)
+    return parts._replace(path=f"{parts.path.rstrip('/')}/{name}").geturl()
 
 
 def download_all(remotes: Sequence[Remote], sources: Sources) -> list[Path]:
@@ -312,8 +340,8 @@ class _Download:
         except FileError as error:
             retry = self.partial.resumed or isinstance(error, DamagedFileError)
             self.partial.discard()
-            # The reader's advice, after its first sentence, is for files of the user's own.
-            cause = str(error).replace(str(path), "the file sent").partition(". ")[0]
+            # The reader's advice is for files of the user's own.
+            cause = error.cause.replace(str(path), "the file sent").rstrip(".")
             raise Failure(cause, retry=retry) from None
         path.replace(self.path)
 

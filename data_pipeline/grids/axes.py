@@ -26,7 +26,7 @@ from data_pipeline.grids.nearest import (
     chord_km,
     reach_km,
 )
-from data_pipeline.grids.variables import plain
+from data_pipeline.tables.specs import alphanumeric
 
 FIRST_YEAR = 1800
 LAST_YEAR = 2500
@@ -52,12 +52,13 @@ def find_axes(dataset: xr.Dataset) -> dict[str, list[str]]:
         named = []
         for name, variable in dataset.variables.items():
             attrs = variable.attrs
+            labels = {
+                alphanumeric(str(text)) for text in (name, attrs.get("long_name"))
+            }
             counts_time = axis == "T" and " since " in str(attrs.get("units"))
             if any(str(attrs.get(key)) in texts for key, texts in criteria):
                 declared.append(str(name))
-            elif counts_time or {plain(name), plain(attrs.get("long_name"))} & set(
-                usual_names
-            ):
+            elif counts_time or labels.intersection(usual_names):
                 named.append(str(name))
         axes[axis] = declared + named
     return axes
@@ -86,9 +87,8 @@ class GridCells:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The latitude and longitude of some cells."""
         if self.y.ndim == 2:
-            return self.y[rows, columns].astype(float), self.x[rows, columns].astype(
-                float
-            )
+            at = (rows, columns)
+            return self.y[at].astype(float), self.x[at].astype(float)
         return self._transform(self.y[rows], self.x[columns], "INVERSE")
 
     def position(
@@ -110,11 +110,9 @@ class GridCells:
         )
         return 1.2 * np.hypot(*(moved - self.position(lat, lon)))
 
-    def outline(self) -> tuple[np.ndarray, ...]:
-        """The rows and columns of a lattice of up to 40 × 40 cells, from edge to edge."""
-        indices = (
-            np.linspace(0, size - 1, min(size, OUTLINE_CELLS)) for size in self.shape
-        )
+    def outline(self, side: int = OUTLINE_CELLS) -> tuple[np.ndarray, ...]:
+        """The rows and columns of a lattice of up to `side` × `side` cells, from edge to edge."""
+        indices = (np.linspace(0, size - 1, min(size, side)) for size in self.shape)
         return tuple(np.array(np.meshgrid(*indices, indexing="ij"), int))
 
     def extent(self) -> str:
@@ -194,7 +192,7 @@ def read_cells(
     if not y.size or not x.size:
         raise FileError(f"{path} has no cells. Check the crop's bounds.")
 
-    unit = plain(x_axis.attrs.get("units", ""))
+    unit = alphanumeric(str(x_axis.attrs.get("units", "")))
     in_km = unit == "km" or unit.startswith("kilomet")
     could_be_degrees = (abs(y) <= 90).all() and (abs(x) <= 360).all()
     says_degrees = could_be_degrees and unit.endswith("east")
@@ -232,7 +230,7 @@ def wrapped(lon: np.ndarray) -> np.ndarray:
 def calendar_of(dataset: xr.Dataset, name: str) -> str:
     """The calendar that a time axis states, or else the file, as CF spells it."""
     for key, text in [*dataset.variables[name].attrs.items(), *dataset.attrs.items()]:
-        if plain(key) in ("calendar", "calendartype"):
+        if alphanumeric(key) in ("calendar", "calendartype"):
             calendar = str(text).strip().lower()
             return f"{calendar}_day" if calendar.isdigit() else calendar
     return "standard"
@@ -277,9 +275,8 @@ def read_steps(dataset: xr.Dataset, name: str, path: Path) -> pd.DataFrame | Non
                     f"{path}: some dates in {name} lie outside their own bounds, so either could "
                     "be meant. Correct the bounds, or drop them."
                 )
-            end = end - pd.to_timedelta(
-                (length > 0).astype(int), "s"
-            )  # its last second
+            # A span ends with its last second.
+            end = end - pd.to_timedelta((length > 0).astype(int), "s")
             middle = start + (end - start) / 2
     except FileError:
         raise

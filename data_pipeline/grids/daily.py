@@ -14,22 +14,16 @@ from data_pipeline.day_end import (
     MORNING,
     MOVED,
     UTC_MORNING,
-    checked_day_end,
     day_end_of,
 )
 from data_pipeline.errors import FileError
-from data_pipeline.grids.fields import GridField, open_field, open_fields
+from data_pipeline.grids.fields import GridField, field_notes, open_field, open_fields
 from data_pipeline.grids.nearest import CellSampler, Sample, chord_km
-from data_pipeline.grids.variables import (
-    EXTREMES,
-    WEATHER,
-    meanings,
-    mentions,
-    plain,
-    words,
-)
-from data_pipeline.notes import first_few
-from data_pipeline.units import checked_unit, conversion, in_summer
+from data_pipeline.grids.variables import EXTREMES, WEATHER, meanings, mentions, words
+from data_pipeline.notes import Notes, first_few
+from data_pipeline.options import Options
+from data_pipeline.tables.specs import alphanumeric
+from data_pipeline.units import TENTHS, conversion, in_summer
 
 MAX_GRID_CELLS = 30_000_000
 MAX_DAYS = 40_000
@@ -52,10 +46,6 @@ _NOT_ABOUT_DAYS = r"(?i)history|^units$|coverage|date|creat|reference|citation"
 _NOT_FOR_WEATHER = (
     "A study needs each day's high and low; this file may suit --warming."
 )
-
-
-class NoWeatherError(FileError):
-    """A file is sound, but holds no daily weather. The message does not name the file."""
 
 
 @dataclass(frozen=True)
@@ -91,66 +81,39 @@ class WeatherGrid:
     dates: np.ndarray
     provisional: np.ndarray
     """For each date, whether gridMET may still revise it."""
-    title: str
     credit: str
-    """Its file's title; else gridMET if the file says that it is; else "the user's files"."""
+    """Its file's title; else gridMET if the file says that it is; else ""."""
     moved: bool
     """Whether its days end in the morning, so that `dates` are a day before the file's."""
-    readings: list[str]
-    """How it was read, where that was not plain."""
-    doubts: list[str]
-    """Why it may not be the weather that monitors saw. A study stops at these."""
-
-
-def describe_weather(
-    path: Path,
-    notes: list[str] | None = None,
-    columns: Mapping[str, str] | None = None,
-    unit: str | None = None,
-    day_ends: str | None = None,
-) -> list[WeatherGrid]:
-    """The daily weather variables in a file, without reading their values.
-
-    `columns`, `unit` and `day_ends` are as in `sample_weather`. If the file has no such variable,
-    the reason goes in `notes`.
-    """
-    try:
-        with open_fields(path) as fields:
-            return list(weather_grids(fields, columns, unit, day_ends).values())
-    except NoWeatherError as reason:
-        if notes is not None:
-            notes.append(f"Skipped {path}: {reason}")
-        return []
+    notes: Notes
+    """Its doubts are why it may not be the weather that monitors saw."""
 
 
 def weather_grids(
-    fields: list[GridField],
-    columns: Mapping[str, str] | None,
-    unit: str | None,
-    day_ends: str | None,
-) -> dict[GridField, WeatherGrid]:
-    """`describe_weather`, for the fields of a file that is open. Raises `NoWeatherError` for none."""
-    unit = checked_unit(unit, "--weather-unit")
-    day_ends = checked_day_end(day_ends)
-    chosen = _choose_fields(fields, columns or {})
-    if chosen:
-        return {
-            field: _weather_grid(field, name, unit, day_ends)
-            for name, field in chosen.items()
-        }
-    for field in fields:
-        could_be_either = {"airtemperature", "relativehumidity"} & set(
-            map(plain, field.labels)
-        )
-        if could_be_either and not _is_mean(field):
-            raise _maximum_or_minimum(field, "is unlabelled")
-    if means := list(filter(_is_mean, fields)):
-        raise NoWeatherError(
-            f"{means[0].name} is a mean temperature. {_NOT_FOR_WEATHER}"
-        )
-    raise NoWeatherError(
-        f"it holds no known daily weather, only {first_few(field.name for field in fields)}."
-    )
+    path: Path, options: Options, skipped: list[str]
+) -> list[WeatherGrid]:
+    """The daily weather variables in a file, without reading their values.
+
+    If it has none, the reason goes in `skipped`.
+    """
+    with open_fields(path) as fields:
+        chosen = _choose_fields(fields, options.columns)
+        grids = [_weather_grid(field, name, options) for name, field in chosen.items()]
+        if grids:
+            grids[0].notes.add(
+                field_notes("daily weather (--weather)", [*chosen.values()], fields)
+            )
+            return grids
+        names = first_few(field.name for field in fields)
+        reason = f"it holds no known daily weather, only {names}."
+        for field in fields:
+            labels = set(map(alphanumeric, field.labels))
+            if labels & {"airtemperature", "relativehumidity"} and not _is_mean(field):
+                raise _maximum_or_minimum(field, "is unlabelled")
+        if means := list(filter(_is_mean, fields)):
+            reason = f"{means[0].name} is a mean temperature. {_NOT_FOR_WEATHER}"
+    skipped.append(f"Skipped {path}: {reason}")
+    return []
 
 
 def is_chosen(choice: str, path: Path, name: str) -> bool:
@@ -170,8 +133,13 @@ def is_chosen(choice: str, path: Path, name: str) -> bool:
     )
 
 
-def sample_grid(grid: WeatherGrid, points: Points) -> tuple[np.ndarray, np.ndarray]:
-    """The value and the cell's distance in km for pairs sorted by date; NaN and inf with none."""
+def sample_grid(
+    grid: WeatherGrid, points: Points
+) -> tuple[np.ndarray, np.ndarray, str]:
+    """For pairs sorted by date, the value and the cell's distance in km; and the unit read.
+
+    A pair with no value has NaN and inf.
+    """
     distance = np.full(len(points.place), np.inf, np.float32)
     values = np.full_like(distance, np.nan)
     with open_field(grid.path, grid.key) as field:
@@ -181,53 +149,10 @@ def sample_grid(grid: WeatherGrid, points: Points) -> tuple[np.ndarray, np.ndarr
             distance[rows] = sample.km.take(place)
         in_reach = np.isfinite(distance)
         unpacked = field.unpack(stored[in_reach])
-        unit = grid.unit or unit_of(unpacked, points.dates[in_reach], grid)
-        values[in_reach] = converted(unpacked, unit, grid)
+        unit = grid.unit or _unit_of(unpacked, points.dates[in_reach], grid)
+        values[in_reach] = _converted(unpacked, unit, grid)
     distance[np.isnan(values)] = np.inf
-    return values, distance
-
-
-def unit_of(values: np.ndarray, dates: np.ndarray, grid: WeatherGrid) -> str:
-    """The unit of a grid that states none: the usual one, or the only one that fits the values."""
-    usual = WEATHER[grid.variable].units[0]
-    if usual != "°C" or not len(values):
-        return usual
-    if values.mean() > 150:
-        return "K"
-    summer = values[in_summer(dates)]
-    if len(summer) and np.median(summer) < COLDEST_SUMMER_IN_F[grid.variable]:
-        return "°C"
-    raise FileError(
-        f"{grid.key} in {grid.path} states no unit, and could be in °C or °F. Say which with "
-        "--weather-unit C or F (unit= in Python)."
-    )
-
-
-def converted(values: np.ndarray, unit: str, grid: WeatherGrid) -> np.ndarray:
-    """float32 values in users' units. A rare impossible one is NaN; many are refused."""
-    variable = WEATHER[grid.variable]
-    scale_and_offset = conversion(unit, variable.units)
-    if not scale_and_offset:
-        raise FileError(
-            f"{grid.path} gives {grid.variable} in {unit!r}, which is not understood. "
-            f"Convert it to {variable.units[0]} and set its units attribute."
-        )
-    scale, offset = scale_and_offset
-    result = np.empty(len(values), np.float32)
-    np.add(
-        values if scale == 1 else values * scale, offset, out=result
-    )  # with few large copies
-    low, high = variable.limits
-    impossible = (result < low - 1e-6) | (result > high)
-    if np.count_nonzero(impossible) > MAX_IMPOSSIBLE_SHARE * len(values):
-        raise FileError(
-            f"{grid.path} has {grid.variable} values such as {values[impossible][0]:.6g} (units: "
-            f"{grid.unit or 'none given'}), impossible for {variable.label}. Its unit or packing "
-            "is wrong, as when converted values are saved with the original's attributes. Correct "
-            "them, or use the original file. --weather-unit is for temperatures that state no unit."
-        )
-    result[impossible] = np.nan
-    return result
+    return values, distance, unit
 
 
 def refuse_overlap(one: WeatherGrid, other: WeatherGrid, points: Points) -> None:
@@ -258,6 +183,48 @@ def refuse_overlap(one: WeatherGrid, other: WeatherGrid, points: Points) -> None
     )
 
 
+def _unit_of(values: np.ndarray, dates: np.ndarray, grid: WeatherGrid) -> str:
+    """The unit of a grid that states none: the usual one, or the only one that fits the values."""
+    usual = WEATHER[grid.variable].units[0]
+    if usual != "°C" or not len(values):
+        return usual
+    if values.mean() > 150:
+        return "K"
+    summer = values[in_summer(dates)]
+    if len(summer) and np.median(summer) < COLDEST_SUMMER_IN_F[grid.variable]:
+        return "°C"
+    raise FileError(
+        f"{grid.key} in {grid.path} states no unit, and could be in °C or °F. Say which with "
+        "--weather-unit C or F (unit= in Python)."
+    )
+
+
+def _converted(values: np.ndarray, unit: str, grid: WeatherGrid) -> np.ndarray:
+    """float32 values in users' units. A rare impossible one is NaN; many are refused."""
+    variable = WEATHER[grid.variable]
+    scale_and_offset = conversion(unit, variable.units)
+    if not scale_and_offset:
+        raise FileError(
+            f"{grid.path} gives {grid.variable} in {unit!r}, which is not understood. "
+            f"Convert it to {variable.units[0]} and set its units attribute."
+        )
+    scale, offset = scale_and_offset
+    result = np.empty(len(values), np.float32)
+    # Written so as to make few large copies.
+    np.add(values if scale == 1 else values * scale, offset, out=result)
+    low, high = variable.limits
+    impossible = (result < low - 1e-6) | (result > high)
+    if np.count_nonzero(impossible) > MAX_IMPOSSIBLE_SHARE * len(values):
+        raise FileError(
+            f"{grid.path} has {grid.variable} values such as {values[impossible][0]:.6g} (units: "
+            f"{grid.unit or 'none given'}), impossible for {variable.label}. Its unit or packing "
+            "is wrong, as when converted values are saved with the original's attributes. Correct "
+            "them, or use the original file. --weather-unit is for temperatures that state no unit."
+        )
+    result[impossible] = np.nan
+    return result
+
+
 def _choose_fields(
     fields: list[GridField], columns: Mapping[str, str]
 ) -> dict[str, GridField]:
@@ -278,8 +245,8 @@ def _choose_fields(
             if len(roles) > 1 or (declared and roles[0] not in declared):
                 raise FileError(
                     f"{field} is called {' and '.join(roles)} by --column, and "
-                    f"{first_few(declared) or 'neither'} by the file. Correct --column or the file. To "
-                    f"give each file its role, write --column tmmx=HIGHS.nc:{field.name} "
+                    f"{first_few(declared) or 'neither'} by the file. Correct --column or the "
+                    f"file. To give each file its role, write --column tmmx=HIGHS.nc:{field.name} "
                     f"tmmn=LOWS.nc:{field.name}."
                 )
             continue
@@ -321,9 +288,7 @@ def _maximum_or_minimum(field: GridField, doubt: str) -> FileError:
     )
 
 
-def _weather_grid(
-    field: GridField, variable: str, given_unit: str | None, day_ends: str | None
-) -> WeatherGrid:
+def _weather_grid(field: GridField, variable: str, options: Options) -> WeatherGrid:
     """Check that a field can be read as this variable, and say how it will be."""
     path = field.path
     steps, dates = _daily_steps(field)
@@ -341,8 +306,10 @@ def _weather_grid(
             "weather file. Crop or split it."
         )
     is_temperature = WEATHER[variable].units[0] == "°C"
+    # Only stations report in tenths, so that --weather-unit is not meant for a grid.
+    given = None if options.weather_unit == TENTHS else options.weather_unit
     unit = (
-        field.temperature_unit(given_unit, "--weather-unit")
+        field.temperature_unit(given, "--weather-unit")
         if is_temperature
         else field.unit
     )
@@ -354,46 +321,45 @@ def _weather_grid(
         )
 
     provisional = _provisional(field, dates)
-    dates, moved = _calendar_days(field, variable, steps, dates, day_ends)
-    readings = []
+    dates, moved = _calendar_days(field, variable, steps, dates, options.day_ends)
+    title = str(field.dataset.attrs.get("title", "")).strip()
+    notes = Notes(titles=[title])
     if moved:
-        readings.append(f"The values of {variable} are {MOVED}.")
+        notes.readings.append(f"The values of {variable} are {MOVED}.")
     elif steps["moved"].any():
-        readings.append(
+        notes.readings.append(
             f"The days of {variable} are those of its time bounds, not of its stamps."
         )
     if is_temperature and not unit:
-        readings.append(
+        notes.readings.append(
             f"{variable} states no unit, and is read in the only one that fits it."
         )
-    doubts = []
+
     if (
         variable in EXTREMES
         and _is_mean(field)
         and not meanings(field.labels, WEATHER.values())
     ):
-        doubts.append(
+        notes.doubts.append(
             f"{field} is a mean temperature, but --column makes it {variable}."
         )
     if field.calendar not in _REAL_CALENDARS:
-        doubts.append(
+        notes.doubts.append(
             f"{path} has a climate model's calendar ({field.calendar}), and a model's days are "
             "not the weather that the monitors saw. It may suit --warming."
         )
-    title = str(field.dataset.attrs.get("title", "")).strip()
+    credit = title or (GRIDMET_CREDIT if _is_gridmet(field) else "")
     return WeatherGrid(
-        path=path,
-        key=field.key,
-        variable=variable,
-        unit=unit,
-        extent=field.cells.extent(),
-        dates=dates,
-        provisional=provisional,
-        title=title,
-        credit=title or (GRIDMET_CREDIT if _is_gridmet(field) else "the user's files"),
-        moved=moved,
-        readings=readings,
-        doubts=doubts,
+        path,
+        field.key,
+        variable,
+        unit,
+        field.cells.extent(),
+        dates,
+        provisional,
+        credit,
+        moved,
+        notes,
     )
 
 
@@ -471,9 +437,8 @@ def _provisional(field: GridField, dates: np.ndarray) -> np.ndarray:
     day = re.fullmatch(r"\s*(\d{1,3})(\.0*)?\s*", last_final)
     if not day:
         return np.zeros(len(dates), bool)
-    return dates >= dates.max().astype("datetime64[Y]") + np.timedelta64(
-        int(day[1]), "D"
-    )
+    new_year = dates.max().astype("datetime64[Y]")
+    return dates >= new_year + np.timedelta64(int(day[1]), "D")
 
 
 def _is_gridmet(field: GridField) -> bool:
@@ -481,7 +446,7 @@ def _is_gridmet(field: GridField) -> bool:
     attrs = field.dataset.attrs
     return (
         "10.1002/joc.3413" in str(attrs.get("note2"))
-        or plain(attrs.get("source")) == "gridmet"
+        or alphanumeric(str(attrs.get("source"))) == "gridmet"
     )
 
 

@@ -22,8 +22,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from data_pipeline.errors import DataError, FileError
-from data_pipeline.files import DamagedFileError
+from data_pipeline.errors import DamagedFileError, DataError, FileError
+from data_pipeline.files import NETCDF_SUFFIXES
 from data_pipeline.grids.axes import (
     GridCells,
     calendar_of,
@@ -31,11 +31,12 @@ from data_pipeline.grids.axes import (
     read_cells,
     read_steps,
 )
-from data_pipeline.grids.variables import plain
+from data_pipeline.notes import Notes, unique
+from data_pipeline.tables.specs import alphanumeric
 from data_pipeline.units import temperature_unit, temperature_units_in
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".geotiff", ".asc", ".img")
-GRID_SUFFIXES = (".nc", ".nc4", *RASTER_SUFFIXES)
+GRID_SUFFIXES = NETCDF_SUFFIXES + RASTER_SUFFIXES
 NEEDS_ASCII_PATHS = sys.platform == "win32"
 
 _NO_UNIT = ("unknown", "none", "na", "deg", "degree", "degrees")
@@ -148,7 +149,11 @@ class GridField:
         """The unit in its attributes, or else in the file's; "" for none."""
         for key, value in self.all_attrs:
             text = str(value).strip()
-            if plain(key) in ("units", "unit") and text and plain(text) not in _NO_UNIT:
+            if (
+                alphanumeric(key) in ("units", "unit")
+                and text
+                and alphanumeric(text) not in _NO_UNIT
+            ):
                 return text
         return ""
 
@@ -162,7 +167,7 @@ class GridField:
         )
         for label in self.labels:
             stated += temperature_units_in(label)
-        stated = list(dict.fromkeys(stated))
+        stated = unique(stated)
         conflicting = "°F" in stated and len(stated) > 1
         if stated and not conflicting:
             return stated[0]
@@ -172,11 +177,12 @@ class GridField:
             raise FileError(
                 f"{self} is labelled both {' and '.join(stated)}. Say which is right with {flag}."
             )
-        about_units = [value for key, value in self.all_attrs if "unit" in plain(key)]
+        about_units = [
+            value for key, value in self.all_attrs if "unit" in alphanumeric(key)
+        ]
         texts = [value for _, value in self.all_attrs if isinstance(value, str)]
-        texts.append(
-            f"{self.path.stem}."
-        )  # with the stop, a name that ends in _f is no unit
+        # With the full stop, a file name that ends in _f is no unit.
+        texts.append(f"{self.path.stem}.")
         in_labels = re.search(_FAHRENHEIT, str(self.labels + about_units))
         if in_labels or any("°F" in temperature_units_in(text) for text in texts):
             raise FileError(
@@ -217,15 +223,13 @@ class GridField:
         values += self.attrs.get("add_offset", 0)
         return values
 
-    def read(
-        self, window: Mapping[Any, slice | int], gap: float = np.nan
-    ) -> np.ndarray:
-        """The values in a window, with the grid's axes last and `gap` where there are none."""
+    def read(self, window: Mapping[Any, slice | int]) -> np.ndarray:
+        """The values in a window, with the grid's axes last and NaN where there are none."""
         stored = (
             self.stored.isel(window).load().transpose(..., *self.cells.dims).to_numpy()
         )
         values = self.unpack(stored)
-        values[~self.holds_data(stored)] = gap
+        values[~self.holds_data(stored)] = np.nan
         return values
 
     @cached_property
@@ -274,6 +278,22 @@ def open_field(path: Path, key: str) -> Iterator[GridField]:
         yield GridField(path, dataset, key, find_axes(dataset))
 
 
+def field_notes(kind: str, used: list[GridField], fields: list[GridField]) -> Notes:
+    """The places and dates of the first field that is `used`, and the `fields` that are not."""
+    cells = used[0].cells
+    projection = cells.crs.coordinate_operation.method_name if cells.crs else "degrees"
+    notes = Notes([kind], ignored=[field.name for field in fields if field not in used])
+    notes.places.append(
+        f"{cells.shape[0]:,} × {cells.shape[1]:,} cells ({projection}), {cells.extent()}"
+    )
+    steps = used[0].steps
+    labels = [] if steps is None else sorted(steps["label"])
+    if len(labels) > 1:
+        labels = [f"{labels[0]} to {labels[-1]} ({len(labels):,} steps)"]
+    notes.dates += labels
+    return notes
+
+
 @contextmanager
 def open_raw(path: Path) -> Iterator[xr.Dataset]:
     """The file's variables. Each band of a raster is one, named `band 1`, `band 2` and so on.
@@ -290,7 +310,8 @@ def open_raw(path: Path) -> Iterator[xr.Dataset]:
         cause = getattr(error, "strerror", None) or error
         raise DamagedFileError(
             f"{path} is truncated, damaged or not {'a raster' if is_raster else 'NetCDF'}, and "
-            f"cannot be read ({cause}). Download or save it again."
+            f"cannot be read ({cause}).",
+            "Download or save it again.",
         ) from None
 
 
@@ -313,7 +334,7 @@ def _open_netcdf(path: Path, stack: ExitStack) -> xr.Dataset:
     )
     if file.read(3) == b"CDF" and path.stat().st_size < _least_size(dataset):
         raise DamagedFileError(
-            f"{path} is truncated, and cannot be read. Download or save it again."
+            f"{path} is truncated, and cannot be read.", "Download or save it again."
         )
     return dataset
 

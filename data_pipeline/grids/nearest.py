@@ -146,9 +146,8 @@ class CellSampler:
     def _tiles(self) -> list[_Tile]:
         """The tiles that are within reach of some place."""
         cells = self.cells
-        with np.errstate(
-            invalid="ignore"
-        ):  # a projection may put a far place at infinity
+        # A projection may put a far place at infinity.
+        with np.errstate(invalid="ignore"):
             y_margin, x_margin = cells.margins(self.lat, self.lon, self.km)
             y_span = self.y - y_margin, self.y + y_margin
             x_span = self.x - x_margin, self.x + x_margin

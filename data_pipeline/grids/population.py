@@ -8,9 +8,9 @@ import numpy as np
 import pyproj
 
 from data_pipeline.errors import FileError
-from data_pipeline.grids.fields import GridField, open_fields
+from data_pipeline.grids.fields import GridField, field_notes, open_fields
 from data_pipeline.grids.variables import POPULATION, meanings, mentions, words
-from data_pipeline.notes import first_few
+from data_pipeline.notes import Notes, first_few, value_span
 from data_pipeline.units import conversion, temperature_unit
 
 STRIP_PIXELS = 8_000_000
@@ -40,7 +40,7 @@ _AREA = re.compile(
 
 def read_population(
     path: Any, crs: Any, transform: Any, shape: tuple[int, int]
-) -> tuple[np.ndarray, list[str]]:
+) -> tuple[np.ndarray, Notes]:
     """The people in each pixel of a map, as float32 of `shape`, and notes on the reading.
 
     The map is north up, in an equal-area `crs` in metres, with an affine `transform`. The file
@@ -53,9 +53,10 @@ def read_population(
     path = Path(path).expanduser()
     counts = np.zeros(shape, "float32")
     with open_fields(path) as fields:
-        field = population_field(fields, path)
+        field = _population_field(fields, path)
         cells = field.cells
-        per_km2, notes = density_factor(field)
+        notes = field_notes("population (--weights)", [field], fields)
+        per_km2 = _density_factor(field, notes)
         file_crs = cells.crs or pyproj.CRS(4326)
         height, width = _pixel_size(field)
         to_file = pyproj.Transformer.from_crs(crs, file_crs, always_xy=True)
@@ -70,8 +71,13 @@ def read_population(
             rim = RIM_PIXELS if per_km2 else 0
             left = cells.x[columns[0]] - width * (0.5 + rim * block)
             top = cells.y[rows[0]] - height * (0.5 + rim * block)
+            sums, extremes = _block_sums(field, rows, columns, block)
+            unit = "people per km²" if per_km2 else "people per pixel"
+            notes.contents.append(
+                f"{field.name}: {value_span(extremes * (per_km2 or 1), unit)}"
+            )
             reproject(
-                np.pad(_block_sums(field, rows, columns, block), rim),
+                np.pad(sums, rim),
                 counts,
                 src_transform=Affine(width * block, 0, left, 0, height * block, top),
                 src_crs=file_crs.to_wkt(),
@@ -79,9 +85,8 @@ def read_population(
                 dst_crs=pyproj.CRS(crs).to_wkt(),
                 resampling=Resampling.average if per_km2 else Resampling.sum,
             )
-            if (
-                per_km2
-            ):  # times a map pixel's km², over the pixels that each block added up
+            if per_km2:
+                # Times a map pixel's km², over the pixels that each block added up.
                 counts *= per_km2 * transform.a**2 / 1e6 / block**2
     if not counts.any():
         raise FileError(
@@ -90,7 +95,7 @@ def read_population(
     return counts, notes
 
 
-def population_field(fields: list[GridField], path: Path) -> GridField:
+def _population_field(fields: list[GridField], path: Path) -> GridField:
     """The only variable or band, or the only one that is named as population."""
     named = [
         field for field in fields if meanings(field.labels, [POPULATION])
@@ -117,14 +122,14 @@ def population_field(fields: list[GridField], path: Path) -> GridField:
     return field
 
 
-def density_factor(field: GridField) -> tuple[float, list[str]]:
-    """What turns its values into people per km², or 0 for counts; and what to tell the user."""
+def _density_factor(field: GridField, notes: Notes) -> float:
+    """What turns its values into people per km², or 0 for counts."""
     spellings = {
         text: words(text.replace("²", "2").replace("/", " per "))
         for text in (field.unit, *field.labels)
     }
     if _COUNTS.search(spellings[field.unit]):
-        return 0, []
+        return 0
     for text, spelled in spellings.items():
         # "1 km2 grid" gives a pixel's size; "per km2" and "km-2" give a density.
         is_rate = text == field.unit or re.search(
@@ -136,9 +141,11 @@ def density_factor(field: GridField) -> tuple[float, list[str]]:
             multiple = re.search(r"per (\d+) $", spelled[: area.start()])
             to_km2 = conversion(f"{multiple[1] if multiple else 1} {unit}", ("km2",))
             assert to_km2
-            return 1 / to_km2[0], [
-                f"{field} is a density ({text}), and is multiplied by area."
-            ]
+            notes.readings.append(
+                f"{field.name} in {field.path.name} is a density ({text}), and is multiplied by "
+                "area."
+            )
+            return 1 / to_km2[0]
     if any(re.search(_DENSITY, spelled) for spelled in spellings.values()):
         raise FileError(
             f"{field} is a density, with no unit of area. Set its unit, such as 'persons per "
@@ -152,17 +159,7 @@ def density_factor(field: GridField) -> tuple[float, list[str]]:
             "suggests a density. Set its unit to 'persons per km2' or 'persons per pixel'. "
             "For a GeoTIFF: rio edit-info FILE --bidx 1 --units 'persons per km2'"
         )
-    return 0, []
-
-
-def check_counts(field: GridField, least: float, most: float) -> None:
-    """Refuse extremes that mark gaps and are not people."""
-    full_byte = most == 255 and field.dataset.encoding.get("type") == "uint8"
-    if least < 0 or most >= MOST_PEOPLE_IN_PIXEL or most in _USUAL_FILLS or full_byte:
-        raise FileError(
-            f"{field.path} has pixels of {least if least < 0 else most:.10g}, which looks like a "
-            "fill value and not a number of people. If it marks gaps, set it as the nodata value."
-        )
+    return 0
 
 
 def _pixel_size(field: GridField) -> tuple[float, float]:
@@ -190,20 +187,30 @@ def _touching(centres: np.ndarray, size: float, low: float, high: float) -> np.n
 
 def _block_sums(
     field: GridField, rows: np.ndarray, columns: np.ndarray, block: int
-) -> np.ndarray:
-    """Add up squares of `block` pixels, a strip at a time. Warping each pixel is far slower."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Add up squares of `block` pixels, a strip at a time. Warping each pixel is far slower.
+
+    Also gives the least and the most of each strip. Extremes that mark gaps are refused.
+    """
     y, x = field.cells.dims
     window: dict[str, slice | int] = dict.fromkeys(field.other_dims, 0)
     window[x] = slice(columns[0], columns[-1] + 1)
     strip_rows = block * max(1, STRIP_PIXELS // (len(columns) * block))
     strips = []
-    most = 0.0
+    extremes = []
     for top in range(rows[0], rows[-1] + 1, strip_rows):
         window[y] = slice(top, min(top + strip_rows, rows[-1] + 1))
-        people = field.read(window, gap=0)
-        check_counts(field, people.min(), 0)
-        most = max(most, people.max())
+        people = field.read(window)
+        extremes += [np.fmin.reduce(people, None), np.fmax.reduce(people, None)]
+        people[np.isnan(people)] = 0
         sums = np.add.reduceat(people, range(0, len(people), block), axis=0)
         strips.append(np.add.reduceat(sums, range(0, len(columns), block), axis=1))
-    check_counts(field, 0, most)
-    return np.concatenate(strips)
+    least = np.nanmin([0, *extremes])
+    most = np.nanmax([0, *extremes])
+    full_byte = most == 255 and field.dataset.encoding.get("type") == "uint8"
+    if least < 0 or most >= MOST_PEOPLE_IN_PIXEL or most in _USUAL_FILLS or full_byte:
+        raise FileError(
+            f"{field.path} has pixels of {least if least < 0 else most:.10g}, which looks like a "
+            "fill value and not a number of people. If it marks gaps, set it as the nodata value."
+        )
+    return np.concatenate(strips), np.array(extremes)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from data_pipeline.covariates import COVARIATES, HIGH, LOW
+from data_pipeline.tables.specs import alphanumeric
 
 EXTREMES = {HIGH: "max", LOW: "min"}
 
@@ -33,11 +34,6 @@ def mentions(pattern: str, text: object) -> bool:
     return bool(re.search(pattern, words(text)))
 
 
-def plain(text: object) -> str:
-    """`words`, without the spaces."""
-    return words(text).replace(" ", "")
-
-
 @dataclass(frozen=True)
 class GridVariable:
     """A quantity to find in a user's grid."""
@@ -54,8 +50,10 @@ class GridVariable:
 
     def matches(self, text: object) -> bool:
         """Whether a name or description means this variable. A note in brackets is passed over."""
-        text = re.sub(r"[(\[].*[)\]]", "", str(text))
-        return plain(text) in map(plain, self.names) or mentions(self.pattern, text)
+        name = re.sub(r"[(\[].*[)\]]", "", str(text))
+        return alphanumeric(name) in map(alphanumeric, self.names) or mentions(
+            self.pattern, name
+        )
 
 
 def meanings(texts: Sequence[object], variables: Iterable[GridVariable]) -> list[str]:

@@ -9,7 +9,7 @@ one of the Y future years weighs 1 / (n Y), and each step of the baseline likewi
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,7 @@ from data_pipeline.grids.warming_layers import (
     WarmingLayer,
     with_months,
 )
-from data_pipeline.notes import first_few, value_span, vouched_for
+from data_pipeline.notes import file_names, first_few, unique, value_span
 from data_pipeline.season import MONTH_NAMES
 from data_pipeline.sources import as_tuple
 from data_pipeline.tasks import run_each
@@ -42,32 +42,24 @@ ISLAND_SHARE = 0.01
 """This share of the places may be beyond the grid's reach, if they are within that distance."""
 FEWEST_DAYS_IN_MONTH = 25
 
+Term = tuple[WarmingLayer, pd.DataFrame]
+"""A layer, and its steps in the sum: `step`, `month` and `weight`."""
 _LABELS = {
     variable.name: variable.label for variable in (HIGH_CHANGE, LOW_CHANGE, MEAN_CHANGE)
 }
 
 
-@dataclass(frozen=True)
-class TemperatureChange:
-    """The change at each place, what was read, and what the user should check."""
-
-    values: dict[str, np.ndarray]
-    """For tmmx and tmmn, in °C, of shape (months, places)."""
-    notes: list[str]
-    warnings: list[str]
-
-
 class WarmingFiles:
-    """NetCDF or GeoTIFF files of warming. Making one checks all that needs no values read.
+    """NetCDF or GeoTIFF files of warming. Making one chooses their layers.
 
     They hold a change, by month or for the season, for both temperatures or for each. With the
     years `future` and `baseline` they hold temperatures, and a month's change is its mean over
     the first less its mean over the second. With `future` alone they hold a series of changes.
     `layer_months` is --warming-months, and the other options are those of the flags of their
-    names. What is unlikely to be a change is refused, unless `implausible` is "warn".
+    names. What is unlikely to be a change goes among the doubts of `notes`.
 
     Example: ``WarmingFiles(["tasmax.nc", "tasmin.nc"], [6, 7, 8], baseline=range(1995, 2015),
-    future=range(2041, 2061)).at(lat, lon).values["tmmx"]``
+    future=range(2041, 2061)).at(lat, lon)["tmmx"]``
     """
 
     def __init__(
@@ -81,18 +73,15 @@ class WarmingFiles:
         layers: Sequence[str] = (),
         unit: str | None = None,
         layer_months: Sequence[int] = (),
-        implausible: str = "stop",
     ) -> None:
-        paths = list(dict.fromkeys(Path(path).expanduser() for path in as_tuple(paths)))
-        self.file_names = first_few(paths)
+        paths = unique(Path(path).expanduser() for path in as_tuple(paths))
+        self.name = first_few(paths)
         self.months = months
         self.baseline = sorted(baseline)
         self.future = sorted(future)
-        self.implausible = implausible
-        self.notes: list[str] = []
-        self.warnings: list[str] = []
-        self.terms: list[tuple[WarmingLayer, pd.DataFrame]] = []
-        """Each layer that is used, with its steps in the sum: `step`, `month` and `weight`."""
+        self.layer_months = layer_months
+        self.temperatures: Sequence[str] = TEMPERATURES
+        """Those that the files must have a change for."""
         for path in paths:
             if not path.is_file():
                 fault = "is a folder" if path.is_dir() else "does not exist"
@@ -104,27 +93,39 @@ class WarmingFiles:
                 "--warming-baseline needs other years in --warming-future."
             )
         chooser = LayerChooser(variables, layers, unit)
-        chosen = chooser.layers(paths)
-        self.ignored = chooser.ignored
-        for temperature in [BOTH] if chosen[0].temperature == BOTH else TEMPERATURES:
-            group = [layer for layer in chosen if layer.temperature == temperature]
+        self.layers = chooser.layers(paths)
+        self.notes = chooser.notes
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        """Each layer that is used, with its steps in the sum. No value is read to find them."""
+        first = self.layers[0]
+        terms = []
+        for temperature in [BOTH] if first.temperature == BOTH else self.temperatures:
+            group = [layer for layer in self.layers if layer.temperature == temperature]
             if not group:
                 raise FileError(
-                    f"{self.file_names} has a change for one temperature and none for "
+                    f"{self.name} has a change for one temperature and none for "
                     f"{temperature}. Add its file, or apply this one to both: "
-                    f"--warming-variable {chosen[0].name}."
+                    f"--warming-variable {first.name}."
                 )
-            self._add_terms(with_months(group, layer_months))
+            terms += self._terms_of(with_months(group, self.layer_months))
+        return terms
 
-    def at(self, lat: Any, lon: Any) -> TemperatureChange:
-        """The change at places given in degrees. Each takes the nearest cell that has a value."""
+    def at(self, lat: Any, lon: Any) -> dict[str, np.ndarray]:
+        """The change in tmmx and tmmn, in °C, of shape (months, places).
+
+        Places are in degrees, and each takes the nearest cell that has a value.
+        """
         lat = np.ravel(lat).astype(float)
         lon = np.ravel(lon).astype(float)
-        change = {name: np.zeros((len(self.months), len(lat))) for name in TEMPERATURES}
+        change = {
+            name: np.zeros((len(self.months), len(lat))) for name in self.temperatures
+        }
         arguments = [(*term, lat, lon) for term in self.terms]
         parts = run_each(self._weighted_sums, arguments, None, "Warming")
         for (layer, _), part in zip(self.terms, parts, strict=True):
-            for name in TEMPERATURES:
+            for name in change:
                 if layer.temperature in (name, BOTH):
                     change[name] += part
         # Rounding drops single precision's last digits, so that a field of 1.1 is --delta 1.1.
@@ -132,13 +133,15 @@ class WarmingFiles:
         both = np.concatenate(list(change.values()))
         self._require_credible(both)
         self._require_unit()
-        warnings = self.warnings + vouched_for(self._doubts(both), self.implausible)
-        notes = self.notes.copy()
-        if self.ignored:
-            notes.append(f"Not used from the warming: {first_few(self.ignored, 9)}.")
+        notes = self.notes
+        notes.doubts += self._doubts(both)
+        if notes.ignored:
+            notes.readings.append(
+                f"Not used from the warming: {first_few(notes.ignored, 9)}."
+            )
         spans = (f"{_LABELS[name]} {value_span(change[name], '°C')}" for name in change)
-        notes.append(f"Warming as read: {', '.join(spans)}.")
-        return TemperatureChange(change, notes, list(dict.fromkeys(warnings)))
+        notes.readings.append(f"Warming as read: {', '.join(spans)}.")
+        return change
 
     def check(self, lat: np.ndarray, lon: np.ndarray) -> None:
         """Refuse files that would fail at these places. Of a projection's files, read one step."""
@@ -165,7 +168,7 @@ class WarmingFiles:
                 self._require_credible(values)
         self._require_unit()
 
-    def _add_terms(self, layers: list[WarmingLayer]) -> None:
+    def _terms_of(self, layers: list[WarmingLayer]) -> list[Term]:
         """Find and weigh the steps that make up one temperature's change, and say which they are.
 
         A step of month 0 counts for the whole season.
@@ -184,7 +187,7 @@ class WarmingFiles:
             month_name = MONTH_NAMES[month - 1] if month else ""
             if in_month.empty:
                 raise FileError(
-                    f"{self.file_names} has no {first_few(layer.name for layer in layers)} for "
+                    f"{self.name} has no {first_few(layer.name for layer in layers)} for "
                     f"{month_name}. Give every month of the season, or one field for all of it "
                     "(--warming-layer chooses one)."
                 )
@@ -205,30 +208,29 @@ class WarmingFiles:
                 terms.append(past.assign(weight=-past["weight"]))
         steps = pd.concat(terms)
         used = list(steps["layer"].unique())
-        self.terms += [
-            (layer, steps[steps["layer"] == layer]) for layer in layers if layer in used
-        ]
 
         period = first_few(steps.loc[steps["first_year"] > 0, "label"], 12)
         if self.future:
             period = f"mean of {_year_span(self.future)}"
         if self.baseline:
             period += f" less that of {_year_span(self.baseline)}"
-        files = first_few(layer.path.name for layer in used)
+        files = file_names(layer.path for layer in used)
         units = first_few(layer.unit or "no stated unit" for layer in used)
         when = "month by month" if monthly else "one field for the whole season"
         if period:
             when += f" ({period})"
-        self.notes.append(
+        self.notes.readings.append(
             f"Warming of the {_LABELS[used[0].temperature]}: {first_few(used, 5)} in {files} "
             f"({units}), {when}."
         )
         if self.baseline and len({layer.source for layer in used}) > 1:
-            doubt = (
-                f"{self.file_names} are from different models or grids, so the change includes the "
+            self.notes.doubts.append(
+                f"{self.name} are from different models or grids, so the change includes the "
                 "difference between their biases."
             )
-            self.warnings += vouched_for([doubt], self.implausible)
+        return [
+            (layer, steps[steps["layer"] == layer]) for layer in layers if layer in used
+        ]
 
     def _mean_over(
         self, steps: pd.DataFrame, years: list[int], flag: str, month: str
@@ -236,7 +238,7 @@ class WarmingFiles:
         """Weights that count each year alike, whether it has one value or one for each day."""
         if not steps["first_year"].all():
             raise FileError(
-                f"{self.file_names} has no dates, so {flag} cannot be applied. Drop it, and give "
+                f"{self.name} has no dates, so {flag} cannot be applied. Drop it, and give "
                 "one field of change: the future less the baseline."
             )
         inside = steps[steps["first_year"].isin(years) & steps["last_year"].isin(years)]
@@ -250,7 +252,7 @@ class WarmingFiles:
             if not count:
                 raise FileError(
                     f"{flag} needs {month or 'the year'} {year}, which is not a step of "
-                    f"{first_few(steps['layer'].unique())} in {self.file_names} "
+                    f"{first_few(steps['layer'].unique())} in {self.name} "
                     f"({steps['first_year'].min()} to {steps['last_year'].max()}). Add the files "
                     "for it, or change the years."
                 )
@@ -262,7 +264,7 @@ class WarmingFiles:
             )
             if is_daily and count < FEWEST_DAYS_IN_MONTH:
                 raise FileError(
-                    f"{self.file_names} has only {count} day(s) of {month} {year}. Give at least "
+                    f"{self.name} has only {count} day(s) of {month} {year}. Give at least "
                     f"{FEWEST_DAYS_IN_MONTH}, or the month's mean, or change {flag}."
                 )
             share[spans_year] += 1 / count
@@ -283,7 +285,7 @@ class WarmingFiles:
                 "temperatures, give --warming-baseline YEARS and --warming-future YEARS."
             )
         return FileError(
-            f"{self.file_names} has several fields for {when or 'the season'}: {held}. {advice}"
+            f"{self.name} has several fields for {when or 'the season'}: {held}. {advice}"
         )
 
     def _weighted_sums(
@@ -336,7 +338,7 @@ class WarmingFiles:
         """Temperatures in kelvin show their unit. A change in °C cannot be told from one in °F."""
         if not self.baseline and not all(layer.unit for layer, _ in self.terms):
             raise FileError(
-                f"{self.file_names} states no unit, and a change could be in °C or °F. Say which "
+                f"{self.name} states no unit, and a change could be in °C or °F. Say which "
                 "with --warming-unit C or F."
             )
 
@@ -363,7 +365,7 @@ class WarmingFiles:
                 "temperatures, name the years with --warming-baseline and --warming-future"
             )
         raise FileError(
-            f"{self.file_names} gives a change from {change.min():.6g} to {change.max():.6g} °C "
+            f"{self.name} gives a change from {change.min():.6g} to {change.max():.6g} °C "
             f"over the region, where at most {LARGEST_CHANGE:g} is credible. It looks like {cause}."
         )
 
@@ -378,12 +380,12 @@ class WarmingFiles:
         if zero.any():
             doubts.append(
                 f"The warming is exactly zero at {zero.any(axis=0).sum():,} of {places:,} "
-                f"cells. If {self.file_names} was clipped, set 0 as its nodata value: as it is, "
+                f"cells. If {self.name} was clipped, set 0 as its nodata value: as it is, "
                 "those cells count as not warming."
             )
         if change.min() <= NOTABLE_COOLING:
             doubts.append(
-                f"{self.file_names} cools {(change < 0).any(axis=0).sum():,} of {places:,} cells, "
+                f"{self.name} cools {(change < 0).any(axis=0).sum():,} of {places:,} cells, "
                 f"by up to {-change.min():g} °C. Check its sign, and that any fill value is nodata."
             )
         # Whole numbers are doubted sooner, since they are more often tenths of a degree.
@@ -392,7 +394,7 @@ class WarmingFiles:
         if median > notable:
             doubts.append(
                 f"The median warming is {median:.1f} °C, more than most projections give. Check "
-                f"the unit and the scale factor of {self.file_names}."
+                f"the unit and the scale factor of {self.name}."
             )
         return doubts
 

@@ -16,19 +16,19 @@ import pandas as pd
 
 from data_pipeline.covariates import TEMPERATURES
 from data_pipeline.errors import FileError, SettingsError
-from data_pipeline.grids.fields import GridField, open_fields
+from data_pipeline.grids.fields import GridField, field_notes, open_fields
 from data_pipeline.grids.variables import (
     HIGH_CHANGE,
     LOW_CHANGE,
     MEAN_CHANGE,
     meanings,
     mentions,
-    plain,
     words,
 )
-from data_pipeline.notes import first_few
+from data_pipeline.notes import Notes, first_few
 from data_pipeline.season import MONTH_NAMES
-from data_pipeline.units import checked_unit, conversion
+from data_pipeline.tables.specs import alphanumeric
+from data_pipeline.units import conversion, temperature_unit
 
 BOTH = MEAN_CHANGE.name
 """The temperature of a layer that warms the high and the low alike."""
@@ -93,12 +93,13 @@ class LayerChooser:
             )
         temperatures = TEMPERATURES if len(set(variables)) == 2 else [BOTH]
         self.variables = dict(zip(variables, temperatures, strict=False))
-        self.unit = checked_unit(unit, "--warming-unit")
+        self.unit = temperature_unit(unit or "")
+        if unit and not self.unit:
+            raise SettingsError(f"--warming-unit is {unit!r}. Give K, C or F.")
         self.matched_dims: dict[str, set[str]] = {choice: set() for choice in layers}
         """For each --warming-layer, the dimensions along which it matched a label."""
         self.labels_seen: list[str] = []
-        self.ignored: list[str] = []
-        """The names of the variables and bands that are not used."""
+        self.notes = Notes()
 
     def layers(self, paths: Sequence[Path]) -> list[WarmingLayer]:
         """The layers of the files that the flags, or else the files' own labels, choose."""
@@ -106,9 +107,12 @@ class LayerChooser:
         for path in paths:
             with open_fields(path) as fields:
                 chosen = self._choose_fields(fields, path, several_files=len(paths) > 1)
-                self.ignored += [field.name for field in fields if field not in chosen]
+
                 for field, temperature in chosen.items():
                     layers += self._split(field, temperature)
+                self.notes.add(
+                    field_notes("temperature change (--warming)", [*chosen], fields)
+                )
         for choice, dims in self.matched_dims.items():
             if not dims:
                 raise FileError(
@@ -121,7 +125,7 @@ class LayerChooser:
                     f"Say which, as in {min(dims)}={choice}."
                 )
         used = [layer for layer in layers if layer.temperature != BOTH] or layers
-        self.ignored += [layer.name for layer in layers if layer not in used]
+        self.notes.ignored += [layer.name for layer in layers if layer not in used]
         return used
 
     def _choose_fields(
@@ -139,8 +143,8 @@ class LayerChooser:
             if not chosen:
                 raise FileError(
                     f"Cannot tell which variable of {path} is the warming (found: "
-                    f"{first_few(all_names, 12)}). Name it with --warming-variable NAME, or the high's "
-                    "and the low's with two names."
+                    f"{first_few(all_names, 12)}). Name it with --warming-variable NAME, or the "
+                    "high's and the low's with two names."
                 )
             return chosen
         names = [field.name for field in fields]
@@ -162,7 +166,7 @@ class LayerChooser:
         for choice, dims in self.matched_dims.items():
             named_dim, _, label = choice.rpartition("=")
             matches = _matching(label, [labels[index] for index in kept], in_part=True)
-            if matches and plain(named_dim) in ("", plain(dim)):
+            if matches and alphanumeric(named_dim) in ("", alphanumeric(dim)):
                 kept = [kept[index] for index in matches]
                 dims.add(dim)
         return kept
@@ -183,7 +187,7 @@ class LayerChooser:
             kept = self._narrow(dim, labels)
             telling = (
                 len(kept) > 1
-                or plain(axis) == "month"
+                or alphanumeric(axis) == "month"
                 or meanings(labels, _HIGH_AND_LOW)
             )
             labels_by_dim.append(
@@ -194,9 +198,8 @@ class LayerChooser:
             raise FileError(
                 f"{field} is in {unit!r}, not a temperature change in K, °C or °F."
             )
-        if self.unit and (unit == "°F") != (
-            self.unit == "°F"
-        ):  # a change in K is one in °C
+        # A change in K is the same in °C.
+        if self.unit and (unit == "°F") != (self.unit == "°F"):
             raise FileError(
                 f"{field} states its unit as {unit}, and --warming-unit says {self.unit}. "
                 "Drop the flag, or correct the file."
@@ -300,7 +303,7 @@ def _declared_warming(
 def _temperature(field: GridField, several_fields: bool, several_files: bool) -> str:
     """By its name. Among others, also by its descriptions and then by its file's name."""
     declared = meanings([field.name], _HIGH_AND_LOW)
-    if plain(field.name) != "warming" and (several_fields or several_files):
+    if alphanumeric(field.name) != "warming" and (several_fields or several_files):
         declared = declared or meanings(field.descriptions, _HIGH_AND_LOW)
         if several_files:
             declared = declared or meanings([field.path.stem], _HIGH_AND_LOW)
@@ -375,7 +378,7 @@ def _axis_labels(field: GridField, dim: str) -> tuple[str, list[str]]:
         return "layer", numbered
     if mentions(_MONTH_AXIS, name):
         return "month", labels
-    if plain(unit) in ("", "1", "unknown", "none"):
+    if alphanumeric(unit) in ("", "1", "unknown", "none"):
         title = along[name].attrs.get("long_name", "")
         counts_others = mentions(
             rf"decade|period|scenario|^years?$|{_ENSEMBLE}$", title

@@ -19,11 +19,11 @@ from data_pipeline.monitors.records import (
     EVENT_EXCLUDED,
     NO_EVENT,
     NO_POC,
-    Options,
     Origins,
     Records,
 )
 from data_pipeline.notes import STUCK, Tally
+from data_pipeline.options import Options
 from data_pipeline.pollutants import POLLUTANTS, Pollutant
 from data_pipeline.tables.cells import known_site
 
@@ -107,9 +107,8 @@ def clean(
     stuck = _stuck_rows(rows, pollutant, tally)
     if options.drop_stuck:
         drop(STUCK, stuck)
-    if (
-        options.events == "drop-flagged"
-    ):  # A flag on any row, kept or not, covers its site-day.
+    if options.events == "drop-flagged":
+        # A flag on any row, kept or not, covers its site-day.
         flagged = event != NO_EVENT
         flagged |= site_days.outranked(flagged, np.ones_like(flagged))
         drop("flagged for an exceptional event", flagged)
@@ -183,9 +182,8 @@ def stuck_periods(
         return [slice(run.start, run.stop + days - 1) for run in runs(starts_flat)]
 
     flat = flat_periods(STUCK_DAYS)
-    if (
-        pollutant.name in POLLUTANTS
-    ):  # Another gas, such as methane, may truly vary that little.
+    # Another gas, such as methane, may truly vary that little.
+    if pollutant.name in POLLUTANTS:
         for days, share in FLICKERS.items():
             flat += flat_periods(days, share)
         for days, share in FLICKERS_ABOVE_STANDARD.items():
@@ -204,7 +202,7 @@ def stuck_periods(
         nearby = nearby[record[nearby] == record[period.start]]
         stuck[period] |= _is_stuck(value[period], value[nearby], pollutant)
 
-    if pollutant.name == "ozone" and pollutant.unit == "ppb":
+    if pollutant.is_ozone_in_ppb:
         for period in runs(value <= DEAD_OZONE_PPB):
             stuck[period] |= period.stop - period.start >= DEAD_OZONE_DAYS
         zeros = np.flatnonzero(value < ZERO_OZONE_PPB)
@@ -290,9 +288,8 @@ class _Groups:
         """The kept rows of these groups, and for each its group's "max", "mean" or the like."""
         inside = kept[self.rows]
         rows = self.rows[inside]
-        return rows, pd.Series(values[rows]).groupby(self.keys[inside]).transform(
-            how
-        ).to_numpy()
+        groups = pd.Series(values[rows]).groupby(self.keys[inside])
+        return rows, groups.transform(how).to_numpy()
 
     def outranked(self, rank: np.ndarray, kept: np.ndarray) -> np.ndarray:
         """Whether a row's group has a kept row of higher rank."""

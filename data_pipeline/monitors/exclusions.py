@@ -8,35 +8,47 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from data_pipeline.errors import FileError, UnknownFileError
-from data_pipeline.monitors import layouts
-from data_pipeline.monitors.records import Options
+from data_pipeline.monitors.layouts import (
+    CODE,
+    DATE,
+    END,
+    EVERY,
+    OPTIONAL_DATE,
+    POC,
+    POLLUTANT,
+    SITE,
+    SITE_PARTS,
+    site_codes,
+    site_columns,
+    site_role,
+)
 from data_pipeline.monitors.selection import (
-    NO,
-    YES,
     names_another,
     names_it,
     names_some_pollutant,
 )
-from data_pipeline.monitors.sites import EVERY, site_codes, site_role
-from data_pipeline.monitors.unread import as_dates, unread_columns
-from data_pipeline.notes import first_few
+from data_pipeline.monitors.values import as_dates, unread_columns
+from data_pipeline.notes import Notes, date_span, first_few
+from data_pipeline.options import Options
 from data_pipeline.pollutants import Pollutant
-from data_pipeline.tables.cells import Column, number
-from data_pipeline.tables.containers import open_sheets
-from data_pipeline.tables.sheets import Sheet
+from data_pipeline.tables.cells import NO_CELLS, YES_CELLS, Column, as_answer, number
+from data_pipeline.tables.containers import Sheet, open_sheets
 from data_pipeline.tables.specs import (
     Choices,
     ColumnSpec,
     TableSpec,
+    alphanumeric,
     column_flag,
-    plain,
 )
 from data_pipeline.tables.table import UserTable, read_sheet
 
 EVER = 10**5
 """A day further from 1970 than any record."""
 _START = "(date|day)?(start|starting|begin|from|1st)(date|day|time|datetime)?(local)?"
-_NOTES = r"|notes?|reasons?|comments?|remarks?|description|unnamed\d+|x|.*(lastchange|added|updated).*"
+_NOTES = (
+    r"|notes?|reasons?|comments?|remarks?|description|unnamed\d+|x"
+    "|.*(lastchange|added|updated).*"
+)
 """Headings of columns that can be passed over."""
 _NOT_EXCLUDED = {
     "keep",
@@ -50,13 +62,11 @@ _NOT_EXCLUDED = {
 _KEY_ROLES = {"site", "number", "date"}
 """A list must have one of these."""
 _COLUMNS = (
-    replace(
-        layouts.OPTIONAL_DATE, otherwise=(f"{layouts.DATE.otherwise[0]}|{_START}",)
-    ),
-    layouts.END,
-    layouts.POC,
-    layouts.CODE,
-    layouts.POLLUTANT,
+    replace(OPTIONAL_DATE, otherwise=(f"{DATE.otherwise[0]}|{_START}",)),
+    END,
+    POC,
+    CODE,
+    POLLUTANT,
     ColumnSpec("exclude", "excluded?|drop|remove|omit"),
 )
 _REFUSED = {
@@ -66,9 +76,7 @@ _REFUSED = {
     "keep|included?|use|action": "List only what is to be left out, and delete the column.",
     "(monitor|instrument|sensor)(id)?": "Name a monitor by its POC, in a column poc.",
 }
-EXCLUSIONS = TableSpec(
-    "a list to exclude", [layouts.SITE, *_COLUMNS, *layouts.SITE_PARTS]
-)
+EXCLUSIONS = TableSpec("a list to exclude", [SITE, *_COLUMNS, *SITE_PARTS])
 
 
 class Exclusion(NamedTuple):
@@ -82,13 +90,32 @@ class Exclusion(NamedTuple):
 
 
 def read_exclusions(
-    source: Any, options: Options, notes: list[str] | None = None
+    source: Any, options: Options, notes: Notes | None = None
 ) -> list[Exclusion]:
-    """The entries that concern the pollutant. What is passed over goes in `notes`."""
+    """The entries that concern the pollutant; none if `source` is None."""
     if source is None:
         return []
-    tables = exclusion_tables(source, options, [] if notes is None else notes)
-    return [entry for table in tables for entry in entries(table, options.pollutant)]
+    notes = notes or Notes()
+    with open_sheets(source, notes.readings, EXCLUSIONS, options.columns) as sheets:
+        tables = [_checked_table(sheet, options, notes) for sheet in sheets]
+    if not tables:
+        raise FileError(
+            f"{source} needs a site column, a date column or both, to be excluded."
+        )
+    listed = [entry for table in tables for entry in _entries(table, options.pollutant)]
+
+    notes.kinds.append("days to leave out (--exclude)")
+    count = f"{len(listed):,} of {sum(map(len, tables)):,} rows"
+    notes.contents.append(f"{count} leave out {options.pollutant.label}")
+    days = [
+        np.arange(entry.first, entry.last + 1) for entry in listed if entry.last < EVER
+    ]
+    if days:
+        notes.dates.append(date_span(np.concatenate(days)))
+    if len(days) < len(listed):
+        notes.dates.append("every day")
+    notes.places.append(first_few(entry.site or "every site" for entry in listed))
+    return listed
 
 
 def is_list_to_exclude(source: Any, columns: Choices) -> bool:
@@ -102,32 +129,21 @@ def is_list_to_exclude(source: Any, columns: Choices) -> bool:
             return not _KEY_ROLES.isdisjoint(table.matched) and not any(
                 np.isfinite(column.numbers(number)).any()
                 for heading, column in unread_columns(table).items()
-                if not re.fullmatch("|".join([_NOTES, *_REFUSED]), plain(heading))
+                if not re.fullmatch(
+                    "|".join([_NOTES, *_REFUSED]), alphanumeric(heading)
+                )
             )
     return False
 
 
-def exclusion_tables(
-    source: Any, options: Options, notes: list[str]
-) -> list[UserTable]:
-    """Each table of a list to exclude."""
-    with open_sheets(source, notes, EXCLUSIONS, options.columns) as sheets:
-        tables = [_checked_table(sheet, options, notes) for sheet in sheets]
-    if not tables:
-        raise FileError(
-            f"{source} needs a site column, a date column or both, to be excluded."
-        )
-    return tables
-
-
-def entries(table: UserTable, pollutant: Pollutant) -> list[Exclusion]:
+def _entries(table: UserTable, pollutant: Pollutant) -> list[Exclusion]:
     """The rows of a list that leave something of the pollutant out."""
     rows = table.frame()
     sites = site_codes(table)
     first_days, last_days = map(table.values, ("date", "end"))
     is_dated = ~np.isnat(first_days) | ~np.isnat(last_days)
     # A row without an end is one day, unless its date is headed as the start of a period.
-    if not re.fullmatch(_START, plain(table.headings.get("date", ""))):
+    if not re.fullmatch(_START, alphanumeric(table.headings.get("date", ""))):
         last_days = np.where(np.isnat(last_days), first_days, last_days)
 
     listed = []
@@ -149,8 +165,8 @@ def entries(table: UserTable, pollutant: Pollutant) -> list[Exclusion]:
                 )
             days = np.array([first_days[index], last_days[index]]).astype(int).tolist()
 
-        answer = plain(row.get("exclude", "yes")) or "no"
-        if answer not in YES + NO:
+        answer = as_answer(row.get("exclude", "yes") or "no")
+        if answer not in YES_CELLS + NO_CELLS:
             raise FileError(f"{table.show(index, 'exclude')}. Write yes or no.")
 
         named = row.get("parameter_code") or row.get("pollutant") or pollutant.name
@@ -161,15 +177,15 @@ def entries(table: UserTable, pollutant: Pollutant) -> list[Exclusion]:
                 f"{where}: cannot read the pollutant {named!r}. Write it like PM2.5."
             )
 
-        if is_ours and answer in YES and (site or is_dated[index]):
+        if is_ours and answer in YES_CELLS and (site or is_dated[index]):
             poc = int(row["poc"]) if row.get("poc", -1) >= 0 else None
             listed.append(Exclusion(site or None, days[0], days[1], poc, where))
     return listed
 
 
-def _checked_table(sheet: Sheet, options: Options, notes: list[str]) -> UserTable:
+def _checked_table(sheet: Sheet, options: Options, notes: Notes) -> UserTable:
     """Read a sheet, and refuse it if a column that is not understood could narrow what it lists."""
-    columns = [*layouts.site_columns(sheet.header, options.columns), *_COLUMNS]
+    columns = [*site_columns(sheet.header, options.columns), *_COLUMNS]
     columns = [replace(column, missing=EVERY) for column in columns]
     spec = TableSpec(EXCLUSIONS.name, columns, _REFUSED)
     unclear = FileError(
@@ -179,18 +195,16 @@ def _checked_table(sheet: Sheet, options: Options, notes: list[str]) -> UserTabl
     if _KEY_ROLES.isdisjoint(spec.match(sheet.header, options.columns)):
         raise unclear
     table = read_sheet(sheet, spec, options.columns, options.date_order)
+    table.note_columns(notes)
     if not table:
-        notes.append(f"{sheet.name} lists nothing to exclude.")
+        notes.readings.append(f"{sheet.name} lists nothing to exclude.")
 
-    unread = [
-        heading for heading in table.ignored if not re.fullmatch(_NOTES, plain(heading))
-    ]
+    unread = table.ignored_except(_NOTES)
     if not unread:
         return table
     # Where a row has no site or no date, a column not understood may hold it.
-    is_open = table.text(site_role(table)).missing(EVERY) | table.text("date").missing(
-        EVERY
-    )
+    is_open = table.text(site_role(table)).missing(EVERY)
+    is_open |= table.text("date").missing(EVERY)
     cells = unread_columns(table)
     for heading in unread:
         column = cells[heading]
@@ -201,14 +215,18 @@ def _checked_table(sheet: Sheet, options: Options, notes: list[str]) -> UserTabl
                 f"Cannot tell what the column {heading!r} ({first_few(column.texts)}) of "
                 f"{sheet.name} means. Delete it, or have it read with {column_flag(role)}."
             )
-    notes.append(f"Ignored the column(s) {first_few(unread, 6)} of {sheet.name}.")
+    notes.readings.append(
+        f"Ignored the column(s) {first_few(unread, 6)} of {sheet.name}."
+    )
     return table
 
 
 def _suggested_role(column: Column) -> str:
     """The role that a column's cells suggest, or ""."""
-    labels = set(map(plain, column.labels))
-    if labels & _NOT_EXCLUDED or (labels & set(NO) and labels.issubset(YES + NO)):
+    labels = set(map(as_answer, column.labels))
+    if labels & _NOT_EXCLUDED or (
+        labels & set(NO_CELLS) and labels.issubset(YES_CELLS + NO_CELLS)
+    ):
         return "exclude"
     if not np.isnat(as_dates(column)).all():
         return "end"

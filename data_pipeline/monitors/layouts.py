@@ -1,20 +1,33 @@
-"""The kinds of monitor table, as column specifications, and telling them by their header."""
+"""The layouts of monitor tables: telling one by its header, and finding its columns and sites.
+
+To read a new layout, add one `Layout` to `LAYOUTS`.
+"""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
 
 from data_pipeline.errors import FileError
-from data_pipeline.monitors import marks
+from data_pipeline.monitors.selection import (
+    IGNORE,
+    MARK_ROLES,
+    mark_columns,
+    names_index,
+    pollutant_names,
+)
 from data_pipeline.pollutants import MAXIMUM, MEAN, POLLUTANTS, Pollutant
+from data_pipeline.tables.cells import Column, digits, site_id
 from data_pipeline.tables.specs import (
     Choices,
     ColumnSpec,
     TableSpec,
+    alphanumeric,
     column_flag,
-    plain,
-    words_in,
 )
+from data_pipeline.tables.table import UserTable
 
 SITE = ColumnSpec(
     "site",
@@ -94,15 +107,15 @@ _MEANINGS = (
 """Columns that change what a row means, which only users' own tables have."""
 _VALUE = ColumnSpec("value", "value|1stmaxvalue", "number")
 _MAIN_COLUMNS = (SITE, OPTIONAL_DATE, LAT, LON, _VALUE)
-ANY_LAYOUT = TableSpec(
+_ANY_LAYOUT = TableSpec(
     "a monitor table",
     [*_MAIN_COLUMNS, *SITE_PARTS, NAME, CODE, POLLUTANT, *_RULES, _UNIT, _SOURCE],
 )
-"""Enough to find the header, from which `layout_of` then tells the rest."""
+"""The usual headings, enough to find the header of most tables."""
 RESERVED_ROLES = (
-    *(column.role for column in (*ANY_LAYOUT.columns, *_MEANINGS)),
-    *marks.ROLES,
-    marks.IGNORE,
+    *(column.role for column in (*_ANY_LAYOUT.columns, *_MEANINGS)),
+    *MARK_ROLES,
+    IGNORE,
     "exclude",
 )
 
@@ -110,67 +123,111 @@ INDEX_ADVICE = (
     "The Air Quality Index is not a concentration, and its scale has changed over the years. Use "
     'the concentrations from EPA\'s "Download Daily Data" page or from AirData.'
 )
-_INDEX = r"aqh?i(\b|val|daily|\d)|(quality|sub|pollution|ozone|o3|pm25|pm10|[ns]o2|\bco) ?index"
-_OZONE_NAMES = (
-    "o3|(?=.*(8|eight))"
-    "(daily|o3|ozone|max(imum)?8?|(8|eight)h(r|our)?|mda8|md8a|dma?8h?|avg|average|mean"
-    "|conc(entration)?|obs(erved)?|value)+"
-)
-"""O3, or any spelling of the daily maximum 8-hour average."""
 _SUMMARY_COLUMNS = {"validdaycount", "requireddaycount", "quarterlycriteriamet"}
+
+
+EVERY = ("*", "all")
+"""How a user's list says every site, or every date."""
+_BOUNDS = {
+    "01": (30.0, 35.1, -88.6, -84.8),
+    "02": (51.0, 72.0, -180.0, -129.0),
+    "04": (31.2, 37.1, -114.9, -108.9),
+    "05": (32.9, 36.6, -94.7, -89.5),
+    "06": (32.4, 42.1, -124.6, -114.0),
+    "08": (36.9, 41.1, -109.2, -101.9),
+    "09": (40.9, 42.2, -73.9, -71.7),
+    "80": (14.0, 32.8, -118.0, -97.0),
+}
+"""South, north, west and east of the places whose AQS codes need telling from serial numbers:
+the states whose leading zero is easily lost, and Mexico."""
+_OUTSIDE_STATES = ("02", "15", "66", "72", "78", "80", "CC")
+"""Alaska, Hawaii, Guam, Puerto Rico, the Virgin Islands, Mexico and Canada."""
 
 
 @dataclass(frozen=True)
 class Layout:
-    """One kind of monitor table, known by the column that holds its values."""
+    """One kind of monitor table, known by the column that holds its values.
+
+    Headings are given as in `ColumnSpec`: regular expressions for their `alphanumeric` spelling,
+    which a unit may follow.
+    """
 
     name: str
+    """As used mid-sentence."""
+    value_names: Callable[[Pollutant], str]
+    """The heading of a pollutant's daily values; "" if the layout has none."""
+    names: Mapping[str, str] = field(default_factory=dict)
+    """By role, such as site, date, lat or lon, each heading that is not a usual one."""
+    month_first: bool = False
+    """Whether its dates are written with the month first."""
+    from_epa: bool = False
+    """Whether it has EPA's codes and units. Any other table is checked as a user's own is."""
+    of_one_pollutant: bool = False
+    """Whether a file is meant to hold one pollutant, at one sample duration."""
     rule_columns: tuple[str, ...] = ()
-    """Columns that the kind comes with and that a cleaning rule reads."""
-    from_epa: bool = True
+    """Columns that it comes with and that a cleaning rule reads."""
 
 
-AIRDATA = Layout(
-    "an AirData file or API reply",
-    ("parameter_code", "duration", "standard", "event", "percent", "poc"),
+LAYOUTS = [
+    Layout(
+        "an AirData file or API reply",
+        lambda pollutant: alphanumeric(pollutant.column).replace("max", "max(imum)?"),
+        from_epa=True,
+        rule_columns=(
+            "parameter_code",
+            "duration",
+            "standard",
+            "event",
+            "percent",
+            "poc",
+        ),
+    ),
+    Layout(
+        'a "Download Daily Data" file',
+        lambda pollutant: alphanumeric(pollutant.download_column),
+        month_first=True,
+        from_epa=True,
+        of_one_pollutant=True,
+        rule_columns=("parameter_code", "percent", "poc"),
+    ),
+]
+"""They are tried in turn, and then `OWN`."""
+OWN = Layout(
+    "your own monitor table",
+    lambda pollutant: f"value|concentration|{pollutant_names(pollutant)}",
 )
-DOWNLOAD = Layout('a "Download Daily Data" file', ("parameter_code", "percent", "poc"))
-OWN = Layout("your own monitor table", from_epa=False)
 
 
 def layout_of(
     header: Sequence[str], pollutant: Pollutant, chosen: Mapping[str, str], file: str
 ) -> tuple[Layout, TableSpec]:
     """The kind of a monitor table and the columns to read from it."""
-    names = set(map(plain, header))
-    if _SUMMARY_COLUMNS & names and plain(MEAN) in names and "datelocal" not in names:
+    names = set(map(alphanumeric, header))
+    if (
+        _SUMMARY_COLUMNS & names
+        and alphanumeric(MEAN) in names
+        and "datelocal" not in names
+    ):
         raise FileError(
             f"{file} is an annual or quarterly summary, and daily values are needed. Use AirData's "
             "daily files or the API's dailyData, or leave the file out."
         )
-    airdata = plain(pollutant.column)
-    value_names = {
-        AIRDATA: f"{airdata}|{airdata.replace('max', 'maximum')}",
-        DOWNLOAD: plain(pollutant.download_column),
-        OWN: f"value|concentration|{pollutant_names(pollutant)}",
-    }
-    for layout in value_names:
-        value = replace(_VALUE, names=value_names[layout])
-        value_columns = value.find(header, None if layout.from_epa else chosen)
+    for layout in (*LAYOUTS, OWN):
+        value = replace(_VALUE, names=layout.value_names(pollutant))
+        value_columns = value.find(header, chosen if layout is OWN else None)
         if value_columns:
             break
     else:
         raise _no_values(header, pollutant, file)
 
     parameter = CODE if CODE.find(header, chosen) else POLLUTANT
-    if (
-        layout is DOWNLOAD and parameter is CODE
-    ):  # Pasted downloads: the codes tell rows apart.
+    # In downloads that were pasted together, the codes tell the rows apart.
+    if layout.of_one_pollutant and parameter is CODE:
         value = replace(value, otherwise=(download_columns(but=pollutant),))
     columns = [*site_columns(header, chosen), DATE]
     if layout.from_epa:
         columns += [*_EPA_POSITION, value, NAME, *_RULES, _UNIT, _SOURCE, parameter]
-        if "percent" not in ANY_LAYOUT.match(header, chosen):
+        if "percent" not in _ANY_LAYOUT.match(header, chosen):
             columns.append(_COMPLETE)
         header = [heading for heading in header if _COMPLETE.unit_in(heading) is None]
     else:
@@ -192,14 +249,54 @@ def layout_of(
             parameter,
             *_MEANINGS,
         ]
-    columns += marks.mark_columns(header, value_columns[0].heading, pollutant, chosen)
-    return layout, replace(ANY_LAYOUT, columns=columns)
+    columns += mark_columns(header, value_columns[0].heading, pollutant, chosen)
+    by_role = {column.role: column for column in columns}
+    for role, heading in layout.names.items():
+        by_role[role] = replace(by_role.get(role, ColumnSpec(role, "")), names=heading)
+    return layout, replace(_ANY_LAYOUT, columns=list(by_role.values()))
 
 
-def header_spec(pollutant: Pollutant) -> TableSpec:
-    """`ANY_LAYOUT`, in which the pollutant's names also count towards a header."""
-    named = ColumnSpec("pollutant's values", pollutant_names(pollutant))
-    return replace(ANY_LAYOUT, columns=[*ANY_LAYOUT.columns, named])
+def header_spec(pollutant: Pollutant | None = None) -> TableSpec:
+    """Enough to find the header of any layout. A pollutant's names count towards one too."""
+    columns = list(_ANY_LAYOUT.columns)
+    for layout in LAYOUTS:
+        columns += map(ColumnSpec, layout.names, layout.names.values())
+    if pollutant:
+        columns.append(ColumnSpec("pollutant's values", pollutant_names(pollutant)))
+    return replace(_ANY_LAYOUT, columns=columns)
+
+
+def has_values(header: Sequence[str], pollutant: Pollutant, chosen: Choices) -> bool:
+    """Whether a header has a column of this pollutant's values, or of a built-in one's."""
+    pollutants = (pollutant, *POLLUTANTS.values())
+    names = [
+        layout.value_names(candidate)
+        for layout in (*LAYOUTS, OWN)
+        for candidate in pollutants
+    ]
+    return bool(ColumnSpec("value", "|".join(names)).find(header, chosen))
+
+
+def other_pollutant(header: Sequence[str], pollutant: Pollutant) -> Pollutant | None:
+    """The pollutant that a "Download Daily Data" header names, if it is not the one wanted."""
+    names = set(map(alphanumeric, header)) - {""}
+    named = {
+        built_in.code: built_in
+        for built_in in POLLUTANTS.values()
+        if alphanumeric(built_in.download_column) in names
+    }
+    if alphanumeric(pollutant.download_column) in names or pollutant.code in named:
+        return None
+    return next(iter(named.values()), None)
+
+
+def download_columns(but: Pollutant) -> str:
+    """An expression for the value's heading in the downloads of all pollutants but one."""
+    return "|".join(
+        alphanumeric(other.download_column)
+        for other in POLLUTANTS.values()
+        if other.code != but.code
+    )
 
 
 def site_columns(header: Sequence[str], chosen: Choices) -> list[ColumnSpec]:
@@ -208,55 +305,81 @@ def site_columns(header: Sequence[str], chosen: Choices) -> list[ColumnSpec]:
     return [*SITE_PARTS] if set(roles) == {"state", "county", "number"} else [SITE]
 
 
-def has_values(header: Sequence[str], pollutant: Pollutant, chosen: Choices) -> bool:
-    """Whether a header has a column of this pollutant's values, or of a built-in one's."""
-    names = ["value|concentration|1stmax(imum)?value", plain(MEAN)]
-    for candidate in (pollutant, *POLLUTANTS.values()):
-        names += [pollutant_names(candidate), plain(candidate.download_column)]
-    return bool(ColumnSpec("value", "|".join(names)).find(header, chosen))
+def positions(
+    table: UserTable, given: tuple[float, float] | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's latitude and longitude: its own, or `given` if the table has neither."""
+    lacking = [role for role in ("lat", "lon") if role not in table]
+    if not lacking:
+        return table.values("lat"), table.values("lon")
+    if given is None or len(lacking) == 1:
+        raise FileError(
+            f"{table.name} has no column for {' or '.join(lacking)}. Say which it is with "
+            f"{column_flag(lacking[0])} or, for a table of one site with neither, give "
+            "--position LAT LON (position= in Python)."
+        )
+    return np.full(len(table), given[0]), np.full(len(table), given[1])
 
 
-def other_pollutant(header: Sequence[str], pollutant: Pollutant) -> Pollutant | None:
-    """The pollutant that a "Download Daily Data" header names, if it is not the one wanted."""
-    names = set(map(plain, header)) - {""}
-    named = {
-        built_in.code: built_in
-        for built_in in POLLUTANTS.values()
-        if plain(built_in.download_column) in names
-    }
-    if plain(pollutant.download_column) in names or pollutant.code in named:
-        return None
-    return next(iter(named.values()), None)
+def site_role(table: UserTable) -> str:
+    """The role of the column that tells sites apart: "number" if a code is in three parts."""
+    return "number" if "number" in table else "site"
 
 
-def pollutant_names(pollutant: Pollutant) -> str:
-    """An expression for what users call a pollutant's daily values."""
-    names = f"{plain(pollutant.name)}|{plain(pollutant.label)}"
-    return f"{names}|{_OZONE_NAMES}" if pollutant.name == "ozone" else names
+def site_codes(table: UserTable) -> Column:
+    """The sites as the table writes them, in one column or EPA's three; "" where unreadable."""
+    if "number" not in table:
+        column = table.text("site")
+        return Column([*map(site_id, column.texts)], column.codes)
 
+    def whole_code(state: str, county: str, number: str) -> str:
+        state = "CC" if state.upper() == "CC" else digits(state, 2)
+        code = state + digits(county, 3) + digits(number, 4)
+        return code if len(code) == 9 else ""
 
-def download_columns(but: Pollutant) -> str:
-    """An expression for the value's heading in the downloads of all pollutants but one."""
-    return "|".join(
-        plain(other.download_column)
-        for other in POLLUTANTS.values()
-        if other.code != but.code
+    return Column.combining(
+        [*map(table.text, ("state", "county", "number"))], whole_code
     )
 
 
-def names_index(text: str) -> bool:
-    """Whether a heading or a label speaks of the Air Quality Index.
+def identify_sites(
+    table: UserTable, lat: np.ndarray, lon: np.ndarray, from_epa: bool
+) -> tuple[Column, np.ndarray]:
+    """Each row's site, and whether its AQS code puts it outside the contiguous US.
 
-    >>> [names_index(text) for text in ("DAILY_AQI_VALUE", "Ozone index", "heat_index", "Yaqui")]
-    [True, True, False, False]
+    In a user's table, a number is an AQS code only where the site lies in that code's state.
+    Without a site column, each position is a site.
     """
-    return bool(re.search(_INDEX, " ".join(words_in(text))))
+    if site_role(table) not in table:
+        return _by_position(table, lat, lon), np.zeros(len(table), bool)
+    column = site_codes(table)
+    names = list(column.texts)
+    abroad = np.zeros(len(names), bool)
+    for index, name in enumerate(names):
+        if not re.fullmatch(r"(\d\d?|CC)\d{7}", name):
+            continue
+        code = name.zfill(9)
+        state = code[:2]
+        outside = state in _OUTSIDE_STATES
+        is_code = "number" in table or state == "CC" or (from_epa and not outside)
+        if not is_code and state in _BOUNDS:
+            south, north, west, east = _BOUNDS[state]
+            site_lat = lat[column.codes == index]
+            site_lon = lon[column.codes == index]
+            in_latitude = (south <= site_lat) & (site_lat <= north)
+            is_code = any(in_latitude & (west <= site_lon) & (site_lon <= east))
+        if is_code:
+            names[index] = code
+            abroad[index] = outside
+    # Two spellings of one site, such as the counties 003 and 3, now take one code.
+    codes, sites = pd.factorize(np.array(names, object))
+    return Column(list(sites), codes[column.codes]), abroad[column.codes]
 
 
 def _no_values(header: Sequence[str], pollutant: Pollutant, file: str) -> FileError:
     """The error for a header without the pollutant's values."""
     for column in (MEAN, MAXIMUM):
-        if plain(column) in map(plain, header):
+        if alphanumeric(column) in map(alphanumeric, header):
             return FileError(
                 f"{file} has {column!r} but not {pollutant.column!r}, which holds the "
                 f"{pollutant.statistic} of {pollutant.label}. The two differ: use a copy of "
@@ -271,3 +394,25 @@ def _no_values(header: Sequence[str], pollutant: Pollutant, file: str) -> FileEr
         f"{file} has no column of {pollutant.label} values among {', '.join(header)[:300]}. "
         f"{advice} Only daily data can be read."
     )
+
+
+def _by_position(table: UserTable, lat: np.ndarray, lon: np.ndarray) -> Column:
+    """Sites take the table's names if each has one place, or else are like 40.736N 111.872W."""
+    names = table.text("name")
+    some_unnamed = names.missing().any()
+    codes, places = pd.factorize(
+        lat.round(4) + 1j * lon.round(4), use_na_sentinel=False
+    )
+    if not some_unnamed and pd.Series(codes).groupby(names.codes).nunique().max() == 1:
+        return names
+    if len(names.texts) > len(places) + some_unnamed:
+        raise FileError(
+            f"{table.name} has no site column, and neither its positions nor "
+            f"{table.headings['name']!r} tells the sites apart. Say which column does with "
+            f"{column_flag('site')}."
+        )
+    labels = [
+        f"{place.real:.7g}N {abs(place.imag):.7g}{'W' if place.imag < 0 else 'E'}"
+        for place in places
+    ]
+    return Column(labels, codes)

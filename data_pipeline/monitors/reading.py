@@ -1,14 +1,11 @@
-"""Reading any mix of monitor files into one row per site and day, and saying how they read."""
+"""Reading any mix of monitor files into one row per site and day."""
 
-import logging
-import math
-from collections.abc import Mapping, Sequence
+import hashlib
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from data_pipeline.covariates import COVARIATES
@@ -18,35 +15,25 @@ from data_pipeline.errors import (
     SettingsError,
     UnknownFileError,
 )
-from data_pipeline.files import existing, files_under, is_netcdf
+from data_pipeline.files import existing, files_under, fingerprint, is_netcdf
 from data_pipeline.monitors.cleaning import OUTSIDE, clean
-from data_pipeline.monitors.exclusions import (
-    EVER,
-    Exclusion,
-    entries,
-    exclusion_tables,
-    read_exclusions,
-)
-from data_pipeline.monitors.layouts import ANY_LAYOUT, DATE, RESERVED_ROLES, header_spec
+from data_pipeline.monitors.exclusions import Exclusion, read_exclusions
+from data_pipeline.monitors.layouts import DATE, RESERVED_ROLES, header_spec
 from data_pipeline.monitors.records import (
     IMPOSSIBLE,
     UNREADABLE,
-    Options,
     Origins,
     Records,
     read_records,
 )
-from data_pipeline.monitors.values import factor
-from data_pipeline.notes import FileDescription, Tally, date_span, first_few, value_span
+from data_pipeline.notes import Tally, date_span, first_few, unique, value_span
+from data_pipeline.options import Options
 from data_pipeline.pollutants import Pollutant, get_pollutant
 from data_pipeline.sources import as_tuple
-from data_pipeline.tables.cells import check_date_order
 from data_pipeline.tables.containers import TABLE_SUFFIXES, open_sheets
 from data_pipeline.tables.specs import Choices, TableSpec, named_columns
 from data_pipeline.tables.table import read_headers, read_sheet
 from data_pipeline.tasks import run_each
-
-log = logging.getLogger(__name__)
 
 Table: TypeAlias = Path | pd.DataFrame
 
@@ -117,8 +104,15 @@ def read_monitors(
     >>> days.attrs["dropped"]
     {'no value': 1}
     """
-    options = checked_options(pollutant, events, date_order, unit, columns, position)
-    options = replace(options, drop_stuck=drop_stuck)
+    options = Options(
+        get_pollutant(pollutant),
+        events,
+        date_order,
+        unit,
+        columns or {},
+        position,
+        drop_stuck,
+    )
     known = (*RESERVED_ROLES, *COVARIATES, "dewpoint")
     unknown = [role for role in options.columns if role not in known]
     if unknown:
@@ -128,66 +122,24 @@ def read_monitors(
         )
     tally = Tally()
     tables = monitor_tables(paths, tally.warnings, columns)
-    exclusions = read_exclusions(exclude, options, tally.readings)
-    frame, _ = site_days(tables, options, exclusions, tally)
-    frame = (
-        frame.drop(columns="name")
-        .assign(site=site_text(frame["site"]))
-        .reset_index(drop=True)
+    if not tables:
+        raise SettingsError(
+            "No monitor files were given. Pass at least one file or folder."
+        )
+    rows, _ = site_days(
+        tables, options, read_exclusions(exclude, options, tally), tally
     )
-    frame.attrs = tally.to_record()
-    for reading in frame.attrs["readings"]:
-        log.info(reading)
-    for warning in frame.attrs["warnings"]:
-        log.warning(warning)
+    tally.warnings += tally.stuck_warnings()
+    tally.log()
+    frame = without_categories(rows)
+    frame.attrs = tally.to_record() | {"monitor_labels": unique(tally.labels)}
     return frame
 
 
-def checked_options(
-    pollutant: str | Pollutant,
-    events: str = "keep",
-    date_order: str | None = None,
-    unit: str | None = None,
-    columns: Choices = None,
-    position: Any = None,
-) -> Options:
-    """The reading options of `read_monitors`, refused now if one is not usable."""
-    if events not in ("keep", "drop-flagged"):
-        raise SettingsError(
-            f"Unknown events choice {events!r}. Use keep or drop-flagged."
-        )
-    check_date_order(date_order)
-    pollutant = get_pollutant(pollutant)
-    if unit is not None and math.isnan(factor(unit, pollutant)):
-        raise SettingsError(
-            f"Cannot convert {pollutant.label} from {unit!r} to {pollutant.unit}. "
-            f"Convert the values to {pollutant.unit} and leave --unit out."
-        )
-    if columns is None:
-        columns = {}
-    if not isinstance(columns, Mapping) or not all(
-        isinstance(h, str) for h in columns.values()
-    ):
-        raise SettingsError(
-            f"Cannot use the columns {columns!r}. Give them like {{'value': 'MDA8'}}."
-        )
-    if position is not None:
-        numbers = pd.to_numeric(pd.Series(position), errors="coerce").tolist()
-        if len(numbers) != 2 or not (
-            abs(numbers[0]) <= 90 and -180 <= numbers[1] <= 360
-        ):
-            raise SettingsError(
-                f"Cannot use the position {position}. Give LAT LON, like 40.74 -111.87."
-            )
-        lat, lon = map(float, numbers)
-        position = (lat, round(lon - 360 if lon > 180 else lon, 10))
-    return Options(pollutant, events, date_order, unit, dict(columns), position)
-
-
 def monitor_tables(
-    sources: Any, notes: list[str], columns: Choices = None
+    sources: Any, skipped: list[str], columns: Choices = None
 ) -> list[Table]:
-    """The files and DataFrames that sources stand for. Files passed over go in `notes`."""
+    """The files and DataFrames that sources stand for. Files passed over go in `skipped`."""
     tables = []
     for source in as_tuple(sources):
         table = source if isinstance(source, pd.DataFrame) else existing(source)
@@ -195,7 +147,7 @@ def monitor_tables(
             files = [
                 file
                 for file in files_under(table)
-                if is_monitor_file(file, notes, columns)
+                if is_monitor_file(file, skipped, columns)
             ]
             if not files:
                 raise FileError(
@@ -204,24 +156,21 @@ def monitor_tables(
             tables += files
         else:
             tables.append(table)
-    if not tables:
-        raise SettingsError(
-            "No monitor files were given. Pass at least one file or folder."
-        )
     return tables
 
 
-def is_monitor_file(file: Path, notes: list[str], columns: Choices) -> bool:
+def is_monitor_file(file: Path, skipped: list[str], columns: Choices) -> bool:
     """Whether to read a file found in a folder. One named like a table must prove to be one."""
     if file.suffix.lower() in TABLE_SUFFIXES:
         return True
     if is_netcdf(file):
         return False
+    spec = header_spec()
     with suppress(UnknownFileError):
-        for header in read_headers(file, ANY_LAYOUT, columns):
-            if ANY_LAYOUT.score(header, columns) >= 3:
+        for header in read_headers(file, spec, columns):
+            if spec.score(header, columns) >= 3:
                 return True
-    notes.append(f"Skipped {file}: it is not a monitor table.")
+    skipped.append(f"Skipped {file}: it is not a monitor table.")
     return False
 
 
@@ -247,27 +196,37 @@ def site_days(
     if rows.empty:
         raise _nothing_left(options.pollutant, tally)
 
-    for rule, fault in {
-        UNREADABLE: "unreadable",
-        IMPOSSIBLE: "with an impossible value",
-    }.items():
+    faults = {UNREADABLE: "unreadable", IMPOSSIBLE: "with an impossible value"}
+    for rule, fault in faults.items():
         if rule in tally.dropped:
             tally.warnings.append(
                 f"Dropped {tally.dropped[rule]:,} row(s) {fault}, first at "
                 f"{tally.first_dropped[rule]}."
             )
-    for rule in tally.to_record()["skipped_rules"]:
+    for rule in tally.skipped_rules:
         tally.readings.append(f"Skipped the rule on {rule}.")
     if tally.preliminary_rows:
         tally.readings.append(
             f"{tally.preliminary_rows:,} row(s) are preliminary values from AirNow."
         )
+    _note_contents(rows, options.pollutant, tally)
     return rows, origins
 
 
-def site_text(sites: pd.Series) -> Any:
-    """A categorical column as ordinary text."""
-    return sites.cat.categories.array.take(sites.array.codes)
+def without_categories(rows: pd.DataFrame) -> pd.DataFrame:
+    """Site-days as users get them: numbered from 0, without names, and with sites as text."""
+    sites = rows["site"].array
+    rows = rows.drop(columns="name").assign(
+        site=sites.categories.array.take(sites.codes)
+    )
+    return rows.reset_index(drop=True)
+
+
+def fingerprints(tables: Sequence[Table]) -> list[dict[str, str]]:
+    """The name and SHA-256 of each file or DataFrame."""
+    return list(
+        run_each(_fingerprint, list(zip(tables)), None, "Hashing", thread_safe=True)
+    )
 
 
 def count_dated_rows(path: Path) -> int:
@@ -275,73 +234,6 @@ def count_dated_rows(path: Path) -> int:
     spec = TableSpec("a monitor table", [DATE])
     with open_sheets(path, [], spec) as sheets:
         return sum(len(read_sheet(sheet, spec)) for sheet in sheets)
-
-
-def describe_monitors(
-    rows: pd.DataFrame, tally: Tally, pollutant: Pollutant
-) -> FileDescription:
-    """What a monitor file would be read as, from its site-days and the account of reading it."""
-    tables = tally.tables
-    headings = first_few((repr(table["columns"]["value"]) for table in tables), 9)
-    units = first_few((table["units"]["value"] for table in tables), 9)
-    values = (
-        f"value from {headings}, in {units}, as the {pollutant.statistic} of {pollutant.label}: "
-        f"{value_span(rows['value'], pollutant.unit)}, mean {rows['value'].mean():.3f}"
-    )
-
-    def extent(name: str) -> str:
-        edges = [f"{edge:.3f}" for edge in rows[name].agg(["min", "max"])]
-        return f"{name} {' to '.join(dict.fromkeys(edges))}"
-
-    sites = rows["site"].unique()
-    account = f"{tally.rows_read:,} rows give {len(rows):,} site-days."
-    counts = [f"{count:,} {rule}" for rule, count in tally.dropped.items()]
-    if counts:
-        account += f" Dropped: {'; '.join(counts)}."
-    return FileDescription(
-        f"monitors (--monitors): {first_few(table['kind'] for table in tables)}",
-        [values, *dict.fromkeys(_other_roles(table["columns"]) for table in tables)],
-        date_span(rows["date"]),
-        f"{len(sites):,} site(s): {first_few(sites)}; {extent('lat')}, {extent('lon')}",
-        list(
-            dict.fromkeys(heading for table in tables for heading in table["ignored"])
-        ),
-        [
-            account,
-            *dict.fromkeys(tally.readings + tally.warnings),
-            *tally.stuck_warnings(shown=len(tally.stuck)),
-        ],
-    )
-
-
-def describe_exclusions(source: Table, options: Options) -> FileDescription:
-    """What a list to exclude would be read as. Raises what reading it would."""
-    notes: list[str] = []
-    pollutant = options.pollutant
-    tables = exclusion_tables(source, options, notes)
-    listed = [entry for table in tables for entry in entries(table, pollutant)]
-    days = [
-        np.arange(entry.first, entry.last + 1) for entry in listed if entry.last < EVER
-    ]
-    dates = [date_span(np.concatenate(days))] if days else []
-    if len(days) < len(listed):
-        dates.append("every day")
-    count = f"{len(listed):,} of {sum(map(len, tables)):,} rows leave out {pollutant.label}."
-    return FileDescription(
-        "days to leave out (--exclude)",
-        [_other_roles(table.headings) for table in tables],
-        "; ".join(dates),
-        first_few(entry.site or "every site" for entry in listed),
-        [heading for table in tables for heading in table.ignored],
-        [count, *notes],
-    )
-
-
-def _other_roles(headings: dict[str, str]) -> str:
-    """Which column plays each role but that of the values."""
-    return ", ".join(
-        f"{role} from {name!r}" for role, name in headings.items() if role != "value"
-    )
 
 
 def _read_table(table: Table, options: Options) -> tuple[list[Records], Tally]:
@@ -381,6 +273,26 @@ def _check_choices(parts: Sequence[Records], options: Options, tally: Tally) -> 
         )
 
 
+def _note_contents(rows: pd.DataFrame, pollutant: Pollutant, tally: Tally) -> None:
+    """Note the values, dates and sites that are left."""
+    headings = first_few((repr(table["columns"]["value"]) for table in tally.tables), 9)
+    units = first_few((table["units"]["value"] for table in tally.tables), 9)
+    values = (
+        f"value from {headings}, in {units}, as the {pollutant.statistic} of {pollutant.label}: "
+        f"{value_span(rows['value'], pollutant.unit)}, mean {rows['value'].mean():.3f}"
+    )
+    tally.contents.insert(0, values)
+    tally.dates.append(date_span(rows["date"].unique()))
+    lat, lon = (
+        " to ".join(unique(rows[name].agg(["min", "max"]).map("{:.3f}".format)))
+        for name in ("lat", "lon")
+    )
+    sites = rows["site"].unique()
+    tally.places.append(
+        f"{len(sites):,} site(s): {first_few(sites)}; lat {lat}, lon {lon}"
+    )
+
+
 def _nothing_left(pollutant: Pollutant, tally: Tally) -> CoverageError:
     """The error that says where every row went."""
     account = f"{tally.rows_read:,} rows read"
@@ -396,6 +308,15 @@ def _nothing_left(pollutant: Pollutant, tally: Tally) -> CoverageError:
         )
     sentences = [
         f"No {pollutant.label} data is left: {account}.",
-        *tally.to_record()["warnings"][:3],
+        *unique(tally.warnings + tally.stuck_warnings())[:3],
     ]
     return CoverageError(" ".join([*sentences, fix]))
+
+
+def _fingerprint(table: Table) -> dict[str, str]:
+    """The name and SHA-256 of a file or a DataFrame."""
+    if isinstance(table, Path):
+        return fingerprint(table)
+    digest = hashlib.sha256(repr([*table.index.names, *table.dtypes.items()]).encode())
+    digest.update(pd.util.hash_pandas_object(table.astype(str)).to_numpy().tobytes())
+    return {"name": "DataFrame", "sha256": digest.hexdigest()}

@@ -1,29 +1,47 @@
 """From one table to typed monitor records, with the unreadable rows set aside."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from data_pipeline.errors import FileError
-from data_pipeline.monitors import layouts, marks, selection, unread
-from data_pipeline.monitors.layouts import Layout
-from data_pipeline.monitors.sites import identify_sites, positions, site_role
-from data_pipeline.monitors.values import converted
+from data_pipeline.monitors.layouts import (
+    OPTIONAL_DATE,
+    POC,
+    SITE,
+    Layout,
+    download_columns,
+    identify_sites,
+    layout_of,
+    other_pollutant,
+    positions,
+    site_role,
+)
+from data_pipeline.monitors.selection import (
+    OTHER_POLLUTANT,
+    holds,
+    selected_rows,
+    valid_rows,
+)
+from data_pipeline.monitors.values import check_kinds_of_row, check_reading, converted
 from data_pipeline.notes import Tally, first_few
+from data_pipeline.options import Options
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import (
+    NO_CELLS,
     TIME_OF_DAY,
     Column,
+    as_answer,
     check_local,
     digits,
     is_missing,
 )
-from data_pipeline.tables.sheets import Sheet
-from data_pipeline.tables.specs import ColumnSpec, TableSpec, plain
+from data_pipeline.tables.containers import Sheet
+from data_pipeline.tables.specs import ColumnSpec, TableSpec, alphanumeric
 from data_pipeline.tables.table import UserTable, read_sheet
 
 UNREADABLE = "unreadable"
@@ -44,19 +62,6 @@ SKIPPED = {
     "poc": "one value per monitor (no POC column)",
 }
 """The rule that cannot be applied without each column."""
-
-
-@dataclass(frozen=True)
-class Options:
-    """The settings that reading one file needs; see `read_monitors`."""
-
-    pollutant: Pollutant
-    events: str = "keep"
-    date_order: str | None = None
-    unit: str | None = None
-    columns: Mapping[str, str] = field(default_factory=dict)
-    position: tuple[float, float] | None = None
-    drop_stuck: bool = True
 
 
 @dataclass(frozen=True)
@@ -94,18 +99,18 @@ def read_records(sheet: Sheet, options: Options, tally: Tally) -> Records | None
     """The readable rows of the pollutant; None if the table has no rows of it."""
     pollutant = options.pollutant
     name = sheet.name
-    if other := layouts.other_pollutant(sheet.header, pollutant):
-        value = ColumnSpec("value", layouts.download_columns(but=pollutant), "number")
-        spec = TableSpec("", [layouts.SITE, layouts.OPTIONAL_DATE, layouts.POC, value])
+    if other := other_pollutant(sheet.header, pollutant):
+        value = ColumnSpec("value", download_columns(but=pollutant), "number")
+        spec = TableSpec("", [SITE, OPTIONAL_DATE, POC, value])
         count = len(read_sheet(sheet, spec))
         tally.rows_read += count
-        tally.drop(selection.OTHER_POLLUTANT, count, name)
-        tally.warnings.append(selection.holds(name, other))
+        tally.drop(OTHER_POLLUTANT, count, name)
+        tally.warnings.append(holds(name, other))
         return None
 
-    layout, spec = layouts.layout_of(sheet.header, pollutant, options.columns, name)
+    layout, spec = layout_of(sheet.header, pollutant, options.columns, name)
     table = read_sheet(sheet, spec, options.columns, options.date_order)
-    table = replace(table, month_first=layout is layouts.DOWNLOAD)
+    table = replace(table, month_first=layout.month_first)
     if "parameter_code" in table and not pollutant.code:
         raise FileError(
             f"{name} has EPA parameter codes, but the pollutant {pollutant.name} "
@@ -113,12 +118,12 @@ def read_records(sheet: Sheet, options: Options, tally: Tally) -> Records | None
         )
     for role in layout.rule_columns:
         if role not in table and not (role == "percent" and "complete" in table):
-            tally.skip(SKIPPED[role], name)
+            tally.skipped.append((SKIPPED[role], name))
     tally.rows_read += len(table) + len(sheet.overlong)
     for line in sheet.overlong:
         tally.drop(UNREADABLE, 1, f"{sheet.where(line)}: more cells than the header")
 
-    table = selection.selected_rows(table, layout, pollutant, tally)
+    table = selected_rows(table, layout, pollutant, tally)
     if not table:
         tally.warnings.append(
             f"{name} has no rows of {pollutant.label} as a {pollutant.statistic}."
@@ -129,7 +134,7 @@ def read_records(sheet: Sheet, options: Options, tally: Tally) -> Records | None
             f"{name} has no Event Type column, so --events {options.events} would keep its smoke "
             "days. Use AirData's files, or leave --events out and list the days with --exclude."
         )
-    table = marks.valid_rows(table, options.columns, tally)
+    table = valid_rows(table, options.columns, tally)
     if not table:
         return None
     if sheet.label:
@@ -150,9 +155,9 @@ def _typed_rows(
         table.values, ("date", "value", "poc", "percent")
     )
     if not from_epa:
-        tally.readings += unread.check_reading(table, pollutant, options.columns)
+        tally.readings += check_reading(table, pollutant, options.columns)
     _check_daily(table, site.codes, dates, pollutant)
-    values, units, bad_unit = converted(
+    values, bad_unit, units, is_stated = converted(
         table, written, from_epa, pollutant, options.unit, tally
     )
     faults = {
@@ -165,17 +170,15 @@ def _typed_rows(
         "parameter_code": table.text("parameter_code").map(
             lambda code: not digits(code, 5), bool
         ),
-        "duration": ~table.text("duration").map(plain, bool),
+        "duration": ~table.text("duration").map(alphanumeric, bool),
         "poc": table.unreadable("poc", poc) | (poc < 0) | (poc > 999),
         "percent": table.unreadable("percent", percent),
     }
     usable = _usable(table, faults, values, pollutant, tally)
 
     def event(text: str) -> int:
-        label = plain(text)
-        says_none = label in ("noevents", *selection.NO) or re.match(
-            r"(?i)no[\W_]", text
-        )
+        label = as_answer(text)
+        says_none = label in ("noevents", *NO_CELLS) or re.match(r"(?i)no[\W_]", text)
         if says_none or is_missing(text):
             return NO_EVENT
         if "excluded" in label:
@@ -191,7 +194,7 @@ def _typed_rows(
         ["" if is_missing(text) else text for text in names.texts], names.codes
     )
     said_incomplete = table.text("complete").map(
-        lambda text: plain(text) in selection.NO, bool
+        lambda text: as_answer(text) in NO_CELLS, bool
     )
     columns = {
         "site": _categorical(site),
@@ -208,19 +211,16 @@ def _typed_rows(
         "abroad": abroad,
         "complete": ~(percent < COMPLETE_PERCENT) & ~said_incomplete,
         "preliminary": table.text("source").map(
-            lambda text: plain(text) == "airnow", bool
+            lambda text: alphanumeric(text) == "airnow", bool
         ),
     }
     rows = pd.DataFrame(columns, copy=False)
     if not usable.all():
         rows = rows[usable]
-    as_written = rows.assign(
-        site=site.codes[usable]
-    )  # Two spellings of a site are judged apart.
-    if layout is not layouts.DOWNLOAD and (from_epa or "poc" in table):
-        _check_unmixed(table, as_written)
+    if not layout.of_one_pollutant and (from_epa or "poc" in table):
+        _check_unmixed(table, rows)
     if not from_epa:
-        unread.check_repeats(table, as_written)
+        check_kinds_of_row(table, rows)
         if site_role(table) not in table:
             tally.readings.append(
                 f"{table.name} has no site column. Its {len(site.texts):,} site(s): "
@@ -234,13 +234,18 @@ def _typed_rows(
             )
 
     tally.preliminary_rows += int(rows["preliminary"].sum())
+    table.note_columns(tally)
+    tally.kinds.append(f"monitors (--monitors): {layout.name}")
+    assumed = "" if is_stated else ", assumed"
+    read_as = f"{table.headings['value']!r} ({units}{assumed}) of {layout.name}"
+    tally.read_as.append((read_as, table.name))
     tally.tables.append(
         {
             "name": table.name,
             "kind": layout.name,
             "from_epa": from_epa,
             "columns": table.headings,
-            "units": {"value": units},
+            "units": {"value": units if is_stated else f"{units} (assumed)"},
             "ignored": table.ignored,
         }
     )
@@ -254,7 +259,7 @@ def _check_daily(
     fix = f"Reduce it to one {pollutant.statistic} a day."
     stamps = table.text("date")
     if any(
-        re.fullmatch("(etc)?(utc|gmt|z)0*", plain(zone))
+        re.fullmatch("(etc)?(utc|gmt|z)0*", alphanumeric(zone))
         for zone in table.text("zone").texts
     ):
         check_local(stamps, table.headings["date"], table.where, in_utc=True)
@@ -266,13 +271,11 @@ def _check_daily(
             raise FileError(
                 f"{table.name} has several times of day for a site and date. {fix}"
             )
-    if "end" in table:
-        is_long = table.values("end") - dates > np.timedelta64(1, "D")
-        if is_long.any():
-            first = table.show(is_long.argmax(), "date", "end")
-            raise FileError(f"{first}: the row covers several days. {fix}")
+    table.refuse_spans(dates, fix)
     durations = {
-        plain(text): text for text in table.text("duration").texts if plain(text)
+        alphanumeric(text): text
+        for text in table.text("duration").texts
+        if alphanumeric(text)
     }
     if not pollutant.durations and len(durations) > 1:
         raise FileError(
@@ -324,7 +327,9 @@ def _check_unmixed(table: UserTable, rows: pd.DataFrame) -> None:
         lacking.append("Parameter Code")
     if not lacking:
         return
-    days = rows.groupby(["site", "date", "poc", "standard", "event", "preliminary"])
+    days = rows.groupby(
+        ["site", "date", "poc", "standard", "event", "preliminary"], observed=True
+    )
     highest = days["value"].max()
     mixed = highest - days["value"].min() > DISTINCT_SHARE * highest.abs()
     if mixed.sum() >= MIN_MIXED_DAYS and mixed.mean() > 0.5:

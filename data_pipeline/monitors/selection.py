@@ -1,26 +1,36 @@
-"""The first cleaning rule: which rows of a table are the pollutant, at its sample duration."""
+"""Which rows of a table count: the pollutant's, at its sample duration, and not marked invalid.
+
+A label or a mark of unknown meaning is refused.
+"""
 
 import re
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from data_pipeline.errors import FileError
-from data_pipeline.monitors.layouts import (
-    DOWNLOAD,
-    Layout,
-    names_index,
-    pollutant_names,
-)
 from data_pipeline.notes import Tally, first_few
 from data_pipeline.pollutants import POLLUTANTS, Pollutant
 from data_pipeline.tables.cells import NO_CELLS, YES_CELLS, digits, is_missing
-from data_pipeline.tables.specs import plain, unit_if_named
+from data_pipeline.tables.specs import (
+    Choices,
+    ColumnSpec,
+    alphanumeric,
+    column_flag,
+    is_named,
+    named_columns,
+    unit_if_named,
+    words_in,
+)
 from data_pipeline.tables.table import UserTable
+
+if TYPE_CHECKING:
+    from data_pipeline.monitors.layouts import Layout
 
 OTHER_POLLUTANT = "another pollutant"
 OTHER_DURATION = "another sample duration"
-YES = tuple(map(plain, YES_CELLS))
-NO = tuple(map(plain, NO_CELLS))
-"""As `plain` spells them, so 1.0 is 10."""
 _NAMES = {
     "44201": "ozone|o3",
     "88101": "pm25|pm25localconditions",
@@ -30,7 +40,7 @@ _NAMES = {
     "42401": "so2|sulfurdioxide|sulphurdioxide",
     "42101": "co$|carbonmonoxide",
 }
-"""By parameter code, an expression for a pollutant's plain names, or the start of longer ones."""
+"""By parameter code, an expression for a pollutant's names, or the start of longer ones."""
 _OTHER_THINGS = (
     "no[xy]?|nitricoxide|t?vocs?|hcho|co2|ch4|nh3|h2s|pm1?|bc|blackcarbon|aqi"
     "|(air)?temp(erature)?|tm(ax|in|mx|mn)|rh|(relative)?humidity|w[sd]|wind(speed)?"
@@ -38,15 +48,69 @@ _OTHER_THINGS = (
 """What else a monitoring station measures."""
 
 
+_INDEX = r"aqh?i(\b|val|daily|\d)|(quality|sub|pollution|ozone|o3|pm25|pm10|[ns]o2|\bco) ?index"
+_OZONE_NAMES = (
+    "o3|(?=.*(8|eight))"
+    "(daily|o3|ozone|max(imum)?8?|(8|eight)h(r|our)?|mda8|md8a|dma?8h?|avg|average|mean"
+    "|conc(entration)?|obs(erved)?|value)+"
+)
+"""O3, or any spelling of the daily maximum 8-hour average."""
+
+# Columns of marks.
+INVALID = "marked as invalid"
+GOOD = re.compile(
+    "valid(ated)?|good|ok(ay)?|pass(ed)?|final|accepted|approved|verified|normal|provisional"
+    "|preliminary|(un)?certified|(in)?active|closed|(non)?attainment|exceedance|smoke|wildfire"
+    "|moderate|(very)?unhealthy.*|hazardous"
+)
+BAD = re.compile(
+    "(invalid|notvalid|reject|void|malfunction|fault).*|(bad|suspect)(data|value|reading)?"
+    "|(q[ac])?fail(s|ed|ure)?(q[ac])?|calibration|maintenance|error|missing|donotuse"
+)
+"""The marks, as `alphanumeric` spells them, that let a value stand, and those that drop it."""
+IGNORE = "ignore"
+"""The role for a column that the user says has no marks."""
+MARKS_ADVICE = (
+    "If every mark other than 0, no or valid means invalid, give "
+    f"{column_flag('invalid')}; if 1 or yes means valid and 0 or no invalid, --column valid=NAME; "
+    "if it has words such as invalid, --column quality=NAME; and if it does not say which values "
+    "are valid, --column ignore=NAME."
+)
+_QUALITY = "flag(s|ged)?|q[acf]|quality|status|qualifiers?|validat(ed|ion)"
+MARK_ROLES = {
+    "invalid": (
+        ".*invalid(ated)?(reason)?|not(valid|ok)|null(ed)?|bad|rejected|reject|void(ed)?|suspect"
+        "|excluded?|omit|drop|discard(ed)?|removed?|outlier|fault[sy]?|fail(ed)?"
+        "|malfunction|error(flag|code)"
+    ),
+    "valid": "valid(ity)?|good|ok|pass(ed)?|usable|accepted|keep|use|included?",
+    "quality": f"{_QUALITY}|missing|calibration|maintenance",
+}
+"""Each kind of column of marks, and the word in a heading that shows it."""
+_FILLERS = (
+    "is|data|value|sample|obs(ervation)?|daily|day|reading|result|measurement|record|aqs|epa"
+    "|conc(entration)?|max|mean|avg|(8|24)h(r|our)?|pp[bm]|ugm3|instrument|monitor|analy[sz]er"
+    r"|sensor|indicator|mark(er)?|codes?|desc(ription)?|check|control|\d"
+)
+"""Words of a heading that leave it about the values. Any other, as in tmax_flag, does not."""
+_EVENT_QUALIFIER = "[IR][A-Z]"
+"""AQS's codes for fires and other events, whose values stand."""
+_MEASUREMENTS = re.compile(
+    "o3|ozone|pm|pm25|pm10|no[2xy]|so2|co|temp(erature)?|tm(ax|in|mx|mn)|rh|humidity|wind|w[sd]"
+    "|weather|met|smoke"
+)
+_ALIASES = {"ozone": "o3 mda8", "pm25": "pm", "pm10": "pm"}
+
+
 def selected_rows(
-    table: UserTable, layout: Layout, pollutant: Pollutant, tally: Tally
+    table: UserTable, layout: "Layout", pollutant: Pollutant, tally: Tally
 ) -> UserTable:
     """The rows of the pollutant and its daily statistic."""
     # A download is meant to be of one pollutant, and so is a column that is named after it.
     heading_names_it = not layout.from_epa and names_it(
         table.headings["value"], pollutant
     )
-    warn = layout is DOWNLOAD or heading_names_it
+    warn = layout.of_one_pollutant or heading_names_it
 
     def drop(role: str, rule: str, fails: Callable[[str], object]) -> None:
         nonlocal table
@@ -76,13 +140,13 @@ def selected_rows(
         lambda text: names_another(text, pollutant, layout.from_epa),
     )
 
-    durations = [
-        "",
-        *map(plain, pollutant.durations),
-    ]  # A blank one is dropped as unreadable.
+    # A blank duration is dropped later, as unreadable.
+    durations = ["", *map(alphanumeric, pollutant.durations)]
     hours = _hours(*pollutant.durations)
     if pollutant.durations:
-        drop("duration", OTHER_DURATION, lambda text: plain(text) not in durations)
+        drop(
+            "duration", OTHER_DURATION, lambda text: alphanumeric(text) not in durations
+        )
     if hours and "duration" not in table:
         drop("standard", OTHER_DURATION, lambda text: _hours(text) - hours)
     drop("statistic", OTHER_DURATION, lambda text: is_other_statistic(text, pollutant))
@@ -93,17 +157,18 @@ def selected_rows(
     if not unknown:
         return table
     is_other_thing = len(set(unknown)) == 1 and re.fullmatch(
-        _OTHER_THINGS, plain(unknown[0])
+        _OTHER_THINGS, alphanumeric(unknown[0])
     )
     if unknown != labels or (is_other_thing and pollutant.code in _NAMES):
         warn = True
         drop("pollutant", OTHER_POLLUTANT, lambda text: text in unknown)
         return table
     heading = table.headings["pollutant"]
-    if len(set(map(plain, unknown))) > 1:
+    if len(set(map(alphanumeric, unknown))) > 1:
         raise FileError(
-            f"{table.name} has several parameters ({first_few(unknown)}) in {heading!r}, and none is "
-            f"named {pollutant.label}. Keep only its rows, or restore the Parameter Code column."
+            f"{table.name} has several parameters ({first_few(unknown)}) in {heading!r}, and "
+            f"none is named {pollutant.label}. Keep only its rows, or restore the Parameter Code "
+            "column."
         )
     label = unknown[0]
     if not heading_names_it or names_index(label):
@@ -116,6 +181,85 @@ def selected_rows(
         f"Took the parameter {label!r} in {table.name} for {pollutant.label}."
     )
     return table
+
+
+def mark_columns(
+    header: Sequence[str], value: str, pollutant: Pollutant, chosen: Mapping[str, str]
+) -> list[ColumnSpec]:
+    """A role for each column of marks on the values, whose heading is `value`.
+
+    Several columns may play one role, and are numbered: "quality", "quality 2".
+    """
+    value_words = map(
+        alphanumeric, [value, *words_in(value), *_pollutant_words(pollutant)]
+    )
+    fillers = "|".join([_FILLERS, _QUALITY, *filter(None, value_words)])
+    chosen_roles = [
+        role
+        for role in (*MARK_ROLES, IGNORE)
+        if named_columns(header, chosen.get(role))
+    ]
+    columns = [ColumnSpec(role, "") for role in chosen_roles]
+    counts = Counter(chosen_roles)
+    for heading in dict.fromkeys(header):
+        if heading == value or is_of_another_measurement(heading, pollutant):
+            continue
+        for role, keyword in MARK_ROLES.items():
+            if is_named(heading, f"({fillers})*({keyword})({fillers})*"):
+                counts[role] += 1
+                numbered = f"{role} {counts[role]}".removesuffix(" 1")
+                spellings = f"{alphanumeric(heading)}|{alphanumeric(heading.removeprefix('Data.'))}"
+                columns.append(ColumnSpec(numbered, spellings))
+                break
+    return columns
+
+
+def valid_rows(table: UserTable, chosen: Choices, tally: Tally) -> UserTable:
+    """The rows that no column marks as invalid."""
+    verdicts = {
+        role: _verdicts(table, role, chosen)
+        for role in table.headings
+        if role.split()[0] in MARK_ROLES
+    }
+    valid = np.ones(len(table), bool)
+    for role, verdict in verdicts.items():
+        marked = valid & (verdict == "invalid")
+        tally.drop(INVALID, marked.sum(), table.show(marked.argmax(), role))
+        valid &= ~marked
+    for role, verdict in verdicts.items():
+        unknown = valid & (verdict == "unknown") & ~table.text("value").missing()
+        marks = table.text(role).select(unknown).texts
+        if len(table.text(role).texts) > 1:
+            doubt = f"Cannot tell whether the rows marked {first_few(map(repr, marks))} are valid."
+            table.refuse(unknown, f"{doubt} {MARKS_ADVICE}", role)
+        elif marks:
+            tally.readings.append(
+                f"Every row of {table.name} has {marks[0]!r} in {table.headings[role]!r}, which "
+                "therefore marks none as invalid."
+            )
+    return table.select(valid)
+
+
+def is_of_another_measurement(heading: str, pollutant: Pollutant) -> bool:
+    """Whether a heading names weather or another pollutant, and not this one."""
+    words = words_in(heading)
+    names_a_measurement = any(map(_MEASUREMENTS.fullmatch, words))
+    return names_a_measurement and _pollutant_words(pollutant).isdisjoint(words)
+
+
+def pollutant_names(pollutant: Pollutant) -> str:
+    """An expression for what users call a pollutant's daily values."""
+    names = f"{alphanumeric(pollutant.name)}|{alphanumeric(pollutant.label)}"
+    return f"{names}|{_OZONE_NAMES}" if pollutant.name == "ozone" else names
+
+
+def names_index(text: str) -> bool:
+    """Whether a heading or a label speaks of the Air Quality Index.
+
+    >>> [names_index(text) for text in ("DAILY_AQI_VALUE", "Ozone index", "heat_index", "Yaqui")]
+    [True, True, False, False]
+    """
+    return bool(re.search(_INDEX, " ".join(words_in(text))))
 
 
 def holds(file: str, other: Pollutant) -> str:
@@ -132,7 +276,7 @@ def is_other_statistic(text: str, pollutant: Pollutant) -> bool:
         return False
     if hours := _hours(text):
         return hours != (_hours(pollutant.statistic) or {"24"})
-    name = plain(text)
+    name = alphanumeric(text)
     if re.search("max|mda|peak", name):
         return not wants_maximum
     if re.search("mean|avg|average", name):
@@ -155,7 +299,7 @@ def names_another(text: str, pollutant: Pollutant, from_epa: bool = False) -> bo
     if (from_epa and pollutant.code in _NAMES) or (pollutant.code and code):
         return code != pollutant.code
     return any(
-        re.match(_NAMES[other], plain(text))
+        re.match(_NAMES[other], alphanumeric(text))
         for other in _NAMES
         if other != pollutant.code
     )
@@ -165,7 +309,7 @@ def names_some_pollutant(labels: Iterable[str], but: Pollutant | None = None) ->
     """Whether any label is just a pollutant's name. CO and NO may be a state and an answer."""
     names = f"(?!co$)(nox|pm|{'|'.join(_NAMES.values())})"
     return any(
-        re.fullmatch(names, plain(label)) and not (but and names_it(label, but))
+        re.fullmatch(names, alphanumeric(label)) and not (but and names_it(label, but))
         for label in labels
     )
 
@@ -178,3 +322,50 @@ def _hours(*labels: str) -> set[str]:
     """
     pattern = r"(?:(?<=mda)\d+|\d+(?=[-_ ]?h(?:our|r|(?![a-z]))))"
     return set(re.findall(pattern, ";".join(labels).lower()))
+
+
+def _pollutant_words(pollutant: Pollutant) -> set[str]:
+    aliases = _ALIASES.get(pollutant.name, "").split()
+    return {alphanumeric(pollutant.name), alphanumeric(pollutant.label), *aliases}
+
+
+def _verdicts(table: UserTable, role: str, chosen: Choices) -> np.ndarray:
+    """Whether each row is "valid", "invalid" or "unknown" by one column."""
+    kind = role.split()[0]
+    column = table.text(role)
+    heading = table.headings[role]
+    is_chosen = table.is_chosen(role, chosen)
+    answers = {text.lower() for text in column.texts if text}
+
+    # A column such as "Valid obs" may count hours, and then marks nothing.
+    are_counts = all(map(str.isdigit, answers)) and answers - {"0", "1"}
+    if are_counts and re.search("obs|hours", alphanumeric(heading)):
+        return np.full(len(table), "valid")
+    # A column of AQS null codes or of reasons holds nothing but grounds to drop a row.
+    any_mark_drops = kind == "invalid" and (
+        is_chosen or re.search("null|reason", alphanumeric(heading))
+    )
+    # Where only valid rows are ticked, an empty cell may mean no as well as not checked.
+    only_ticks = (
+        kind == "valid" and answers & set(YES_CELLS) and answers.isdisjoint(NO_CELLS)
+    )
+    # A key in the heading, as in "Valid (0=yes)", may turn the usual meaning round.
+    is_yes_or_no = kind != "quality" and (is_chosen or "=" not in heading)
+
+    def verdict(text: str) -> str:
+        if is_missing(text):
+            return "unknown" if only_ticks else "valid"
+        is_event = "qualifier" in alphanumeric(heading) and re.fullmatch(
+            _EVENT_QUALIFIER, text
+        )
+        if is_event or GOOD.fullmatch(alphanumeric(text)):
+            return "valid"
+        if BAD.fullmatch(alphanumeric(text)):
+            return "invalid"
+        if is_yes_or_no and text.lower() in YES_CELLS:
+            return kind
+        if is_yes_or_no and text.lower() in NO_CELLS:
+            return "invalid" if kind == "valid" else "valid"
+        return "invalid" if any_mark_drops else "unknown"
+
+    return column.map(verdict)

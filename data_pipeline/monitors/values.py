@@ -1,36 +1,43 @@
-"""Bringing a table's values to the pollutant's unit. A wrong unit is refused, never guessed."""
+"""What a table's values are: their unit, and whatever in the table puts their meaning in doubt.
 
-import math
+A wrong unit is refused, never guessed. So is a column that plays no role, and yet may change what
+the rows mean.
+"""
+
 import re
 import unicodedata
+from contextlib import suppress
+from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
 
 from data_pipeline.errors import FileError
-from data_pipeline.monitors.marks import is_of_another_measurement
+from data_pipeline.monitors.layouts import INDEX_ADVICE
+from data_pipeline.monitors.selection import (
+    MARKS_ADVICE,
+    is_of_another_measurement,
+    is_other_statistic,
+    names_index,
+    names_it,
+    names_some_pollutant,
+    pollutant_names,
+)
 from data_pipeline.notes import Tally, first_few
 from data_pipeline.pollutants import Pollutant
-from data_pipeline.tables.specs import plain
+from data_pipeline.tables.cells import NO_CELLS, YES_CELLS, Column, number, read_dates
+from data_pipeline.tables.specs import Choices, alphanumeric, column_flag, words_in
 from data_pipeline.tables.table import UserTable
+from data_pipeline.units import (
+    concentration_factor,
+    concentration_measure,
+    is_gas_by_mass,
+)
 
-GRAMS_PER_MOLE = {"44201": 48.00, "42602": 46.01, "42401": 64.07, "42101": 28.01}
-"""Of the gases, by parameter code."""
-LITRES_PER_MOLE = 24.45
-"""At 25 °C and 1 atmosphere, which are EPA's reference conditions."""
 DOUBTFUL_OZONE_PPB = 60.0
 """Few sites have a summer median above this in ppb, and few have one below it in µg/m³."""
 SUMMER_MONTHS = (5, 6, 7, 8, 9)
 FEWEST_DAYS_TO_JUDGE = 20
-_MEASURES = {
-    "ppbc|partsperbillioncarbon": ("carbon ratio", 1.0),
-    "ppb|partsperbillion": ("ratio", 1.0),
-    "ppm|partspermillion": ("ratio", 1000.0),
-    "ugm|microgram": ("mass", 1.0),
-    "mgm|milligram": ("mass", 1000.0),
-    "ngm|nanogram": ("mass", 0.001),
-}
-"""By how a unit's plain spelling starts: what it measures, and its size."""
 _UNITS_IN_PROSE = {
     "ppb": r"\b(ppbv?|parts per billion)\b",
     "ppm": r"\b(ppmv?|parts per million)\b",
@@ -40,6 +47,32 @@ _UNITS_IN_PROSE = {
 _SAY_UNIT = "Say which with --unit, such as ppm, ppb or ug/m3 (unit= in Python)."
 
 
+EQUAL_TO_INDEX_SHARE = 0.25
+LEAST_TELLING_INDEX = 10
+"""Below this, a concentration and its index can be the same number."""
+_LABELS = ("pollutant", "statistic", "source", "name")
+"""Roles whose cells are checked as those of an unread column are."""
+_SUMMARY_OF_INDEX = (
+    "overallaqi.*|(main|primary|dominant|responsible)pollutant|definingparameter"
+)
+"""Headings of a table that compares pollutants, which it can do only by their index."""
+_VERDICT_HEADING = (
+    r"\b((in)?valid\w*|(ex|in)clu[ds]\w*|(un)?usable|use|ignored?|approved|reject\w*|pass\w*"
+    r"|fail\w*|q[ac]|qual\w*|flg|deleted|errors?|suspicious|questionable)\b"
+)
+_CONDEMNING = re.compile(
+    r"(?i)\b(invalid|not valid|calibration|malfunction|reject|fail|void|do not use"
+    r"|(suspect|faulty)\b|bad\b(?! air| ozone| weather))"
+)
+_HOURS = r"(?<!\d)([18])[ _-]?h(?:ou)?r?(?![a-z])"
+_VERSIONS = "correct|adjust|calibrated|final|clean|validated|raw"
+"""In a heading, a sign of another version of the measurements."""
+_DERIVED = (
+    "pred|model|fit|resid|lag|prev|count|flag|aqi|time|date|unit|hour$|exceed|standard"
+)
+"""In a heading, a sign of something other than the measurements."""
+
+
 def converted(
     table: UserTable,
     values: np.ndarray,
@@ -47,8 +80,10 @@ def converted(
     pollutant: Pollutant,
     given: str | None,
     tally: Tally,
-) -> tuple[np.ndarray, str, np.ndarray]:
-    """A table's values in the pollutant's unit, the units read, and the rows in an unusable one.
+) -> tuple[np.ndarray, np.ndarray, str, bool]:
+    """A table's values in the pollutant's unit, and the rows whose unit is unusable.
+
+    Then come the units read, and whether anything stated them.
 
     The unit is the heading's, or else the row's, the one given, the title's or the usual. The
     heading comes first because a researcher's converted column often sits beside EPA's unit
@@ -69,7 +104,9 @@ def converted(
     units = dict.fromkeys(column.texts, default) | {unit: unit for unit in row_units}
     units_read = first_few(row_units) or default
 
-    factors = column.map(lambda text: factor(units[text], pollutant), float)
+    factors = column.map(
+        lambda text: concentration_factor(units[text], pollutant), float
+    )
     if np.isnan(factors).all():
         raise FileError(
             f"The column {table.headings['value']!r} of {table.name} is in {units_read}, "
@@ -79,35 +116,20 @@ def converted(
     # A 32-bit 0.070 ppm must be exactly 70 ppb, and 0.0706 ppm the same as 70.6 ppb.
     scaled = np.round(values * factors, 3 if pollutant.whole_numbers else 9)
     np.copyto(scaled, values, where=factors == 1)
-    if (
-        pollutant.whole_numbers
-    ):  # A mass gives ppb only roughly, and 69.98 must not be cut to 69.
-        by_mass = column.map(lambda text: _is_gas_by_mass(units[text], pollutant), bool)
+    if pollutant.whole_numbers:
+        # A mass gives ppb only roughly, and 69.98 must not be cut to 69.
+        by_mass = column.map(lambda text: is_gas_by_mass(units[text], pollutant), bool)
         scaled[by_mass] = scaled[by_mass].round()
     for unit in row_units or [default]:
-        if _is_gas_by_mass(unit, pollutant):
+        if is_gas_by_mass(unit, pollutant):
             tally.readings.append(
                 f"Converted {table.name} from {unit} to {pollutant.unit} at 25 °C and 1 atmosphere."
             )
 
     _check_scale(scaled[scaled > 0], pollutant, table.name, is_stated)
-    if not is_stated:
-        units_read += " (assumed)"
-        if not from_epa and pollutant.name == "ozone" and pollutant.unit == "ppb":
-            _check_not_mass(table, scaled, pollutant)
-    return scaled, units_read, np.isnan(factors)
-
-
-def factor(unit: str, pollutant: Pollutant) -> float:
-    """What to multiply a value in `unit` by; NaN if it cannot be converted.
-
-    A gas goes from µg/m³ to ppb by LITRES_PER_MOLE / GRAMS_PER_MOLE.
-    """
-    kind, size = _measure(unit)
-    wanted_kind, wanted_size = _measure(pollutant.unit)
-    if _is_gas_by_mass(unit, pollutant):
-        return size / wanted_size * LITRES_PER_MOLE / GRAMS_PER_MOLE[pollutant.code]
-    return size / wanted_size if kind == wanted_kind else math.nan
+    if not is_stated and not from_epa and pollutant.is_ozone_in_ppb:
+        _check_not_mass(table, scaled, pollutant)
+    return scaled, np.isnan(factors), units_read, is_stated
 
 
 def declarations(table: UserTable, pollutant: Pollutant) -> list[str]:
@@ -138,19 +160,86 @@ def declared_units(table: UserTable, pollutant: Pollutant) -> list[str]:
     return units
 
 
-def _is_gas_by_mass(unit: str, pollutant: Pollutant) -> bool:
-    wants_ratio = _measure(pollutant.unit)[0] == "ratio"
-    return (
-        wants_ratio and _measure(unit)[0] == "mass" and pollutant.code in GRAMS_PER_MOLE
-    )
+def check_reading(table: UserTable, pollutant: Pollutant, chosen: Choices) -> list[str]:
+    """Refuse a monitor table whose other columns put its values or dates in doubt.
+
+    Returns the readings to note.
+    """
+    unread = unread_columns(table, *_LABELS, fractions=False)
+    if pollutant.unit.lower() != "aqi":
+        _check_not_index(table, unread, pollutant)
+    _check_pollutant_and_statistic(table, unread, pollutant)
+    _check_remarks(table, unread, pollutant)
+
+    # Local time runs behind UTC, so another column that has the day before may be the local one.
+    if not table.is_chosen("date", chosen) and "local" not in alphanumeric(
+        table.headings["date"]
+    ):
+        dates = table.values("date")
+        for heading, column in unread.items():
+            lead = (dates - as_dates(column)) / np.timedelta64(1, "D")
+            if set(lead[~np.isnan(lead)]) in ({1}, {0, 1}):
+                raise FileError(
+                    f"{table.show(np.argmax(lead == 1), 'date')}, but {heading!r} has the day "
+                    f"before. Say which holds the local date with {column_flag('date')}."
+                )
+    return [] if table.is_chosen("value", chosen) else _rival_values(table, pollutant)
 
 
-def _measure(unit: str) -> tuple[str, float]:
-    """What a unit measures, and its size. An unknown unit is of a kind of its own."""
-    for names, measure in _MEASURES.items():
-        if re.match(names, plain(unit)):
-            return measure
-    return plain(unit), 1.0
+def check_kinds_of_row(table: UserTable, rows: pd.DataFrame) -> None:
+    """Refuse to average a site-day's rows that some column shows to be of different kinds.
+
+    Such a column, whatever it is called, has a few labels that come back day after day.
+    `rows` has site, date, poc and value, and is indexed by place in the table.
+    """
+    keys = ["site", "date", "poc"]
+    rows = rows.drop_duplicates([*keys, "value"])
+    rows = rows[rows.duplicated(keys, keep=False)]
+    if rows.empty or "monitor" in table:
+        return
+    for heading, column in unread_columns(table, *_LABELS).items():
+        kinds = column.select(rows.index)
+        labels = kinds.texts
+        are_labels = len(labels) < len(rows) or np.isnan(kinds.numbers(number)).any()
+        if len(labels) > 9 or not are_labels or "airnow" in map(alphanumeric, labels):
+            continue
+        kinds_a_day = (
+            rows.assign(kind=kinds.codes).groupby(keys, observed=True)["kind"].nunique()
+        )
+        if (kinds_a_day > 1).mean() > 0.5:
+            raise FileError(
+                f"{table.where(rows.index[0])} starts site-days with several values, which the "
+                f"column {heading!r} tells apart ({first_few(labels)}). Keep one kind of row or, "
+                f"if they are monitors to be averaged, say so with {column_flag('monitor')}."
+            )
+
+
+def unread_columns(
+    table: UserTable, *roles: str, fractions: bool = True
+) -> dict[str, Column]:
+    """The cells of the ignored columns and of some roles, by heading, for the table's rows.
+
+    Columns of decimal fractions are slow to read as text, and `fractions=False` leaves them out.
+    """
+    sheet = table.sheet
+    headings = [table.headings[role] for role in roles if role in table] + table.ignored
+    positions = set(map(sheet.header.index, headings))
+    if not fractions:
+        positions -= sheet.fractions
+    if not positions:
+        return {}
+    columns, lines = sheet.read(sorted(positions))
+    rows = lines.searchsorted(table.lines)
+    return {sheet.header[at]: column.select(rows) for at, column in columns.items()}
+
+
+def as_dates(column: Column) -> np.ndarray:
+    """The cells that are written as dates, in whichever order; NaT for any other."""
+    like_a_date = re.compile(r"\d\D+\d|^\d{8}$").search
+    if not column.is_numeric and any(map(like_a_date, column.texts[:9])):
+        with suppress(FileError):
+            return read_dates(column, "mdy", str)
+    return np.full(len(column.codes), "NaT", "datetime64[D]")
 
 
 def _check_scale(
@@ -169,7 +258,9 @@ def _check_scale(
             f"The values in {file} come to about {np.median(positive):g} {unit}, too high for "
             f"{pollutant.label}: they are in another unit (ppb for ppm?). {fix}"
         )
-    if _measure(unit)[0] != "ratio" or (is_stated and not pollutant.whole_numbers):
+    if concentration_measure(unit)[0] != "ratio" or (
+        is_stated and not pollutant.whole_numbers
+    ):
         return
     share_too_small = np.mean(positive < pollutant.standard / 200)
     if share_too_small == 1 and unit != "ppm":
@@ -200,3 +291,158 @@ def _check_not_mass(table: UserTable, values: np.ndarray, pollutant: Pollutant) 
             "If all your tables that state none share one, give --unit ug/m3 or --unit ppb "
             "(unit= in Python)."
         )
+
+
+def _check_not_index(
+    table: UserTable, unread: dict[str, Column], pollutant: Pollutant
+) -> None:
+    """Refuse values that are the Air Quality Index, or that the rest of the table says may be."""
+    heading = table.headings["value"]
+    if names_index(heading):
+        raise FileError(
+            f"The column {heading!r} of {table.name} is an index. {INDEX_ADVICE}"
+        )
+    if table.units["value"] or "unit" in table or declared_units(table, pollutant):
+        return
+    signs = [
+        f"it has the column {other!r}"
+        for other in table.ignored
+        if re.fullmatch(_SUMMARY_OF_INDEX, alphanumeric(other))
+    ]
+    values = table.values("value")
+    telling = values > LEAST_TELLING_INDEX
+    indexes = [*filter(names_index, table.ignored)]
+    for other, column in (unread_columns(table) if indexes else unread).items():
+        if other in indexes:
+            equal = telling & (column.numbers(number) == values)
+            if equal.sum() > EQUAL_TO_INDEX_SHARE * telling.sum():
+                signs.append(f"they equal those of {other!r}")
+        elif not column.is_numeric and {"aqi", "airqualityindex"} & {
+            *map(alphanumeric, column.texts)
+        }:
+            signs.append(f"{other!r} says so")
+    # With such a column, the title and the file's name may be speaking of that.
+    if not indexes:
+        if any(map(names_index, declarations(table, pollutant))):
+            signs.append("the lines above them say so")
+        if names_index(PurePath(table.name).name):
+            signs.append("the file's name says so")
+    if signs:
+        raise FileError(
+            f"The values in {heading!r} of {table.name} seem to be an index: {signs[0]}. "
+            f"{INDEX_ADVICE} If they are concentrations, put their unit in the heading."
+        )
+
+
+def _check_pollutant_and_statistic(
+    table: UserTable, unread: dict[str, Column], pollutant: Pollutant
+) -> None:
+    """Refuse values that their heading, the title or another column show to be something else."""
+    heading = table.headings["value"]
+    heading_names_it = names_it(heading, pollutant)
+    if not heading_names_it:
+        names_another = names_some_pollutant(words_in(heading), but=pollutant)
+        if names_another and is_of_another_measurement(heading, pollutant):
+            raise FileError(
+                f"The column {heading!r} of {table.name} is not {pollutant.label}. "
+                "Check --pollutant."
+            )
+        if is_other_statistic(heading, pollutant):
+            raise FileError(
+                f"The column {heading!r} of {table.name} is not the {pollutant.statistic}, which "
+                f"the standard for {pollutant.label} uses. Give that statistic, or define a "
+                "pollutant with this one in a settings file."
+            )
+
+    text = " ".join([heading, *declarations(table, pollutant)]).lower()
+    wanted = set(re.findall(_HOURS, pollutant.statistic))
+    named = re.findall(_HOURS, text)
+    if (
+        wanted
+        and named
+        and wanted.isdisjoint(named)
+        and "max" in text
+        and "mda8" not in text
+    ):
+        raise FileError(
+            f"The title of {table.name} speaks of a {min(named)}-hour maximum, and the standard "
+            f"for {pollutant.label} uses the {pollutant.statistic}. If the values are that, say so "
+            "in their heading."
+        )
+
+    if heading_names_it or "parameter_code" in table:
+        return
+    for other, column in unread.items():
+        if not column.is_numeric and names_some_pollutant(column.texts, but=pollutant):
+            raise FileError(
+                f"The column {other!r} of {table.name} names pollutants "
+                f"({first_few(column.texts)}). If it says what each value is, have it read with "
+                f"{column_flag('pollutant')}. If not, delete it."
+            )
+
+
+def _check_remarks(
+    table: UserTable, unread: dict[str, Column], pollutant: Pollutant
+) -> None:
+    """Refuse a column that calls some rows invalid, under a heading that does not say of what."""
+
+    def is_mark(text: str) -> object:
+        return text.lower() in YES_CELLS + NO_CELLS or re.fullmatch("[A-Z]{1,3}", text)
+
+    has_value = ~table.text("value").missing()
+    for heading, column in unread.items():
+        if heading not in table.ignored or is_of_another_measurement(
+            heading, pollutant
+        ):
+            continue
+        cells = column.select(has_value)
+        may_pass_verdict = re.search(_VERDICT_HEADING, " ".join(words_in(heading)))
+        if (
+            may_pass_verdict
+            and len(cells.texts) > 1
+            and all(map(is_mark, cells.labels))
+        ):
+            raise FileError(
+                f"The column {heading!r} of {table.name} may say which values are valid. "
+                + MARKS_ADVICE
+            )
+        if not cells.is_numeric and any(map(_CONDEMNING.search, cells.texts)):
+            row = np.argmax(has_value & column.map(_CONDEMNING.search, bool))
+            raise FileError(
+                f"{table.where(row)} has {column.text(row)[:40]!r} in {heading!r}. {MARKS_ADVICE}"
+            )
+
+
+def _rival_values(table: UserTable, pollutant: Pollutant) -> list[str]:
+    """Refuse a heading that says the daily statistic better than the one read, and note others."""
+    read = table.headings["value"]
+    is_specific = "8" in read
+    statistic = (
+        "max|peak" if "maximum" in pollutant.statistic else "mean|avg|average|24h"
+    )
+    hours = "|mda8|8h|eighth" if "8-hour" in pollutant.statistic else ""
+    rivals = _VERSIONS if is_specific else f"{statistic}{hours}|{_VERSIONS}"
+    named = []
+    bare = []
+    for heading in table.ignored:
+        if re.search(pollutant_names(pollutant) + hours, alphanumeric(heading)):
+            named.append(heading)
+        elif re.fullmatch(f"(daily)?({statistic})(value)?", alphanumeric(heading)):
+            bare.append(heading)
+    for heading in named + bare:
+        if (
+            re.search(rivals, alphanumeric(heading))
+            and not re.search(_DERIVED, alphanumeric(heading))
+            and not is_other_statistic(heading, pollutant)
+            and (pollutant.name == "co" or not re.match(r"(?i)co[\W_\d]", heading))
+            and not names_some_pollutant(re.split(r"[\W_]+", heading), but=pollutant)
+        ):
+            raise FileError(
+                f"{table.name} has {read!r} and {heading!r}, and either could be the "
+                f"{pollutant.statistic}. Say which to read with {column_flag('value')}."
+            )
+    if is_specific or not named:
+        return []
+    return [
+        f"Read {read!r} of {table.name} as the {pollutant.statistic}, and not {first_few(named)}."
+    ]

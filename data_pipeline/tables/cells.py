@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.errors import FileError, SettingsError
+from data_pipeline.tables.specs import alphanumeric
 
 MISSING = {
     "",
@@ -74,9 +75,8 @@ class Column:
         except (TypeError, NotImplementedError):  # lists or the like
             codes, values = pd.factorize(cells.map(str))
         distinct = values.to_numpy()
-        codes[codes < 0] = len(
-            distinct
-        )  # A gap takes the value that is appended below.
+        # A gap takes the value that is appended below.
+        codes[codes < 0] = len(distinct)
         if distinct.dtype.kind not in "iuf":
             texts = [
                 decoded(cell) if isinstance(cell, bytes) else str(cell)
@@ -84,9 +84,8 @@ class Column:
             ]
             return cls([*map(tidy, texts), ""], codes).select(ALL_ROWS)
         if cells.hasnans:
-            distinct = np.append(
-                distinct, np.float32("nan")
-            )  # which widens no float32 column
+            # A NaN of this type widens no float32 column.
+            distinct = np.append(distinct, np.float32("nan"))
         return cls(distinct, codes)
 
     @classmethod
@@ -185,6 +184,15 @@ def is_missing(text: str, words: Container[str] = ()) -> bool:
     return text.lower() in MISSING or text.lower() in words
 
 
+def as_answer(text: str) -> str:
+    """A cell without case or punctuation, to be looked up in YES_CELLS and NO_CELLS.
+
+    >>> [as_answer(text) for text in ("Yes!", "1,0", "10")]
+    ['yes', '1', '10']
+    """
+    return alphanumeric(re.sub(r"[.,]0$", "", text))
+
+
 def decimal_mark(texts: list[str], is_angle: bool = False) -> str:
     """The decimal mark, if some number fits only one of the two. An angle has no thousands.
 
@@ -213,15 +221,13 @@ def number(text: str, decimal: str = ".") -> float:
     text = (
         unicodedata.normalize("NFKC", text).replace("−", "-").removesuffix("%").strip()
     )
-    text = re.sub(
-        r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2", text
-    )  # as accountants write −3
+    # Accountants write −3 as (3) or 3-.
+    text = re.sub(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2", text)
     if _WITH_THOUSANDS[decimal].fullmatch(text):
         text = re.sub(rf"[^-\d{decimal}]", "", text)
     try:
-        value = float(
-            text.replace(",", ".").replace("_", "?")
-        )  # Python would read 1_0 as 10.
+        # Python would read 1_0 as 10.
+        value = float(text.replace(",", ".").replace("_", "?"))
     except ValueError:
         return math.nan
     return value if math.isfinite(value) else math.nan
@@ -339,8 +345,8 @@ def read_dates(
     ):
         raise FileError(
             f"The date {show(differ)} is ambiguous: nothing in the file shows whether the day or "
-            "the month comes first. Pass --date-order mdy or --date-order dmy (date_order= in "
-            "Python)."
+            "the month comes first.",
+            "Pass --date-order mdy or --date-order dmy (date_order= in Python).",
         )
     ordered = dmy if order == "dmy" else mdy
     return np.where(is_unambiguous, unambiguous, ordered)[column.codes]

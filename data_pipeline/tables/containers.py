@@ -15,7 +15,8 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any
@@ -26,11 +27,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import csv as arrow_csv
 
-from data_pipeline.errors import FileError, UnknownFileError
+from data_pipeline.errors import DamagedFileError, FileError, UnknownFileError
 from data_pipeline.files import existing, is_clutter, unreadable
 from data_pipeline.tables.cells import Column, decoded, tidy
-from data_pipeline.tables.sheets import Cells, Sheet, frame_sheet, with_whole_dates
-from data_pipeline.tables.specs import Choices, TableSpec
+from data_pipeline.tables.specs import Choices, TableSpec, alphanumeric
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".zip", ".gz", ".json", ".parquet", ".xlsx", ".xls")
 SYNTHETIC_MARK = "Synthetic"
@@ -54,28 +54,120 @@ _DAMAGE = (
 )
 
 
+_DATE_PARTS = (
+    ("year", "month", "day"),
+    ("year", "mo", "dy"),
+    ("year", "doy"),
+    ("year", "yday"),
+)
+Cells = tuple[dict[int, Column], np.ndarray]
+"""Columns by their position in the header, and each row's line."""
+
+
+@dataclass
+class Sheet:
+    """One table. Nothing past its header is read until `read` is called."""
+
+    name: str
+    header: list[str]
+    read: Callable[[Sequence[int]], Cells]
+    """Reads the columns at the given positions."""
+    row_word: str = "line"
+    label: str = ""
+    """What the file says of its own origin, such as that it is synthetic."""
+    overlong: list[int] = field(default_factory=list)
+    """Lines left out for having more cells than the header, known once the rows are read."""
+    fractions: set[int] = field(default_factory=set)
+    """The positions of the columns of text that begin with decimal fractions."""
+    title: str = ""
+    """The lines above the header."""
+    value_heading: str = ""
+    """The column that the values came from, if the file has a row for each element."""
+
+    def where(self, line: int) -> str:
+        """A row's place, for a message."""
+        return f"{self.name}, {self.row_word} {line}"
+
+    def second_header(self, line: int) -> FileError:
+        """The error for a table pasted below another whose columns differ."""
+        return FileError(
+            f"{self.where(line)} starts a second table, with other columns than the first. "
+            "Pass the original files separately."
+        )
+
+    def check_row_lengths(self) -> None:
+        """Refuse the table if a row that was read has more cells than the header."""
+        if self.overlong:
+            raise FileError(
+                f"{self.where(self.overlong[0])} has more cells than the header. Quote any cell "
+                "that holds the separator."
+            )
+
+
 @contextmanager
 def open_sheets(
-    source: Any, notes: list[str], spec: TableSpec, columns: Choices = None
+    source: Any, skipped: list[str], spec: TableSpec, columns: Choices = None
 ) -> Iterator[Iterator[Sheet]]:
-    """The tables in a file, each to be read before the next. Parts passed over go in `notes`."""
+    """The tables in a file, each to be read before the next. Parts passed over go in `skipped`."""
     is_dated = any(column.kind == "date" for column in spec.columns)
-    prepare = with_whole_dates if is_dated else lambda sheet: sheet
+    prepare = _with_whole_dates if is_dated else lambda sheet: sheet
     if isinstance(source, pd.DataFrame):
         yield map(prepare, [frame_sheet(source, "the DataFrame")])
         return
     path = existing(source)
-    finder = _TableFinder(lambda row: spec.score(row, columns), spec.summary, notes)
+    finder = _TableFinder(lambda row: spec.score(row, columns), spec.summary, skipped)
     try:
         with path.open("rb") as stream:
             _check_size(path.stat().st_size, str(path), MAX_UNPACKED_BYTES)
             yield map(prepare, finder.sheets(stream, str(path), depth=0))
     except _DAMAGE as error:
-        raise FileError(
-            f"{path} is truncated or damaged ({error}). Download or save it again."
+        raise DamagedFileError(
+            f"{path} is truncated or damaged ({error}).", "Download or save it again."
         ) from None
     except OSError as error:
         raise unreadable(path, error) from None
+
+
+def frame_sheet(
+    frame: pd.DataFrame, name: str, row_word: str = "row", first: int = 1
+) -> Sheet:
+    """A sheet over a DataFrame whose first row is number `first`. Named index levels count."""
+    levels = [
+        level for level in frame.index.names if level and level not in frame.columns
+    ]
+    if levels:
+        frame = frame.reset_index(levels)
+
+    def read(positions: Sequence[int]) -> Cells:
+        columns = {
+            position: Column.of(frame.iloc[:, position]) for position in positions
+        }
+        return columns, first + np.arange(len(frame))
+
+    return Sheet(name, [*map(str, frame.columns)], read, row_word)
+
+
+def _with_whole_dates(sheet: Sheet) -> Sheet:
+    """A sheet without a date gets one from its year, month and day, or year and day of year."""
+    names = [*map(alphanumeric, sheet.header)]
+    parts = next(filter(set(names).issuperset, _DATE_PARTS), None)
+    if not parts or re.search("date|time", " ".join(names)):
+        return sheet
+    sources = [*map(names.index, parts)]
+    added = len(names)
+
+    def read(positions: Sequence[int]) -> Cells:
+        if added not in positions:
+            return sheet.read(positions)
+        columns, lines = sheet.read(sorted({*positions, *sources} - {added}))
+        columns[added] = Column.combining([columns[at] for at in sources], _whole_date)
+        return {position: columns[position] for position in positions}, lines
+
+    header = [
+        "" if at in sources else heading for at, heading in enumerate(sheet.header)
+    ]
+    header.append(f"date ({', '.join(sheet.header[at] for at in sources)})")
+    return replace(sheet, header=header, read=read)
 
 
 @dataclass(frozen=True)
@@ -86,7 +178,7 @@ class _TableFinder:
     """How many known headings a row has."""
     wanted: str
     """The kind of table, for a message."""
-    notes: list[str]
+    skipped: list[str]
 
     def sheets(self, stream: Any, name: str, depth: int) -> Iterator[Sheet]:
         """The tables in a binary stream that lies `depth` archives deep."""
@@ -123,7 +215,7 @@ class _TableFinder:
         ]
         if not members:
             raise FileError(
-                f"{name} is an empty zip. Download it again, or leave it out."
+                f"{name} is an empty zip.", "Download it again, or leave it out."
             )
         comment = decoded(archive.comment)
         for member in members:
@@ -144,7 +236,7 @@ class _TableFinder:
             except UnknownFileError:
                 if member.lower().endswith(TABLE_SUFFIXES):
                     raise
-                self.notes.append(f"Skipped {inner}: {member} is not a table.")
+                self.skipped.append(f"Skipped {inner}: {member} is not a table.")
 
     def _workbook(self, stream: Any, name: str) -> Iterator[Sheet]:
         try:
@@ -158,7 +250,7 @@ class _TableFinder:
             )
         except (KeyError, ValueError, SyntaxError) as error:
             raise FileError(
-                f"{name} is a damaged workbook ({error}). Save it again."
+                f"{name} is a damaged workbook ({error}).", "Save it again."
             ) from None
         tabs = {
             f"{name} (sheet {tab})": cells.to_numpy() for tab, cells in book.items()
@@ -172,7 +264,9 @@ class _TableFinder:
         enough = 2 if any(max(by_row) >= 2 for by_row in scores.values()) else 1
         for tab, by_row in scores.items():
             if max(by_row) < enough:
-                self.notes.append(f"Skipped {tab}: it has no header of {self.wanted}.")
+                self.skipped.append(
+                    f"Skipped {tab}: it has no header of {self.wanted}."
+                )
                 continue
             rows = tabs[tab]
             top = by_row.index(max(by_row))
@@ -190,11 +284,11 @@ class _TableFinder:
             reply = json.loads(text)
         except (ValueError, RecursionError) as error:
             raise FileError(
-                f"{name} is not valid JSON ({error}). Save the reply again."
+                f"{name} is not valid JSON ({error}).", "Save the reply again."
             ) from None
         records = _api_records(reply, name)
         if not records:
-            self.notes.append(
+            self.skipped.append(
                 f"{name} is an AQS reply in which no data matched the request."
             )
             return
@@ -245,9 +339,8 @@ class _TableFinder:
             stream.seek(sum(map(len, lines[:header_end])))
             sheet.overlong.clear()
             line = header_end + 1
-            tables = [
-                parse_ragged(b"", line, names)
-            ]  # so that a file of no rows has columns
+            # An empty table comes first, so that a file of no rows has columns.
+            tables = [parse_ragged(b"", line, names)]
             for block in _blocks(stream, name):
                 feeds = int(
                     np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
@@ -298,19 +391,20 @@ class _TableFinder:
         if best:
             return best
         if not head.strip():
-            raise UnknownFileError(f"{name} is empty. Download or save it again.")
+            raise UnknownFileError(f"{name} is empty.", "Download or save it again.")
         if head.lstrip().startswith(b"<"):
             raise UnknownFileError(
-                f"{name} is a web page, not a table. Download the data file itself."
+                f"{name} is a web page, not a table.", "Download the data file itself."
             )
         if b"\0" in head:
             raise UnknownFileError(
-                f"{name} is not UTF-8 text, a zip, xlsx, Parquet or JSON. If it is a table (UTF-16 "
-                "text or an old .xls, say), save it as 'CSV UTF-8' or xlsx."
+                f"{name} is not UTF-8 text, a zip, xlsx, Parquet or JSON.",
+                "If it is a table (UTF-16 text or an old .xls, say), save it as 'CSV UTF-8' or "
+                "xlsx.",
             )
         raise UnknownFileError(
-            f"{name} has no header of {self.wanted} in its first {HEADER_SEARCH_ROWS} lines. Add "
-            "one, name its columns with --column ROLE=NAME, or leave the file out."
+            f"{name} has no header of {self.wanted} in its first {HEADER_SEARCH_ROWS} lines.",
+            "Add one, name its columns with --column ROLE=NAME, or leave the file out.",
         )
 
 
@@ -377,9 +471,8 @@ def _parquet_sheet(stream: Any, name: str) -> Sheet:
     def read(positions: Sequence[int]) -> Cells:
         table = file.read([header[at] for at in positions], use_threads=False)
         frame = table.to_pandas(ignore_metadata=True)
-        return {at: Column.of(frame[header[at]]) for at in positions}, np.arange(
-            len(frame)
-        ) + 1
+        columns = {at: Column.of(frame[header[at]]) for at in positions}
+        return columns, np.arange(len(frame)) + 1
 
     return Sheet(name, header, read, "row")
 
@@ -423,6 +516,21 @@ def _api_records(reply: Any, name: str) -> list[dict[str, Any]]:
 def _check_size(size: int, name: str, limit: int) -> None:
     if size > limit:
         raise FileError(
-            f"{name} is larger, unpacked, than the limit of {limit / 1e9:g} GB for its kind. "
-            "Split it into smaller files, by year for example."
+            f"{name} is larger, unpacked, than the limit of {limit / 1e9:g} GB for its kind.",
+            "Split it into smaller files, by year for example.",
         )
+
+
+def _whole_date(*parts: str) -> str:
+    """As 2020-07-15, or else as the parts stand, so that a message can show them.
+
+    >>> _whole_date("2020.0", "7", "15"), _whole_date("2020", "197"), _whole_date("2021", "366")
+    ('2020-7-15', '2020-07-15', '2021-366')
+    """
+    text = "-".join(part.removesuffix(".0") for part in parts).strip("-")
+    with suppress(ValueError):
+        day = datetime.strptime(text, "%Y-%j")
+        if len(parts) == 2 and day.year == int(text[:4]):
+            return f"{day:%Y-%m-%d}"
+    # Parts that are not a date must not pass for one of another form.
+    return text if re.match(r"\d{4}-|$", text) else f"year {text}"

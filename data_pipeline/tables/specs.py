@@ -36,8 +36,8 @@ class MatchedColumn(NamedTuple):
 class ColumnSpec:
     """One role that a column can play.
 
-    `names` is a regular expression for the whole heading as `plain` spells it, with or without
-    its unit. Columns that all match it must agree, and fill each other's gaps. Those in
+    `names` is a regular expression for the whole heading as `alphanumeric` spells it, with or
+    without its unit. Columns that all match it must agree, and fill each other's gaps. Those in
     `otherwise` are tried in turn, and only when no column matches. The role's own name is what
     `--column ROLE=NAME` takes.
 
@@ -86,7 +86,7 @@ class TableSpec:
     """As used mid-sentence, such as "a county table"."""
     columns: Sequence[ColumnSpec]
     refused: Mapping[str, str] = field(default_factory=dict)
-    """{expression for a plain heading: what to do}, for columns that would change a row's
+    """{expression for an `alphanumeric` heading: what to do}, for columns that would change a row's
     meaning and are not honoured."""
 
     def __getitem__(self, role: str) -> ColumnSpec:
@@ -110,13 +110,12 @@ class TableSpec:
 
         A choice applies only to a table that has both the role and the heading.
         """
-        taken = set(map(plain, header))
+        taken = set(map(alphanumeric, header))
         bare = []
-        for (
-            heading
-        ) in header:  # R's prefixes go, except where one tells two columns apart.
+        # R's prefixes go, except where one tells two columns apart.
+        for heading in header:
             short = _R_PREFIX.sub("", heading)
-            bare.append(heading if plain(short) in taken else short)
+            bare.append(heading if alphanumeric(short) in taken else short)
 
         matched: dict[str, list[MatchedColumn]] = {}
         for column in self.columns:
@@ -151,8 +150,8 @@ class TableSpec:
         if lacking:
             raise FileError(
                 f"{file} has no column for {' or '.join(lacking)}, which {self.name} needs. Its "
-                f"columns are {', '.join(filter(None, header))[:300]}. Add one, or say which it is "
-                f"with {column_flag(lacking[0])}."
+                f"columns are {', '.join(filter(None, header))[:300]}.",
+                f"Add one, or say which it is with {column_flag(lacking[0])}.",
             )
         for names, advice in self.refused.items():
             for heading in unmatched_columns(header, matched).values():
@@ -176,10 +175,10 @@ def named_columns(header: Sequence[str], name: str | None) -> list[int]:
     """The columns that a user means: spelled just so, else respelled, else with a unit added."""
     if name is None:
         return []
-    wanted = plain(name) or None
+    wanted = alphanumeric(name) or None
     return (
         [at for at, heading in enumerate(header) if heading.strip() == name.strip()]
-        or [at for at, heading in enumerate(header) if plain(heading) == wanted]
+        or [at for at, heading in enumerate(header) if alphanumeric(heading) == wanted]
         or [
             at
             for at, heading in enumerate(header)
@@ -194,14 +193,16 @@ def column_flag(role: str) -> str:
 
 
 @lru_cache(2**12)
-def plain(text: object) -> str:
-    """A heading or label without the spelling that programs change.
+def alphanumeric(text: str) -> str:
+    """A heading, label or unit as letters and digits alone, which no program respells.
 
-    >>> plain("X1st.Max.Value"), plain("first_max_value"), plain("µg/m³")
-    ('1stmaxvalue', '1stmaxvalue', 'ugm3')
+    They are in lower case. A Δ is kept, so that a change never passes for the thing itself.
+
+    >>> [alphanumeric(text) for text in ("X1st.Max.Value", "first_max_value", "µg/m³", "ΔTmax")]
+    ['1stmaxvalue', '1stmaxvalue', 'ugm3', 'δtmax']
     """
-    lower = _normalised(str(text)).lower().replace("μ", "u")
-    return re.sub(r"^(x1st|first)", "1st", re.sub(r"[^a-z0-9]", "", lower))
+    lower = _normalised(text).lower().replace("μ", "u")
+    return re.sub(r"^(x1st|first)", "1st", re.sub(r"[^a-z0-9δ]", "", lower))
 
 
 def words_in(
@@ -245,13 +246,13 @@ def is_named(heading: str, names: str) -> bool:
 
 @lru_cache(2**12)
 def _readings(heading: str) -> list[tuple[str, str]]:
-    """The (plain name, unit) that a heading may stand for, the most literal first."""
+    """The (alphanumeric name, unit) that a heading may stand for, the most literal first."""
     heading = _normalised(heading.replace("º", "°")).strip()
-    readings = [(plain(heading), "")]
+    readings = [(alphanumeric(heading), "")]
     if unit := _UNIT_AT_END.fullmatch(heading):
-        readings.append((plain(unit[1]), (unit[2] or unit[3]).strip(" _.")))
+        readings.append((alphanumeric(unit[1]), (unit[2] or unit[3]).strip(" _.")))
     if note := _BRACKETS.search(heading):
-        readings.append((plain(_BRACKETS.sub("", heading)), note[1].strip()))
+        readings.append((alphanumeric(_BRACKETS.sub("", heading)), note[1].strip()))
     return readings
 
 
@@ -265,5 +266,5 @@ def _in_order(columns: list[MatchedColumn], names: str) -> list[MatchedColumn]:
     """In the order of the specification's names, so that the file's order decides nothing."""
     rank = {name: number for number, name in enumerate(names.split("|"))}
     return sorted(
-        columns, key=lambda column: rank.get(plain(column.heading), len(rank))
+        columns, key=lambda column: rank.get(alphanumeric(column.heading), len(rank))
     )

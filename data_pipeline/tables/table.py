@@ -1,5 +1,6 @@
 """Reading a user's table by its specification."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,18 +8,18 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.errors import FileError
+from data_pipeline.notes import Notes
 from data_pipeline.tables import cells
 from data_pipeline.tables.cells import Column
-from data_pipeline.tables.containers import open_sheets
-from data_pipeline.tables.sheets import Sheet
+from data_pipeline.tables.containers import Sheet, open_sheets
 from data_pipeline.tables.specs import (
     Choices,
     ColumnSpec,
     MatchedColumn,
     TableSpec,
+    alphanumeric,
     column_flag,
     named_columns,
-    plain,
     unmatched_columns,
 )
 
@@ -81,6 +82,23 @@ class UserTable:
             )
         ]
 
+    def ignored_except(self, names: str) -> list[str]:
+        """Those of `ignored` whose `alphanumeric` spelling the expression does not match."""
+        return [
+            heading
+            for heading in self.ignored
+            if not re.fullmatch(names, alphanumeric(heading))
+        ]
+
+    def note_columns(self, notes: Notes) -> None:
+        """Note which column plays each role but that of the values, and which play none."""
+        headings = self.headings
+        roles = [
+            f"{role} from {headings[role]!r}" for role in headings if role != "value"
+        ]
+        notes.contents.append(", ".join(roles))
+        notes.ignored += self.ignored
+
     def is_chosen(self, role: str, columns: Choices) -> bool:
         """Whether the role's column is the one that the user named for it."""
         return bool(columns and named_columns([self.headings[role]], columns.get(role)))
@@ -106,6 +124,14 @@ class UserTable:
             row = bad.argmax()
             place = f"{self.show(row, *roles)}." if roles else self.where(row)
             raise FileError(f"{place} {message}")
+
+    def refuse_spans(self, dates: np.ndarray, advice: str) -> None:
+        """Raise if a row's "end" is more than a day after its date."""
+        if "end" in self:
+            is_long = self.values("end") - dates > np.timedelta64(1, "D")
+            self.refuse(
+                is_long, f"The row covers several days. {advice}", "date", "end"
+            )
 
     def select(self, rows: np.ndarray) -> "UserTable":
         """The rows where a mask is true."""
@@ -134,7 +160,9 @@ class UserTable:
             if kind in ("site", "name"):  # They need only group the rows alike.
                 overlap = [pd.factorize(labels)[0] for labels in overlap]
             differing = self.lines[both][np.not_equal(*overlap)]
-            units_differ = kind == "number" and plain(first.unit) != plain(other.unit)
+            units_differ = kind == "number" and alphanumeric(
+                first.unit
+            ) != alphanumeric(other.unit)
 
             reason = ""
             if len(differing):
@@ -144,8 +172,8 @@ class UserTable:
             if reason:
                 raise FileError(
                     f"{self.name} has more than one column named like {role!r}: "
-                    f"{first.heading!r} and {other.heading!r}, and {reason}. Say which to read "
-                    f"with {column_flag(role)}."
+                    f"{first.heading!r} and {other.heading!r}, and {reason}.",
+                    f"Say which to read with {column_flag(role)}.",
                 )
             codes = np.where(fills, spare.codes + len(column.texts), column.codes)
             column = Column(column.texts + spare.texts, codes).select(cells.ALL_ROWS)
@@ -253,8 +281,8 @@ def read_table(
     ([88.5], {'tmmx': '°F'}, ['Sky'])
     """
     cells.check_date_order(date_order)
-    notes: list[str] = []
-    with open_sheets(source, notes, spec, columns) as sheets:
+    skipped: list[str] = []
+    with open_sheets(source, skipped, spec, columns) as sheets:
         tables = [read_sheet(sheet, spec, columns, date_order) for sheet in sheets]
     if len(tables) > 1:
         names = "; ".join(table.name for table in tables)
@@ -262,7 +290,9 @@ def read_table(
             f"There are several sheets or files that could be {spec.name}: {names}. Keep one."
         )
     if not tables:
-        raise FileError(" ".join([f"{source} does not hold {spec.name}.", *notes[:3]]))
+        raise FileError(
+            " ".join([f"{source} does not hold {spec.name}.", *skipped[:3]])
+        )
     return tables[0]
 
 
@@ -299,7 +329,7 @@ def read_sheet(
         if spec.score(texts.values(), columns) >= min(3, len(matched)):
             for column, (at, heading, unit) in played:
                 if (
-                    plain(texts[at]) != plain(heading)
+                    alphanumeric(texts[at]) != alphanumeric(heading)
                     and column.unit_in(texts[at]) != unit
                 ):
                     raise sheet.second_header(lines[row])

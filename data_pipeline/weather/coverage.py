@@ -92,7 +92,8 @@ def require_monitor_years(
     if missing := sorted(set(years) - set(held)):
         raise CoverageError(
             f"The monitor files have no {label} data for {first_few(missing, 12)}; they have "
-            f"{first_few(sorted(held), 50)}. Add the missing years to --aqs, or change --train-years."
+            f"{first_few(sorted(held), 50)}. Add the missing years to --aqs, or change "
+            "--train-years."
         )
 
 
@@ -120,12 +121,13 @@ def check_monitor_coverage(
         inside = sites["site"][vicinity.inside(sites)] if len(sites) else []
         if len(inside):
             rows = rows[rows["site"].isin(inside)]
-        preface = f"Counting only the monitors {'in' if len(inside) else 'near'} {vicinity.name}. "
+        where = "in" if len(inside) else "near"
+        preface = f"Counting only the monitors {where} {vicinity.name}. "
     try:
         warnings = _check_seasons(rows, season, years, label)
     except CoverageError as error:
         raise CoverageError(
-            " ".join([f"{preface}{error}", *tally.stuck_warnings(3)])
+            f"{preface}{error}", "".join(tally.stuck_warnings(3))
         ) from None
     tally.warnings += [preface + warning for warning in warnings]
 

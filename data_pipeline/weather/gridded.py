@@ -1,38 +1,40 @@
 """The weather at any places and dates, from any number of files."""
 
-import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from data_pipeline.covariates import COVARIATES, HIGH, LOW, checked_variables
+from data_pipeline.covariates import COVARIATES, HIGH, LOW
 from data_pipeline.errors import CoverageError, FileError, SettingsError
-from data_pipeline.files import existing, files_under, fingerprint, is_netcdf
+from data_pipeline.files import existing, files_under, is_netcdf
 from data_pipeline.grids.axes import wrapped
 from data_pipeline.grids.daily import (
     Points,
     WeatherGrid,
-    describe_weather,
     refuse_overlap,
     sample_grid,
+    weather_grids,
 )
-from data_pipeline.notes import first_few
+from data_pipeline.monitors.reading import fingerprints
+from data_pipeline.notes import Notes, first_few, grouped, unique
+from data_pipeline.options import Options
 from data_pipeline.sources import as_tuple
 from data_pipeline.tables.containers import TABLE_SUFFIXES
 from data_pipeline.tables.table import parse_dates
 from data_pipeline.tasks import run_each
 from data_pipeline.weather.coverage import require_weather_dates, require_weather_days
 
+_GIVE_GRIDS = (
+    f"Pass NetCDF files (--weather) whose variable is one of {', '.join(COVARIATES)}, or name it, "
+    "as with --column tmmx=NAME."
+)
 SAME_DISTANCE_KM = 1e-3
 AGREEING_SHARE = 0.001
 """The share of a variable's possible range by which two copies may differ: 0.1 °C, as rounded."""
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -44,69 +46,48 @@ class Weather:
     missing_dates: pd.DatetimeIndex
     """Dates on which some variable has no value anywhere."""
     provisional_dates: pd.DatetimeIndex
-    titles: list[str]
-    inputs: list[dict[str, str]]
-    """The name and sha256 of each file read."""
-    credits: list[str]
-
-
-@dataclass(frozen=True)
-class PointWeather:
-    """Weather for pairs of place and date, in their order."""
-
-    values: dict[str, np.ndarray]
-    distance_km: np.ndarray
-    """To the farthest of the variables' cells; inf if one has none."""
-    provisional: np.ndarray
-    """The dates of values that gridMET may still revise."""
+    notes: Notes
 
 
 @dataclass(frozen=True)
 class WeatherFiles:
-    """Describes and hashes each file once. The options are as in `sample_weather`."""
+    """Looks through each NetCDF file once, and hashes it once."""
 
-    columns: Mapping[str, str] | None = None
-    unit: str | None = None
-    day_ends: str | None = None
-    _described: dict[Path, tuple[list[WeatherGrid], list[str]]] = field(
+    options: Options = field(default_factory=Options)
+    _opened: dict[Path, tuple[list[WeatherGrid], list[str]]] = field(
         default_factory=dict
     )
     _hashed: dict[Path, dict[str, str]] = field(default_factory=dict)
 
-    def grids(self, sources: Any, notes: list[str]) -> list[WeatherGrid]:
-        """Every daily variable in the files and folders. What is passed over goes in `notes`."""
+    def grids(self, sources: Any, skipped: list[str]) -> list[WeatherGrid]:
+        """Every daily variable in the files and folders. What is passed over goes in `skipped`."""
         paths = [existing(source) for source in as_tuple(sources)]
         grids: list[WeatherGrid] = []
-        skipped: list[str] = []
+        reasons: list[str] = []
         for path in paths:
-            for file in _netcdf_under(path, skipped) if path.is_dir() else [path]:
-                if file not in self._described:
-                    file_notes: list[str] = []
-                    file_grids = describe_weather(
-                        file, file_notes, self.columns, self.unit, self.day_ends
+            for file in _netcdf_under(path, reasons) if path.is_dir() else [path]:
+                if file not in self._opened:
+                    its_reasons: list[str] = []
+                    self._opened[file] = (
+                        weather_grids(file, self.options, its_reasons),
+                        its_reasons,
                     )
-                    self._described[file] = file_grids, file_notes
-                file_grids, file_notes = self._described[file]
-                grids += file_grids
-                skipped += file_notes
-        notes += skipped
-        if not grids:
-            raise FileError(
-                f"There is no gridMET variable in {first_few(paths) or 'an empty list of files'}. "
-                + "".join(f"{note} " for note in skipped[:3])
-                + "Pass NetCDF files (--weather) whose variable is one of "
-                f"{', '.join(COVARIATES)}, or name it, as with --column tmmx=NAME."
-            )
+                its_grids, its_reasons = self._opened[file]
+                grids += its_grids
+                reasons += its_reasons
+        skipped += reasons
+        if paths and not grids:
+            cause = f"There is no gridMET variable in {first_few(paths)}."
+            raise FileError(" ".join([cause, *reasons[:3]]), _GIVE_GRIDS)
         return grids
 
-    def fingerprints(self, paths: Sequence[Path]) -> list[dict[str, str]]:
-        """Each file's name and SHA-256."""
+    def origins(self, grids: Sequence[WeatherGrid]) -> Notes:
+        """The `inputs` and `titles` of these grids' files."""
+        paths = grid_paths(grids)
         if new := [path for path in paths if path not in self._hashed]:
-            hashes = run_each(
-                fingerprint, list(zip(new)), None, "Hashing", thread_safe=True
-            )
-            self._hashed.update(zip(new, hashes, strict=True))
-        return [self._hashed[path] for path in paths]
+            self._hashed.update(zip(new, fingerprints(new), strict=True))
+        titles = [title for grid in grids for title in grid.notes.titles]
+        return Notes(inputs=[self._hashed[path] for path in paths], titles=titles)
 
 
 def sample_weather(
@@ -175,61 +156,39 @@ def sample_weather(
         raise SettingsError(
             f"The points have no {first_few(absent)} column. Give lat, lon and date."
         )
-    notes: list[str] = []
-    grids = WeatherFiles(columns, unit, day_ends).grids(paths, notes)
-    variables = [
-        name for name in COVARIATES if any(grid.variable == name for grid in grids)
-    ]
+    notes = Notes()
+    options = Options(columns=columns or {}, weather_unit=unit, day_ends=day_ends)
+    grids = WeatherFiles(options).grids(paths, notes.warnings)
+    if not grids:
+        raise FileError(
+            f"There is no gridMET variable in an empty list of files. {_GIVE_GRIDS}"
+        )
+    dates = grouped((grid.variable, grid.dates) for grid in grids)
+    variables = [name for name in COVARIATES if name in dates]
     days = _point_days(points["date"])
-    sample = sample_points(
+    values, provisional = sample_points(
         grids, variables, points_from(points["lat"], points["lon"], days)
     )
 
     asked = np.unique(days[~np.isnat(days)])
-    missing = np.zeros(len(asked), bool)
-    for name in variables:
-        held = np.concatenate([grid.dates for grid in grids if grid.variable == name])
-        missing |= ~np.isin(asked, held)
-    missing_dates = asked[missing].astype(str).tolist()
-    provisional_dates = sample.provisional.astype(str).tolist()
-    missing_values = {
-        name: int(np.isnan(sample.values[name]).sum()) for name in variables
-    }
-    notes += grid_doubts(grids)
+    held = [np.isin(asked, np.concatenate(dates[name])) for name in variables]
+    missing = asked[~np.all(held, axis=0)]
+    missing_values = {name: int(np.isnan(values[name]).sum()) for name in variables}
     if counts := [
         f"{count:,} {name}" for name, count in missing_values.items() if count
     ]:
-        notes.append(f"No near cell or no date for {', '.join(counts)} value(s).")
-    for reading in grid_readings(grids):
-        log.info(reading)
-    for note in notes + date_notes(missing_dates, provisional_dates):
-        log.warning(note)
-    result = points.assign(**sample.values)
-    result.attrs = {
-        **points.attrs,
-        "missing_dates": missing_dates,
-        "provisional_dates": provisional_dates,
+        notes.warnings.append(
+            f"No near cell or no date for {', '.join(counts)} value(s)."
+        )
+    notes.warnings += date_warnings(missing, provisional)
+    notes.add(*(grid.notes for grid in grids)).log()
+    result = points.assign(**values)
+    result.attrs = points.attrs | {
+        "missing_dates": missing.astype(str).tolist(),
+        "provisional_dates": provisional.astype(str).tolist(),
         "missing_values": missing_values,
     }
     return result
-
-
-def weather_at(
-    paths: Any, variables: Sequence[str], lat: Any, lon: Any, dates: Any
-) -> Weather:
-    """`weather_on`, from files that are not yet described."""
-    return next(weather_by_period(paths, variables, lat, lon, [dates]))
-
-
-def weather_by_period(
-    paths: Any, variables: Sequence[str], lat: Any, lon: Any, periods: Any
-) -> Iterator[Weather]:
-    """`weather_at` for each set of dates in `periods`, looking through the files only once."""
-    variables = checked_variables(variables)
-    files = WeatherFiles()
-    grids = files.grids(paths, [])
-    for dates in periods:
-        yield weather_on(dates, grids, variables, lat, lon, files, None)
 
 
 def weather_on(
@@ -243,7 +202,7 @@ def weather_on(
     *,
     gaps: bool = False,
 ) -> Weather:
-    """The weather on every one of `dates` at every place, from grids that `files` has described.
+    """The weather on every one of `dates` at every place, from grids that `files` has found.
 
     A month that lacks more than a fifth of the dates asked of it is refused, unless `gaps` are
     allowed. Other missing dates are NaN, and are listed. `client` is None, or a local Dask
@@ -251,13 +210,13 @@ def weather_on(
     """
     days = _as_days(dates)
     grids = needed_grids(grids, variables, days, gaps=gaps)
-    lat, lon = _coordinates(lat, lon)
-    place = np.tile(np.arange(len(lat), dtype=np.int32), len(days))
-    sample = sample_points(
-        grids, variables, Points(lat, lon, place, days.repeat(len(lat))), client
+
+    flat_values, provisional = sample_points(
+        grids, variables, every_pair(lat, lon, days), client
     )
     values = {
-        name: flat.reshape(len(days), len(lat)) for name, flat in sample.values.items()
+        name: flat.reshape(len(days), np.size(lat))
+        for name, flat in flat_values.items()
     }
     missing = np.zeros(len(days), bool)
     for name, daily in values.items():
@@ -269,11 +228,9 @@ def weather_on(
         missing |= empty
     return Weather(
         values,
-        missing_dates=pd.DatetimeIndex(days[missing]),
-        provisional_dates=pd.DatetimeIndex(sample.provisional),
-        titles=titles(grids),
-        inputs=files.fingerprints(grid_paths(grids)),
-        credits=list(dict.fromkeys(grid.credit for grid in grids)),
+        pd.DatetimeIndex(days[missing]),
+        pd.DatetimeIndex(provisional),
+        files.origins(grids),
     )
 
 
@@ -282,10 +239,11 @@ def sample_points(
     variables: Sequence[str],
     points: Points,
     client: Any = None,
-) -> PointWeather:
-    """Sample every grid. Where files adjoin, the nearer cell counts.
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Each variable at the points, and the dates of any values that gridMET may still revise.
 
-    Where they overlap, a final value replaces a provisional one, and any others must agree.
+    A value is NaN with no near cell or date. Where files adjoin, the nearer cell counts. Where
+    they overlap, a final value replaces a provisional one, and any others must agree.
     """
     count = len(points.place)
     values = {name: np.full(count, np.nan, np.float32) for name in variables}
@@ -294,10 +252,14 @@ def sample_points(
     jobs = _rows_by_grid([grid for grid in grids if grid.variable in variables], points)
     arguments = [(grid, points.take(rows)) for grid, rows in jobs]
     provisional = points.dates[:0]
-    for job, (new_values, new_km) in enumerate(
+    for job, (new_values, new_km, unit) in enumerate(
         run_each(sample_grid, arguments, client, "Weather")
     ):
         grid, rows = jobs[job]
+        if not grid.unit:
+            grid.notes.contents.append(
+                f"{grid.variable} states no unit, and is read as {unit}"
+            )
         best = values[grid.variable]
         best_km = distances[grid.variable]
         source_job = source_jobs[grid.variable]
@@ -324,8 +286,7 @@ def sample_points(
                 f"tmmn is at or above tmmx for {wrong:,} of {wrong + right:,} values, so some "
                 "files are swapped or mislabelled. Check which variable each file holds."
             )
-    farthest = reduce(np.maximum, distances.values(), np.zeros(count, np.float32))
-    return PointWeather(values, farthest, provisional)
+    return values, provisional
 
 
 def points_from(lat: Any, lon: Any, days: np.ndarray) -> Points:
@@ -336,6 +297,13 @@ def points_from(lat: Any, lon: Any, days: np.ndarray) -> Points:
     place, pairs = pd.factorize(lat_code * len(lons) + lon_code)
     rows, columns = np.divmod(pairs, max(len(lons), 1))
     return Points(lats[rows], lons[columns], place.astype(np.int32), days)
+
+
+def every_pair(lat: Any, lon: Any, days: np.ndarray) -> Points:
+    """Every place on the first of some datetime64[D], then every place on the next."""
+    lat, lon = _coordinates(lat, lon)
+    place = np.tile(np.arange(len(lat), dtype=np.int32), len(days))
+    return Points(lat, lon, place, days.repeat(len(lat)))
 
 
 def needed_grids(
@@ -360,22 +328,7 @@ def needed_grids(
 
 def grid_paths(grids: Sequence[WeatherGrid]) -> list[Path]:
     """The grids' files, once each."""
-    return list(dict.fromkeys(grid.path for grid in grids))
-
-
-def grid_readings(grids: Sequence[WeatherGrid]) -> list[str]:
-    """How the grids were read, where that was not plain."""
-    return list(dict.fromkeys(reading for grid in grids for reading in grid.readings))
-
-
-def grid_doubts(grids: Sequence[WeatherGrid]) -> list[str]:
-    """Why the grids may not be the weather that monitors saw."""
-    return list(dict.fromkeys(doubt for grid in grids for doubt in grid.doubts))
-
-
-def titles(grids: Sequence[WeatherGrid]) -> list[str]:
-    """The files' title attributes, once each."""
-    return list(dict.fromkeys(grid.title for grid in grids if grid.title))
+    return unique(grid.path for grid in grids)
 
 
 def nowhere_near(grids: Sequence[WeatherGrid], variable: str) -> CoverageError:
@@ -387,7 +340,7 @@ def nowhere_near(grids: Sequence[WeatherGrid], variable: str) -> CoverageError:
     )
 
 
-def date_notes(missing: Sequence[Any], provisional: Sequence[Any]) -> list[str]:
+def date_warnings(missing: np.ndarray, provisional: np.ndarray) -> list[str]:
     """Sentences on the days that have no weather, and on those that may be revised."""
     kinds = {"missing": missing, "provisional": provisional}
     return [
@@ -397,17 +350,17 @@ def date_notes(missing: Sequence[Any], provisional: Sequence[Any]) -> list[str]:
     ]
 
 
-def _netcdf_under(folder: Path, notes: list[str]) -> list[Path]:
+def _netcdf_under(folder: Path, skipped: list[str]) -> list[Path]:
     """A folder's NetCDF files. Monitor tables may lie among them; anything else is noted."""
     netcdf = []
-    skipped = []
+    others = []
     for file in files_under(folder):
         if is_netcdf(file):
             netcdf.append(file)
         elif ".nc" in file.suffixes or file.suffix.lower() not in TABLE_SUFFIXES:
-            skipped.append(file.name)
-    if skipped:
-        notes.append(f"Skipped as not NetCDF, in {folder}: {first_few(skipped)}.")
+            others.append(file.name)
+    if others:
+        skipped.append(f"Skipped as not NetCDF, in {folder}: {first_few(others)}.")
     return netcdf
 
 

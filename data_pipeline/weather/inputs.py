@@ -1,41 +1,48 @@
-"""Finding or downloading the files that a study needs."""
+"""Finding or downloading the files that a study needs, and telling a good copy of each."""
 
-import hashlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import numpy as np
-import pandas as pd
 
-from data_pipeline.covariates import TEMPERATURES, checked_variables
-from data_pipeline.download.cache import download_all, download_published
+from data_pipeline.download.cache import Remote, download_all, download_published, under
 from data_pipeline.download.crops import Window
-from data_pipeline.download.remotes import aqs_remotes, gridmet_remotes
 from data_pipeline.errors import FileError, SettingsError
-from data_pipeline.files import existing, files_under, fingerprint
-from data_pipeline.grids.daily import WeatherGrid
+from data_pipeline.files import NETCDF_SUFFIXES, existing, files_under
+from data_pipeline.grids.daily import WeatherGrid, weather_grids
+from data_pipeline.grids.fields import open_field
 from data_pipeline.grids.variables import WEATHER, meanings, words
-from data_pipeline.monitors.reading import Table, monitor_tables, site_days
-from data_pipeline.monitors.records import Options
-from data_pipeline.notes import Tally
-from data_pipeline.pollutants import Pollutant, get_pollutant
-from data_pipeline.season import Season
-from data_pipeline.sources import Sources, is_url, monitor_sources, weather_sources
+from data_pipeline.monitors.reading import (
+    Table,
+    count_dated_rows,
+    monitor_tables,
+    site_days,
+)
+from data_pipeline.notes import Notes, Tally, unique
+from data_pipeline.options import Options
+from data_pipeline.pollutants import Pollutant
+from data_pipeline.sources import (
+    GRIDMET_MIRROR,
+    GRIDMET_SERVER,
+    local_and_remote,
+    monitor_sources,
+    weather_sources,
+)
+from data_pipeline.tables.containers import TABLE_SUFFIXES
 from data_pipeline.weather.coverage import (
     calendar_years,
     require_monitor_years,
     season_days,
 )
-from data_pipeline.weather.gridded import (
-    WeatherFiles,
-    grid_doubts,
-    grid_paths,
-    needed_grids,
-)
+from data_pipeline.weather.gridded import grid_paths, needed_grids
+from data_pipeline.weather.plan import WeatherPlan
 from data_pipeline.weather.source import (
     GriddedWeather,
     StudyWeather,
@@ -43,7 +50,10 @@ from data_pipeline.weather.source import (
     naming_humidity_off,
 )
 
-YEARS = range(1900, 2200)
+TYPICAL_AQS_BYTES = 4_500_000
+TYPICAL_GRIDMET_BYTES = 145_000_000
+_NETCDF_LOCK = threading.Lock()
+"""Files are verified on the threads that download them, and netCDF4 is not thread-safe."""
 AIRDATA_NAME = re.compile(r"daily_(\d{5})_(\d{4})\.(?:zip|csv)")
 
 
@@ -56,109 +66,70 @@ class Inputs:
     grids: Sequence[Path]
     """The NetCDF files behind `weather`."""
     weather: StudyWeather
-    notes: list[str]
-    """On files that were passed over among the monitors."""
-    doubts: list[str]
-    """Why the required variables' grids may not be the weather that monitors saw."""
+    notes: Notes
+    """Those of the plan, the monitor files passed over, and any doubts about the required grids."""
 
 
 def fetch(
-    sources: Sources,
-    pollutant: str | Pollutant,
-    season: Season,
-    train_years: Iterable[int],
-    target_year: int | None = None,
-    variables: Sequence[str] = TEMPERATURES,
-    *,
-    optional: Sequence[str] = (),
-    tabled: Mapping[str, WeatherSource] | None = None,
-    files: WeatherFiles | None = None,
-    window: Window | None = None,
-    client: Any = None,
+    plan: WeatherPlan, window: Window | None = None, client: Any = None
 ) -> Inputs:
     """Find or download monitors for the training years, and weather for those and the target.
 
-    `variables` must cover the seasons. The `optional` ones are taken for whichever years the
-    sources have, up to the first that they lack altogether. A variable comes from its source in
-    `tabled`, or else from grids, which `files` says how to read. With a `window`, a grid that is
-    downloaded may hold no more than that. `client` is a local Dask cluster to read the grids on.
+    The plan's required variables must cover the seasons. Its optional ones are taken for whichever
+    years the sources have, up to the first that they lack altogether. With a `window`, a grid that
+    is downloaded may hold no more than that. `client` is a local Dask cluster to read grids on.
     """
-    pollutant = get_pollutant(pollutant)
-    season = Season.parse(season)
-    tabled = tabled or {}
-    files = files or WeatherFiles()
-    gridded = checked_variables(name for name in variables if name not in tabled)
-    years = checked_years(train_years)
-    monitor_years = calendar_years(season, years)
-    if target_year is not None:
-        years = checked_years([*years, target_year])
-    weather_years = calendar_years(season, years)
-    days = season_days(season, years)
+    sources = plan.sources
+    files = plan.files
+    gridded = plan.gridded
+    pollutant = files.options.pollutant
+    monitor_years = calendar_years(plan.season, plan.train_years)
+    days = season_days(plan.season, plan.years)
     local_monitors, monitor_urls = local_and_remote(monitor_sources(sources))
     local_grids, grid_urls = local_and_remote(
         weather_sources(sources) if gridded else ()
     )
     remote_monitors = aqs_remotes(monitor_urls, pollutant, monitor_years)
-    remote_grids = gridmet_remotes(grid_urls, gridded, weather_years, window)
+    remote_grids = gridmet_remotes(
+        grid_urls, gridded, calendar_years(plan.season, plan.years), window
+    )
 
     # What is local is checked first, so that a mistake there does not wait for a download.
-    notes: list[str] = []
-    tables = (
-        monitor_tables(local_monitors, notes, files.columns) if local_monitors else []
-    )
-    grids = files.grids(local_grids, []) if local_grids else []
+    notes = Notes().add(plan.notes)
+    tables = monitor_tables(local_monitors, notes.warnings, files.options.columns)
+    grids = files.grids(local_grids, [])
     if not remote_monitors:
         tables = _narrow_by_name(tables, pollutant, monitor_years)
     if not remote_grids:
         needed_grids(grids, gridded, days)
     downloads = download_all([*remote_monitors, *remote_grids], sources)
     tables += downloads[: len(remote_monitors)]
-    if remote_grids:
-        grids += files.grids(downloads[len(remote_monitors) :], [])
-    paths = grid_paths(needed_grids(grids, gridded, days))
-    grids = files.grids(paths, []) if paths else []
-    doubts = grid_doubts(grids)
+    grids += files.grids(downloads[len(remote_monitors) :], [])
+    grids = files.grids(grid_paths(needed_grids(grids, gridded, days)), [])
+    for grid in grids:
+        notes.doubts += grid.notes.doubts
 
-    parts = list(dict.fromkeys(tabled[name] for name in variables if name in tabled))
+    parts: list[WeatherSource] = unique(
+        plan.tabled[name] for name in plan.variables if name in plan.tabled
+    )
     if gridded:
         required = [grid for grid in grids if grid.variable in gridded]
         parts.append(GriddedWeather(required, gridded, files, client))
     added = []
-    for name in optional:
-        part = tabled.get(name)
+    for name in plan.optional:
+        part: WeatherSource | None = plan.tabled.get(name)
         if not part:
             with naming_humidity_off():
-                held = _optional_grids(
-                    name, sources, weather_years, days, window, files
-                )
+                held = _optional_grids(name, plan, window)
             if not held:
                 break
             grids += held
             part = GriddedWeather(held, (name,), files, client, gaps=True)
-        if name not in variables:
+        if name not in plan.variables:
             parts.append(part)
             added.append(name)
-    weather = StudyWeather(parts, tuple(dict.fromkeys(variables)), tuple(added))
-    return Inputs(tables, grid_paths(grids), weather, notes, doubts)
-
-
-def local_and_remote(sources: Sequence[Any]) -> tuple[list[Any], list[str]]:
-    """The files, folders and DataFrames among some sources, and the web addresses."""
-    return [source for source in sources if not is_url(source)], list(
-        filter(is_url, sources)
-    )
-
-
-def checked_years(years: Iterable[int]) -> list[int]:
-    """Years, sorted and without repeats."""
-    given = list(years)
-    if not given or not all(
-        isinstance(year, Integral) and year in YEARS for year in given
-    ):
-        raise SettingsError(
-            f"Cannot use the years {given}. Give one or more, like 2015-2024."
-        )
-    return sorted(set(map(int, given)))
+    weather = StudyWeather(parts, plan.variables, tuple(added))
+    return Inputs(tables, grid_paths(grids), weather, notes)
 
 
 def airdata_name(table: Table) -> tuple[str, int] | None:
@@ -167,13 +138,54 @@ def airdata_name(table: Table) -> tuple[str, int] | None:
     return (match[1], int(match[2])) if match else None
 
 
-def table_fingerprint(table: Table) -> dict[str, str]:
-    """The name and SHA-256 of a file or a DataFrame."""
-    if isinstance(table, Path):
-        return fingerprint(table)
-    digest = hashlib.sha256(repr([*table.index.names, *table.dtypes.items()]).encode())
-    digest.update(pd.util.hash_pandas_object(table.astype(str)).to_numpy().tobytes())
-    return {"name": "DataFrame", "sha256": digest.hexdigest()}
+def aqs_remotes(
+    urls: Sequence[str], pollutant: Pollutant, years: Sequence[int]
+) -> list[Remote]:
+    """AirData's file for each year under a base address, and any files addressed directly."""
+    files, base = _files_and_base(urls, TABLE_SUFFIXES, "--aqs")
+    if base and not pollutant.code:
+        raise SettingsError(
+            f"The pollutant {pollutant.name} has no EPA parameter code, so it cannot be "
+            "downloaded. Add its code, or pass your own files with --aqs."
+        )
+    files += [
+        under(base, f"daily_{pollutant.code}_{year}.zip") for year in years if base
+    ]
+    return [Remote(url, "--aqs", _verify_monitors, TYPICAL_AQS_BYTES) for url in files]
+
+
+def gridmet_remotes(
+    urls: Sequence[str],
+    variables: Sequence[str],
+    years: Sequence[int],
+    window: Window | None = None,
+) -> list[Remote]:
+    """gridMET's file for each variable and year, and any files addressed directly.
+
+    With a `window`, only that part of each annual file is fetched, where the server allows.
+    """
+    files, base = _files_and_base(urls, NETCDF_SUFFIXES, "--gridmet")
+    remotes = [
+        Remote(url, "--gridmet", _verify_weather, TYPICAL_GRIDMET_BYTES)
+        for url in files
+    ]
+    if not base:
+        return remotes
+    # The latest year is the likeliest to be missing, and should fail before the rest is fetched.
+    for year in sorted(years, reverse=True):
+        for variable in variables:
+            name = f"{variable}_{year}.nc"
+            mirrors = (
+                (f"{GRIDMET_MIRROR}/{variable}/{name}",)
+                if base == GRIDMET_SERVER
+                else ()
+            )
+            verify = partial(_verify_weather, expected=(variable, year))
+            url = under(base, name)
+            remotes.append(
+                Remote(url, "--gridmet", verify, TYPICAL_GRIDMET_BYTES, mirrors, window)
+            )
+    return remotes
 
 
 def _narrow_by_name(
@@ -196,44 +208,80 @@ def _narrow_by_name(
 
 
 def _optional_grids(
-    name: str,
-    sources: Sources,
-    years: list[int],
-    days: np.ndarray,
-    window: Window | None,
-    files: WeatherFiles,
+    name: str, plan: WeatherPlan, window: Window | None
 ) -> list[WeatherGrid]:
-    """The grids that hold an optional variable on any of `days`, in the calendar `years`.
+    """The grids that hold an optional variable on any of the study's days.
 
     A file that a server does not publish is passed over. Any other failure is an error.
     """
+    sources = plan.sources
+    days = season_days(plan.season, plan.years)
+    years = calendar_years(plan.season, plan.years)
     local, urls = local_and_remote(weather_sources(sources))
     addressed = gridmet_remotes(urls, [], [])
     annual = gridmet_remotes(urls, [name], years, window)[len(addressed) :]
     paths = local + download_all(addressed, replace(sources, refresh=False))
     purpose = f"{name} for the humidity scenarios; --humidity off does without"
     paths += filter(None, download_published(annual, sources, purpose))
-    grids = files.grids(paths, []) if paths else []
-    held = [
-        grid
-        for grid in grids
-        if grid.variable == name and np.isin(grid.dates, days).any()
-    ]
+    grids = plan.files.grids(paths, [])
+    held = needed_grids(grids, [name], days, gaps=True)
     if held and np.isin(days, np.concatenate([grid.dates for grid in held])).all():
         return held
 
     # A file that is named for the variable and gave nothing must not pass for a missing one.
-    readable = set(grid_paths(grids))
-    for path in map(existing, local):
-        for file in files_under(path) if path.is_dir() else [path]:
-            named_so = meanings(words(file.name).split(), [WEATHER[name]])
-            if (
-                named_so
-                and file not in readable
-                and {".nc", ".nc4"} & set(file.suffixes)
-            ):
-                raise FileError(
-                    f"{file} is named for {name}, but no {name} can be read from it. Unpack it or "
-                    f"download it again, or name its variable with --column {name}=NAME."
-                )
+    readable = grid_paths(grids)
+    for file in chain(*(files_under(existing(source)) for source in local)):
+        is_named_for_it = meanings(words(file.name).split(), [WEATHER[name]])
+        if (
+            is_named_for_it
+            and file not in readable
+            and set(file.suffixes) & set(NETCDF_SUFFIXES)
+        ):
+            raise FileError(
+                f"{file} is named for {name}, but no {name} can be read from it. Unpack it or "
+                f"download it again, or name its variable with --column {name}=NAME."
+            )
     return held
+
+
+def _files_and_base(
+    urls: Sequence[str], suffixes: tuple[str, ...], flag: str
+) -> tuple[list[str], str]:
+    """Addresses of files, and the one base address ("" if none)."""
+    try:
+        files = [url for url in urls if urlsplit(url).path.lower().endswith(suffixes)]
+    except ValueError as error:
+        raise SettingsError(
+            f"An address in {flag} is malformed ({error}). Correct it."
+        ) from None
+    bases = {url.rstrip("/") for url in urls if url not in files}
+    if len(bases) > 1:
+        raise SettingsError(f"{flag} has {len(bases)} base addresses. Give one.")
+    return files, bases.pop() if bases else ""
+
+
+def _verify_monitors(path: Path) -> None:
+    """Read to the end, which checks a zip's checksum, and find at least one dated row."""
+    if not count_dated_rows(path):
+        raise FileError(f"{path} has no rows, as for a year that is not published yet.")
+
+
+def _verify_weather(path: Path, expected: tuple[str, int] | None = None) -> None:
+    """Find the `expected` variable and year, or any weather, and decompress every chunk of it."""
+    with _NETCDF_LOCK:
+        grids = weather_grids(path, Options(), [])
+        held = {
+            (grid.variable, int(str(day)[:4])) for grid in grids for day in grid.dates
+        }
+        if expected and expected not in held:
+            raise FileError(f"{path} holds no {expected[0]} for {expected[1]}.")
+        if not grids:
+            raise FileError(f"{path} holds no gridMET variable.")
+        for grid in grids:
+            with open_field(path, grid.key) as field:
+                time = field.time_dim
+                depth = field.chunk_sizes.get(time, 32)
+                for start in range(0, len(grid.dates), depth):
+                    field.stored.isel(
+                        {time: slice(start, start + depth)} if time else {}
+                    ).load()

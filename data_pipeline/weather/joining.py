@@ -1,13 +1,13 @@
 """Joining the monitors to the weather, to give the table that models are fitted to.
 
-The table is kept in the cache as two Parquet files: its rows, with the sites and the record as
+The table is kept in the cache as two Parquet files: its rows, with the sites and the notes as
 JSON in their metadata, and the observed days.
 """
 
 import io
 import json
 import logging
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,26 +17,25 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from data_pipeline.cache import digest
+from data_pipeline.cache import digest, write_whole
 from data_pipeline.errors import CoverageError
-from data_pipeline.files import read_checked, write_checked
+from data_pipeline.files import read_checked
 from data_pipeline.monitors.exclusions import read_exclusions
-from data_pipeline.monitors.reading import checked_options, site_days, site_text
+from data_pipeline.monitors.reading import fingerprints, site_days, without_categories
 from data_pipeline.monitors.records import Origins
 from data_pipeline.notes import Tally, first_few
-from data_pipeline.pollutants import Pollutant
+from data_pipeline.options import Options
 from data_pipeline.season import Season
-from data_pipeline.tasks import run_each
 from data_pipeline.weather.coverage import (
     Vicinity,
     calendar_years,
     check_monitor_coverage,
     season_days,
 )
-from data_pipeline.weather.inputs import Inputs, checked_years, table_fingerprint
+from data_pipeline.weather.inputs import Inputs
 from data_pipeline.weather.source import StudyWeather
 
-FORMAT_VERSION = 10
+FORMAT_VERSION = 11
 """Raise this whenever the layout, or any rule that shapes the table, changes."""
 METADATA_KEY = b"data_pipeline"
 OBSERVED_SUFFIX = ".observed.parquet"
@@ -58,40 +57,32 @@ class Joined:
     observed: pd.DataFrame
     """site (categorical), date, value: all days of the calendar years, excluded ones too, but
     none of a stuck or dead monitor."""
-    record: dict[str, Any]
-    """Input hashes, counts and warnings, as plain values."""
+    notes: Tally
 
 
 def training_table(
     inputs: Inputs,
-    pollutant: str | Pollutant,
+    options: Options,
     season: Season,
-    years: Iterable[int],
+    years: Sequence[int],
     *,
     cache_dir: Path | None = None,
     exclude: Any = None,
     vicinity: Vicinity | None = None,
     client: Any = None,
-    **reading: Any,
 ) -> Joined:
     """Read and clean the monitors' seasons of `years`, and join the required weather to them.
 
-    `exclude` and `reading` (events, date_order, unit, columns and position) are as in
-    `read_monitors`. Monitors outside `vicinity` are dropped before any weather is read, so the
-    files need not cover them. The result is kept in `cache_dir`, keyed by the inputs' hashes and
-    the settings. `client` is a local Dask cluster of single-threaded processes.
+    `exclude` is as in `read_monitors`. Monitors outside `vicinity` are dropped before any weather
+    is read, so the files need not cover them. The result is kept in `cache_dir`, keyed by the
+    inputs' hashes and the settings. `client` is a local Dask cluster of single-threaded processes.
     """
-    options = checked_options(pollutant, **reading)
-    season = Season.parse(season)
-    years = checked_years(years)
-    warnings = inputs.doubts + inputs.notes
-    readings: list[str] = []
-    exclusions = read_exclusions(exclude, options, readings)
+    notes = Tally().add(inputs.notes)
+    exclusions = read_exclusions(exclude, options, notes)
     weather = inputs.weather.select(inputs.weather.covariates).during(
         season_days(season, years)
     )
-    jobs = [(table,) for table in inputs.monitors]
-    hashes = list(run_each(table_fingerprint, jobs, None, "Hashing", thread_safe=True))
+    hashes = fingerprints(inputs.monitors)
     key = [
         hashes,
         weather.key,
@@ -106,7 +97,8 @@ def training_table(
     joined = load(path) if path else None
     if joined is None:
         log.info("Reading %d monitor file(s)", len(inputs.monitors))
-        tally = Tally()
+        weather_notes = weather.notes
+        tally = Tally(inputs=hashes + weather_notes.inputs, titles=weather_notes.titles)
         monitors, origins = site_days(
             inputs.monitors, options, exclusions, tally, client
         )
@@ -121,14 +113,9 @@ def training_table(
         joined = _join(
             monitors, observed, weather, season, years, vicinity, tally, origins
         )
-        joined.record["inputs"] = hashes + weather.inputs
-        if path:
-            warnings += save(path, joined)
-    joined.record["warnings"] = list(
-        dict.fromkeys(warnings + joined.record["warnings"])
-    )
-    joined.record["readings"] = readings + joined.record["readings"]
-    return joined
+        if path and not save(path, joined):
+            notes.warnings.append(f"The joined table was not cached in {path.parent}.")
+    return replace(joined, notes=notes.add(joined.notes))
 
 
 def path_for(cache_dir: Path, key: list[Any]) -> Path:
@@ -146,29 +133,23 @@ def load(path: Path) -> Joined | None:
         tables.append(pq.ParquetFile(pa.BufferReader(content)).read())
     log.info("Using the joined table from the cache")
     rows, observed = tables
-    sites, record = json.loads(rows.schema.metadata[METADATA_KEY])
-    return Joined(rows.to_pandas(), pd.DataFrame(sites), observed.to_pandas(), record)
+    sites, notes = json.loads(rows.schema.metadata[METADATA_KEY])
+    return Joined(
+        rows.to_pandas(), pd.DataFrame(sites), observed.to_pandas(), Tally(**notes)
+    )
 
 
-def save(path: Path, joined: Joined) -> list[str]:
-    """Cache a table. A cache that cannot be written costs only time, and gives a warning."""
-    metadata = {METADATA_KEY: json.dumps([joined.sites.to_dict("list"), joined.record])}
+def save(path: Path, joined: Joined) -> bool:
+    """Cache a table, and say whether that could be done."""
+    about = json.dumps([joined.sites.to_dict("list"), joined.notes], default=vars)
     rows = pa.Table.from_pandas(joined.table, preserve_index=False)
-    rows = rows.replace_schema_metadata(rows.schema.metadata | metadata)
-    observed = pa.Table.from_pandas(joined.observed, preserve_index=False)
-    try:
-        for file, table in {
-            path.with_suffix(OBSERVED_SUFFIX): observed,
-            path: rows,
-        }.items():
-            buffer = io.BytesIO()
-            pq.write_table(table, buffer)
-            write_checked(file, buffer.getvalue())
-    except OSError as error:
-        return [
-            f"The joined table was not cached in {path.parent}: {error.strerror or error}."
-        ]
-    return []
+    rows = rows.replace_schema_metadata(rows.schema.metadata | {METADATA_KEY: about})
+    buffer = io.BytesIO()
+    pq.write_table(rows, buffer)
+    observed = joined.observed.to_parquet(index=False)
+    return write_whole(path.with_suffix(OBSERVED_SUFFIX), observed) and write_whole(
+        path, buffer.getvalue()
+    )
 
 
 def _join(
@@ -201,16 +182,9 @@ def _join(
 
     log.info("Finding the weather at the monitors")
     values: dict[str, np.ndarray] = {}
-    titles = []
-    distance_km = np.zeros(len(rows), "f4")
     for part in weather.parts:
-        sampled = part.at_monitors(rows, season_days(season, years))
-        values |= sampled.values
-        titles += sampled.titles
-        distance_km = np.maximum(distance_km, sampled.distance_km)
-        tally.warnings += sampled.warnings
-        tally.readings += sampled.readings
-    known = np.isfinite(distance_km)
+        values |= part.at_monitors(rows, season_days(season, years), tally)
+    known = np.isfinite(sum(values.values()))
     if not known.any():
         raise CoverageError(
             f"No monitor has all of {first_few(weather.covariates, 9)} on any day."
@@ -222,15 +196,8 @@ def _join(
         observed = observed[observed["site"].isin(rows["site"].unique())]
     in_years = observed["date"].dt.year.isin(calendar_years(season, years))
     observed = observed.loc[in_years, ["site", "date", "value"]].reset_index(drop=True)
-    table = (
-        rows.drop(columns="name")
-        .assign(site=site_text(rows["site"]))
-        .reset_index(drop=True)
-    )
-    record = tally.to_record()
-    record["max_cell_distance_km"] = round(float(distance_km[known].max()), 3)
-    record["weather_titles"] = titles
-    return Joined(table, _sites(rows), observed, record)
+    tally.warnings += tally.stuck_warnings()
+    return Joined(without_categories(rows), _sites(rows), observed, tally)
 
 
 def _sites(rows: pd.DataFrame) -> pd.DataFrame:

@@ -21,33 +21,30 @@ from data_pipeline.errors import (
 )
 from data_pipeline.files import existing, files_under, is_netcdf
 from data_pipeline.grids.daily import is_chosen
-from data_pipeline.monitors.layouts import RESERVED_ROLES, layout_of
-from data_pipeline.monitors.reading import Table, monitor_tables
-from data_pipeline.notes import first_few
-from data_pipeline.pollutants import POLLUTANTS
+from data_pipeline.monitors.layouts import RESERVED_ROLES, has_values
+from data_pipeline.monitors.reading import Table, fingerprints, monitor_tables
+from data_pipeline.notes import Notes, first_few, unique
+from data_pipeline.options import Options
 from data_pipeline.season import Season
 from data_pipeline.sources import (
     GRIDMET_SERVER,
     Sources,
     is_url,
+    local_and_remote,
     monitor_sources,
     weather_sources,
 )
 from data_pipeline.tables.containers import TABLE_SUFFIXES
-from data_pipeline.tables.specs import TableSpec, column_flag
+from data_pipeline.tables.specs import ColumnSpec, column_flag
 from data_pipeline.weather.coverage import season_days
 from data_pipeline.weather.gridded import WeatherFiles
-from data_pipeline.weather.inputs import local_and_remote, table_fingerprint
 from data_pipeline.weather.source import WITHOUT_HUMIDITY
 from data_pipeline.weather.station_layouts import (
-    TENTHS,
     WEATHER_ROLES,
     is_temperature,
     roles_in,
-    value_column,
 )
 from data_pipeline.weather.station_tables import (
-    StationOptions,
     StationTable,
     read_stations,
     weather_sheets,
@@ -79,8 +76,11 @@ class WeatherPlan:
     files: WeatherFiles
     headings: list[str]
     """Whatever --column could name in the tables that were looked at and in the local grids."""
-    warnings: list[str]
-    readings: list[str]
+    season: Season
+    train_years: Sequence[int]
+    years: Sequence[int]
+    """Those whose weather is needed: the training years, and any target year."""
+    notes: Notes
 
     @property
     def gridded(self) -> tuple[str, ...]:
@@ -123,7 +123,7 @@ def plan_weather(
     season: Season,
     train_years: Sequence[int],
     target_year: int | None,
-    options: StationOptions,
+    options: Options,
     *,
     km: float | None = None,
     humidity: bool = True,
@@ -136,21 +136,22 @@ def plan_weather(
     how far a station's weather reaches.
     """
     _check_names(variables)
-    names = list(dict.fromkeys([*variables, *HUMIDITY]))
+    names = unique([*variables, *HUMIDITY])
     columns = options.columns
-    readings = []
-    warnings: list[str] = []
+    years = sorted(train_years if target_year is None else {*train_years, target_year})
+    notes = Notes()
+    readings = notes.readings
 
     # Sort the sources into grids, tables of weather and monitors, and read the tables' headers.
     grid_sources, candidates = _sort_weather(
-        weather_sources(sources), names, columns, warnings
+        weather_sources(sources), names, columns, notes.warnings
     )
     none_named = not sources.weather and (
         grid_sources == [GRIDMET_SERVER] or HIGH in columns
     )
     monitors = monitor_sources(sources)
     if candidates or none_named or columns or set(variables) - set(TEMPERATURES):
-        monitors, candidates = _sort_monitors(monitors, candidates, names, columns)
+        monitors, candidates = _sort_monitors(monitors, candidates, names, options)
     have_highs = [HIGH in table.variables for table in candidates if table.of_monitors]
     if none_named and any(have_highs):
         if HIGH in columns or (all(have_highs) and not any(map(is_url, monitors))):
@@ -163,11 +164,9 @@ def plan_weather(
                 "Only some monitor tables have a daily high, so the weather is gridMET's. To use "
                 f"theirs, give {column_flag(HIGH)}."
             )
-    files = WeatherFiles(
-        columns, None if options.unit == TENTHS else options.unit, options.day_ends
-    )
+    files = WeatherFiles(options)
     local_grids, grid_urls = local_and_remote(grid_sources)
-    grids = files.grids(local_grids, readings) if local_grids else []
+    grids = files.grids(local_grids, readings)
     in_grids = set(COVARIATES) if grid_urls else {grid.variable for grid in grids}
 
     # Choose each variable's tables, and read them.
@@ -189,16 +188,13 @@ def plan_weather(
         try:
             tables += read(to_read)
         except FileError as error:
-            read(
-                [name for name in to_read if name in required]
-            )  # raises if the fault is in these
-            raise FileError(f"{error} {WITHOUT_HUMIDITY}") from None
+            # This raises if the fault is in a required variable.
+            read([name for name in to_read if name in required])
+            raise FileError(str(error), WITHOUT_HUMIDITY) from None
     readings += [
         _unused(table) for table in candidates if table.of_weather and table not in used
     ]
-    for table in tables:
-        warnings += table.warnings
-        readings += table.readings
+    notes.add(*(table.notes for table in tables))
     moved = any(table.moved for table in tables) or any(grid.moved for grid in grids)
     if options.day_ends == MORNING and not moved and not grid_urls:
         raise SettingsError(
@@ -212,9 +208,9 @@ def plan_weather(
     stations = StationWeather(
         tables,
         tuple(name for name in variables if name in required),
-        [table_fingerprint(table.source) for table in used],
+        fingerprints([table.source for table in used]),
         season,
-        sorted(train_years if target_year is None else {*train_years, target_year}),
+        years,
         km or STATION_KM,
         options,
     )
@@ -231,9 +227,8 @@ def plan_weather(
     for candidate in candidates:
         headings += candidate.header + candidate.value_headings
     headings += [grid.key for grid in grids]
-    for (
-        choice
-    ) in columns.values():  # it may name a file together with one of its variables
+    # A choice may name a file together with one of its variables.
+    for choice in columns.values():
         if any(is_chosen(choice, grid.path, grid.key) for grid in grids):
             headings.append(choice)
     sources = replace(sources, monitors=monitors, weather=tuple(grid_sources))
@@ -245,8 +240,10 @@ def plan_weather(
         sources,
         files,
         headings,
-        warnings,
-        readings,
+        season,
+        train_years,
+        years,
+        notes,
     )
 
 
@@ -287,7 +284,7 @@ def _sort_weather(
             grids.append(source)
         else:
             path = existing(source)
-            if any(map(is_netcdf, files_under(path) if path.is_dir() else [path])):
+            if any(map(is_netcdf, files_under(path))):
                 grids.append(source)
             elif path.is_dir():
                 tables += _tables_in(path, names, columns, warnings)
@@ -319,14 +316,15 @@ def _sort_monitors(
     sources: tuple[Any, ...],
     weather_tables: list[_Candidate],
     names: list[str],
-    columns: Mapping[str, str],
+    options: Options,
 ) -> tuple[tuple[Any, ...], list[_Candidate]]:
     """The monitor sources, and every table once: first those of weather, then the monitors'.
 
     One folder may be given for both. Its tables of weather alone are then not among the monitors.
     """
     local, urls = local_and_remote(sources)
-    tables = monitor_tables(local, [], columns) if local else []
+    columns = options.columns
+    tables = monitor_tables(local, [], columns)
     named = set(map(_identity, local))
     candidates = {_identity(table.source): table for table in weather_tables}
     kept = []
@@ -336,7 +334,7 @@ def _sort_monitors(
         if (
             known
             and identity not in named
-            and not _has_pollutant(known.header, columns)
+            and not has_values(known.header, options.pollutant, columns)
         ):
             continue
         kept.append(table)
@@ -358,15 +356,6 @@ def _identity(source: Any) -> int | Path:
     )
 
 
-def _has_pollutant(header: list[str], columns: Mapping[str, str]) -> bool:
-    """Whether a table can be read as the monitors of any pollutant."""
-    for pollutant in POLLUTANTS.values():
-        with suppress(FileError):
-            layout_of(header, pollutant, columns, "")
-            return True
-    return False
-
-
 def _locate(
     variables: Sequence[str],
     in_grids: set[str],
@@ -386,19 +375,19 @@ def _locate(
                 ]
             continue
         of_weather = [table for table in having if table.of_weather]
-        spec = TableSpec("", [replace(value_column(name), names="")])
+
         chosen = [
             table
             for table in having
-            if name in columns and spec.match(table.header, columns)
+            if ColumnSpec(name, "").find(table.header, columns)
         ]
         if of_weather and name in in_grids and not chosen:
             raise SettingsError(
-                f"Both {first_few(of_weather)} and the grids in --weather could give {name}. For the "
-                f"table's, give {column_flag(name)}. For the grids', remove that column."
+                f"Both {first_few(of_weather)} and the grids in --weather could give {name}. For "
+                f"the table's, give {column_flag(name)}. For the grids', remove that column."
             )
         if of_weather or chosen:
-            located[name] = list(dict.fromkeys(of_weather + chosen))
+            located[name] = unique(of_weather + chosen)
         elif having and name not in in_grids:
             located[name] = having
         elif name not in COVARIATES or not in_grids:
@@ -445,7 +434,8 @@ def _unused(table: _Candidate) -> str:
             f"{first_few(filter(None, table.header), 40)}. Say which it is with "
             f"{column_flag(HIGH)}, or leave the file out."
         )
-    return f"Nothing is read from {table}: the study has no use for its {first_few(table.variables)}."
+    variables = first_few(table.variables)
+    return f"Nothing is read from {table}: the study has no use for its {variables}."
 
 
 def _left_out(
@@ -463,13 +453,8 @@ def _left_out(
             )
         if name not in COVARIATES:
             rows = pd.concat(table.rows for table in tables if name in table.variables)
-            if (
-                rows[season.contains(rows["date"])]
-                .groupby("station")[name]
-                .nunique()
-                .max()
-                <= 1
-            ):
+            by_station = rows[season.contains(rows["date"])].groupby("station")
+            if by_station[name].nunique().max() <= 1:
                 left_out.append(name)
     lows = _count(tables, LOW)
     lacks_lows = HIGH in required and lows < FEWEST_LOWS_SHARE * _count(tables, HIGH)
@@ -481,8 +466,8 @@ def _left_out(
         )
     if left_out:
         readings.append(
-            f"The covariate {first_few(left_out)} is left out: it never changes from day to day at a "
-            "site, so there is nothing to hold."
+            f"The covariate {first_few(left_out)} is left out: it never changes from day to day "
+            "at a site, so there is nothing to hold."
         )
     return [*left_out, LOW] if lacks_lows else left_out
 

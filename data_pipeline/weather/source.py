@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,36 +10,21 @@ import pandas as pd
 
 from data_pipeline.errors import CoverageError, DataError
 from data_pipeline.grids.daily import WeatherGrid
-from data_pipeline.grids.description import weather_summary
-from data_pipeline.notes import first_few
+from data_pipeline.notes import Notes, date_span, file_names, first_few, grouped
 from data_pipeline.weather.coverage import require_weather_days
 from data_pipeline.weather.gridded import (
     Weather,
     WeatherFiles,
-    date_notes,
+    date_warnings,
     grid_paths,
     needed_grids,
     nowhere_near,
     points_from,
     sample_points,
-    titles,
     weather_on,
 )
 
 WITHOUT_HUMIDITY = "To go without the humidity scenarios, give --humidity off."
-
-
-@dataclass(frozen=True)
-class MonitorWeather:
-    """Weather for the rows of a monitor table, in their order."""
-
-    values: dict[str, np.ndarray]
-    distance_km: np.ndarray
-    """To the farthest cell or station that a row draws on; inf if it lacks a value."""
-    warnings: list[str]
-    titles: list[str] = field(default_factory=list)
-    readings: list[str] = field(default_factory=list)
-    """What the source can say only once it knows the monitors."""
 
 
 class WeatherSource(Protocol):
@@ -49,19 +34,12 @@ class WeatherSource(Protocol):
     def covariates(self) -> tuple[str, ...]: ...
 
     @property
-    def inputs(self) -> list[dict[str, str]]:
-        """The name and sha256 of each file behind it."""
-
-    @property
     def key(self) -> Any:
         """Plain values that differ whenever the weather may, for the cache."""
 
     @property
-    def credits(self) -> list[str]: ...
-
-    @property
-    def readings(self) -> list[str]:
-        """What its files were read as, a line for each kind."""
+    def notes(self) -> Notes:
+        """The inputs behind it, their credits, and readings of what they were read as."""
 
     def during(self, days: np.ndarray) -> "WeatherSource":
         """The same source, without files that these days do not need."""
@@ -69,8 +47,13 @@ class WeatherSource(Protocol):
     def at(self, lat: np.ndarray, lon: np.ndarray, dates: pd.DatetimeIndex) -> Weather:
         """The weather on every date at every place."""
 
-    def at_monitors(self, rows: pd.DataFrame, days: np.ndarray) -> MonitorWeather:
-        """For rows of site, date, lat and lon. It refuses to lack too many of `days`."""
+    def at_monitors(
+        self, rows: pd.DataFrame, days: np.ndarray, notes: Notes
+    ) -> dict[str, np.ndarray]:
+        """Each variable for rows of site, date, lat and lon; NaN where it has none.
+
+        It refuses to lack too many of `days`.
+        """
 
 
 @dataclass(frozen=True)
@@ -94,16 +77,8 @@ class StudyWeather:
         return [self.covariates, self.optional, *(part.key for part in self.parts)]
 
     @property
-    def inputs(self) -> list[dict[str, str]]:
-        return [entry for part in self.parts for entry in part.inputs]
-
-    @property
-    def credits(self) -> list[str]:
-        return [credit for part in self.parts for credit in part.credits]
-
-    @property
-    def readings(self) -> list[str]:
-        return [reading for part in self.parts for reading in part.readings]
+    def notes(self) -> Notes:
+        return Notes().add(*(part.notes for part in self.parts))
 
     def select(self, names: Sequence[str]) -> "StudyWeather":
         """These variables alone. `names` has all the required ones or none."""
@@ -120,12 +95,11 @@ class StudyWeather:
     def at(self, lat: np.ndarray, lon: np.ndarray, dates: pd.DatetimeIndex) -> Weather:
         """Every variable on every date at every place.
 
-        The missing and provisional dates, titles and inputs are those of the required variables.
+        The missing and provisional dates and the notes are those of the required variables.
         """
         values: dict[str, np.ndarray] = {}
         missing = provisional = dates[:0]
-        file_titles = []
-        inputs = []
+        notes = Notes()
         for part in self.parts:
             if part.covariates[0] in self.optional:
                 with naming_humidity_off():
@@ -134,10 +108,9 @@ class StudyWeather:
                 weather = part.at(lat, lon, dates)
                 missing = missing.union(weather.missing_dates)
                 provisional = provisional.union(weather.provisional_dates)
-                file_titles += weather.titles
-                inputs += weather.inputs
+                notes.add(weather.notes)
             values |= weather.values
-        return Weather(values, missing, provisional, file_titles, inputs, self.credits)
+        return Weather(values, missing, provisional, notes)
 
 
 @dataclass(frozen=True)
@@ -153,32 +126,34 @@ class GriddedWeather:
     """Whether months and years that the files lack give NaN, in place of an error."""
 
     @property
-    def inputs(self) -> list[dict[str, str]]:
-        return self.files.fingerprints(grid_paths(self.grids))
-
-    @property
     def key(self) -> Any:
         read_as = [
             (grid.variable, grid.key, grid.unit, str(grid.dates[0]))
             for grid in self.grids
         ]
-        return [self.inputs, read_as]
+        return [self.files.origins(self.grids).inputs, read_as]
 
     @property
-    def credits(self) -> list[str]:
-        file_names: dict[str, list[str]] = {}
+    def notes(self) -> Notes:
+        notes = self.files.origins(self.grids)
+        for credit, paths in grouped(
+            (grid.credit, grid.path) for grid in self.grids
+        ).items():
+            notes.credits.append(credit or f"the user's files {file_names(paths, 2)}")
+        for variable, grids in grouped(
+            (grid.variable, grid) for grid in self.grids
+        ).items():
+            keys = first_few(
+                f"{grid.key} ({grid.unit or 'no stated unit'})" for grid in grids
+            )
+            files = file_names(grid_paths(grids), 1)
+            dates = date_span(np.concatenate([grid.dates for grid in grids]))
+            notes.readings.append(
+                f"Weather: {variable} from {keys} in {files}, {dates}."
+            )
         for grid in self.grids:
-            file_names.setdefault(grid.credit, []).append(grid.path.name)
-        return [
-            f"{credit} {first_few(names, 2)}"
-            if credit.startswith("the user's")
-            else credit
-            for credit, names in file_names.items()
-        ]
-
-    @property
-    def readings(self) -> list[str]:
-        return weather_summary(self.grids)
+            notes.readings += grid.notes.readings
+        return notes
 
     def during(self, days: np.ndarray) -> "GriddedWeather":
         if self.gaps:
@@ -197,14 +172,18 @@ class GriddedWeather:
             gaps=self.gaps,
         )
 
-    def at_monitors(self, rows: pd.DataFrame, days: np.ndarray) -> MonitorWeather:
+    def at_monitors(
+        self, rows: pd.DataFrame, days: np.ndarray, notes: Notes
+    ) -> dict[str, np.ndarray]:
         dates = rows["date"].to_numpy("datetime64[D]")
         points = points_from(rows["lat"], rows["lon"], dates)
-        sample = sample_points(self.grids, self.covariates, points, self.client)
-        for name, values in sample.values.items():
-            if np.isnan(values).all():
+        values, provisional = sample_points(
+            self.grids, self.covariates, points, self.client
+        )
+        for name in values:
+            if np.isnan(values[name]).all():
                 raise nowhere_near(self.grids, name)
-        known = np.isfinite(sample.distance_km)
+        known = np.isfinite(sum(values.values()))
         if not known.any():
             raise CoverageError(
                 "No monitor has every weather variable. Use crops of one area."
@@ -212,15 +191,14 @@ class GriddedWeather:
 
         missing = np.isin(days, np.setdiff1d(pd.unique(dates), pd.unique(dates[known])))
         require_weather_days(" or ".join(self.covariates), days, missing)
-        warnings = date_notes(days[missing].tolist(), sample.provisional.tolist())
+        notes.warnings += date_warnings(days[missing], provisional)
         sites = rows["site"]
         if lost := sorted(set(sites.unique()) - set(sites[known].unique())):
-            warnings.append(
-                f"{len(lost):,} site(s) have no weather cell near and are left out: {first_few(lost)}."
+            notes.warnings.append(
+                f"{len(lost):,} site(s) have no weather cell near and are left out: "
+                f"{first_few(lost)}."
             )
-        return MonitorWeather(
-            sample.values, sample.distance_km, warnings, titles(self.grids)
-        )
+        return values
 
 
 @contextmanager
@@ -229,4 +207,4 @@ def naming_humidity_off() -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        raise type(error)(f"{error} {WITHOUT_HUMIDITY}") from None
+        raise type(error)(str(error), WITHOUT_HUMIDITY) from None

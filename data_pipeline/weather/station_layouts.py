@@ -18,14 +18,21 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.covariates import COVARIATES, HIGH, LOW, TEMPERATURES, VAPOUR, WIND
-from data_pipeline.errors import FileError, SettingsError
+from data_pipeline.errors import DamagedFileError, FileError
 from data_pipeline.files import unreadable
-from data_pipeline.monitors import layouts
-from data_pipeline.tables.cells import Column, decoded, is_missing
-from data_pipeline.tables.sheets import Sheet, frame_sheet
-from data_pipeline.tables.specs import ColumnSpec, TableSpec, plain
+from data_pipeline.monitors.layouts import DATE, END, LAT, LON, NAME, site_columns
+from data_pipeline.notes import unique
+from data_pipeline.tables.cells import ALL_ROWS, Column, decoded, is_missing
+from data_pipeline.tables.containers import Cells, Sheet, frame_sheet
+from data_pipeline.tables.specs import ColumnSpec, TableSpec, alphanumeric, is_named
 from data_pipeline.tables.table import UserTable
-from data_pipeline.units import TO_CELSIUS, conversion, in_summer, temperature_unit
+from data_pipeline.units import (
+    TENTHS,
+    TO_CELSIUS,
+    conversion,
+    in_summer,
+    station_temperature_unit,
+)
 
 # Headings. Each pattern is matched to a whole heading, in lower case and without punctuation.
 DEW_POINT = "dewpoint"
@@ -46,14 +53,14 @@ _HEADINGS = {
 }
 _MARKS = "(qc|qa|qaqc|quality|q)(flag|code|status)?|flag|(is)?(in)?valid|nullcode"
 _OF_ANY_TABLE = (
-    layouts.DATE,
-    layouts.LAT,
-    layouts.LON,
+    DATE,
+    LAT,
+    LON,
     ColumnSpec("elevation", "elevation|elev|altitude", "number", missing=MISSING),
 )
 _OF_STATIONS = (
-    replace(layouts.NAME, names=f"stationname|{layouts.NAME.names}"),
-    replace(layouts.END, names="(end|stop)(date|day)|date(end|to)"),
+    replace(NAME, names=f"stationname|{NAME.names}"),
+    replace(END, names="(end|stop)(date|day)|date(end|to)"),
     ColumnSpec("unit", "(temp|temperature)?units?"),
     ColumnSpec("quality", f"{_MARKS}|flq", otherwise=("status",)),
     ColumnSpec(
@@ -95,9 +102,6 @@ _BY_STATION = re.compile(
 _DLY = re.compile(rf"{STATION_ID}\d{{6}}[A-Z]\w{{3}}[ \d-]{{5}}")
 
 # Units.
-TENTHS = "tenths of °C"
-TEMPERATURE_UNITS = {**TO_CELSIUS, TENTHS: (0.1, 0.0)}
-"""The scale and the offset that give °C."""
 SUMMER_HIGHS = (10.0, 48.0)
 """°C. The usual high of June to August, from Mount Washington's to Death Valley's."""
 COOLEST_SUMMER_IN_TENTHS = 125
@@ -111,7 +115,6 @@ _NOAA_UNITS = {
     TENTHS: {"awnd": "0.1 m/s", "prcp": "0.1 mm"},
 }
 """By the unit of the temperatures, those of NOAA's other columns."""
-_SPELLINGS = {"in": "inch", "kt": "knot", "kts": "knot", "kmh": "km/h", "kph": "km/h"}
 _INFERRED = "the only unit that fits its values"
 
 
@@ -130,7 +133,7 @@ class ColumnUnit:
 
 def value_column(role: str) -> ColumnSpec:
     """A weather variable by its usual headings, or any other covariate by its own name."""
-    names = _HEADINGS.get(role, re.escape(plain(role)))
+    names = _HEADINGS.get(role, re.escape(alphanumeric(role)))
     return ColumnSpec(
         role, names, "number", missing=MISSING, yes_no=role not in WEATHER_ROLES
     )
@@ -155,8 +158,8 @@ def station_spec(
     for value in values:
         marks = f"({value.names})({_MARKS}|status)|({_MARKS})({value.names})"
         flags.append(ColumnSpec(f"{value.role} marks", marks))
-    others = (layouts.NAME,) if of_monitors else _OF_STATIONS
-    site = layouts.site_columns(header, columns)
+    others = (NAME,) if of_monitors else _OF_STATIONS
+    site = site_columns(header, columns)
     return TableSpec(
         "a table of weather", [*site, *_OF_ANY_TABLE, *values, *flags, *others]
     )
@@ -190,7 +193,9 @@ def is_temperature(name: str) -> bool:
     >>> [is_temperature(name) for name in ("TAVG", "Mean temp (F)", "Tmin", "NOx")]
     [True, True, True, False]
     """
-    return _is_headed(name, _HEADINGS[HIGH], _HEADINGS[LOW], _MEAN.format(_TEMPERATURE))
+    return is_named(
+        name, f"{_HEADINGS[HIGH]}|{_HEADINGS[LOW]}|{_MEAN.format(_TEMPERATURE)}"
+    )
 
 
 def names_other_temperature(role: str, heading: str) -> bool:
@@ -203,13 +208,15 @@ def names_other_temperature(role: str, heading: str) -> bool:
     mean = (
         f"(daily)?((mean|avg|average){_TEMPERATURE}|{_TEMPERATURE}(mean|avg|average))"
     )
-    return role in TEMPERATURES and _is_headed(heading, other, mean)
+    return role in TEMPERATURES and is_named(heading, f"{other}|{mean}")
 
 
 def is_humidity(name: str) -> bool:
     """Whether a covariate is named like a measure of humidity, which moves when `sph` does."""
     known = [_HEADINGS[role] for role in (VAPOUR, DEW_POINT, "rmax", "rmin")]
-    return _is_headed(name, *known, _MEAN.format("rh(2m|um|av)?|vpd|.*humid.*"))
+    return is_named(
+        name, "|".join([*known, _MEAN.format("rh(2m|um|av)?|vpd|.*humid.*")])
+    )
 
 
 def ghcn_sheet(path: Path) -> Sheet | None:
@@ -226,8 +233,8 @@ def ghcn_sheet(path: Path) -> Sheet | None:
             else:
                 return None
     except (gzip.BadGzipFile, EOFError, ValueError) as error:
-        raise FileError(
-            f"{path} is truncated or damaged ({error}). Download it again."
+        raise DamagedFileError(
+            f"{path} is truncated or damaged ({error}).", "Download it again."
         ) from None
     except OSError as error:
         raise unreadable(path, error) from None
@@ -246,7 +253,8 @@ def with_element_columns(
     chosen = [
         heading
         for role, heading in columns.items()
-        if role in COVARIATES and plain(heading) in map(plain, sheet.header)
+        if role in COVARIATES
+        and alphanumeric(heading) in map(alphanumeric, sheet.header)
     ]
     if "value" not in roles and chosen:
         roles = _ELEMENT_ROWS.match(sheet.header, {"value": chosen[0]})
@@ -256,20 +264,20 @@ def with_element_columns(
     value = roles["value"][0]
     replaced = sorted(matches[0].position for matches in roles.values())
     cells, _ = sheet.read(replaced)
-    labels = cells[element.position].map(str, object)
+    labels = cells[element.position].map()
     if "unit" in roles:
-        labels += cells[roles["unit"][0].position].map(_in_brackets, object)
+        labels += cells[roles["unit"][0].position].map(_in_brackets)
     else:
         labels += _in_brackets(value.unit)
-    headings = list(dict.fromkeys(labels))
-    from_noaa = _is_headed(element.heading, _NOAA_ELEMENT)
+    headings = unique(labels)
+    from_noaa = is_named(element.heading, _NOAA_ELEMENT)
     if len(headings) > MOST_ELEMENTS:
         return sheet
     if not from_noaa and not roles_in(headings, [*COVARIATES, *names], columns):
         return sheet
     width = len(sheet.header)
 
-    def read(positions: Sequence[int]) -> tuple[dict[int, Column], np.ndarray]:
+    def read(positions: Sequence[int]) -> Cells:
         """The sheet's own columns, and beyond them the values of one element each."""
         cells, lines = sheet.read(
             sorted({value.position, *(at for at in positions if at < width)})
@@ -281,9 +289,7 @@ def with_element_columns(
                 codes = np.where(
                     of_element, values.codes.astype(int), len(values.texts)
                 )
-                cells[at] = Column([*values.texts, ""], codes).select(
-                    np.ones(len(codes), bool)
-                )
+                cells[at] = Column([*values.texts, ""], codes).select(ALL_ROWS)
         return {at: cells[at] for at in positions}, lines
 
     header = [
@@ -291,25 +297,11 @@ def with_element_columns(
     ]
     if from_noaa:
         header = [
-            "station" if plain(heading) == "id" else heading for heading in header
+            "station" if alphanumeric(heading) == "id" else heading
+            for heading in header
         ]
     return replace(
         sheet, header=header + headings, read=read, value_heading=value.heading
-    )
-
-
-def checked_weather_unit(unit: str | None) -> str | None:
-    """The temperature unit that --weather-unit gives.
-
-    >>> checked_weather_unit("degF"), checked_weather_unit("tenths")
-    ('°F', 'tenths of °C')
-    """
-    if not unit:
-        return None
-    if name := _temperature_unit(unit):
-        return name
-    raise SettingsError(
-        f"--weather-unit is {unit!r}. Give C, F, K, or tenths (of a °C)."
     )
 
 
@@ -368,9 +360,9 @@ def unit_of(
     elif role == VAPOUR:
         name = "kg/kg" if np.nanmedian(values) <= COVARIATES[role].limits[1] else "g/kg"
         return _converting(table, role, name, _INFERRED)
-    elif highs and (name := _NOAA_UNITS.get(highs.name, {}).get(plain(heading))):
+    elif highs and (name := _NOAA_UNITS.get(highs.name, {}).get(alphanumeric(heading))):
         return _converting(table, role, name, f"as NOAA gives it with {highs.name}")
-    elif plain(heading) == role or role not in (WIND, "pr", "vpd"):
+    elif alphanumeric(heading) == role or role not in (WIND, "pr", "vpd"):
         return ColumnUnit(COVARIATES[role].unit, "as in gridMET")
     example = COVARIATES.get(role, COVARIATES[LOW]).unit
     raise FileError(
@@ -392,11 +384,6 @@ def specific_humidity(dew_point: np.ndarray, metres: np.ndarray) -> np.ndarray:
     return 0.622 * vapour / (pressure - 0.378 * vapour)
 
 
-def _is_headed(heading: str, *patterns: str) -> bool:
-    """Whether a heading matches any of the patterns, with or without a unit after it."""
-    return ColumnSpec("", "|".join(patterns)).unit_in(heading) is not None
-
-
 def _dly_rows(lines: pd.Series) -> pd.DataFrame:
     """A line is a month of one element: 21 characters, then 5 and three flags for each day."""
     days = [
@@ -416,20 +403,15 @@ def _dly_rows(lines: pd.Series) -> pd.DataFrame:
 
 
 def _in_brackets(unit: str) -> str:
-    return "" if is_missing(unit, ()) else f" ({unit})"
-
-
-def _temperature_unit(text: str) -> str | None:
-    tenths = re.fullmatch("(tenths?(of)?a?|01)(deg(rees?)?)?(c|celsius)?", plain(text))
-    return TENTHS if tenths else temperature_unit(text)
+    return "" if is_missing(unit) else f" ({unit})"
 
 
 def _stated_temperature(table: UserTable, role: str) -> str | None:
     """The unit in a heading, or in a column of units. Any other note in brackets is no unit."""
-    if name := _temperature_unit(table.units.get(role, "")):
+    if name := station_temperature_unit(table.units.get(role, "")):
         return name
     texts = list(filter(None, table.text("unit").texts))
-    names = set(map(_temperature_unit, texts))
+    names = set(map(station_temperature_unit, texts))
     if None in names or len(names) > 1:
         raise FileError(
             f"The column {table.headings['unit']!r} of {table.name} has {', '.join(texts[:4])}, "
@@ -440,7 +422,7 @@ def _stated_temperature(table: UserTable, role: str) -> str | None:
 
 def _could_be(unit: str, highs: np.ndarray, summer: np.ndarray) -> bool:
     """Whether daily highs, and those of them in summer, are plausible in this unit."""
-    scale, offset = TEMPERATURE_UNITS[unit]
+    scale, offset = TO_CELSIUS[unit]
     lowest, highest = COVARIATES[HIGH].limits
     celsius = highs * scale + offset
     if np.mean((celsius < lowest) | (celsius > highest)) > MOST_IMPOSSIBLE:
@@ -454,13 +436,13 @@ def _could_be(unit: str, highs: np.ndarray, summer: np.ndarray) -> bool:
 
 
 def _temperature(name: str, reason: str = "") -> ColumnUnit:
-    return ColumnUnit(name, reason, *TEMPERATURE_UNITS[name])
+    return ColumnUnit(name, reason, *TO_CELSIUS[name])
 
 
 def _converting(table: UserTable, role: str, name: str, reason: str = "") -> ColumnUnit:
     """The unit `name`, with its conversion to the covariate's."""
     wanted = COVARIATES[role].unit
-    scale_and_offset = conversion(_SPELLINGS.get(plain(name), name), (wanted,))
+    scale_and_offset = conversion(name, (wanted,))
     if scale_and_offset is None:
         raise FileError(
             f"The column {table.headings[role]!r} of {table.name} is in {name!r}, which cannot be "

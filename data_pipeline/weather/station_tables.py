@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from data_pipeline.covariates import COVARIATES, HIGH, LOW, VAPOUR, WIND
+from data_pipeline.covariates import COVARIATES, HIGH, LOW, VAPOUR
 from data_pipeline.day_end import (
     ADVICE,
     DAYTIME_VARIABLES,
@@ -20,15 +20,21 @@ from data_pipeline.day_end import (
     day_end_of,
 )
 from data_pipeline.errors import FileError
-from data_pipeline.monitors.marks import BAD, GOOD
+from data_pipeline.monitors.layouts import identify_sites, positions
 from data_pipeline.monitors.reading import Table
-from data_pipeline.monitors.selection import NO, YES
-from data_pipeline.monitors.sites import identify_sites, positions
-from data_pipeline.notes import FileDescription, date_span, first_few, value_span
-from data_pipeline.tables.cells import is_missing
-from data_pipeline.tables.containers import open_sheets
-from data_pipeline.tables.sheets import Sheet
-from data_pipeline.tables.specs import column_flag, plain
+from data_pipeline.monitors.selection import BAD, GOOD
+from data_pipeline.notes import (
+    Notes,
+    date_span,
+    file_names,
+    first_few,
+    unique,
+    value_span,
+)
+from data_pipeline.options import Options
+from data_pipeline.tables.cells import NO_CELLS, YES_CELLS, as_answer, is_missing
+from data_pipeline.tables.containers import Sheet, open_sheets
+from data_pipeline.tables.specs import alphanumeric, column_flag
 from data_pipeline.tables.table import read_sheet
 from data_pipeline.units import in_summer
 from data_pipeline.weather.station_layouts import (
@@ -50,7 +56,6 @@ from data_pipeline.weather.station_layouts import (
     with_element_columns,
 )
 
-KIND = "station weather (--weather)"
 GHCN_CREDIT = "NOAA GHCN-Daily (Menne et al. 2012, doi:10.1175/JTECH-D-11-00103.1)"
 COOPERATIVE = r"(GHCND:)?USC\d{8}"
 """NOAA's volunteers, most of whom read their instruments in the morning."""
@@ -68,19 +73,6 @@ AGREEING = 0.02
 
 
 @dataclass(frozen=True)
-class StationOptions:
-    """The flags that settle how a table of weather is read."""
-
-    columns: Mapping[str, str] = field(default_factory=dict)
-    date_order: str | None = None
-    unit: str | None = None
-    """Of temperatures that state none."""
-    position: tuple[float, float] | None = None
-    day_ends: str | None = None
-    """Of days whose end the table does not declare: "morning" or "midnight"."""
-
-
-@dataclass(frozen=True)
 class StationTable:
     """One table, in the covariates' units."""
 
@@ -91,9 +83,7 @@ class StationTable:
     credit: str
     variables: dict[str, str]
     """What each was read from, and in which unit."""
-    description: FileDescription
-    warnings: list[str]
-    readings: list[str]
+    notes: Notes
     moved: bool
     """Whether any of its days end in the morning."""
 
@@ -101,7 +91,7 @@ class StationTable:
 def read_stations(
     source: Table,
     names: Sequence[str],
-    options: StationOptions,
+    options: Options,
     *,
     of_monitors: bool = False,
 ) -> list[StationTable]:
@@ -122,29 +112,6 @@ def weather_sheets(
         return list(sheets)
 
 
-def describe_stations(
-    source: Table,
-    options: StationOptions | None = None,
-    *,
-    covariates: Sequence[str] = (),
-    humidity: bool = True,
-    of_monitors: bool = False,
-) -> list[FileDescription]:
-    """What each table of weather in a file would be read as. Raises what reading it would."""
-    options = options or StationOptions()
-    names = [HIGH, LOW, *covariates]
-    sheets = weather_sheets(source, names, options.columns)
-    if humidity and any(
-        roles_in(sheet.header, [VAPOUR], options.columns) for sheet in sheets
-    ):
-        names += [VAPOUR, WIND]
-    tables = read_stations(source, names, options, of_monitors=of_monitors)
-    if not of_monitors:
-        for table in tables:
-            check_repeats(table.rows.assign(file=table.name), list(table.variables))
-    return [table.description for table in tables]
-
-
 def check_repeats(rows: pd.DataFrame, names: list[str]) -> None:
     """Refuse rows of station, date, lat, lon and file that give one place and day two values."""
     by_station = rows.groupby("station")[["lat", "lon"]]
@@ -153,8 +120,8 @@ def check_repeats(rows: pd.DataFrame, names: list[str]) -> None:
         station = scattered.idxmax()
         files = rows["file"][rows["station"] == station].unique()
         raise FileError(
-            f"The station {station} is in two places, in {first_few(files)}. Give each station its own "
-            "name, or correct the coordinates."
+            f"The station {station} is in two places, in {first_few(files)}. Give each station "
+            "its own name, or correct the coordinates."
         )
     for keys in (["station", "date"], ["lat", "lon", "date"]):
         repeats = rows[rows.duplicated(keys, keep=False)].groupby(keys)
@@ -164,7 +131,8 @@ def check_repeats(rows: pd.DataFrame, names: list[str]) -> None:
             continue
         day = repeats.get_group(differ.idxmax())
         stations = first_few(day["station"])
-        values = f"{first_few(names)} for {day['date'].iloc[0]:%Y-%m-%d}, in {first_few(day['file'])}"
+        date = day["date"].iloc[0]
+        values = f"{first_few(names)} for {date:%Y-%m-%d}, in {first_few(day['file'])}"
         if "station" in keys:
             raise FileError(
                 f"The station {stations} has different values of {values}. Keep one row for each "
@@ -199,17 +167,16 @@ class _Reader:
         self,
         sheet: Sheet,
         names: Sequence[str],
-        options: StationOptions,
+        options: Options,
         of_monitors: bool,
     ) -> None:
         self.names = names
         self.options = options
         self.of_monitors = of_monitors
-        self.warnings: list[str] = []
-        self.readings: list[str] = []
+        self.notes = Notes()
         self.unit_of_highs: ColumnUnit | None = None
         # The highs are always read, and first, since they tell the other columns' units.
-        self.roles = list(dict.fromkeys([HIGH, *names]))
+        self.roles = unique([HIGH, *names])
         chosen = column_choices(names, options.columns)
         spec = station_spec(sheet.header, self.roles, chosen, of_monitors=of_monitors)
         self.table = read_sheet(sheet, spec, chosen, options.date_order)
@@ -228,9 +195,8 @@ class _Reader:
             role = DEW_POINT if name == VAPOUR and name not in table else name
             if role not in table:
                 continue
-            if (
-                name not in self.names
-            ):  # the highs, which are wanted only for their unit
+            if name not in self.names:
+                # The highs are then wanted only for their unit.
                 with suppress(FileError):
                     self._values(role)
                 continue
@@ -245,7 +211,7 @@ class _Reader:
             as_observed = (
                 not self.from_noaa
                 or role == HIGH
-                or plain(table.headings[role]) == "prcp"
+                or alphanumeric(table.headings[role]) == "prcp"
             )
             if name in DAYTIME_VARIABLES and as_observed:
                 early = self._ends_in_the_morning(role, np.isfinite(values))
@@ -255,10 +221,10 @@ class _Reader:
             self.rows = _by_calendar_day(self.rows, list(variables), morning)
         self._check_lows_below_highs()
 
-        description = self._description(variables, morning)
+        self._note_contents(variables, morning)
         for name, early in morning.items():
             variables[name] += f", with {early.sum():,} value(s) {MOVED},"
-        credit = f"the user's table {Path(table.name).name}"
+        credit = f"the user's table {file_names([table.name])}"
         if self.from_noaa and not self.of_monitors:
             credit = GHCN_CREDIT
         return StationTable(
@@ -267,9 +233,7 @@ class _Reader:
             self.of_monitors,
             credit,
             variables,
-            description,
-            self.warnings,
-            self.readings,
+            self.notes,
             moved=bool(morning),
         )
 
@@ -284,14 +248,14 @@ class _Reader:
         station = identify_sites(table, lat, lon, from_epa=False)[0]
         dates = table.values("date")
         rows = pd.DataFrame(
-            {"station": station.map(str, object), "date": dates, "lat": lat, "lon": lon}
+            {"station": station.map(), "date": dates, "lat": lat, "lon": lon}
         )
         faults = rows[["date", "lat", "lon"]].isna()
         if "site" in table:
             faults["site"] = ~station.filled()
         unreadable = faults.any(axis=1).to_numpy()
         # The monitors' own reader accounts for the rows of their tables.
-        warnings = [] if self.of_monitors else self.warnings
+        warnings = [] if self.of_monitors else self.notes.warnings
         if count := unreadable.sum():
             row = unreadable.argmax()
             first = table.show(row, faults.iloc[row].idxmax())
@@ -311,13 +275,7 @@ class _Reader:
                 f"--position places one station, and {table.name} has {first_few(station.texts)}. "
                 "Add the columns lat and lon."
             )
-        if "end" in table:
-            several_days = table.values("end") - dates > np.timedelta64(1, "D")
-            if several_days.any():
-                raise FileError(
-                    f"{table.show(several_days.argmax(), 'date', 'end')}: the row covers several "
-                    "days, and daily weather is needed."
-                )
+        table.refuse_spans(dates, "Daily weather is needed.")
         self.table = table.select(~unreadable)
         return rows
 
@@ -335,7 +293,7 @@ class _Reader:
                 "heading."
             )
         values = table.values(role).copy()
-        if plain(heading) == "prcp":
+        if alphanumeric(heading) == "prcp":
             values[table.text(role).map(lambda text: text == "T", bool)] = 0  # a trace
         not_numbers = table.unreadable(role, values)
         if not_numbers.sum() > np.isfinite(values).sum():
@@ -343,35 +301,36 @@ class _Reader:
                 f"{table.show(not_numbers.argmax(), role)}, and {role} must be a number in each "
                 "row. Write a flag as 1 and 0, or yes and no."
             )
-        self.warnings += self._blank(values, not_numbers, role, "are not numbers")
+        self.notes.warnings += self._blank(values, not_numbers, role, "are not numbers")
         codes = np.isin(values, NO_VALUE_CODES)
-        self.readings += self._blank(values, codes, role, "are codes for no value")
+        self.notes.readings += self._blank(
+            values, codes, role, "are codes for no value"
+        )
         failed = table.text(f"{role} flags").map(
             lambda flags: bool(_noaa_flag(flags, 1)), bool
         )
-        failed = (
-            failed
-            | self._marked_invalid("quality")
-            | self._marked_invalid(f"{role} marks")
-        )
+        failed |= self._marked_invalid("quality")
+        failed |= self._marked_invalid(f"{role} marks")
         failed &= np.isfinite(values)
-        self.readings += self._blank(values, failed, role, "fail a quality check")
+        self.notes.readings += self._blank(values, failed, role, "fail a quality check")
         if np.isnan(values).all():
             return values, None
 
         if role == HIGH:
             unit = unit_of_highs(
-                table, values, self.dates, self.options.unit, self.from_noaa
+                table, values, self.dates, self.options.weather_unit, self.from_noaa
             )
             self.unit_of_highs = unit
         else:
-            unit = unit_of(table, role, values, self.unit_of_highs, self.options.unit)
+            unit = unit_of(
+                table, role, values, self.unit_of_highs, self.options.weather_unit
+            )
         values = values * unit.scale + unit.offset
         if role in (*COVARIATES, DEW_POINT):
             self._check_range(values, role, unit)
         if role == DEW_POINT:
             metres = np.nan_to_num(table.values("elevation"))
-            if plain(table.units.get("elevation", "")) in ("ft", "feet"):
+            if alphanumeric(table.units.get("elevation", "")) in ("ft", "feet"):
                 metres = metres * 0.3048
             values = specific_humidity(values, metres.clip(0, 4400))
             unit = replace(unit, name=f"a dew point in {unit.name}")
@@ -390,7 +349,7 @@ class _Reader:
     def _marked_invalid(self, role: str) -> np.ndarray:
         """Which rows a column of marks calls invalid. A mark of unknown meaning is refused."""
         marks = self.table.text(role)
-        heading = plain(self.table.headings.get(role, ""))
+        heading = alphanumeric(self.table.headings.get(role, ""))
         if "nullcode" in heading or (
             self.from_noaa and re.search(NOAA_QUALITY, heading)
         ):
@@ -398,14 +357,14 @@ class _Reader:
         sound: tuple[str, ...] = SOUND_MARKS
         unsound: tuple[str, ...] = ()
         if "invalid" in heading:
-            sound = ("", *NO)
-            unsound = YES
+            sound = ("", *NO_CELLS)
+            unsound = YES_CELLS
         elif "valid" in heading:
-            sound = YES
-            unsound = NO
+            sound = YES_CELLS
+            unsound = NO_CELLS
 
         def is_invalid(text: str) -> bool:
-            mark = plain(text)
+            mark = as_answer(text)
             if mark in sound or GOOD.fullmatch(mark):
                 return False
             if mark in unsound or BAD.fullmatch(mark):
@@ -441,7 +400,7 @@ class _Reader:
                 f"{self.table.name} is impossible at {cases}. Put all its rows in one unit, and "
                 "state it in the heading or, for temperatures, with --weather-unit."
             )
-        self.warnings += self._blank(values, impossible, role, "are impossible")
+        self.notes.warnings += self._blank(values, impossible, role, "are impossible")
 
     def _ends_in_the_morning(self, role: str, known: np.ndarray) -> np.ndarray:
         """Whether each of a column's `known` values covers a day that ends in the morning.
@@ -452,7 +411,7 @@ class _Reader:
         """
         table = self.table
         given = self.options.day_ends
-        in_utc = plain(table.headings.get("hour", "")).endswith(("utc", "gmt"))
+        in_utc = alphanumeric(table.headings.get("hour", "")).endswith(("utc", "gmt"))
 
         def day_end(time: str) -> str | None:
             if is_missing(time.removesuffix(".0"), NO_HOUR):
@@ -464,12 +423,12 @@ class _Reader:
             )
 
         flagged = table.text(f"{role} flags").map(
-            lambda flags: day_end(_noaa_flag(flags, 3)), object
+            lambda flags: day_end(_noaa_flag(flags, 3))
         )
         ends = pd.Series(flagged, dtype="string")
         if "hour" in table:
             ends = ends.fillna(
-                pd.Series(table.text("hour").map(day_end, object), dtype="string")
+                pd.Series(table.text("hour").map(day_end), dtype="string")
             )
         stations = self.rows[known].sort_values("date")["station"]
         ends = ends[stations.index].groupby(stations).ffill().groupby(stations).bfill()
@@ -481,14 +440,42 @@ class _Reader:
             volunteers = undeclared[undeclared.str.fullmatch(COOPERATIVE)].unique()
             if len(volunteers) and not end:
                 raise FileError(
-                    f"{table.name} gives no time of observation for {first_few(volunteers)}, and most "
-                    "of NOAA's cooperative stations are read in the morning. Download it with its "
-                    f"flags, which hold the time, or say when it is read. {ADVICE}"
+                    f"{table.name} gives no time of observation for {first_few(volunteers)}, and "
+                    "most of NOAA's cooperative stations are read in the morning. Download it with "
+                    f"its flags, which hold the time, or say when it is read. {ADVICE}"
                 )
             ends = ends.fillna(end or MIDNIGHT)
-            if given:  # a flag that is meant for volunteers must not move the airports beside them
+            if given:
+                # A flag that is meant for volunteers must not move the airports beside them.
                 ends.loc[undeclared.index[undeclared.str.fullmatch(AIRPORT)]] = MIDNIGHT
         return self.rows.index.isin(ends.index[ends == MORNING])
+
+    def _note_contents(
+        self, variables: dict[str, str], morning: dict[str, np.ndarray]
+    ) -> None:
+        """Note each variable's values and, unless they are the monitors', the dates and places."""
+        rows = self.rows
+        notes = self.notes
+        for name, source in variables.items():
+            unit = COVARIATES[name].unit if name in COVARIATES else ""
+            content = f"{source}: {value_span(rows[name].astype(float).round(4), unit)}"
+            if name in morning:
+                dated = date_span(rows["date"][rows[name].notna()])
+                content += (
+                    f", dated {dated}; {morning[name].sum():,} value(s) are {MOVED}"
+                )
+            notes.contents.append(content)
+        notes.ignored += self.table.ignored
+        if not self.of_monitors:
+            latest = rows.drop_duplicates("station", keep="last").itertuples()
+            stations = [
+                f"{row.station} at {row.lat:.3f}, {row.lon:.3f}" for row in latest
+            ]
+            notes.kinds.append("station weather (--weather)")
+            notes.dates.append(date_span(rows["date"]))
+            notes.places.append(
+                f"{len(stations):,} station(s): {first_few(stations, 2)}"
+            )
 
     def _check_lows_below_highs(self) -> None:
         """Real stations have the odd low above the high; many of them is a mix-up."""
@@ -503,29 +490,6 @@ class _Reader:
                 f"first at {first['station']} on {first['date']:%Y-%m-%d}. Check the columns and "
                 f"their units, or choose with {column_flag(HIGH)}."
             )
-
-    def _description(
-        self, variables: dict[str, str], morning: dict[str, np.ndarray]
-    ) -> FileDescription:
-        rows = self.rows
-        spans = []
-        notes = self.warnings + self.readings
-        for name, source in variables.items():
-            unit = COVARIATES[name].unit if name in COVARIATES else ""
-            spans.append(
-                f"{source}: {value_span(rows[name].astype(float).round(4), unit)}"
-            )
-            if name in morning:
-                spans[-1] += f", dated {date_span(rows['date'][rows[name].notna()])}"
-                notes.append(f"{morning[name].sum():,} value(s) of {name} are {MOVED}.")
-        latest = rows.drop_duplicates("station", keep="last")
-        stations = [
-            f"{row.station} at {row.lat:.3f}, {row.lon:.3f}"
-            for row in latest.itertuples()
-        ]
-        places = f"{len(stations):,} station(s): {first_few(stations, 2)}"
-        dates = date_span(rows["date"])
-        return FileDescription(KIND, spans, dates, places, self.table.ignored, notes)
 
 
 def _noaa_flag(flags: str, position: int) -> str:

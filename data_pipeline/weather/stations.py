@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -12,16 +11,12 @@ import pandas as pd
 from data_pipeline.covariates import COVARIATES, HIGH, TEMPERATURES
 from data_pipeline.errors import CoverageError
 from data_pipeline.grids.nearest import nearest_cells
-from data_pipeline.notes import first_few
+from data_pipeline.notes import Notes, file_names, first_few, grouped
+from data_pipeline.options import Options
 from data_pipeline.season import MONTH_NAMES, Season
 from data_pipeline.weather.coverage import season_days
 from data_pipeline.weather.gridded import Weather
-from data_pipeline.weather.source import MonitorWeather
-from data_pipeline.weather.station_tables import (
-    StationOptions,
-    StationTable,
-    check_repeats,
-)
+from data_pipeline.weather.station_tables import StationTable, check_repeats
 
 STATION_KM = 50.0
 ANY_DISTANCE_KM = 10_000.0
@@ -50,7 +45,7 @@ class StationWeather:
     season: Season
     years: Sequence[int]
     km: float
-    options: StationOptions
+    options: Options
 
     @property
     def key(self) -> Any:
@@ -58,24 +53,17 @@ class StationWeather:
         return [self.inputs, read_as, self.season, self.years, self.km, self.options]
 
     @property
-    def credits(self) -> list[str]:
-        return list(
-            dict.fromkeys(table.credit for table in self._having(self.covariates))
-        )
-
-    @property
-    def readings(self) -> list[str]:
-        file_names: dict[str, list[str]] = {}
+    def notes(self) -> Notes:
+        notes = Notes(inputs=self.inputs)
+        read_as = []
         for table in self.tables:
-            for name in self.covariates:
-                if name in table.variables:
-                    kind = "Weather" if name in COVARIATES else "Covariate"
-                    reading = f"{kind}: {table.variables[name]}"
-                    file_names.setdefault(reading, []).append(PurePath(table.name).name)
-        return [
-            f"{reading} in {first_few(names, 1)}."
-            for reading, names in file_names.items()
-        ]
+            for name in filter(table.variables.get, self.covariates):
+                kind = "Weather" if name in COVARIATES else "Covariate"
+                read_as.append((f"{kind}: {table.variables[name]}", table.name))
+                notes.credits.append(table.credit)
+        for reading, paths in grouped(read_as).items():
+            notes.readings.append(f"{reading} in {file_names(paths, 1)}.")
+        return notes
 
     @property
     def positions(self) -> pd.DataFrame:
@@ -129,16 +117,16 @@ class StationWeather:
         missing = (
             dates[np.isnan(values[HIGH]).all(axis=1)] if HIGH in values else dates[:0]
         )
-        return Weather(values, missing, dates[:0], [], self.inputs, self.credits)
+        return Weather(values, missing, dates[:0], Notes())
 
-    def at_monitors(self, rows: pd.DataFrame, days: np.ndarray) -> MonitorWeather:
+    def at_monitors(
+        self, rows: pd.DataFrame, days: np.ndarray, notes: Notes
+    ) -> dict[str, np.ndarray]:
         sites = rows.drop_duplicates("site", keep="last").astype({"site": str})
         place = pd.Index(sites["site"]).get_indexer(rows["site"].astype(str))
         years = self.season.year_of(rows["date"])
         values: dict[str, np.ndarray] = {}
-        farthest = np.zeros(len(rows))
-        warnings = []
-        readings = []
+
         for series in self._series:
             names = first_few(series.names)
             station, km = series.of_monitors(sites, self.km)
@@ -153,15 +141,15 @@ class StationWeather:
                     f"{first_few(thin.index, 12)}. Add the values, or change --train-years."
                 )
             values |= {name: daily[name].to_numpy() for name in series.names}
-            farthest = np.maximum(farthest, np.where(lacking, np.inf, km[place]))
 
             lost = sites["site"][station < 0]
             if len(lost):
                 where = "in the tables"
                 if series.is_weather:
                     where = f"within {self.km:g} km (--station-km)"
-                warnings.append(
-                    f"{len(lost):,} site(s) have no {names} {where} and are left out: {first_few(lost)}."
+                notes.warnings.append(
+                    f"{len(lost):,} site(s) have no {names} {where} and are left out: "
+                    f"{first_few(lost)}."
                 )
             station_names = series.stations["station"].to_numpy()[station]
             pairs = [
@@ -172,8 +160,8 @@ class StationWeather:
                 if 0 < distance < np.inf
             ]
             if pairs:
-                readings.append(f"Stations for {names}: {first_few(pairs, 4)}.")
-        return MonitorWeather(values, farthest, warnings, readings=readings)
+                notes.readings.append(f"Stations for {names}: {first_few(pairs, 4)}.")
+        return values
 
     @cached_property
     def _series(self) -> list["StationSeries"]:
@@ -200,8 +188,8 @@ class StationWeather:
         held = np.unique(self.season.year_of(dates[self.season.contains(dates)]))[::-1]
         return CoverageError(
             f"There is no {first_few(names)} for the season of {first_few(years, 12)} in "
-            f"{first_few(table.name for table in tables)}, only for {first_few(held, 30) or 'other months'}. "
-            f"{advice}"
+            f"{first_few(table.name for table in tables)}, only for "
+            f"{first_few(held, 30) or 'other months'}. {advice}"
         )
 
 
@@ -300,8 +288,9 @@ class StationSeries:
         if (chosen < 0).all():
             _, distance = self.nearest(lat, lon, ANY_DISTANCE_KM)
             raise CoverageError(
-                f"No station with {first_few(self.names)} is within {km:g} km of a monitor: the nearest "
-                f"is {distance.min():,.0f} km away. Check the positions, or raise --station-km."
+                f"No station with {first_few(self.names)} is within {km:g} km of a monitor: the "
+                f"nearest is {distance.min():,.0f} km away. Check the positions, or raise "
+                "--station-km."
             )
         return chosen, distance
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from data_pipeline import Season
 from data_pipeline.errors import SettingsError
-from data_pipeline.notes import FileDescription, first_few, value_span
+from data_pipeline.notes import first_few
 from data_pipeline.people import DeathRates, read_death_rates
 from maps import boundaries
 from ozone.prepare.weights import Population
@@ -128,12 +128,13 @@ def risk_function(
         )
     outcome = "deaths, same day" if daily else "deaths, long term"
     periods = () if months is None else (Season.parse(months),)
+    estimate, lower, upper = values
     return RiskFunction(
         "your own risk",
         outcome,
-        values[0],
-        values[1],
-        values[2],
+        estimate,
+        lower,
+        upper,
         per or 10,
         daily,
         periods=periods,
@@ -181,7 +182,8 @@ def baseline_rates(
     if population[rates.isna()].sum() > population.sum() / 2:
         raise SettingsError(
             f"{label} has no death rate for most of this run's people, as in the counties "
-            f"{first_few(rates.index[rates.isna()])}. Give a table that covers the region, or one rate."
+            f"{first_few(rates.index[rates.isna()])}. Give a table that covers the region, or one "
+            "rate."
         )
     notes = []
     for kind, problem in (
@@ -200,10 +202,7 @@ def baseline_rates(
         notes.append(
             f"No county has a rate in {names}, so the whole table's rate is used there."
         )
-    if table.unmatched:
-        notes.append(
-            f"These codes in {label} name no county: {first_few(table.unmatched, 6)}."
-        )
+    notes += table.notes.warnings
     filled = pd.DataFrame({"rate": rates.fillna(substitute), "rate_source": source})
     return BaselineRates(filled, label, notes, table, path)
 
@@ -271,22 +270,3 @@ def check_match(
             "count the few deaths that are younger."
         ]
     return []
-
-
-def describe_mortality(
-    path: Path, columns: Mapping[str, str] | None = None
-) -> FileDescription:
-    """What a table of deaths would be read as."""
-    table = read_death_rates(path, boundaries.counties().index, columns)
-    rates, headings = table.counties["rate"], " over ".join(table.headings.values())
-    lost = (
-        [f"These name no county: {first_few(table.unmatched, 6)}."]
-        if table.unmatched
-        else []
-    )
-    return FileDescription(
-        "deaths by county (ozone health --mortality)",
-        [f"death rate from {headings}: {value_span(rates, 'per 100,000 a year')}"],
-        places=f"{len(rates):,} counties, {rates.isna().sum():,} of them suppressed or missing",
-        notes=[f"Limited to {line}" for line in table.groups + table.causes] + lost,
-    )

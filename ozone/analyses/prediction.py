@@ -10,9 +10,9 @@ import pandas as pd
 
 from data_pipeline import COVARIATES, DataError, Season
 from data_pipeline.errors import SettingsError
-from data_pipeline.monitors.layouts import DATE, LAT, LON, SITE
+from data_pipeline.monitors.layouts import LAT, LON, OPTIONAL_DATE, SITE
 from data_pipeline.tables.cells import known_site
-from data_pipeline.tables.specs import ColumnSpec, TableSpec, plain
+from data_pipeline.tables.specs import ColumnSpec, TableSpec, alphanumeric
 from data_pipeline.tables.table import read_table
 from data_pipeline.units import conversion
 from maps import project
@@ -120,18 +120,17 @@ def predict_frame(run: SavedRun, frame: pd.DataFrame, name: str) -> pd.DataFrame
 def _read(frame: pd.DataFrame, variables: Sequence[str]) -> pd.DataFrame:
     """Site, lat, lon, date and the variables in the run's units, with a row for each of `frame`."""
     covariates = [
-        ColumnSpec(v, re.escape(plain(v)), "number", yes_no=True) for v in variables
+        ColumnSpec(name, re.escape(alphanumeric(name)), "number", yes_no=True)
+        for name in variables
     ]
-    spec = TableSpec(
-        "predict", [SITE, LAT, LON, replace(DATE, required=False), *covariates]
-    )
+    spec = TableSpec("predict", [SITE, LAT, LON, OPTIONAL_DATE, *covariates])
     # A column with just the role's name is the one meant, whatever else the frame has.
     roles = {column.role: column.role for column in spec.columns}
-    found = spec.match(
+    matched = spec.match(
         [str(name) for name in (*frame.columns, *frame.index.names)], roles
     )
     needed = list(roles)[1:]
-    if missing := [role for role in needed if role not in found]:
+    if missing := [role for role in needed if role not in matched]:
         raise SettingsError(
             f"The frame has no {', '.join(missing)}. It needs {', '.join(needed)}."
         )
@@ -141,10 +140,10 @@ def _read(frame: pd.DataFrame, variables: Sequence[str]) -> pd.DataFrame:
             index=range(1, len(frame) + 1), columns=list(roles)
         )
     except DataError as error:
-        # The reader's flags are not predict's.
-        cause = re.sub(r" (Pass --date-order|Say which to read with).*", "", str(error))
+        # The reader's advice names flags, which predict does not have.
+
         needs = f"predict takes {', '.join(needed)}, with dates like 2025-07-31."
-        raise SettingsError(f"{cause} {needs}") from None
+        raise SettingsError(f"{error.cause} {needs}") from None
     for variable in (COVARIATES[name] for name in variables if name in COVARIATES):
         name = variable.name
         low, high = variable.limits
@@ -167,16 +166,15 @@ def _impossible(table: pd.DataFrame) -> np.ndarray:
     """The few rows whose weather contradicts itself. Many such rows are refused."""
     day = table.reindex(columns=["tmmx", "tmmn", "rmax", "rmin", "sph", "vpd"])
     hpa = saturation_pressure(day["tmmx"].to_numpy())
+    too_hot = (day[RECORDS.index] > RECORDS).any(axis=1)
+    daily_range = day["tmmx"] - day["tmmn"]
+    most_vapour = 0.622 * hpa / LOWEST_PRESSURE_HPA
     faults = {
-        "tmmn above tmmx": day["tmmn"] > day["tmmx"],
-        "more heat than the US has ever had (°F?)": (day[RECORDS.index] > RECORDS).any(
-            axis=1
-        ),
-        "a wider daily range than the US has ever had": day["tmmx"] - day["tmmn"]
-        > RECORD_RANGE,
+        "tmmn above tmmx": daily_range < 0,
+        "more heat than the US has ever had (°F?)": too_hot,
+        "a wider daily range than the US has ever had": daily_range > RECORD_RANGE,
         "rmin above rmax": day["rmin"] > day["rmax"],
-        "more sph than air at tmmx can hold": day["sph"]
-        > 0.622 * hpa / LOWEST_PRESSURE_HPA,
+        "more sph than air at tmmx can hold": day["sph"] > most_vapour,
         "a vpd above that of dry air at tmmx": day["vpd"] > hpa / 10,
     }
     for fault, rows in faults.items():

@@ -14,12 +14,22 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline import Sources
-from data_pipeline import smoke as plumes
 from data_pipeline.cache import digest
 from data_pipeline.errors import OzoneError
 from data_pipeline.files import existing, fingerprint
-from data_pipeline.notes import first_few
-from data_pipeline.smoke import CLEAR, DENSITIES, SMOKE, UNKNOWN, table_flags
+from data_pipeline.notes import file_names
+from data_pipeline.smoke import (
+    CLEAR,
+    DENSITIES,
+    FIRST_DAY,
+    HMS_SERVER,
+    SMOKE,
+    UNKNOWN,
+    plume_day,
+    plume_files,
+    plume_flags,
+    table_flags,
+)
 from data_pipeline.sources import is_url, without_secrets
 from data_pipeline.tasks import progress_bars
 from ozone.cluster import one_thread
@@ -116,33 +126,30 @@ def find_flags(
     days = pd.DatetimeIndex(np.unique(_season_days(study)["date"]))
     monitors = study.monitors
     if source is None:
-        source = os.environ.get("OZONE_SMOKE", "").strip() or plumes.HMS_SERVER
-    if source is plumes.HMS_SERVER and study.record["synthetic"]:
+        source = os.environ.get("OZONE_SMOKE", "").strip() or HMS_SERVER
+    if source is HMS_SERVER and study.record["synthetic"]:
         raise OzoneError(
             "This run's data are synthetic, so real smoke plumes say nothing about them. To try "
             "the analysis, give --smoke a table of dates."
         )
+    sites = pd.Index(monitors["site"])
     if isinstance(source, pd.DataFrame):
-        flags, notes = table_flags(
-            source, days, pd.Index(monitors["site"]), columns, date_order
-        )
+        flags, notes = table_flags(source, days, sites, columns, date_order)
         return SmokeFlags(flags, days, "your table", {"name": "DataFrame"}, notes)
     path = None if is_url(source) else existing(source)
-    if path and not (path.is_dir() or plumes.plume_day(path)):
-        flags, notes = table_flags(
-            source, days, pd.Index(monitors["site"]), columns, date_order
-        )
+    if path and not (path.is_dir() or plume_day(path)):
+        flags, notes = table_flags(source, days, sites, columns, date_order)
         return SmokeFlags(flags, days, path.name, fingerprint(path), notes)
 
-    files = plumes.plume_files(source, days, sources)
+    files = plume_files(source, days, sources)
     name = path.name if path else without_secrets(source)
     if not files:
         raise OzoneError(
             f"{name} has no smoke file (hms_smokeYYYYMMDD.zip) for this run's days, "
             f"{days[0]:%Y-%m-%d} to {days[-1]:%Y-%m-%d}. NOAA's begin on "
-            f"{plumes.FIRST_DAY:%Y-%m-%d}. Give --smoke another source, or your own table."
+            f"{FIRST_DAY:%Y-%m-%d}. Give --smoke another source, or your own table."
         )
-    flags, damaged = plumes.plume_flags(
+    flags, damaged = plume_flags(
         files, days, monitors["lat"].array, monitors["lon"].array
     )
     notes = []
@@ -152,9 +159,7 @@ def find_flags(
             f"{absent:,} of the {len(days):,} days have no smoke file, and are not used."
         )
     if damaged:
-        notes.append(
-            f"Damaged files are not used: {first_few((p.name for p in damaged), 6)}."
-        )
+        notes.append(f"Damaged files are not used: {file_names(damaged, 6)}.")
     inputs = {"name": name, "files": len(files), "digest_of_flags": digest(flags)}
     return SmokeFlags(flags, days, HMS, inputs, notes)
 

@@ -3,7 +3,6 @@
 They hold no logic. Each imports what it needs when it runs, so that ``--help`` is quick.
 """
 
-import logging
 import shutil
 import textwrap
 from argparse import ArgumentParser, Namespace
@@ -34,8 +33,6 @@ if TYPE_CHECKING:
     from ozone.study import Study
 
 MOST_IGNORED = 25
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -79,16 +76,15 @@ def fetch(args: Namespace) -> None:
         raise SettingsError("The demo downloads nothing. Run `ozone run --demo`.")
     if settings.weights:
         load_population(settings.weights, settings.sources, settings.column)
-    inputs, joined = read_training(
-        settings, plan
-    )  # an unfinished year shows only when read
+    # An unfinished year shows only when it is read.
+    inputs, joined = read_training(settings, plan)
     weather = inputs.weather
-    for reading in plan.readings + weather.select(weather.optional).readings:
-        log.info(reading)
-    for warning in joined.record["warnings"]:
-        log.warning(warning)
+    notes = joined.notes.add(weather.select(weather.optional).notes)
     if settings.humidity == "auto" and VAPOUR not in weather.names:
-        log.warning("There will be no humidity scenarios: the weather has no sph.")
+        notes.warnings.append(
+            "There will be no humidity scenarios: the weather has no sph."
+        )
+    notes.log()
     weather_files = len(inputs.grids) + sum(
         not table.of_monitors for table in plan.tables
     )
@@ -127,8 +123,8 @@ def _inspect_arguments(parser: ArgumentParser) -> None:
 
 def inspect(args: Namespace) -> int:
     """say what each file would be read as, or why it would be refused"""
-    from data_pipeline.notes import first_few
-    from ozone.inspection import describe_files
+    from data_pipeline.notes import first_few, unique
+    from ozone.inspection import inspect_files
 
     args.year = DEMO_YEAR
     args.monitors = args.warming = args.files
@@ -140,24 +136,24 @@ def inspect(args: Namespace) -> int:
         break_on_hyphens=False,
     )
     refused = False
-    for name, descriptions in describe_files(
+    for name, notes, refusal in inspect_files(
         args.files, settings_from(args), args.kind
     ):
         print(name)
-        for description in descriptions:
-            parts = {
-                "kind": [description.kind],
-                "reads": description.variables,
-                "dates": [description.dates],
-                "places": [description.places],
-                "ignores": [first_few(description.ignored, MOST_IGNORED)],
-                "note": description.notes,
-                "REFUSED": [description.refusal],
-            }
-            for label, texts in parts.items():
-                for text in filter(None, texts):
-                    print(wrapper.fill(f"  {label:<9}{text}"))
-            refused |= bool(description.refusal)
+        in_states = [reading for _, reading in notes.state_readings]
+        parts = {
+            "kind": notes.kinds,
+            "reads": notes.contents,
+            "dates": ["; ".join(unique(notes.dates))],
+            "places": notes.places,
+            "ignores": [first_few(notes.ignored, MOST_IGNORED)],
+            "note": notes.readings + in_states + notes.warnings + notes.doubts,
+            "REFUSED": [refusal],
+        }
+        for label, texts in parts.items():
+            for text in unique(filter(None, texts)):
+                print(wrapper.fill(f"  {label:<9}{text}"))
+        refused |= bool(refusal)
         print(flush=True)
     return int(refused)
 

@@ -7,33 +7,36 @@ starts. `check_joined` judges the table that they give.
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from data_pipeline.covariates import HIGH
 from data_pipeline.errors import FileError, OzoneError, SettingsError
-from data_pipeline.monitors import layouts
+from data_pipeline.grids.warming import WarmingFiles
 from data_pipeline.monitors.exclusions import EXCLUSIONS, read_exclusions
-from data_pipeline.monitors.reading import checked_options, monitor_tables, site_days
-from data_pipeline.monitors.records import Options
-from data_pipeline.notes import Tally, first_few
-from data_pipeline.plausibility import Suspicion, find_suspicions
-from data_pipeline.sources import is_url
-from data_pipeline.tables.specs import ColumnSpec, TableSpec
+from data_pipeline.monitors.layouts import (
+    RESERVED_ROLES,
+    header_spec,
+    layout_of,
+    other_pollutant,
+)
+from data_pipeline.monitors.reading import monitor_tables, site_days
+from data_pipeline.notes import Notes, Tally, first_few
+from data_pipeline.options import Options
+from data_pipeline.plausibility import check_training_table
+from data_pipeline.sources import is_url, local_and_remote
+from data_pipeline.tables.containers import open_sheets
+from data_pipeline.tables.specs import ColumnSpec
 from data_pipeline.tables.table import read_headers
 from data_pipeline.weather.coverage import check_monitor_coverage, season_days
 from data_pipeline.weather.gridded import needed_grids
-from data_pipeline.weather.inputs import airdata_name, local_and_remote
+from data_pipeline.weather.inputs import airdata_name
 from data_pipeline.weather.joining import Joined
 from data_pipeline.weather.plan import WeatherPlan, plan_weather
-from data_pipeline.weather.station_layouts import (
-    WEATHER_ROLES,
-    checked_weather_unit,
-    roles_in,
-)
-from data_pipeline.weather.station_tables import StationOptions
-from maps import read_polygons
+from data_pipeline.weather.station_layouts import WEATHER_ROLES, roles_in
+from maps import Grid, read_polygons
+from maps.boundaries import albers
 from ozone.prepare.region import Surroundings
-from ozone.prepare.warming import check_warming
 from ozone.rows import kilometres
 from ozone.settings import Settings
 
@@ -54,9 +57,15 @@ def check_inputs(settings: Settings, *, target: bool = True) -> WeatherPlan | No
 
     Without `target`, the year that is warmed is not needed.
     """
-    options = checked_options(settings.pollutant, **monitor_reading(settings))
+    options = reading_options(settings)
     vicinity = Surroundings.of(settings)
-    check_warming(settings)
+    if settings.warming:
+        warming = warming_files(settings, settings.warming_files)
+        if vicinity:
+            warming.check(*Grid.covering(vicinity.region).land)
+        else:  # The monitors will decide the region, somewhere in the contiguous US.
+            warming.check_any(*np.mgrid[24.5:49.5:0.25, -125:-66.5:0.25].reshape(2, -1))
+        warming.notes.settle_doubts(settings.implausible)
     if settings.polygons:
         read_polygons(settings.polygons)
     read_exclusions(settings.exclude, options)
@@ -65,16 +74,14 @@ def check_inputs(settings: Settings, *, target: bool = True) -> WeatherPlan | No
     plan = weather_plan(settings, target=target)
 
     local, urls = local_and_remote(plan.sources.monitors)
-    tables = monitor_tables(local, [], settings.column) if local else []
+    tables = monitor_tables(local, [], settings.column)
     users_tables = [table for table in tables if not airdata_name(table)]
-    spec = layouts.header_spec(settings.pollutant)
+    spec = header_spec(settings.pollutant)
     headers = []
     size = 0
     for table in users_tables:
-        name = str(table) if isinstance(table, Path) else "the DataFrame"
-        headers += [
-            (header, name) for header in read_headers(table, spec, settings.column)
-        ]
+        with open_sheets(table, [], spec, settings.column) as sheets:
+            headers += [(sheet.header, sheet.name) for sheet in sheets]
         size += (
             table.stat().st_size
             if isinstance(table, Path)
@@ -93,9 +100,7 @@ def check_inputs(settings: Settings, *, target: bool = True) -> WeatherPlan | No
         check_monitor_coverage(rows, settings.season, years, label, vicinity, tally)
 
     if plan.gridded and not any(map(is_url, plan.sources.weather)):
-        days = season_days(
-            settings.season, [*years, settings.year] if target else years
-        )
+        days = season_days(settings.season, plan.years)
         needed_grids(plan.files.grids(plan.sources.weather, []), plan.gridded, days)
     return plan
 
@@ -103,7 +108,7 @@ def check_inputs(settings: Settings, *, target: bool = True) -> WeatherPlan | No
 def check_joined(
     joined: Joined, settings: Settings, covariates: tuple[str, ...]
 ) -> None:
-    """Refuse a table that would spoil the map. Lesser suspicions go in its record."""
+    """Refuse a table that would spoil the map. Lesser suspicions go in its notes."""
     rows = len(joined.table)
     dates = joined.table["date"].nunique()
     if rows < FEWEST_ROWS or dates < FEWEST_DATES:
@@ -116,19 +121,11 @@ def check_joined(
             f"There are {len(joined.sites):,} sites, and the limit is {MOST_SITES:,}. Use a "
             "smaller --region."
         )
-    suspicions = find_suspicions(
-        joined.table, settings.pollutant, settings.season, covariates
+    check_training_table(
+        joined.table, settings.pollutant, settings.season, covariates, joined.notes
     )
-    suspicions += _moved_sites(joined.table)
-    spoiling = [suspicion.text for suspicion in suspicions if suspicion.spoils]
-    if spoiling and settings.implausible == "stop":
-        raise OzoneError(
-            f"{' '.join(spoiling)} If the data are right, give --implausible warn."
-        )
-    joined.record["warnings"] += spoiling
-    joined.record["readings"] += [
-        suspicion.text for suspicion in suspicions if not suspicion.spoils
-    ]
+    _check_moves(joined.table, joined.notes)
+    joined.notes.settle_doubts(settings.implausible)
 
 
 def weather_plan(settings: Settings, *, target: bool = True) -> WeatherPlan:
@@ -139,31 +136,38 @@ def weather_plan(settings: Settings, *, target: bool = True) -> WeatherPlan:
         settings.season,
         settings.train_years,
         settings.year if target else None,
-        station_options(settings),
+        reading_options(settings),
         km=settings.station_km,
         humidity=settings.humidity == "auto",
     )
 
 
-def monitor_reading(settings: Settings) -> dict[str, Any]:
-    """How the study's monitor tables are read, as keywords of `checked_options`."""
-    return {
-        "events": settings.events,
-        "date_order": settings.date_order,
-        "unit": settings.unit,
-        "columns": settings.column,
-        "position": settings.position,
-    }
-
-
-def station_options(settings: Settings) -> StationOptions:
-    """How the study's tables of weather are read."""
-    return StationOptions(
-        settings.column,
+def reading_options(settings: Settings) -> Options:
+    """How the study's monitors and weather are read."""
+    return Options(
+        settings.pollutant,
+        settings.events,
         settings.date_order,
-        checked_weather_unit(settings.weather_unit),
+        settings.unit,
+        settings.column,
         settings.position,
-        settings.weather_day_ends,
+        weather_unit=settings.weather_unit,
+        day_ends=settings.weather_day_ends,
+    )
+
+
+def warming_files(settings: Settings, paths: Any) -> WarmingFiles:
+    """Files of warming, to be read as the settings say."""
+    albers()  # a broken PROJ is named as such, and not blamed on the file
+    return WarmingFiles(
+        paths,
+        settings.season.months,
+        baseline=settings.warming_baseline or (),
+        future=settings.warming_future or (),
+        variables=settings.warming_variable,
+        layers=settings.warming_layer,
+        unit=settings.warming_unit,
+        layer_months=settings.warming_months,
     )
 
 
@@ -176,19 +180,15 @@ def _check_column_choices(settings: Settings, headings: list[str]) -> None:
             headings += header
     weather_roles = (*WEATHER_ROLES, *settings.covariates)
     for role, heading in settings.column.items():
-        if role not in (*weather_roles, *layouts.RESERVED_ROLES):
+        if role not in (*weather_roles, *RESERVED_ROLES):
             raise SettingsError(
                 f"--column {role}={heading}: no table has the role {role!r}. The main roles are "
                 "value, date, site, lat, lon, tmmx, tmmn, sph, dewpoint, vs and the names in "
                 "--covariates."
             )
-        on_a_server = any(
-            map(
-                is_url, settings.weather if role in weather_roles else settings.monitors
-            )
-        )
-        spec = TableSpec("", [ColumnSpec(role, "")])
-        if not on_a_server and not spec.match(headings, settings.column):
+        sources = settings.weather if role in weather_roles else settings.monitors
+        on_a_server = any(map(is_url, sources))
+        if not on_a_server and not ColumnSpec(role, "").find(headings, settings.column):
             raise SettingsError(
                 f"--column {role}={heading}: none of your files has that column. They have "
                 f"{first_few(filter(None, headings), 40) or 'no columns of your own'}."
@@ -197,28 +197,25 @@ def _check_column_choices(settings: Settings, headings: list[str]) -> None:
 
 def _check_monitor_header(header: list[str], name: str, options: Options) -> None:
     """Refuse a table whose header shows that its rows cannot be read as monitors."""
-    if layouts.other_pollutant(header, options.pollutant):
+    if other_pollutant(header, options.pollutant):
         return
     try:
-        _, spec = layouts.layout_of(header, options.pollutant, options.columns, name)
+        _, spec = layout_of(header, options.pollutant, options.columns, name)
     except FileError as error:
         if roles_in(header, [HIGH], options.columns):
             raise FileError(
-                f"{error} If it is a table of weather, give it with --weather."
+                str(error), "If it is a table of weather, give it with --weather."
             ) from None
         raise
-    spec.check(header, options.columns, name)
-    if (
-        not options.position
-        and not {"lat", "lon"} <= spec.match(header, options.columns).keys()
-    ):
+    roles = spec.check(header, options.columns, name)
+    if not options.position and not {"lat", "lon"} <= roles.keys():
         raise FileError(
             f"{name} lacks a column for lat or lon. Say which they are with --column lat=NAME "
             "lon=NAME or, for a table of one site with neither, give --position LAT LON."
         )
 
 
-def _moved_sites(table: pd.DataFrame) -> list[Suspicion]:
+def _check_moves(table: pd.DataFrame, notes: Notes) -> None:
     """A site has one level and one normal, so a long move would pass for an effect of weather."""
     positions = table[["site", "lat", "lon"]].drop_duplicates()
     projected = pd.DataFrame(kilometres(positions["lat"], positions["lon"]))
@@ -228,19 +225,14 @@ def _moved_sites(table: pd.DataFrame) -> list[Suspicion]:
     corrected = moved.index.astype(str).str.fullmatch(r"\d{9}") & (
         moved <= CORRECTED_KM
     )
-    suspicions = [
-        Suspicion(
-            f"The coordinates of site {site} change by {km:.0f} km between its rows.",
-            False,
+    for site, km in moved[corrected].items():
+        notes.readings.append(
+            f"The coordinates of site {site} change by {km:.0f} km between its rows."
         )
-        for site, km in moved[corrected].items()
-    ]
     moved = moved[~corrected]
     if len(moved):
-        text = (
+        notes.doubts.append(
             f"{len(moved):,} site(s) moved more than {MOVED_KM:g} km, such as {moved.idxmax()} by "
             f"{moved.max():,.0f} km, which can bias the response near them. Give each position a "
             "site name of its own, or leave the earlier dates out with --exclude."
         )
-        suspicions.append(Suspicion(text, True))
-    return suspicions

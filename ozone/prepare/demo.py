@@ -99,9 +99,8 @@ def write_inputs(folder: Path, settings: Settings) -> None:
     ozone += NOISE_PPB * (0.5 * regional_noise + 0.87 * rng.normal(size=ozone.shape))
     values = pd.DataFrame(ozone * settings.pollutant.standard / STANDARD_PPB, dates)
     values = values[np.isin(season.year_of(dates), settings.train_years)]
-    if (
-        settings.pollutant.name == "ozone"
-    ):  # a design value needs the whole monitoring season
+    if settings.pollutant.name == "ozone":
+        # A design value needs the whole monitoring season.
         whole_years = np.concatenate(
             [WHOLE_YEAR.dates(year) for year in values.index.year.unique()]
         )

@@ -8,7 +8,7 @@ import pandas as pd
 
 from data_pipeline.covariates import HIGH, VAPOUR, WIND
 from data_pipeline.errors import OzoneError
-from data_pipeline.notes import first_few, vouched_for
+from data_pipeline.notes import Notes, first_few
 from data_pipeline.weather.inputs import Inputs, fetch
 from data_pipeline.weather.joining import Joined, training_table
 from data_pipeline.weather.plan import HUMIDITY, WeatherPlan
@@ -16,14 +16,14 @@ from data_pipeline.weather.source import WITHOUT_HUMIDITY, StudyWeather
 from data_pipeline.weather.station_layouts import is_humidity
 from maps import Grid, Region
 from ozone.fit.plan import jackknife_parts, skill_split
-from ozone.prepare.checks import check_joined, monitor_reading, weather_plan
+from ozone.prepare.checks import check_joined, warming_files, weather_plan
 from ozone.prepare.region import (
     Surroundings,
     default_region,
     locate_monitors,
     weather_window,
 )
-from ozone.prepare.target import Target, WeatherYears
+from ozone.prepare.target import Target, WarmingField, WeatherYears
 from ozone.prepare.weather import (
     concatenated,
     days_to_sample,
@@ -66,36 +66,24 @@ class Training:
 
 
 def read_training(
-    settings: Settings, plan: WeatherPlan, client: Any = None, *, target: bool = True
+    settings: Settings, plan: WeatherPlan, client: Any = None
 ) -> tuple[Inputs, Joined]:
-    """Fetch and join the training years. With `target`, also fetch the target year's weather.
+    """Fetch what the plan needs, and join the training years.
 
     `client` must be a local cluster, since its workers open the files.
     """
-    study = (settings.pollutant, settings.season, settings.train_years)
-    inputs = fetch(
-        plan.sources,
-        *study,
-        settings.year if target else None,
-        plan.variables,
-        optional=plan.optional,
-        tabled=plan.tabled,
-        files=plan.files,
-        window=weather_window(settings),
-        client=client,
-    )
-    vouched_for(inputs.doubts, settings.implausible)
+    inputs = fetch(plan, weather_window(settings), client)
+    inputs.notes.settle_doubts(settings.implausible)
     joined = training_table(
         inputs,
-        *study,
+        plan.files.options,
+        settings.season,
+        settings.train_years,
         cache_dir=settings.sources.cache_dir,
         exclude=settings.exclude,
         vicinity=Surroundings.of(settings),
         client=client,
-        **monitor_reading(settings),
     )
-    joined.record["warnings"][:0] = plan.warnings
-    joined.record["readings"][:0] = plan.readings
     return inputs, joined
 
 
@@ -113,7 +101,7 @@ def prepare_training(
     """
     plan = plan or weather_plan(settings, target=target)
     region = Region.parse(settings.region) if settings.region else None
-    inputs, joined = read_training(settings, plan, client, target=target)
+    inputs, joined = read_training(settings, plan, client)
     weather = inputs.weather
     check_joined(joined, settings, weather.covariates)
 
@@ -145,7 +133,7 @@ def prepare_training(
     covariates = dict.fromkeys(PAPER_MODELS, weather.covariates)
     if settings.humidity == "auto":
         usable = _usable_variables(
-            rows, weather, settings.refits, joined.record["warnings"], target
+            rows, weather, settings.refits, joined.notes.warnings, target
         )
         weather = weather.select(usable)
         if VAPOUR in usable:
@@ -166,8 +154,8 @@ def prepare_training(
 
 def prepare_target(
     settings: Settings, training: Training
-) -> tuple[Target, WeatherYears, dict[str, Any]]:
-    """The target season, a sample of every year's days, and a record of the target's files.
+) -> tuple[Target, WeatherYears, Notes]:
+    """The target season, a sample of every year's days, and notes on the target's weather.
 
     Their places are the cells and then the monitors.
     """
@@ -184,17 +172,15 @@ def prepare_target(
         )
     weather = np.stack([read.values.pop(name)[day] for name in source.names], axis=-1)
     target = Target(places, season, year, day, weather)
-    warnings = [
-        f"{len(days)} day(s) of {year}, from {days[0]:%Y-%m-%d}, {problem}."
-        for days, problem in (
-            (read.missing_dates, "have no weather and are left out of the averages"),
-            (
-                read.provisional_dates,
-                "have provisional weather, which gridMET may revise",
-            ),
-        )
-        if len(days)
-    ]
+    notes = read.notes
+    for days, problem in (
+        (read.missing_dates, "have no weather and are left out of the averages"),
+        (read.provisional_dates, "have provisional weather, which gridMET may revise"),
+    ):
+        if len(days):
+            notes.warnings.append(
+                f"{len(days)} day(s) of {year}, from {days[0]:%Y-%m-%d}, {problem}."
+            )
 
     # The required variables alone decide which places are mapped. This is a view of `target`.
     required_weather = weather[..., : len(source.covariates)]
@@ -202,17 +188,16 @@ def prepare_target(
         places.select(source.covariates), season, year, day, required_weather
     )
     tabled = [name for name in source.covariates if name in training.plan.tabled]
-    warnings += fill_tabled(required, tabled)
+    notes.warnings += fill_tabled(required, tabled)
     mapped = np.isfinite(required_weather).all(axis=(0, 2))
     mapped &= np.isfinite(required.places.normal).all(axis=(1, 2))
     required_weather[:, ~mapped] = np.nan
-    empty_cells = ~mapped[: len(training.cells)]
-    if empty_cells.all():
+    if not mapped[: len(training.cells)].any():
         raise OzoneError(
             f"No cell of {training.grid.region.name} has weather in both the training years and "
             f"{year}. Give --weather that covers the region, or raise --station-km."
         )
-    warnings += fill_optional(target, source.optional, training.rows)
+    notes.warnings += fill_optional(target, source.optional, training.rows)
 
     samples = [training.past]
     if year not in settings.train_years:
@@ -220,13 +205,23 @@ def prepare_target(
         sample = sample_days(weather, target.column(HIGH), year, count)
         sample["day"] = day[sample["day"]]
         samples.append(sample)
-    record = {
-        "inputs": read.inputs,
-        "titles": read.titles,
-        "cells_without_weather": int(empty_cells.sum()),
-        "warnings": warnings,
+
+    return target, WeatherYears(places, season, year, **concatenated(samples)), notes
+
+
+def warming_field(
+    settings: Settings, cells: Places
+) -> tuple[WarmingField | None, Notes]:
+    """The field that --warming gives at the cells, or None for uniform warming; and notes."""
+    if not settings.warming:
+        return None, Notes()
+    files = warming_files(settings, settings.warming_files)
+    change = {
+        name: values.astype("f4")
+        for name, values in files.at(cells.lat, cells.lon).items()
     }
-    return target, WeatherYears(places, season, year, **concatenated(samples)), record
+    files.notes.settle_doubts(settings.implausible)
+    return WarmingField(cells.km, change), files.notes
 
 
 def humidity_covariates(
@@ -333,7 +328,7 @@ def _shortfall(rows: Rows, names: tuple[str, ...], refits: int | None) -> str:
     informative_refits = sum(mask.any() for mask in left_out)
     if nothing_to_fit or informative_refits < LEAST_HUMID_SHARE * len(left_out):
         return (
-            f"is known only for {first_few(years, 12)}, too few of the training years to score the "
-            "fit and give its intervals"
+            f"is known only for {first_few(years, 12)}, too few of the training years to score "
+            "the fit and give its intervals"
         )
     return ""

@@ -75,6 +75,11 @@ class Target(Days):
         months = self.season.dates(self.year).month.to_numpy()[self.day]
         return (months - self.season.first) % 12
 
+    @property
+    def cells_without_weather(self) -> int:
+        """How many cells are not mapped. Such a cell lacks its required weather on every day."""
+        return int(np.isnan(self.weather[0, self.places.site == "", 0]).sum())
+
     def column(self, name: str) -> np.ndarray:
         """One covariate, (days, places)."""
         return self.weather[..., self.places.covariates.index(name)]

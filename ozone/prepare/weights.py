@@ -1,16 +1,15 @@
 """`--weights`: the Census Bureau's estimates, a table by county or a population raster."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from data_pipeline import Sources
 from data_pipeline.errors import FileError
 from data_pipeline.grids.fields import GRID_SUFFIXES
 from data_pipeline.grids.population import read_population
-from data_pipeline.notes import FileDescription, first_few, value_span
+from data_pipeline.notes import Notes
 from data_pipeline.people import fetch_census, read_county_counts
-from data_pipeline.tables.specs import named_columns
+from data_pipeline.tables.specs import Choices, named_columns
 from maps import boundaries
 from maps.boundaries import albers
 from maps.zones import CountyWeights, RasterWeights, Weights, national_pixels
@@ -30,7 +29,7 @@ class Population:
     path: Path
     label: str
     are_people: bool
-    notes: list[str]
+    notes: Notes
     columns: dict[str, str] = field(default_factory=dict)
     everyone: bool = False
     """Whether the weights are known to count people of all ages."""
@@ -39,33 +38,31 @@ class Population:
 
 
 def load_population(
-    source: str | Path,
-    sources: Sources | None = None,
-    columns: Mapping[str, str] | None = None,
+    source: str | Path, sources: Sources | None = None, columns: Choices = None
 ) -> Population:
     """Read weights, first fetching "census" into the cache of `sources`."""
-    known = boundaries.counties().index
-    is_census = str(source).lower() == CENSUS
-    path = (
-        fetch_census(sources or Sources(), known)
-        if is_census
-        else Path(source).expanduser()
-    )
+    if str(source).lower() != CENSUS:
+        return read_weights(Path(source).expanduser(), columns)
+    path = fetch_census(sources or Sources(), boundaries.counties().index)
+    return replace(read_weights(path, columns), source=CENSUS)
+
+
+def read_weights(path: Path, columns: Choices) -> Population:
+    """Read a table by county or a population raster."""
     if not path.is_file():
         raise FileError(
             f"The weights file {path} does not exist. Give census, a county table or a population "
             "raster."
         )
-    name = CENSUS if is_census else str(path.resolve())
+    source = str(path.resolve())
     if path.suffix.lower() in GRID_SUFFIXES:
         transform, shape = national_pixels()
         counts, notes = read_population(path, albers(), transform, shape)
-        notes = [note.replace(str(path), path.name) for note in notes]
         return Population(
-            RasterWeights(counts, transform), name, path, path.name, True, notes
+            RasterWeights(counts, transform), source, path, path.name, True, notes
         )
 
-    table = read_county_counts(path, known, columns)
+    table = read_county_counts(path, boundaries.counties().index, columns)
     label = (
         f"the Census Bureau's county estimates for {table.year}"
         if table.year
@@ -77,7 +74,7 @@ def load_population(
         applied.pop("population", None)  # It names a column of another table.
     return Population(
         weights,
-        name,
+        source,
         path,
         label,
         table.are_people,
@@ -85,24 +82,4 @@ def load_population(
         applied,
         bool(table.year),
         table.group,
-    )
-
-
-def describe_weights(
-    path: Path, columns: Mapping[str, str] | None = None
-) -> FileDescription:
-    """What a table by county would be read as."""
-    table = read_county_counts(path, boundaries.counties().index, columns)
-    kind = "population" if table.are_people else "weights"
-    span = f"{value_span(table.counts)}, {table.counts.sum():,.0f} in all"
-    lost = (
-        [f"These name no county: {first_few(table.unmatched, 6)}."]
-        if table.unmatched
-        else []
-    )
-    return FileDescription(
-        f"{kind} by county (--weights)",
-        [f"{kind} from {table.heading}: {span}"],
-        places=f"{len(table.counts):,} counties",
-        notes=table.notes + lost,
     )

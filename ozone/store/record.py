@@ -16,7 +16,7 @@ from typing import Any, TypedDict, cast
 import numpy as np
 
 from data_pipeline.files import fingerprint
-from data_pipeline.notes import first_few
+from data_pipeline.notes import Notes, Tally, file_names, grouped, unique
 from data_pipeline.sources import monitor_sources, weather_sources, without_secrets
 from ozone import __version__
 from ozone.prepare.preparation import Training
@@ -65,6 +65,8 @@ class Record(TypedDict, total=False):
     first_dropped: dict[str, str]
     stuck_periods: list[dict[str, Any]]
     skipped_rules: list[str]
+    preliminary_rows: int
+    monitor_tables: list[dict[str, Any]]
     exceedances_outside_season: float | None
     cells_without_weather: int
     warnings: list[str]
@@ -96,20 +98,21 @@ class Stopwatch:
 
 
 def describe(
-    settings: Settings,
-    training: Training,
-    command: str,
-    target: dict[str, Any] | None = None,
+    settings: Settings, training: Training, command: str, *later: Notes
 ) -> Record:
-    """What is known before any fit: the settings, the inputs and what the cleaning did."""
-    read = dict(training.joined.record)
-    target = dict(target or {})
-    titles = list(dict.fromkeys(read.pop("weather_titles") + target.pop("titles", [])))
-    labels = read.pop("monitor_labels")
-    inputs = [*read.pop("inputs"), *target.pop("inputs", []), *_other_inputs(settings)]
-    inputs += training.weather.inputs
-    read["exceedances_outside_season"] = _share_outside_season(settings, training)
-    warnings = read.pop("warnings") + target.pop("warnings", [])
+    """What is known before any fit: the settings, the inputs and what the cleaning did.
+
+    `later` are the notes on what was read after the training years: the target and the warming.
+    """
+    tally = training.joined.notes
+    weather = training.weather.notes
+    # Files that were read alike share a line.
+    monitors = [
+        f"Monitors: value from {read_as}, in {file_names(paths, 1)}."
+        for read_as, paths in grouped(tally.read_as).items()
+    ]
+    notes = Tally(readings=monitors + weather.readings).add(tally, *later)
+    inputs = notes.inputs + _other_inputs(settings) + weather.inputs
     record = {
         "format_version": FORMAT_VERSION,
         "id": uuid.uuid4().hex,
@@ -124,14 +127,14 @@ def describe(
         "sources": _sources(settings, training),
         "variables": list(training.weather.covariates),
         "region": training.grid.region.name,
-        "synthetic": any("synthetic" in text.lower() for text in labels + titles),
-        "credits": _credits(training, labels),
+        "synthetic": any(
+            "synthetic" in text.lower() for text in notes.labels + notes.titles
+        ),
+        "credits": _credits(tally, weather),
         "training_rows": len(training.rows),
         "training_sites": len(training.rows.places),
-        **read,
-        **target,
-        "readings": _readings(training),
-        "warnings": warnings,
+        **notes.to_record(),
+        "exceedances_outside_season": _share_outside_season(settings, training),
         "regional_warnings": [],
         "inputs": list({tuple(entry.values()): entry for entry in inputs}.values()),
         "versions": versions(),
@@ -140,44 +143,29 @@ def describe(
 
 
 def versions() -> dict[str, str]:
-    found = {"ozone-sensitivity": __version__, "python": platform.python_version()}
+    """Of this package, of Python and of the `LIBRARIES`."""
+    installed = {"ozone-sensitivity": __version__, "python": platform.python_version()}
     for name in LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
-            found[name] = metadata.version(name)
-    return found
+            installed[name] = metadata.version(name)
+    return installed
 
 
 def write_json(values: Mapping[str, Any], path: Path) -> None:
+    """Write plain values as indented JSON."""
     path.write_text(json.dumps(values, indent=1), encoding="utf-8")
 
 
-def _credits(training: Training, labels: list[str]) -> list[str]:
-    """By what the files are, as their readers found it."""
-    tables = training.joined.record["monitor_tables"]
-    users = [PurePath(table["name"]).name for table in tables if not table["from_epa"]]
-    monitors = list(labels)
-    if not labels and len(users) < len(tables):
-        monitors.append(EPA)
+def _credits(monitors: Tally, weather: Notes) -> list[str]:
+    """Whose data they are, as their readers found."""
+    users = [table["name"] for table in monitors.tables if not table["from_epa"]]
+    names = unique(monitors.labels)
+    if not names and len(users) < len(monitors.tables):
+        names.append(EPA)
     if users:
-        monitors.append(f"the user's table {first_few(users, 2)}")
-    weather = dict.fromkeys(training.weather.credits)
-    return [f"Monitors: {name}" for name in monitors] + [
-        f"Weather: {name}" for name in weather
-    ]
-
-
-def _readings(training: Training) -> list[str]:
-    """The short form of what each input was read as. Files that were read alike share a line."""
-    names: dict[str, list[str]] = {}
-    for table in training.joined.record["monitor_tables"]:
-        unit = table["units"]["value"].replace(" (assumed)", ", assumed")
-        read = f"{table['columns']['value']!r} ({unit}) of {table['kind']}"
-        names.setdefault(read, []).append(PurePath(table["name"]).name)
-    monitors = [
-        f"Monitors: value from {read}, in {first_few(found, 1)}."
-        for read, found in names.items()
-    ]
-    return monitors + training.weather.readings + training.joined.record["readings"]
+        names.append(f"the user's table {file_names(users, 2)}")
+    credits = [f"Monitors: {name}" for name in names]
+    return credits + [f"Weather: {name}" for name in unique(weather.credits)]
 
 
 def _sources(settings: Settings, training: Training) -> dict[str, list[str]]:
@@ -203,16 +191,16 @@ def _sources(settings: Settings, training: Training) -> dict[str, list[str]]:
 
 
 def _other_inputs(settings: Settings) -> list[dict[str, str]]:
+    """The name and SHA-256 of each file that is neither monitors nor weather."""
     given = (
         *settings.warming_files,
         settings.polygons,
         settings.weights,
         settings.exclude,
+        *settings.region,
     )
     paths = [
-        Path(p).expanduser()
-        for p in (*given, *settings.region)
-        if isinstance(p, str | Path)
+        Path(source).expanduser() for source in given if isinstance(source, str | Path)
     ]
     shapefiles = [path for path in paths if path.suffix.lower() == ".shp"]
     paths += [

@@ -7,6 +7,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from data_pipeline.options import Options
+from data_pipeline.weather.inputs import fetch
+from data_pipeline.weather.plan import plan_weather
+
 SITE = "010030010"
 OZONE_ROW = {
     "State Code": "01",
@@ -137,3 +141,12 @@ def brute_force(values, grid_lat, grid_lon, lat, lon, reach=25.0):
     half = np.sin((a - b) / 2) ** 2 + np.cos(a) * np.cos(b) * across
     km = np.where(np.isnan(values), np.inf, 2 * 6371.0088 * np.arcsin(np.sqrt(half)))
     return values.flat[km.argmin()] if km.min() <= reach else np.nan
+
+
+def fetched(sources, season, years, target=None, variables=("tmmx", "tmmn")):
+    """A study's files, found or downloaded as a run does it, without humidity."""
+    return fetch(
+        plan_weather(
+            sources, variables, season, years, target, Options(), humidity=False
+        )
+    )

@@ -11,7 +11,7 @@ from benchmarks import regional_download
 from data_pipeline import DataError, Season, Sources, synthetic
 from data_pipeline.download.cache import download_all
 from data_pipeline.download.crops import INDEX_BLOCK_BYTES, Window
-from data_pipeline.download.remotes import gridmet_remotes
+from data_pipeline.weather.inputs import gridmet_remotes
 from tests.data_pipeline.made_grids import daily_highs
 
 NAME = "tmmx_2020.nc"

@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from data_pipeline import DataError, sample_weather
-from data_pipeline.weather.station_tables import StationOptions, read_stations
+from data_pipeline import DataError
+from data_pipeline.options import Options
+from data_pipeline.weather.gridded import sample_weather
+from data_pipeline.weather.station_tables import read_stations
 
 DAYS = pd.date_range("2022-07-10", periods=5)
 HIGHS = [30.0, 31, 38, 33, 34]
@@ -40,9 +42,7 @@ UNCLEAR = [
 
 
 def read(source, names=("tmmx", "tmmn"), **options):
-    (table,) = read_stations(
-        source, names, StationOptions(position=(39, -75.5), **options)
-    )
+    (table,) = read_stations(source, names, Options(position=(39, -75.5), **options))
     return table.rows
 
 

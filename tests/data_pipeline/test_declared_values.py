@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from data_pipeline import DataError, Pollutant, read_monitors
+from data_pipeline import DataError, Pollutant
+from data_pipeline.monitors.reading import read_monitors
 from tests.data_pipeline.made import own_table, row
 
 THREE = own_table(pd.date_range("2020-06-14", periods=3), [50, 400, 52])

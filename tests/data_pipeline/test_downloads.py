@@ -16,15 +16,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from data_pipeline import DataError, Season, Sources, fetch, training_table
+from data_pipeline import DataError, Season, Sources
 from data_pipeline.download import cache as downloads
-from data_pipeline.download import remotes, transfer
+from data_pipeline.download import transfer
+from data_pipeline.options import Options
 from data_pipeline.pollutants import POLLUTANTS
 from data_pipeline.sources import without_secrets
 from data_pipeline.synthetic import write_airdata, write_gridmet
 from data_pipeline.weather import inputs
+from data_pipeline.weather.joining import training_table
 from tests.data_pipeline.loopback import Server
-from tests.data_pipeline.made import airdata_text, own_table, row, zipped
+from tests.data_pipeline.made import airdata_text, fetched, own_table, row, zipped
 
 JUNE = Season(6, 6)
 ZIP, TMMX = "daily_44201_2020.zip", "tmmx_2020.nc"
@@ -53,8 +55,8 @@ def get(server, folder):
 
     def get(name=ZIP, url=server.url, **options):
         sources = Sources(*((url, folder) if name == ZIP else (folder, url)), **options)
-        found = fetch(sources, "ozone", JUNE, [2020], variables=["tmmx"])
-        return (found.aqs if name == ZIP else found.gridmet)[0].read_bytes()
+        found = fetched(sources, JUNE, [2020], variables=["tmmx"])
+        return (found.monitors if name == ZIP else found.grids)[0].read_bytes()
 
     return get
 
@@ -74,8 +76,8 @@ def test_served_files_give_the_same_table_and_then_need_no_network(
     server, folder, caplog
 ):
     def table(*sources, **options):
-        found = fetch(Sources(*sources, **options), "ozone", JUNE, [2020])
-        return training_table(found, "ozone", JUNE, [2020]).table
+        found = fetched(Sources(*sources, **options), JUNE, [2020])
+        return training_table(found, Options(), JUNE, [2020]).table
 
     with caplog.at_level(logging.INFO):
         pd.testing.assert_frame_equal(
@@ -98,7 +100,7 @@ def test_the_default_addresses_without_contacting_them(monkeypatch):
 
     monkeypatch.setattr(inputs, "download_all", intercept)
     with pytest.raises(NotSentError) as caught:
-        fetch(Sources(), "ozone", Season(5, 9), range(2015, 2025), 2025)
+        fetched(Sources(), Season(5, 9), range(2015, 2025), 2025)
     mirror = "https://tds-proxy.nkn.uidaho.edu/thredds/fileServer/MET"
     assert caught.value.args[0] == {
         f"https://aqs.epa.gov/aqsweb/airdata/daily_44201_{year}.zip": ()
@@ -115,13 +117,13 @@ def test_the_default_addresses_without_contacting_them(monkeypatch):
 def test_the_environment_names_the_sources(server, folder, monkeypatch):
     monkeypatch.setenv("OZONE_AQS", server.url)
     monkeypatch.setenv("OZONE_GRIDMET", str(folder))
-    found = fetch(Sources(), "ozone", JUNE, [2020])
-    assert (cached(), found.gridmet[0].parent) == ([ZIP], folder)
+    found = fetched(Sources(), JUNE, [2020])
+    assert (cached(), found.grids[0].parent) == ([ZIP], folder)
 
 
 def test_only_the_default_address_has_a_mirror(server, get, monkeypatch):
-    monkeypatch.setattr(remotes, "GRIDMET_SERVER", server.url)
-    monkeypatch.setattr(remotes, "GRIDMET_MIRROR", f"{server.url}/mirror")
+    monkeypatch.setattr(inputs, "GRIDMET_SERVER", server.url)
+    monkeypatch.setattr(inputs, "GRIDMET_MIRROR", f"{server.url}/mirror")
     server.faults = [404]
     with pytest.raises(DataError, match="404"):
         get(TMMX, f"{server.url}/own")
@@ -206,18 +208,7 @@ def test_a_damaged_copy_on_the_server_is_not_cached(server, get, name, damage):
     assert cached() == []
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        TMMX,
-        pytest.param(
-            ZIP,
-            marks=pytest.mark.xfail(
-                strict=True, reason="tables do not raise DamagedFileError yet"
-            ),
-        ),
-    ],
-)
+@pytest.mark.parametrize("name", [TMMX, ZIP])
 def test_a_copy_damaged_on_the_way_is_fetched_again(server, get, name):
     server.faults = [server.files[name][:-50]]
     assert get(name) == server.files[name]
@@ -288,7 +279,10 @@ def test_a_cache_that_cannot_be_written(get, folder):
 
 
 def test_a_killed_download_is_finished_by_the_next_run(server, folder, get):
-    script = "import sys, data_pipeline as d; d.fetch(d.Sources(*sys.argv[1:]), 'ozone', 6, [2020])"
+    script = (
+        "import sys, data_pipeline as d; from tests.data_pipeline.made import fetched; "
+        "fetched(d.Sources(*sys.argv[1:]), d.Season(6, 6), [2020])"
+    )
     server.faults, half = ["stall"], len(server.files[ZIP]) // 2
     command = [sys.executable, "-c", script, server.url, str(folder)]
     with subprocess.Popen(command, cwd=Path(__file__).parents[2]) as process:
@@ -303,7 +297,7 @@ def test_a_killed_download_is_finished_by_the_next_run(server, folder, get):
 
 
 def test_two_runs_share_one_download(server, caplog):
-    wanted = remotes.aqs_remotes([server.url], POLLUTANTS["ozone"], [2020])
+    wanted = inputs.aqs_remotes([server.url], POLLUTANTS["ozone"], [2020])
     server.faults = ["stall"]
     with caplog.at_level(logging.INFO), ThreadPoolExecutor(2) as pool:
         runs = [
@@ -377,7 +371,7 @@ def test_addresses_lose_their_secrets(text, shown):
 def test_unpublished_files_are_remembered_but_failures_are_not(server, monkeypatch):
     def published(**options):
         wanted = [
-            remotes.Remote(f"{server.url}/{n}", "--smoke", Path.stat, 9) for n in "ab"
+            inputs.Remote(f"{server.url}/{n}", "--smoke", Path.stat, 9) for n in "ab"
         ]
         paths = downloads.download_published(wanted, Sources(**options))
         return [path and path.read_bytes() for path in paths]

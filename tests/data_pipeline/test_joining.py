@@ -9,10 +9,13 @@ import pandas as pd
 import pytest
 from distributed import Client
 
-from data_pipeline import DataError, Season, Sources, fetch, training_table
+from data_pipeline import DataError, Season, Sources
+from data_pipeline.options import Options
+from data_pipeline.pollutants import POLLUTANTS
 from data_pipeline.synthetic import write_airdata, write_gridmet
 from data_pipeline.weather import joining
-from tests.data_pipeline.made import brute_force, own_table, write
+from data_pipeline.weather.joining import training_table
+from tests.data_pipeline.made import brute_force, fetched, own_table, write
 
 LAT, LON = 40 - np.arange(8) / 24, -90 + np.arange(9) / 24
 DAYS = pd.date_range("2019-11-01", "2020-02-29")
@@ -39,18 +42,36 @@ def world(tmp_path_factory):
     write_airdata(folder / "aqs", monitors)
     write_gridmet(folder / "gridmet", "tmmx", highs, DAYS, LAT, LON)
     write_gridmet(folder / "gridmet", "tmmn", highs - 8, DAYS, LAT, LON)
-    inputs = fetch(Sources(folder / "aqs", folder / "gridmet"), "ozone", WINTER, [2019])
+    inputs = fetched(Sources(folder / "aqs", folder / "gridmet"), WINTER, [2019])
     return inputs, monitors, highs
 
 
-def join(inputs, season=WINTER, years=(2019,), pollutant="ozone", **options):
-    return training_table(inputs, pollutant, season, years, **options)
+def join(
+    inputs,
+    season=WINTER,
+    years=(2019,),
+    *,
+    exclude=None,
+    cache_dir=None,
+    client=None,
+    **options,
+):
+    return training_table(
+        inputs,
+        Options(**options),
+        season,
+        years,
+        exclude=exclude,
+        cache_dir=cache_dir,
+        client=client,
+    )
 
 
 def assert_same(one, other):
     for part in ("table", "sites", "observed"):
         pd.testing.assert_frame_equal(getattr(one, part), getattr(other, part))
-    assert one.record == other.record
+    assert one.notes.to_record() == other.notes.to_record()
+    assert one.notes.inputs == other.notes.inputs
 
 
 def test_the_join_equals_brute_force(world):
@@ -79,8 +100,8 @@ def test_rows_out_of_season_or_without_weather_are_named_by_file_and_line(
         write(tmp_path / f"{name}.csv", table.to_csv(index=False))
         for name, table in {"near": near, "late": late, "far": far}.items()
     ]
-    joined = join(replace(inputs, aqs=files))
-    assert joined.record["first_dropped"] == {
+    joined = join(replace(inputs, monitors=files))
+    assert joined.notes.first_dropped == {
         joining.OUT_OF_SEASON: f"{files[1]}, line 3",
         joining.NO_WEATHER: f"{files[2]}, line 3",
     }
@@ -90,12 +111,11 @@ def test_rows_out_of_season_or_without_weather_are_named_by_file_and_line(
 def test_the_record_accounts_for_every_row(world):
     inputs, monitors, _ = world
     joined = join(inputs)
-    record = json.loads(json.dumps(joined.record))
+    record = json.loads(json.dumps(joined.notes.to_record()))
     assert record["dropped"] == {joining.OUT_OF_SEASON: 3 * 59, joining.NO_WEATHER: 62}
     assert any("left out: 170010003" in warning for warning in record["warnings"])
     assert (
-        "Synthetic" in record["weather_titles"][0]
-        and "Synthetic" in record["monitor_labels"][0]
+        "Synthetic" in joined.notes.titles[0] and "Synthetic" in joined.notes.labels[0]
     )
     assert joined.sites["name"].tolist() == ["No. 170010001", "No. 170010002"]
     assert len(joined.observed) == len(monitors)
@@ -111,7 +131,9 @@ def test_a_cluster_gives_the_same_table_and_the_same_errors(world, tmp_path):
     with Client(processes=False, n_workers=1, threads_per_worker=1, **local) as client:
         assert_same(join(inputs, client=client), join(inputs))
         with pytest.raises(DataError, match="is empty"):
-            join(replace(inputs, aqs=[write(tmp_path / "a.csv", "")]), client=client)
+            join(
+                replace(inputs, monitors=[write(tmp_path / "a.csv", "")]), client=client
+            )
 
 
 @pytest.mark.parametrize(
@@ -124,37 +146,42 @@ def test_a_cluster_gives_the_same_table_and_the_same_errors(world, tmp_path):
 def test_monitors_that_stop_early_are_refused(world, last, message):
     inputs, monitors, _ = world
     with pytest.raises(DataError, match=message):
-        join(replace(inputs, aqs=[monitors[monitors["date"] <= last]]), Season(12, 2))
+        join(
+            replace(inputs, monitors=[monitors[monitors["date"] <= last]]),
+            Season(12, 2),
+        )
 
 
 @pytest.mark.parametrize("last", ["2020-01-10", "2020-01-29"])
 def test_monitors_that_stop_within_the_last_month_are_reported(world, last):
     inputs, monitors, _ = world
-    joined = join(replace(inputs, aqs=[monitors[monitors["date"] <= last]]))
+    joined = join(replace(inputs, monitors=[monitors[monitors["date"] <= last]]))
     assert f"2019 is partial: the records stop on {last}" in " ".join(
-        joined.record["warnings"]
+        joined.notes.warnings
     )
 
 
 def test_a_whole_season_sampled_one_day_in_six_is_not_partial(world):
     inputs, monitors, _ = world
-    joined = join(replace(inputs, aqs=[monitors[monitors["date"].isin(DAYS[::6])]]))
-    assert not any("partial" in warning for warning in joined.record["warnings"])
+    joined = join(
+        replace(inputs, monitors=[monitors[monitors["date"].isin(DAYS[::6])]])
+    )
+    assert not any("partial" in warning for warning in joined.notes.warnings)
 
 
 def test_what_is_missing_is_found_before_any_join(world):
-    sources = Sources(world[0].aqs, world[0].gridmet)
+    sources = Sources(world[0].monitors, world[0].grids)
     with pytest.raises(DataError, match=r"no ozone data for 2018.*--train-years"):
-        fetch(sources, "ozone", WINTER, [2018, 2019])
+        fetched(sources, WINTER, [2018, 2019])
     with pytest.raises(DataError, match=r"Add tmmx_2020\.nc, tmmx_2021\.nc"):
-        fetch(sources, "ozone", WINTER, [2019], 2020)
+        fetched(sources, WINTER, [2019], 2020)
     with pytest.raises(DataError, match="but no rmin"):
-        fetch(sources, "ozone", WINTER, [2019], variables=["tmmx", "rmin"])
+        fetched(sources, WINTER, [2019], variables=["tmmx", "rmin"])
 
 
 def test_weather_for_another_area_is_refused(world):
     with pytest.raises(DataError, match="No tmmx cell with data is near"):
-        join(replace(world[0], aqs=[own_table(DAYS, 30 + DAYS.day)]))
+        join(replace(world[0], monitors=[own_table(DAYS, 30 + DAYS.day)]))
 
 
 def test_a_repeat_comes_from_the_cache_unchanged(world, tmp_path, caplog):
@@ -170,9 +197,9 @@ def test_the_cache_is_keyed_by_content_and_by_every_setting(world, tmp_path):
     file = write(
         tmp_path / "own.csv", monitors.assign(event_type="None").to_csv(index=False)
     )
-    inputs = replace(inputs, aqs=[file])
-    highs_alone = fetch(
-        Sources(file, inputs.gridmet), "ozone", WINTER, [2019], variables=["tmmx"]
+    inputs = replace(inputs, monitors=[file])
+    highs_alone = fetched(
+        Sources(file, inputs.grids), WINTER, [2019], variables=["tmmx"]
     )
     changes = [
         {},
@@ -184,7 +211,11 @@ def test_the_cache_is_keyed_by_content_and_by_every_setting(world, tmp_path):
         {"exclude": pd.DataFrame({"date": [day]})}
         for day in ("2019-12-01", "2019-12-02")
     ]
-    changes += [{"pollutant": "no2"}, {"unit": "ppb"}, {"date_order": "dmy"}]
+    changes += [
+        {"pollutant": POLLUTANTS["no2"]},
+        {"unit": "ppb"},
+        {"date_order": "dmy"},
+    ]
     changes += [{"columns": {"value": "value"}}, {"position": (40, -90)}]
     for change in changes:
         join(**{"inputs": inputs} | change, cache_dir=tmp_path)
@@ -213,4 +244,4 @@ def test_a_damaged_cache_or_one_of_another_version_is_rebuilt(
 def test_a_cache_that_cannot_be_written_only_warns(world, tmp_path):
     joined = join(world[0], cache_dir=write(tmp_path / "a file", ""))
     assert len(joined.table) == 124
-    assert "not cached" in joined.record["warnings"][0]
+    assert "not cached" in joined.notes.warnings[0]

@@ -6,7 +6,8 @@ import json
 import pandas as pd
 import pytest
 
-from data_pipeline import DataError, read_monitors
+from data_pipeline import DataError
+from data_pipeline.monitors.reading import read_monitors
 from data_pipeline.tables import containers
 from tests.data_pipeline.made import (
     SITE,

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from data_pipeline import DataError, sample_weather
+from data_pipeline import DataError
+from data_pipeline.weather.gridded import sample_weather
 from ozone.cli.main import main
 
 DAYS = pd.date_range("2023-07-01", periods=3)

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from data_pipeline import POLLUTANTS, DataError, Pollutant, read_monitors
+from data_pipeline import POLLUTANTS, DataError, Pollutant
+from data_pipeline.monitors.reading import read_monitors
 from tests.data_pipeline.made import SITE, own_table, row, write
 
 DAYS = [f"2020-06-{day}" for day in range(14, 19)]
@@ -322,3 +323,33 @@ def test_the_least_value_that_exceeds_each_standard():
 def test_real_tables_as_saved(real, pattern, position, site_days, mean):
     read = values(*(real / "samples" / "own").glob(pattern), position=position)
     assert (len(read), np.mean(read)) == (site_days, pytest.approx(mean, abs=5e-4))
+
+
+@pytest.mark.parametrize("answer", ["10", "✓"])
+def test_a_list_to_exclude_takes_only_yes_or_no(answer):
+    def days_left(*answers):
+        listed = pd.DataFrame({"date": days, "exclude": answers})
+        return read_monitors(own_table(days), exclude=listed)["date"].dt.day.tolist()
+
+    days = ["2020-06-15", "2020-06-16", "2020-06-17"]
+    assert days_left("1.0", "0.0", "") == [16, 17]
+    with pytest.raises(DataError, match=f"'{answer}'. Write yes or no"):
+        days_left(answer, "no", "no")
+
+
+@pytest.mark.parametrize("county", ["003", "3"])
+def test_a_site_is_judged_as_one_however_its_rows_spell_it(county):
+    days = own_table(pd.date_range("2020-06-01", periods=9), range(50, 59))
+    days = days.drop(columns="site").assign(state_code="01", site_num="0010")
+    table = pd.concat(
+        [
+            days.assign(county_code="003", method="new"),
+            days.assign(county_code=county, method="old", value=days["value"] - 20),
+        ]
+    )
+    with pytest.raises(DataError, match="the column 'method' tells apart"):
+        read_monitors(table)
+    with pytest.raises(
+        DataError, match="Most monitor-days have several different values"
+    ):
+        read_monitors(table.assign(poc=1))

@@ -39,9 +39,9 @@ def test_a_raster_keeps_its_people_and_their_place(finer, tmp_path, monkeypatch)
     values = np.full((20, 20), -9999.0)
     values[4, 14], values[0, 0] = 1000 / finer**2, np.nan
     values = values.repeat(finer, axis=0).repeat(finer, axis=1)
-    counts, warnings = read(tmp_path, values, 0.1 / finer, nodata=-9999)
+    counts, notes = read(tmp_path, values, 0.1 / finer, nodata=-9999)
     assert_one_town(counts)
-    assert not warnings
+    assert not notes.readings + notes.warnings
 
 
 def test_a_netcdf_south_first_with_longitudes_to_360(tmp_path):
@@ -65,12 +65,10 @@ def test_a_netcdf_south_first_with_longitudes_to_360(tmp_path):
     ],
 )
 def test_a_density_is_multiplied_by_area(stated, per_km2, size, tmp_path):
-    counts, warnings = read(
-        tmp_path, np.full((round(2 / size),) * 2, 5.0), size, **stated
-    )
+    counts, notes = read(tmp_path, np.full((round(2 / size),) * 2, 5.0), size, **stated)
     km2 = 6371**2 * np.radians(2) * (np.sin(np.radians(41)) - np.sin(np.radians(39)))
     assert counts.sum() == pytest.approx(5 * per_km2 * km2, rel=0.005)
-    assert "density" in warnings[0]
+    assert "density" in notes.readings[0]
 
 
 @pytest.mark.parametrize(

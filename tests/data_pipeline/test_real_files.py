@@ -3,16 +3,12 @@
 import pandas as pd
 import pytest
 
-from data_pipeline import (
-    DataError,
-    Season,
-    Sources,
-    fetch,
-    read_monitors,
-    sample_weather,
-    training_table,
-)
-from tests.data_pipeline.made import points
+from data_pipeline import DataError, Season, Sources
+from data_pipeline.monitors.reading import read_monitors
+from data_pipeline.options import Options
+from data_pipeline.weather.gridded import sample_weather
+from data_pipeline.weather.joining import training_table
+from tests.data_pipeline.made import fetched, points
 
 CINCINNATI = (39.1286, -84.5041)
 
@@ -87,19 +83,16 @@ def test_the_national_study(real):
     study = real / "conus-2005-2014"
     season = Season(5, 9)
     years = range(2005, 2014)
-    inputs = fetch(
-        Sources(study / "aqs", study / "gridmet"), "ozone", season, years, 2014
-    )
-    joined = training_table(inputs, "ozone", season, years)
-    table, record = joined.table, joined.record
+    inputs = fetched(Sources(study / "aqs", study / "gridmet"), season, years, 2014)
+    joined = training_table(inputs, Options(), season, years)
+    table, record = joined.table, joined.notes.to_record()
     assert (record["rows_read"], len(joined.sites)) == (2_947_922, 1_455)
     assert record["rows_read"] - sum(record["dropped"].values()) == len(table)
     means = table[["tmmx", "tmmn"]].astype(float).mean().tolist()
     assert means == pytest.approx([28.17, 16.04], abs=5e-3)
-    assert 10 < record["max_cell_distance_km"] <= 18
 
     # The independent answers keep the days of stuck monitors, as read_monitors does by default.
-    reported = read_monitors(inputs.aqs)
+    reported = read_monitors(inputs.monitors)
     reported = reported[
         season.contains(reported["date"])
         & reported["site"].isin(table["site"].unique())

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from data_pipeline import read_monitors
+from data_pipeline.monitors.reading import read_monitors
 from tests.data_pipeline.made import download_rows, own_table, row, write, zipped
 
 UNREAD = [

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 import ozone
+from data_pipeline.options import Options
 from data_pipeline.people import read_county_counts, read_death_rates
-from data_pipeline.weather.station_tables import StationOptions, read_stations
+from data_pipeline.weather.station_tables import read_stations
 
 DATES = pd.date_range("2020-06-01", periods=60)
 PPB = 20.0 + np.arange(60) * 7 % 13
@@ -110,7 +111,7 @@ def test_a_stuck_monitor_that_flickers_is_dropped(period):
 
 
 def highs(path, **options):
-    (table,) = read_stations(path, ["tmmx", "tmmn"], StationOptions(**options))
+    (table,) = read_stations(path, ["tmmx", "tmmn"], Options(**options))
     return table.rows.set_index("date")["tmmx"].dropna()
 
 

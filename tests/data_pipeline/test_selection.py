@@ -3,7 +3,8 @@
 import pandas as pd
 import pytest
 
-from data_pipeline import DataError, Pollutant, read_monitors
+from data_pipeline import DataError, Pollutant
+from data_pipeline.monitors.reading import read_monitors
 from tests.data_pipeline.made import download_rows, own_table, row
 
 DAYS = range(13, 21)

@@ -7,10 +7,13 @@ import pandas as pd
 import pytest
 
 import ozone
-from data_pipeline import Inputs, Pollutant, Season, training_table
+from data_pipeline import Pollutant, Season
+from data_pipeline.options import Options
+from data_pipeline.sources import Sources
 from data_pipeline.synthetic import write_gridmet
+from data_pipeline.weather.joining import training_table
 from ozone.cli.main import main
-from tests.data_pipeline.made import own_table, row
+from tests.data_pipeline.made import fetched, own_table, row
 
 read_monitors = partial(ozone.read_monitors, drop_stuck=True)
 
@@ -145,12 +148,14 @@ def test_stuck_days_leave_the_observed_days_though_excluded_ones_stay(tmp_path):
             [30.6, 30.5],
             [-88, -87.9],
         )
-    inputs = Inputs((with_period("ozone", [95] * 12),), tuple(tmp_path.glob("*.nc")))
+    inputs = fetched(
+        Sources(with_period("ozone", [95] * 12), tmp_path), Season(5, 9), [2020]
+    )
     exclude = pd.DataFrame({"date": [DAYS[START - 3]], "end_date": DAYS[START + 8]})
-    joined = training_table(inputs, "ozone", Season(5, 9), [2020], exclude=exclude)
+    joined = training_table(inputs, Options(), Season(5, 9), [2020], exclude=exclude)
     assert (len(joined.table), len(joined.observed)) == (153 - 12 - 3, 366 - 12)
     assert joined.observed["value"].max() == 57
-    (period,) = joined.record["stuck_periods"]
+    (period,) = joined.notes.to_record()["stuck_periods"]
     assert (period["site"], period["first"], period["last"]) == (
         "A",
         "2020-06-09",

@@ -1,6 +1,7 @@
 """Fields of warming and projections: what is read, what is said, and what is refused."""
 
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -28,8 +29,14 @@ def monthly(dim, labels, months=range(1, 13)):
     return pattern() + xr.DataArray(np.array(months) / 10, {dim: labels}, dim)
 
 
-def read_warming(paths, **flags):
-    return WarmingFiles(paths, MONTHS, **flags).at(LAT, LON)
+def read_warming(paths, months=MONTHS, places=(LAT, LON), implausible="stop", **flags):
+    """The `values`, and the readings (`notes`) and `warnings` that a run would print."""
+    files = WarmingFiles(paths, months, **flags)
+    values = files.at(*places)
+    files.notes.settle_doubts(implausible)
+    return SimpleNamespace(
+        values=values, notes=files.notes.readings, warnings=files.notes.warnings
+    )
 
 
 def from_netcdf(tmp_path, data, saving=None, **flags):
@@ -197,7 +204,7 @@ def test_a_december_stamped_in_january_counts_in_its_own_year(tmp_path):
         tmp_path / "a.nc"
     )
     flags = {"baseline": [2001], "future": [2002], "layer_months": range(1, 13)}
-    read = WarmingFiles(tmp_path / "a.nc", [12, 1], **flags).at(LAT, LON)
+    read = read_warming(tmp_path / "a.nc", [12, 1], **flags)
     check(read, np.full((2, 2), 4.0))
 
 
@@ -660,7 +667,5 @@ def test_real_monthly_means_as_a_baseline(real, name, lat, lon, year, july, tmp_
         [path, tmp_path / "future.nc"],
         {"baseline": [year], "future": [2050]},
     )
-    read = WarmingFiles(paths, [7], variables=[key], implausible="warn", **years).at(
-        [lat], [lon]
-    )
+    read = read_warming(paths, [7], ([lat], [lon]), "warn", variables=[key], **years)
     check(read, [[30 - july]], atol=0.006)

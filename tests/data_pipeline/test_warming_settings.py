@@ -7,7 +7,8 @@ import pytest
 import xarray as xr
 
 import ozone
-from ozone.prepare.warming import check_warming, warming_field
+from ozone.prepare.checks import check_inputs
+from ozone.prepare.preparation import warming_field
 
 
 def settings(tmp_path, values, **flags):
@@ -32,11 +33,11 @@ def settings(tmp_path, values, **flags):
 
 def test_every_flag_reaches_the_reader(tmp_path):
     given = settings(tmp_path, [80, 83.6], warming_baseline="2000", region="Delaware")
-    check_warming(given)
+    check_inputs(given)
     cells = SimpleNamespace(lat=[39.0], lon=[-75.5], km=np.zeros((1, 3)))
-    field, notes, warnings = warming_field(given, cells)
-    assert field.change["tmmn"].tolist() == [[2.0]] * 5 and not warnings
-    assert "mean of 2050 less that of 2000" in notes[0]
+    field, notes = warming_field(given, cells)
+    assert field.change["tmmn"].tolist() == [[2.0]] * 5 and not notes.warnings
+    assert "mean of 2050 less that of 2000" in notes.readings[0]
 
 
 @pytest.mark.parametrize(
@@ -50,6 +51,6 @@ def test_every_flag_reaches_the_reader(tmp_path):
         ),
     ],
 )
-def test_a_bad_file_is_a_map_error_before_any_download(flags, cause, tmp_path):
-    with pytest.raises(ozone.MapError, match=cause):
-        check_warming(settings(tmp_path, [80, 83.6], **flags))
+def test_a_bad_file_is_refused_before_any_download(flags, cause, tmp_path):
+    with pytest.raises(ozone.DataError, match=cause):
+        check_inputs(settings(tmp_path, [80, 83.6], **flags))

@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from data_pipeline import COVARIATES, DataError, sample_weather
+from data_pipeline import COVARIATES, DataError
 from data_pipeline.grids import daily, nearest
 from data_pipeline.synthetic import write_gridmet
+from data_pipeline.weather.gridded import sample_weather
 from tests.data_pipeline.made import brute_force, grid, points, saved, write
 from tests.data_pipeline.made_grids import daily_highs
 

@@ -1,18 +1,21 @@
-"""Weather that is not gridMET's, and what `describe_grid` says of any grid."""
+"""Weather that is not gridMET's, and what `ozone inspect` says of any grid."""
 
 import logging
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 
-from data_pipeline import DataError, sample_weather
-from data_pipeline.grids import description, fields, nearest
-from data_pipeline.grids.description import describe_grid
-from data_pipeline.weather.gridded import WeatherFiles
-from tests.data_pipeline.made import points, saved
-from tests.data_pipeline.made_grids import PROJECTIONS, daily_highs, projected, raster
+import ozone
+from data_pipeline import DataError
+from data_pipeline.grids import fields, nearest
+from data_pipeline.weather.gridded import WeatherFiles, sample_weather
+from data_pipeline.weather.source import GriddedWeather
+from ozone import inspection
+from tests.data_pipeline.made import points, saved, write
+from tests.data_pipeline.made_grids import PROJECTIONS, projected, raster
 
 DAYS = pd.date_range("2021-07-14", periods=3)
 ASKED = points([40] * 3, -90, DAYS)
@@ -196,7 +199,8 @@ def test_other_units(name, unit, stored, expected, tmp_path):
 )
 def test_a_file_is_credited_as_gridmet_only_if_it_says_so(attrs, credit, tmp_path):
     path = saved(series("tmmx").assign_attrs(attrs), tmp_path / "tmmx_2021.nc")
-    (found,) = daily_highs(path, [40], [-90], DAYS).credits
+    files = WeatherFiles()
+    (found,) = GriddedWeather(files.grids(path, []), ("tmmx",), files).notes.credits
     assert found.startswith(credit)
 
 
@@ -211,58 +215,62 @@ def test_the_netcdf_library_need_not_see_a_path_with_accents(
     assert sample_weather(path, ASKED)["tmmx"].tolist() == [20, 30, 25]
 
 
+def inspected(path, use=None, **flags):
+    """The notes on one grid, with its `refusal`."""
+    settings = ozone.Settings(year=2025, warming=path, **flags)
+    ((_, notes, refusal),) = inspection.inspect_files([path], settings, use)
+    return SimpleNamespace(**vars(notes), refusal=refusal)
+
+
 def test_a_description_gives_kind_values_dates_places_and_what_is_ignored(
     tmp_path, monkeypatch
 ):
     path = saved(series().merge(series("snow")), tmp_path / "a.nc")
-    found = describe_grid(path)
-    assert found.variables == [
-        "tmmx from tmax (°C): 20 to 30 °C"
-    ] and found.ignored == ["snow"]
-    assert found.dates == "2021-07-14 to 2021-07-16 (3 steps)"
-    assert "longitudes -90.0 to" in found.places
-    monkeypatch.setattr(description, "MOST_VALUES", 0)
-    assert describe_grid(path).variables[0].endswith("30 to 30 °C in a sample")
+    found = inspected(path)
+    assert found.contents == ["tmmx from tmax (°C): 20 to 30 °C"] and found.ignored == [
+        "snow"
+    ]
+    assert found.dates == ["2021-07-14 to 2021-07-16 (3 steps)"]
+    assert "longitudes -90.0 to" in found.places[0]
+    monkeypatch.setattr(inspection, "MOST_VALUES", 0)
+    assert inspected(path).contents[0].endswith("20 to 20 °C in a sample")
 
 
 def test_each_kind_of_grid_is_told_apart(tmp_path):
     def band(value, *labels):
-        return describe_grid(
-            raster(tmp_path / "a.tif", [[[value]]], (-90, 40), 1, labels)
-        )
+        return inspected(raster(tmp_path / "a.tif", [[[value]]], (-90, 40), 1, labels))
 
-    assert band(3.6, "warming (degF)").variables == [
+    assert band(3.6, "warming (degF)").contents == [
         "tmmx: 2 to 2 °C",
         "tmmn: 2 to 2 °C",
     ]
-    assert band(2, "tasmin (K)").variables == ["tmmn: 2 to 2 °C"]
+    assert band(2, "tasmin (K)").contents == ["tmmn: 2 to 2 °C"]
     assert "--warming-unit" in band(2, "tasmin").refusal
-    assert band(3, "people").kind == band(300).kind == "population (--weights)"
+    assert band(3, "people").kinds == band(300).kinds == ["population (--weights)"]
     assert "scale factor" in band(200, "warming").refusal
-    monthly = describe_grid(saved(series(stamps=(0, 31, 62)), tmp_path / "a.nc"))
-    assert "--warming-baseline" in monthly.kind and "monthly" in monthly.notes[0]
-    assert "monthly" in describe_grid(tmp_path / "a.nc", use="weather").refusal
-    assert "--as warming" in band(200).notes[-1]
-    assert "scale factor" in describe_grid(tmp_path / "a.tif", use="warming").refusal
-    assert "cannot be read" in describe_grid(tmp_path / "absent.nc").refusal
+    monthly = inspected(saved(series(stamps=(0, 31, 62)), tmp_path / "a.nc"))
+    assert "--warming-baseline" in monthly.kinds[0] and "monthly" in monthly.readings[0]
+    assert "monthly" in inspected(tmp_path / "a.nc", use="weather").refusal
+    assert "--as warming" in band(200).readings[-1]
+    assert "scale factor" in inspected(tmp_path / "a.tif", use="warming").refusal
+    assert "cannot be read" in inspected(write(tmp_path / "empty.nc", "")).refusal
 
 
 def test_a_description_follows_the_warming_flags(tmp_path):
     path = raster(
         tmp_path / "a.tif", [[[9]], [[3.6]]], (-90, 40), 1, ("ssp585", "ssp245")
     )
-    assert "ssp585, ssp245" in describe_grid(path).refusal
-    found = describe_grid(
-        path, warming={"layers": ["ssp245"], "unit": "F", "future": None}
-    )
-    assert found.variables[0] == "tmmx: 2 to 2 °C" and found.ignored == ["ssp585"]
+    assert "ssp585, ssp245" in inspected(path).refusal
+    found = inspected(path, warming_layer="ssp245", warming_unit="F")
+    assert found.contents[0] == "tmmx: 2 to 2 °C" and found.ignored == ["ssp585"]
 
 
 def test_a_run_has_one_line_for_each_variable(tmp_path):
     paths = [
         saved(series(stamps=np.arange(3) + at), tmp_path / f"{at}.nc") for at in (0, 7)
     ]
-    assert description.weather_summary(WeatherFiles().grids(paths, [])) == [
+    files = WeatherFiles()
+    assert GriddedWeather(files.grids(paths, []), ("tmmx",), files).notes.readings == [
         "Weather: tmmx from tmax (°C) in 0.nc and 1 more, 2021-07-14 to 2021-07-23 "
         "(6 days with data)."
     ]

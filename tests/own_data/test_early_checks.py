@@ -17,7 +17,7 @@ REFUSALS = (DataError, MapError, ozone.OzoneError)
 @pytest.fixture
 def refused(settings, monkeypatch, tmp_path):
     monkeypatch.setattr(
-        pipeline, "working", lambda _: pytest.fail("The cluster was started.")
+        pipeline, "cluster_for", lambda *_: pytest.fail("The cluster was started.")
     )
 
     def check(message, **changes):
@@ -89,14 +89,17 @@ def test_a_monitor_table_s_own_highs_are_used_unless_a_source_is_named(
     own = check_inputs(settings(monitors=monitors, weather=(), covariates="height"))
     assert (own.variables, own.gridded) == (("tmmx",), ())
     assert (
-        "no daily lows" in own.readings[0] and "height is left out" in own.readings[1]
+        "no daily lows" in own.notes.readings[0]
+        and "height is left out" in own.notes.readings[1]
     )
     named = check_inputs(settings(monitors=monitors, weather="gridmet"))
-    assert (named.gridded, named.sources.gridmet) == (
+    assert (named.gridded, named.sources.weather) == (
         ("tmmx", "tmmn"),
         (GRIDMET_SERVER,),
     )
     mixed = check_inputs(
         settings(monitors=[monitors, tables[0].assign(site="B")[:9]], weather=())
     )
-    assert mixed.gridded == ("tmmx", "tmmn") and "--column tmmx" in mixed.readings[0]
+    assert (
+        mixed.gridded == ("tmmx", "tmmn") and "--column tmmx" in mixed.notes.readings[0]
+    )

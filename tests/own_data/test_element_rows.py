@@ -6,12 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from data_pipeline import DataError
-from data_pipeline.weather.station_tables import (
-    StationOptions,
-    describe_stations,
-    read_stations,
-)
+from data_pipeline.options import Options
+from data_pipeline.weather.station_tables import read_stations
 from ozone.cli.main import main
 
 DAYS = pd.date_range("2021-07-01", periods=12)
@@ -33,7 +29,7 @@ def long(element="datatype", value="value", names=("TMIN", "TMAX"), scale=10, **
 
 def read(source, **options):
     (table,) = read_stations(
-        source, ["tmmx", "tmmn"], StationOptions(position=PLACE, **options)
+        source, ["tmmx", "tmmn"], Options(position=PLACE, **options)
     )
     return table.rows
 
@@ -97,13 +93,16 @@ def test_flags_and_times_apply_to_their_own_row():
     np.testing.assert_allclose(highs, np.where(HIGHS == 30, np.nan, HIGHS), atol=1e-4)
 
 
-def test_lows_alone_are_never_highs_and_two_highs_for_a_day_are_refused():
+def test_lows_alone_are_never_highs_and_two_highs_for_a_day_are_refused(
+    tmp_path, capsys
+):
     lows = long().query("datatype == 'TMIN'")
-    rows = read(lows, columns={"tmmx": "value"}, unit="tenths of °C")
+    rows = read(lows, columns={"tmmx": "value"}, weather_unit="tenths of °C")
     assert "tmmx" not in rows
     twice = pd.concat([long(), long(scale=11)])
-    with pytest.raises(DataError, match="different values"):
-        describe_stations(twice, StationOptions(position=PLACE))
+    twice.to_csv(tmp_path / "a.csv", index=False)
+    assert main(["inspect", str(tmp_path / "a.csv"), "--position", "40", "-83"]) == 1
+    assert "different values" in " ".join(capsys.readouterr().out.split())
 
 
 def test_inspect_takes_it_for_weather(tmp_path, capsys):

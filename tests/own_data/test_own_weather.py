@@ -1,7 +1,5 @@
 """Studies whose weather or covariates come from tables."""
 
-from contextlib import nullcontext
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +7,7 @@ import pytest
 import ozone
 from benchmarks import stations as benchmark
 from data_pipeline import DataError
+from data_pipeline.monitors import reading
 from data_pipeline.synthetic import write_gridmet
 from data_pipeline.weather import gridded
 from ozone.cli.main import main
@@ -52,14 +51,14 @@ def test_each_monitor_keeps_to_its_nearest_station_and_cells_end_at_the_reach(
         wanted = own[(own.index.year < 2023) & own.index.month.isin(range(5, 10))]
         assert found.index.tolist() == wanted.index.tolist()
         np.testing.assert_allclose(found, wanted, atol=1e-4)
-    target, _, record = prepare_target(study, training)
+    target, _, notes = prepare_target(study, training)
     lat, lon = np.array(benchmark.PLACES).T[:, None] + [[[0.1]], [[0]]]
     cells = training.cells
     east = (cells.lon[:, None] - lon) * np.cos(np.radians(lat))
     km = 111.2 * np.hypot(cells.lat[:, None] - lat, east).min(axis=1)
     mapped = np.isfinite(target.weather[:, : len(cells)]).all(axis=(0, 2))
     assert mapped[km < 29.5].all() and not mapped[km > 30.5].any()
-    assert "nearest day of that month" in record["warnings"][-1]
+    assert "nearest day of that month" in notes.warnings[-1]
 
 
 def test_a_station_with_a_thin_record_yields_to_a_farther_one(settings, tables):
@@ -73,7 +72,7 @@ def test_monitors_out_of_reach_are_named(settings, tables):
     one = tables[1].query("STATION == 'USW00000000'")
     training = prepare_training(settings(weather=one))
     assert training.grid.region.name == "Ohio within 50 km of the weather station"
-    assert "left out: Site 1, Site 2, Site 3" in training.joined.record["warnings"][0]
+    assert "left out: Site 1, Site 2, Site 3" in training.joined.notes.warnings[0]
     with pytest.raises(DataError, match=r"nearest is 11 km away.*--station-km"):
         prepare_training(settings(weather=one, station_km=5))
 
@@ -84,7 +83,7 @@ def test_a_few_monitors_may_be_down_for_a_month_or_a_year(settings, tables):
     training = prepare_training(
         settings(monitors=site, train_years="2021-2023", humidity="off")
     )
-    assert training.joined.record["warnings"] == [
+    assert training.joined.notes.warnings == [
         "There is no ozone data in August of 2021.",
         "There is no ozone data in 2022.",
     ]
@@ -116,19 +115,17 @@ def test_a_monitor_s_covariate_joins_grids_and_is_not_lent_to_a_neighbour(
         means["Twin"] - means["Site 0"] == pytest.approx(7, abs=1e-3)
         and "Bare" not in means
     )
-    target, _, record = prepare_target(study, training)
-    assert (
-        record["cells_without_weather"] == 0 and "usual value" in record["warnings"][0]
-    )
+    target, _, notes = prepare_target(study, training)
+    assert target.cells_without_weather == 0 and "usual value" in notes.warnings[0]
     assert abs(target.column("nox") - 20).max() < 12
 
 
 def test_grids_are_described_and_hashed_once_and_credited(settings, grids, monkeypatch):
     calls = []
-    for name in ("describe", "fingerprint"):
-        real = getattr(gridded, name)
+    for module, name in ((gridded, "weather_grids"), (reading, "fingerprint")):
+        real = getattr(module, name)
         counted = lambda path, *more, f=real: calls.append((f, path)) or f(path, *more)  # noqa: E731
-        monkeypatch.setattr(gridded, name, counted)
+        monkeypatch.setattr(module, name, counted)
     study = settings(weather=grids)
     training = prepare_training(study, plan=check_inputs(study))
     record = describe(study, training, "", prepare_target(study, training)[2])
@@ -149,9 +146,8 @@ def test_files_of_the_season_alone_claim_nothing_of_other_months(settings, table
 
 
 def test_one_site_with_highs_alone_goes_from_its_file_to_a_report(
-    tables, cluster, tmp_path, capsys, monkeypatch
+    tables, cluster, tmp_path, capsys
 ):
-    monkeypatch.setattr("ozone.fit.jobs.connect", lambda *given: nullcontext(cluster))
     site = tables[0].query("site == 'Site 0'").set_index("date")
     high = celsius(tables[1], 0) * 1.8 + 32
     table = pd.DataFrame(
@@ -159,9 +155,9 @@ def test_one_site_with_highs_alone_goes_from_its_file_to_a_report(
     )
     table.rename_axis("Date").to_csv(tmp_path / "site.csv")
     flags = "--year 2023 --train-years 2021-2023 --position 39.96 -83 --covariates smoke --offline"
-    flags += " --refits 0 --epochs 60 --quantiles 0.5 --workers 1"
+    flags += " --refits 0 --epochs 60 --quantiles 0.5 --no-figures"
     out = ["--monitors", str(tmp_path / "site.csv"), "--out", str(tmp_path / "out")]
-    assert main(["run", *flags.split(), *out]) == 0
+    assert main(["run", *flags.split(), *out], client=cluster) == 0
     assert "tmmx from High (°F" in capsys.readouterr().err
     study = ozone.load(tmp_path / "out")
     assert study.record["variables"] == ["tmmx", "smoke"]
@@ -210,6 +206,5 @@ def test_researchers_files_as_saved(settings, samples, name, more, rows, value, 
         expected, abs=1e-3
     )
     assert not any(
-        "shifted" in text or "unit" in text
-        for text in training.joined.record["warnings"]
+        "shifted" in text or "unit" in text for text in training.joined.notes.warnings
     )

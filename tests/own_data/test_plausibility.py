@@ -1,12 +1,15 @@
 """Faults in which every value is readable."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import ozone
 from data_pipeline import POLLUTANTS, Season
-from data_pipeline.plausibility import find_suspicions
+from data_pipeline.notes import Notes
+from data_pipeline.plausibility import check_training_table
 from ozone.prepare.preparation import prepare_training
 
 SUMMER = Season(5, 9)
@@ -30,7 +33,17 @@ def rows():
 def judged(rows, where, column, change, pollutant="ozone"):
     changed = rows[column].mask(rows.eval(where), change(rows[column]))
     table = rows.assign(**{column: changed}).dropna()
-    return find_suspicions(table, POLLUTANTS[pollutant], SUMMER, ["tmmx"])
+    return suspicions(table, pollutant, ["tmmx"])
+
+
+def suspicions(table, pollutant, covariates):
+    """The `text` of each note, and whether it `spoils` the map."""
+    notes = Notes()
+    check_training_table(table, POLLUTANTS[pollutant], SUMMER, covariates, notes)
+    return [
+        SimpleNamespace(text=text, spoils=text in notes.doubts)
+        for text in notes.doubts + notes.readings
+    ]
 
 
 @pytest.mark.parametrize(
@@ -93,9 +106,7 @@ def test_a_covariate_that_repeats_the_high_or_the_value_is_named(rows):
     table = rows.assign(
         heat=rows["tmmx"] * 1.8, aqi=rows["value"] - 3, nox=rows["value"] % 7
     )
-    found = find_suspicions(
-        table, POLLUTANTS["ozone"], SUMMER, ["tmmx", "heat", "aqi", "nox"]
-    )
+    found = suspicions(table, "ozone", ["tmmx", "heat", "aqi", "nox"])
     assert [finding.text.split()[2] for finding in found] == ["heat", "aqi"]
 
 
@@ -103,5 +114,7 @@ def test_a_run_stops_unless_the_user_vouches_for_the_data(settings, tables):
     late = tables[1].assign(DATE=tables[1]["DATE"] + pd.Timedelta(days=1))
     with pytest.raises(ozone.OzoneError, match=r"shifted by 1 day.*--implausible warn"):
         prepare_training(settings(weather=late))
-    record = prepare_training(settings(weather=late, implausible="warn")).joined.record
+    record = prepare_training(
+        settings(weather=late, implausible="warn")
+    ).joined.notes.to_record()
     assert any("shifted by 1 day" in text for text in record["warnings"])

@@ -4,11 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from data_pipeline import DataError, Season, Sources, fetch, training_table
+from data_pipeline import DataError, Season, Sources
+from data_pipeline.options import Options
 from data_pipeline.synthetic import write_gridmet
+from data_pipeline.weather.joining import training_table
 from maps import Region
 from ozone.prepare.checks import check_inputs
 from ozone.prepare.region import Surroundings
+from tests.data_pipeline.made import fetched
 
 SUMMER = Season(5, 9)
 YEARS = [2021, 2022, 2023]
@@ -40,14 +43,12 @@ def outcome(tmp_path_factory):
     )
 
     def join(tables, vicinity=None):
-        inputs = fetch(
-            Sources(tables, folder), "ozone", SUMMER, YEARS, variables=["tmmx"]
-        )
+        inputs = fetched(Sources(tables, folder), SUMMER, YEARS, variables=["tmmx"])
         try:
-            joined = training_table(inputs, "ozone", SUMMER, YEARS, vicinity=vicinity)
+            joined = training_table(inputs, Options(), SUMMER, YEARS, vicinity=vicinity)
         except DataError as error:
             return "stops", str(error)
-        return "warns", " ".join(joined.record["warnings"])
+        return "warns", " ".join(joined.notes.warnings)
 
     return join
 

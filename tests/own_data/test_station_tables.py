@@ -7,11 +7,8 @@ import pandas as pd
 import pytest
 
 from data_pipeline import DataError
-from data_pipeline.weather.station_tables import (
-    StationOptions,
-    describe_stations,
-    read_stations,
-)
+from data_pipeline.options import Options
+from data_pipeline.weather.station_tables import read_stations
 
 DAYS = pd.date_range("2020-07-01", "2020-07-31")
 HIGH = np.linspace(20, 35, 31)
@@ -21,7 +18,7 @@ GHCN = {**PLACE, "station": "USW00014821"}
 
 def read(table, names=("tmmx",), **options):
     source = pd.DataFrame(table) if isinstance(table, dict) else table
-    (found,) = read_stations(source, names, StationOptions(**options))
+    (found,) = read_stations(source, names, Options(**options))
     return found
 
 
@@ -37,7 +34,7 @@ def read(table, names=("tmmx",), **options):
         ({"tmax": HIGH * 1.8 + 32, "units": "degF"}, {}, "(°F)"),
         (
             {"Peak": HIGH * 1.8 + 32},
-            {"columns": {"tmmx": "Peak"}, "unit": "°F"},
+            {"columns": {"tmmx": "Peak"}, "weather_unit": "°F"},
             "--weather-unit",
         ),
     ],
@@ -95,7 +92,7 @@ def test_codes_for_no_value_and_failed_checks_are_left_out_and_counted():
     flags = [*[",,W"] * 4, ",X,W", "H,,7,1700", *[",,W,2400"] * 25]
     found = read(GHCN | {"TMAX": highs, "TMAX_ATTRIBUTES": flags})
     assert found.rows["tmmx"].isna().tolist() == [True] * 5 + [False] * 26
-    notes = " ".join(found.description.notes)
+    notes = " ".join(found.notes.warnings + found.notes.readings)
     for words in ("not numbers", "codes for no value", "quality check", "impossible"):
         assert words in notes
     assert "GHCN" in found.credit
@@ -147,6 +144,6 @@ def test_a_description_names_columns_units_and_what_is_ignored():
     table = pd.DataFrame(
         PLACE | {"High (°F)": [68, 95, *[80] * 29], "wind": 3, "sky": "clear"}
     )
-    (found,) = describe_stations(table)
-    assert found.variables == ["tmmx from High (°F) (°F): 20 to 35 °C"]
+    found = read(table).notes
+    assert found.contents == ["tmmx from High (°F) (°F): 20 to 35 °C"]
     assert found.ignored == ["wind", "sky"]

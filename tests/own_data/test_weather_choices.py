@@ -35,7 +35,7 @@ def test_morning_readings_give_the_rows_of_midnight_ones(settings, late):
     ):
         training = prepare_training(settings(**changes))
         pd.testing.assert_frame_equal(training.joined.table, right)
-        assert "moved to the day before" in training.weather.readings[0]
+        assert "moved to the day before" in training.weather.notes.readings[0]
 
 
 def test_a_morning_flag_that_moves_nothing_is_refused(settings):
@@ -86,8 +86,8 @@ def test_a_study_takes_each_file_in_its_role(settings, tmp_path):
     assert joined.table[["tmmx", "tmmn"]].mean().tolist() == pytest.approx(
         [30.5, 15.5], abs=0.1
     )
-    assert joined.record["warnings"] == []
-    assert "notes.txt" in joined.record["readings"][0]
+    assert joined.notes.warnings == []
+    assert "notes.txt" in joined.notes.readings[0]
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,9 @@ def test_what_monitors_did_not_see_stops_a_study(
     study = {"weather": tmp_path, "column": f"tmmx={name}"}
     with pytest.raises(DataError, match=f"{doubt}.*--implausible warn"):
         prepare_training(settings(**study))
-    record = prepare_training(settings(**study, implausible="warn")).joined.record
+    record = prepare_training(
+        settings(**study, implausible="warn")
+    ).joined.notes.to_record()
     assert doubt in record["warnings"][0]
 
 

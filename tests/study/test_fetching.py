@@ -80,8 +80,8 @@ def test_a_region_is_fetched_in_part_and_then_needs_no_network(
     whole, whole_target = prepared(files, files)
     assert part.rows.covariates == whole.rows.covariates == tuple(RANGES)
     assert part.sites["site"].tolist() == list(SITES)[:2]
-    assert part.joined.record["warnings"] == []
-    assert part.joined.record["dropped"] == {"more than 100 km outside the region": 61}
+    assert part.joined.notes.warnings == []
+    assert part.joined.notes.dropped == {"more than 100 km outside the region": 61}
     np.testing.assert_array_equal(part.rows.weather, whole.rows.weather)
     np.testing.assert_array_equal(part_target.weather, whole_target.weather)
     np.testing.assert_array_equal(part_target.places.normal, whole_target.places.normal)

@@ -69,11 +69,11 @@ def prepare(files):
     def run(weather, **more):
         settings = ozone.Settings(**STUDY | more, monitors=files, weather=weather)
         training = prepare_training(settings)
-        target, _, record = prepare_target(settings, training)
+        target, _, notes = prepare_target(settings, training)
         return (
             training,
             target,
-            " ".join(training.joined.record["warnings"] + record["warnings"]),
+            " ".join(training.joined.notes.warnings + notes.warnings),
         )
 
     return run
@@ -249,7 +249,7 @@ def test_a_stations_gaps_in_humidity_change_no_temperature(prepare):
     np.testing.assert_array_equal(
         humid.rows.select(["tmmx"]).anomaly(), dry.rows.anomaly()
     )
-    np.testing.assert_array_equal(humid.past["weather"], dry.past["weather"])
+    np.testing.assert_array_equal(humid.past["weather"][..., :1], dry.past["weather"])
     np.testing.assert_array_equal(
         humid_target.column("tmmx"), dry_target.column("tmmx")
     )

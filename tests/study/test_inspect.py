@@ -9,6 +9,8 @@ import pytest
 import shapely
 import xarray as xr
 
+import ozone
+from data_pipeline.monitors import layouts
 from ozone.cli.main import main
 from tests.data_pipeline.made import airdata_text, own_table, row, write
 
@@ -198,3 +200,26 @@ def test_what_is_not_a_local_file(inspect):
     assert code == 1 and "no file or folder" in text
     code, text = inspect(None, name="http://127.0.0.1:9/a.csv?token=made-up")
     assert code == 1 and "local files" in text and "made-up" not in text
+
+
+def test_a_new_layout_is_one_more_entry_in_one_list(inspect, monkeypatch):
+    content = (
+        "Stn,Obs Day,Y Deg,X Deg,Ozone Reading (ppm)\n"
+        "Ridge,06/07/2023,40.816,-73.902,0.071\n"
+        "Ridge,06/08/2023,40.816,-73.902,0.064\n"
+    )
+    assert inspect(content)[0] == 1
+    layout = layouts.Layout(
+        "a state network's export",
+        value_names=lambda pollutant: f"{pollutant.name}reading",
+        names={"site": "stn", "date": "obsday", "lat": "ydeg", "lon": "xdeg"},
+        month_first=True,
+    )
+    monkeypatch.setattr(layouts, "LAYOUTS", [*layouts.LAYOUTS, layout])
+    code, text = inspect(content)
+    assert code == 0 and "(--monitors): a state network's export" in text
+    days = ozone.read_monitors("a.csv").astype({"date": str})
+    assert days.to_numpy().tolist() == [
+        ["Ridge", "2023-06-07", 40.816, -73.902, 71],
+        ["Ridge", "2023-06-08", 40.816, -73.902, 64],
+    ]

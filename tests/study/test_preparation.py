@@ -40,12 +40,12 @@ def test_a_site_that_moves_stops_the_run(prepare):
         prepare(moved(0.5))
     with pytest.raises(ozone.OzoneError, match="Roof by 17 km"):
         prepare(moved(0.15, "Roof"))
-    (warning,) = prepare(moved(0.5), implausible="warn").joined.record["warnings"]
+    (warning,) = prepare(moved(0.5), implausible="warn").joined.notes.warnings
     assert "019990007 by 56 km" in warning
 
 
 def test_a_small_change_under_one_aqs_code_is_a_correction(prepare):
-    record = prepare(moved(0.15)).joined.record
+    record = prepare(moved(0.15)).joined.notes.to_record()
     assert (
         not record["warnings"] and "019990007 change by 17 km" in record["readings"][-1]
     )
@@ -68,7 +68,7 @@ def test_rows_outside_the_region_are_named_by_the_first_that_was_read(prepare):
         late = late[late["date"].dt.month == 7]
         return [table, pd.concat([late.assign(site="z")[::-1], late.assign(site="a")])]
 
-    first = prepare(add_far).joined.record["first_dropped"]
+    first = prepare(add_far).joined.notes.first_dropped
     assert first["more than 100 km outside the region"] == "the DataFrame, row 1"
 
 
