@@ -35,21 +35,31 @@ def cpu_seconds(task: Callable[[], object], repeats: int) -> float:
     return min(times)
 
 
+def write_highs(
+    folder: Path, year: int, land: np.ndarray, lat: np.ndarray, lon: np.ndarray
+) -> Path:
+    """A year of made-up highs on the cells of `land`, as gridMET's tmmx_YEAR.nc."""
+    rng = np.random.default_rng(0)
+    days = Season(1, 12).dates(year)
+    values = np.empty((len(days), *land.shape), np.float16)
+    for step in range(len(days)):
+        fronts = 6 * np.sin(lon / 5 + step) * np.cos(lat[:, None] / 4 - step)
+        # With this much noise, the file compresses about as a true one does.
+        values[step] = np.where(
+            land, 20 + fronts + 1.6 * rng.random(land.shape), np.nan
+        )
+    return write_gridmet(folder, "tmmx", values, days, lat, lon)[0]
+
+
 def weather_tasks(folder: Path, scale: float) -> dict[str, Callable[[], object]]:
     """A season at 21,000 places, on an ellipse with the area of gridMET's land."""
     shape = round(585 * scale), round(1386 * scale)
     lat = 49.4 - np.arange(shape[0]) / 24
     lon = -124.7667 + np.arange(shape[1]) / 24
     land = np.add.outer(*(np.linspace(-1, 1, count) ** 2 for count in shape)) < 0.76
-    rng = np.random.default_rng(0)
-    days = Season(1, 12).dates(YEAR)
+    path = write_highs(folder, YEAR, land, lat, lon)
     season = Season(5, 9).dates(YEAR)
-    values = np.empty((len(days), *shape), np.float16)
-    for step in range(len(days)):
-        fronts = 6 * np.sin(lon / 5 + step) * np.cos(lat[:, None] / 4 - step)
-        # With this much noise, the file compresses about as a true one does.
-        values[step] = np.where(land, 20 + fronts + 1.6 * rng.random(shape), np.nan)
-    (path,) = write_gridmet(folder, "tmmx", values, days, lat, lon)
+    rng = np.random.default_rng(0)
     rows, columns = rng.permutation(np.argwhere(land))[: round(21_000 * scale**2)].T
 
     def as_a_run_does() -> None:

@@ -21,9 +21,9 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from benchmarks.ingestion import write_highs
 from data_pipeline.covariates import COVARIATES
 from data_pipeline.season import Season
-from data_pipeline.synthetic import write_gridmet
 from maps import Region, project
 from maps.boundaries import unproject
 from ozone import Settings
@@ -47,27 +47,17 @@ PACKING = {
 
 def build(folder: Path, lat: np.ndarray = LAT, lon: np.ndarray = LON) -> None:
     """Write each variable's file for both years."""
-    rng = np.random.default_rng(0)
-    days = Season(1, 12).dates(YEAR)
     land = shapely.contains_xy(
         Region.conus().geometry, *project(*np.meshgrid(lat, lon))
     ).T
-    values = np.empty((len(days), *land.shape), np.float16)
-    for step in range(len(days)):
-        fronts = 6 * np.sin(lon / 5 + step) * np.cos(lat[:, None] / 4 - step)
-        # With this much noise, the file compresses about as a true one does.
-        values[step] = np.where(
-            land, 20 + fronts + 1.6 * rng.random(land.shape), np.nan
-        )
-    (first,) = write_gridmet(folder, "tmmx", values, days, lat, lon)
-    first = first.rename(folder / "first")
+    first = write_highs(folder, YEAR, land, lat, lon).rename(folder / "first")
     for name, (unit, scale, offset) in PACKING.items():
         covariate = COVARIATES[name]
         for year in (YEAR, TARGET_YEAR):
             with netCDF4.Dataset(
                 shutil.copy(first, folder / f"{name}_{year}.nc"), "a"
             ) as file:
-                file["day"][:] += len(days) * (year - YEAR)
+                file["day"][:] += 365 * (year - YEAR)
                 field = file["air_temperature"]
                 field.setncatts(
                     {"units": unit, "scale_factor": scale, "add_offset": offset}

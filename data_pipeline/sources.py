@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -73,7 +74,7 @@ def is_url(source: object) -> bool:
     )
 
 
-def local_and_remote(sources: tuple[Any, ...]) -> tuple[list[Any], list[str]]:
+def local_and_remote(sources: Sequence[Any]) -> tuple[list[Any], list[str]]:
     """The files, folders and DataFrames among some sources, and the web addresses."""
     local = [source for source in sources if not is_url(source)]
     return local, list(filter(is_url, sources))

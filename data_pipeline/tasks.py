@@ -31,11 +31,11 @@ def run_each(
     """
     jobs = (partial(task, *args) for args in arguments)
     if client is not None:
-        results = _on_cluster(jobs, client)
+        results: Iterable[T] = _on_cluster(jobs, client)
     elif thread_safe:
         results = _on_threads(jobs)
     else:
-        results = (job() for job in jobs)
+        results = map(call, jobs)
     with progress_bars(MofNCompleteColumn()) as bars:
         bar = bars.add_task(description, total=len(arguments))
         for result in results:

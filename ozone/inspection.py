@@ -40,7 +40,7 @@ from data_pipeline.sources import is_url, without_secrets
 from data_pipeline.tables.specs import TableSpec, column_flag, named_columns
 from data_pipeline.tables.table import read_headers
 from data_pipeline.units import in_summer
-from data_pipeline.weather.gridded import SAME_DISTANCE_KM, every_pair, sample_points
+from data_pipeline.weather.gridded import every_pair, sample_points
 from data_pipeline.weather.plan import HUMIDITY
 from data_pipeline.weather.station_layouts import STATIONS, roles_in
 from data_pipeline.weather.station_tables import (
@@ -62,6 +62,8 @@ MOST_PAIRS = 2_000_000
 """A grid with more pairs of a cell and a step is read on a lattice that has about so many."""
 OVERLAP_DAYS = 3
 """About how many of the days that two files share are compared."""
+_PROJECTION = "temperatures (--warming, with --warming-baseline and --warming-future)"
+_SITE_DAY_ROLES = {"date", "end", "site", "number", "lat"}
 _COUNTY_ROLES = {column.role for column in MORTALITY_TABLE.columns} - {"year", "notes"}
 
 
@@ -78,10 +80,10 @@ def inspect_files(
     for source in sources:
         given = Path(source).expanduser()
         files = files_under(given) if given.is_dir() else []
-        for name in files or [str(source)]:
+        for name in list(map(str, files)) or [str(source)]:
             file = _File(name, settings, options)
             refusal = file.read(kind, in_folder=bool(files))
-            yield without_secrets(str(name)), file.notes, refusal
+            yield without_secrets(name), file.notes, refusal
             unseen = {
                 role: heading
                 for role, heading in unseen.items()
@@ -103,9 +105,7 @@ def inspect_files(
 class _File:
     """One file. Each `as_` method reads it as a run would for one flag, and adds to `notes`."""
 
-    def __init__(
-        self, source: str | Path, settings: Settings, options: Options
-    ) -> None:
+    def __init__(self, source: str, settings: Settings, options: Options) -> None:
         self.source = source
         self.path = Path(source).expanduser()
         self.settings = settings
@@ -219,7 +219,8 @@ class _File:
             ignored = [
                 heading for heading in notes.ignored if heading in table.notes.ignored
             ]
-            notes.add(table.notes).ignored = ignored
+            notes.add(table.notes)
+            notes.ignored = ignored
 
     def as_exclusions(self) -> None:
         read_exclusions(self.path, self.options, self.notes)
@@ -250,7 +251,12 @@ class _File:
         for layer in {layer.key: layer for layer in files.layers}.values():
             with open_field(layer.path, layer.key) as field:
                 lat, lon, steps, how_much = _survey(field, layer.steps.index.to_numpy())
-                samples = list(CellSampler(field, lat, lon, layer.at).sample(steps))
+                sampler = CellSampler(field, lat, lon, layer.at)
+                samples = [
+                    sample
+                    for sample in sampler.sample(steps)
+                    if sample.km.min() < np.inf
+                ]
                 if not samples:
                     raise FileError(f"{field} has no values, or too few to find.")
                 stored = [sample.stored[np.isfinite(sample.km)] for sample in samples]
@@ -258,22 +264,16 @@ class _File:
             spans[layer.name] = value_span(values, layer.unit) + how_much
 
         # Dated values that are too large for a change are the temperatures themselves.
-        if (
-            first.unit
-            and first.steps["first_year"].all()
-            and values.max() > LARGEST_CHANGE
-        ):
-            kind = (
-                "temperatures (--warming, with --warming-baseline and --warming-future)"
-            )
-            files.notes.kinds = [kind]
+        is_dated = first.steps["first_year"].all()
+        if first.unit and is_dated and values.max() > LARGEST_CHANGE:
+            files.notes.kinds = [_PROJECTION]
         else:
             if {layer.temperature for layer in files.layers} < set(TEMPERATURES):
                 files.temperatures = [first.temperature]
                 files.notes.readings.append(
                     "The other temperature needs a second file, or --warming-variable."
                 )
-            filled = samples[0].km < SAME_DISTANCE_KM
+            filled = np.isfinite(samples[0].km)
             change = files.at(lat[filled], lon[filled])
             spans = {name: value_span(change[name], "°C") + how_much for name in change}
         self.notes.add(files.notes)
@@ -331,10 +331,7 @@ class _File:
             return ["monitors"]
         if self.has_weather(*self.settings.variables, VAPOUR):
             return ["weather"]
-        if (
-            not roles & {"date", "end", "site", "number", "lat"}
-            and roles & _COUNTY_ROLES
-        ):
+        if roles & _COUNTY_ROLES and not roles & _SITE_DAY_ROLES:
             return ["mortality" if roles & {"deaths", "rate"} else "weights"]
         if "smoke" in roles and "exclude" not in roles:
             return ["smoke"]
@@ -401,7 +398,7 @@ def _survey(
     """The latitudes, longitudes and steps to read, and words to add if they are only a sample."""
     cells = field.cells
     count = math.prod(cells.shape) * len(steps)
-    side = int(max(cells.shape) * math.sqrt(MOST_PAIRS / count))
+    side = int(max(cells.shape) * math.sqrt(MOST_PAIRS / max(count, 1)))
     lat, lon = cells.degrees(*cells.outline(max(side, OUTLINE_CELLS)))
     if count > MOST_VALUES:
         steps = steps[:1]

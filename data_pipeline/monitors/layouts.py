@@ -159,7 +159,7 @@ class Layout:
     names: Mapping[str, str] = field(default_factory=dict)
     """By role, such as site, date, lat or lon, each heading that is not a usual one."""
     month_first: bool = False
-    """Whether its dates are written with the month first."""
+    """Whether it writes the month first. That is believed if it also packs the dates closer."""
     from_epa: bool = False
     """Whether it has EPA's codes and units. Any other table is checked as a user's own is."""
     of_one_pollutant: bool = False

@@ -18,7 +18,7 @@ from data_pipeline.errors import (
 from data_pipeline.files import existing, files_under, fingerprint, is_netcdf
 from data_pipeline.monitors.cleaning import OUTSIDE, clean
 from data_pipeline.monitors.exclusions import Exclusion, read_exclusions
-from data_pipeline.monitors.layouts import DATE, RESERVED_ROLES, header_spec
+from data_pipeline.monitors.layouts import RESERVED_ROLES, header_spec
 from data_pipeline.monitors.records import (
     IMPOSSIBLE,
     UNREADABLE,
@@ -31,8 +31,8 @@ from data_pipeline.options import Options
 from data_pipeline.pollutants import Pollutant, get_pollutant
 from data_pipeline.sources import as_tuple
 from data_pipeline.tables.containers import TABLE_SUFFIXES, open_sheets
-from data_pipeline.tables.specs import Choices, TableSpec, named_columns
-from data_pipeline.tables.table import read_headers, read_sheet
+from data_pipeline.tables.specs import Choices, named_columns
+from data_pipeline.tables.table import read_headers
 from data_pipeline.tasks import run_each
 
 Table: TypeAlias = Path | pd.DataFrame
@@ -227,13 +227,6 @@ def fingerprints(tables: Sequence[Table]) -> list[dict[str, str]]:
     return list(
         run_each(_fingerprint, list(zip(tables)), None, "Hashing", thread_safe=True)
     )
-
-
-def count_dated_rows(path: Path) -> int:
-    """How many rows a monitor file has. Reading to the end also checks a zip's checksum."""
-    spec = TableSpec("a monitor table", [DATE])
-    with open_sheets(path, [], spec) as sheets:
-        return sum(len(read_sheet(sheet, spec)) for sheet in sheets)
 
 
 def _read_table(table: Table, options: Options) -> tuple[list[Records], Tally]:

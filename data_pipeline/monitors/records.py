@@ -312,9 +312,8 @@ def _usable(
     rules = {NO_VALUE: np.isnan(values), IMPOSSIBLE: (values < low) | (values > high)}
     for rule, rows in rules.items():
         rows &= ~bad
-        if rows.any():
-            tally.drop(rule, rows.sum(), table.show(rows.argmax(), "value"))
-            bad |= rows
+        tally.drop(rule, rows.sum(), table.show(rows.argmax(), "value"))
+        bad |= rows
     return ~bad
 
 

@@ -46,8 +46,6 @@ _OTHER_THINGS = (
     "|(air)?temp(erature)?|tm(ax|in|mx|mn)|rh|(relative)?humidity|w[sd]|wind(speed)?"
 )
 """What else a monitoring station measures."""
-
-
 _INDEX = r"aqh?i(\b|val|daily|\d)|(quality|sub|pollution|ozone|o3|pm25|pm10|[ns]o2|\bco) ?index"
 _OZONE_NAMES = (
     "o3|(?=.*(8|eight))"

@@ -46,7 +46,7 @@ _UNITS_IN_PROSE = {
 }
 _SAY_UNIT = "Say which with --unit, such as ppm, ppb or ug/m3 (unit= in Python)."
 
-
+# What other columns and the title may say of the values.
 EQUAL_TO_INDEX_SHARE = 0.25
 LEAST_TELLING_INDEX = 10
 """Below this, a concentration and its index can be the same number."""

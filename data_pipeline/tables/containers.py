@@ -13,7 +13,7 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -88,6 +88,29 @@ class Sheet:
         """A row's place, for a message."""
         return f"{self.name}, {self.row_word} {line}"
 
+    def with_columns(
+        self,
+        sources: list[int],
+        makers: Mapping[str, Callable[[dict[int, Column]], Column]],
+    ) -> "Sheet":
+        """The same rows with new columns, by heading, in place of those at `sources`.
+
+        A maker takes the cells of `sources`, by position. It runs only if its column is read.
+        """
+        width = len(self.header)
+        added = dict(enumerate(makers.values(), width))
+
+        def read(positions: Sequence[int]) -> Cells:
+            cells, lines = self.read(sorted({*positions, *sources} - set(added)))
+            for at in added.keys() & positions:
+                cells[at] = added[at](cells)
+            return {at: cells[at] for at in positions}, lines
+
+        header = [
+            "" if at in sources else heading for at, heading in enumerate(self.header)
+        ]
+        return replace(self, header=[*header, *makers], read=read)
+
     def second_header(self, line: int) -> FileError:
         """The error for a table pasted below another whose columns differ."""
         return FileError(
@@ -145,29 +168,6 @@ def frame_sheet(
         return columns, first + np.arange(len(frame))
 
     return Sheet(name, [*map(str, frame.columns)], read, row_word)
-
-
-def _with_whole_dates(sheet: Sheet) -> Sheet:
-    """A sheet without a date gets one from its year, month and day, or year and day of year."""
-    names = [*map(alphanumeric, sheet.header)]
-    parts = next(filter(set(names).issuperset, _DATE_PARTS), None)
-    if not parts or re.search("date|time", " ".join(names)):
-        return sheet
-    sources = [*map(names.index, parts)]
-    added = len(names)
-
-    def read(positions: Sequence[int]) -> Cells:
-        if added not in positions:
-            return sheet.read(positions)
-        columns, lines = sheet.read(sorted({*positions, *sources} - {added}))
-        columns[added] = Column.combining([columns[at] for at in sources], _whole_date)
-        return {position: columns[position] for position in positions}, lines
-
-    header = [
-        "" if at in sources else heading for at, heading in enumerate(sheet.header)
-    ]
-    header.append(f"date ({', '.join(sheet.header[at] for at in sources)})")
-    return replace(sheet, header=header, read=read)
 
 
 @dataclass(frozen=True)
@@ -519,6 +519,21 @@ def _check_size(size: int, name: str, limit: int) -> None:
             f"{name} is larger, unpacked, than the limit of {limit / 1e9:g} GB for its kind.",
             "Split it into smaller files, by year for example.",
         )
+
+
+def _with_whole_dates(sheet: Sheet) -> Sheet:
+    """A sheet without a date gets one from its year, month and day, or year and day of year."""
+    names = [*map(alphanumeric, sheet.header)]
+    parts = next(filter(set(names).issuperset, _DATE_PARTS), None)
+    if not parts or re.search("date|time", " ".join(names)):
+        return sheet
+    sources = [*map(names.index, parts)]
+
+    def whole_dates(cells: dict[int, Column]) -> Column:
+        return Column.combining([cells[at] for at in sources], _whole_date)
+
+    heading = f"date ({', '.join(sheet.header[at] for at in sources)})"
+    return sheet.with_columns(sources, {heading: whole_dates})
 
 
 def _whole_date(*parts: str) -> str:

@@ -112,9 +112,7 @@ def check_monitor_coverage(
     preface = ""
     if vicinity:
         rows = rows[vicinity.holds(rows["lat"], rows["lon"])]
-        in_season = np.isin(
-            rows["date"].to_numpy("datetime64[D]"), season_days(season, years)
-        )
+        in_season = rows["date"].isin(season_days(season, years))
         sites = (
             rows[in_season].drop_duplicates("site", keep="last").astype({"site": str})
         )

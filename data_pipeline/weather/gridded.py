@@ -51,30 +51,22 @@ class Weather:
 
 @dataclass(frozen=True)
 class WeatherFiles:
-    """Looks through each NetCDF file once, and hashes it once."""
+    """Finds the weather in NetCDF files, and hashes each of them once."""
 
     options: Options = field(default_factory=Options)
-    _opened: dict[Path, tuple[list[WeatherGrid], list[str]]] = field(
-        default_factory=dict
-    )
+
     _hashed: dict[Path, dict[str, str]] = field(default_factory=dict)
 
     def grids(self, sources: Any, skipped: list[str]) -> list[WeatherGrid]:
         """Every daily variable in the files and folders. What is passed over goes in `skipped`."""
         paths = [existing(source) for source in as_tuple(sources)]
-        grids: list[WeatherGrid] = []
+        files = []
         reasons: list[str] = []
         for path in paths:
-            for file in _netcdf_under(path, reasons) if path.is_dir() else [path]:
-                if file not in self._opened:
-                    its_reasons: list[str] = []
-                    self._opened[file] = (
-                        weather_grids(file, self.options, its_reasons),
-                        its_reasons,
-                    )
-                its_grids, its_reasons = self._opened[file]
-                grids += its_grids
-                reasons += its_reasons
+            files += _netcdf_under(path, reasons) if path.is_dir() else [path]
+        grids = []
+        for file in unique(files):
+            grids += weather_grids(file, self.options, reasons)
         skipped += reasons
         if paths and not grids:
             cause = f"There is no gridMET variable in {first_few(paths)}."

@@ -19,28 +19,16 @@ from data_pipeline.files import NETCDF_SUFFIXES, existing, files_under
 from data_pipeline.grids.daily import WeatherGrid, weather_grids
 from data_pipeline.grids.fields import open_field
 from data_pipeline.grids.variables import WEATHER, meanings, words
-from data_pipeline.monitors.reading import (
-    Table,
-    count_dated_rows,
-    monitor_tables,
-    site_days,
-)
+from data_pipeline.monitors.layouts import DATE
+from data_pipeline.monitors.reading import Table, site_days
 from data_pipeline.notes import Notes, Tally, unique
 from data_pipeline.options import Options
 from data_pipeline.pollutants import Pollutant
-from data_pipeline.sources import (
-    GRIDMET_MIRROR,
-    GRIDMET_SERVER,
-    local_and_remote,
-    monitor_sources,
-    weather_sources,
-)
-from data_pipeline.tables.containers import TABLE_SUFFIXES
-from data_pipeline.weather.coverage import (
-    calendar_years,
-    require_monitor_years,
-    season_days,
-)
+from data_pipeline.sources import GRIDMET_MIRROR, GRIDMET_SERVER, local_and_remote
+from data_pipeline.tables.containers import TABLE_SUFFIXES, open_sheets
+from data_pipeline.tables.specs import TableSpec
+from data_pipeline.tables.table import read_sheet
+from data_pipeline.weather.coverage import calendar_years, require_monitor_years
 from data_pipeline.weather.gridded import grid_paths, needed_grids
 from data_pipeline.weather.plan import WeatherPlan
 from data_pipeline.weather.source import (
@@ -67,7 +55,7 @@ class Inputs:
     """The NetCDF files behind `weather`."""
     weather: StudyWeather
     notes: Notes
-    """Those of the plan, the monitor files passed over, and any doubts about the required grids."""
+    """Those of the plan, and any doubts about the required variables' grids."""
 
 
 def fetch(
@@ -79,33 +67,27 @@ def fetch(
     years the sources have, up to the first that they lack altogether. With a `window`, a grid that
     is downloaded may hold no more than that. `client` is a local Dask cluster to read grids on.
     """
-    sources = plan.sources
     files = plan.files
     gridded = plan.gridded
     pollutant = files.options.pollutant
     monitor_years = calendar_years(plan.season, plan.train_years)
-    days = season_days(plan.season, plan.years)
-    local_monitors, monitor_urls = local_and_remote(monitor_sources(sources))
-    local_grids, grid_urls = local_and_remote(
-        weather_sources(sources) if gridded else ()
-    )
-    remote_monitors = aqs_remotes(monitor_urls, pollutant, monitor_years)
+    weather_years = calendar_years(plan.season, plan.years)
+    remote_monitors = aqs_remotes(plan.monitor_urls, pollutant, monitor_years)
     remote_grids = gridmet_remotes(
-        grid_urls, gridded, calendar_years(plan.season, plan.years), window
+        plan.grid_urls if gridded else [], gridded, weather_years, window
     )
 
     # What is local is checked first, so that a mistake there does not wait for a download.
-    notes = Notes().add(plan.notes)
-    tables = monitor_tables(local_monitors, notes.warnings, files.options.columns)
-    grids = files.grids(local_grids, [])
+    tables = plan.monitors
     if not remote_monitors:
         tables = _narrow_by_name(tables, pollutant, monitor_years)
     if not remote_grids:
-        needed_grids(grids, gridded, days)
-    downloads = download_all([*remote_monitors, *remote_grids], sources)
-    tables += downloads[: len(remote_monitors)]
-    grids += files.grids(downloads[len(remote_monitors) :], [])
-    grids = files.grids(grid_paths(needed_grids(grids, gridded, days)), [])
+        needed_grids(plan.grids, gridded, plan.days)
+    downloads = download_all([*remote_monitors, *remote_grids], plan.sources)
+    tables = tables + downloads[: len(remote_monitors)]
+    grids = plan.grids + files.grids(downloads[len(remote_monitors) :], [])
+    grids = needed_grids(grids, gridded, plan.days)
+    notes = Notes().add(plan.notes)
     for grid in grids:
         notes.doubts += grid.notes.doubts
 
@@ -113,8 +95,7 @@ def fetch(
         plan.tabled[name] for name in plan.variables if name in plan.tabled
     )
     if gridded:
-        required = [grid for grid in grids if grid.variable in gridded]
-        parts.append(GriddedWeather(required, gridded, files, client))
+        parts.append(GriddedWeather(grids, gridded, files, client))
     added = []
     for name in plan.optional:
         part: WeatherSource | None = plan.tabled.get(name)
@@ -123,7 +104,7 @@ def fetch(
                 held = _optional_grids(name, plan, window)
             if not held:
                 break
-            grids += held
+            grids = grids + held
             part = GriddedWeather(held, (name,), files, client, gaps=True)
         if name not in plan.variables:
             parts.append(part)
@@ -215,21 +196,21 @@ def _optional_grids(
     A file that a server does not publish is passed over. Any other failure is an error.
     """
     sources = plan.sources
-    days = season_days(plan.season, plan.years)
+    days = plan.days
     years = calendar_years(plan.season, plan.years)
-    local, urls = local_and_remote(weather_sources(sources))
-    addressed = gridmet_remotes(urls, [], [])
-    annual = gridmet_remotes(urls, [name], years, window)[len(addressed) :]
-    paths = local + download_all(addressed, replace(sources, refresh=False))
+    addressed = gridmet_remotes(plan.grid_urls, [], [])
+    annual = gridmet_remotes(plan.grid_urls, [name], years, window)[len(addressed) :]
+    paths = download_all(addressed, replace(sources, refresh=False))
     purpose = f"{name} for the humidity scenarios; --humidity off does without"
     paths += filter(None, download_published(annual, sources, purpose))
-    grids = plan.files.grids(paths, [])
+    grids = plan.grids + plan.files.grids(paths, [])
     held = needed_grids(grids, [name], days, gaps=True)
     if held and np.isin(days, np.concatenate([grid.dates for grid in held])).all():
         return held
 
     # A file that is named for the variable and gave nothing must not pass for a missing one.
     readable = grid_paths(grids)
+    local, _ = local_and_remote(sources.weather)
     for file in chain(*(files_under(existing(source)) for source in local)):
         is_named_for_it = meanings(words(file.name).split(), [WEATHER[name]])
         if (
@@ -262,7 +243,10 @@ def _files_and_base(
 
 def _verify_monitors(path: Path) -> None:
     """Read to the end, which checks a zip's checksum, and find at least one dated row."""
-    if not count_dated_rows(path):
+    spec = TableSpec("a monitor table", [DATE])
+    with open_sheets(path, [], spec) as sheets:
+        counts = [len(read_sheet(sheet, spec)) for sheet in sheets]
+    if not any(counts):
         raise FileError(f"{path} has no rows, as for a year that is not published yet.")
 
 

@@ -157,22 +157,21 @@ def _join(
     observed: pd.DataFrame,
     weather: StudyWeather,
     season: Season,
-    years: list[int],
+    years: Sequence[int],
     vicinity: Vicinity | None,
     tally: Tally,
     origins: Origins,
 ) -> Joined:
     """From cleaned site-days to a `Joined`. Each row that is dropped is counted in `tally`."""
 
-    def keeping(rows: pd.DataFrame, kept: np.ndarray, rule: str) -> pd.DataFrame:
+    def keeping(rows: pd.DataFrame, kept: Any, rule: str) -> pd.DataFrame:
         if kept.all():
             return rows
         tally.drop(rule, (~kept).sum(), origins.first(rows.index[~kept]))
         return rows[kept]
 
-    dates = monitors["date"]
-    in_season = np.isin(season.year_of(dates), years) & season.contains(dates)
-    rows = keeping(monitors, in_season, OUT_OF_SEASON)
+    days = season_days(season, years)
+    rows = keeping(monitors, monitors["date"].isin(days), OUT_OF_SEASON)
     if vicinity:
         rows = keeping(rows, vicinity.holds(rows["lat"], rows["lon"]), vicinity.rule)
         distant = set(monitors["site"].unique()) - set(rows["site"].unique())
@@ -183,7 +182,7 @@ def _join(
     log.info("Finding the weather at the monitors")
     values: dict[str, np.ndarray] = {}
     for part in weather.parts:
-        values |= part.at_monitors(rows, season_days(season, years), tally)
+        values |= part.at_monitors(rows, days, tally)
     known = np.isfinite(sum(values.values()))
     if not known.any():
         raise CoverageError(

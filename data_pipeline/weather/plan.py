@@ -20,7 +20,7 @@ from data_pipeline.errors import (
     UnknownFileError,
 )
 from data_pipeline.files import existing, files_under, is_netcdf
-from data_pipeline.grids.daily import is_chosen
+from data_pipeline.grids.daily import WeatherGrid, is_chosen
 from data_pipeline.monitors.layouts import RESERVED_ROLES, has_values
 from data_pipeline.monitors.reading import Table, fingerprints, monitor_tables
 from data_pipeline.notes import Notes, first_few, unique
@@ -71,8 +71,14 @@ class WeatherPlan:
     tabled: dict[str, StationWeather]
     """The source of each variable that tables give. Any other comes from the grids."""
     tables: list[StationTable]
+    monitors: list[Table]
+    """The monitor tables on this machine."""
+    monitor_urls: list[str]
+    grids: list[WeatherGrid]
+    """The grids on this machine."""
+    grid_urls: list[str]
     sources: Sources
-    """The monitors and the grids."""
+    """As they were given, but that `weather` has only the sources of grids."""
     files: WeatherFiles
     headings: list[str]
     """Whatever --column could name in the tables that were looked at and in the local grids."""
@@ -86,6 +92,11 @@ class WeatherPlan:
     def gridded(self) -> tuple[str, ...]:
         """The required variables that come from the grids."""
         return tuple(name for name in self.variables if name not in self.tabled)
+
+    @property
+    def days(self) -> np.ndarray:
+        """Every day whose weather is needed."""
+        return season_days(self.season, self.years)
 
 
 @dataclass(eq=False)
@@ -149,12 +160,21 @@ def plan_weather(
     none_named = not sources.weather and (
         grid_sources == [GRIDMET_SERVER] or HIGH in columns
     )
-    monitors = monitor_sources(sources)
+    local_monitors, monitor_urls = local_and_remote(monitor_sources(sources))
+    skipped: list[str] = []
+    monitors = monitor_tables(local_monitors, skipped, columns)
+    count = len(monitors)
     if candidates or none_named or columns or set(variables) - set(TEMPERATURES):
-        monitors, candidates = _sort_monitors(monitors, candidates, names, options)
+        monitors, candidates = _sort_monitors(
+            monitors, local_monitors, candidates, names, options
+        )
+    if (
+        len(monitors) == count
+    ):  # A folder that also holds the weather has other files too.
+        notes.warnings += skipped
     have_highs = [HIGH in table.variables for table in candidates if table.of_monitors]
     if none_named and any(have_highs):
-        if HIGH in columns or (all(have_highs) and not any(map(is_url, monitors))):
+        if HIGH in columns or (all(have_highs) and not monitor_urls):
             grid_sources = []
             log.info(
                 "The monitor table has weather. For gridMET's instead, give --weather gridmet"
@@ -231,12 +251,16 @@ def plan_weather(
     for choice in columns.values():
         if any(is_chosen(choice, grid.path, grid.key) for grid in grids):
             headings.append(choice)
-    sources = replace(sources, monitors=monitors, weather=tuple(grid_sources))
+    sources = replace(sources, weather=tuple(grid_sources))
     return WeatherPlan(
         variables,
         optional,
         tabled,
         tables,
+        monitors,
+        monitor_urls,
+        grids,
+        grid_urls,
         sources,
         files,
         headings,
@@ -313,19 +337,19 @@ def _tables_in(
 
 
 def _sort_monitors(
-    sources: tuple[Any, ...],
+    tables: list[Table],
+    sources: list[Any],
     weather_tables: list[_Candidate],
     names: list[str],
     options: Options,
-) -> tuple[tuple[Any, ...], list[_Candidate]]:
-    """The monitor sources, and every table once: first those of weather, then the monitors'.
+) -> tuple[list[Table], list[_Candidate]]:
+    """The monitor tables, and every table once: first those of weather, then the monitors'.
 
-    One folder may be given for both. Its tables of weather alone are then not among the monitors.
+    `tables` were found in the monitors' `sources`. One folder may be given for both them and the
+    weather. Its tables of weather alone are then not among the monitors.
     """
-    local, urls = local_and_remote(sources)
     columns = options.columns
-    tables = monitor_tables(local, [], columns)
-    named = set(map(_identity, local))
+    named = set(map(_identity, sources))
     candidates = {_identity(table.source): table for table in weather_tables}
     kept = []
     for table in tables:
@@ -341,13 +365,11 @@ def _sort_monitors(
         with suppress(UnknownFileError):  # the monitors' reader will say so
             candidates[identity] = known or _Candidate.of(table, names, columns)
             candidates[identity].of_monitors = True
-    if len(kept) < len(tables):
-        if not kept:
-            raise FileError(
-                f"{first_few(local)} has only tables of weather. Check --monitors."
-            )
-        sources = (*urls, *kept)
-    return sources, list(candidates.values())
+    if tables and not kept:
+        raise FileError(
+            f"{first_few(sources)} has only tables of weather. Check --monitors."
+        )
+    return kept, list(candidates.values())
 
 
 def _identity(source: Any) -> int | Path:

@@ -12,6 +12,7 @@ import gzip
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ from data_pipeline.files import unreadable
 from data_pipeline.monitors.layouts import DATE, END, LAT, LON, NAME, site_columns
 from data_pipeline.notes import unique
 from data_pipeline.tables.cells import ALL_ROWS, Column, decoded, is_missing
-from data_pipeline.tables.containers import Cells, Sheet, frame_sheet
+from data_pipeline.tables.containers import Sheet, frame_sheet
 from data_pipeline.tables.specs import ColumnSpec, TableSpec, alphanumeric, is_named
 from data_pipeline.tables.table import UserTable
 from data_pipeline.units import (
@@ -275,34 +276,22 @@ def with_element_columns(
         return sheet
     if not from_noaa and not roles_in(headings, [*COVARIATES, *names], columns):
         return sheet
-    width = len(sheet.header)
 
-    def read(positions: Sequence[int]) -> Cells:
-        """The sheet's own columns, and beyond them the values of one element each."""
-        cells, lines = sheet.read(
-            sorted({value.position, *(at for at in positions if at < width)})
-        )
+    def of_element(heading: str, cells: dict[int, Column]) -> Column:
         values = cells[value.position]
-        for at in positions:
-            if at >= width:
-                of_element = labels == headings[at - width]
-                codes = np.where(
-                    of_element, values.codes.astype(int), len(values.texts)
-                )
-                cells[at] = Column([*values.texts, ""], codes).select(ALL_ROWS)
-        return {at: cells[at] for at in positions}, lines
+        codes = np.where(labels == heading, values.codes.astype(int), len(values.texts))
+        return Column([*values.texts, ""], codes).select(ALL_ROWS)
 
-    header = [
-        "" if at in replaced else heading for at, heading in enumerate(sheet.header)
-    ]
-    if from_noaa:
-        header = [
-            "station" if alphanumeric(heading) == "id" else heading
-            for heading in header
-        ]
-    return replace(
-        sheet, header=header + headings, read=read, value_heading=value.heading
+    sheet = sheet.with_columns(
+        replaced, {heading: partial(of_element, heading) for heading in headings}
     )
+    sheet.value_heading = value.heading
+    if from_noaa:
+        sheet.header = [
+            "station" if alphanumeric(heading) == "id" else heading
+            for heading in sheet.header
+        ]
+    return sheet
 
 
 def unit_of_highs(

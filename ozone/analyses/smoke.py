@@ -32,6 +32,7 @@ from data_pipeline.smoke import (
 )
 from data_pipeline.sources import is_url, without_secrets
 from data_pipeline.tasks import progress_bars
+from data_pipeline.weather.coverage import season_days
 from ozone.cluster import one_thread
 from ozone.fit.networks import NetworkMethod
 from ozone.fit.plan import predict_levels, recipe_for
@@ -123,7 +124,7 @@ def find_flags(
     date_order: str | None = None,
 ) -> SmokeFlags:
     """Flag the days of the training seasons. No `source` means $OZONE_SMOKE, or else NOAA's."""
-    days = pd.DatetimeIndex(np.unique(_season_days(study)["date"]))
+    days = pd.DatetimeIndex(np.unique(_observed_in_seasons(study)["date"]))
     monitors = study.monitors
     if source is None:
         source = os.environ.get("OZONE_SMOKE", "").strip() or HMS_SERVER
@@ -169,7 +170,7 @@ def smoke_days(study: SavedRun, smoke: SmokeFlags) -> tuple[pd.DataFrame, str]:
 
     Days that the run left out of its fit have no weather, and so no expected value.
     """
-    observed = _season_days(study)
+    observed = _observed_in_seasons(study)
     sites = pd.Index(study.monitors["site"])
     place = sites.get_indexer(observed["site"])
     day = smoke.days.get_indexer(observed["date"])
@@ -314,14 +315,11 @@ def plot_names(sites: pd.Series) -> pd.Series:
     )
 
 
-def _season_days(study: SavedRun) -> pd.DataFrame:
+def _observed_in_seasons(study: SavedRun) -> pd.DataFrame:
     """What the run's monitors observed in its seasons, with any days that its fit left out."""
     observed = study.observed
-    season = study.settings.season
-    dates = observed["date"]
-    in_training = season.contains(dates) & np.isin(
-        season.year_of(dates), study.settings.train_years
-    )
+    days = season_days(study.settings.season, study.settings.train_years)
+    in_training = observed["date"].isin(days)
     return observed[in_training & observed["site"].isin(study.monitors["site"])]
 
 

@@ -20,15 +20,15 @@ from data_pipeline.monitors.layouts import (
     layout_of,
     other_pollutant,
 )
-from data_pipeline.monitors.reading import monitor_tables, site_days
+from data_pipeline.monitors.reading import site_days
 from data_pipeline.notes import Notes, Tally, first_few
 from data_pipeline.options import Options
 from data_pipeline.plausibility import check_training_table
-from data_pipeline.sources import is_url, local_and_remote
+from data_pipeline.sources import is_url
 from data_pipeline.tables.containers import open_sheets
 from data_pipeline.tables.specs import ColumnSpec
 from data_pipeline.tables.table import read_headers
-from data_pipeline.weather.coverage import check_monitor_coverage, season_days
+from data_pipeline.weather.coverage import check_monitor_coverage
 from data_pipeline.weather.gridded import needed_grids
 from data_pipeline.weather.inputs import airdata_name
 from data_pipeline.weather.joining import Joined
@@ -73,8 +73,7 @@ def check_inputs(settings: Settings, *, target: bool = True) -> WeatherPlan | No
         return None
     plan = weather_plan(settings, target=target)
 
-    local, urls = local_and_remote(plan.sources.monitors)
-    tables = monitor_tables(local, [], settings.column)
+    tables = plan.monitors
     users_tables = [table for table in tables if not airdata_name(table)]
     spec = header_spec(settings.pollutant)
     headers = []
@@ -93,15 +92,18 @@ def check_inputs(settings: Settings, *, target: bool = True) -> WeatherPlan | No
     for header, name in headers:
         _check_monitor_header(header, name, options)
     years = settings.train_years
-    if not urls and len(users_tables) == len(tables) and size <= SMALL_BYTES:
+    if (
+        not plan.monitor_urls
+        and len(users_tables) == len(tables)
+        and size <= SMALL_BYTES
+    ):
         tally = Tally()
         rows, _ = site_days(tables, options, [], tally)
         label = settings.pollutant.label
         check_monitor_coverage(rows, settings.season, years, label, vicinity, tally)
 
-    if plan.gridded and not any(map(is_url, plan.sources.weather)):
-        days = season_days(settings.season, plan.years)
-        needed_grids(plan.files.grids(plan.sources.weather, []), plan.gridded, days)
+    if not plan.grid_urls:
+        needed_grids(plan.grids, plan.gridded, plan.days)
     return plan
 
 
