@@ -93,13 +93,13 @@ def predict_frame(run: SavedRun, frame: pd.DataFrame, name: str) -> pd.DataFrame
     normals = run.normals.select(variables)
     season = run.settings.season
     levels = run.settings.quantiles
-    table = _read(frame, variables)
+    table = read_frame(frame, variables)
     numbers = table[["lat", "lon", *variables]].to_numpy(float)
     dates = pd.DatetimeIndex(table["date"])
-    whole = np.isfinite(numbers).all(axis=1) & dates.notna() & ~_impossible(table)
+    whole = np.isfinite(numbers).all(axis=1) & dates.notna() & ~impossible_rows(table)
     for variable in variables:
         if variable not in COVARIATES:
-            whole &= ~_far_outside(table[variable], run.rows[variable])
+            whole &= ~far_outside_training(table[variable], run.rows[variable])
     usable = np.flatnonzero(whole & season.contains(dates))
     _warn(whole.sum() - len(usable), f"lie outside the run's season, months {season}")
 
@@ -117,7 +117,7 @@ def predict_frame(run: SavedRun, frame: pd.DataFrame, name: str) -> pd.DataFrame
     return pd.DataFrame(result, frame.index, list(levels))
 
 
-def _read(frame: pd.DataFrame, variables: Sequence[str]) -> pd.DataFrame:
+def read_frame(frame: pd.DataFrame, variables: Sequence[str]) -> pd.DataFrame:
     """Site, lat, lon, date and the variables in the run's units, with a row for each of `frame`."""
     covariates = [
         ColumnSpec(name, re.escape(alphanumeric(name)), "number", yes_no=True)
@@ -162,7 +162,7 @@ def _read(frame: pd.DataFrame, variables: Sequence[str]) -> pd.DataFrame:
     return typed
 
 
-def _impossible(table: pd.DataFrame) -> np.ndarray:
+def impossible_rows(table: pd.DataFrame) -> np.ndarray:
     """The few rows whose weather contradicts itself. Many such rows are refused."""
     day = table.reindex(columns=["tmmx", "tmmn", "rmax", "rmin", "sph", "vpd"])
     hpa = saturation_pressure(day["tmmx"].to_numpy())
@@ -187,7 +187,7 @@ def _impossible(table: pd.DataFrame) -> np.ndarray:
     return np.any(list(faults.values()), axis=0)
 
 
-def _far_outside(values: pd.Series, trained: pd.Series) -> np.ndarray:
+def far_outside_training(values: pd.Series, trained: pd.Series) -> np.ndarray:
     """A user's covariate has no limits but its training values' range, widened by itself."""
     low, high = trained.agg(["min", "max"])
     far = ((values < 2 * low - high) | (values > 2 * high - low)).to_numpy()
@@ -202,6 +202,7 @@ def _rows(
     normals: Normals,
     season: Season,
 ) -> Rows:
+    """Rows to predict, from `numbers`: lat, lon and then the variables."""
     keys = pd.DataFrame({"site": sites, "lat": numbers[:, 0], "lon": numbers[:, 1]})
     place = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
     keys = keys.drop_duplicates()

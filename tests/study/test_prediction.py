@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import ozone
-from ozone.analyses.prediction import _far_outside, _impossible, _read
+from ozone.analyses.prediction import far_outside_training, impossible_rows, read_frame
 
 DAY = pd.DataFrame(
     {"lat": [39.15], "lon": -75.55, "date": "2024-07-15", "tmmx": 30, "tmmn": 20}
@@ -54,23 +54,25 @@ def test_swapped_temperatures_are_refused_and_a_stray_day_is_nan(predict, caplog
     ],
 )
 def test_other_weather_that_cannot_be(possible, change, fault):
-    assert not _impossible(DAY.assign(**possible)).any()
+    assert not impossible_rows(DAY.assign(**possible)).any()
     with pytest.raises(ozone.OzoneError, match=fault):
-        _impossible(DAY.assign(**possible | change))
+        impossible_rows(DAY.assign(**possible | change))
 
 
 def test_own_covariates_go_by_name_and_need_no_daily_low():
     frame = DAY.drop(columns="tmmn").assign(Smoke=True, NOx=900.0, **{"sph (g/kg)": 12})
-    read = _read(frame, ["tmmx", "NOx", "smoke", "sph"])
+    read = read_frame(frame, ["tmmx", "NOx", "smoke", "sph"])
     assert read.iloc[0, 4:].tolist() == pytest.approx([30, 900, 1, 0.012])
-    assert not _impossible(read).any()
+    assert not impossible_rows(read).any()
     with pytest.raises(ozone.OzoneError, match="has no NOy"):
-        _read(frame, ["tmmx", "NOy"])
+        read_frame(frame, ["tmmx", "NOy"])
 
 
 def test_an_own_covariate_in_another_unit_or_coded_as_missing_is_not_extrapolated(
     caplog,
 ):
     given = pd.Series([-999, 0, 25, 70, 25_000, np.nan], name="NOx")
-    assert np.flatnonzero(_far_outside(given, pd.Series([10, 50]))).tolist() == [0, 4]
+    assert np.flatnonzero(
+        far_outside_training(given, pd.Series([10, 50]))
+    ).tolist() == [0, 4]
     assert "2 row(s) have NOx far outside the run's 10 to 50" in caplog.text
