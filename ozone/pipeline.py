@@ -21,9 +21,13 @@ from ozone.fit.jobs import FitCache, client_if_local, cluster_for, train_all
 from ozone.fit.plan import Plan
 from ozone.prepare.checks import check_inputs
 from ozone.prepare.demo import with_inputs
-from ozone.prepare.preparation import Training, prepare_target, prepare_training
+from ozone.prepare.preparation import (
+    Training,
+    prepare_target,
+    prepare_training,
+    warming_field,
+)
 from ozone.prepare.target import Target, WeatherYears
-from ozone.prepare.warming import warming_field
 from ozone.prepare.weights import CENSUS, Population, load_population
 from ozone.report.figures import drawing_figures
 from ozone.report.page import write_report
@@ -101,11 +105,10 @@ def run_study(
         with clock.stage("read"), with_inputs(settings) as sourced:
             training = prepare_training(sourced, local_client, plan=weather_plan)
             _check_default_folder(settings, training.grid.region)
-            field, readings, doubts = warming_field(settings, training.cells)
-            target, years, target_record = prepare_target(sourced, training)
-        record = describe(settings, training, command, target_record)
-        record["readings"] += readings
-        record["warnings"] += doubts
+            field, warming_notes = warming_field(settings, training.cells)
+            target, years, target_notes = prepare_target(sourced, training)
+        record = describe(settings, training, command, target_notes, warming_notes)
+        record["cells_without_weather"] = target.cells_without_weather
         record["device"] = device
         if people and people.source == CENSUS:
             record["inputs"].append(fingerprint(people.path))

@@ -16,7 +16,6 @@ from data_pipeline import Sources
 from data_pipeline.errors import OzoneError
 from data_pipeline.files import sha256
 from data_pipeline.notes import first_few
-from data_pipeline.people import CONNECTICUT
 from maps import boundaries, project, read_polygons
 from maps.panels import Scale
 from maps.zones import CountyWeights, Zones, clip
@@ -259,12 +258,9 @@ def population_for(
 
 def weights_readings(study: SavedRun, people: Population) -> list[str]:
     """How the weights were read."""
-    has_connecticut = "CT" in set(in_region(boundaries.states(), study)["state"])
-    return [
-        f"Weights: {note}"
-        for note in people.notes
-        if note != CONNECTICUT or has_connecticut
-    ]
+    states = set(in_region(boundaries.states(), study)["state"])
+    local = [text for state, text in people.notes.state_readings if state in states]
+    return [f"Weights: {reading}" for reading in people.notes.readings + local]
 
 
 def weights_warnings(study: SavedRun, people: Population) -> list[str]:
