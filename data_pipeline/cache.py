@@ -41,10 +41,7 @@ def write_whole(path: Path, content: bytes) -> bool:
     A full or read-only cache only costs time later, so it gives a warning.
     """
     try:
-        with (
-            written_whole(path) as file,
-            written_whole(checksum_path(path)) as checksum,
-        ):
+        with written_whole(path) as file, written_whole(checksum_path(path)) as checksum:
             file.write_bytes(content)
             checksum.write_text(hashlib.sha256(content).hexdigest(), "ascii")
     except OSError as error:

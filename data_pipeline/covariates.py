@@ -43,22 +43,8 @@ _ALL = (
         "air_temperature",
         ("tmin", "tasmin", "min_air_temperature", "minimum_temperature"),
     ),
-    Covariate(
-        "rmax",
-        "daily maximum relative humidity",
-        "%",
-        (0, 110),
-        "relative_humidity",
-        (),
-    ),
-    Covariate(
-        "rmin",
-        "daily minimum relative humidity",
-        "%",
-        (0, 110),
-        "relative_humidity",
-        (),
-    ),
+    Covariate("rmax", "daily maximum relative humidity", "%", (0, 110), "relative_humidity", ()),
+    Covariate("rmin", "daily minimum relative humidity", "%", (0, 110), "relative_humidity", ()),
     Covariate(
         "sph",
         "daily mean specific humidity",
@@ -81,14 +67,9 @@ _ALL = (
         "W/m²",
         (0, 600),
         "surface_downwelling_shortwave_flux_in_air",
-        (
-            "surface_downwelling_shortwave_flux_in_air",
-            "daily_mean_shortwave_radiation_at_surface",
-        ),
+        ("surface_downwelling_shortwave_flux_in_air", "daily_mean_shortwave_radiation_at_surface"),
     ),
-    Covariate(
-        "vs", "daily mean wind speed", "m/s", (0, 60), "wind_speed", ("wind_speed",)
-    ),
+    Covariate("vs", "daily mean wind speed", "m/s", (0, 60), "wind_speed", ("wind_speed",)),
     Covariate(
         "pr",
         "daily precipitation",

@@ -74,13 +74,7 @@ def day_end_of(texts: Iterable[str], given: str | None, name: str) -> str | None
     >>> day_end_of(["Day definition: 24 hours ending at 1200 UTC on the day shown"], None, "a.csv")
     'morning'
     """
-    text = (
-        "; ".join(texts)
-        .lower()
-        .replace("_", " ")
-        .replace("a.m.", "am")
-        .replace("p.m.", "pm")
-    )
+    text = "; ".join(texts).lower().replace("_", " ").replace("a.m.", "am").replace("p.m.", "pm")
     # A rain gauge's hour, or the time of a download, says nothing about the temperatures.
     text = "; ".join(
         clause

@@ -35,11 +35,7 @@ def existing(source: Any) -> Path:
 
 def is_clutter(name: str) -> bool:
     """Whether a file or folder name is one that systems and editors leave behind."""
-    return name.startswith((".", "~$")) or name in (
-        "__MACOSX",
-        "Thumbs.db",
-        "desktop.ini",
-    )
+    return name.startswith((".", "~$")) or name in ("__MACOSX", "Thumbs.db", "desktop.ini")
 
 
 def files_under(folder: Path) -> list[Path]:
@@ -65,9 +61,7 @@ def _users_files(folder: Path, results: set[Path]) -> list[Path]:
         raise unreadable(folder, error) from None
     files = []
     for path in entries:
-        if not (
-            is_clutter(path.name) or path in results or _CACHED.fullmatch(path.name)
-        ):
+        if not (is_clutter(path.name) or path in results or _CACHED.fullmatch(path.name)):
             files += _users_files(path, results) if path.is_dir() else [path]
     return files
 
@@ -93,9 +87,7 @@ def is_netcdf(path: Path) -> bool:
     """Whether a file is NetCDF, or is named as if it were."""
     try:
         with path.open("rb") as file:
-            return (
-                file.read(4) in _NETCDF_MARKS or path.suffix.lower() in NETCDF_SUFFIXES
-            )
+            return file.read(4) in _NETCDF_MARKS or path.suffix.lower() in NETCDF_SUFFIXES
     except OSError as error:
         raise unreadable(path, error) from None
 

@@ -66,8 +66,7 @@ class Notes:
         self.doubts = []
         if doubts and implausible != "warn":
             raise FileError(
-                " ".join(doubts[:DOUBTS_SHOWN]),
-                "If the data are right, give --implausible warn.",
+                " ".join(doubts[:DOUBTS_SHOWN]), "If the data are right, give --implausible warn."
             )
         self.warnings += doubts
 
@@ -125,10 +124,7 @@ class Tally(Notes):
     @property
     def skipped_rules(self) -> list[str]:
         """Each rule that could not be applied, with the files."""
-        return [
-            f"{rule} in {first_few(files)}"
-            for rule, files in grouped(self.skipped).items()
-        ]
+        return [f"{rule} in {first_few(files)}" for rule, files in grouped(self.skipped).items()]
 
     def stuck_warnings(self, shown: int = STUCK_PERIODS_SHOWN) -> list[str]:
         """The warning, if any, that names the longest periods of stuck or dead monitors."""

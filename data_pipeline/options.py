@@ -34,13 +34,9 @@ class Options:
         values = vars(self)  # The instance is frozen, but its dictionary is not.
         pollutant = self.pollutant
         if self.events not in ("keep", "drop-flagged"):
-            raise SettingsError(
-                f"Unknown events choice {self.events!r}. Use keep or drop-flagged."
-            )
+            raise SettingsError(f"Unknown events choice {self.events!r}. Use keep or drop-flagged.")
         check_date_order(self.date_order)
-        if self.unit is not None and math.isnan(
-            concentration_factor(self.unit, pollutant)
-        ):
+        if self.unit is not None and math.isnan(concentration_factor(self.unit, pollutant)):
             raise SettingsError(
                 f"Cannot convert {pollutant.label} from {self.unit!r} to {pollutant.unit}. "
                 f"Convert the values to {pollutant.unit} and leave --unit out."
@@ -53,9 +49,7 @@ class Options:
             )
         if self.position is not None:
             numbers = pd.to_numeric(pd.Series(self.position), errors="coerce").tolist()
-            if len(numbers) != 2 or not (
-                abs(numbers[0]) <= 90 and -180 <= numbers[1] <= 360
-            ):
+            if len(numbers) != 2 or not (abs(numbers[0]) <= 90 and -180 <= numbers[1] <= 360):
                 raise SettingsError(
                     f"Cannot use the position {self.position}. Give LAT LON, like 40.74 -111.87."
                 )

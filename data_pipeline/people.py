@@ -37,17 +37,13 @@ from data_pipeline.tables.table import UserTable, read_headers, read_table
 CODE_COLUMNS = (
     ColumnSpec("fips", "fips|fipscode|stcofips", "code"),
     ColumnSpec("geoid", "geoid", "code", otherwise=("geoid20", "geoid10")),
-    ColumnSpec(
-        "county_code", "countyfips(code)?", "code", otherwise=("countycode|countyfp",)
-    ),
+    ColumnSpec("county_code", "countyfips(code)?", "code", otherwise=("countycode|countyfp",)),
     *(ColumnSpec(name, name) for name in ("region", "code", "id", "county")),
     ColumnSpec("state", "state(fp|fips|code|fipscode)", "code", otherwise=("state",)),
 )
 LABEL_COLUMNS = (
     ColumnSpec("unit", "units?"),
-    ColumnSpec(
-        "measure", "measure", otherwise=("(rate|datavalue)?type", "metric", "indicator")
-    ),
+    ColumnSpec("measure", "measure", otherwise=("(rate|datavalue)?type", "metric", "indicator")),
 )
 """Columns that say in each row what a heading might have said."""
 _NO_COUNTY_EXPECTED = r"\d\d000|(02|15|60|66|69|72|78)\d{3}"
@@ -80,14 +76,9 @@ CENSUS_BYTES = 1_800_000
 SMALL_COUNTY = 1_000
 """Fractions that are mostly below this are not counts of people."""
 WEIGHT = ColumnSpec(
-    "population",
-    "weights?",
-    "count",
-    otherwise=("population", "pop", "totalpopulation"),
+    "population", "weights?", "count", otherwise=("population", "pop", "totalpopulation")
 )
-POPULATION_TABLE = TableSpec(
-    "a table by county", [*CODE_COLUMNS, WEIGHT, *LABEL_COLUMNS]
-)
+POPULATION_TABLE = TableSpec("a table by county", [*CODE_COLUMNS, WEIGHT, *LABEL_COLUMNS])
 _ESTIMATE = re.compile(r"popestimate(\d{4})")
 _NUMBER = re.compile(r"[-+]?[\d.,\s']+([eE][-+]?\d+)?")
 _NO_WEIGHT = r"|x|unnamed\d+|year"
@@ -104,19 +95,11 @@ MORTALITY_TABLE = TableSpec(
     "a table of deaths by county",
     [
         *CODE_COLUMNS,
-        ColumnSpec(
-            "deaths", "deaths|deathcount|totaldeaths", "count", missing=_WITHHELD
-        ),
-        ColumnSpec(
-            "population", "population|pop|personyears", "count", missing=_WITHHELD
-        ),
-        ColumnSpec(
-            "rate", rf"({_RATE}|deaths(?=per))(per\d+k?)?", "number", missing=_WITHHELD
-        ),
+        ColumnSpec("deaths", "deaths|deathcount|totaldeaths", "count", missing=_WITHHELD),
+        ColumnSpec("population", "population|pop|personyears", "count", missing=_WITHHELD),
+        ColumnSpec("rate", rf"({_RATE}|deaths(?=per))(per\d+k?)?", "number", missing=_WITHHELD),
         ColumnSpec("year", "yearcode", otherwise=("year", "years", "period")),
-        ColumnSpec(
-            "cause", "causes?(ofdeath)?", otherwise=("icd(10)?(code|chapter)?",)
-        ),
+        ColumnSpec("cause", "causes?(ofdeath)?", otherwise=("icd(10)?(code|chapter)?",)),
         ColumnSpec("sex", "sex", otherwise=("gender",)),
         ColumnSpec("age", "age(group|range)?"),
         ColumnSpec("race", "race"),
@@ -124,15 +107,9 @@ MORTALITY_TABLE = TableSpec(
         ColumnSpec("notes", "notes"),
     ],
 )
-_GROUP_COLUMN = re.compile(
-    r"(?i)[^:]*\b(ages?|gender|sex|race|hispanic|education)\b[^:]*:"
-)
-_SOME_DEATHS = re.compile(
-    r"(?i)[^:]*\b(icd|causes?|injury|place of death|weekday|autopsy)\b[^:]*:"
-)
-_NO_LIMIT = re.compile(
-    r"(?i)[^:]*:\s*all( (ages|causes( of death)?|races|genders|origins))?\s*$"
-)
+_GROUP_COLUMN = re.compile(r"(?i)[^:]*\b(ages?|gender|sex|race|hispanic|education)\b[^:]*:")
+_SOME_DEATHS = re.compile(r"(?i)[^:]*\b(icd|causes?|injury|place of death|weekday|autopsy)\b[^:]*:")
+_NO_LIMIT = re.compile(r"(?i)[^:]*:\s*all( (ages|causes( of death)?|races|genders|origins))?\s*$")
 """Lines of a WONDER query that limit it to some people, to some deaths, and not at all."""
 
 
@@ -223,9 +200,7 @@ def read_county_counts(
         _check_context(table, {"population": heading})
         if heading.size > 1:
             values *= heading.size
-            notes.readings.append(
-                f"The column {heading.text!r} is multiplied by {heading.size:,}."
-            )
+            notes.readings.append(f"The column {heading.text!r} is multiplied by {heading.size:,}.")
 
     in_connecticut = {code for code in codes[values > 0] if code.startswith("09")}
     regions = in_connecticut.intersection(PLANNING_REGIONS)
@@ -241,17 +216,13 @@ def read_county_counts(
     year = int(estimate[1]) if estimate else None
     kind = "population" if are_people else "weights"
     notes.kinds.append(f"{kind} by county (--weights)")
-    notes.contents.append(
-        f"{kind} from {name}: {value_span(counts)}, {counts.sum():,.0f} in all"
-    )
+    notes.contents.append(f"{kind} from {name}: {value_span(counts)}, {counts.sum():,.0f} in all")
     notes.places.append(f"{len(counts):,} counties")
     notes.warnings += _naming_no_county(unmatched, table)
     return CountyCounts(counts, unmatched, name, are_people, year, notes, heading.group)
 
 
-def read_death_rates(
-    source: Any, known: Collection[str], columns: Choices = None
-) -> DeathRates:
+def read_death_rates(source: Any, known: Collection[str], columns: Choices = None) -> DeathRates:
     """Read deaths and population over the same years, or else a crude rate, for each county.
 
     A county's rate is PER × Σ deaths / Σ population, over its rows. One with a row for each year
@@ -259,9 +230,7 @@ def read_death_rates(
     it out. `known` are the codes of the mapped counties.
     """
     table = read_table(source, MORTALITY_TABLE, columns)
-    has_counts = (
-        "deaths" in table and "population" in table and "rate" not in (columns or {})
-    )
+    has_counts = "deaths" in table and "population" in table and "rate" not in (columns or {})
     if not has_counts and "rate" not in table:
         raise FileError(
             f"{table.name} needs the columns deaths and population, or a crude rate per 100,000 "
@@ -284,9 +253,7 @@ def read_death_rates(
     _check_context(table, headings)
     spans = [text for text in table.text("year").texts if Heading(text).spans_years]
     if has_counts and spans:
-        years_agree = (
-            headings["deaths"].is_yearly or headings["population"].is_person_years
-        )
+        years_agree = headings["deaths"].is_yearly or headings["population"].is_person_years
         if not years_agree:
             raise FileError(
                 f"{table.name} has the years {spans[0]}, so its deaths and its population may not "
@@ -295,33 +262,19 @@ def read_death_rates(
             )
 
     rows = _death_rows(table, codes[mapped], headings)
-    withheld = rows["withheld"].groupby(level=0).any() | _has_hidden_years(
-        rows, footnotes
-    )
+    withheld = rows["withheld"].groupby(level=0).any() | _has_hidden_years(rows, footnotes)
     if not has_counts:
-        rows = rows.assign(
-            deaths=rows["rate"] / (headings["rate"].base or PER), population=1.0
-        )
-    usable = (
-        (rows["population"] > 0)
-        & rows["deaths"].notna()
-        & ~withheld[rows.index].to_numpy()
-    )
+        rows = rows.assign(deaths=rows["rate"] / (headings["rate"].base or PER), population=1.0)
+    usable = (rows["population"] > 0) & rows["deaths"].notna() & ~withheld[rows.index].to_numpy()
     if not usable.any():
-        raise FileError(
-            f"No county in {table.name} has a death rate. Export more years together."
-        )
+        raise FileError(f"No county in {table.name} has a death rate. Export more years together.")
     sums = _on_mapped_counties(rows[["deaths", "population"]].mul(usable, axis=0))
     people = sums["population"].replace(0, np.nan)
     rates = PER * sums["deaths"] / people
 
     def narrowing_cells(*label_roles: str) -> list[str]:
         cells = [text for role in label_roles for text in table.text(role).texts]
-        return [
-            text
-            for text in cells
-            if not re.match(r"(?i)$|(all|both|total|overall)\b", text)
-        ]
+        return [text for text in cells if not re.match(r"(?i)$|(all|both|total|overall)\b", text)]
 
     groups = [*filter(_GROUP_COLUMN.match, limits)]
     causes = [*filter(_SOME_DEATHS.match, limits)]
@@ -337,17 +290,11 @@ def read_death_rates(
     notes = Notes(
         ["deaths by county (ozone health --mortality)"],
         [f"death rate from {' over '.join(read.values())}: {span}"],
-        places=[
-            f"{len(rates):,} counties, {rates.isna().sum():,} of them suppressed or missing"
-        ],
+        places=[f"{len(rates):,} counties, {rates.isna().sum():,} of them suppressed or missing"],
         readings=[f"Limited to {line}" for line in groups + causes],
-        warnings=_naming_no_county(
-            [code for code in unmatched if code != BLANK], table
-        ),
+        warnings=_naming_no_county([code for code in unmatched if code != BLANK], table),
     )
-    counties = pd.DataFrame(
-        {"rate": rates, "person_years": people if has_counts else np.nan}
-    )
+    counties = pd.DataFrame({"rate": rates, "person_years": people if has_counts else np.nan})
     return DeathRates(counties, read, groups, causes, notes)
 
 
@@ -376,9 +323,7 @@ def _county_codes(
             f"five-digit county codes, or say which it is with {column_flag('fips')}."
         )
     mapped = codes.isin(counties)
-    unmatched = codes[~mapped & ~codes.str.fullmatch(_NO_COUNTY_EXPECTED)].replace(
-        "", BLANK
-    )
+    unmatched = codes[~mapped & ~codes.str.fullmatch(_NO_COUNTY_EXPECTED)].replace("", BLANK)
     return codes.to_numpy(), mapped.to_numpy(), tuple(unmatched.unique())
 
 
@@ -386,9 +331,7 @@ def _naming_no_county(codes: Collection[str], table: UserTable) -> list[str]:
     """The warning, if any, for codes whose rows are passed over."""
     if not codes:
         return []
-    return [
-        f"These codes in {file_names([table.name])} name no county: {first_few(codes, 6)}."
-    ]
+    return [f"These codes in {file_names([table.name])} name no county: {first_few(codes, 6)}."]
 
 
 def _on_mapped_counties(counts: pd.DataFrame) -> pd.DataFrame:
@@ -413,9 +356,7 @@ def _heading(table: UserTable, role: str, mapped: np.ndarray) -> Heading:
     return Heading(" ".join([table.headings[role], *units]))
 
 
-def _check_once(
-    table: UserTable, codes: np.ndarray, advice: str, years: Any = ""
-) -> None:
+def _check_once(table: UserTable, codes: np.ndarray, advice: str, years: Any = "") -> None:
     """Refuse a second row for a county, or for a county and year."""
     again = pd.DataFrame({"code": codes, "year": years}).duplicated()
     if again.any():
@@ -429,20 +370,14 @@ def _check_context(table: UserTable, headings: Mapping[str, Heading]) -> None:
     """Refuse a title, or a column of labels, that qualifies the numbers where no heading does."""
     may_be_adjusted = "rate" in headings and "crude" not in headings["rate"].words
     may_be_scaled = "population" in headings and headings["population"].size == 1
-    for text in [
-        table.sheet.title,
-        *table.text("unit").texts,
-        *table.text("measure").texts,
-    ]:
+    for text in [table.sheet.title, *table.text("unit").texts, *table.text("measure").texts]:
         context = Heading(text)
         if may_be_adjusted and context.is_adjusted:
             raise FileError(
                 f"{table.name} says {text[:80]!r}, and an age-adjusted rate does not give a "
                 "county's deaths. Give deaths and population, or a column headed `crude rate`."
             )
-        if may_be_scaled and re.search(
-            r"(?<!per )\b(thousands|millions|000 s)\b", context.words
-        ):
+        if may_be_scaled and re.search(r"(?<!per )\b(thousands|millions|000 s)\b", context.words):
             raise FileError(
                 f"{table.name} says {text[:80]!r}. If that is the unit of its people, put it in "
                 "the heading, as in `population (thousands)`. If not, delete it."
@@ -451,23 +386,13 @@ def _check_context(table: UserTable, headings: Mapping[str, Heading]) -> None:
 
 def _weight_heading(sheet: Sheet, columns: Choices, notes: Notes) -> str:
     """In a table with no `population`: the latest estimate, or the only column that could be."""
-    estimates = [
-        heading
-        for heading in sheet.header
-        if _ESTIMATE.fullmatch(alphanumeric(heading))
-    ]
+    estimates = [heading for heading in sheet.header if _ESTIMATE.fullmatch(alphanumeric(heading))]
     if estimates:
         latest = sorted(estimates, key=alphanumeric)[-1]
         notes.readings.append(f"The latest estimate, {latest}, is used.")
         return latest
-    unmatched = unmatched_columns(
-        sheet.header, POPULATION_TABLE.match(sheet.header, columns)
-    )
-    others = [
-        at
-        for at in unmatched
-        if not re.fullmatch(_NO_WEIGHT, alphanumeric(unmatched[at]))
-    ]
+    unmatched = unmatched_columns(sheet.header, POPULATION_TABLE.match(sheet.header, columns))
+    others = [at for at in unmatched if not re.fullmatch(_NO_WEIGHT, alphanumeric(unmatched[at]))]
     read = sheet.read(others)[0] if others else {}
     numeric = [
         unmatched[at]
@@ -487,9 +412,7 @@ def _weight_heading(sheet: Sheet, columns: Choices, notes: Notes) -> str:
     return candidates[0]
 
 
-def _check_people(
-    heading: Heading, values: np.ndarray, is_chosen: bool, file: str
-) -> None:
+def _check_people(heading: Heading, values: np.ndarray, is_chosen: bool, file: str) -> None:
     """Refuse a column that is given as people, and whose heading or numbers say otherwise."""
     column = f"The column {heading.text!r} of {file}"
     if heading.is_ratio or heading.is_person_years:
@@ -514,9 +437,7 @@ def _check_meaning(headings: dict[str, Heading], limits: list[str], file: str) -
     """Refuse headings, or a query, from which a county's crude yearly rate does not follow."""
     for line in limits:
         if re.match("Year.*partial", line):
-            raise FileError(
-                f"{file} has a part of a year ({line}). Export whole years only."
-            )
+            raise FileError(f"{file} has a part of a year ({line}). Export whole years only.")
     for role, heading in headings.items():
         column = f"The column {heading.text!r} of {file}"
         if heading.is_adjusted:
@@ -525,9 +446,7 @@ def _check_meaning(headings: dict[str, Heading], limits: list[str], file: str) -
                 f"and population, or the crude rate: {column_flag('rate')}."
             )
         if heading.is_part_of_year:
-            raise FileError(
-                f"{column} is for a part of a year. Give deaths for whole years."
-            )
+            raise FileError(f"{column} is for a part of a year. Give deaths for whole years.")
         if role != "rate" and heading.is_ratio:
             raise FileError(
                 f"{column} is a rate, a share or a density, and not a count. Give counts, or name "
@@ -555,9 +474,7 @@ def _check_meaning(headings: dict[str, Heading], limits: list[str], file: str) -
         )
 
 
-def _death_rows(
-    table: UserTable, codes: np.ndarray, headings: dict[str, Heading]
-) -> pd.DataFrame:
+def _death_rows(table: UserTable, codes: np.ndarray, headings: dict[str, Heading]) -> pd.DataFrame:
     """The numbers by county code, with each row's `year` and whether its deaths are `withheld`.
 
     WONDER's totals over a county's years are left out.
@@ -567,18 +484,14 @@ def _death_rows(
     codes = codes[is_detail]
     table.sheet.check_row_lengths()
     years = table.text("year").map()
-    _check_once(
-        table, codes, "Group the deaths by county alone, or by county and year.", years
-    )
+    _check_once(table, codes, "Group the deaths by county alone, or by county and year.", years)
 
     rows = pd.DataFrame(index=codes)
     for role in headings:
         values = table.values(role)
         rows[role] = values
         bad = table.unreadable(role, values) | (values < 0)
-        table.refuse(
-            bad, "Give a number of zero or more, or leave the cell empty.", role
-        )
+        table.refuse(bad, "Give a number of zero or more, or leave the cell empty.", role)
     withheld = rows.iloc[:, 0].isna()
     if "deaths" in rows:
         rows *= [heading.size for heading in headings.values()]

@@ -40,9 +40,7 @@ TWIN = 0.9
 """One so strong that they are the same variable."""
 
 
-def check_values(
-    table: pd.DataFrame, pollutant: Pollutant, season: Season, notes: Notes
-) -> None:
+def check_values(table: pd.DataFrame, pollutant: Pollutant, season: Season, notes: Notes) -> None:
     """Note what is wrong with rows of site, date, lat, lon and value, judging by the season's."""
     table = table[season.contains(table["date"])]
     if len(table):
@@ -151,11 +149,7 @@ def _check_means(days: _SiteDays, pollutant: Pollutant, notes: Notes) -> None:
 
 
 def _check_sites(
-    days: _SiteDays,
-    means: np.ndarray,
-    factor: float,
-    pollutant: Pollutant,
-    notes: Notes,
+    days: _SiteDays, means: np.ndarray, factor: float, pollutant: Pollutant, notes: Notes
 ) -> None:
     """Compare each of the `means` (sites, years) with the median of its nearest neighbours'."""
     count = len(means)
@@ -224,12 +218,8 @@ def _check_shift(days: _SiteDays, pollutant: Pollutant, notes: Notes) -> None:
     by_year = correlations(1)
     by_site = correlations(2)
     # A year is judged more readily where another shows how closely the two go together.
-    odd_years = leads(
-        by_year, dates_by_year, 2.0 if by_year[reach].max() > STRONG + 0.1 else 4.0
-    )
-    odd_sites = leads(by_site, known.sum(axis=(1, 2)), 4.0) & (
-        by_site.max(axis=0) > STRONG
-    )
+    odd_years = leads(by_year, dates_by_year, 2.0 if by_year[reach].max() > STRONG + 0.1 else 4.0)
+    odd_sites = leads(by_site, known.sum(axis=(1, 2)), 4.0) & (by_site.max(axis=0) > STRONG)
     if leads(overall, dates_by_year.sum(), 2.5):
         r = overall
         where = ""
@@ -252,9 +242,7 @@ def _check_shift(days: _SiteDays, pollutant: Pollutant, notes: Notes) -> None:
         f"daily changes), and not the same day's (r = {r[reach]:.2f}). Check both files' dates."
     )
     if lag == 1:
-        text += (
-            " If the weather is read in the morning, give --weather-day-ends morning."
-        )
+        text += " If the weather is read in the morning, give --weather-day-ends morning."
     if spoils or pollutant.name == "ozone":
         notes.doubts.append(text)
     else:

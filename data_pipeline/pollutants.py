@@ -105,15 +105,9 @@ class Pollutant:
 
         def require(key: str, holds: object, need: str) -> None:
             if not holds:
-                raise SettingsError(
-                    f"The pollutant's {key} is {values[key]!r}. It must be {need}."
-                )
+                raise SettingsError(f"The pollutant's {key} is {values[key]!r}. It must be {need}.")
 
-        durations = (
-            self.durations
-            if isinstance(self.durations, list | tuple)
-            else [self.durations]
-        )
+        durations = self.durations if isinstance(self.durations, list | tuple) else [self.durations]
         limits = tuple(self.limits) if isinstance(self.limits, list | tuple) else ()
         values.update(
             season=Season.parse(self.season),
@@ -123,24 +117,16 @@ class Pollutant:
         )
         for field in fields(self):
             if field.type == "str":
-                require(
-                    field.name, isinstance(values[field.name], str), "text in quotes"
-                )
+                require(field.name, isinstance(values[field.name], str), "text in quotes")
             if field.type == "bool":
-                require(
-                    field.name, isinstance(values[field.name], bool), "true or false"
-                )
+                require(field.name, isinstance(values[field.name], bool), "true or false")
         is_word = re.fullmatch(r"\w[\w.+-]*", self.name)
-        require(
-            "name", is_word, "a word without spaces or slashes, since it names folders"
-        )
+        require("name", is_word, "a word without spaces or slashes, since it names folders")
         require("unit", self.unit.strip(), "a unit such as ppb")
         require("standard", _finite(self.standard) > 0, "a positive number")
         require("evf_threshold", _finite(self.evf_threshold) >= 0, "a positive number")
         require("rounding", _finite(self.rounding) >= 0, "0 or more")
-        require(
-            "evf_source", self.evf_source in ("", *EVF_SOURCES), f"in {EVF_SOURCES}"
-        )
+        require("evf_source", self.evf_source in ("", *EVF_SOURCES), f"in {EVF_SOURCES}")
         require("code", re.fullmatch(r"(\d{5})?", self.code), "five digits")
         require("durations", all(isinstance(label, str) for label in durations), "text")
         is_range = len(limits) == 2 and _finite(limits[0]) < _finite(limits[1])
@@ -152,8 +138,7 @@ class Pollutant:
             file_unit=self.file_unit or self.unit,
             standard=float(self.standard),
             rounding=float(self.rounding),
-            evf_source=self.evf_source
-            or ("user" if self.evf_threshold else "convention"),
+            evf_source=self.evf_source or ("user" if self.evf_threshold else "convention"),
             evf_threshold=float(self.evf_threshold or conventional),
         )
 

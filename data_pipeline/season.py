@@ -157,9 +157,7 @@ class Season:
         import pandas as pd
 
         start = pd.Timestamp(year, self.first, 1)
-        return pd.date_range(
-            start, start + pd.DateOffset(months=len(self.months), days=-1)
-        )
+        return pd.date_range(start, start + pd.DateOffset(months=len(self.months), days=-1))
 
     def year_of(self, dates: Any) -> np.ndarray:
         """The year in which each date's season starts.
@@ -202,9 +200,7 @@ class Season:
         >>> Season(5, 9).day_of(["2020-05-01", "2020-06-01"]).tolist()
         [0, 31]
         """
-        start = ((self.year_of(dates) - 1970) * 12 + self.first - 1).astype(
-            "datetime64[M]"
-        )
+        start = ((self.year_of(dates) - 1970) * 12 + self.first - 1).astype("datetime64[M]")
         return _since_1970(dates, "D") - start.astype("datetime64[D]").astype("int64")
 
     def contains(self, dates: Any) -> np.ndarray:

@@ -34,28 +34,14 @@ from data_pipeline.monitors.layouts import (
 )
 from data_pipeline.notes import Notes, date_span, first_few
 from data_pipeline.sources import Sources, is_url
-from data_pipeline.tables.cells import (
-    NO_WORDS,
-    YES_WORDS,
-    is_missing,
-    known_site,
-    number,
-)
-from data_pipeline.tables.specs import (
-    Choices,
-    ColumnSpec,
-    TableSpec,
-    alphanumeric,
-    column_flag,
-)
+from data_pipeline.tables.cells import NO_WORDS, YES_WORDS, is_missing, known_site, number
+from data_pipeline.tables.specs import Choices, ColumnSpec, TableSpec, alphanumeric, column_flag
 from data_pipeline.tables.table import read_headers, read_table
 from data_pipeline.tasks import progress_bars
 
 log = logging.getLogger(__name__)
 
-HMS_SERVER = (
-    "https://satepsanone.nesdis.noaa.gov/pub/FIRE/web/HMS/Smoke_Polygons/Shapefile"
-)
+HMS_SERVER = "https://satepsanone.nesdis.noaa.gov/pub/FIRE/web/HMS/Smoke_Polygons/Shapefile"
 FIRST_DAY = pd.Timestamp("2005-08-05")
 TYPICAL_BYTES = 20_000
 UNKNOWN, CLEAR, SMOKE = -1, 0, 1
@@ -65,9 +51,7 @@ _PLUME_FLAGS = {"light": 2, "medium": 3, "heavy": 4, "5": 2, "16": 3, "21": 4, "
 """By a plume's density, which some years give as a number."""
 
 _SMOKE_COLUMN = ColumnSpec(
-    "smoke",
-    "(is)?smok[ey](day|flag)?",
-    otherwise=("hms(smoke)?(flag)?|plume|(smoke)?density",),
+    "smoke", "(is)?smok[ey](day|flag)?", otherwise=("hms(smoke)?(flag)?|plume|(smoke)?density",)
 )
 _COLUMNS = (DATE, END, _SMOKE_COLUMN)
 SMOKE_TABLE = TableSpec("a table of smoke days", [SITE, *SITE_PARTS, *_COLUMNS])
@@ -96,8 +80,7 @@ def plume_files(
         days = days[days >= FIRST_DAY]
         names = days.strftime("%Y/%m/hms_smoke%Y%m%d.zip")
         remotes = [
-            Remote(under(str(source), name), "--smoke", _verify, TYPICAL_BYTES)
-            for name in names
+            Remote(under(str(source), name), "--smoke", _verify, TYPICAL_BYTES) for name in names
         ]
         paths = download_published(remotes, sources)
         return {day: path for day, path in zip(days, paths, strict=True) if path}
@@ -107,22 +90,13 @@ def plume_files(
         day = plume_day(path)
         if day and day in days:
             other = files.setdefault(day, path)
-            if (
-                other != path
-                and other.suffix == path.suffix
-                and sha256(other) != sha256(path)
-            ):
-                raise FileError(
-                    f"{other} and {path} differ, and are for one day. Keep one."
-                )
+            if other != path and other.suffix == path.suffix and sha256(other) != sha256(path):
+                raise FileError(f"{other} and {path} differ, and are for one day. Keep one.")
     return files
 
 
 def plume_flags(
-    files: Mapping[pd.Timestamp, Path],
-    days: pd.DatetimeIndex,
-    lat: np.ndarray,
-    lon: np.ndarray,
+    files: Mapping[pd.Timestamp, Path], days: pd.DatetimeIndex, lat: np.ndarray, lon: np.ndarray
 ) -> tuple[np.ndarray, list[Path]]:
     """The densest flag over each place, (days, places), and the files that are damaged.
 
@@ -133,9 +107,7 @@ def plume_flags(
     places = shapely.STRtree(shapely.points(lon, lat))
     log.info("Reading %s days of smoke plumes", f"{len(files):,}")
     with progress_bars() as bars:
-        for day, path in bars.track(
-            sorted(files.items()), description="Reading plumes"
-        ):
+        for day, path in bars.track(sorted(files.items()), description="Reading plumes"):
             try:
                 shapes, densities, _ = read_plumes(path)
             except FileError:
@@ -166,9 +138,7 @@ def table_flags(
     starts = days.searchsorted(rows["first"])
     stops = days.searchsorted(rows["last"], "right")
     absent = []
-    for site, start, stop, flag in zip(
-        rows["site"], starts, stops, rows["flag"], strict=True
-    ):
+    for site, start, stop, flag in zip(rows["site"], starts, stops, rows["flag"], strict=True):
         place = places.get(known_site(site, places))
         if place is None:
             absent.append(site)
@@ -190,37 +160,23 @@ def read_plumes(path: Path) -> tuple[np.ndarray, np.ndarray, Notes]:
             about, _, wkb, fields = pyogrio.raw.read(path, force_2d=True)
         shapes = shapely.from_wkb(wkb, on_invalid="fix")
         listed = _rows_listed(path)
-    except (
-        RuntimeError,
-        LookupError,
-        ValueError,
-        OSError,
-        zipfile.BadZipFile,
-    ) as error:
+    except (RuntimeError, LookupError, ValueError, OSError, zipfile.BadZipFile) as error:
         raise DamagedFileError(f"{path} is damaged ({error}).") from None
     if listed != len(shapes) or (listed and shapely.is_missing(shapes).all()):
-        raise DamagedFileError(
-            f"{path} is damaged: its table lists {listed} plumes that it lacks."
-        )
+        raise DamagedFileError(f"{path} is damaged: its table lists {listed} plumes that it lacks.")
     if about["crs"] and not pyproj.CRS(about["crs"]).is_geographic:
         raise FileError(f"{path} is not in degrees, as NOAA's files are.")
     attributes = dict(zip(map(str.lower, about["fields"]), fields, strict=True))
     flags = np.full(listed, SMOKE, "i1")
     for index, density in enumerate(attributes.get("density", ())):
-        flags[index] = _PLUME_FLAGS.get(
-            str(density).strip().lower().partition(".")[0], SMOKE
-        )
+        flags[index] = _PLUME_FLAGS.get(str(density).strip().lower().partition(".")[0], SMOKE)
     # Repaired whole, the overlapping parts of one plume would cancel.
     parts, plume = shapely.get_parts(shapes, return_index=True)
     flags = flags[plume]
-    notes = Notes(
-        ["smoke plumes (ozone smoke --smoke)"], places=[f"{len(flags)} polygons"]
-    )
+    notes = Notes(["smoke plumes (ozone smoke --smoke)"], places=[f"{len(flags)} polygons"])
     notes.dates.append(f"{plume_day(path):%Y-%m-%d}")
     for flag, count in zip(*np.unique(flags, return_counts=True), strict=True):
-        notes.contents.append(
-            f"{count} {DENSITIES[flag - SMOKE] or 'of no stated density'}"
-        )
+        notes.contents.append(f"{count} {DENSITIES[flag - SMOKE] or 'of no stated density'}")
     return shapely.make_valid(parts), flags, notes
 
 
@@ -249,9 +205,7 @@ def read_smoke_table(
             )
     rows = table.frame()
     if rows.empty:
-        raise FileError(
-            f"{table.name} has a header and no rows. List the days that had smoke."
-        )
+        raise FileError(f"{table.name} has a header and no rows. List the days that had smoke.")
     first = rows["date"]
     last = rows.get("end", first).fillna(first)
     table.refuse(~(first <= last), "needs a date, and any end not before it.")
@@ -262,9 +216,7 @@ def read_smoke_table(
     def flag_of(text: str) -> float:
         if number(text) in (0, 1):
             return SMOKE if number(text) else CLEAR
-        return _WORD_FLAGS.get(
-            alphanumeric(text), UNKNOWN if is_missing(text) else np.nan
-        )
+        return _WORD_FLAGS.get(alphanumeric(text), UNKNOWN if is_missing(text) else np.nan)
 
     rows = pd.DataFrame({"site": site, "first": first, "last": last, "flag": SMOKE})
     notes = Notes(["smoke days (ozone smoke --smoke)"], dates=[date_span(first)])
@@ -273,9 +225,7 @@ def read_smoke_table(
         advice = "Write yes or no, 1 or 0, or none, light, medium or heavy."
         table.refuse(np.isnan(flags), advice, "smoke")
         rows["flag"] = flags.astype(int)
-        notes.readings.append(
-            f"Smoke is read from the column {table.headings['smoke']!r}."
-        )
+        notes.readings.append(f"Smoke is read from the column {table.headings['smoke']!r}.")
     smoky = sum(rows["flag"] >= SMOKE)
     notes.contents.append(f"smoke in {smoky:,} of {len(rows):,} rows")
     notes.places.append(f"{len(set(site)):,} sites" if all(site) else "every site")
@@ -301,10 +251,6 @@ def _rows_listed(path: Path) -> int:
     if path.suffix.lower() == ".shp":
         return int.from_bytes(path.with_suffix(".dbf").read_bytes()[4:8], "little")
     with zipfile.ZipFile(path) as archive:
-        tables = [
-            name
-            for name in archive.namelist()
-            if re.search(r"(?i)(^|/)\w+\.dbf$", name)
-        ]
+        tables = [name for name in archive.namelist() if re.search(r"(?i)(^|/)\w+\.dbf$", name)]
         with archive.open(tables[0]) as table:
             return int.from_bytes(table.read(8)[4:], "little")

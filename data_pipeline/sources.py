@@ -44,9 +44,7 @@ class Sources:
         object.__setattr__(self, "monitors", as_tuple(self.monitors))
         object.__setattr__(self, "weather", as_tuple(self.weather))
         if self.offline and self.refresh:
-            raise SettingsError(
-                "--refresh downloads and --offline forbids it. Drop one of them."
-            )
+            raise SettingsError("--refresh downloads and --offline forbids it. Drop one of them.")
 
     @property
     def cache_dir(self) -> Path:
@@ -69,9 +67,7 @@ def weather_sources(sources: Sources) -> tuple[Any, ...]:
 
 def is_url(source: object) -> bool:
     """Whether a source is a web address."""
-    return isinstance(source, str) and source.lower().startswith(
-        ("http://", "https://")
-    )
+    return isinstance(source, str) and source.lower().startswith(("http://", "https://"))
 
 
 def local_and_remote(sources: Sequence[Any]) -> tuple[list[Any], list[str]]:

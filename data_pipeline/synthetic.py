@@ -41,9 +41,7 @@ _UNIT_NAMES = {
 
 
 def write_airdata(
-    folder: str | os.PathLike[str],
-    table: pd.DataFrame,
-    pollutant: str | Pollutant = "ozone",
+    folder: str | os.PathLike[str], table: pd.DataFrame, pollutant: str | Pollutant = "ozone"
 ) -> list[Path]:
     """Write daily_CODE_YEAR.zip for each year, marked as synthetic.
 
@@ -83,25 +81,16 @@ def write_airdata(
         "1st Max Hour": 11,
         **dict.fromkeys(("AQI", "Method Code", "Method Name"), ""),
         "Local Site Name": table.get("name", ""),
-        **dict.fromkeys(
-            ("Address", "State Name", "County Name", "City Name", "CBSA Name"), ""
-        ),
+        **dict.fromkeys(("Address", "State Name", "County Name", "City Name", "CBSA Name"), ""),
         "Date of Last Change": "",
     }
     paths = []
     for year, rows in pd.DataFrame(columns).groupby(dates.year.to_numpy()):
         path = Path(folder, f"daily_{pollutant.code}_{year}.zip")
-        text = rows.to_csv(
-            index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n"
-        )
-        with (
-            written_whole(path) as temporary,
-            zipfile.ZipFile(temporary, "w") as archive,
-        ):
+        text = rows.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        with written_whole(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
             archive.comment = LABEL.encode()
-            archive.writestr(
-                zipfile.ZipInfo(f"{path.stem}.csv"), text, zipfile.ZIP_DEFLATED, 1
-            )
+            archive.writestr(zipfile.ZipInfo(f"{path.stem}.csv"), text, zipfile.ZIP_DEFLATED, 1)
         paths.append(path)
     return paths
 
@@ -124,9 +113,7 @@ def write_gridmet(
     days = pd.DatetimeIndex(dates)
     values = np.asarray(values)
     if values.shape != (len(days), len(lat), len(lon)):
-        raise SettingsError(
-            f"values has the shape {values.shape}. Make it (dates, lat, lon)."
-        )
+        raise SettingsError(f"values has the shape {values.shape}. Make it (dates, lat, lon).")
     lat = np.asarray(lat, float)
     north_first = np.argsort(-lat)
     covariate = COVARIATES[variable]
@@ -143,9 +130,7 @@ def write_gridmet(
     }
 
     def packed(step: int) -> np.ndarray:
-        layer = values[step, north_first].astype(float) + (
-            KELVIN if units == "K" else 0
-        )
+        layer = values[step, north_first].astype(float) + (KELVIN if units == "K" else 0)
         counts = np.round((layer - offset) / scale)
         if ((counts < 0) | (counts >= FILL)).any():
             raise SettingsError(

@@ -21,18 +21,11 @@ from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.specs import alphanumeric
 
 TENTHS = "tenths of °C"
-TO_CELSIUS = {
-    "K": (1, -KELVIN),
-    "°C": (1, 0),
-    "°F": (5 / 9, -160 / 9),
-    TENTHS: (0.1, 0),
-}
+TO_CELSIUS = {"K": (1, -KELVIN), "°C": (1, 0), "°F": (5 / 9, -160 / 9), TENTHS: (0.1, 0)}
 """The scale and the offset of each unit of temperature."""
 
 _BY_INITIAL = {"k": "K", "c": "°C", "f": "°F"}
-_TEMPERATURE = (
-    r"(?:delta|δ)?(?:degrees?|degs?|o)?(kelvins?|celsius|centigrade|fahrenheit|[kcf])"
-)
+_TEMPERATURE = r"(?:delta|δ)?(?:degrees?|degs?|o)?(kelvins?|celsius|centigrade|fahrenheit|[kcf])"
 _TEMPERATURE_IN_TEXT = re.compile(
     r"(?:(?<!\d)(?<!\d )|(?<=\d{3} ))(?<!from )"  # not after an amount, unless that is a year
     r"(?:(?:[°º˚]|(?<![a-z])deg(?:rees?)?)[ _.]*([kcf])(?![a-z])"
@@ -120,9 +113,7 @@ _LOOSE_SPELLINGS = {
 }
 """Whole units as users write them, less case and punctuation. In a daily value, mm/day is mm."""
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d\d?)?"
-_SCALED_TEMPERATURE = (
-    rf"(?:(?P<times>{_NUMBER})[ *]*)?(?P<unit>[^\d/]+)(?:/(?P<over>[1-9]\d*))?"
-)
+_SCALED_TEMPERATURE = rf"(?:(?P<times>{_NUMBER})[ *]*)?(?P<unit>[^\d/]+)(?:/(?P<over>[1-9]\d*))?"
 _FACTOR = re.compile(
     rf"""
     (?: \s*(?P<divide>/|\b(?i:per)\b)\s* | [*·] | [.-](?=[^\W\d]) | \s* )
@@ -177,9 +168,7 @@ def station_temperature_unit(unit: str) -> str | None:
     >>> station_temperature_unit("degF"), station_temperature_unit("tenths")
     ('°F', 'tenths of °C')
     """
-    is_tenths = re.fullmatch(
-        "(tenths?(of)?a?|01)(deg(rees?)?)?(c|celsius)?", alphanumeric(unit)
-    )
+    is_tenths = re.fullmatch("(tenths?(of)?a?|01)(deg(rees?)?)?(c|celsius)?", alphanumeric(unit))
     return TENTHS if is_tenths else temperature_unit(unit)
 
 
@@ -245,9 +234,7 @@ def _in_base_units(unit: str) -> tuple[Fraction, Counter[str]]:
         elif factor["name"] in _BASE_UNITS:
             powers[factor["name"]] += power
         else:
-            inner_size, inner_powers = _in_base_units(
-                factor["group"] or _defined(factor["name"])
-            )
+            inner_size, inner_powers = _in_base_units(factor["group"] or _defined(factor["name"]))
             size *= inner_size**power
             for base in inner_powers:
                 powers[base] += power * inner_powers[base]

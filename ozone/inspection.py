@@ -24,11 +24,7 @@ from data_pipeline.grids.fields import GRID_SUFFIXES, GridField, open_field, ope
 from data_pipeline.grids.nearest import CellSampler
 from data_pipeline.grids.variables import POPULATION, meanings
 from data_pipeline.grids.warming import LARGEST_CHANGE
-from data_pipeline.monitors.exclusions import (
-    EXCLUSIONS,
-    is_list_to_exclude,
-    read_exclusions,
-)
+from data_pipeline.monitors.exclusions import EXCLUSIONS, is_list_to_exclude, read_exclusions
 from data_pipeline.monitors.layouts import has_values, header_spec
 from data_pipeline.monitors.reading import is_monitor_file, site_days
 from data_pipeline.notes import Notes, Tally, date_span, first_few, value_span
@@ -85,9 +81,7 @@ def inspect_files(
             refusal = file.read(kind, in_folder=bool(files))
             yield without_secrets(name), file.notes, refusal
             unseen = {
-                role: heading
-                for role, heading in unseen.items()
-                if file.lacks(role, heading)
+                role: heading for role, heading in unseen.items() if file.lacks(role, heading)
             }
             grids += file.grids
     try:
@@ -139,15 +133,11 @@ class _File:
                 self.notes = Tally(["unknown"])
                 return f"{error} If it is of another kind, give --as."
             except (OzoneError, MapError) as error:
-                refusals.append(
-                    f"Not {kind}: {error}" if len(kinds) > 1 else str(error)
-                )
+                refusals.append(f"Not {kind}: {error}" if len(kinds) > 1 else str(error))
             else:
                 self.notes.readings += refusals
                 if kinds == ["warming", "weights"]:
-                    self.notes.readings.append(
-                        "Say which it is with --as warming or --as weights."
-                    )
+                    self.notes.readings.append("Say which it is with --as warming or --as weights.")
                 return ""
         # Only a file that was read to its end, and then refused, has notes worth showing.
         if not self.notes.places:
@@ -170,26 +160,20 @@ class _File:
     def header(self) -> list[str]:
         """The headings of its tables, whatever their kind."""
         with suppress(UnknownFileError):
-            return [
-                *chain(*read_headers(self.path, _any_table(), self.options.columns))
-            ]
+            return [*chain(*read_headers(self.path, _any_table(), self.options.columns))]
         return []
 
     @cached_property
     def element_header(self) -> list[str]:
         """Its headings and its elements, if it has a row for each element of weather."""
         with suppress(UnknownFileError):
-            sheets = weather_sheets(
-                self.path, self.settings.variables, self.options.columns
-            )
+            sheets = weather_sheets(self.path, self.settings.variables, self.options.columns)
             return [*chain(*(sheet.header for sheet in sheets if sheet.value_heading))]
         return []
 
     def has_weather(self, *names: str) -> bool:
         """Whether it has a column for any of these variables."""
-        return bool(
-            roles_in(self.element_header or self.header, names, self.options.columns)
-        )
+        return bool(roles_in(self.element_header or self.header, names, self.options.columns))
 
     def as_monitors(self) -> None:
         """With the weather and the covariates that the table has."""
@@ -200,9 +184,7 @@ class _File:
             for role, heading in settings.column.items()
             if named_columns(self.header, heading)
         }
-        rows, _ = site_days(
-            [self.path], replace(self.options, columns=columns), [], notes
-        )
+        rows, _ = site_days([self.path], replace(self.options, columns=columns), [], notes)
         account = f"{notes.rows_read:,} rows give {len(rows):,} site-days."
         if counts := [f"{count:,} {rule}" for rule, count in notes.dropped.items()]:
             account += f" Dropped: {'; '.join(counts)}."
@@ -216,9 +198,7 @@ class _File:
         except DataError as error:
             raise FileError(f"As weather: {error}") from None
         for table in tables:
-            ignored = [
-                heading for heading in notes.ignored if heading in table.notes.ignored
-            ]
+            ignored = [heading for heading in notes.ignored if heading in table.notes.ignored]
             notes.add(table.notes)
             notes.ignored = ignored
 
@@ -252,11 +232,7 @@ class _File:
             with open_field(layer.path, layer.key) as field:
                 lat, lon, steps, how_much = _survey(field, layer.steps.index.to_numpy())
                 sampler = CellSampler(field, lat, lon, layer.at)
-                samples = [
-                    sample
-                    for sample in sampler.sample(steps)
-                    if sample.km.min() < np.inf
-                ]
+                samples = [sample for sample in sampler.sample(steps) if sample.km.min() < np.inf]
                 if not samples:
                     raise FileError(f"{field} has no values, or too few to find.")
                 stored = [sample.stored[np.isfinite(sample.km)] for sample in samples]
@@ -293,17 +269,13 @@ class _File:
 
     def as_mortality(self) -> None:
         counties = boundaries.counties().index
-        self.notes.add(
-            read_death_rates(self.path, counties, self.options.columns).notes
-        )
+        self.notes.add(read_death_rates(self.path, counties, self.options.columns).notes)
 
     def as_smoke(self) -> None:
         if plume_day(self.path):
             *_, notes = read_plumes(self.path)
         else:
-            *_, notes = read_smoke_table(
-                self.path, self.options.columns, self.options.date_order
-            )
+            *_, notes = read_smoke_table(self.path, self.options.columns, self.options.date_order)
         self.notes.add(notes)
 
     def _possible_kinds(self) -> list[str]:
@@ -311,9 +283,7 @@ class _File:
         path = self.path
         if self.is_grid:
             with open_fields(path) as fields:
-                texts = [
-                    text for field in fields for text in (*field.labels, field.unit)
-                ]
+                texts = [text for field in fields for text in (*field.labels, field.unit)]
                 is_dated = any(field.time for field in fields)
             if meanings(texts, [POPULATION]):
                 return ["weights"]
@@ -373,17 +343,8 @@ KINDS = {
 
 def _any_table() -> TableSpec:
     """Enough to find the header of any kind of table."""
-    specs = (
-        header_spec(),
-        EXCLUSIONS,
-        SMOKE_TABLE,
-        STATIONS,
-        POPULATION_TABLE,
-        MORTALITY_TABLE,
-    )
-    return TableSpec(
-        "a known table", [column for spec in specs for column in spec.columns]
-    )
+    specs = (header_spec(), EXCLUSIONS, SMOKE_TABLE, STATIONS, POPULATION_TABLE, MORTALITY_TABLE)
+    return TableSpec("a known table", [column for spec in specs for column in spec.columns])
 
 
 def _is_zipped_shapefile(path: Path) -> bool:
@@ -392,9 +353,7 @@ def _is_zipped_shapefile(path: Path) -> bool:
     return False
 
 
-def _survey(
-    field: GridField, steps: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, str]:
+def _survey(field: GridField, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, str]:
     """The latitudes, longitudes and steps to read, and words to add if they are only a sample."""
     cells = field.cells
     count = math.prod(cells.shape) * len(steps)
@@ -418,18 +377,10 @@ def _sample(
 def _check_overlaps(grids: list[WeatherGrid]) -> None:
     """Refuse files that a run would, judging by some of their cells on days that they share."""
     for grid in grids:
-        rivals = [
-            other
-            for other in grids
-            if other.variable == grid.variable and other is not grid
-        ]
-        rival_days = np.concatenate(
-            [grid.dates[:0], *(rival.dates for rival in rivals)]
-        )
+        rivals = [other for other in grids if other.variable == grid.variable and other is not grid]
+        rival_days = np.concatenate([grid.dates[:0], *(rival.dates for rival in rivals)])
         days = np.intersect1d(grid.dates, rival_days)
         if len(days):
             with open_field(grid.path, grid.key) as field:
                 lat, lon = field.cells.degrees(*field.cells.outline())
-            _sample(
-                [grid, *rivals], lat, lon, days[:: max(1, len(days) // OVERLAP_DAYS)]
-            )
+            _sample([grid, *rivals], lat, lon, days[:: max(1, len(days) // OVERLAP_DAYS)])

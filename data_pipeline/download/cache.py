@@ -88,11 +88,7 @@ def download_all(remotes: Sequence[Remote], sources: Sources) -> list[Path]:
 
 
 def download_published(
-    remotes: Sequence[Remote],
-    sources: Sources,
-    purpose: str = "",
-    *,
-    required: bool = False,
+    remotes: Sequence[Remote], sources: Sources, purpose: str = "", *, required: bool = False
 ) -> list[Path | None]:
     """As `download_all`, with None for each file that the server says it does not have.
 
@@ -103,9 +99,7 @@ def download_published(
     stop = threading.Event()
     downloads = [_Download(remote, sources, required, stop) for remote in remotes]
     try:
-        by_path = {
-            download.path: download for download in downloads if download.is_wanted()
-        }
+        by_path = {download.path: download for download in downloads if download.is_wanted()}
         wanted = list(by_path.values())
         if wanted and sources.offline:
             first = wanted[0].remote
@@ -119,9 +113,7 @@ def download_published(
             cache.mkdir(parents=True, exist_ok=True)
             with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
                 try:
-                    _run_together(
-                        wanted, pool, f"{cache} ({purpose})" if purpose else cache
-                    )
+                    _run_together(wanted, pool, f"{cache} ({purpose})" if purpose else cache)
                 finally:
                     stop.set()
         return [download.cached() for download in downloads]
@@ -144,19 +136,13 @@ def _run_together(
     downloads.sort(key=lambda download: bool(download.size))
     total = filesize.decimal(_expected_bytes(downloads))
     log.info("Downloading %d file(s), about %s, to %s", count, total, destination)
-    with progress_bars(
-        progress.DownloadColumn(), progress.TransferSpeedColumn()
-    ) as bars:
+    with progress_bars(progress.DownloadColumn(), progress.TransferSpeedColumn()) as bars:
         jobs = [pool.submit(download.run, bars) for download in downloads]
         for done, job in enumerate(as_completed(jobs), 1):
             with suppress(_Stopped):
                 path = job.result()
                 if path and not many:
-                    log.info(
-                        "Downloaded %s (%s)",
-                        path.name,
-                        filesize.decimal(path.stat().st_size),
-                    )
+                    log.info("Downloaded %s (%s)", path.name, filesize.decimal(path.stat().st_size))
                 elif many and (done % 100 == 0 or done == count):
                     log.info("Downloading: %d of %d files", done, count)
 
@@ -198,9 +184,7 @@ class _Download:
         self.sources = sources
         self.required = required
         self.stop = stop
-        self.folder = (
-            sources.cache_dir / f"downloads-v{FORMAT_VERSION}" / _digest(remote.url)
-        )
+        self.folder = sources.cache_dir / f"downloads-v{FORMAT_VERSION}" / _digest(remote.url)
         self.path = self.folder / remote.name
         self.absent = self.folder / ".absent"
         self.partial = PartialFile(self.folder)
@@ -215,9 +199,7 @@ class _Download:
         """The whole file or a crop that serves, if the cache has either."""
         if self.path.is_file():
             return self.path
-        return (
-            cached_crop(self.path, self.remote.window) if self.remote.window else None
-        )
+        return cached_crop(self.path, self.remote.window) if self.remote.window else None
 
     def is_wanted(self) -> bool:
         """Whether the server must be asked for it."""
@@ -273,9 +255,7 @@ class _Download:
                 lock.acquire(timeout=0.5)
                 return lock
             if not announced:
-                log.info(
-                    "Waiting for another run that is downloading %s", self.remote.name
-                )
+                log.info("Waiting for another run that is downloading %s", self.remote.name)
             announced = True
             self._pause()
 
@@ -284,15 +264,11 @@ class _Download:
         for url in (self.remote.url, *self.remote.mirrors):
             try:
                 if not self._fetch_crop(url, report):
-                    self._keep_trying(
-                        partial(self._fetch_whole, url, report), self.partial
-                    )
+                    self._keep_trying(partial(self._fetch_whole, url, report), self.partial)
                 return self.partial.discard()
             except Failure as failure:
                 failures[url] = failure
-        unpublished = all(
-            isinstance(failure, NotPublished) for failure in failures.values()
-        )
+        unpublished = all(isinstance(failure, NotPublished) for failure in failures.values())
         if self.required or not unpublished:
             reasons = "; nor its mirror ".join(
                 f"{without_secrets(url)}: {str(failure).rstrip('.')}"
@@ -333,9 +309,7 @@ class _Download:
             with path.open("rb") as file:
                 start = file.read(512)
             if start.lstrip().startswith(b"<"):
-                raise FileError(
-                    "the server sent a web page in its place (a login or a notice?)"
-                )
+                raise FileError("the server sent a web page in its place (a login or a notice?)")
             self.remote.verify(path)
         except FileError as error:
             retry = self.partial.resumed or isinstance(error, DamagedFileError)
@@ -345,9 +319,7 @@ class _Download:
             raise Failure(cause, retry=retry) from None
         path.replace(self.path)
 
-    def _keep_trying(
-        self, attempt: Callable[[], None], received: PartialFile | Ranges
-    ) -> None:
+    def _keep_trying(self, attempt: Callable[[], None], received: PartialFile | Ranges) -> None:
         """Repeat an attempt for as long as it brings more bytes, and a few times when it does not.
 
         urllib3's `Retry` cannot do this: it gives up on a connection that breaks within the body.
@@ -363,9 +335,7 @@ class _Download:
                     furthest = received.size
                     fruitless = 0
                 if failure.wait > MAX_RETRY_AFTER_SECONDS:
-                    raise Failure(
-                        f"{failure} and asks to wait {failure.wait:.0f} s"
-                    ) from None
+                    raise Failure(f"{failure} and asks to wait {failure.wait:.0f} s") from None
                 exhausted = fruitless >= MAX_FRUITLESS_ATTEMPTS or count == MAX_ATTEMPTS
                 if exhausted or not failure.retry:
                     raise

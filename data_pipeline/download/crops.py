@@ -70,9 +70,7 @@ def cached_crop(whole: Path, window: Window) -> Path | None:
     for path in whole.parent.glob(f"{FOLDER}/*/{whole.name}"):
         with suppress(OSError, ValueError, KeyError, TypeError):
             left_out = json.loads(path.with_name(NOTE).read_bytes())
-            if not any(
-                window.needs(axis, np.array(left_out[axis])).any() for axis in AXES
-            ):
+            if not any(window.needs(axis, np.array(left_out[axis])).any() for axis in AXES):
                 covering.append((path.stat().st_mtime_ns, path))
     return max(covering)[1] if covering else None
 
@@ -88,22 +86,14 @@ class Crop:
         self.left_out: dict[str, list[float]] = {}
         with self._opened() as dataset, h5py.File(self.served) as file:
             (self.field,) = (name for name in dataset if dataset[name].ndim > 1)
-            dates = (
-                xr.decode_cf(dataset[["day"]])["day"].to_numpy().astype("datetime64[D]")
-            )
-            axes = {
-                "day": dates.astype(int),
-                "lat": dataset.lat.data,
-                "lon": dataset.lon.data,
-            }
+            dates = xr.decode_cf(dataset[["day"]])["day"].to_numpy().astype("datetime64[D]")
+            axes = {"day": dates.astype(int), "lat": dataset.lat.data, "lon": dataset.lon.data}
             if reach_km(axes["lat"], axes["lon"]) > MAX_DISTANCE_KM:
                 raise NoRanges("its cells are too large for the window's margin")
             stored = file[self.field]
             self.chunk_shape = stored.chunks
             corners = []
-            for axis, length in zip(
-                map(str, dataset[self.field].dims), stored.chunks, strict=True
-            ):
+            for axis, length in zip(map(str, dataset[self.field].dims), stored.chunks, strict=True):
                 values = axes[axis]
                 chunk_start = np.arange(len(values)) // length * length
                 needed = np.unique(chunk_start[window.needs(axis, values)])
@@ -147,14 +137,10 @@ class Crop:
     def _opened(self) -> Iterator[xr.Dataset]:
         self.served.seek(0)
         try:
-            with xr.open_dataset(
-                self.served, engine="h5netcdf", decode_cf=False
-            ) as dataset:
+            with xr.open_dataset(self.served, engine="h5netcdf", decode_cf=False) as dataset:
                 yield dataset
         except (OSError, LookupError, TypeError, ValueError, RuntimeError) as error:
-            raise NoRanges(
-                f"it does not read as gridMET's files do ({error})"
-            ) from None
+            raise NoRanges(f"it does not read as gridMET's files do ({error})") from None
 
 
 class _ServedFile(io.RawIOBase):
@@ -179,9 +165,7 @@ class _ServedFile(io.RawIOBase):
         else:
             skipped = start % INDEX_BLOCK_BYTES
             blocks = b"".join(
-                self.ranges.read(
-                    first, min(first + INDEX_BLOCK_BYTES, self.ranges.total)
-                )
+                self.ranges.read(first, min(first + INDEX_BLOCK_BYTES, self.ranges.total))
                 for first in range(start - skipped, stop, INDEX_BLOCK_BYTES)
             )
             content = blocks[skipped:][: stop - start]

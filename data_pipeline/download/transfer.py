@@ -121,9 +121,7 @@ class PartialFile:
     def _restart(self, **note: Any) -> None:
         self.discard()
         with written_whole(self.note_path) as temporary:
-            temporary.write_text(
-                json.dumps({"format_version": FORMAT_VERSION, **note}), "utf-8"
-            )
+            temporary.write_text(json.dumps({"format_version": FORMAT_VERSION, **note}), "utf-8")
 
     def _read_note(self) -> dict[str, Any]:
         """The note, or an empty one if it is absent, damaged or of another format."""
@@ -165,10 +163,7 @@ class Ranges:
                 if (first, last) != (resume_at, stop - 1):
                     raise NoRanges("the server does not send the parts asked for")
                 validator = _validator(reply)
-                revised = self.validator and (validator, total) != (
-                    self.validator,
-                    self.total,
-                )
+                revised = self.validator and (validator, total) != (self.validator, self.total)
                 if revised or not validator:
                     raise NoRanges("the file has no version, or was revised meanwhile")
                 self.validator = validator
@@ -194,9 +189,7 @@ def _session() -> requests.Session:
     if not hasattr(_THREAD, "session"):
         session = requests.Session()
         session.mount("https://", _SystemTrust())
-        session.headers.update(
-            {"Accept-Encoding": "identity", "User-Agent": "ozone-sensitivity"}
-        )
+        session.headers.update({"Accept-Encoding": "identity", "User-Agent": "ozone-sensitivity"})
         _THREAD.session = session
     return _THREAD.session
 
@@ -206,25 +199,19 @@ def _get(url: str, headers: dict[str, str]) -> Iterator[requests.Response]:
     """A reply to read as a stream. A network error, then or while it is read, is a `Failure`."""
     timeout = (CONNECT_SECONDS, STALL_SECONDS)
     try:
-        with _session().get(
-            url, headers=headers, stream=True, timeout=timeout
-        ) as reply:
+        with _session().get(url, headers=headers, stream=True, timeout=timeout) as reply:
             yield reply
     except _NETWORK_ERRORS as error:
         raise _network_failure(error) from None
 
 
-def _receive(
-    reply: requests.Response, file: BinaryIO, total: int | None, report: Report
-) -> None:
+def _receive(reply: requests.Response, file: BinaryIO, total: int | None, report: Report) -> None:
     """Append a reply's body to a file, which should then hold `total` bytes."""
     size = checked_size = file.tell()
     checked_at = time.monotonic()
     while True:
         if max(size, total or 0) > MAX_DOWNLOAD_BYTES:
-            raise Failure(
-                f"it is past the limit of {MAX_DOWNLOAD_BYTES / 1e9:g} GB", retry=False
-            )
+            raise Failure(f"it is past the limit of {MAX_DOWNLOAD_BYTES / 1e9:g} GB", retry=False)
         piece = reply.raw.read1(2**20, decode_content=True)
         if not piece:
             break
@@ -243,20 +230,14 @@ def _receive(
 
 def _content_range(reply: requests.Response) -> tuple[int, ...]:
     """The first and last byte sent, and the file's length; all −1 if the reply does not say."""
-    span = re.fullmatch(
-        r"bytes (\d+)-(\d+)/(\d+)", reply.headers.get("Content-Range", "")
-    )
+    span = re.fullmatch(r"bytes (\d+)-(\d+)/(\d+)", reply.headers.get("Content-Range", ""))
     return tuple(map(int, span.groups())) if span else (-1, -1, -1)
 
 
 def _length(reply: requests.Response) -> int | None:
     """The size of the body once it is decoded, if that is known."""
     length = reply.headers.get("Content-Length", "")
-    return (
-        int(length)
-        if length.isdecimal() and "Content-Encoding" not in reply.headers
-        else None
-    )
+    return int(length) if length.isdecimal() and "Content-Encoding" not in reply.headers else None
 
 
 def _validator(reply: requests.Response) -> str:
@@ -280,13 +261,9 @@ def _network_failure(error: Exception) -> Failure:
     """Say it in our own words: the libraries' messages are long and can echo credentials."""
     kinds = requests.exceptions
     if isinstance(error, kinds.SSLError):
-        return Failure(
-            "a secure connection failed; is its certificate trusted here?", retry=False
-        )
+        return Failure("a secure connection failed; is its certificate trusted here?", retry=False)
     if isinstance(error, kinds.ProxyError):
-        return Failure(
-            "the proxy could not be reached; check HTTPS_PROXY and HTTP_PROXY"
-        )
+        return Failure("the proxy could not be reached; check HTTPS_PROXY and HTTP_PROXY")
     if isinstance(error, ValueError | kinds.TooManyRedirects):
         return Failure("the address is malformed or redirects in a loop", retry=False)
     if isinstance(error, kinds.Timeout | urllib3.exceptions.TimeoutError):

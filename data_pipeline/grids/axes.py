@@ -20,12 +20,7 @@ from cf_xarray.criteria import coordinate_criteria
 from xarray.coding.times import decode_cf_datetime
 
 from data_pipeline.errors import FileError
-from data_pipeline.grids.nearest import (
-    KM_PER_DEGREE,
-    MAX_DISTANCE_KM,
-    chord_km,
-    reach_km,
-)
+from data_pipeline.grids.nearest import KM_PER_DEGREE, MAX_DISTANCE_KM, chord_km, reach_km
 from data_pipeline.tables.specs import alphanumeric
 
 FIRST_YEAR = 1800
@@ -52,9 +47,7 @@ def find_axes(dataset: xr.Dataset) -> dict[str, list[str]]:
         named = []
         for name, variable in dataset.variables.items():
             attrs = variable.attrs
-            labels = {
-                alphanumeric(str(text)) for text in (name, attrs.get("long_name"))
-            }
+            labels = {alphanumeric(str(text)) for text in (name, attrs.get("long_name"))}
             counts_time = axis == "T" and " since " in str(attrs.get("units"))
             if any(str(attrs.get(key)) in texts for key, texts in criteria):
                 declared.append(str(name))
@@ -82,32 +75,24 @@ class GridCells:
     def shape(self) -> tuple[int, int]:
         return len(self.y), self.x.shape[-1]
 
-    def degrees(
-        self, rows: np.ndarray, columns: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def degrees(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The latitude and longitude of some cells."""
         if self.y.ndim == 2:
             at = (rows, columns)
             return self.y[at].astype(float), self.x[at].astype(float)
         return self._transform(self.y[rows], self.x[columns], "INVERSE")
 
-    def position(
-        self, lat: np.ndarray, lon: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def position(self, lat: np.ndarray, lon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Places in the terms of `y` and `x`."""
         return self._transform(lat, lon, "FORWARD")
 
-    def margins(
-        self, lat: np.ndarray, lon: np.ndarray, km: float
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def margins(self, lat: np.ndarray, lon: np.ndarray, km: float) -> tuple[np.ndarray, np.ndarray]:
         """How far along `y` and `x` a cell within `km` of each place can be, with some to spare."""
         north = np.full(len(lat), 1.01 * km / KM_PER_DEGREE)
         east = north / np.cos(np.radians(np.minimum(abs(lat) + north, 89)))
         if self.crs is None:
             return north, east
-        moved = np.array(
-            [self.position(lat + north, lon), self.position(lat, lon + east)]
-        )
+        moved = np.array([self.position(lat + north, lon), self.position(lat, lon + east)])
         return 1.2 * np.hypot(*(moved - self.position(lat, lon)))
 
     def outline(self, side: int = OUTLINE_CELLS) -> tuple[np.ndarray, ...]:
@@ -117,9 +102,7 @@ class GridCells:
 
     def extent(self) -> str:
         """Where the grid lies, in words."""
-        lat, lon = (
-            values[np.isfinite(values)] for values in self.degrees(*self.outline())
-        )
+        lat, lon = (values[np.isfinite(values)] for values in self.degrees(*self.outline()))
         return (
             f"latitudes {lat.min():.1f} to {lat.max():.1f} and "
             f"longitudes {lon.min():.1f} to {lon.max():.1f}"
@@ -130,31 +113,21 @@ class GridCells:
         if self.crs is None and self.y.ndim == 1:
             return reach_km(self.y, self.x)
         rows, columns = map(np.ravel, self.outline())
-        across_corner = self.degrees(
-            np.maximum(rows - 1, 0), np.maximum(columns - 1, 0)
-        )
+        across_corner = self.degrees(np.maximum(rows - 1, 0), np.maximum(columns - 1, 0))
         diagonals = chord_km(self.degrees(rows, columns), across_corner)
         return max(MAX_DISTANCE_KM, float(np.nanmedian(diagonals)))
 
-    def _transform(
-        self, y: np.ndarray, x: np.ndarray, way: str
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _transform(self, y: np.ndarray, x: np.ndarray, way: str) -> tuple[np.ndarray, np.ndarray]:
         if self.crs is None:
             return y, x
         # Starting from the grid's own datum, PROJ never seeks a shift grid.
-        to_grid = pyproj.Transformer.from_crs(
-            self.crs.source_crs, self.crs, always_xy=True
-        )
+        to_grid = pyproj.Transformer.from_crs(self.crs.source_crs, self.crs, always_xy=True)
         # pyproj mistakes an array of one for a number, so a spare point goes along.
-        new_x, new_y = to_grid.transform(
-            np.append(x, 0), np.append(y, 0), direction=way
-        )
+        new_x, new_y = to_grid.transform(np.append(x, 0), np.append(y, 0), direction=way)
         return new_y[:-1].reshape(y.shape), new_x[:-1].reshape(x.shape)
 
 
-def read_cells(
-    dataset: xr.Dataset, key: str, axes: dict[str, list[str]], path: Path
-) -> GridCells:
+def read_cells(dataset: xr.Dataset, key: str, axes: dict[str, list[str]], path: Path) -> GridCells:
     """Each cell's own latitude and longitude if it has them, else the axes and grid mapping."""
 
     def first_axis(names: list[str]) -> xr.Variable | None:
@@ -164,9 +137,7 @@ def read_cells(
                 if axis.ndim == 3:  # WRF repeats them at every time
                     axis = axis[0]
                 scaled = axis.to_numpy() * axis.attrs.get("scale_factor", 1)
-                return axis.copy(
-                    deep=False, data=scaled + axis.attrs.get("add_offset", 0)
-                )
+                return axis.copy(deep=False, data=scaled + axis.attrs.get("add_offset", 0))
         return None
 
     lat = first_axis(axes["latitude"])
@@ -210,9 +181,7 @@ def read_cells(
         )
     is_length = in_km or re.fullmatch("m|met(er|re)s?", unit)
     unlabelled = not unit and lat is None and "pixel" not in dataset.encoding
-    counts_cells = unlabelled and any(
-        len(axis) > 1 and axis.min() in (0, 1) for axis in (y, x)
-    )
+    counts_cells = unlabelled and any(len(axis) > 1 and axis.min() in (0, 1) for axis in (y, x))
     if is_length or counts_cells or not could_be_degrees:
         raise FileError(
             f"{path}: {dims[0]} runs from {y[0]:g} to {y[-1]:g} and {dims[1]} from {x[0]:g} "
@@ -262,12 +231,8 @@ def read_steps(dataset: xr.Dataset, name: str, path: Path) -> pd.DataFrame | Non
         if bounds is not None and bounds.notnull().all():
             if " since " in str(bounds.attrs.get("units")):
                 units = bounds.attrs["units"]
-            pairs = (
-                bounds.transpose(*time.dims, ...).to_numpy().reshape(len(numbers), 2)
-            )
-            start, end = (
-                _decode_dates(edge, units, calendar) for edge in np.sort(pairs).T
-            )
+            pairs = bounds.transpose(*time.dims, ...).to_numpy().reshape(len(numbers), 2)
+            start, end = (_decode_dates(edge, units, calendar) for edge in np.sort(pairs).T)
             length = ((end - start) / pd.Timedelta(days=1)).to_numpy(float)
             end_hour = np.where(length > 0, end.hour, np.nan)
             if ((stamp < start) | (stamp > end)).any():
@@ -288,9 +253,7 @@ def read_steps(dataset: xr.Dataset, name: str, path: Path) -> pd.DataFrame | Non
     year, month, day = dates
     return pd.DataFrame(
         {
-            "label": [
-                "{:04d}-{:02d}-{:02d}".format(*date) for date in dates.T.tolist()
-            ],
+            "label": ["{:04d}-{:02d}-{:02d}".format(*date) for date in dates.T.tolist()],
             "first_year": np.where(over_a_month, start.year, year),
             "last_year": np.where(over_a_month, end.year, year),
             "month": np.where(over_a_month, only_month, month),
@@ -354,11 +317,7 @@ def _find_bounds(dataset: xr.Dataset, name: str) -> xr.Variable | None:
     # Programs that edit a file often keep its bounds, but drop the attribute that names them.
     for key, variable in dataset.variables.items():
         fits = variable.shape == (*time.shape, 2) and variable.dims[:-1] == time.dims
-        if (
-            fits
-            and re.search("bnd|bound", str(key))
-            and (time.ndim or name in str(key))
-        ):
+        if fits and re.search("bnd|bound", str(key)) and (time.ndim or name in str(key)):
             return variable
     return None
 
@@ -366,18 +325,14 @@ def _find_bounds(dataset: xr.Dataset, name: str) -> xr.Variable | None:
 def _decode_dates(numbers: np.ndarray, units: str, calendar: str) -> Any:
     """A DatetimeIndex or, in another calendar, a CFTimeIndex."""
     if numbers.dtype.kind in "OUS":
-        return pd.DatetimeIndex(
-            np.array([text[:10] for text in numbers.astype(str)], "M8[D]")
-        )
+        return pd.DatetimeIndex(np.array([text[:10] for text in numbers.astype(str)], "M8[D]"))
     if not np.isfinite(numbers).all():
         raise ValueError("a step has no date")
     # A day is the file's own, not Greenwich's, so any time zone is dropped.
     units = re.sub(r"(:[\d.]+) ?[+-][\d:]+$", r"\1", units.strip())
     numbers = numbers.round(4)  # a stamp a second short of midnight means midnight
     # Whole months only have a length in a year of twelve equal ones.
-    if counted := re.search(
-        r"(month|year)s? since (\d+-\d+)(?:-(\d+))?", units.lower()
-    ):
+    if counted := re.search(r"(month|year)s? since (\d+-\d+)(?:-(\d+))?", units.lower()):
         period, first_month, first_day = counted.groups(default="1")
         numbers = numbers * (30.0 if period == "month" else 360.0)
         units = f"days since {first_month}-{min(int(first_day), 30)}"

@@ -9,13 +9,7 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.covariates import HIGH, LOW
-from data_pipeline.day_end import (
-    DAYTIME_VARIABLES,
-    MORNING,
-    MOVED,
-    UTC_MORNING,
-    day_end_of,
-)
+from data_pipeline.day_end import DAYTIME_VARIABLES, MORNING, MOVED, UTC_MORNING, day_end_of
 from data_pipeline.errors import FileError
 from data_pipeline.grids.fields import GridField, field_notes, open_field, open_fields
 from data_pipeline.grids.nearest import CellSampler, Sample, chord_km
@@ -37,15 +31,11 @@ LONE_CELL_KM = 0.1
 GRIDMET_CREDIT = "gridMET (Abatzoglou 2013, doi:10.1002/joc.3413)"
 
 _REAL_CALENDARS = ("standard", "gregorian", "proleptic_gregorian")
-_MEAN = (
-    r"^(tas|tavg|tmean|tg)$|\b(mean|average)\b.*\btemperature|^daily mean (air|t 2 m)$"
-)
+_MEAN = r"^(tas|tavg|tmean|tg)$|\b(mean|average)\b.*\btemperature|^daily mean (air|t 2 m)$"
 _LONGER_THAN_DAILY = r"\b(monthly|annual|over days|over years|months since)\b"
 _NOT_ABOUT_DAYS = r"(?i)history|^units$|coverage|date|creat|reference|citation"
 """The names of attributes whose times say nothing of when a day ends."""
-_NOT_FOR_WEATHER = (
-    "A study needs each day's high and low; this file may suit --warming."
-)
+_NOT_FOR_WEATHER = "A study needs each day's high and low; this file may suit --warming."
 
 
 @dataclass(frozen=True)
@@ -89,9 +79,7 @@ class WeatherGrid:
     """Its doubts are why it may not be the weather that monitors saw."""
 
 
-def weather_grids(
-    path: Path, options: Options, skipped: list[str]
-) -> list[WeatherGrid]:
+def weather_grids(path: Path, options: Options, skipped: list[str]) -> list[WeatherGrid]:
     """The daily weather variables in a file, without reading their values.
 
     If it has none, the reason goes in `skipped`.
@@ -100,9 +88,7 @@ def weather_grids(
         chosen = _choose_fields(fields, options.columns)
         grids = [_weather_grid(field, name, options) for name, field in chosen.items()]
         if grids:
-            grids[0].notes.add(
-                field_notes("daily weather (--weather)", [*chosen.values()], fields)
-            )
+            grids[0].notes.add(field_notes("daily weather (--weather)", [*chosen.values()], fields))
             return grids
         names = first_few(field.name for field in fields)
         reason = f"it holds no known daily weather, only {names}."
@@ -127,15 +113,10 @@ def is_chosen(choice: str, path: Path, name: str) -> bool:
     pattern, _, chosen = choice.rpartition(":")
     if chosen.lower() != name.lower() or not Path(pattern).parts:
         return False
-    return (
-        path.absolute().match(pattern)
-        or path.resolve() == Path(pattern).expanduser().resolve()
-    )
+    return path.absolute().match(pattern) or path.resolve() == Path(pattern).expanduser().resolve()
 
 
-def sample_grid(
-    grid: WeatherGrid, points: Points
-) -> tuple[np.ndarray, np.ndarray, str]:
+def sample_grid(grid: WeatherGrid, points: Points) -> tuple[np.ndarray, np.ndarray, str]:
     """For pairs sorted by date, the value and the cell's distance in km; and the unit read.
 
     A pair with no value has NaN and inf.
@@ -161,15 +142,11 @@ def refuse_overlap(one: WeatherGrid, other: WeatherGrid, points: Points) -> None
     A final value may differ from a provisional one, which it replaces. The points are sorted by
     date.
     """
-    provisional = [
-        np.isin(points.dates, grid.dates[grid.provisional]) for grid in (one, other)
-    ]
+    provisional = [np.isin(points.dates, grid.dates[grid.provisional]) for grid in (one, other)]
     points = points.take(provisional[0] == provisional[1])
     centres, widths = _cells_at(one, points)
     other_centres, other_widths = _cells_at(other, points)
-    same = chord_km(centres, other_centres) < SAME_CELL_WIDTHS * np.maximum(
-        widths, other_widths
-    )
+    same = chord_km(centres, other_centres) < SAME_CELL_WIDTHS * np.maximum(widths, other_widths)
     if not same.any():
         return
     row = same.argmax()
@@ -225,9 +202,7 @@ def _converted(values: np.ndarray, unit: str, grid: WeatherGrid) -> np.ndarray:
     return result
 
 
-def _choose_fields(
-    fields: list[GridField], columns: Mapping[str, str]
-) -> dict[str, GridField]:
+def _choose_fields(fields: list[GridField], columns: Mapping[str, str]) -> dict[str, GridField]:
     """Each variable's field: by `columns`, by what it declares, and last by the file's name."""
     given = {}
     for variable in WEATHER:
@@ -253,9 +228,7 @@ def _choose_fields(
         if not declared and not _is_mean(field):
             declared = meanings(words(file_name).split(), WEATHER.values())
         if len(declared) > 1:
-            raise _maximum_or_minimum(
-                field, f"is labelled both {' and '.join(declared)}"
-            )
+            raise _maximum_or_minimum(field, f"is labelled both {' and '.join(declared)}")
         if not declared or declared[0] in given:
             continue
         variable = declared[0]
@@ -274,11 +247,7 @@ def _is_mean(field: GridField) -> bool:
 
 def _extremes_in(text: object) -> list[str]:
     """The temperatures whose "max" or "min" is in a text."""
-    return [
-        name
-        for name in EXTREMES
-        if mentions(rf"\b(t|tas)?{EXTREMES[name]}(imum)?\b", text)
-    ]
+    return [name for name in EXTREMES if mentions(rf"\b(t|tas)?{EXTREMES[name]}(imum)?\b", text)]
 
 
 def _maximum_or_minimum(field: GridField, doubt: str) -> FileError:
@@ -293,9 +262,7 @@ def _weather_grid(field: GridField, variable: str, options: Options) -> WeatherG
     path = field.path
     steps, dates = _daily_steps(field)
     if field.packing_fault:
-        raise FileError(
-            f"{path}:{field.packing_fault} Crop the original again, with attributes."
-        )
+        raise FileError(f"{path}:{field.packing_fault} Crop the original again, with attributes.")
     if spare := [dim for dim in field.layer_dims if field.stored.sizes[dim] > 1]:
         raise FileError(
             f"{field} also varies over {first_few(spare)}. Reduce it to a grid of day, lat and lon."
@@ -308,17 +275,9 @@ def _weather_grid(field: GridField, variable: str, options: Options) -> WeatherG
     is_temperature = WEATHER[variable].units[0] == "°C"
     # Only stations report in tenths, so that --weather-unit is not meant for a grid.
     given = None if options.weather_unit == TENTHS else options.weather_unit
-    unit = (
-        field.temperature_unit(given, "--weather-unit")
-        if is_temperature
-        else field.unit
-    )
-    if is_temperature and mentions(
-        r"anomal|\b(change|difference)\b", field.descriptions
-    ):
-        raise FileError(
-            f"{field} is described as a change in temperature. {_NOT_FOR_WEATHER}"
-        )
+    unit = field.temperature_unit(given, "--weather-unit") if is_temperature else field.unit
+    if is_temperature and mentions(r"anomal|\b(change|difference)\b", field.descriptions):
+        raise FileError(f"{field} is described as a change in temperature. {_NOT_FOR_WEATHER}")
 
     provisional = _provisional(field, dates)
     dates, moved = _calendar_days(field, variable, steps, dates, options.day_ends)
@@ -335,14 +294,8 @@ def _weather_grid(field: GridField, variable: str, options: Options) -> WeatherG
             f"{variable} states no unit, and is read in the only one that fits it."
         )
 
-    if (
-        variable in EXTREMES
-        and _is_mean(field)
-        and not meanings(field.labels, WEATHER.values())
-    ):
-        notes.doubts.append(
-            f"{field} is a mean temperature, but --column makes it {variable}."
-        )
+    if variable in EXTREMES and _is_mean(field) and not meanings(field.labels, WEATHER.values()):
+        notes.doubts.append(f"{field} is a mean temperature, but --column makes it {variable}.")
     if field.calendar not in _REAL_CALENDARS:
         notes.doubts.append(
             f"{path} has a climate model's calendar ({field.calendar}), and a model's days are "
@@ -369,9 +322,7 @@ def _daily_steps(field: GridField) -> tuple[pd.DataFrame, np.ndarray]:
     calendar = field.calendar
     time_units = field.time_attrs.get("units")
     if steps is None or steps.empty:
-        in_calendar = (
-            "" if calendar in _REAL_CALENDARS else f", in the calendar {calendar!r}"
-        )
+        in_calendar = "" if calendar in _REAL_CALENDARS else f", in the calendar {calendar!r}"
         raise FileError(
             f"{field.path} has no dates for {field.name}: it needs a time axis with units like "
             f"'days since 1900-01-01' (found: {time_units!r}{in_calendar})."
@@ -402,11 +353,7 @@ def _daily_steps(field: GridField) -> tuple[pd.DataFrame, np.ndarray]:
 
 
 def _calendar_days(
-    field: GridField,
-    variable: str,
-    steps: pd.DataFrame,
-    dates: np.ndarray,
-    given: str | None,
+    field: GridField, variable: str, steps: pd.DataFrame, dates: np.ndarray, given: str | None
 ) -> tuple[np.ndarray, bool]:
     """The day on which each value fell, and whether that is the day before its step ended."""
     moved = variable in DAYTIME_VARIABLES
@@ -417,16 +364,8 @@ def _calendar_days(
     elif steps["moved"].any() or _is_gridmet(field):
         moved = False
     elif moved:
-        attrs = [
-            *field.attrs.items(),
-            *field.time_attrs.items(),
-            *field.dataset.attrs.items(),
-        ]
-        texts = [
-            f"{key}: {text}"
-            for key, text in attrs
-            if not re.search(_NOT_ABOUT_DAYS, key)
-        ]
+        attrs = [*field.attrs.items(), *field.time_attrs.items(), *field.dataset.attrs.items()]
+        texts = [f"{key}: {text}" for key, text in attrs if not re.search(_NOT_ABOUT_DAYS, key)]
         moved = day_end_of([*texts, field.path.stem], given, str(field.path)) == MORNING
     return (dates - 1 if moved else dates), moved
 
@@ -456,16 +395,12 @@ def _daily_samples(
     """For each date with data: its rows of the sorted points, their places, and its sample."""
     starts = np.searchsorted(points.dates, grid.dates, "left")
     stops = np.searchsorted(points.dates, grid.dates, "right")
-    for sample in CellSampler(field, points.lat, points.lon).sample(
-        np.flatnonzero(stops > starts)
-    ):
+    for sample in CellSampler(field, points.lat, points.lon).sample(np.flatnonzero(stops > starts)):
         rows = slice(starts[sample.step], stops[sample.step])
         yield rows, points.place[rows].astype(np.intp), sample
 
 
-def _cells_at(
-    grid: WeatherGrid, points: Points
-) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
+def _cells_at(grid: WeatherGrid, points: Points) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
     """Each point's cell: the latitude and longitude of its centre, and its lesser width in km."""
     index = np.zeros(len(points.place), int)
     with open_field(grid.path, grid.key) as field:

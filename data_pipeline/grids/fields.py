@@ -24,13 +24,7 @@ import xarray as xr
 
 from data_pipeline.errors import DamagedFileError, DataError, FileError
 from data_pipeline.files import NETCDF_SUFFIXES
-from data_pipeline.grids.axes import (
-    GridCells,
-    calendar_of,
-    find_axes,
-    read_cells,
-    read_steps,
-)
+from data_pipeline.grids.axes import GridCells, calendar_of, find_axes, read_cells, read_steps
 from data_pipeline.notes import Notes, unique
 from data_pipeline.tables.specs import alphanumeric
 from data_pipeline.units import temperature_unit, temperature_units_in
@@ -85,9 +79,7 @@ class GridField:
         attrs = self.attrs
         keys = ("long_name", "standard_name", "description")
         texts = [str(attrs[key]) for key in keys if key in attrs]
-        if method := re.search(
-            r"time: *(maximum|minimum|mean)", str(attrs.get("cell_methods"))
-        ):
+        if method := re.search(r"time: *(maximum|minimum|mean)", str(attrs.get("cell_methods"))):
             texts.append(f"daily {method[1]} {attrs.get('standard_name', self.name)}")
         return texts
 
@@ -162,9 +154,7 @@ class GridField:
 
         `flag` is the one that gives the unit. It must be used if °F is in doubt.
         """
-        stated = (
-            [] if self.unit in ("", "1") else [temperature_unit(self.unit) or self.unit]
-        )
+        stated = [] if self.unit in ("", "1") else [temperature_unit(self.unit) or self.unit]
         for label in self.labels:
             stated += temperature_units_in(label)
         stated = unique(stated)
@@ -177,9 +167,7 @@ class GridField:
             raise FileError(
                 f"{self} is labelled both {' and '.join(stated)}. Say which is right with {flag}."
             )
-        about_units = [
-            value for key, value in self.all_attrs if "unit" in alphanumeric(key)
-        ]
+        about_units = [value for key, value in self.all_attrs if "unit" in alphanumeric(key)]
         texts = [value for _, value in self.all_attrs if isinstance(value, str)]
         # With the full stop, a file name that ends in _f is no unit.
         texts.append(f"{self.path.stem}.")
@@ -194,10 +182,7 @@ class GridField:
     @property
     def packing_fault(self) -> str:
         """A sentence, after a space, if its values cannot be unpacked."""
-        if any(
-            isinstance(self.attrs.get(key), str)
-            for key in ("scale_factor", "add_offset")
-        ):
+        if any(isinstance(self.attrs.get(key), str) for key in ("scale_factor", "add_offset")):
             return " Its scale and offset are stored as text, so its values cannot be trusted."
         return ""
 
@@ -211,13 +196,8 @@ class GridField:
     def unpack(self, stored: np.ndarray) -> np.ndarray:
         """Stored numbers as float64, in the file's unit."""
         if self.packing_fault:
-            raise FileError(
-                f"{self}:{self.packing_fault} Save it again with them as numbers."
-            )
-        if (
-            stored.dtype.kind == "i"
-            and str(self.attrs.get("_Unsigned")).lower() == "true"
-        ):
+            raise FileError(f"{self}:{self.packing_fault} Save it again with them as numbers.")
+        if stored.dtype.kind == "i" and str(self.attrs.get("_Unsigned")).lower() == "true":
             stored = stored.view(stored.dtype.str.replace("i", "u"))
         values = np.multiply(stored, self.attrs.get("scale_factor", 1), dtype=float)
         values += self.attrs.get("add_offset", 0)
@@ -225,9 +205,7 @@ class GridField:
 
     def read(self, window: Mapping[Any, slice | int]) -> np.ndarray:
         """The values in a window, with the grid's axes last and NaN where there are none."""
-        stored = (
-            self.stored.isel(window).load().transpose(..., *self.cells.dims).to_numpy()
-        )
+        stored = self.stored.isel(window).load().transpose(..., *self.cells.dims).to_numpy()
         values = self.unpack(stored)
         values[~self.holds_data(stored)] = np.nan
         return values
@@ -240,9 +218,7 @@ class GridField:
         for key in ("_FillValue", "missing_value"):
             declared = self.attrs.get(key, "")
             if not isinstance(declared, str):
-                fills += [
-                    n for n in np.ravel(declared) if dtype.kind == "f" or np.isfinite(n)
-                ]
+                fills += [n for n in np.ravel(declared) if dtype.kind == "f" or np.isfinite(n)]
         fills = fills or [netCDF4.default_fillvals[dtype.str[1:]]]
         return np.unique([np.asarray(fill).astype(dtype) for fill in fills])
 
@@ -265,9 +241,7 @@ def open_fields(path: Path) -> Iterator[list[GridField]]:
         spatial_dims: set[Any] = set()
         for name in degrees + axes["Y"] + axes["X"]:
             spatial_dims.update(dataset.variables[name].dims)
-        on_grid = [
-            field for field in fields if len(spatial_dims & set(field.stored.dims)) > 1
-        ]
+        on_grid = [field for field in fields if len(spatial_dims & set(field.stored.dims)) > 1]
         yield on_grid or fields
 
 
@@ -326,11 +300,7 @@ def _open_netcdf(path: Path, stack: ExitStack) -> xr.Dataset:
     stack.callback(store.close)
     # Half of `xarray.open_dataset`'s time goes on indexes, which nothing here uses.
     dataset = xr.backends.StoreBackendEntrypoint().open_dataset(
-        store,
-        mask_and_scale=False,
-        decode_times=False,
-        decode_timedelta=False,
-        decode_coords=False,
+        store, mask_and_scale=False, decode_times=False, decode_timedelta=False, decode_coords=False
     )
     if file.read(3) == b"CDF" and path.stat().st_size < _least_size(dataset):
         raise DamagedFileError(
@@ -374,9 +344,7 @@ def _open_raster(path: Path, stack: ExitStack) -> xr.Dataset:
             raise FileError(
                 f"{path} is not a north-up raster with a coordinate system. Make it one."
             )
-        bands = rioxarray.open_rasterio(
-            source, masked=True, cache=False, decode_times=False
-        )
+        bands = rioxarray.open_rasterio(source, masked=True, cache=False, decode_times=False)
     assert isinstance(bands, xr.DataArray)
     stack.callback(bands.close)
     dataset = xr.Dataset(coords={"y": bands.y, "x": bands.x}, attrs=source.tags())
@@ -390,13 +358,8 @@ def _open_raster(path: Path, stack: ExitStack) -> xr.Dataset:
         if source.units[index]:
             band.attrs["units"] = source.units[index]
         band.attrs.update(
-            scale_factor=source.scales[index],
-            add_offset=source.offsets[index],
-            _FillValue=np.nan,
+            scale_factor=source.scales[index], add_offset=source.offsets[index], _FillValue=np.nan
         )
         dataset[f"band {number}"] = band
-    dataset.encoding = {
-        "pixel": (source.transform.e, source.transform.a),
-        "type": source.dtypes[0],
-    }
+    dataset.encoding = {"pixel": (source.transform.e, source.transform.a), "type": source.dtypes[0]}
     return dataset

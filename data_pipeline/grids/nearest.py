@@ -33,33 +33,21 @@ def on_sphere(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
 
 def chord_km(places: Sequence[np.ndarray], others: Sequence[np.ndarray]) -> np.ndarray:
     """The straight distance from each place to its other. Both are given as (lat, lon)."""
-    return EARTH_RADIUS_KM * np.linalg.norm(
-        on_sphere(*places) - on_sphere(*others), axis=1
-    )
+    return EARTH_RADIUS_KM * np.linalg.norm(on_sphere(*places) - on_sphere(*others), axis=1)
 
 
 def reach_km(lat: np.ndarray, lon: np.ndarray) -> float:
     """How far a place may be from its cell: 25 km, or a cell's diagonal on a coarser grid."""
-    height, width = (
-        np.median(abs(np.diff(axis))) if len(axis) > 1 else 0 for axis in (lat, lon)
-    )
-    diagonal = KM_PER_DEGREE * np.hypot(
-        height, width * np.cos(np.radians(np.median(lat)))
-    )
+    height, width = (np.median(abs(np.diff(axis))) if len(axis) > 1 else 0 for axis in (lat, lon))
+    diagonal = KM_PER_DEGREE * np.hypot(height, width * np.cos(np.radians(np.median(lat))))
     return max(MAX_DISTANCE_KM, float(diagonal))
 
 
 def nearest_cells(
-    cell_lat: np.ndarray,
-    cell_lon: np.ndarray,
-    lat: np.ndarray,
-    lon: np.ndarray,
-    reach: float,
+    cell_lat: np.ndarray, cell_lon: np.ndarray, lat: np.ndarray, lon: np.ndarray, reach: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each place, a cell's index and its great-circle distance in km: inf past `reach`."""
-    tree = KDTree(
-        on_sphere(cell_lat, cell_lon), 32, compact_nodes=False, balanced_tree=False
-    )
+    tree = KDTree(on_sphere(cell_lat, cell_lon), 32, compact_nodes=False, balanced_tree=False)
     longest_chord = 2 * np.sin(reach / EARTH_RADIUS_KM / 2)
     chord, index = tree.query(on_sphere(lat, lon), distance_upper_bound=longest_chord)
     in_reach = np.isfinite(chord)
@@ -127,9 +115,7 @@ class CellSampler:
             candidates = np.concatenate([cells for cells, _ in parts])
             last_valid = np.zeros(0, bool)
             for step in block:
-                layer = np.concatenate(
-                    [stored[step - span.start] for _, stored in parts]
-                )
+                layer = np.concatenate([stored[step - span.start] for _, stored in parts])
                 valid = self.field.holds_data(layer)
                 if not valid.any():
                     continue
@@ -152,9 +138,7 @@ class CellSampler:
             y_span = self.y - y_margin, self.y + y_margin
             x_span = self.x - x_margin, self.x + x_margin
         tiles = []
-        for rows, columns in itertools.product(
-            *map(self._bands, cells.dims, cells.shape)
-        ):
+        for rows, columns in itertools.product(*map(self._bands, cells.dims, cells.shape)):
             y = cells.y[rows] if cells.y.ndim == 1 else cells.y[rows, columns]
             x = cells.x[columns] if cells.x.ndim == 1 else cells.x[rows, columns]
             near = _overlaps(y, *y_span) & _overlaps(x, *x_span)
@@ -163,9 +147,7 @@ class CellSampler:
         return tiles
 
     def _bands(self, dim: str, size: int) -> list[slice]:
-        width = _whole_chunks(
-            MIN_TILE_CELLS, self.field.chunk_sizes.get(dim, UNCHUNKED_TILE_CELLS)
-        )
+        width = _whole_chunks(MIN_TILE_CELLS, self.field.chunk_sizes.get(dim, UNCHUNKED_TILE_CELLS))
         return [slice(start, start + width) for start in range(0, size, width)]
 
     def _read(self, steps: slice, tile: _Tile) -> tuple[np.ndarray, np.ndarray]:
@@ -201,17 +183,11 @@ def _whole_chunks(least: int, chunk: int) -> int:
 
 def _overlaps(cells: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """Along one axis, whether each span from `low` to `high` meets the span of the cells."""
-    return (high >= np.fmin.reduce(cells, axis=None)) & (
-        low <= np.fmax.reduce(cells, axis=None)
-    )
+    return (high >= np.fmin.reduce(cells, axis=None)) & (low <= np.fmax.reduce(cells, axis=None))
 
 
 def _never_nearest(
-    valid: np.ndarray,
-    grid_y: np.ndarray,
-    grid_x: np.ndarray,
-    y: np.ndarray,
-    x: np.ndarray,
+    valid: np.ndarray, grid_y: np.ndarray, grid_x: np.ndarray, y: np.ndarray, x: np.ndarray
 ) -> np.ndarray:
     """The valid cells that are neither on a shore nor among the four around a place.
 
@@ -221,12 +197,8 @@ def _never_nearest(
     eastward = np.argsort(grid_x)
     land = np.pad(valid[northward][:, eastward], 1)
     inland = np.zeros_like(land)
-    inland[1:-1, 1:-1] = (
-        land[:-2, 1:-1] & land[2:, 1:-1] & land[1:-1, :-2] & land[1:-1, 2:]
-    )
+    inland[1:-1, 1:-1] = land[:-2, 1:-1] & land[2:, 1:-1] & land[1:-1, :-2] & land[1:-1, 2:]
     row = np.searchsorted(grid_y[northward], y)
     column = np.searchsorted(grid_x[eastward], x)
-    inland[[row, row, row + 1, row + 1], [column, column + 1, column, column + 1]] = (
-        False
-    )
+    inland[[row, row, row + 1, row + 1], [column, column + 1, column, column + 1]] = False
     return valid & inland[np.argsort(northward) + 1][:, np.argsort(eastward) + 1]

@@ -18,17 +18,7 @@ STRIP_PIXELS = 8_000_000
 RIM_PIXELS = 4
 MOST_PEOPLE_IN_PIXEL = 1e8
 
-_USUAL_FILLS = (
-    9999,
-    99_999,
-    999_999,
-    9_999_999,
-    99_999_999,
-    0x7FFF,
-    0xFFFF,
-    0x7FFFFF,
-    0xFFFFFF,
-)
+_USUAL_FILLS = (9999, 99_999, 999_999, 9_999_999, 99_999_999, 0x7FFF, 0xFFFF, 0x7FFFFF, 0xFFFFFF)
 _COUNTS = re.compile(r"\bper (\w+ ){0,3}(pixel|cell)|\bcounts?\b")
 _DENSITY = r"dens(ity)?\b"
 _NOT_PEOPLE = r"\b(percent|pct|share|fraction|(hundred|thousand|million)s?)\b"
@@ -60,9 +50,7 @@ def read_population(
         file_crs = cells.crs or pyproj.CRS(4326)
         height, width = _pixel_size(field)
         to_file = pyproj.Transformer.from_crs(crs, file_crs, always_xy=True)
-        west, south, east, north = to_file.transform_bounds(
-            *array_bounds(*shape, transform)
-        )
+        west, south, east, north = to_file.transform_bounds(*array_bounds(*shape, transform))
         rows = _touching(cells.y, height, south, north)
         columns = _touching(cells.x, width, west, east)
         if len(rows) and len(columns):
@@ -73,9 +61,7 @@ def read_population(
             top = cells.y[rows[0]] - height * (0.5 + rim * block)
             sums, extremes = _block_sums(field, rows, columns, block)
             unit = "people per km²" if per_km2 else "people per pixel"
-            notes.contents.append(
-                f"{field.name}: {value_span(extremes * (per_km2 or 1), unit)}"
-            )
+            notes.contents.append(f"{field.name}: {value_span(extremes * (per_km2 or 1), unit)}")
             reproject(
                 np.pad(sums, rim),
                 counts,
@@ -89,17 +75,13 @@ def read_population(
                 # Times a map pixel's km², over the pixels that each block added up.
                 counts *= per_km2 * transform.a**2 / 1e6 / block**2
     if not counts.any():
-        raise FileError(
-            f"{path} has no population in the contiguous US. Check its extent."
-        )
+        raise FileError(f"{path} has no population in the contiguous US. Check its extent.")
     return counts, notes
 
 
 def _population_field(fields: list[GridField], path: Path) -> GridField:
     """The only variable or band, or the only one that is named as population."""
-    named = [
-        field for field in fields if meanings(field.labels, [POPULATION])
-    ] or fields
+    named = [field for field in fields if meanings(field.labels, [POPULATION])] or fields
     if len(named) != 1:
         names = first_few((field.name for field in fields), 9)
         raise FileError(
@@ -111,14 +93,8 @@ def _population_field(fields: list[GridField], path: Path) -> GridField:
         raise FileError(
             f"{field} varies over {first_few(spare)}. Give one band of population counts."
         )
-    if (
-        temperature_unit(field.unit)
-        or "%" in field.unit
-        or mentions(_NOT_PEOPLE, field.unit)
-    ):
-        raise FileError(
-            f"{field} is in {field.unit!r}. Give people per pixel or per km²."
-        )
+    if temperature_unit(field.unit) or "%" in field.unit or mentions(_NOT_PEOPLE, field.unit):
+        raise FileError(f"{field} is in {field.unit!r}. Give people per pixel or per km².")
     return field
 
 
@@ -132,9 +108,7 @@ def _density_factor(field: GridField, notes: Notes) -> float:
         return 0
     for text, spelled in spellings.items():
         # "1 km2 grid" gives a pixel's size; "per km2" and "km-2" give a density.
-        is_rate = text == field.unit or re.search(
-            r"\b(per|density)\b|-2|⁻", f"{spelled} {text}"
-        )
+        is_rate = text == field.unit or re.search(r"\b(per|density)\b|-2|⁻", f"{spelled} {text}")
         area = _AREA.search(spelled)
         if is_rate and area:
             unit = area[3] or f"{area[1] or area[2]}2"
@@ -170,19 +144,14 @@ def _pixel_size(field: GridField) -> tuple[float, float]:
     if cells.y.ndim == 1 and min(cells.shape) > 1:
         heights = np.diff(cells.y)
         widths = np.diff(cells.x if cells.crs else np.unwrap(cells.x, period=360))
-        if all(
-            np.allclose(steps, steps.mean(), rtol=0.02, atol=0)
-            for steps in (heights, widths)
-        ):
+        if all(np.allclose(steps, steps.mean(), rtol=0.02, atol=0) for steps in (heights, widths)):
             return heights.mean(), widths.mean()
     raise FileError(f"{field} is not on evenly spaced x and y. Save it as a GeoTIFF.")
 
 
 def _touching(centres: np.ndarray, size: float, low: float, high: float) -> np.ndarray:
     """Along one axis, the indices of the pixels that lie at least partly from `low` to `high`."""
-    return np.flatnonzero(
-        abs(centres - (low + high) / 2) <= (high - low + abs(size)) / 2
-    )
+    return np.flatnonzero(abs(centres - (low + high) / 2) <= (high - low + abs(size)) / 2)
 
 
 def _block_sums(

@@ -12,8 +12,7 @@ EXTREMES = {HIGH: "max", LOW: "min"}
 # The patterns are for a text's `words`.
 _TEMPERATURE = r"(imum)? (daily )?(near surface |surface |2 m )?(air )?temp(erature)?"
 _DESCRIPTIONS = {
-    name: rf"^(daily )?{extreme}{_TEMPERATURE}( at 2 m)?$"
-    for name, extreme in EXTREMES.items()
+    name: rf"^(daily )?{extreme}{_TEMPERATURE}( at 2 m)?$" for name, extreme in EXTREMES.items()
 }
 _SAME_UNITS = {"mm": ("mm/day", "kg m-2", "kg m-2 day-1")}
 _DELTA = r"\b(d|delta)?"
@@ -51,16 +50,12 @@ class GridVariable:
     def matches(self, text: object) -> bool:
         """Whether a name or description means this variable. A note in brackets is passed over."""
         name = re.sub(r"[(\[].*[)\]]", "", str(text))
-        return alphanumeric(name) in map(alphanumeric, self.names) or mentions(
-            self.pattern, name
-        )
+        return alphanumeric(name) in map(alphanumeric, self.names) or mentions(self.pattern, name)
 
 
 def meanings(texts: Sequence[object], variables: Iterable[GridVariable]) -> list[str]:
     """The names of the variables that any of the texts means."""
-    return [
-        variable.name for variable in variables if any(map(variable.matches, texts))
-    ]
+    return [variable.name for variable in variables if any(map(variable.matches, texts))]
 
 
 WEATHER = {

@@ -21,12 +21,7 @@ from data_pipeline.errors import FileError, SettingsError
 from data_pipeline.grids.fields import GridField, open_field
 from data_pipeline.grids.nearest import CellSampler
 from data_pipeline.grids.variables import HIGH_CHANGE, LOW_CHANGE, MEAN_CHANGE
-from data_pipeline.grids.warming_layers import (
-    BOTH,
-    LayerChooser,
-    WarmingLayer,
-    with_months,
-)
+from data_pipeline.grids.warming_layers import BOTH, LayerChooser, WarmingLayer, with_months
 from data_pipeline.notes import file_names, first_few, unique, value_span
 from data_pipeline.season import MONTH_NAMES
 from data_pipeline.sources import as_tuple
@@ -44,9 +39,7 @@ FEWEST_DAYS_IN_MONTH = 25
 
 Term = tuple[WarmingLayer, pd.DataFrame]
 """A layer, and its steps in the sum: `step`, `month` and `weight`."""
-_LABELS = {
-    variable.name: variable.label for variable in (HIGH_CHANGE, LOW_CHANGE, MEAN_CHANGE)
-}
+_LABELS = {variable.name: variable.label for variable in (HIGH_CHANGE, LOW_CHANGE, MEAN_CHANGE)}
 
 
 class WarmingFiles:
@@ -85,13 +78,9 @@ class WarmingFiles:
         for path in paths:
             if not path.is_file():
                 fault = "is a folder" if path.is_dir() else "does not exist"
-                raise FileError(
-                    f"The warming file {path} {fault}. Give NetCDF or GeoTIFF files."
-                )
+                raise FileError(f"The warming file {path} {fault}. Give NetCDF or GeoTIFF files.")
         if self.baseline and self.future in ([], self.baseline):
-            raise SettingsError(
-                "--warming-baseline needs other years in --warming-future."
-            )
+            raise SettingsError("--warming-baseline needs other years in --warming-future.")
         chooser = LayerChooser(variables, layers, unit)
         self.layers = chooser.layers(paths)
         self.notes = chooser.notes
@@ -119,9 +108,7 @@ class WarmingFiles:
         """
         lat = np.ravel(lat).astype(float)
         lon = np.ravel(lon).astype(float)
-        change = {
-            name: np.zeros((len(self.months), len(lat))) for name in self.temperatures
-        }
+        change = {name: np.zeros((len(self.months), len(lat))) for name in self.temperatures}
         arguments = [(*term, lat, lon) for term in self.terms]
         parts = run_each(self._weighted_sums, arguments, None, "Warming")
         for (layer, _), part in zip(self.terms, parts, strict=True):
@@ -136,9 +123,7 @@ class WarmingFiles:
         notes = self.notes
         notes.doubts += self._doubts(both)
         if notes.ignored:
-            notes.readings.append(
-                f"Not used from the warming: {first_few(notes.ignored, 9)}."
-            )
+            notes.readings.append(f"Not used from the warming: {first_few(notes.ignored, 9)}.")
         spans = (f"{_LABELS[name]} {value_span(change[name], '°C')}" for name in change)
         notes.readings.append(f"Warming as read: {', '.join(spans)}.")
         return change
@@ -192,19 +177,13 @@ class WarmingFiles:
                     "(--warming-layer chooses one)."
                 )
             if self.future:
-                terms.append(
-                    self._mean_over(
-                        in_month, self.future, "--warming-future", month_name
-                    )
-                )
+                terms.append(self._mean_over(in_month, self.future, "--warming-future", month_name))
             elif len(in_month) > 1:
                 raise self._several_fields(in_month, month_name)
             else:
                 terms.append(in_month.assign(weight=1.0))
             if self.baseline:
-                past = self._mean_over(
-                    in_month, self.baseline, "--warming-baseline", month_name
-                )
+                past = self._mean_over(in_month, self.baseline, "--warming-baseline", month_name)
                 terms.append(past.assign(weight=-past["weight"]))
         steps = pd.concat(terms)
         used = list(steps["layer"].unique())
@@ -228,9 +207,7 @@ class WarmingFiles:
                 f"{self.name} are from different models or grids, so the change includes the "
                 "difference between their biases."
             )
-        return [
-            (layer, steps[steps["layer"] == layer]) for layer in layers if layer in used
-        ]
+        return [(layer, steps[steps["layer"] == layer]) for layer in layers if layer in used]
 
     def _mean_over(
         self, steps: pd.DataFrame, years: list[int], flag: str, month: str
@@ -244,9 +221,7 @@ class WarmingFiles:
         inside = steps[steps["first_year"].isin(years) & steps["last_year"].isin(years)]
         share = np.zeros(len(inside))
         for year in years:
-            spans_year = (
-                (inside["first_year"] <= year) & (year <= inside["last_year"])
-            ).to_numpy()
+            spans_year = ((inside["first_year"] <= year) & (year <= inside["last_year"])).to_numpy()
             in_year = inside[spans_year]
             count = len(in_year)
             if not count:
@@ -259,9 +234,7 @@ class WarmingFiles:
             layers = in_year["layer"].unique()
             if in_year["day"].duplicated().any() or count == len(layers) == 2:
                 raise self._several_fields(in_year, f"{month} {year}".strip())
-            is_daily = (
-                count > 1 or layers[0].steps["day"].nunique() >= FEWEST_DAYS_IN_MONTH
-            )
+            is_daily = count > 1 or layers[0].steps["day"].nunique() >= FEWEST_DAYS_IN_MONTH
             if is_daily and count < FEWEST_DAYS_IN_MONTH:
                 raise FileError(
                     f"{self.name} has only {count} day(s) of {month} {year}. Give at least "
@@ -301,9 +274,7 @@ class WarmingFiles:
             for step, stored, km, _ in sampler.sample(weights.index.to_numpy()):
                 far = km > reach
                 if far.mean() > ISLAND_SHARE or np.isinf(km).any():
-                    raise _misses_region(
-                        field, str(layer), lat[far], lon[far], len(lat)
-                    )
+                    raise _misses_region(field, str(layer), lat[far], lon[far], len(lat))
                 values = self._in_celsius(field.unpack(stored), layer)
                 impossible = values[(values < -70) | (values > 80)]
                 if self.baseline and impossible.size:
@@ -323,9 +294,7 @@ class WarmingFiles:
         """Temperatures take the unit's scale and offset. A change takes only its scale."""
         # A change with no unit is read as it is, so that a worse fault is named before that one.
         as_kelvin = not layer.unit and (not self.baseline or np.median(values) > 150)
-        scale_and_offset = conversion(
-            "K" if as_kelvin else layer.unit, MEAN_CHANGE.units
-        )
+        scale_and_offset = conversion("K" if as_kelvin else layer.unit, MEAN_CHANGE.units)
         if not scale_and_offset:
             raise FileError(
                 f"{layer.name} in {layer.path} states no unit, and could be in °C or °F. Say which "

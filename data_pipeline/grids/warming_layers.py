@@ -82,15 +82,10 @@ class LayerChooser:
     """Applies --warming-variable, --warming-layer and --warming-unit to files, one by one."""
 
     def __init__(
-        self,
-        variables: Sequence[str] = (),
-        layers: Sequence[str] = (),
-        unit: str | None = None,
+        self, variables: Sequence[str] = (), layers: Sequence[str] = (), unit: str | None = None
     ) -> None:
         if len(variables) > 2:
-            raise SettingsError(
-                "--warming-variable takes one name, or the high's and the low's."
-            )
+            raise SettingsError("--warming-variable takes one name, or the high's and the low's.")
         temperatures = TEMPERATURES if len(set(variables)) == 2 else [BOTH]
         self.variables = dict(zip(variables, temperatures, strict=False))
         self.unit = temperature_unit(unit or "")
@@ -110,9 +105,7 @@ class LayerChooser:
 
                 for field, temperature in chosen.items():
                     layers += self._split(field, temperature)
-                self.notes.add(
-                    field_notes("temperature change (--warming)", [*chosen], fields)
-                )
+                self.notes.add(field_notes("temperature change (--warming)", [*chosen], fields))
         for choice, dims in self.matched_dims.items():
             if not dims:
                 raise FileError(
@@ -133,9 +126,7 @@ class LayerChooser:
     ) -> dict[GridField, str]:
         """The variables or bands to read, each with its temperature."""
         if not fields:
-            raise FileError(
-                f"{path} has no grid of numbers. Give a field of temperature change."
-            )
+            raise FileError(f"{path} has no grid of numbers. Give a field of temperature change.")
         all_names = [field.name for field in fields]
         fields = [fields[index] for index in self._narrow("variable", all_names)]
         if not self.variables:
@@ -177,27 +168,19 @@ class LayerChooser:
             steps = pd.DataFrame(_UNDATED)
             dims = field.other_dims
         else:
-            steps = field.steps.iloc[
-                self._narrow(str(field.time), list(field.steps["label"]))
-            ]
+            steps = field.steps.iloc[self._narrow(str(field.time), list(field.steps["label"]))]
             dims = field.layer_dims
         labels_by_dim = []
         for dim in dims:
             axis, labels = _axis_labels(field, dim)
             kept = self._narrow(dim, labels)
             telling = (
-                len(kept) > 1
-                or alphanumeric(axis) == "month"
-                or meanings(labels, _HIGH_AND_LOW)
+                len(kept) > 1 or alphanumeric(axis) == "month" or meanings(labels, _HIGH_AND_LOW)
             )
-            labels_by_dim.append(
-                {at: f"{axis} {labels[at]}" if telling else "" for at in kept}
-            )
+            labels_by_dim.append({at: f"{axis} {labels[at]}" if telling else "" for at in kept})
         unit = field.temperature_unit(self.unit, "--warming-unit")
         if unit and not conversion(unit, MEAN_CHANGE.units):
-            raise FileError(
-                f"{field} is in {unit!r}, not a temperature change in K, °C or °F."
-            )
+            raise FileError(f"{field} is in {unit!r}, not a temperature change in K, °C or °F.")
         # A change in K is the same in °C.
         if self.unit and (unit == "°F") != (self.unit == "°F"):
             raise FileError(
@@ -205,9 +188,7 @@ class LayerChooser:
                 "Drop the flag, or correct the file."
             )
         attrs = field.dataset.attrs
-        source = (
-            f"{attrs.get('source_id', attrs.get('model_id', ''))} {field.cells.shape}"
-        )
+        source = f"{attrs.get('source_id', attrs.get('model_id', ''))} {field.cells.shape}"
         layers = []
         for indices in itertools.product(*labels_by_dim):
             label = " ".join(filter(None, map(dict.get, labels_by_dim, indices)))
@@ -266,31 +247,19 @@ def _matching(wanted: str, labels: list[str], in_part: bool) -> list[int]:
     return [index for index, label in enumerate(spelled) if wanted == label]
 
 
-def _declared_warming(
-    fields: list[GridField], several_files: bool
-) -> dict[GridField, str]:
+def _declared_warming(fields: list[GridField], several_files: bool) -> dict[GridField, str]:
     """The fields that say they are the warming, each with its temperature; none if in doubt.
 
     The high and the low go before a mean, and a mean before anything else.
     """
-    temperatures = {
-        field: _temperature(field, len(fields) > 1, several_files) for field in fields
-    }
+    temperatures = {field: _temperature(field, len(fields) > 1, several_files) for field in fields}
     central = [field for field in fields if not _is_spread_or_edge(field)]
     extremes = [field for field in central if temperatures[field] != BOTH]
-    means = [
-        field for field in central if MEAN_CHANGE.matches(_without_months(field.name))
-    ]
+    means = [field for field in central if MEAN_CHANGE.matches(_without_months(field.name))]
     chosen = extremes or means or fields
     # Beside a field called just "change", the others may be the temperatures themselves.
-    rival = any(
-        mentions(rf"^{_CHANGE}$", field.name)
-        for field in central
-        if field not in chosen
-    )
-    if rival and (
-        extremes or not any(mentions(_CHANGE, field.name) for field in chosen)
-    ):
+    rival = any(mentions(rf"^{_CHANGE}$", field.name) for field in central if field not in chosen)
+    if rival and (extremes or not any(mentions(_CHANGE, field.name) for field in chosen)):
         return {}
     for field in chosen:
         if _could_be_edge(field, temperatures[field]):
@@ -345,20 +314,13 @@ def _axis_labels(field: GridField, dim: str) -> tuple[str, list[str]]:
     It is called "layer" where it may count months, but does not say which.
     """
     along = {
-        str(name): axis
-        for name, axis in field.dataset.variables.items()
-        if axis.dims == (dim,)
+        str(name): axis for name, axis in field.dataset.variables.items() if axis.dims == (dim,)
     }
     numbered = [str(index + 1) for index in range(field.stored.sizes[dim])]
     if not along:
         return "layer" if mentions(_MONTH_AXIS, dim) else dim, numbered
     name = min(
-        along,
-        key=lambda key: (
-            along[key].dtype.kind not in "OUS",
-            key != "month",
-            key != dim,
-        ),
+        along, key=lambda key: (along[key].dtype.kind not in "OUS", key != "month", key != dim)
     )
     values = along[name].to_numpy()
     unit = str(along[name].attrs.get("units", ""))
@@ -380,9 +342,7 @@ def _axis_labels(field: GridField, dim: str) -> tuple[str, list[str]]:
         return "month", labels
     if alphanumeric(unit) in ("", "1", "unknown", "none"):
         title = along[name].attrs.get("long_name", "")
-        counts_others = mentions(
-            rf"decade|period|scenario|^years?$|{_ENSEMBLE}$", title
-        )
+        counts_others = mentions(rf"decade|period|scenario|^years?$|{_ENSEMBLE}$", title)
         unit = title if counts_others and not mentions("month", title) else ""
     return f"{name} {unit}".strip(), labels
 
@@ -425,9 +385,7 @@ def _with_settled_stamps(layer: WarmingLayer, given: Sequence[int]) -> WarmingLa
             f"{first_few(steps['label'])}. Drop the flag, or correct the dates."
         )
     years = steps["first_year"] - (months == 12)  # December is stamped in the next year
-    labels = [
-        f"{year:04d}-{month:02d}" for year, month in zip(years, months, strict=True)
-    ]
+    labels = [f"{year:04d}-{month:02d}" for year, month in zip(years, months, strict=True)]
     steps = steps.assign(month=months, first_year=years, last_year=years, label=labels)
     return replace(layer, steps=steps)
 
@@ -445,9 +403,7 @@ def _positions(layers: list[WarmingLayer]) -> list[int]:
     paths = [layer.path for layer in layers]
     one_file = len(set(paths)) == 1
     last_word = min(stems).rpartition(" ")[2]
-    is_counter = re.fullmatch(_COUNTER, last_word) or meanings(
-        [last_word], _HIGH_AND_LOW
-    )
+    is_counter = re.fullmatch(_COUNTER, last_word) or meanings([last_word], _HIGH_AND_LOW)
     numbered = len(numbers) == count and is_counter
     alike = len(set(map(str, layers))) == 1
     if one_file and len(stems) == 1 and (numbered or alike):

@@ -15,13 +15,7 @@ from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from data_pipeline.errors import FileError
 from data_pipeline.monitors.exclusions import Exclusion
-from data_pipeline.monitors.records import (
-    EVENT_EXCLUDED,
-    NO_EVENT,
-    NO_POC,
-    Origins,
-    Records,
-)
+from data_pipeline.monitors.records import EVENT_EXCLUDED, NO_EVENT, NO_POC, Origins, Records
 from data_pipeline.notes import STUCK, Tally
 from data_pipeline.options import Options
 from data_pipeline.pollutants import POLLUTANTS, Pollutant
@@ -59,10 +53,7 @@ ZERO_OZONE_DAYS_IN_A_YEAR = 5
 
 
 def clean(
-    parts: Sequence[Records],
-    options: Options,
-    exclusions: Sequence[Exclusion],
-    tally: Tally,
+    parts: Sequence[Records], options: Options, exclusions: Sequence[Exclusion], tally: Tally
 ) -> tuple[pd.DataFrame, Origins]:
     """One row per site-day, sorted: site and name (both categorical), date, lat, lon, value.
 
@@ -81,10 +72,7 @@ def clean(
             tally.drop(rule, len(failing), origins.first(failing))
             kept[failing] = False
 
-    drop(
-        "repeated under an older standard",
-        monitor_days.outranked(rows.take("standard"), kept),
-    )
+    drop("repeated under an older standard", monitor_days.outranked(rows.take("standard"), kept))
     event = rows.take("event")
     drop("computed with events excluded", event == EVENT_EXCLUDED)
     excused = pollutant.exceedance_is_complete & (rows.value > pollutant.standard)
@@ -138,9 +126,7 @@ def clean(
     name = rows.take("name")
     shared, last_name = site_days.reduce(name.codes, kept, "max")
     name[shared] = name.categories[last_name]
-    drop(
-        "averaged with another monitor at the site", site_days.repeated(rows.date, kept)
-    )
+    drop("averaged with another monitor at the site", site_days.repeated(rows.date, kept))
 
     order = rows.kept_in_order()
     columns = {
@@ -188,9 +174,7 @@ def stuck_periods(
             flat += flat_periods(days, share)
         for days, share in FLICKERS_ABOVE_STANDARD.items():
             flat += [
-                run
-                for run in flat_periods(days, share)
-                if min(value[run]) > pollutant.standard
+                run for run in flat_periods(days, share) if min(value[run]) > pollutant.standard
             ]
     if pollutant.whole_numbers:
         flat += flat_periods(LAST_DIGIT_DAYS, step=1)
@@ -207,9 +191,7 @@ def stuck_periods(
             stuck[period] |= period.stop - period.start >= DEAD_OZONE_DAYS
         zeros = np.flatnonzero(value < ZERO_OZONE_PPB)
         year = day[zeros].astype("datetime64[D]").astype("datetime64[Y]").astype(int)
-        zeros_that_year = (
-            pd.Series(zeros).groupby([monitor[zeros], year]).transform("size")
-        )
+        zeros_that_year = pd.Series(zeros).groupby([monitor[zeros], year]).transform("size")
         stuck[zeros[zeros_that_year >= ZERO_OZONE_DAYS_IN_A_YEAR]] = True
     return runs(stuck)
 
@@ -223,9 +205,7 @@ def _is_stuck(flat: np.ndarray, nearby: np.ndarray, pollutant: Pollutant) -> boo
     if always_present and len(flat) >= STUCK_DAYS_AT_ANY_LEVEL:
         return True
     step = min(np.diff(np.union1d(flat, nearby)), default=pollutant.rounding)
-    low = max(
-        round(COARSE_STEPS * step, 9), NEAR_ZERO_SHARE_OF_STANDARD * pollutant.standard
-    )
+    low = max(round(COARSE_STEPS * step, 9), NEAR_ZERO_SHARE_OF_STANDARD * pollutant.standard)
     level = flat.max()
     if level > max(low, pollutant.standard):
         return True
@@ -282,9 +262,7 @@ class _Groups:
         self.rows = order[shared]
         self.keys = sorted_key[shared]
 
-    def reduce(
-        self, values: np.ndarray, kept: np.ndarray, how: str
-    ) -> tuple[np.ndarray, ...]:
+    def reduce(self, values: np.ndarray, kept: np.ndarray, how: str) -> tuple[np.ndarray, ...]:
         """The kept rows of these groups, and for each its group's "max", "mean" or the like."""
         inside = kept[self.rows]
         rows = self.rows[inside]
@@ -303,9 +281,7 @@ class _Groups:
         inside = kept[self.rows]
         rows = self.rows[inside]
         mask = np.zeros_like(kept)
-        mask[rows] = pd.DataFrame(
-            {"key": self.keys[inside], "value": values[rows]}
-        ).duplicated()
+        mask[rows] = pd.DataFrame({"key": self.keys[inside], "value": values[rows]}).duplicated()
         return mask
 
 
@@ -315,17 +291,13 @@ def _stuck_rows(rows: _Pool, pollutant: Pollutant, tally: Tally) -> np.ndarray:
     Their periods go in the tally.
     """
     instrument = rows.take("instrument")
-    monitor = (
-        rows.site.codes.astype(np.int64) * len(instrument.categories) + instrument.codes
-    )
+    monitor = rows.site.codes.astype(np.int64) * len(instrument.categories) + instrument.codes
     monitor *= _POC_SPAN
     monitor += rows.poc
     order = rows.kept_in_order()
     order = order[monitor[order].argsort(kind="stable")]
     stuck = np.zeros_like(rows.kept)
-    for period in stuck_periods(
-        monitor[order], rows.date[order], rows.value[order], pollutant
-    ):
+    for period in stuck_periods(monitor[order], rows.date[order], rows.value[order], pollutant):
         days = order[period]
         stuck[days] = True
         dates = rows.date[days].astype("datetime64[D]")
@@ -345,9 +317,7 @@ def _stuck_rows(rows: _Pool, pollutant: Pollutant, tally: Tally) -> np.ndarray:
     return stuck
 
 
-def _listed_rows(
-    rows: _Pool, exclusions: Sequence[Exclusion], tally: Tally
-) -> np.ndarray:
+def _listed_rows(rows: _Pool, exclusions: Sequence[Exclusion], tally: Tally) -> np.ndarray:
     """Rows on the user's list.
 
     A list of AQS codes may cover more than the files do. Any other unknown site is refused.
@@ -360,13 +330,9 @@ def _listed_rows(
     for entry in exclusions:
         site = known_site(entry.site or "", sites)
         if not site:
-            covered = np.flatnonzero(
-                (rows.date >= entry.first) & (rows.date <= entry.last)
-            )
+            covered = np.flatnonzero((rows.date >= entry.first) & (rows.date <= entry.last))
         elif site in sites:
-            ends = _site_day_key(
-                sites.get_loc(site), np.array([entry.first, entry.last + 1])
-            )
+            ends = _site_day_key(sites.get_loc(site), np.array([entry.first, entry.last + 1]))
             covered = rows.order[slice(*sorted_key.searchsorted(ends))]
         elif files_have_codes and re.fullmatch(r"\d{8,9}", site):
             unknown.append(entry)

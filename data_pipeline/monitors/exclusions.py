@@ -22,24 +22,14 @@ from data_pipeline.monitors.layouts import (
     site_columns,
     site_role,
 )
-from data_pipeline.monitors.selection import (
-    names_another,
-    names_it,
-    names_some_pollutant,
-)
+from data_pipeline.monitors.selection import names_another, names_it, names_some_pollutant
 from data_pipeline.monitors.values import as_dates, unread_columns
 from data_pipeline.notes import Notes, date_span, first_few
 from data_pipeline.options import Options
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import NO_CELLS, YES_CELLS, Column, as_answer, number
 from data_pipeline.tables.containers import Sheet, open_sheets
-from data_pipeline.tables.specs import (
-    Choices,
-    ColumnSpec,
-    TableSpec,
-    alphanumeric,
-    column_flag,
-)
+from data_pipeline.tables.specs import Choices, ColumnSpec, TableSpec, alphanumeric, column_flag
 from data_pipeline.tables.table import UserTable, read_sheet
 
 EVER = 10**5
@@ -50,15 +40,7 @@ _NOTES = (
     "|.*(lastchange|added|updated).*"
 )
 """Headings of columns that can be passed over."""
-_NOT_EXCLUDED = {
-    "keep",
-    "kept",
-    "include",
-    "rejected",
-    "denied",
-    "pending",
-    "notconcurred",
-}
+_NOT_EXCLUDED = {"keep", "kept", "include", "rejected", "denied", "pending", "notconcurred"}
 _KEY_ROLES = {"site", "number", "date"}
 """A list must have one of these."""
 _COLUMNS = (
@@ -89,9 +71,7 @@ class Exclusion(NamedTuple):
     where: str
 
 
-def read_exclusions(
-    source: Any, options: Options, notes: Notes | None = None
-) -> list[Exclusion]:
+def read_exclusions(source: Any, options: Options, notes: Notes | None = None) -> list[Exclusion]:
     """The entries that concern the pollutant; none if `source` is None."""
     if source is None:
         return []
@@ -99,17 +79,13 @@ def read_exclusions(
     with open_sheets(source, notes.readings, EXCLUSIONS, options.columns) as sheets:
         tables = [_checked_table(sheet, options, notes) for sheet in sheets]
     if not tables:
-        raise FileError(
-            f"{source} needs a site column, a date column or both, to be excluded."
-        )
+        raise FileError(f"{source} needs a site column, a date column or both, to be excluded.")
     listed = [entry for table in tables for entry in _entries(table, options.pollutant)]
 
     notes.kinds.append("days to leave out (--exclude)")
     count = f"{len(listed):,} of {sum(map(len, tables)):,} rows"
     notes.contents.append(f"{count} leave out {options.pollutant.label}")
-    days = [
-        np.arange(entry.first, entry.last + 1) for entry in listed if entry.last < EVER
-    ]
+    days = [np.arange(entry.first, entry.last + 1) for entry in listed if entry.last < EVER]
     if days:
         notes.dates.append(date_span(np.concatenate(days)))
     if len(days) < len(listed):
@@ -120,18 +96,13 @@ def read_exclusions(
 
 def is_list_to_exclude(source: Any, columns: Choices) -> bool:
     """Whether a file's first table has sites or dates, and no further column of measurements."""
-    with (
-        suppress(UnknownFileError),
-        open_sheets(source, [], EXCLUSIONS, columns) as sheets,
-    ):
+    with suppress(UnknownFileError), open_sheets(source, [], EXCLUSIONS, columns) as sheets:
         for sheet in sheets:
             table = read_sheet(sheet, EXCLUSIONS, columns)
             return not _KEY_ROLES.isdisjoint(table.matched) and not any(
                 np.isfinite(column.numbers(number)).any()
                 for heading, column in unread_columns(table).items()
-                if not re.fullmatch(
-                    "|".join([_NOTES, *_REFUSED]), alphanumeric(heading)
-                )
+                if not re.fullmatch("|".join([_NOTES, *_REFUSED]), alphanumeric(heading))
             )
     return False
 
@@ -151,9 +122,7 @@ def _entries(table: UserTable, pollutant: Pollutant) -> list[Exclusion]:
         where = table.where(index)
         site = sites.text(index)
         if not site and any(map(row.get, ("state", "county", "number"))):
-            raise FileError(
-                f"{where}: cannot read the site. Write its state, county and number."
-            )
+            raise FileError(f"{where}: cannot read the site. Write its state, county and number.")
         if site.lower() in EVERY:
             site = ""
 
@@ -173,9 +142,7 @@ def _entries(table: UserTable, pollutant: Pollutant) -> list[Exclusion]:
         names = re.split(r"\s*(?:[,;/&+]| and )\s*", named)
         is_ours = any(names_it(name, pollutant) for name in [named, *names])
         if not is_ours and not all(names_another(name, pollutant) for name in names):
-            raise FileError(
-                f"{where}: cannot read the pollutant {named!r}. Write it like PM2.5."
-            )
+            raise FileError(f"{where}: cannot read the pollutant {named!r}. Write it like PM2.5.")
 
         if is_ours and answer in YES_CELLS and (site or is_dated[index]):
             poc = int(row["poc"]) if row.get("poc", -1) >= 0 else None
@@ -215,18 +182,14 @@ def _checked_table(sheet: Sheet, options: Options, notes: Notes) -> UserTable:
                 f"Cannot tell what the column {heading!r} ({first_few(column.texts)}) of "
                 f"{sheet.name} means. Delete it, or have it read with {column_flag(role)}."
             )
-    notes.readings.append(
-        f"Ignored the column(s) {first_few(unread, 6)} of {sheet.name}."
-    )
+    notes.readings.append(f"Ignored the column(s) {first_few(unread, 6)} of {sheet.name}.")
     return table
 
 
 def _suggested_role(column: Column) -> str:
     """The role that a column's cells suggest, or ""."""
     labels = set(map(as_answer, column.labels))
-    if labels & _NOT_EXCLUDED or (
-        labels & set(NO_CELLS) and labels.issubset(YES_CELLS + NO_CELLS)
-    ):
+    if labels & _NOT_EXCLUDED or (labels & set(NO_CELLS) and labels.issubset(YES_CELLS + NO_CELLS)):
         return "exclude"
     if not np.isnat(as_dates(column)).all():
         return "end"

@@ -20,20 +20,11 @@ from data_pipeline.monitors.selection import (
 )
 from data_pipeline.pollutants import MAXIMUM, MEAN, POLLUTANTS, Pollutant
 from data_pipeline.tables.cells import Column, digits, site_id
-from data_pipeline.tables.specs import (
-    Choices,
-    ColumnSpec,
-    TableSpec,
-    alphanumeric,
-    column_flag,
-)
+from data_pipeline.tables.specs import Choices, ColumnSpec, TableSpec, alphanumeric, column_flag
 from data_pipeline.tables.table import UserTable
 
 SITE = ColumnSpec(
-    "site",
-    "siteid|aqssiteid|aqsid|site|sitecode",
-    "site",
-    otherwise=("stationid|station",),
+    "site", "siteid|aqssiteid|aqsid|site|sitecode", "site", otherwise=("stationid|station",)
 )
 SITE_PARTS = (
     ColumnSpec("state", "statecode|statefipscode"),
@@ -90,26 +81,20 @@ _EPA_POSITION = (
 _COMPLETE = ColumnSpec("complete", "validityindicator|dailycriteriaindicator")
 """EPA's verdict on a day's completeness, read where the percentage has been deleted."""
 _MEANINGS = (
-    replace(
-        END, names="(end|stop)(date|day|time|datetime)(local)?|(date|time)(end|to)|end"
-    ),
+    replace(END, names="(end|stop)(date|day|time|datetime)(local)?|(date|time)(end|to)|end"),
     ColumnSpec(
-        "statistic",
-        "statistic|stat|metric|aggregation|(averaging|avg)(period|time)?|duration",
+        "statistic", "statistic|stat|metric|aggregation|(averaging|avg)(period|time)?|duration"
     ),
     ColumnSpec("zone", "timezone|tz"),
     ColumnSpec(
-        "monitor",
-        "(monitor|instrument|sensor|device|analy[sz]er|sampler)(id|name|number)?",
-        "name",
+        "monitor", "(monitor|instrument|sensor|device|analy[sz]er|sampler)(id|name|number)?", "name"
     ),
 )
 """Columns that change what a row means, which only users' own tables have."""
 _VALUE = ColumnSpec("value", "value|1stmaxvalue", "number")
 _MAIN_COLUMNS = (SITE, OPTIONAL_DATE, LAT, LON, _VALUE)
 _ANY_LAYOUT = TableSpec(
-    "a monitor table",
-    [*_MAIN_COLUMNS, *SITE_PARTS, NAME, CODE, POLLUTANT, *_RULES, _UNIT, _SOURCE],
+    "a monitor table", [*_MAIN_COLUMNS, *SITE_PARTS, NAME, CODE, POLLUTANT, *_RULES, _UNIT, _SOURCE]
 )
 """The usual headings, enough to find the header of most tables."""
 RESERVED_ROLES = (
@@ -173,14 +158,7 @@ LAYOUTS = [
         "an AirData file or API reply",
         lambda pollutant: alphanumeric(pollutant.column).replace("max", "max(imum)?"),
         from_epa=True,
-        rule_columns=(
-            "parameter_code",
-            "duration",
-            "standard",
-            "event",
-            "percent",
-            "poc",
-        ),
+        rule_columns=("parameter_code", "duration", "standard", "event", "percent", "poc"),
     ),
     Layout(
         'a "Download Daily Data" file',
@@ -193,8 +171,7 @@ LAYOUTS = [
 ]
 """They are tried in turn, and then `OWN`."""
 OWN = Layout(
-    "your own monitor table",
-    lambda pollutant: f"value|concentration|{pollutant_names(pollutant)}",
+    "your own monitor table", lambda pollutant: f"value|concentration|{pollutant_names(pollutant)}"
 )
 
 
@@ -203,11 +180,7 @@ def layout_of(
 ) -> tuple[Layout, TableSpec]:
     """The kind of a monitor table and the columns to read from it."""
     names = set(map(alphanumeric, header))
-    if (
-        _SUMMARY_COLUMNS & names
-        and alphanumeric(MEAN) in names
-        and "datelocal" not in names
-    ):
+    if _SUMMARY_COLUMNS & names and alphanumeric(MEAN) in names and "datelocal" not in names:
         raise FileError(
             f"{file} is an annual or quarterly summary, and daily values are needed. Use AirData's "
             "daily files or the API's dailyData, or leave the file out."
@@ -235,20 +208,8 @@ def layout_of(
         word = "(units?|uom)(of)?(measure(ment)?s?|name)?"
         general = f"(reporting|conc(entration)?|value|result|measurement)?{word}"
         fallbacks = (_UNIT.names, *_UNIT.otherwise, general)
-        unit = ColumnSpec(
-            "unit", f"({pollutant_names(pollutant)}){word}", otherwise=fallbacks
-        )
-        columns += [
-            LAT,
-            LON,
-            value,
-            NAME,
-            *_RULES,
-            unit,
-            _SOURCE,
-            parameter,
-            *_MEANINGS,
-        ]
+        unit = ColumnSpec("unit", f"({pollutant_names(pollutant)}){word}", otherwise=fallbacks)
+        columns += [LAT, LON, value, NAME, *_RULES, unit, _SOURCE, parameter, *_MEANINGS]
     columns += mark_columns(header, value_columns[0].heading, pollutant, chosen)
     by_role = {column.role: column for column in columns}
     for role, heading in layout.names.items():
@@ -270,9 +231,7 @@ def has_values(header: Sequence[str], pollutant: Pollutant, chosen: Choices) -> 
     """Whether a header has a column of this pollutant's values, or of a built-in one's."""
     pollutants = (pollutant, *POLLUTANTS.values())
     names = [
-        layout.value_names(candidate)
-        for layout in (*LAYOUTS, OWN)
-        for candidate in pollutants
+        layout.value_names(candidate) for layout in (*LAYOUTS, OWN) for candidate in pollutants
     ]
     return bool(ColumnSpec("value", "|".join(names)).find(header, chosen))
 
@@ -305,9 +264,7 @@ def site_columns(header: Sequence[str], chosen: Choices) -> list[ColumnSpec]:
     return [*SITE_PARTS] if set(roles) == {"state", "county", "number"} else [SITE]
 
 
-def positions(
-    table: UserTable, given: tuple[float, float] | None
-) -> tuple[np.ndarray, np.ndarray]:
+def positions(table: UserTable, given: tuple[float, float] | None) -> tuple[np.ndarray, np.ndarray]:
     """Each row's latitude and longitude: its own, or `given` if the table has neither."""
     lacking = [role for role in ("lat", "lon") if role not in table]
     if not lacking:
@@ -337,9 +294,7 @@ def site_codes(table: UserTable) -> Column:
         code = state + digits(county, 3) + digits(number, 4)
         return code if len(code) == 9 else ""
 
-    return Column.combining(
-        [*map(table.text, ("state", "county", "number"))], whole_code
-    )
+    return Column.combining([*map(table.text, ("state", "county", "number"))], whole_code)
 
 
 def identify_sites(
@@ -387,9 +342,7 @@ def _no_values(header: Sequence[str], pollutant: Pollutant, file: str) -> FileEr
             )
     advice = f"Name it 'value', or say which it is with {column_flag('value')}."
     if any(map(names_index, header)):
-        advice = (
-            f"{INDEX_ADVICE} If a column does hold concentrations, name it 'value'."
-        )
+        advice = f"{INDEX_ADVICE} If a column does hold concentrations, name it 'value'."
     return FileError(
         f"{file} has no column of {pollutant.label} values among {', '.join(header)[:300]}. "
         f"{advice} Only daily data can be read."
@@ -400,9 +353,7 @@ def _by_position(table: UserTable, lat: np.ndarray, lon: np.ndarray) -> Column:
     """Sites take the table's names if each has one place, or else are like 40.736N 111.872W."""
     names = table.text("name")
     some_unnamed = names.missing().any()
-    codes, places = pd.factorize(
-        lat.round(4) + 1j * lon.round(4), use_na_sentinel=False
-    )
+    codes, places = pd.factorize(lat.round(4) + 1j * lon.round(4), use_na_sentinel=False)
     if not some_unnamed and pd.Series(codes).groupby(names.codes).nunique().max() == 1:
         return names
     if len(names.texts) > len(places) + some_unnamed:

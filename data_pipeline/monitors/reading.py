@@ -9,23 +9,12 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from data_pipeline.covariates import COVARIATES
-from data_pipeline.errors import (
-    CoverageError,
-    FileError,
-    SettingsError,
-    UnknownFileError,
-)
+from data_pipeline.errors import CoverageError, FileError, SettingsError, UnknownFileError
 from data_pipeline.files import existing, files_under, fingerprint, is_netcdf
 from data_pipeline.monitors.cleaning import OUTSIDE, clean
 from data_pipeline.monitors.exclusions import Exclusion, read_exclusions
 from data_pipeline.monitors.layouts import RESERVED_ROLES, header_spec
-from data_pipeline.monitors.records import (
-    IMPOSSIBLE,
-    UNREADABLE,
-    Origins,
-    Records,
-    read_records,
-)
+from data_pipeline.monitors.records import IMPOSSIBLE, UNREADABLE, Origins, Records, read_records
 from data_pipeline.notes import Tally, date_span, first_few, unique, value_span
 from data_pipeline.options import Options
 from data_pipeline.pollutants import Pollutant, get_pollutant
@@ -105,13 +94,7 @@ def read_monitors(
     {'no value': 1}
     """
     options = Options(
-        get_pollutant(pollutant),
-        events,
-        date_order,
-        unit,
-        columns or {},
-        position,
-        drop_stuck,
+        get_pollutant(pollutant), events, date_order, unit, columns or {}, position, drop_stuck
     )
     known = (*RESERVED_ROLES, *COVARIATES, "dewpoint")
     unknown = [role for role in options.columns if role not in known]
@@ -123,12 +106,8 @@ def read_monitors(
     tally = Tally()
     tables = monitor_tables(paths, tally.warnings, columns)
     if not tables:
-        raise SettingsError(
-            "No monitor files were given. Pass at least one file or folder."
-        )
-    rows, _ = site_days(
-        tables, options, read_exclusions(exclude, options, tally), tally
-    )
+        raise SettingsError("No monitor files were given. Pass at least one file or folder.")
+    rows, _ = site_days(tables, options, read_exclusions(exclude, options, tally), tally)
     tally.warnings += tally.stuck_warnings()
     tally.log()
     frame = without_categories(rows)
@@ -136,19 +115,13 @@ def read_monitors(
     return frame
 
 
-def monitor_tables(
-    sources: Any, skipped: list[str], columns: Choices = None
-) -> list[Table]:
+def monitor_tables(sources: Any, skipped: list[str], columns: Choices = None) -> list[Table]:
     """The files and DataFrames that sources stand for. Files passed over go in `skipped`."""
     tables = []
     for source in as_tuple(sources):
         table = source if isinstance(source, pd.DataFrame) else existing(source)
         if isinstance(table, Path) and table.is_dir():
-            files = [
-                file
-                for file in files_under(table)
-                if is_monitor_file(file, skipped, columns)
-            ]
+            files = [file for file in files_under(table) if is_monitor_file(file, skipped, columns)]
             if not files:
                 raise FileError(
                     f"The folder {table} has no monitor files. Check the path (--monitors)."
@@ -184,9 +157,7 @@ def site_days(
     """The cleaned site-days of all tables, as `cleaning.clean` gives them. Never empty."""
     parts: list[Records] = []
     jobs = [(table, options) for table in tables]
-    for records, account in run_each(
-        _read_table, jobs, client, "Monitors", thread_safe=True
-    ):
+    for records, account in run_each(_read_table, jobs, client, "Monitors", thread_safe=True):
         parts += records
         tally.add(account)
     if not parts:
@@ -216,17 +187,13 @@ def site_days(
 def without_categories(rows: pd.DataFrame) -> pd.DataFrame:
     """Site-days as users get them: numbered from 0, without names, and with sites as text."""
     sites = rows["site"].array
-    rows = rows.drop(columns="name").assign(
-        site=sites.categories.array.take(sites.codes)
-    )
+    rows = rows.drop(columns="name").assign(site=sites.categories.array.take(sites.codes))
     return rows.reset_index(drop=True)
 
 
 def fingerprints(tables: Sequence[Table]) -> list[dict[str, str]]:
     """The name and SHA-256 of each file or DataFrame."""
-    return list(
-        run_each(_fingerprint, list(zip(tables)), None, "Hashing", thread_safe=True)
-    )
+    return list(run_each(_fingerprint, list(zip(tables)), None, "Hashing", thread_safe=True))
 
 
 def _read_table(table: Table, options: Options) -> tuple[list[Records], Tally]:
@@ -243,13 +210,9 @@ def _check_choices(parts: Sequence[Records], options: Options, tally: Tally) -> 
     heading = options.columns.get("value")
     headings_read = [table["columns"]["value"] for table in tally.tables]
     if heading is not None and not named_columns(headings_read, heading):
-        raise SettingsError(
-            f"No monitor table has the column {heading!r}. Check --column value."
-        )
+        raise SettingsError(f"No monitor table has the column {heading!r}. Check --column value.")
     placed = [
-        part.rows.groupby(["site", "date"], as_index=False, observed=True)[
-            "value"
-        ].mean()
+        part.rows.groupby(["site", "date"], as_index=False, observed=True)["value"].mean()
         for part in parts
         if part.placed
     ]
@@ -261,9 +224,7 @@ def _check_choices(parts: Sequence[Records], options: Options, tally: Tally) -> 
                 "disagree on a day. Add the columns site, lat and lon."
             )
     elif options.position:
-        tally.readings.append(
-            "The monitors keep their own lat and lon, whatever --position is."
-        )
+        tally.readings.append("The monitors keep their own lat and lon, whatever --position is.")
 
 
 def _note_contents(rows: pd.DataFrame, pollutant: Pollutant, tally: Tally) -> None:
@@ -281,18 +242,14 @@ def _note_contents(rows: pd.DataFrame, pollutant: Pollutant, tally: Tally) -> No
         for name in ("lat", "lon")
     )
     sites = rows["site"].unique()
-    tally.places.append(
-        f"{len(sites):,} site(s): {first_few(sites)}; lat {lat}, lon {lon}"
-    )
+    tally.places.append(f"{len(sites):,} site(s): {first_few(sites)}; lat {lat}, lon {lon}")
 
 
 def _nothing_left(pollutant: Pollutant, tally: Tally) -> CoverageError:
     """The error that says where every row went."""
     account = f"{tally.rows_read:,} rows read"
     for rule, count in tally.dropped.items():
-        account += (
-            f"; {count:,} dropped as {rule} (first at {tally.first_dropped[rule]})"
-        )
+        account += f"; {count:,} dropped as {rule} (first at {tally.first_dropped[rule]})"
     fix = "Check the files and --pollutant."
     if OUTSIDE in tally.dropped:
         fix = (

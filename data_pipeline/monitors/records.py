@@ -21,12 +21,7 @@ from data_pipeline.monitors.layouts import (
     positions,
     site_role,
 )
-from data_pipeline.monitors.selection import (
-    OTHER_POLLUTANT,
-    holds,
-    selected_rows,
-    valid_rows,
-)
+from data_pipeline.monitors.selection import OTHER_POLLUTANT, holds, selected_rows, valid_rows
 from data_pipeline.monitors.values import check_kinds_of_row, check_reading, converted
 from data_pipeline.notes import Tally, first_few
 from data_pipeline.options import Options
@@ -143,17 +138,13 @@ def read_records(sheet: Sheet, options: Options, tally: Tally) -> Records | None
     return Records(f"{name}, {sheet.row_word}", rows, placed="lat" not in table)
 
 
-def _typed_rows(
-    table: UserTable, layout: Layout, options: Options, tally: Tally
-) -> pd.DataFrame:
+def _typed_rows(table: UserTable, layout: Layout, options: Options, tally: Tally) -> pd.DataFrame:
     """The `rows` of `Records`, from a table that holds only the pollutant."""
     pollutant = options.pollutant
     from_epa = layout.from_epa
     lat, lon = positions(table, options.position)
     site, abroad = identify_sites(table, lat, lon, from_epa)
-    dates, written, poc, percent = map(
-        table.values, ("date", "value", "poc", "percent")
-    )
+    dates, written, poc, percent = map(table.values, ("date", "value", "poc", "percent"))
     if not from_epa:
         tally.readings += check_reading(table, pollutant, options.columns)
     _check_daily(table, site.codes, dates, pollutant)
@@ -167,9 +158,7 @@ def _typed_rows(
         "lon": np.isnan(lon),
         "unit": bad_unit,
         "value": table.unreadable("value", written),
-        "parameter_code": table.text("parameter_code").map(
-            lambda code: not digits(code, 5), bool
-        ),
+        "parameter_code": table.text("parameter_code").map(lambda code: not digits(code, 5), bool),
         "duration": ~table.text("duration").map(alphanumeric, bool),
         "poc": table.unreadable("poc", poc) | (poc < 0) | (poc > 999),
         "percent": table.unreadable("percent", percent),
@@ -190,12 +179,8 @@ def _typed_rows(
         return EVENT_INCLUDED
 
     names = table.text("name")
-    names = Column(
-        ["" if is_missing(text) else text for text in names.texts], names.codes
-    )
-    said_incomplete = table.text("complete").map(
-        lambda text: as_answer(text) in NO_CELLS, bool
-    )
+    names = Column(["" if is_missing(text) else text for text in names.texts], names.codes)
+    said_incomplete = table.text("complete").map(lambda text: as_answer(text) in NO_CELLS, bool)
     columns = {
         "site": _categorical(site),
         "name": _categorical(names),
@@ -210,9 +195,7 @@ def _typed_rows(
         "event": table.text("event").map(event, np.int8),
         "abroad": abroad,
         "complete": ~(percent < COMPLETE_PERCENT) & ~said_incomplete,
-        "preliminary": table.text("source").map(
-            lambda text: alphanumeric(text) == "airnow", bool
-        ),
+        "preliminary": table.text("source").map(lambda text: alphanumeric(text) == "airnow", bool),
     }
     rows = pd.DataFrame(columns, copy=False)
     if not usable.all():
@@ -259,23 +242,16 @@ def _check_daily(
     fix = f"Reduce it to one {pollutant.statistic} a day."
     stamps = table.text("date")
     if any(
-        re.fullmatch("(etc)?(utc|gmt|z)0*", alphanumeric(zone))
-        for zone in table.text("zone").texts
+        re.fullmatch("(etc)?(utc|gmt|z)0*", alphanumeric(zone)) for zone in table.text("zone").texts
     ):
         check_local(stamps, table.headings["date"], table.where, in_utc=True)
     if len({time[0] for time in map(TIME_OF_DAY.search, stamps.texts) if time}) > 1:
-        times = pd.DataFrame(
-            {"site": site, "date": dates, "stamp": stamps.codes}
-        ).dropna()
+        times = pd.DataFrame({"site": site, "date": dates, "stamp": stamps.codes}).dropna()
         if times.drop_duplicates().duplicated(["site", "date"]).mean() > 0.25:
-            raise FileError(
-                f"{table.name} has several times of day for a site and date. {fix}"
-            )
+            raise FileError(f"{table.name} has several times of day for a site and date. {fix}")
     table.refuse_spans(dates, fix)
     durations = {
-        alphanumeric(text): text
-        for text in table.text("duration").texts
-        if alphanumeric(text)
+        alphanumeric(text): text for text in table.text("duration").texts if alphanumeric(text)
     }
     if not pollutant.durations and len(durations) > 1:
         raise FileError(
@@ -326,9 +302,7 @@ def _check_unmixed(table: UserTable, rows: pd.DataFrame) -> None:
         lacking.append("Parameter Code")
     if not lacking:
         return
-    days = rows.groupby(
-        ["site", "date", "poc", "standard", "event", "preliminary"], observed=True
-    )
+    days = rows.groupby(["site", "date", "poc", "standard", "event", "preliminary"], observed=True)
     highest = days["value"].max()
     mixed = highest - days["value"].min() > DISTINCT_SHARE * highest.abs()
     if mixed.sum() >= MIN_MIXED_DAYS and mixed.mean() > 0.5:

@@ -105,9 +105,7 @@ def selected_rows(
 ) -> UserTable:
     """The rows of the pollutant and its daily statistic."""
     # A download is meant to be of one pollutant, and so is a column that is named after it.
-    heading_names_it = not layout.from_epa and names_it(
-        table.headings["value"], pollutant
-    )
+    heading_names_it = not layout.from_epa and names_it(table.headings["value"], pollutant)
     warn = layout.of_one_pollutant or heading_names_it
 
     def drop(role: str, rule: str, fails: Callable[[str], object]) -> None:
@@ -128,23 +126,15 @@ def selected_rows(
         if other.code in codes and pollutant.code not in codes:
             tally.warnings.append(holds(table.name, other))
     drop(
-        "parameter_code",
-        OTHER_POLLUTANT,
-        lambda code: digits(code, 5) not in ("", pollutant.code),
+        "parameter_code", OTHER_POLLUTANT, lambda code: digits(code, 5) not in ("", pollutant.code)
     )
-    drop(
-        "pollutant",
-        OTHER_POLLUTANT,
-        lambda text: names_another(text, pollutant, layout.from_epa),
-    )
+    drop("pollutant", OTHER_POLLUTANT, lambda text: names_another(text, pollutant, layout.from_epa))
 
     # A blank duration is dropped later, as unreadable.
     durations = ["", *map(alphanumeric, pollutant.durations)]
     hours = _hours(*pollutant.durations)
     if pollutant.durations:
-        drop(
-            "duration", OTHER_DURATION, lambda text: alphanumeric(text) not in durations
-        )
+        drop("duration", OTHER_DURATION, lambda text: alphanumeric(text) not in durations)
     if hours and "duration" not in table:
         drop("standard", OTHER_DURATION, lambda text: _hours(text) - hours)
     drop("statistic", OTHER_DURATION, lambda text: is_other_statistic(text, pollutant))
@@ -175,9 +165,7 @@ def selected_rows(
             f"of {pollutant.label}. Check --pollutant. If the values are its concentrations, "
             f"write {pollutant.label} in that column or delete the column."
         )
-    tally.readings.append(
-        f"Took the parameter {label!r} in {table.name} for {pollutant.label}."
-    )
+    tally.readings.append(f"Took the parameter {label!r} in {table.name} for {pollutant.label}.")
     return table
 
 
@@ -188,14 +176,10 @@ def mark_columns(
 
     Several columns may play one role, and are numbered: "quality", "quality 2".
     """
-    value_words = map(
-        alphanumeric, [value, *words_in(value), *_pollutant_words(pollutant)]
-    )
+    value_words = map(alphanumeric, [value, *words_in(value), *_pollutant_words(pollutant)])
     fillers = "|".join([_FILLERS, _QUALITY, *filter(None, value_words)])
     chosen_roles = [
-        role
-        for role in (*MARK_ROLES, IGNORE)
-        if named_columns(header, chosen.get(role))
+        role for role in (*MARK_ROLES, IGNORE) if named_columns(header, chosen.get(role))
     ]
     columns = [ColumnSpec(role, "") for role in chosen_roles]
     counts = Counter(chosen_roles)
@@ -297,9 +281,7 @@ def names_another(text: str, pollutant: Pollutant, from_epa: bool = False) -> bo
     if (from_epa and pollutant.code in _NAMES) or (pollutant.code and code):
         return code != pollutant.code
     return any(
-        re.match(_NAMES[other], alphanumeric(text))
-        for other in _NAMES
-        if other != pollutant.code
+        re.match(_NAMES[other], alphanumeric(text)) for other in _NAMES if other != pollutant.code
     )
 
 
@@ -344,18 +326,14 @@ def _verdicts(table: UserTable, role: str, chosen: Choices) -> np.ndarray:
         is_chosen or re.search("null|reason", alphanumeric(heading))
     )
     # Where only valid rows are ticked, an empty cell may mean no as well as not checked.
-    only_ticks = (
-        kind == "valid" and answers & set(YES_CELLS) and answers.isdisjoint(NO_CELLS)
-    )
+    only_ticks = kind == "valid" and answers & set(YES_CELLS) and answers.isdisjoint(NO_CELLS)
     # A key in the heading, as in "Valid (0=yes)", may turn the usual meaning round.
     is_yes_or_no = kind != "quality" and (is_chosen or "=" not in heading)
 
     def verdict(text: str) -> str:
         if is_missing(text):
             return "unknown" if only_ticks else "valid"
-        is_event = "qualifier" in alphanumeric(heading) and re.fullmatch(
-            _EVENT_QUALIFIER, text
-        )
+        is_event = "qualifier" in alphanumeric(heading) and re.fullmatch(_EVENT_QUALIFIER, text)
         if is_event or GOOD.fullmatch(alphanumeric(text)):
             return "valid"
         if BAD.fullmatch(alphanumeric(text)):

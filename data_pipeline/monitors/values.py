@@ -28,11 +28,7 @@ from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import NO_CELLS, YES_CELLS, Column, number, read_dates
 from data_pipeline.tables.specs import Choices, alphanumeric, column_flag, words_in
 from data_pipeline.tables.table import UserTable
-from data_pipeline.units import (
-    concentration_factor,
-    concentration_measure,
-    is_gas_by_mass,
-)
+from data_pipeline.units import concentration_factor, concentration_measure, is_gas_by_mass
 
 DOUBTFUL_OZONE_PPB = 60.0
 """Few sites have a summer median above this in ppb, and few have one below it in µg/m³."""
@@ -52,9 +48,7 @@ LEAST_TELLING_INDEX = 10
 """Below this, a concentration and its index can be the same number."""
 _LABELS = ("pollutant", "statistic", "source", "name")
 """Roles whose cells are checked as those of an unread column are."""
-_SUMMARY_OF_INDEX = (
-    "overallaqi.*|(main|primary|dominant|responsible)pollutant|definingparameter"
-)
+_SUMMARY_OF_INDEX = "overallaqi.*|(main|primary|dominant|responsible)pollutant|definingparameter"
 """Headings of a table that compares pollutants, which it can do only by their index."""
 _VERDICT_HEADING = (
     r"\b((in)?valid\w*|(ex|in)clu[ds]\w*|(un)?usable|use|ignored?|approved|reject\w*|pass\w*"
@@ -67,9 +61,7 @@ _CONDEMNING = re.compile(
 _HOURS = r"(?<!\d)([18])[ _-]?h(?:ou)?r?(?![a-z])"
 _VERSIONS = "correct|adjust|calibrated|final|clean|validated|raw"
 """In a heading, a sign of another version of the measurements."""
-_DERIVED = (
-    "pred|model|fit|resid|lag|prev|count|flag|aqi|time|date|unit|hour$|exceed|standard"
-)
+_DERIVED = "pred|model|fit|resid|lag|prev|count|flag|aqi|time|date|unit|hour$|exceed|standard"
 """In a heading, a sign of something other than the measurements."""
 
 
@@ -104,9 +96,7 @@ def converted(
     units = dict.fromkeys(column.texts, default) | {unit: unit for unit in row_units}
     units_read = first_few(row_units) or default
 
-    factors = column.map(
-        lambda text: concentration_factor(units[text], pollutant), float
-    )
+    factors = column.map(lambda text: concentration_factor(units[text], pollutant), float)
     if np.isnan(factors).all():
         raise FileError(
             f"The column {table.headings['value']!r} of {table.name} is in {units_read}, "
@@ -135,9 +125,7 @@ def converted(
 def declarations(table: UserTable, pollutant: Pollutant) -> list[str]:
     """The title's phrases that may be about the values, and any text under their heading."""
     phrases = re.split(r"[;,]|\. ", table.sheet.title)
-    phrases = [
-        phrase for phrase in phrases if not is_of_another_measurement(phrase, pollutant)
-    ]
+    phrases = [phrase for phrase in phrases if not is_of_another_measurement(phrase, pollutant)]
     first_cell = table.text("value").text(0)
     if re.match(r"\W*[^\W\d]", first_cell):
         phrases.append(first_cell)
@@ -152,9 +140,7 @@ def declared_units(table: UserTable, pollutant: Pollutant) -> list[str]:
     for text in (table.headings["value"], "; ".join(declarations(table, pollutant))):
         text = unicodedata.normalize("NFKC", text).lower().replace("_", " ")
         text = re.sub(r"(?<![\w.])[\d.]+ ?(pp[bm]|[uμm]g)", "", text)
-        units = [
-            unit for unit, names in _UNITS_IN_PROSE.items() if re.search(names, text)
-        ]
+        units = [unit for unit, names in _UNITS_IN_PROSE.items() if re.search(names, text)]
         if units:
             break
     return units
@@ -172,9 +158,7 @@ def check_reading(table: UserTable, pollutant: Pollutant, chosen: Choices) -> li
     _check_remarks(table, unread, pollutant)
 
     # Local time runs behind UTC, so another column that has the day before may be the local one.
-    if not table.is_chosen("date", chosen) and "local" not in alphanumeric(
-        table.headings["date"]
-    ):
+    if not table.is_chosen("date", chosen) and "local" not in alphanumeric(table.headings["date"]):
         dates = table.values("date")
         for heading, column in unread.items():
             lead = (dates - as_dates(column)) / np.timedelta64(1, "D")
@@ -203,9 +187,7 @@ def check_kinds_of_row(table: UserTable, rows: pd.DataFrame) -> None:
         are_labels = len(labels) < len(rows) or np.isnan(kinds.numbers(number)).any()
         if len(labels) > 9 or not are_labels or "airnow" in map(alphanumeric, labels):
             continue
-        kinds_a_day = (
-            rows.assign(kind=kinds.codes).groupby(keys, observed=True)["kind"].nunique()
-        )
+        kinds_a_day = rows.assign(kind=kinds.codes).groupby(keys, observed=True)["kind"].nunique()
         if (kinds_a_day > 1).mean() > 0.5:
             raise FileError(
                 f"{table.where(rows.index[0])} starts site-days with several values, which the "
@@ -214,9 +196,7 @@ def check_kinds_of_row(table: UserTable, rows: pd.DataFrame) -> None:
             )
 
 
-def unread_columns(
-    table: UserTable, *roles: str, fractions: bool = True
-) -> dict[str, Column]:
+def unread_columns(table: UserTable, *roles: str, fractions: bool = True) -> dict[str, Column]:
     """The cells of the ignored columns and of some roles, by heading, for the table's rows.
 
     Columns of decimal fractions are slow to read as text, and `fractions=False` leaves them out.
@@ -242,25 +222,19 @@ def as_dates(column: Column) -> np.ndarray:
     return np.full(len(column.codes), "NaT", "datetime64[D]")
 
 
-def _check_scale(
-    positive: np.ndarray, pollutant: Pollutant, file: str, is_stated: bool
-) -> None:
+def _check_scale(positive: np.ndarray, pollutant: Pollutant, file: str, is_stated: bool) -> None:
     """Refuse converted values that look a thousand times too large or too small."""
     if not len(positive):
         return
     unit = pollutant.unit
     fix = "Correct the unit that the file or --unit states." if is_stated else _SAY_UNIT
-    too_large = (positive > pollutant.limits[1]) & ~np.isin(
-        positive, (999, 9999, 99999)
-    )
+    too_large = (positive > pollutant.limits[1]) & ~np.isin(positive, (999, 9999, 99999))
     if too_large.mean() > 0.5:
         raise FileError(
             f"The values in {file} come to about {np.median(positive):g} {unit}, too high for "
             f"{pollutant.label}: they are in another unit (ppb for ppm?). {fix}"
         )
-    if concentration_measure(unit)[0] != "ratio" or (
-        is_stated and not pollutant.whole_numbers
-    ):
+    if concentration_measure(unit)[0] != "ratio" or (is_stated and not pollutant.whole_numbers):
         return
     share_too_small = np.mean(positive < pollutant.standard / 200)
     if share_too_small == 1 and unit != "ppm":
@@ -293,15 +267,11 @@ def _check_not_mass(table: UserTable, values: np.ndarray, pollutant: Pollutant) 
         )
 
 
-def _check_not_index(
-    table: UserTable, unread: dict[str, Column], pollutant: Pollutant
-) -> None:
+def _check_not_index(table: UserTable, unread: dict[str, Column], pollutant: Pollutant) -> None:
     """Refuse values that are the Air Quality Index, or that the rest of the table says may be."""
     heading = table.headings["value"]
     if names_index(heading):
-        raise FileError(
-            f"The column {heading!r} of {table.name} is an index. {INDEX_ADVICE}"
-        )
+        raise FileError(f"The column {heading!r} of {table.name} is an index. {INDEX_ADVICE}")
     if table.units["value"] or "unit" in table or declared_units(table, pollutant):
         return
     signs = [
@@ -357,13 +327,7 @@ def _check_pollutant_and_statistic(
     text = " ".join([heading, *declarations(table, pollutant)]).lower()
     wanted = set(re.findall(_HOURS, pollutant.statistic))
     named = re.findall(_HOURS, text)
-    if (
-        wanted
-        and named
-        and wanted.isdisjoint(named)
-        and "max" in text
-        and "mda8" not in text
-    ):
+    if wanted and named and wanted.isdisjoint(named) and "max" in text and "mda8" not in text:
         raise FileError(
             f"The title of {table.name} speaks of a {min(named)}-hour maximum, and the standard "
             f"for {pollutant.label} uses the {pollutant.statistic}. If the values are that, say so "
@@ -381,9 +345,7 @@ def _check_pollutant_and_statistic(
             )
 
 
-def _check_remarks(
-    table: UserTable, unread: dict[str, Column], pollutant: Pollutant
-) -> None:
+def _check_remarks(table: UserTable, unread: dict[str, Column], pollutant: Pollutant) -> None:
     """Refuse a column that calls some rows invalid, under a heading that does not say of what."""
 
     def is_mark(text: str) -> object:
@@ -391,17 +353,11 @@ def _check_remarks(
 
     has_value = ~table.text("value").missing()
     for heading, column in unread.items():
-        if heading not in table.ignored or is_of_another_measurement(
-            heading, pollutant
-        ):
+        if heading not in table.ignored or is_of_another_measurement(heading, pollutant):
             continue
         cells = column.select(has_value)
         may_pass_verdict = re.search(_VERDICT_HEADING, " ".join(words_in(heading)))
-        if (
-            may_pass_verdict
-            and len(cells.texts) > 1
-            and all(map(is_mark, cells.labels))
-        ):
+        if may_pass_verdict and len(cells.texts) > 1 and all(map(is_mark, cells.labels)):
             raise FileError(
                 f"The column {heading!r} of {table.name} may say which values are valid. "
                 + MARKS_ADVICE
@@ -417,9 +373,7 @@ def _rival_values(table: UserTable, pollutant: Pollutant) -> list[str]:
     """Refuse a heading that says the daily statistic better than the one read, and note others."""
     read = table.headings["value"]
     is_specific = "8" in read
-    statistic = (
-        "max|peak" if "maximum" in pollutant.statistic else "mean|avg|average|24h"
-    )
+    statistic = "max|peak" if "maximum" in pollutant.statistic else "mean|avg|average|24h"
     hours = "|mda8|8h|eighth" if "8-hour" in pollutant.statistic else ""
     rivals = _VERSIONS if is_specific else f"{statistic}{hours}|{_VERSIONS}"
     named = []

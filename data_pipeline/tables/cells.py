@@ -18,20 +18,7 @@ import pandas as pd
 from data_pipeline.errors import FileError, SettingsError
 from data_pipeline.tables.specs import alphanumeric
 
-MISSING = {
-    "",
-    ".",
-    "-",
-    "--",
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "nat",
-    "null",
-    "none",
-    "<na>",
-}
+MISSING = {"", ".", "-", "--", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>"}
 YES_WORDS = ("true", "yes", "y")
 NO_WORDS = ("false", "no", "n")
 """These may also stand in a column of numbers, where a T could be a trace of rain."""
@@ -50,9 +37,7 @@ TIME_OF_DAY = re.compile(r"(?:T|,?\s+)\d{1,2}:\d\d.*$")
 _UTC = r"(?i)(z|utc|gmt|\+00(:?00)?)$"
 _BEFORE_FOUR = r"(?i)\D*0?[0-3]:(?!.*pm)"
 _MIDNIGHT = r"(?i)\D*(0?0:00|12:00.*am)"
-_YEAR_FIRST = re.compile(
-    r"(\d{4})(?:[-/. ]+(\d\d?)[-/. ]+(\d\d?)|(\d\d)(\d\d)(?:\.0)?)"
-)
+_YEAR_FIRST = re.compile(r"(\d{4})(?:[-/. ]+(\d\d?)[-/. ]+(\d\d?)|(\d\d)(\d\d)(?:\.0)?)")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d{4}|\d\d)")
 _EXCEL_SERIAL = re.compile(r"([2-6]\d{4})(?:[.,]\d+)?")
 _SHORT_MONTH_FORMATS = ("%d %b %Y", "%d %b %y", "%b %d %Y", "%b %d %y", "%Y %b %d")
@@ -78,10 +63,7 @@ class Column:
         # A gap takes the value that is appended below.
         codes[codes < 0] = len(distinct)
         if distinct.dtype.kind not in "iuf":
-            texts = [
-                decoded(cell) if isinstance(cell, bytes) else str(cell)
-                for cell in distinct
-            ]
+            texts = [decoded(cell) if isinstance(cell, bytes) else str(cell) for cell in distinct]
             return cls([*map(tidy, texts), ""], codes).select(ALL_ROWS)
         if cells.hasnans:
             # A NaN of this type widens no float32 column.
@@ -96,9 +78,7 @@ class Column:
             key = key * len(part.texts) + part.codes.astype(np.int64)
         codes, _ = pd.factorize(key)
         first_rows = pd.Series(codes).drop_duplicates().index
-        return cls(
-            [combine(*(part.text(row) for part in parts)) for row in first_rows], codes
-        )
+        return cls([combine(*(part.text(row) for part in parts)) for row in first_rows], codes)
 
     @property
     def is_numeric(self) -> bool:
@@ -110,9 +90,7 @@ class Column:
         """The distinct cells as text."""
         if isinstance(self.distinct, list):
             return self.distinct
-        return [
-            "" if text == "nan" else text for text in self.distinct.astype(str).tolist()
-        ]
+        return ["" if text == "nan" else text for text in self.distinct.astype(str).tolist()]
 
     @property
     def labels(self) -> list[str]:
@@ -123,9 +101,7 @@ class Column:
         """One cell."""
         return self.texts[self.codes[row]]
 
-    def map(
-        self, function: Callable[[str], Any] = str, dtype: Any = object
-    ) -> np.ndarray:
+    def map(self, function: Callable[[str], Any] = str, dtype: Any = object) -> np.ndarray:
         """`function` of every cell, which by default is its text."""
         return np.array([*map(function, self.texts)], dtype).take(self.codes)
 
@@ -134,9 +110,7 @@ class Column:
         if isinstance(self.distinct, list):
             return self.map(parse, float)
         # Going through text keeps a float32 0.07 from becoming 0.07000000029802322.
-        exact = (
-            self.distinct.astype(str) if self.distinct.dtype == "f4" else self.distinct
-        )
+        exact = self.distinct.astype(str) if self.distinct.dtype == "f4" else self.distinct
         values = exact.astype(float)
         values[np.isinf(values)] = np.nan
         return values.take(self.codes)
@@ -202,9 +176,7 @@ def decimal_mark(texts: list[str], is_angle: bool = False) -> str:
 
     def fits(text: str, mark: str) -> object:
         has_thousands = not is_angle and _WITH_THOUSANDS[mark].fullmatch(text)
-        return has_thousands or re.fullmatch(
-            rf"[-+−]?\d*[{mark}]\d+([eE][-+]?\d+)?", text
-        )
+        return has_thousands or re.fullmatch(rf"[-+−]?\d*[{mark}]\d+([eE][-+]?\d+)?", text)
 
     for mark, other in (".,", ",."):
         if any(fits(text, mark) and not fits(text, other) for text in texts):
@@ -218,9 +190,7 @@ def number(text: str, decimal: str = ".") -> float:
     >>> number("0,041"), number("1,234"), number("1,234", decimal=","), number("−3")
     (0.041, 1234.0, 1.234, -3.0)
     """
-    text = (
-        unicodedata.normalize("NFKC", text).replace("−", "-").removesuffix("%").strip()
-    )
+    text = unicodedata.normalize("NFKC", text).replace("−", "-").removesuffix("%").strip()
     # Accountants write −3 as (3) or 3-.
     text = re.sub(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2", text)
     if _WITH_THOUSANDS[decimal].fullmatch(text):
@@ -253,11 +223,7 @@ def digits(text: str, width: int) -> str:
     """
     text = re.sub(r"^\d{7}US", "", text)  # as in the Census Bureau's 0500000US01001
     value = number(text, "," if re.fullmatch(r"\d{1,3}(\.\d{3})+", text) else ".")
-    return (
-        f"{int(value):0{width}d}"
-        if 0 <= value < 10**width and value.is_integer()
-        else ""
-    )
+    return f"{int(value):0{width}d}" if 0 <= value < 10**width and value.is_integer() else ""
 
 
 def site_id(text: str) -> str:
@@ -272,9 +238,7 @@ def site_id(text: str) -> str:
         has_every_digit = len(parts[1]) >= int(parts[2])
         return digits(text, 9).lstrip("0") if has_every_digit else ""
     # AirNow puts the country's code, 840, in front.
-    if parts := re.fullmatch(
-        r"(?:840(?=\d{9}))?(\d{8,9}|\d{2,3}(?:\D\d{3}){2})([.,]0+)?", text
-    ):
+    if parts := re.fullmatch(r"(?:840(?=\d{9}))?(\d{8,9}|\d{2,3}(?:\D\d{3}){2})([.,]0+)?", text):
         return re.sub(r"\D", "", parts[1])
     return "" if is_missing(text) else re.sub(r"^(\d+)\.0$", r"\1", text)
 
@@ -292,17 +256,11 @@ def known_site(site: str, known: Container[str]) -> str:
 def check_date_order(order: str | None) -> None:
     """Refuse an order that is not one of the two."""
     if order not in (None, "mdy", "dmy"):
-        raise SettingsError(
-            f"Unknown date order {order!r}. Use mdy (month first) or dmy."
-        )
+        raise SettingsError(f"Unknown date order {order!r}. Use mdy (month first) or dmy.")
 
 
 def read_dates(
-    column: Column,
-    order: str | None,
-    where: Callable[[Any], str],
-    *,
-    month_first: bool = False,
+    column: Column, order: str | None, where: Callable[[Any], str], *, month_first: bool = False
 ) -> np.ndarray:
     """Each cell as datetime64[D], NaT if unreadable. `where` names a row for a message.
 
@@ -340,9 +298,7 @@ def read_dates(
         )
     differ = fits_both & (mdy != dmy)
     in_doubt = not order and differ.any()
-    if in_doubt and not (
-        month_first and np.ptp(mdy[fits_both]) < np.ptp(dmy[fits_both])
-    ):
+    if in_doubt and not (month_first and np.ptp(mdy[fits_both]) < np.ptp(dmy[fits_both])):
         raise FileError(
             f"The date {show(differ)} is ambiguous: nothing in the file shows whether the day or "
             "the month comes first.",
@@ -361,10 +317,7 @@ def check_local(
     """
     all_utc = in_utc or re.search("(?i)utc|gmt", heading)
     times = ["".join(TIME_OF_DAY.findall(text)) for text in column.texts]
-    early = [
-        re.match(_BEFORE_FOUR, time) and (all_utc or re.search(_UTC, time))
-        for time in times
-    ]
+    early = [re.match(_BEFORE_FOUR, time) and (all_utc or re.search(_UTC, time)) for time in times]
     if any(early) and any(time and not re.match(_MIDNIGHT, time) for time in times):
         row = np.array(early, bool)[column.codes].argmax()
         raise FileError(
@@ -382,26 +335,20 @@ def _unambiguous_dates(texts: list[str]) -> np.ndarray:
             dates[index] = EXCEL_EPOCH + int(serial[1])
     if not re.search("[A-Za-z]{3}", " ".join(texts)):
         return dates
-    named = _parse(
-        [*map(_date_words, texts)], *_SHORT_MONTH_FORMATS, *_LONG_MONTH_FORMATS
-    )
+    named = _parse([*map(_date_words, texts)], *_SHORT_MONTH_FORMATS, *_LONG_MONTH_FORMATS)
     return np.where(np.isnat(dates), named, dates)
 
 
 def _date_words(text: str) -> str:
     """Day, month name and year, without a weekday, an ordinal's ending or punctuation."""
-    text = re.sub(
-        r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b", "", text.lower()
-    )
+    text = re.sub(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b", "", text.lower())
     return " ".join(re.findall(r"[a-z]+|\d+", re.sub(r"sept\b", "sep", text)))
 
 
 def _with_hyphens(texts: list[str], pattern: re.Pattern[str]) -> list[str]:
     """The three numbers of each text that fits the pattern, like 6-15-20; "" for any other."""
     matches = map(pattern.fullmatch, texts)
-    return [
-        "-".join(filter(None, match.groups())) if match else "" for match in matches
-    ]
+    return ["-".join(filter(None, match.groups())) if match else "" for match in matches]
 
 
 def _parse(texts: list[str], *formats: str) -> np.ndarray:

@@ -45,21 +45,10 @@ HEADER_SEARCH_ROWS = 50
 HEAD_BYTES = 2**17 - 1
 BLOCK_BYTES = 2**23
 _CELL = pa.dictionary(pa.int32(), pa.binary())
-_DAMAGE = (
-    zipfile.BadZipFile,
-    gzip.BadGzipFile,
-    zlib.error,
-    EOFError,
-    pa.ArrowException,
-)
+_DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, pa.ArrowException)
 
 
-_DATE_PARTS = (
-    ("year", "month", "day"),
-    ("year", "mo", "dy"),
-    ("year", "doy"),
-    ("year", "yday"),
-)
+_DATE_PARTS = (("year", "month", "day"), ("year", "mo", "dy"), ("year", "doy"), ("year", "yday"))
 Cells = tuple[dict[int, Column], np.ndarray]
 """Columns by their position in the header, and each row's line."""
 
@@ -89,9 +78,7 @@ class Sheet:
         return f"{self.name}, {self.row_word} {line}"
 
     def with_columns(
-        self,
-        sources: list[int],
-        makers: Mapping[str, Callable[[dict[int, Column]], Column]],
+        self, sources: list[int], makers: Mapping[str, Callable[[dict[int, Column]], Column]]
     ) -> "Sheet":
         """The same rows with new columns, by heading, in place of those at `sources`.
 
@@ -106,9 +93,7 @@ class Sheet:
                 cells[at] = added[at](cells)
             return {at: cells[at] for at in positions}, lines
 
-        header = [
-            "" if at in sources else heading for at, heading in enumerate(self.header)
-        ]
+        header = ["" if at in sources else heading for at, heading in enumerate(self.header)]
         return replace(self, header=[*header, *makers], read=read)
 
     def second_header(self, line: int) -> FileError:
@@ -151,20 +136,14 @@ def open_sheets(
         raise unreadable(path, error) from None
 
 
-def frame_sheet(
-    frame: pd.DataFrame, name: str, row_word: str = "row", first: int = 1
-) -> Sheet:
+def frame_sheet(frame: pd.DataFrame, name: str, row_word: str = "row", first: int = 1) -> Sheet:
     """A sheet over a DataFrame whose first row is number `first`. Named index levels count."""
-    levels = [
-        level for level in frame.index.names if level and level not in frame.columns
-    ]
+    levels = [level for level in frame.index.names if level and level not in frame.columns]
     if levels:
         frame = frame.reset_index(levels)
 
     def read(positions: Sequence[int]) -> Cells:
-        columns = {
-            position: Column.of(frame.iloc[:, position]) for position in positions
-        }
+        columns = {position: Column.of(frame.iloc[:, position]) for position in positions}
         return columns, first + np.arange(len(frame))
 
     return Sheet(name, [*map(str, frame.columns)], read, row_word)
@@ -183,9 +162,7 @@ class _TableFinder:
     def sheets(self, stream: Any, name: str, depth: int) -> Iterator[Sheet]:
         """The tables in a binary stream that lies `depth` archives deep."""
         if depth > MAX_NESTING:
-            raise FileError(
-                f"{name} is packed more than {MAX_NESTING} archives deep. Unpack it."
-            )
+            raise FileError(f"{name} is packed more than {MAX_NESTING} archives deep. Unpack it.")
         start = stream.read(512)
         stream.seek(0)
         if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
@@ -210,13 +187,10 @@ class _TableFinder:
         members = [
             member
             for member in archive.namelist()
-            if not member.endswith("/")
-            and not any(map(is_clutter, PurePosixPath(member).parts))
+            if not member.endswith("/") and not any(map(is_clutter, PurePosixPath(member).parts))
         ]
         if not members:
-            raise FileError(
-                f"{name} is an empty zip.", "Download it again, or leave it out."
-            )
+            raise FileError(f"{name} is an empty zip.", "Download it again, or leave it out.")
         comment = decoded(archive.comment)
         for member in members:
             inner = name if len(members) == 1 else f"{name} ({member})"
@@ -241,20 +215,11 @@ class _TableFinder:
     def _workbook(self, stream: Any, name: str) -> Iterator[Sheet]:
         try:
             book = pd.read_excel(
-                stream,
-                None,
-                header=None,
-                dtype=object,
-                na_filter=False,
-                engine="openpyxl",
+                stream, None, header=None, dtype=object, na_filter=False, engine="openpyxl"
             )
         except (KeyError, ValueError, SyntaxError) as error:
-            raise FileError(
-                f"{name} is a damaged workbook ({error}).", "Save it again."
-            ) from None
-        tabs = {
-            f"{name} (sheet {tab})": cells.to_numpy() for tab, cells in book.items()
-        }
+            raise FileError(f"{name} is a damaged workbook ({error}).", "Save it again.") from None
+        tabs = {f"{name} (sheet {tab})": cells.to_numpy() for tab, cells in book.items()}
         scores = {
             tab: [*map(self.score, rows[:HEADER_SEARCH_ROWS])]
             for tab, rows in tabs.items()
@@ -264,9 +229,7 @@ class _TableFinder:
         enough = 2 if any(max(by_row) >= 2 for by_row in scores.values()) else 1
         for tab, by_row in scores.items():
             if max(by_row) < enough:
-                self.skipped.append(
-                    f"Skipped {tab}: it has no header of {self.wanted}."
-                )
+                self.skipped.append(f"Skipped {tab}: it has no header of {self.wanted}.")
                 continue
             rows = tabs[tab]
             top = by_row.index(max(by_row))
@@ -288,14 +251,10 @@ class _TableFinder:
             ) from None
         records = _api_records(reply, name)
         if not records:
-            self.skipped.append(
-                f"{name} is an AQS reply in which no data matched the request."
-            )
+            self.skipped.append(f"{name} is an AQS reply in which no data matched the request.")
             return
         table = pd.DataFrame(records, dtype=object)
-        table = table.map(
-            lambda cell: str(cell) if isinstance(cell, list | dict) else cell
-        )
+        table = table.map(lambda cell: str(cell) if isinstance(cell, list | dict) else cell)
         yield frame_sheet(table, name, "record")
 
     def _text(self, stream: Any, name: str) -> Sheet:
@@ -314,10 +273,7 @@ class _TableFinder:
             rows = {}
             for row, start, end in _rows(block, delimiter):
                 line = first_line + start
-                if (
-                    end > start + 1
-                    and max(cell.count(delimiter) for cell in row) >= width - 1
-                ):
+                if end > start + 1 and max(cell.count(delimiter) for cell in row) >= width - 1:
                     raise FileError(
                         f"{sheet.where(line)} opens a quotation mark that swallows the rows after "
                         "it. Close or remove the mark."
@@ -328,10 +284,7 @@ class _TableFinder:
                     raise sheet.second_header(line)
                 else:
                     sheet.overlong.append(line)
-            cells = {
-                at: pa.array([row[int(at)] for row in rows.values()], _CELL)
-                for at in names
-            }
+            cells = {at: pa.array([row[int(at)] for row in rows.values()], _CELL) for at in names}
             return pa.table(cells | {"line": pa.array(list(rows), pa.int64())})
 
         def read(positions: Sequence[int]) -> Cells:
@@ -342,15 +295,11 @@ class _TableFinder:
             # An empty table comes first, so that a file of no rows has columns.
             tables = [parse_ragged(b"", line, names)]
             for block in _blocks(stream, name):
-                feeds = int(
-                    np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
-                )
+                feeds = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
                 count = (feeds or block.count(b"\r")) + (block[-1:] not in b"\n\r")
                 table = _parse_regular(block, delimiter, width, names)
                 if table and len(table) == count:
-                    tables.append(
-                        table.append_column("line", [line + np.arange(count)])
-                    )
+                    tables.append(table.append_column("line", [line + np.arange(count)]))
                 else:
                     tables.append(parse_ragged(block, line, names))
                 line += count
@@ -362,9 +311,7 @@ class _TableFinder:
                 columns[position] = Column(texts, cells.indices.to_numpy())
             return columns, whole["line"].to_numpy()
 
-        titles = [
-            decoded(line).replace('"', "").strip() for line in lines[: header_end - 1]
-        ]
+        titles = [decoded(line).replace('"', "").strip() for line in lines[: header_end - 1]]
         sheet = Sheet(name, header, read, title="; ".join(titles))
         for row in below:
             sheet.fractions |= {
@@ -426,9 +373,7 @@ def _blocks(stream: Any, name: str) -> Iterator[bytes]:
         yield b"".join([block, *lines])
 
 
-def _parse_regular(
-    block: bytes, delimiter: str, width: int, names: list[str]
-) -> pa.Table | None:
+def _parse_regular(block: bytes, delimiter: str, width: int, names: list[str]) -> pa.Table | None:
     """Parse a block whose rows all have `width` cells; None for any other.
 
     Columns are named by their positions, and only those in `names` are kept.
@@ -436,9 +381,7 @@ def _parse_regular(
     with suppress(pa.ArrowInvalid):
         return arrow_csv.read_csv(
             pa.py_buffer(block),
-            arrow_csv.ReadOptions(
-                column_names=[*map(str, range(width))], use_threads=False
-            ),
+            arrow_csv.ReadOptions(column_names=[*map(str, range(width))], use_threads=False),
             arrow_csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(
                 include_columns=names, column_types=dict.fromkeys(names, _CELL)
@@ -483,9 +426,7 @@ def _api_records(reply: Any, name: str) -> list[dict[str, Any]]:
     A reply's address holds the user's key, and is never read.
     """
     if isinstance(reply, list):
-        are_replies = (
-            isinstance(one, dict) and "header" in map(str.lower, one) for one in reply
-        )
+        are_replies = (isinstance(one, dict) and "header" in map(str.lower, one) for one in reply)
         if all(are_replies):
             return [record for one in reply for record in _api_records(one, name)]
         reply = {"data": reply}
@@ -495,18 +436,10 @@ def _api_records(reply: Any, name: str) -> list[dict[str, Any]]:
         header = header[0]
     status = str(header.get("status")).lower() if isinstance(header, dict) else ""
     if status.startswith("fail"):
-        reason = re.sub(
-            r"(?i)\b(key|email)\s*[=:]\s*[^&\s']+", r"\1=…", str(header.get("error"))
-        )
-        raise FileError(
-            f"{name} is a failed AQS request: {reason}. Fix and repeat the request."
-        )
-    records = parts.get(
-        "data", [] if status.startswith("no data") else parts.get("results")
-    )
-    if not isinstance(records, list) or not all(
-        isinstance(row, dict) for row in records
-    ):
+        reason = re.sub(r"(?i)\b(key|email)\s*[=:]\s*[^&\s']+", r"\1=…", str(header.get("error")))
+        raise FileError(f"{name} is a failed AQS request: {reason}. Fix and repeat the request.")
+    records = parts.get("data", [] if status.startswith("no data") else parts.get("results"))
+    if not isinstance(records, list) or not all(isinstance(row, dict) for row in records):
         raise UnknownFileError(
             f"{name} is JSON but has no 'Data' list of records. Pass a saved dailyData reply."
         )

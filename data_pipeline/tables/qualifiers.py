@@ -39,9 +39,7 @@ _SPAN = re.compile(
     rf"{_YEAR}(?: (?:to|through|and))? (?:{_YEAR}|\d\d\b)|\b(?:{_COUNT}) (?:years?|yrs?)\b"
 )
 """Several years."""
-_YEARLY = re.compile(
-    r"\b(?:(?:per|a|each) (?:year|yr|annum)|annual|yearly|average|avg|mean)\b"
-)
+_YEARLY = re.compile(r"\b(?:(?:per|a|each) (?:year|yr|annum)|annual|yearly|average|avg|mean)\b")
 _GROUP = re.compile(
     r"\b(?:(?:ages?|aged|over|under) )+\d{1,2}\b(?: (?:to )?\d{1,2}\b)?(?: (?:and|or) \w+)?"
     r"(?: years?)?|\b\d{1,2} (?:years? )?(?:plus|up|(?:and|or) (?:over|older|up))\b"
@@ -92,9 +90,7 @@ class Heading:
         self.is_part_of_year = bool(_PART_OF_YEAR.search(words))
         self.is_yearly = bool(_YEARLY.search(words))
         """Whether it says that it is for an average year."""
-        self.spans_years = not self.is_yearly and bool(
-            _SPAN.search(_GROUP.sub("", words))
-        )
+        self.spans_years = not self.is_yearly and bool(_SPAN.search(_GROUP.sub("", words)))
         """Whether it names several years, and does not say that it is for one of them."""
         self.is_person_years = bool(re.search(r"person ?years|\bsum(med)?\b", words))
         """Whether it says that people are summed over years."""

@@ -47,9 +47,7 @@ class ColumnSpec:
 
     role: str
     names: str
-    kind: Literal[
-        "text", "name", "site", "code", "number", "count", "lat", "lon", "date"
-    ] = "text"
+    kind: Literal["text", "name", "site", "code", "number", "count", "lat", "lon", "date"] = "text"
     """Two columns of "name" or "site" agree when they group the rows alike. A "count" is a
     number in which a point may mark thousands."""
     _: KW_ONLY
@@ -66,9 +64,7 @@ class ColumnSpec:
         """The unit in a heading that plays this role, "" if it has none, None if it does not."""
         return unit_if_named(heading, "|".join([self.names, *self.otherwise]))
 
-    def find(
-        self, header: Sequence[str], chosen: Choices = None
-    ) -> list[MatchedColumn]:
+    def find(self, header: Sequence[str], chosen: Choices = None) -> list[MatchedColumn]:
         """The columns of a header that play this role."""
         return TableSpec("", [self]).match(header, chosen).get(self.role, [])
 
@@ -163,9 +159,7 @@ class TableSpec:
         return matched
 
 
-def unmatched_columns(
-    header: Sequence[str], matched: Mapping[str, Any]
-) -> dict[int, str]:
+def unmatched_columns(header: Sequence[str], matched: Mapping[str, Any]) -> dict[int, str]:
     """By position, the headings to which `TableSpec.match` gave no role."""
     used = {column.position for columns in matched.values() for column in columns}
     return {at: heading for at, heading in enumerate(header) if at not in used}
@@ -179,11 +173,7 @@ def named_columns(header: Sequence[str], name: str | None) -> list[int]:
     return (
         [at for at, heading in enumerate(header) if heading.strip() == name.strip()]
         or [at for at, heading in enumerate(header) if alphanumeric(heading) == wanted]
-        or [
-            at
-            for at, heading in enumerate(header)
-            if wanted in dict(_readings(heading))
-        ]
+        or [at for at, heading in enumerate(header) if wanted in dict(_readings(heading))]
     )
 
 
@@ -205,9 +195,7 @@ def alphanumeric(text: str) -> str:
     return re.sub(r"^(x1st|first)", "1st", re.sub(r"[^a-z0-9δ]", "", lower))
 
 
-def words_in(
-    text: str, respellings: Mapping[str, Any] = _PM25_AS_ONE_WORD
-) -> list[str]:
+def words_in(text: str, respellings: Mapping[str, Any] = _PM25_AS_ONE_WORD) -> list[str]:
     """The words of a heading or a cell, in lower case.
 
     `respellings` are {expression: replacement}, applied in turn before the punctuation goes.
@@ -233,9 +221,7 @@ def heading_unit(heading: str) -> str:
 @lru_cache(2**14)
 def unit_if_named(heading: str, names: str) -> str | None:
     """The unit in a heading that the expression `names` matches, or ""; None for any other."""
-    units = (
-        unit for name, unit in _readings(heading) if name and re.fullmatch(names, name)
-    )
+    units = (unit for name, unit in _readings(heading) if name and re.fullmatch(names, name))
     return next(units, None)
 
 
@@ -265,6 +251,4 @@ def _normalised(text: str) -> str:
 def _in_order(columns: list[MatchedColumn], names: str) -> list[MatchedColumn]:
     """In the order of the specification's names, so that the file's order decides nothing."""
     rank = {name: number for number, name in enumerate(names.split("|"))}
-    return sorted(
-        columns, key=lambda column: rank.get(alphanumeric(column.heading), len(rank))
-    )
+    return sorted(columns, key=lambda column: rank.get(alphanumeric(column.heading), len(rank)))

@@ -76,26 +76,18 @@ class UserTable:
     @property
     def ignored(self) -> list[str]:
         """The headings of the columns that play no role."""
-        return [
-            *filter(
-                str.strip, unmatched_columns(self.sheet.header, self.matched).values()
-            )
-        ]
+        return [*filter(str.strip, unmatched_columns(self.sheet.header, self.matched).values())]
 
     def ignored_except(self, names: str) -> list[str]:
         """Those of `ignored` whose `alphanumeric` spelling the expression does not match."""
         return [
-            heading
-            for heading in self.ignored
-            if not re.fullmatch(names, alphanumeric(heading))
+            heading for heading in self.ignored if not re.fullmatch(names, alphanumeric(heading))
         ]
 
     def note_columns(self, notes: Notes) -> None:
         """Note which column plays each role but that of the values, and which play none."""
         headings = self.headings
-        roles = [
-            f"{role} from {headings[role]!r}" for role in headings if role != "value"
-        ]
+        roles = [f"{role} from {headings[role]!r}" for role in headings if role != "value"]
         notes.contents.append(", ".join(roles))
         notes.ignored += self.ignored
 
@@ -109,10 +101,7 @@ class UserTable:
 
     def show(self, row: Any, *roles: str) -> str:
         """A row's place and its cells in some roles, for a message."""
-        shown = (
-            f"{self.headings[role]} is {self.text(role).text(row)[:40]!r}"
-            for role in roles
-        )
+        shown = (f"{self.headings[role]} is {self.text(role).text(row)[:40]!r}" for role in roles)
         return f"{self.where(row)}: {', '.join(shown)}"
 
     def refuse(self, bad: Any, message: str, *roles: str) -> None:
@@ -129,9 +118,7 @@ class UserTable:
         """Raise if a row's "end" is more than a day after its date."""
         if "end" in self:
             is_long = self.values("end") - dates > np.timedelta64(1, "D")
-            self.refuse(
-                is_long, f"The row covers several days. {advice}", "date", "end"
-            )
+            self.refuse(is_long, f"The row covers several days. {advice}", "date", "end")
 
     def select(self, rows: np.ndarray) -> "UserTable":
         """The rows where a mask is true."""
@@ -160,9 +147,7 @@ class UserTable:
             if kind in ("site", "name"):  # They need only group the rows alike.
                 overlap = [pd.factorize(labels)[0] for labels in overlap]
             differing = self.lines[both][np.not_equal(*overlap)]
-            units_differ = kind == "number" and alphanumeric(
-                first.unit
-            ) != alphanumeric(other.unit)
+            units_differ = kind == "number" and alphanumeric(first.unit) != alphanumeric(other.unit)
 
             reason = ""
             if len(differing):
@@ -189,11 +174,7 @@ class UserTable:
     def unreadable(self, role: str, values: np.ndarray) -> np.ndarray:
         """Whether a cell holds something, though nothing could be made of it in `values`."""
         gaps = _gaps(values)
-        return (
-            gaps & ~self.text(role).missing(self.spec[role].missing)
-            if gaps.any()
-            else gaps
-        )
+        return gaps & ~self.text(role).missing(self.spec[role].missing) if gaps.any() else gaps
 
     def frame(self) -> pd.DataFrame:
         """Every role that the table has, typed and indexed by line. A bad cell is an error."""
@@ -239,9 +220,7 @@ class UserTable:
                 return column.map(lambda text: cells.digits(text, spec.width))
             case "site":
                 return column.map(cells.site_id)
-        return column.map(
-            lambda text: "" if cells.is_missing(text, spec.missing) else text
-        )
+        return column.map(lambda text: "" if cells.is_missing(text, spec.missing) else text)
 
     def _decimal_mark(self, role: str, column: Column) -> str:
         """What 1,234 and 1.234 mean: the column's other cells decide, then the table's."""
@@ -252,9 +231,7 @@ class UserTable:
             witnesses.append((self.columns[matches[0].position], self.spec[other].kind))
         for witness, kind in witnesses:
             if kind in ("number", "count", "lat", "lon") and not witness.is_numeric:
-                mark = cells.decimal_mark(
-                    witness.texts, is_angle=kind in ("lat", "lon")
-                )
+                mark = cells.decimal_mark(witness.texts, is_angle=kind in ("lat", "lon"))
                 if mark:
                     return mark
         dotted = column.map(lambda text: "." in text and text != ".", bool)
@@ -290,23 +267,16 @@ def read_table(
             f"There are several sheets or files that could be {spec.name}: {names}. Keep one."
         )
     if not tables:
-        raise FileError(
-            " ".join([f"{source} does not hold {spec.name}.", *skipped[:3]])
-        )
+        raise FileError(" ".join([f"{source} does not hold {spec.name}.", *skipped[:3]]))
     return tables[0]
 
 
 def read_sheet(
-    sheet: Sheet,
-    spec: TableSpec,
-    columns: Choices = None,
-    date_order: str | None = None,
+    sheet: Sheet, spec: TableSpec, columns: Choices = None, date_order: str | None = None
 ) -> UserTable:
     """Read one table of an open file. The arguments are those of `read_table`."""
     matched = spec.check(sheet.header, columns, sheet.name)
-    played = [
-        (spec[role], match) for role, matches in matched.items() for match in matches
-    ]
+    played = [(spec[role], match) for role, matches in matched.items() for match in matches]
     kinds = {match.position: column.kind for column, match in played}
     read, lines = sheet.read(list(kinds))
     keep = np.any([column.filled() for column in read.values()], axis=0)
@@ -316,13 +286,9 @@ def read_sheet(
     def is_heading(text: str) -> object:
         return text[:1].isalpha() and spec.score([text], columns)
 
-    wordless = [
-        at for at, kind in kinds.items() if kind not in ("text", "name", "site")
-    ]
+    wordless = [at for at, kind in kinds.items() if kind not in ("text", "name", "site")]
     suspects = [
-        read[at].map(is_heading, bool)
-        for at in wordless or kinds
-        if not read[at].is_numeric
+        read[at].map(is_heading, bool) for at in wordless or kinds if not read[at].is_numeric
     ]
     for row in np.flatnonzero(np.any(suspects, axis=0)):
         texts = {at: column.text(row) for at, column in read.items()}
@@ -337,9 +303,7 @@ def read_sheet(
     return UserTable(sheet, spec, matched, read, lines, date_order).select(keep)
 
 
-def read_headers(
-    source: Any, spec: TableSpec, columns: Choices = None
-) -> list[list[str]]:
+def read_headers(source: Any, spec: TableSpec, columns: Choices = None) -> list[list[str]]:
     """The header of each table in a file, without reading its rows."""
     with open_sheets(source, [], spec, columns) as sheets:
         return [sheet.header for sheet in sheets]

@@ -41,16 +41,12 @@ class Vicinity(Protocol):
 
 def season_days(season: Season, years: Iterable[int]) -> np.ndarray:
     """Every day of the seasons of `years`, as sorted datetime64[D]."""
-    return np.unique(np.concatenate([season.dates(year) for year in years])).astype(
-        "datetime64[D]"
-    )
+    return np.unique(np.concatenate([season.dates(year) for year in years])).astype("datetime64[D]")
 
 
 def calendar_years(season: Season, years: Iterable[int]) -> list[int]:
     """The calendar years that the seasons of `years` touch."""
-    return sorted(
-        {calendar for year in years for calendar in season.calendar_years(year)}
-    )
+    return sorted({calendar for year in years for calendar in season.calendar_years(year)})
 
 
 def require_weather_dates(
@@ -60,10 +56,7 @@ def require_weather_dates(
     for variable in variables:
         dates = [grid.dates for grid in grids if grid.variable == variable]
         if not dates:
-            held = (
-                first_few(sorted(grid.variable for grid in grids), 9)
-                or "no gridMET variable"
-            )
+            held = first_few(sorted(grid.variable for grid in grids), 9) or "no gridMET variable"
             raise CoverageError(
                 f"The weather files hold {held} but no {variable}. "
                 f"Add {variable}_YEAR.nc for each year to --gridmet."
@@ -85,9 +78,7 @@ def require_weather_days(variable: str, days: np.ndarray, missing: np.ndarray) -
         )
 
 
-def require_monitor_years(
-    held: Iterable[int], years: Iterable[int], label: str
-) -> None:
+def require_monitor_years(held: Iterable[int], years: Iterable[int], label: str) -> None:
     """Refuse calendar years of which the monitor files have nothing."""
     if missing := sorted(set(years) - set(held)):
         raise CoverageError(
@@ -113,9 +104,7 @@ def check_monitor_coverage(
     if vicinity:
         rows = rows[vicinity.holds(rows["lat"], rows["lon"])]
         in_season = rows["date"].isin(season_days(season, years))
-        sites = (
-            rows[in_season].drop_duplicates("site", keep="last").astype({"site": str})
-        )
+        sites = rows[in_season].drop_duplicates("site", keep="last").astype({"site": str})
         inside = sites["site"][vicinity.inside(sites)] if len(sites) else []
         if len(inside):
             rows = rows[rows["site"].isin(inside)]
@@ -124,9 +113,7 @@ def check_monitor_coverage(
     try:
         warnings = _check_seasons(rows, season, years, label)
     except CoverageError as error:
-        raise CoverageError(
-            f"{preface}{error}", "".join(tally.stuck_warnings(3))
-        ) from None
+        raise CoverageError(f"{preface}{error}", "".join(tally.stuck_warnings(3))) from None
     tally.warnings += [preface + warning for warning in warnings]
 
 
@@ -143,9 +130,7 @@ def _check_seasons(
     counts = {year: per_day.reindex(season.dates(year), fill_value=0) for year in years}
     every_day = pd.concat(counts.values())
     months_seen = set(every_day.index[every_day > 0].month)
-    may_be_down = rows["site"].nunique() <= FEW_SITES and months_seen == set(
-        season.months
-    )
+    may_be_down = rows["site"].nunique() <= FEW_SITES and months_seen == set(season.months)
     held = set(per_day.index.year)
     needed = set(calendar_years(season, years))
     if may_be_down:
@@ -165,9 +150,7 @@ def _check_seasons(
             when = f"{empty} of {year}" if daily.any() else year
             warnings.append(f"There is no {label} data in {when}.")
         elif faults := _gaps(daily, monthly):
-            warnings.append(
-                f"The {label} season of {year} is partial: {' and '.join(faults)}."
-            )
+            warnings.append(f"The {label} season of {year} is partial: {' and '.join(faults)}.")
 
     weeks = {year: len(np.unique(np.flatnonzero(counts[year]) // 7)) for year in years}
     for year, daily in counts.items():

@@ -152,9 +152,7 @@ def sample_weather(
     options = Options(columns=columns or {}, weather_unit=unit, day_ends=day_ends)
     grids = WeatherFiles(options).grids(paths, notes.warnings)
     if not grids:
-        raise FileError(
-            f"There is no gridMET variable in an empty list of files. {_GIVE_GRIDS}"
-        )
+        raise FileError(f"There is no gridMET variable in an empty list of files. {_GIVE_GRIDS}")
     dates = grouped((grid.variable, grid.dates) for grid in grids)
     variables = [name for name in COVARIATES if name in dates]
     days = _point_days(points["date"])
@@ -166,12 +164,8 @@ def sample_weather(
     held = [np.isin(asked, np.concatenate(dates[name])) for name in variables]
     missing = asked[~np.all(held, axis=0)]
     missing_values = {name: int(np.isnan(values[name]).sum()) for name in variables}
-    if counts := [
-        f"{count:,} {name}" for name, count in missing_values.items() if count
-    ]:
-        notes.warnings.append(
-            f"No near cell or no date for {', '.join(counts)} value(s)."
-        )
+    if counts := [f"{count:,} {name}" for name, count in missing_values.items() if count]:
+        notes.warnings.append(f"No near cell or no date for {', '.join(counts)} value(s).")
     notes.warnings += date_warnings(missing, provisional)
     notes.add(*(grid.notes for grid in grids)).log()
     result = points.assign(**values)
@@ -203,13 +197,8 @@ def weather_on(
     days = _as_days(dates)
     grids = needed_grids(grids, variables, days, gaps=gaps)
 
-    flat_values, provisional = sample_points(
-        grids, variables, every_pair(lat, lon, days), client
-    )
-    values = {
-        name: flat.reshape(len(days), np.size(lat))
-        for name, flat in flat_values.items()
-    }
+    flat_values, provisional = sample_points(grids, variables, every_pair(lat, lon, days), client)
+    values = {name: flat.reshape(len(days), np.size(lat)) for name, flat in flat_values.items()}
     missing = np.zeros(len(days), bool)
     for name, daily in values.items():
         empty = np.isnan(daily).all(axis=1)
@@ -219,18 +208,12 @@ def weather_on(
             require_weather_days(name, days, empty)
         missing |= empty
     return Weather(
-        values,
-        pd.DatetimeIndex(days[missing]),
-        pd.DatetimeIndex(provisional),
-        files.origins(grids),
+        values, pd.DatetimeIndex(days[missing]), pd.DatetimeIndex(provisional), files.origins(grids)
     )
 
 
 def sample_points(
-    grids: Sequence[WeatherGrid],
-    variables: Sequence[str],
-    points: Points,
-    client: Any = None,
+    grids: Sequence[WeatherGrid], variables: Sequence[str], points: Points, client: Any = None
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Each variable at the points, and the dates of any values that gridMET may still revise.
 
@@ -249,9 +232,7 @@ def sample_points(
     ):
         grid, rows = jobs[job]
         if not grid.unit:
-            grid.notes.contents.append(
-                f"{grid.variable} states no unit, and is read as {unit}"
-            )
+            grid.notes.contents.append(f"{grid.variable} states no unit, and is read as {unit}")
         best = values[grid.variable]
         best_km = distances[grid.variable]
         source_job = source_jobs[grid.variable]
@@ -265,9 +246,7 @@ def sample_points(
         best[rows] = np.where(nearer, new_values, best[rows])
         best_km[rows] = np.where(nearer, new_km, best_km[rows])
         if grid.provisional.any():
-            used = np.intersect1d(
-                grid.dates[grid.provisional], points.dates[rows][nearer]
-            )
+            used = np.intersect1d(grid.dates[grid.provisional], points.dates[rows][nearer])
             provisional = np.union1d(provisional, used)
     if HIGH in values and LOW in values:
         # Real files have the odd minimum above the maximum; many of them is a mix-up.
@@ -299,11 +278,7 @@ def every_pair(lat: Any, lon: Any, days: np.ndarray) -> Points:
 
 
 def needed_grids(
-    grids: Sequence[WeatherGrid],
-    variables: Sequence[str],
-    days: np.ndarray,
-    *,
-    gaps: bool = False,
+    grids: Sequence[WeatherGrid], variables: Sequence[str], days: np.ndarray, *, gaps: bool = False
 ) -> list[WeatherGrid]:
     """The grids that hold any of the variables on any of the days.
 
@@ -312,9 +287,7 @@ def needed_grids(
     if not gaps:
         require_weather_dates(grids, variables, days)
     return [
-        grid
-        for grid in grids
-        if grid.variable in variables and np.isin(grid.dates, days).any()
+        grid for grid in grids if grid.variable in variables and np.isin(grid.dates, days).any()
     ]
 
 
@@ -381,15 +354,11 @@ def _coordinates(lat: Any, lon: Any) -> tuple[np.ndarray, np.ndarray]:
     """Degrees, with longitude from −180 to 180. A place with no position goes to the pole."""
     try:
         lat, lon = (
-            pd.Series(np.ravel(given))
-            .astype("Float64")
-            .to_numpy(float, na_value=np.nan)
+            pd.Series(np.ravel(given)).astype("Float64").to_numpy(float, na_value=np.nan)
             for given in (lat, lon)
         )
     except (TypeError, ValueError) as error:
-        raise SettingsError(
-            f"lat and lon must be numbers, in degrees: {error}."
-        ) from None
+        raise SettingsError(f"lat and lon must be numbers, in degrees: {error}.") from None
     known = (abs(lat) <= 90) & (abs(lon) <= 360)
     return np.where(known, lat, -90.0), np.where(known, wrapped(lon), 0.0)
 

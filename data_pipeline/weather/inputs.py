@@ -58,9 +58,7 @@ class Inputs:
     """Those of the plan, and any doubts about the required variables' grids."""
 
 
-def fetch(
-    plan: WeatherPlan, window: Window | None = None, client: Any = None
-) -> Inputs:
+def fetch(plan: WeatherPlan, window: Window | None = None, client: Any = None) -> Inputs:
     """Find or download monitors for the training years, and weather for those and the target.
 
     The plan's required variables must cover the seasons. Its optional ones are taken for whichever
@@ -119,9 +117,7 @@ def airdata_name(table: Table) -> tuple[str, int] | None:
     return (match[1], int(match[2])) if match else None
 
 
-def aqs_remotes(
-    urls: Sequence[str], pollutant: Pollutant, years: Sequence[int]
-) -> list[Remote]:
+def aqs_remotes(urls: Sequence[str], pollutant: Pollutant, years: Sequence[int]) -> list[Remote]:
     """AirData's file for each year under a base address, and any files addressed directly."""
     files, base = _files_and_base(urls, TABLE_SUFFIXES, "--aqs")
     if base and not pollutant.code:
@@ -129,9 +125,7 @@ def aqs_remotes(
             f"The pollutant {pollutant.name} has no EPA parameter code, so it cannot be "
             "downloaded. Add its code, or pass your own files with --aqs."
         )
-    files += [
-        under(base, f"daily_{pollutant.code}_{year}.zip") for year in years if base
-    ]
+    files += [under(base, f"daily_{pollutant.code}_{year}.zip") for year in years if base]
     return [Remote(url, "--aqs", _verify_monitors, TYPICAL_AQS_BYTES) for url in files]
 
 
@@ -146,32 +140,21 @@ def gridmet_remotes(
     With a `window`, only that part of each annual file is fetched, where the server allows.
     """
     files, base = _files_and_base(urls, NETCDF_SUFFIXES, "--gridmet")
-    remotes = [
-        Remote(url, "--gridmet", _verify_weather, TYPICAL_GRIDMET_BYTES)
-        for url in files
-    ]
+    remotes = [Remote(url, "--gridmet", _verify_weather, TYPICAL_GRIDMET_BYTES) for url in files]
     if not base:
         return remotes
     # The latest year is the likeliest to be missing, and should fail before the rest is fetched.
     for year in sorted(years, reverse=True):
         for variable in variables:
             name = f"{variable}_{year}.nc"
-            mirrors = (
-                (f"{GRIDMET_MIRROR}/{variable}/{name}",)
-                if base == GRIDMET_SERVER
-                else ()
-            )
+            mirrors = (f"{GRIDMET_MIRROR}/{variable}/{name}",) if base == GRIDMET_SERVER else ()
             verify = partial(_verify_weather, expected=(variable, year))
             url = under(base, name)
-            remotes.append(
-                Remote(url, "--gridmet", verify, TYPICAL_GRIDMET_BYTES, mirrors, window)
-            )
+            remotes.append(Remote(url, "--gridmet", verify, TYPICAL_GRIDMET_BYTES, mirrors, window))
     return remotes
 
 
-def _narrow_by_name(
-    tables: list[Table], pollutant: Pollutant, years: list[int]
-) -> list[Table]:
+def _narrow_by_name(tables: list[Table], pollutant: Pollutant, years: list[int]) -> list[Table]:
     """Leave out AirData files of other years and pollutants, if each year has its own file.
 
     Names only save time. When they suggest that a year is missing, the content decides.
@@ -182,15 +165,11 @@ def _narrow_by_name(
         return [table for table in tables if airdata_name(table) in {None, *wanted}]
     if all(names):
         rows, _ = site_days(tables, Options(pollutant, date_order="mdy"), [], Tally())
-        require_monitor_years(
-            rows["date"].dt.year.unique().tolist(), years, pollutant.label
-        )
+        require_monitor_years(rows["date"].dt.year.unique().tolist(), years, pollutant.label)
     return tables
 
 
-def _optional_grids(
-    name: str, plan: WeatherPlan, window: Window | None
-) -> list[WeatherGrid]:
+def _optional_grids(name: str, plan: WeatherPlan, window: Window | None) -> list[WeatherGrid]:
     """The grids that hold an optional variable on any of the study's days.
 
     A file that a server does not publish is passed over. Any other failure is an error.
@@ -213,11 +192,7 @@ def _optional_grids(
     local, _ = local_and_remote(sources.weather)
     for file in chain(*(files_under(existing(source)) for source in local)):
         is_named_for_it = meanings(words(file.name).split(), [WEATHER[name]])
-        if (
-            is_named_for_it
-            and file not in readable
-            and set(file.suffixes) & set(NETCDF_SUFFIXES)
-        ):
+        if is_named_for_it and file not in readable and set(file.suffixes) & set(NETCDF_SUFFIXES):
             raise FileError(
                 f"{file} is named for {name}, but no {name} can be read from it. Unpack it or "
                 f"download it again, or name its variable with --column {name}=NAME."
@@ -232,9 +207,7 @@ def _files_and_base(
     try:
         files = [url for url in urls if urlsplit(url).path.lower().endswith(suffixes)]
     except ValueError as error:
-        raise SettingsError(
-            f"An address in {flag} is malformed ({error}). Correct it."
-        ) from None
+        raise SettingsError(f"An address in {flag} is malformed ({error}). Correct it.") from None
     bases = {url.rstrip("/") for url in urls if url not in files}
     if len(bases) > 1:
         raise SettingsError(f"{flag} has {len(bases)} base addresses. Give one.")
@@ -254,9 +227,7 @@ def _verify_weather(path: Path, expected: tuple[str, int] | None = None) -> None
     """Find the `expected` variable and year, or any weather, and decompress every chunk of it."""
     with _NETCDF_LOCK:
         grids = weather_grids(path, Options(), [])
-        held = {
-            (grid.variable, int(str(day)[:4])) for grid in grids for day in grid.dates
-        }
+        held = {(grid.variable, int(str(day)[:4])) for grid in grids for day in grid.dates}
         if expected and expected not in held:
             raise FileError(f"{path} holds no {expected[0]} for {expected[1]}.")
         if not grids:
@@ -266,6 +237,4 @@ def _verify_weather(path: Path, expected: tuple[str, int] | None = None) -> None
                 time = field.time_dim
                 depth = field.chunk_sizes.get(time, 32)
                 for start in range(0, len(grid.dates), depth):
-                    field.stored.isel(
-                        {time: slice(start, start + depth)} if time else {}
-                    ).load()
+                    field.stored.isel({time: slice(start, start + depth)} if time else {}).load()

@@ -79,19 +79,9 @@ def training_table(
     """
     notes = Tally().add(inputs.notes)
     exclusions = read_exclusions(exclude, options, notes)
-    weather = inputs.weather.select(inputs.weather.covariates).during(
-        season_days(season, years)
-    )
+    weather = inputs.weather.select(inputs.weather.covariates).during(season_days(season, years))
     hashes = fingerprints(inputs.monitors)
-    key = [
-        hashes,
-        weather.key,
-        options,
-        exclusions,
-        season,
-        years,
-        vicinity and vicinity.key,
-    ]
+    key = [hashes, weather.key, options, exclusions, season, years, vicinity and vicinity.key]
     path = path_for(cache_dir, key) if cache_dir else None
 
     joined = load(path) if path else None
@@ -99,20 +89,14 @@ def training_table(
         log.info("Reading %d monitor file(s)", len(inputs.monitors))
         weather_notes = weather.notes
         tally = Tally(inputs=hashes + weather_notes.inputs, titles=weather_notes.titles)
-        monitors, origins = site_days(
-            inputs.monitors, options, exclusions, tally, client
-        )
+        monitors, origins = site_days(inputs.monitors, options, exclusions, tally, client)
         observed = monitors
         if exclusions or options.events != "keep":
             observed, _ = site_days(
                 inputs.monitors, replace(options, events="keep"), [], Tally(), client
             )
-        check_monitor_coverage(
-            monitors, season, years, options.pollutant.label, vicinity, tally
-        )
-        joined = _join(
-            monitors, observed, weather, season, years, vicinity, tally, origins
-        )
+        check_monitor_coverage(monitors, season, years, options.pollutant.label, vicinity, tally)
+        joined = _join(monitors, observed, weather, season, years, vicinity, tally, origins)
         if path and not save(path, joined):
             notes.warnings.append(f"The joined table was not cached in {path.parent}.")
     return replace(joined, notes=notes.add(joined.notes))
@@ -134,9 +118,7 @@ def load(path: Path) -> Joined | None:
     log.info("Using the joined table from the cache")
     rows, observed = tables
     sites, notes = json.loads(rows.schema.metadata[METADATA_KEY])
-    return Joined(
-        rows.to_pandas(), pd.DataFrame(sites), observed.to_pandas(), Tally(**notes)
-    )
+    return Joined(rows.to_pandas(), pd.DataFrame(sites), observed.to_pandas(), Tally(**notes))
 
 
 def save(path: Path, joined: Joined) -> bool:
@@ -175,9 +157,7 @@ def _join(
     if vicinity:
         rows = keeping(rows, vicinity.holds(rows["lat"], rows["lon"]), vicinity.rule)
         distant = set(monitors["site"].unique()) - set(rows["site"].unique())
-        tally.stuck = [
-            period for period in tally.stuck if period["site"] not in distant
-        ]
+        tally.stuck = [period for period in tally.stuck if period["site"] not in distant]
 
     log.info("Finding the weather at the monitors")
     values: dict[str, np.ndarray] = {}
@@ -185,9 +165,7 @@ def _join(
         values |= part.at_monitors(rows, days, tally)
     known = np.isfinite(sum(values.values()))
     if not known.any():
-        raise CoverageError(
-            f"No monitor has all of {first_few(weather.covariates, 9)} on any day."
-        )
+        raise CoverageError(f"No monitor has all of {first_few(weather.covariates, 9)} on any day.")
     rows = rows.assign(**{name: values[name] for name in weather.covariates})
     rows = keeping(rows, known, NO_WEATHER)
 
@@ -202,9 +180,7 @@ def _join(
 def _sites(rows: pd.DataFrame) -> pd.DataFrame:
     """Each site's latest position, and the latest name that it gave."""
     latest = rows.drop_duplicates("site", keep="last")
-    named = rows.loc[rows["name"] != "", ["site", "name"]].drop_duplicates(
-        "site", keep="last"
-    )
+    named = rows.loc[rows["name"] != "", ["site", "name"]].drop_duplicates("site", keep="last")
     names = dict(named.to_numpy())
     return pd.DataFrame(
         {

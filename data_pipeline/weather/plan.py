@@ -13,12 +13,7 @@ import pandas as pd
 
 from data_pipeline.covariates import COVARIATES, HIGH, LOW, TEMPERATURES, VAPOUR, WIND
 from data_pipeline.day_end import MORNING
-from data_pipeline.errors import (
-    CoverageError,
-    FileError,
-    SettingsError,
-    UnknownFileError,
-)
+from data_pipeline.errors import CoverageError, FileError, SettingsError, UnknownFileError
 from data_pipeline.files import existing, files_under, is_netcdf
 from data_pipeline.grids.daily import WeatherGrid, is_chosen
 from data_pipeline.monitors.layouts import RESERVED_ROLES, has_values
@@ -39,16 +34,8 @@ from data_pipeline.tables.specs import ColumnSpec, column_flag
 from data_pipeline.weather.coverage import season_days
 from data_pipeline.weather.gridded import WeatherFiles
 from data_pipeline.weather.source import WITHOUT_HUMIDITY
-from data_pipeline.weather.station_layouts import (
-    WEATHER_ROLES,
-    is_temperature,
-    roles_in,
-)
-from data_pipeline.weather.station_tables import (
-    StationTable,
-    read_stations,
-    weather_sheets,
-)
+from data_pipeline.weather.station_layouts import WEATHER_ROLES, is_temperature, roles_in
+from data_pipeline.weather.station_tables import StationTable, read_stations, weather_sheets
 from data_pipeline.weather.stations import STATION_KM, StationWeather
 
 HUMIDITY = (VAPOUR, WIND)
@@ -114,9 +101,7 @@ class _Candidate:
     of_monitors: bool = False
 
     @classmethod
-    def of(
-        cls, source: Table, names: list[str], columns: Mapping[str, str]
-    ) -> "_Candidate":
+    def of(cls, source: Table, names: list[str], columns: Mapping[str, str]) -> "_Candidate":
         candidate = cls(source, [], [], [])
         for sheet in weather_sheets(source, names, columns):
             candidate.header += sheet.header
@@ -157,28 +142,20 @@ def plan_weather(
     grid_sources, candidates = _sort_weather(
         weather_sources(sources), names, columns, notes.warnings
     )
-    none_named = not sources.weather and (
-        grid_sources == [GRIDMET_SERVER] or HIGH in columns
-    )
+    none_named = not sources.weather and (grid_sources == [GRIDMET_SERVER] or HIGH in columns)
     local_monitors, monitor_urls = local_and_remote(monitor_sources(sources))
     skipped: list[str] = []
     monitors = monitor_tables(local_monitors, skipped, columns)
     count = len(monitors)
     if candidates or none_named or columns or set(variables) - set(TEMPERATURES):
-        monitors, candidates = _sort_monitors(
-            monitors, local_monitors, candidates, names, options
-        )
-    if (
-        len(monitors) == count
-    ):  # A folder that also holds the weather has other files too.
+        monitors, candidates = _sort_monitors(monitors, local_monitors, candidates, names, options)
+    if len(monitors) == count:  # A folder that also holds the weather has other files too.
         notes.warnings += skipped
     have_highs = [HIGH in table.variables for table in candidates if table.of_monitors]
     if none_named and any(have_highs):
         if HIGH in columns or (all(have_highs) and not monitor_urls):
             grid_sources = []
-            log.info(
-                "The monitor table has weather. For gridMET's instead, give --weather gridmet"
-            )
+            log.info("The monitor table has weather. For gridMET's instead, give --weather gridmet")
         else:
             readings.append(
                 "Only some monitor tables have a daily high, so the weather is gridMET's. To use "
@@ -191,19 +168,14 @@ def plan_weather(
 
     # Choose each variable's tables, and read them.
     required = _locate(variables, in_grids, candidates, columns)
-    extra = (
-        _locate_humidity(variables, in_grids, candidates, required) if humidity else {}
-    )
+    extra = _locate_humidity(variables, in_grids, candidates, required) if humidity else {}
     wanted = required | extra
     used = dict.fromkeys(table for chosen in wanted.values() for table in chosen)
     tables = []
     for candidate in used:
         to_read = [name for name in wanted if candidate in wanted[name]]
         read = partial(
-            read_stations,
-            candidate.source,
-            options=options,
-            of_monitors=candidate.of_monitors,
+            read_stations, candidate.source, options=options, of_monitors=candidate.of_monitors
         )
         try:
             tables += read(to_read)
@@ -211,9 +183,7 @@ def plan_weather(
             # This raises if the fault is in a required variable.
             read([name for name in to_read if name in required])
             raise FileError(str(error), WITHOUT_HUMIDITY) from None
-    readings += [
-        _unused(table) for table in candidates if table.of_weather and table not in used
-    ]
+    readings += [_unused(table) for table in candidates if table.of_weather and table not in used]
     notes.add(*(table.notes for table in tables))
     moved = any(table.moved for table in tables) or any(grid.moved for grid in grids)
     if options.day_ends == MORNING and not moved and not grid_urls:
@@ -287,10 +257,7 @@ def _check_names(variables: Sequence[str]) -> None:
 
 
 def _sort_weather(
-    sources: Sequence[Any],
-    names: list[str],
-    columns: Mapping[str, str],
-    warnings: list[str],
+    sources: Sequence[Any], names: list[str], columns: Mapping[str, str], warnings: list[str]
 ) -> tuple[list[Any], list[_Candidate]]:
     """The sources of grids, and the tables. A folder with any NetCDF file is of grids."""
     grids: list[Any] = []
@@ -302,9 +269,7 @@ def _sort_weather(
             grids.append(GRIDMET_SERVER)
         elif is_url(source):
             if source.partition("?")[0].lower().endswith((*TABLE_SUFFIXES, ".dly")):
-                raise SettingsError(
-                    "A table in --weather must be a local file. Download it first."
-                )
+                raise SettingsError("A table in --weather must be a local file. Download it first.")
             grids.append(source)
         else:
             path = existing(source)
@@ -366,16 +331,12 @@ def _sort_monitors(
             candidates[identity] = known or _Candidate.of(table, names, columns)
             candidates[identity].of_monitors = True
     if tables and not kept:
-        raise FileError(
-            f"{first_few(sources)} has only tables of weather. Check --monitors."
-        )
+        raise FileError(f"{first_few(sources)} has only tables of weather. Check --monitors.")
     return kept, list(candidates.values())
 
 
 def _identity(source: Any) -> int | Path:
-    return (
-        id(source) if isinstance(source, pd.DataFrame) else existing(source).resolve()
-    )
+    return id(source) if isinstance(source, pd.DataFrame) else existing(source).resolve()
 
 
 def _locate(
@@ -391,18 +352,12 @@ def _locate(
         if name == LOW:  # it comes from tables if the high does
             if HIGH in located:
                 located[LOW] = [
-                    table
-                    for table in having
-                    if table.of_weather or table in located[HIGH]
+                    table for table in having if table.of_weather or table in located[HIGH]
                 ]
             continue
         of_weather = [table for table in having if table.of_weather]
 
-        chosen = [
-            table
-            for table in having
-            if ColumnSpec(name, "").find(table.header, columns)
-        ]
+        chosen = [table for table in having if ColumnSpec(name, "").find(table.header, columns)]
         if of_weather and name in in_grids and not chosen:
             raise SettingsError(
                 f"Both {first_few(of_weather)} and the grids in --weather could give {name}. For "
@@ -413,9 +368,7 @@ def _locate(
         elif having and name not in in_grids:
             located[name] = having
         elif name not in COVARIATES or not in_grids:
-            headings = [
-                text for table in candidates for text in table.header if text.strip()
-            ]
+            headings = [text for table in candidates for text in table.header if text.strip()]
             what = "the daily high" if name == HIGH else f"the covariate {name!r}"
             advice = ", or add gridmet to --weather" if name in COVARIATES else ""
             raise CoverageError(
@@ -439,10 +392,7 @@ def _locate_humidity(
     tables = required.get(HIGH, [])
     if VAPOUR not in in_grids:
         tables = tables + [table for table in candidates if table.of_weather]
-    having = {
-        name: [table for table in tables if name in table.variables]
-        for name in HUMIDITY
-    }
+    having = {name: [table for table in tables if name in table.variables] for name in HUMIDITY}
     if not having[VAPOUR] and VAPOUR not in required:
         return {}
     return {name: having[name] for name in HUMIDITY if name not in variables}
@@ -470,9 +420,7 @@ def _left_out(
     left_out = []
     for name, candidates in required.items():
         if name != LOW and not _count(tables, name):
-            raise CoverageError(
-                f"The column for {name} in {first_few(candidates)} is empty."
-            )
+            raise CoverageError(f"The column for {name} in {first_few(candidates)} is empty.")
         if name not in COVARIATES:
             rows = pd.concat(table.rows for table in tables if name in table.variables)
             by_station = rows[season.contains(rows["date"])].groupby("station")
@@ -494,9 +442,7 @@ def _left_out(
     return [*left_out, LOW] if lacks_lows else left_out
 
 
-def _count(
-    tables: list[StationTable], name: str, days: np.ndarray | None = None
-) -> int:
+def _count(tables: list[StationTable], name: str, days: np.ndarray | None = None) -> int:
     """How many values of a variable the tables have, on these days or on any."""
     frames = [table.rows for table in tables if name in table.variables]
     if days is not None:

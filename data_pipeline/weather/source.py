@@ -127,30 +127,19 @@ class GriddedWeather:
 
     @property
     def key(self) -> Any:
-        read_as = [
-            (grid.variable, grid.key, grid.unit, str(grid.dates[0]))
-            for grid in self.grids
-        ]
+        read_as = [(grid.variable, grid.key, grid.unit, str(grid.dates[0])) for grid in self.grids]
         return [self.files.origins(self.grids).inputs, read_as]
 
     @property
     def notes(self) -> Notes:
         notes = self.files.origins(self.grids)
-        for credit, paths in grouped(
-            (grid.credit, grid.path) for grid in self.grids
-        ).items():
+        for credit, paths in grouped((grid.credit, grid.path) for grid in self.grids).items():
             notes.credits.append(credit or f"the user's files {file_names(paths, 2)}")
-        for variable, grids in grouped(
-            (grid.variable, grid) for grid in self.grids
-        ).items():
-            keys = first_few(
-                f"{grid.key} ({grid.unit or 'no stated unit'})" for grid in grids
-            )
+        for variable, grids in grouped((grid.variable, grid) for grid in self.grids).items():
+            keys = first_few(f"{grid.key} ({grid.unit or 'no stated unit'})" for grid in grids)
             files = file_names(grid_paths(grids), 1)
             dates = date_span(np.concatenate([grid.dates for grid in grids]))
-            notes.readings.append(
-                f"Weather: {variable} from {keys} in {files}, {dates}."
-            )
+            notes.readings.append(f"Weather: {variable} from {keys} in {files}, {dates}.")
         for grid in self.grids:
             notes.readings += grid.notes.readings
         return notes
@@ -162,14 +151,7 @@ class GriddedWeather:
 
     def at(self, lat: np.ndarray, lon: np.ndarray, dates: pd.DatetimeIndex) -> Weather:
         return weather_on(
-            dates,
-            self.grids,
-            self.covariates,
-            lat,
-            lon,
-            self.files,
-            self.client,
-            gaps=self.gaps,
+            dates, self.grids, self.covariates, lat, lon, self.files, self.client, gaps=self.gaps
         )
 
     def at_monitors(
@@ -177,17 +159,13 @@ class GriddedWeather:
     ) -> dict[str, np.ndarray]:
         dates = rows["date"].to_numpy("datetime64[D]")
         points = points_from(rows["lat"], rows["lon"], dates)
-        values, provisional = sample_points(
-            self.grids, self.covariates, points, self.client
-        )
+        values, provisional = sample_points(self.grids, self.covariates, points, self.client)
         for name in values:
             if np.isnan(values[name]).all():
                 raise nowhere_near(self.grids, name)
         known = np.isfinite(sum(values.values()))
         if not known.any():
-            raise CoverageError(
-                "No monitor has every weather variable. Use crops of one area."
-            )
+            raise CoverageError("No monitor has every weather variable. Use crops of one area.")
 
         missing = np.isin(days, np.setdiff1d(pd.unique(dates), pd.unique(dates[known])))
         require_weather_days(" or ".join(self.covariates), days, missing)

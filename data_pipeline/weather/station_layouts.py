@@ -27,13 +27,7 @@ from data_pipeline.tables.cells import ALL_ROWS, Column, decoded, is_missing
 from data_pipeline.tables.containers import Sheet, frame_sheet
 from data_pipeline.tables.specs import ColumnSpec, TableSpec, alphanumeric, is_named
 from data_pipeline.tables.table import UserTable
-from data_pipeline.units import (
-    TENTHS,
-    TO_CELSIUS,
-    conversion,
-    in_summer,
-    station_temperature_unit,
-)
+from data_pipeline.units import TENTHS, TO_CELSIUS, conversion, in_summer, station_temperature_unit
 
 # Headings. Each pattern is matched to a whole heading, in lower case and without punctuation.
 DEW_POINT = "dewpoint"
@@ -87,19 +81,8 @@ _ELEMENT_ROWS = TableSpec(
         ColumnSpec("unit", "units?|uom"),
     ],
 )
-_GHCN_FIELDS = [
-    "STATION",
-    "DATE",
-    "ELEMENT",
-    "VALUE",
-    "M_FLAG",
-    "Q_FLAG",
-    "S_FLAG",
-    "OBS_TIME",
-]
-_BY_STATION = re.compile(
-    rf"(ID,DATE,ELEMENT,DATA_VALUE,.*\s+)?{STATION_ID},\d{{8}},\w{{4}},"
-)
+_GHCN_FIELDS = ["STATION", "DATE", "ELEMENT", "VALUE", "M_FLAG", "Q_FLAG", "S_FLAG", "OBS_TIME"]
+_BY_STATION = re.compile(rf"(ID,DATE,ELEMENT,DATA_VALUE,.*\s+)?{STATION_ID},\d{{8}},\w{{4}},")
 _DLY = re.compile(rf"{STATION_ID}\d{{6}}[A-Z]\w{{3}}[ \d-]{{5}}")
 
 # Units.
@@ -135,35 +118,24 @@ class ColumnUnit:
 def value_column(role: str) -> ColumnSpec:
     """A weather variable by its usual headings, or any other covariate by its own name."""
     names = _HEADINGS.get(role, re.escape(alphanumeric(role)))
-    return ColumnSpec(
-        role, names, "number", missing=MISSING, yes_no=role not in WEATHER_ROLES
-    )
+    return ColumnSpec(role, names, "number", missing=MISSING, yes_no=role not in WEATHER_ROLES)
 
 
 def station_spec(
-    header: Sequence[str],
-    names: Sequence[str],
-    columns: Mapping[str, str],
-    *,
-    of_monitors: bool,
+    header: Sequence[str], names: Sequence[str], columns: Mapping[str, str], *, of_monitors: bool
 ) -> TableSpec:
     """The columns to read for these variables. A monitor table's flags are about its pollutant."""
     values = [value_column(role) for role in names]
     if VAPOUR in names:
         values.append(value_column(DEW_POINT))
     # NOAA follows each column with one of flags, such as TMAX_ATTRIBUTES.
-    flags = [
-        ColumnSpec(f"{value.role} flags", f"({value.names})?attributes")
-        for value in values
-    ]
+    flags = [ColumnSpec(f"{value.role} flags", f"({value.names})?attributes") for value in values]
     for value in values:
         marks = f"({value.names})({_MARKS}|status)|({_MARKS})({value.names})"
         flags.append(ColumnSpec(f"{value.role} marks", marks))
     others = (NAME,) if of_monitors else _OF_STATIONS
     site = site_columns(header, columns)
-    return TableSpec(
-        "a table of weather", [*site, *_OF_ANY_TABLE, *values, *flags, *others]
-    )
+    return TableSpec("a table of weather", [*site, *_OF_ANY_TABLE, *values, *flags, *others])
 
 
 STATIONS = station_spec([], tuple(COVARIATES), {}, of_monitors=False)
@@ -175,17 +147,11 @@ def column_choices(names: Iterable[str], columns: Mapping[str, str]) -> dict[str
     return {name: name for name in names if name not in WEATHER_ROLES} | dict(columns)
 
 
-def roles_in(
-    header: Sequence[str], names: Sequence[str], columns: Mapping[str, str]
-) -> list[str]:
+def roles_in(header: Sequence[str], names: Sequence[str], columns: Mapping[str, str]) -> list[str]:
     """Which of these variables a header has a column for. A dew point gives `sph`."""
     spec = TableSpec("", [value_column(role) for role in (*names, DEW_POINT)])
     roles = spec.match(header, column_choices(names, columns))
-    return [
-        name
-        for name in names
-        if name in roles or (name == VAPOUR and DEW_POINT in roles)
-    ]
+    return [name for name in names if name in roles or (name == VAPOUR and DEW_POINT in roles)]
 
 
 def is_temperature(name: str) -> bool:
@@ -194,9 +160,7 @@ def is_temperature(name: str) -> bool:
     >>> [is_temperature(name) for name in ("TAVG", "Mean temp (F)", "Tmin", "NOx")]
     [True, True, True, False]
     """
-    return is_named(
-        name, f"{_HEADINGS[HIGH]}|{_HEADINGS[LOW]}|{_MEAN.format(_TEMPERATURE)}"
-    )
+    return is_named(name, f"{_HEADINGS[HIGH]}|{_HEADINGS[LOW]}|{_MEAN.format(_TEMPERATURE)}")
 
 
 def names_other_temperature(role: str, heading: str) -> bool:
@@ -206,18 +170,14 @@ def names_other_temperature(role: str, heading: str) -> bool:
     [True, True, False]
     """
     other = _HEADINGS[LOW if role == HIGH else HIGH]
-    mean = (
-        f"(daily)?((mean|avg|average){_TEMPERATURE}|{_TEMPERATURE}(mean|avg|average))"
-    )
+    mean = f"(daily)?((mean|avg|average){_TEMPERATURE}|{_TEMPERATURE}(mean|avg|average))"
     return role in TEMPERATURES and is_named(heading, f"{other}|{mean}")
 
 
 def is_humidity(name: str) -> bool:
     """Whether a covariate is named like a measure of humidity, which moves when `sph` does."""
     known = [_HEADINGS[role] for role in (VAPOUR, DEW_POINT, "rmax", "rmin")]
-    return is_named(
-        name, "|".join([*known, _MEAN.format("rh(2m|um|av)?|vpd|.*humid.*")])
-    )
+    return is_named(name, "|".join([*known, _MEAN.format("rh(2m|um|av)?|vpd|.*humid.*")]))
 
 
 def ghcn_sheet(path: Path) -> Sheet | None:
@@ -243,9 +203,7 @@ def ghcn_sheet(path: Path) -> Sheet | None:
     return frame_sheet(rows, str(path), "value")
 
 
-def with_element_columns(
-    sheet: Sheet, names: Sequence[str], columns: Mapping[str, str]
-) -> Sheet:
+def with_element_columns(sheet: Sheet, names: Sequence[str], columns: Mapping[str, str]) -> Sheet:
     """The same rows, with each value in a column headed by its element and its unit.
 
     A sheet of any other layout is returned as it is.
@@ -254,8 +212,7 @@ def with_element_columns(
     chosen = [
         heading
         for role, heading in columns.items()
-        if role in COVARIATES
-        and alphanumeric(heading) in map(alphanumeric, sheet.header)
+        if role in COVARIATES and alphanumeric(heading) in map(alphanumeric, sheet.header)
     ]
     if "value" not in roles and chosen:
         roles = _ELEMENT_ROWS.match(sheet.header, {"value": chosen[0]})
@@ -288,18 +245,13 @@ def with_element_columns(
     sheet.value_heading = value.heading
     if from_noaa:
         sheet.header = [
-            "station" if alphanumeric(heading) == "id" else heading
-            for heading in sheet.header
+            "station" if alphanumeric(heading) == "id" else heading for heading in sheet.header
         ]
     return sheet
 
 
 def unit_of_highs(
-    table: UserTable,
-    highs: np.ndarray,
-    dates: np.ndarray,
-    given: str | None,
-    from_noaa: bool,
+    table: UserTable, highs: np.ndarray, dates: np.ndarray, given: str | None, from_noaa: bool
 ) -> ColumnUnit:
     """The unit of a table's daily highs, which its other temperatures share if they state none."""
     if stated := _stated_temperature(table, HIGH) or _stated_temperature(table, LOW):
@@ -326,11 +278,7 @@ def unit_of_highs(
 
 
 def unit_of(
-    table: UserTable,
-    role: str,
-    values: np.ndarray,
-    highs: ColumnUnit | None,
-    given: str | None,
+    table: UserTable, role: str, values: np.ndarray, highs: ColumnUnit | None, given: str | None
 ) -> ColumnUnit:
     """The unit of any column but the highs. A user's own covariate stays as it is."""
     heading = table.headings[role]

@@ -23,14 +23,7 @@ from data_pipeline.errors import FileError
 from data_pipeline.monitors.layouts import identify_sites, positions
 from data_pipeline.monitors.reading import Table
 from data_pipeline.monitors.selection import BAD, GOOD
-from data_pipeline.notes import (
-    Notes,
-    date_span,
-    file_names,
-    first_few,
-    unique,
-    value_span,
-)
+from data_pipeline.notes import Notes, date_span, file_names, first_few, unique, value_span
 from data_pipeline.options import Options
 from data_pipeline.tables.cells import NO_CELLS, YES_CELLS, as_answer, is_missing
 from data_pipeline.tables.containers import Sheet, open_sheets
@@ -104,9 +97,7 @@ def read_stations(
         ]
 
 
-def weather_sheets(
-    source: Table, names: Sequence[str], columns: Mapping[str, str]
-) -> list[Sheet]:
+def weather_sheets(source: Table, names: Sequence[str], columns: Mapping[str, str]) -> list[Sheet]:
     """The tables of a file, for their headers alone: the file is closed again."""
     with _open_sheets(source, names, columns) as sheets:
         return list(sheets)
@@ -183,9 +174,7 @@ class _Reader:
         self.rows = self._places_and_dates()
         self.dates = self.rows["date"].to_numpy("datetime64[D]")
         stations = self.rows["station"].unique()
-        self.from_noaa = all(
-            re.fullmatch(f"(GHCND:)?{STATION_ID}", name) for name in stations
-        )
+        self.from_noaa = all(re.fullmatch(f"(GHCND:)?{STATION_ID}", name) for name in stations)
 
     def read(self) -> StationTable:
         table = self.table
@@ -209,9 +198,7 @@ class _Reader:
                 variables[name] += f" ({unit})"
             # NOAA's daily means are of the calendar day.
             as_observed = (
-                not self.from_noaa
-                or role == HIGH
-                or alphanumeric(table.headings[role]) == "prcp"
+                not self.from_noaa or role == HIGH or alphanumeric(table.headings[role]) == "prcp"
             )
             if name in DAYTIME_VARIABLES and as_observed:
                 early = self._ends_in_the_morning(role, np.isfinite(values))
@@ -241,15 +228,11 @@ class _Reader:
         """station, date, lat and lon. Rows that lack one are dropped, from the table too."""
         table = self.table
         if not len(table):
-            raise FileError(
-                f"{table.name} has a header and no rows. Download or save it again."
-            )
+            raise FileError(f"{table.name} has a header and no rows. Download or save it again.")
         lat, lon = positions(table, self.options.position)
         station = identify_sites(table, lat, lon, from_epa=False)[0]
         dates = table.values("date")
-        rows = pd.DataFrame(
-            {"station": station.map(), "date": dates, "lat": lat, "lon": lon}
-        )
+        rows = pd.DataFrame({"station": station.map(), "date": dates, "lat": lat, "lon": lon})
         faults = rows[["date", "lat", "lon"]].isna()
         if "site" in table:
             faults["site"] = ~station.filled()
@@ -260,15 +243,11 @@ class _Reader:
             row = unreadable.argmax()
             first = table.show(row, faults.iloc[row].idxmax())
             if unreadable.mean() > MOST_UNREADABLE:
-                raise FileError(
-                    f"{count:,} rows are unreadable, first at {first}. Correct it."
-                )
+                raise FileError(f"{count:,} rows are unreadable, first at {first}. Correct it.")
             warnings.append(f"Dropped {count:,} unreadable row(s), first at {first}.")
         if table.sheet.overlong:
             first = table.sheet.where(table.sheet.overlong[0])
-            warnings.append(
-                f"Dropped rows with more cells than the header, first {first}."
-            )
+            warnings.append(f"Dropped rows with more cells than the header, first {first}.")
         rows = rows[~unreadable].reset_index(drop=True)
         if "lat" not in table and rows["station"].nunique() > 1:
             raise FileError(
@@ -303,12 +282,8 @@ class _Reader:
             )
         self.notes.warnings += self._blank(values, not_numbers, role, "are not numbers")
         codes = np.isin(values, NO_VALUE_CODES)
-        self.notes.readings += self._blank(
-            values, codes, role, "are codes for no value"
-        )
-        failed = table.text(f"{role} flags").map(
-            lambda flags: bool(_noaa_flag(flags, 1)), bool
-        )
+        self.notes.readings += self._blank(values, codes, role, "are codes for no value")
+        failed = table.text(f"{role} flags").map(lambda flags: bool(_noaa_flag(flags, 1)), bool)
         failed |= self._marked_invalid("quality")
         failed |= self._marked_invalid(f"{role} marks")
         failed &= np.isfinite(values)
@@ -322,9 +297,7 @@ class _Reader:
             )
             self.unit_of_highs = unit
         else:
-            unit = unit_of(
-                table, role, values, self.unit_of_highs, self.options.weather_unit
-            )
+            unit = unit_of(table, role, values, self.unit_of_highs, self.options.weather_unit)
         values = values * unit.scale + unit.offset
         if role in (*COVARIATES, DEW_POINT):
             self._check_range(values, role, unit)
@@ -336,9 +309,7 @@ class _Reader:
             unit = replace(unit, name=f"a dew point in {unit.name}")
         return values, unit
 
-    def _blank(
-        self, values: np.ndarray, rows: np.ndarray, role: str, why: str
-    ) -> list[str]:
+    def _blank(self, values: np.ndarray, rows: np.ndarray, role: str, why: str) -> list[str]:
         """Set some of a column's values to NaN, and say so."""
         if not rows.any():
             return []
@@ -350,9 +321,7 @@ class _Reader:
         """Which rows a column of marks calls invalid. A mark of unknown meaning is refused."""
         marks = self.table.text(role)
         heading = alphanumeric(self.table.headings.get(role, ""))
-        if "nullcode" in heading or (
-            self.from_noaa and re.search(NOAA_QUALITY, heading)
-        ):
+        if "nullcode" in heading or (self.from_noaa and re.search(NOAA_QUALITY, heading)):
             return ~marks.missing()
         sound: tuple[str, ...] = SOUND_MARKS
         unsound: tuple[str, ...] = ()
@@ -386,15 +355,11 @@ class _Reader:
         faults = pd.Series(np.where(known, impossible, np.nan)).groupby(station_years)
         wrong = (faults.mean() > 0.25) & (faults.sum() >= min(10, known.sum()))
         if role == HIGH:
-            summer = (
-                pd.Series(values).where(in_summer(self.dates)).groupby(station_years)
-            )
+            summer = pd.Series(values).where(in_summer(self.dates)).groupby(station_years)
             cold = summer.median() < SUMMER_HIGHS[0] / 2
             wrong |= cold & (summer.count() >= FEWEST_SUMMER_DAYS)
         if wrong.any():
-            cases = first_few(
-                f"{station} in {year}" for station, year in wrong.index[wrong]
-            )
+            cases = first_few(f"{station} in {year}" for station, year in wrong.index[wrong])
             raise FileError(
                 f"Read as {unit.name}, the column {self.table.headings[role]!r} of "
                 f"{self.table.name} is impossible at {cases}. Put all its rows in one unit, and "
@@ -422,14 +387,10 @@ class _Reader:
                 f"Cannot read the time of observation {time!r} in {table.name}. Write it like 0700."
             )
 
-        flagged = table.text(f"{role} flags").map(
-            lambda flags: day_end(_noaa_flag(flags, 3))
-        )
+        flagged = table.text(f"{role} flags").map(lambda flags: day_end(_noaa_flag(flags, 3)))
         ends = pd.Series(flagged, dtype="string")
         if "hour" in table:
-            ends = ends.fillna(
-                pd.Series(table.text("hour").map(day_end), dtype="string")
-            )
+            ends = ends.fillna(pd.Series(table.text("hour").map(day_end), dtype="string"))
         stations = self.rows[known].sort_values("date")["station"]
         ends = ends[stations.index].groupby(stations).ffill().groupby(stations).bfill()
 
@@ -450,9 +411,7 @@ class _Reader:
                 ends.loc[undeclared.index[undeclared.str.fullmatch(AIRPORT)]] = MIDNIGHT
         return self.rows.index.isin(ends.index[ends == MORNING])
 
-    def _note_contents(
-        self, variables: dict[str, str], morning: dict[str, np.ndarray]
-    ) -> None:
+    def _note_contents(self, variables: dict[str, str], morning: dict[str, np.ndarray]) -> None:
         """Note each variable's values and, unless they are the monitors', the dates and places."""
         rows = self.rows
         notes = self.notes
@@ -461,21 +420,15 @@ class _Reader:
             content = f"{source}: {value_span(rows[name].astype(float).round(4), unit)}"
             if name in morning:
                 dated = date_span(rows["date"][rows[name].notna()])
-                content += (
-                    f", dated {dated}; {morning[name].sum():,} value(s) are {MOVED}"
-                )
+                content += f", dated {dated}; {morning[name].sum():,} value(s) are {MOVED}"
             notes.contents.append(content)
         notes.ignored += self.table.ignored
         if not self.of_monitors:
             latest = rows.drop_duplicates("station", keep="last").itertuples()
-            stations = [
-                f"{row.station} at {row.lat:.3f}, {row.lon:.3f}" for row in latest
-            ]
+            stations = [f"{row.station} at {row.lat:.3f}, {row.lon:.3f}" for row in latest]
             notes.kinds.append("station weather (--weather)")
             notes.dates.append(date_span(rows["date"]))
-            notes.places.append(
-                f"{len(stations):,} station(s): {first_few(stations, 2)}"
-            )
+            notes.places.append(f"{len(stations):,} station(s): {first_few(stations, 2)}")
 
     def _check_lows_below_highs(self) -> None:
         """Real stations have the odd low above the high; many of them is a mix-up."""
@@ -512,8 +465,6 @@ def _by_calendar_day(
         part = part.dropna(subset=name)
         part["date"] -= pd.to_timedelta(part["moved"].astype(int), "D")
         part = part[part["moved"] == part.groupby(keys)["moved"].transform("min")]
-        parts.append(
-            part.drop(columns="moved").assign(repeat=part.groupby(keys).cumcount())
-        )
+        parts.append(part.drop(columns="moved").assign(repeat=part.groupby(keys).cumcount()))
     days = pd.concat(parts).groupby([*keys, "repeat"], as_index=False).first()
     return days.drop(columns="repeat")

@@ -83,9 +83,7 @@ class StationWeather:
             if HIGH not in names or target_year is None:
                 continue
             if target_year not in years:
-                advice = (
-                    "Choose one of those as --year: it may also be a training year."
-                )
+                advice = "Choose one of those as --year: it may also be a training year."
                 raise self._lacking(names, [target_year], advice)
             months = dates[years == target_year].month
             thin = [
@@ -105,18 +103,14 @@ class StationWeather:
     def at(self, lat: np.ndarray, lon: np.ndarray, dates: pd.DatetimeIndex) -> Weather:
         values: dict[str, np.ndarray] = {}
         for series in self._series:
-            station, _ = series.nearest(
-                lat, lon, self.km if series.is_weather else ANY_DISTANCE_KM
-            )
+            station, _ = series.nearest(lat, lon, self.km if series.is_weather else ANY_DISTANCE_KM)
             in_the_cell, _ = series.nearest(lat, lon, IN_THE_CELL_KM)
             station = np.where(station < 0, in_the_cell, station)
             used, place = np.unique(station, return_inverse=True)
             daily = series.take(np.tile(used, len(dates)), dates.repeat(len(used)))
             for name in series.names:
                 values[name] = daily[name].to_numpy().reshape(len(dates), -1)[:, place]
-        missing = (
-            dates[np.isnan(values[HIGH]).all(axis=1)] if HIGH in values else dates[:0]
-        )
+        missing = dates[np.isnan(values[HIGH]).all(axis=1)] if HIGH in values else dates[:0]
         return Weather(values, missing, dates[:0], Notes())
 
     def at_monitors(
@@ -154,9 +148,7 @@ class StationWeather:
             station_names = series.stations["station"].to_numpy()[station]
             pairs = [
                 f"{name} for {site} ({distance:.0f} km)"
-                for name, site, distance in zip(
-                    station_names, sites["site"], km, strict=True
-                )
+                for name, site, distance in zip(station_names, sites["site"], km, strict=True)
                 if 0 < distance < np.inf
             ]
             if pairs:
@@ -177,14 +169,10 @@ class StationWeather:
     def _having(self, names: Sequence[str]) -> list[StationTable]:
         return [table for table in self.tables if table.variables.keys() & names]
 
-    def _lacking(
-        self, names: list[str], years: list[int], advice: str
-    ) -> CoverageError:
+    def _lacking(self, names: list[str], years: list[int], advice: str) -> CoverageError:
         """The error for seasons that the tables lack, which lists those that they have."""
         tables = self._having(names[:1])
-        dates = pd.concat(
-            table.rows.dropna(subset=names[0])["date"] for table in tables
-        )
+        dates = pd.concat(table.rows.dropna(subset=names[0])["date"] for table in tables)
         held = np.unique(self.season.year_of(dates[self.season.contains(dates)]))[::-1]
         return CoverageError(
             f"There is no {first_few(names)} for the season of {first_few(years, 12)} in "
@@ -205,30 +193,17 @@ class StationSeries:
 
     @classmethod
     def of(
-        cls,
-        tables: Sequence[StationTable],
-        names: list[str],
-        season: Season,
-        years: Sequence[int],
+        cls, tables: Sequence[StationTable], names: list[str], season: Season, years: Sequence[int]
     ) -> "StationSeries":
         """The days of these seasons on which a station has all the variables."""
-        frames = [
-            table.rows.assign(monitor=table.of_monitors, file=table.name)
-            for table in tables
-        ]
+        frames = [table.rows.assign(monitor=table.of_monitors, file=table.name) for table in tables]
         rows = pd.concat(frames, ignore_index=True).dropna(subset=names, how="all")
         rows = rows[rows["date"].isin(season_days(season, years))].sort_values("date")
         check_repeats(rows[~rows["monitor"]], names)
         days = rows.groupby(["station", "date"], as_index=False)[names].mean().dropna()
         per_year = pd.crosstab(days["station"], season.year_of(days["date"]))
-        stations = (
-            rows.groupby("station")[["lat", "lon", "monitor"]]
-            .last()
-            .loc[per_year.index]
-        )
-        stations["well_kept"] = per_year.min(axis=1) >= WELL_KEPT * len(
-            season.dates(years[0])
-        )
+        stations = rows.groupby("station")[["lat", "lon", "monitor"]].last().loc[per_year.index]
+        stations["well_kept"] = per_year.min(axis=1) >= WELL_KEPT * len(season.dates(years[0]))
         days["station"] = stations.index.get_indexer(days["station"])
         return cls(names, days.set_index(["station", "date"]), stations.reset_index())
 
@@ -246,9 +221,7 @@ class StationSeries:
         weather. A well-kept station is preferred, and a monitor's own record to that. Without
         `monitors`, their records are not used.
         """
-        stations = (
-            self.stations if monitors else self.stations[~self.stations["monitor"]]
-        )
+        stations = self.stations if monitors else self.stations[~self.stations["monitor"]]
         chosen = np.full(len(lat), -1)
         distance = np.full(len(lat), np.inf)
         for group, reach in [  # each overrides those before it
@@ -257,17 +230,13 @@ class StationSeries:
             (stations[stations["monitor"]], SAME_PLACE_KM),
         ]:
             if len(group):
-                index, apart = nearest_cells(
-                    group["lat"], group["lon"], lat, lon, reach
-                )
+                index, apart = nearest_cells(group["lat"], group["lon"], lat, lon, reach)
                 near = np.isfinite(apart)
                 chosen[near] = group.index[index[near]]
                 distance[near] = apart[near]
         return chosen, distance
 
-    def of_monitors(
-        self, sites: pd.DataFrame, km: float
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def of_monitors(self, sites: pd.DataFrame, km: float) -> tuple[np.ndarray, np.ndarray]:
         """As `nearest`, for rows of site, lat and lon.
 
         A monitor's own record is found by its name, so that neighbours keep theirs apart.
@@ -276,9 +245,7 @@ class StationSeries:
         chosen, distance = self.nearest(lat, lon, km, monitors=self.is_weather)
         monitors = self.stations["station"][self.stations["monitor"]]
         # A spreadsheet may have dropped the leading zero of an AQS code.
-        by_name = {
-            name.lstrip("0"): row for row, name in monitors.items() if len(name) == 8
-        }
+        by_name = {name.lstrip("0"): row for row, name in monitors.items() if len(name) == 8}
         by_name |= {name: row for row, name in monitors.items()}
         for place, site in enumerate(sites["site"]):
             row = by_name.get(site, by_name.get(site.removeprefix("0")))
@@ -296,6 +263,4 @@ class StationSeries:
 
     def take(self, station: np.ndarray, dates: Any) -> pd.DataFrame:
         """The values for pairs of a station and a date."""
-        return self.values.reindex(pd.MultiIndex.from_arrays([station, dates])).astype(
-            "f4"
-        )
+        return self.values.reindex(pd.MultiIndex.from_arrays([station, dates])).astype("f4")

@@ -49,11 +49,7 @@ class RiskFunction:
     @property
     def beta_error(self) -> float:
         """Its standard error."""
-        return (
-            math.log(self.upper / self.lower)
-            / self.per
-            / (2 * NormalDist().inv_cdf(0.975))
-        )
+        return math.log(self.upper / self.lower) / self.per / (2 * NormalDist().inv_cdf(0.975))
 
 
 FUNCTIONS = {
@@ -104,9 +100,7 @@ def risk_function(
             )
         name = name or "sun-2022"
         if name not in FUNCTIONS:
-            raise SettingsError(
-                f"--function is one of {', '.join(FUNCTIONS)}, not {name!r}."
-            )
+            raise SettingsError(f"--function is one of {', '.join(FUNCTIONS)}, not {name!r}.")
         return FUNCTIONS[name]
     if name:
         raise SettingsError("Give --function or your own --risk, not both.")
@@ -123,21 +117,12 @@ def risk_function(
             "percentage or a coefficient: write 1.014 for 1.4% more deaths."
         )
     if per is not None and not 0 < per < math.inf:
-        raise SettingsError(
-            "--per is the rise that --risk is for, and must be above zero."
-        )
+        raise SettingsError("--per is the rise that --risk is for, and must be above zero.")
     outcome = "deaths, same day" if daily else "deaths, long term"
     periods = () if months is None else (Season.parse(months),)
     estimate, lower, upper = values
     return RiskFunction(
-        "your own risk",
-        outcome,
-        estimate,
-        lower,
-        upper,
-        per or 10,
-        daily,
-        periods=periods,
+        "your own risk", outcome, estimate, lower, upper, per or 10, daily, periods=periods
     )
 
 
@@ -161,9 +146,7 @@ def baseline_rates(
     counties, or of the whole table if there are none.
     """
     if (rate := _one_rate(mortality)) is not None:
-        filled = pd.DataFrame(
-            {"rate": rate, "rate_source": "one rate"}, population.index
-        )
+        filled = pd.DataFrame({"rate": rate, "rate_source": "one rate"}, population.index)
         return BaselineRates(filled, f"one rate of {rate:,g} per 100,000", [])
     table = read_death_rates(mortality, boundaries.counties().index, columns)
     path = None if isinstance(mortality, pd.DataFrame) else Path(mortality).expanduser()
@@ -199,9 +182,7 @@ def baseline_rates(
             )
     if state.isna().any():
         names = first_few(boundaries.states().loc[state.index[state.isna()], "name"], 6)
-        notes.append(
-            f"No county has a rate in {names}, so the whole table's rate is used there."
-        )
+        notes.append(f"No county has a rate in {names}, so the whole table's rate is used there.")
     notes += table.notes.warnings
     filled = pd.DataFrame({"rate": rates.fillna(substitute), "rate_source": source})
     return BaselineRates(filled, label, notes, table, path)

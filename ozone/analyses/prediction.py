@@ -45,9 +45,7 @@ def response_at(study: SavedRun, lat: float, lon: float) -> pd.DataFrame:
     the nearest.
     """
     if not (abs(lat) <= 90 and abs(lon) <= 360):
-        raise SettingsError(
-            f"({lat}, {lon}) is not a place. Give latitude, then longitude."
-        )
+        raise SettingsError(f"({lat}, {lon}) is not a place. Give latitude, then longitude.")
     grid = study.grid
     x, y = project(lat, lon)
     across, down = np.meshgrid(grid.x - x, grid.y - y)
@@ -73,9 +71,7 @@ def response_at(study: SavedRun, lat: float, lon: float) -> pd.DataFrame:
     columns["days"] = cell["exceedance_days"]
     for name in ("change", "lower", "upper"):
         columns[f"days_{name}"] = cell[f"exceedance_{name}"]
-    table = columns.to_dataframe(
-        ["scenario", "quantile", "delta", "period"]
-    ).reset_index()
+    table = columns.to_dataframe(["scenario", "quantile", "delta", "period"]).reset_index()
     models = {scenario.name: scenario.model for scenario in study.scenarios}
     table.insert(1, "model", table["scenario"].replace(models))
     return table.assign(
@@ -120,25 +116,18 @@ def predict_frame(run: SavedRun, frame: pd.DataFrame, name: str) -> pd.DataFrame
 def read_frame(frame: pd.DataFrame, variables: Sequence[str]) -> pd.DataFrame:
     """Site, lat, lon, date and the variables in the run's units, with a row for each of `frame`."""
     covariates = [
-        ColumnSpec(name, re.escape(alphanumeric(name)), "number", yes_no=True)
-        for name in variables
+        ColumnSpec(name, re.escape(alphanumeric(name)), "number", yes_no=True) for name in variables
     ]
     spec = TableSpec("predict", [SITE, LAT, LON, OPTIONAL_DATE, *covariates])
     # A column with just the role's name is the one meant, whatever else the frame has.
     roles = {column.role: column.role for column in spec.columns}
-    matched = spec.match(
-        [str(name) for name in (*frame.columns, *frame.index.names)], roles
-    )
+    matched = spec.match([str(name) for name in (*frame.columns, *frame.index.names)], roles)
     needed = list(roles)[1:]
     if missing := [role for role in needed if role not in matched]:
-        raise SettingsError(
-            f"The frame has no {', '.join(missing)}. It needs {', '.join(needed)}."
-        )
+        raise SettingsError(f"The frame has no {', '.join(missing)}. It needs {', '.join(needed)}.")
     try:
         table = read_table(frame, spec, roles)
-        typed = table.frame().reindex(
-            index=range(1, len(frame) + 1), columns=list(roles)
-        )
+        typed = table.frame().reindex(index=range(1, len(frame) + 1), columns=list(roles))
     except DataError as error:
         # The reader's advice names flags, which predict does not have.
 
@@ -149,9 +138,7 @@ def read_frame(frame: pd.DataFrame, variables: Sequence[str]) -> pd.DataFrame:
         low, high = variable.limits
         if unit := table.units[name]:
             if (change := conversion(unit, (variable.unit,))) is None:
-                raise SettingsError(
-                    f"The column {name} is in {unit}. Give it in {variable.unit}."
-                )
+                raise SettingsError(f"The column {name} is in {unit}. Give it in {variable.unit}.")
             typed[name] = typed[name] * change[0] + change[1]
         outside = typed[name][(typed[name] < low) | (typed[name] > high)]
         if len(outside):
@@ -212,9 +199,7 @@ def _rows(
     monitors = normals.places[normals.places.site != ""]
     index = pd.Index(monitors.site).get_indexer(keys["site"])
     named = monitors[index]
-    is_monitor = (index >= 0) & (
-        np.linalg.norm(named.km - places.km, axis=1) <= REACH_KM
-    )
+    is_monitor = (index >= 0) & (np.linalg.norm(named.km - places.km, axis=1) <= REACH_KM)
     places.km[is_monitor] = named.km[is_monitor]
     places.normal[is_monitor] = named.normal[is_monitor]
     return Rows(

@@ -92,24 +92,16 @@ def screen_days(
 
     least = study.settings.least_exceedance
     by_site = (
-        count_smoke_days(regional, regional["site"], least)
-        .reset_index()
-        .astype({"site": str})
+        count_smoke_days(regional, regional["site"], least).reset_index().astype({"site": str})
     )
     sites = monitors[["site", "name", "county", "lat", "lon"]].merge(by_site)
     year = study.settings.season.year_of(regional["date"])
     tables = {
         "days": days,
-        "sites": sites.assign(
-            plot=plot_names(sites["site"]).where(sites["smoke_days"] > 0, "")
-        ),
-        "years": count_smoke_days(regional, year, least)
-        .rename_axis("year")
-        .reset_index(),
+        "sites": sites.assign(plot=plot_names(sites["site"]).where(sites["smoke_days"] > 0, "")),
+        "years": count_smoke_days(regional, year, least).rename_axis("year").reset_index(),
         "exclude": days.loc[days["smoke"], ["site", "date"]].reset_index(drop=True),
-        "exclude-unusual": days.loc[days["unusual"], ["site", "date"]].reset_index(
-            drop=True
-        ),
+        "exclude-unusual": days.loc[days["unusual"], ["site", "date"]].reset_index(drop=True),
     }
     if study.settings.pollutant.name == "ozone" and inside.any():
         tables["design_values"] = design_values_without(study, days)
@@ -150,15 +142,11 @@ def find_flags(
             f"{days[0]:%Y-%m-%d} to {days[-1]:%Y-%m-%d}. NOAA's begin on "
             f"{FIRST_DAY:%Y-%m-%d}. Give --smoke another source, or your own table."
         )
-    flags, damaged = plume_flags(
-        files, days, monitors["lat"].array, monitors["lon"].array
-    )
+    flags, damaged = plume_flags(files, days, monitors["lat"].array, monitors["lon"].array)
     notes = []
     absent = len(days) - len(files)
     if absent:
-        notes.append(
-            f"{absent:,} of the {len(days):,} days have no smoke file, and are not used."
-        )
+        notes.append(f"{absent:,} of the {len(days):,} days have no smoke file, and are not used.")
     if damaged:
         notes.append(f"Damaged files are not used: {file_names(damaged, 6)}.")
     inputs = {"name": name, "files": len(files), "digest_of_flags": digest(flags)}
@@ -205,9 +193,7 @@ def smoke_days(study: SavedRun, smoke: SmokeFlags) -> tuple[pd.DataFrame, str]:
     return table, network
 
 
-def expected_values(
-    study: SavedRun, rows: Rows, clear: np.ndarray, network: str
-) -> np.ndarray:
+def expected_values(study: SavedRun, rows: Rows, clear: np.ndarray, network: str) -> np.ndarray:
     """The median for each row's weather, from a network that is fitted to the `clear` rows alone.
 
     Smoke comes in some years more than others, and emissions differ between years too. So each
@@ -221,9 +207,7 @@ def expected_values(
         )
     log.info(f"Fitting to the {clear.sum():,} clear site-days")
     settings = study.settings
-    method = NetworkMethod(
-        network, recipe_for(settings, "default"), (0.5,), settings.seed
-    )
+    method = NetworkMethod(network, recipe_for(settings, "default"), (0.5,), settings.seed)
     with one_thread(), progress_bars() as bars:
         bars.add_task("Fitting", total=None)
         median = predict_levels(method.fit(rows[clear]), rows, [0.5])[:, 0]
@@ -247,9 +231,7 @@ def clear_percentiles(days: pd.DataFrame) -> np.ndarray:
         reference = np.sort(excess[site_days][clear[site_days]])
         if len(reference) < FEWEST_CLEAR_DAYS:
             reference = all_monitors
-        percentile[site_days] = (
-            100 * np.searchsorted(reference, excess[site_days]) / len(reference)
-        )
+        percentile[site_days] = 100 * np.searchsorted(reference, excess[site_days]) / len(reference)
     return np.where(np.isfinite(excess), percentile, np.nan)
 
 
@@ -263,9 +245,7 @@ def mean_excess(days: pd.DataFrame) -> tuple[float, float]:
     return float(days["excess"].mean()), float(half)
 
 
-def count_smoke_days(
-    days: pd.DataFrame, by: Any, least_exceedance: float
-) -> pd.DataFrame:
+def count_smoke_days(days: pd.DataFrame, by: Any, least_exceedance: float) -> pd.DataFrame:
     """For each group of days: how many had smoke, their excess, and those above the standard."""
     smoke = days["smoke"]
     high = days["value"] >= least_exceedance
@@ -278,9 +258,7 @@ def count_smoke_days(
         "unusual_days_above_standard": high & days["unusual"],
     }
     table = pd.DataFrame(counted).groupby(by, observed=True).sum()
-    table.insert(
-        2, "mean_excess", days["excess"].where(smoke).groupby(by, observed=True).mean()
-    )
+    table.insert(2, "mean_excess", days["excess"].where(smoke).groupby(by, observed=True).mean())
     return table.round(3)
 
 
@@ -299,20 +277,14 @@ def design_values_without(study: SavedRun, days: pd.DataFrame) -> pd.DataFrame:
         flagged = pd.MultiIndex.from_frame(days.loc[days[flag], ["site", "date"]])
         values = design_values(observed[~site_days.isin(flagged)], standard)
         table = table.join(values.set_index(keys)["design_value"].rename(name), on=keys)
-    return monitors[["site", "name", "county"]].merge(
-        table.dropna(subset="design_value")
-    )
+    return monitors[["site", "name", "county"]].merge(table.dropna(subset="design_value"))
 
 
 def plot_names(sites: pd.Series) -> pd.Series:
     """A file name for each site that is safe on every system, and that no other has."""
     stems = sites.map(lambda site: re.sub(r"[^A-Za-z0-9-]", "_", site)[:60])
     repeat = stems.groupby(stems.str.lower()).cumcount()
-    return (
-        "sites/site-"
-        + stems.mask(repeat > 0, stems + "." + repeat.astype(str))
-        + ".png"
-    )
+    return "sites/site-" + stems.mask(repeat > 0, stems + "." + repeat.astype(str)) + ".png"
 
 
 def _observed_in_seasons(study: SavedRun) -> pd.DataFrame:

@@ -14,20 +14,8 @@ from typing import TYPE_CHECKING, Any
 from data_pipeline import Sources
 from data_pipeline.covariates import VAPOUR
 from data_pipeline.errors import SettingsError
-from ozone.cli.flags import (
-    add_settings,
-    add_study_arguments,
-    given_settings,
-    settings_from,
-)
-from ozone.settings import (
-    DEMO_YEAR,
-    FIELDS,
-    READING,
-    WARMING,
-    parse_columns,
-    parse_years,
-)
+from ozone.cli.flags import add_settings, add_study_arguments, given_settings, settings_from
+from ozone.settings import DEMO_YEAR, FIELDS, READING, WARMING, parse_columns, parse_years
 
 if TYPE_CHECKING:
     from ozone.study import Study
@@ -46,9 +34,7 @@ class Command:
 def _run_arguments(parser: ArgumentParser) -> None:
     add_study_arguments(parser)
     about = "leave out maps/, which `ozone report` can draw later"
-    parser.add_argument(
-        "--no-figures", dest="figures", action="store_false", help=about
-    )
+    parser.add_argument("--no-figures", dest="figures", action="store_false", help=about)
 
 
 def run(args: Namespace) -> None:
@@ -58,9 +44,7 @@ def run(args: Namespace) -> None:
     from ozone.pipeline import run_study
     from ozone.report.terminal import summarise
 
-    print(
-        summarise(run_study(settings, **_given(args, "client", "figures", "command")))
-    )
+    print(summarise(run_study(settings, **_given(args, "client", "figures", "command"))))
 
 
 def fetch(args: Namespace) -> None:
@@ -81,13 +65,9 @@ def fetch(args: Namespace) -> None:
     weather = inputs.weather
     notes = joined.notes.add(weather.select(weather.optional).notes)
     if settings.humidity == "auto" and VAPOUR not in weather.names:
-        notes.warnings.append(
-            "There will be no humidity scenarios: the weather has no sph."
-        )
+        notes.warnings.append("There will be no humidity scenarios: the weather has no sph.")
     notes.log()
-    weather_files = len(inputs.grids) + sum(
-        not table.of_monitors for table in plan.tables
-    )
+    weather_files = len(inputs.grids) + sum(not table.of_monitors for table in plan.tables)
     print(
         f"Ready: {len(inputs.monitors)} monitor file(s) and {weather_files} weather file(s). "
         f"Downloads are kept in {settings.sources.cache_dir}.\n"
@@ -99,26 +79,11 @@ def _inspect_arguments(parser: ArgumentParser) -> None:
     from ozone.inspection import KINDS
 
     add = parser.add_argument
-    add(
-        "files",
-        nargs="+",
-        metavar="FILE",
-        help="files or folders; name them before any flag",
-    )
-    add(
-        "--as",
-        dest="kind",
-        choices=KINDS,
-        help="the flag to read them for (default: by content)",
-    )
-    reading = [
-        name for name in FIELDS if FIELDS[name].metadata["group"] in (READING, WARMING)
-    ]
+    add("files", nargs="+", metavar="FILE", help="files or folders; name them before any flag")
+    add("--as", dest="kind", choices=KINDS, help="the flag to read them for (default: by content)")
+    reading = [name for name in FIELDS if FIELDS[name].metadata["group"] in (READING, WARMING)]
     reading.remove("warming")
-    add_settings(
-        parser,
-        ["pollutant", "season", "covariates", "humidity", "implausible", *reading],
-    )
+    add_settings(parser, ["pollutant", "season", "covariates", "humidity", "implausible", *reading])
 
 
 def inspect(args: Namespace) -> int:
@@ -130,15 +95,10 @@ def inspect(args: Namespace) -> int:
     args.monitors = args.warming = args.files
     width = shutil.get_terminal_size((100, 0)).columns
     wrapper = textwrap.TextWrapper(
-        width,
-        subsequent_indent=" " * 11,
-        break_long_words=False,
-        break_on_hyphens=False,
+        width, subsequent_indent=" " * 11, break_long_words=False, break_on_hyphens=False
     )
     refused = False
-    for name, notes, refusal in inspect_files(
-        args.files, settings_from(args), args.kind
-    ):
+    for name, notes, refusal in inspect_files(args.files, settings_from(args), args.kind):
         print(name)
         in_states = [reading for _, reading in notes.state_readings]
         parts = {
@@ -163,12 +123,7 @@ def _evaluate_arguments(parser: ArgumentParser) -> None:
 
     add_study_arguments(parser)
     add = parser.add_argument_group("evaluation").add_argument
-    add(
-        "--models",
-        nargs="+",
-        choices=method_names(),
-        help="default: all but lightgbm-local ones",
-    )
+    add("--models", nargs="+", choices=method_names(), help="default: all but lightgbm-local ones")
     add("--splits", nargs="+", choices=SPLITS, default=SPLITS, help="default: all")
     add(
         "--test-years",
@@ -190,13 +145,7 @@ def evaluate(args: Namespace) -> None:
     from ozone.validation import evaluation
 
     skill, responses = evaluation.evaluate(
-        settings,
-        out,
-        args.models,
-        tuple(args.splits),
-        test_years,
-        args.command,
-        args.client,
+        settings, out, args.models, tuple(args.splits), test_years, args.command, args.client
     )
     unit = settings.pollutant.unit
     overall = skill[(skill["region"] == "all") & (skill["test"] != "all")]
@@ -204,17 +153,13 @@ def evaluate(args: Namespace) -> None:
         print(f"\nSplit {split}, tested on {test} ({scores['rows'].iloc[0]:,} rows)")
         print(skill_text(scores, unit))
     if len(responses):
-        print(
-            f"\nHeld-out monitors' own response against the map (scatter in {unit} per °C)"
-        )
+        print(f"\nHeld-out monitors' own response against the map (scatter in {unit} per °C)")
         print(responses.to_string(index=False, float_format="{:.2f}".format))
     print(f"\nTables and figures: {out}")
 
 
 def _saved_run_arguments(parser: ArgumentParser, *settings: str) -> None:
-    parser.add_argument(
-        "folder", metavar="DIR", type=Path, help="the --out folder of a run"
-    )
+    parser.add_argument("folder", metavar="DIR", type=Path, help="the --out folder of a run")
     add_settings(parser, settings)
 
 
@@ -227,9 +172,7 @@ def report(args: Namespace) -> None:
     from ozone.report.publishing import redraw
 
     sources = Sources(cache=args.cache, offline=bool(args.offline))
-    redraw(
-        args.folder, args.polygons, args.weights, sources, parse_columns(args.column)
-    )
+    redraw(args.folder, args.polygons, args.weights, sources, parse_columns(args.column))
     print(f"Report: {args.folder / 'report.html'}\nFigures: {args.folder / 'maps'}")
 
 
@@ -257,9 +200,7 @@ def smoke(args: Namespace) -> None:
     from ozone.study import load
 
     study = load(args.folder)
-    study.smoke(
-        columns=args.column, **_given(args, "smoke", "date_order", "cache", "offline")
-    )
+    study.smoke(columns=args.column, **_given(args, "smoke", "date_order", "cache", "offline"))
     _print_analysis(study, "smoke")
 
 
@@ -272,11 +213,7 @@ def _health_arguments(parser: ArgumentParser) -> None:
         required=True,
         help="a CDC WONDER export, a table by county, or deaths per 100,000 a year",
     )
-    add(
-        "--function",
-        metavar="NAME",
-        help="sun-2022 (default), turner-2016 or zanobetti-2008",
-    )
+    add("--function", metavar="NAME", help="sun-2022 (default), turner-2016 or zanobetti-2008")
     add(
         "--group",
         metavar="WHO",
@@ -290,17 +227,9 @@ def _health_arguments(parser: ArgumentParser) -> None:
         metavar=("RISK", "LOWER", "UPPER"),
         help="a relative risk and its 95%% interval, such as 1.014 1.009 1.019",
     )
-    add(
-        "--per",
-        type=float,
-        metavar="RISE",
-        help="the rise that the risk is for (default: 10)",
-    )
+    add("--per", type=float, metavar="RISE", help="the rise that the risk is for (default: 10)")
     add("--daily", action="store_true", help="the risk is of death on the same day")
-    add(
-        "--months",
-        help="the months that the risk is for, such as 1-12 (default: the run's)",
-    )
+    add("--months", help="the months that the risk is for, such as 1-12 (default: the run's)")
 
 
 def health(args: Namespace) -> None:
@@ -309,18 +238,14 @@ def health(args: Namespace) -> None:
 
     study = load(args.folder)
     names = ("function", "risk", "per", "daily", "months", "group", "cache", "offline")
-    study.health(
-        args.weights, args.mortality, columns=args.column, **_given(args, *names)
-    )
+    study.health(args.weights, args.mortality, columns=args.column, **_given(args, *names))
     _print_analysis(study, "health")
 
 
 def _compare_arguments(parser: ArgumentParser) -> None:
     about = "the --out folders of runs; the first is taken from each of the others"
     parser.add_argument("folders", metavar="DIR", nargs="+", type=Path, help=about)
-    parser.add_argument(
-        "--out", metavar="DIR", type=Path, required=True, help="a new folder"
-    )
+    parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="a new folder")
 
 
 def compare(args: Namespace) -> None:
@@ -334,9 +259,7 @@ def compare(args: Namespace) -> None:
 
 
 def _rerun_arguments(parser: ArgumentParser) -> None:
-    parser.usage = (
-        "ozone rerun DIR --out DIR [flags of `ozone run`, to replace recorded settings]"
-    )
+    parser.usage = "ozone rerun DIR --out DIR [flags of `ozone run`, to replace recorded settings]"
     _saved_run_arguments(parser)
     _run_arguments(parser)
 
@@ -349,9 +272,7 @@ def rerun(args: Namespace) -> None:
 
     from ozone import repetition
 
-    study = repetition.rerun(
-        args.folder, **changes, **_given(args, "client", "figures", "command")
-    )
+    study = repetition.rerun(args.folder, **changes, **_given(args, "client", "figures", "command"))
     _print_analysis(study, repetition.FOLDER)
 
 
@@ -359,18 +280,8 @@ def _validate_arguments(parser: ArgumentParser) -> None:
     from ozone.validation.huber_design import QUICK, SimulationDesign
 
     add = parser.add_argument
-    add(
-        "--out",
-        metavar="DIR",
-        type=Path,
-        required=True,
-        help="where the tables and figures go",
-    )
-    add(
-        "--quick",
-        action="store_true",
-        help="threshold 1 and few replicates: about a minute",
-    )
+    add("--out", metavar="DIR", type=Path, required=True, help="where the tables and figures go")
+    add("--quick", action="store_true", help="threshold 1 and few replicates: about a minute")
     add(
         "--replicates",
         type=int,
@@ -399,9 +310,7 @@ def validate(args: Namespace) -> int:
 
 def _given(args: Namespace, *names: str) -> dict[str, Any]:
     """Those of the named flags that were given."""
-    return {
-        name: getattr(args, name) for name in names if getattr(args, name) is not None
-    }
+    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
 
 
 def _print_analysis(study: "Study", name: str) -> None:

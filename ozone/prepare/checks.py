@@ -14,12 +14,7 @@ from data_pipeline.covariates import HIGH
 from data_pipeline.errors import FileError, OzoneError, SettingsError
 from data_pipeline.grids.warming import WarmingFiles
 from data_pipeline.monitors.exclusions import EXCLUSIONS, read_exclusions
-from data_pipeline.monitors.layouts import (
-    RESERVED_ROLES,
-    header_spec,
-    layout_of,
-    other_pollutant,
-)
+from data_pipeline.monitors.layouts import RESERVED_ROLES, header_spec, layout_of, other_pollutant
 from data_pipeline.monitors.reading import site_days
 from data_pipeline.notes import Notes, Tally, first_few
 from data_pipeline.options import Options
@@ -81,22 +76,14 @@ def check_inputs(settings: Settings, *, target: bool = True) -> WeatherPlan | No
     for table in users_tables:
         with open_sheets(table, [], spec, settings.column) as sheets:
             headers += [(sheet.header, sheet.name) for sheet in sheets]
-        size += (
-            table.stat().st_size
-            if isinstance(table, Path)
-            else BYTES_IN_A_ROW * len(table)
-        )
+        size += table.stat().st_size if isinstance(table, Path) else BYTES_IN_A_ROW * len(table)
     if settings.column:
         headings = [heading for header, _ in headers for heading in header]
         _check_column_choices(settings, headings + plan.headings)
     for header, name in headers:
         _check_monitor_header(header, name, options)
     years = settings.train_years
-    if (
-        not plan.monitor_urls
-        and len(users_tables) == len(tables)
-        and size <= SMALL_BYTES
-    ):
+    if not plan.monitor_urls and len(users_tables) == len(tables) and size <= SMALL_BYTES:
         tally = Tally()
         rows, _ = site_days(tables, options, [], tally)
         label = settings.pollutant.label
@@ -107,9 +94,7 @@ def check_inputs(settings: Settings, *, target: bool = True) -> WeatherPlan | No
     return plan
 
 
-def check_joined(
-    joined: Joined, settings: Settings, covariates: tuple[str, ...]
-) -> None:
+def check_joined(joined: Joined, settings: Settings, covariates: tuple[str, ...]) -> None:
     """Refuse a table that would spoil the map. Lesser suspicions go in its notes."""
     rows = len(joined.table)
     dates = joined.table["date"].nunique()
@@ -224,9 +209,7 @@ def _check_moves(table: pd.DataFrame, notes: Notes) -> None:
     by_site = projected.groupby(positions["site"].to_numpy())
     diagonal = ((by_site.max() - by_site.min()) ** 2).sum(axis=1) ** 0.5
     moved = diagonal[diagonal > MOVED_KM]
-    corrected = moved.index.astype(str).str.fullmatch(r"\d{9}") & (
-        moved <= CORRECTED_KM
-    )
+    corrected = moved.index.astype(str).str.fullmatch(r"\d{9}") & (moved <= CORRECTED_KM)
     for site, km in moved[corrected].items():
         notes.readings.append(
             f"The coordinates of site {site} change by {km:.0f} km between its rows."

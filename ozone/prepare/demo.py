@@ -54,10 +54,7 @@ def with_inputs(settings: Settings) -> Iterator[Settings]:
         folder = Path(name)
         write_inputs(folder, settings)
         yield replace(
-            settings,
-            demo=False,
-            monitors=(folder / "aqs",),
-            weather=(folder / "gridmet",),
+            settings, demo=False, monitors=(folder / "aqs",), weather=(folder / "gridmet",)
         )
 
 
@@ -74,16 +71,12 @@ def write_inputs(folder: Path, settings: Settings) -> None:
     humid = 2.0 * _episodes(np.random.default_rng(1), len(dates))
     windy = _episodes(np.random.default_rng(2), len(dates))
     dew_point = DEW_POINT_FOLLOWS * warm_night + humid
-    summer = np.cos(2 * np.pi * (dates.day_of_year.to_numpy() - 200) / 365)[
-        :, None, None
-    ]
+    summer = np.cos(2 * np.pi * (dates.day_of_year.to_numpy() - 200) / 365)[:, None, None]
     normal = 20 + 11 * summer - 0.5 * (LAT[:, None] - 38)
     grids = folder / "gridmet"
     write_gridmet(grids, "tmmx", normal + hot, dates, LAT, LON)
     write_gridmet(grids, "tmmn", normal - 13 + warm_night, dates, LAT, LON)
-    write_gridmet(
-        grids, "sph", 0.01 * np.exp(0.062 * (normal - 30 + dew_point)), dates, LAT, LON
-    )
+    write_gridmet(grids, "sph", 0.01 * np.exp(0.062 * (normal - 30 + dew_point)), dates, LAT, LON)
     write_gridmet(grids, "vs", 3.5 * np.exp(0.25 * windy), dates, LAT, LON)
 
     # Ozone at the monitors, (days, monitors).
@@ -119,11 +112,7 @@ def write_inputs(folder: Path, settings: Settings) -> None:
         }
     )
     table = pd.DataFrame({"date": values.index}).merge(sites, how="cross")
-    write_airdata(
-        folder / "aqs",
-        table.assign(value=values.to_numpy().ravel()),
-        settings.pollutant,
-    )
+    write_airdata(folder / "aqs", table.assign(value=values.to_numpy().ravel()), settings.pollutant)
 
 
 def _episodes(rng: np.random.Generator, days: int) -> np.ndarray:

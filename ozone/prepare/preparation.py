@@ -17,12 +17,7 @@ from data_pipeline.weather.station_layouts import is_humidity
 from maps import Grid, Region
 from ozone.fit.plan import jackknife_parts, skill_split
 from ozone.prepare.checks import check_joined, warming_files, weather_plan
-from ozone.prepare.region import (
-    Surroundings,
-    default_region,
-    locate_monitors,
-    weather_window,
-)
+from ozone.prepare.region import Surroundings, default_region, locate_monitors, weather_window
 from ozone.prepare.target import Target, WarmingField, WeatherYears
 from ozone.prepare.weather import (
     concatenated,
@@ -88,11 +83,7 @@ def read_training(
 
 
 def prepare_training(
-    settings: Settings,
-    client: Any = None,
-    *,
-    target: bool = True,
-    plan: WeatherPlan | None = None,
+    settings: Settings, client: Any = None, *, target: bool = True, plan: WeatherPlan | None = None
 ) -> Training:
     """What `read_training` gives, as rows with normals, and the grid.
 
@@ -107,34 +98,24 @@ def prepare_training(
 
     grid = Grid.covering(region or default_region(joined.sites, plan))
     cell_lat, cell_lon = grid.land
-    site = np.concatenate(
-        [np.full(len(cell_lat), ""), joined.sites["site"].to_numpy(str)]
-    )
+    site = np.concatenate([np.full(len(cell_lat), ""), joined.sites["site"].to_numpy(str)])
     lat = np.concatenate([cell_lat, joined.sites["lat"]])
     lon = np.concatenate([cell_lon, joined.sites["lon"]])
     years = settings.train_years
     cache = settings.sources.cache_dir
-    past = read_past(
-        weather, settings.season, years, lat, lon, len(joined.sites), cache
-    )
-    places = Places(
-        site, lat, lon, kilometres(lat, lon), past.pop("normal"), weather.names
-    )
+    past = read_past(weather, settings.season, years, lat, lon, len(joined.sites), cache)
+    places = Places(site, lat, lon, kilometres(lat, lon), past.pop("normal"), weather.names)
     cells = places[site == ""]
     monitors = _monitors_with_normals(places, weather.covariates)
 
     # The optional variables are those at each site's last position.
     rows = Rows.of(joined.table, monitors.select(weather.covariates), settings.season)
-    optional = past.pop("series")[
-        np.searchsorted(years, rows.year), rows.day, rows.place
-    ]
+    optional = past.pop("series")[np.searchsorted(years, rows.year), rows.day, rows.place]
     rows = replace(rows, places=monitors, weather=np.hstack([rows.weather, optional]))
 
     covariates = dict.fromkeys(PAPER_MODELS, weather.covariates)
     if settings.humidity == "auto":
-        usable = _usable_variables(
-            rows, weather, settings.refits, joined.notes.warnings, target
-        )
+        usable = _usable_variables(rows, weather, settings.refits, joined.notes.warnings, target)
         weather = weather.select(usable)
         if VAPOUR in usable:
             covariates[HUMIDITY_MODEL] = humidity_covariates(weather.covariates, usable)
@@ -152,9 +133,7 @@ def prepare_training(
     )
 
 
-def prepare_target(
-    settings: Settings, training: Training
-) -> tuple[Target, WeatherYears, Notes]:
+def prepare_target(settings: Settings, training: Training) -> tuple[Target, WeatherYears, Notes]:
     """The target season, a sample of every year's days, and notes on the target's weather.
 
     Their places are the cells and then the monitors.
@@ -167,9 +146,7 @@ def prepare_target(
     read = source.at(places.lat, places.lon, dates)
     day = np.flatnonzero(~dates.isin(read.missing_dates))
     if not len(day):
-        raise OzoneError(
-            f"The monitors' stations have no weather in {year}. Change --year."
-        )
+        raise OzoneError(f"The monitors' stations have no weather in {year}. Change --year.")
     weather = np.stack([read.values.pop(name)[day] for name in source.names], axis=-1)
     target = Target(places, season, year, day, weather)
     notes = read.notes
@@ -184,9 +161,7 @@ def prepare_target(
 
     # The required variables alone decide which places are mapped. This is a view of `target`.
     required_weather = weather[..., : len(source.covariates)]
-    required = Target(
-        places.select(source.covariates), season, year, day, required_weather
-    )
+    required = Target(places.select(source.covariates), season, year, day, required_weather)
     tabled = [name for name in source.covariates if name in training.plan.tabled]
     notes.warnings += fill_tabled(required, tabled)
     mapped = np.isfinite(required_weather).all(axis=(0, 2))
@@ -209,24 +184,17 @@ def prepare_target(
     return target, WeatherYears(places, season, year, **concatenated(samples)), notes
 
 
-def warming_field(
-    settings: Settings, cells: Places
-) -> tuple[WarmingField | None, Notes]:
+def warming_field(settings: Settings, cells: Places) -> tuple[WarmingField | None, Notes]:
     """The field that --warming gives at the cells, or None for uniform warming; and notes."""
     if not settings.warming:
         return None, Notes()
     files = warming_files(settings, settings.warming_files)
-    change = {
-        name: values.astype("f4")
-        for name, values in files.at(cells.lat, cells.lon).items()
-    }
+    change = {name: values.astype("f4") for name, values in files.at(cells.lat, cells.lon).items()}
     files.notes.settle_doubts(settings.implausible)
     return WarmingField(cells.km, change), files.notes
 
 
-def humidity_covariates(
-    required: tuple[str, ...], available: tuple[str, ...]
-) -> tuple[str, ...]:
+def humidity_covariates(required: tuple[str, ...], available: tuple[str, ...]) -> tuple[str, ...]:
     """The humidity model's inputs. Other measures of humidity could not be held while sph moves.
 
     >>> humidity_covariates(("tmmx", "tmmn", "rmin", "vs"), ("tmmx", "tmmn", "rmin", "vs", "sph"))
@@ -246,9 +214,7 @@ def _monitors_with_normals(places: Places, required: tuple[str, ...]) -> Places:
     lacking = np.isnan(normal).any(axis=(1, 2))
     around = Normals.of(places.select(required))
     if lacking.any() and len(around.places):
-        normal[lacking] = around.locate(
-            monitors.lat[lacking], monitors.lon[lacking]
-        ).normal
+        normal[lacking] = around.locate(monitors.lat[lacking], monitors.lon[lacking]).normal
     if np.isnan(normal).any():
         site = monitors.site[np.isnan(normal).any(axis=(1, 2))][0]
         raise OzoneError(
@@ -259,11 +225,7 @@ def _monitors_with_normals(places: Places, required: tuple[str, ...]) -> Places:
 
 
 def _usable_variables(
-    rows: Rows,
-    weather: StudyWeather,
-    refits: int | None,
-    warnings: list[str],
-    target: bool,
+    rows: Rows, weather: StudyWeather, refits: int | None, warnings: list[str], target: bool
 ) -> tuple[str, ...]:
     """The required variables, and the optional ones that the humidity model can be fitted to.
 
@@ -290,14 +252,10 @@ def _usable_variables(
                 f"The humidity scenarios do not hold the wind: with humidity, it {fault}."
             )
     if WIND not in rows.covariates:
-        warnings.append(
-            "The humidity scenarios do not hold the wind: no vs comes with sph."
-        )
+        warnings.append("The humidity scenarios do not hold the wind: no vs comes with sph.")
 
     for name in usable[len(weather.covariates) :]:
-        absent = first_few(
-            np.setdiff1d(rows.year, rows.year[np.isfinite(rows.column(name))]), 12
-        )
+        absent = first_few(np.setdiff1d(rows.year, rows.year[np.isfinite(rows.column(name))]), 12)
         if absent and not target:
             raise OzoneError(
                 f"There is no {name} for {absent}, and an evaluation must score every model on "
@@ -315,13 +273,8 @@ def _shortfall(rows: Rows, names: tuple[str, ...], refits: int | None) -> str:
     """Why the rows that have all of `names` are too few for the humidity model, or else ""."""
     complete = rows.complete(names)
     years = np.unique(complete.year)
-    if (
-        not len(complete)
-        or len(complete) < LEAST_HUMID_SHARE * np.isin(rows.year, years).sum()
-    ):
-        return (
-            f"is known for only {len(complete):,} of the monitors' {len(rows):,} days"
-        )
+    if not len(complete) or len(complete) < LEAST_HUMID_SHARE * np.isin(rows.year, years).sum():
+        return f"is known for only {len(complete):,} of the monitors' {len(rows):,} days"
     left_out = [part.mask(complete) for part in jackknife_parts(rows, refits)]
     scored = skill_split(rows)[1].mask(complete)
     nothing_to_fit = any(mask.all() for mask in (scored, *left_out))

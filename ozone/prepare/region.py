@@ -67,18 +67,12 @@ def default_region(sites: pd.DataFrame, plan: WeatherPlan) -> Region:
         return states
     stations = plan.tabled[HIGH].positions
     km = plan.tabled[HIGH].km
-    points = shapely.multipoints(
-        np.column_stack(project(stations["lat"], stations["lon"]))
-    )
+    points = shapely.multipoints(np.column_stack(project(stations["lat"], stations["lon"])))
     reached = points.buffer(1000 * km).intersection(states.geometry)
     if not 0 < reached.area < WHOLE_SHARE * states.geometry.area:
         return states
     article = "the" if len(stations) == 1 else "a"
-    kind = (
-        "monitor"
-        if all(table.of_monitors for table in plan.tables)
-        else "weather station"
-    )
+    kind = "monitor" if all(table.of_monitors for table in plan.tables) else "weather station"
     return Region(f"{states.name} within {km:g} km of {article} {kind}", (reached,))
 
 
@@ -96,12 +90,7 @@ def locate_monitors(sites: pd.DataFrame, region: Region) -> pd.DataFrame:
     """`sites` (site, lat, lon) with each one's `county`, and whether it is `inside` the region."""
     county = monitor_counties(sites)
     if region.states:
-        inside = (
-            boundaries.counties()["state"]
-            .reindex(county)
-            .isin(region.states)
-            .to_numpy()
-        )
+        inside = boundaries.counties()["state"].reindex(county).isin(region.states).to_numpy()
     else:
         inside = region.holds(sites["lat"], sites["lon"])
     return sites.assign(county=county, inside=inside)
@@ -115,10 +104,6 @@ def monitor_counties(sites: pd.DataFrame) -> np.ndarray:
     counties = boundaries.counties()
     points = shapely.points(*project(sites["lat"], sites["lon"]))
     nearest = counties.index[boundaries.nearest_areas(counties, points)]
-    coded = (
-        sites["site"].str[:5].where(sites["site"].str.fullmatch(r"\d{9}")).to_numpy()
-    )
-    near = shapely.dwithin(
-        counties.geometry.reindex(coded).to_numpy(), points, SITE_CODE_METRES
-    )
+    coded = sites["site"].str[:5].where(sites["site"].str.fullmatch(r"\d{9}")).to_numpy()
+    near = shapely.dwithin(counties.geometry.reindex(coded).to_numpy(), points, SITE_CODE_METRES)
     return np.where(near, coded, nearest).astype(str)

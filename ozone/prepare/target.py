@@ -52,9 +52,7 @@ class Days:
         """These covariates alone, on the days that have them all somewhere."""
         weather = self.weather.take(self.places.positions(names), axis=-1)
         known = np.isfinite(weather).all(axis=2).any(axis=1)
-        return replace(self, places=self.places.select(names), weather=weather).on(
-            known
-        )
+        return replace(self, places=self.places.select(names), weather=weather).on(known)
 
     def on(self, days: np.ndarray | slice) -> Self:
         """Some of the days."""
@@ -109,9 +107,7 @@ class WeatherYears(Days):
         return np.unique(self.source).tolist()
 
     def on(self, days: np.ndarray | slice) -> Self:
-        return replace(
-            super().on(days), source=self.source[days], weight=self.weight[days]
-        )
+        return replace(super().on(days), source=self.source[days], weight=self.weight[days])
 
     def pooled(self, count: int) -> WeatherYears:
         """About so many of the days, as if all had come from one year."""

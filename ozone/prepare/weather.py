@@ -57,37 +57,25 @@ def read_past(
     samples = []
 
     def seasons(names: Sequence[str]) -> Iterator[np.ndarray]:
-        log.info(
-            "Finding the normal %s of %s places", " and ".join(names), f"{len(lat):,}"
-        )
+        log.info("Finding the normal %s of %s places", " and ".join(names), f"{len(lat):,}")
         for index, year in enumerate(years):
             values = weather.select(names).at(lat, lon, season.dates(year)).values
             daily = np.stack([values.pop(name) for name in names], axis=-1)
             if HIGH in names:
-                samples.append(
-                    sample_days(daily, daily[..., names.index(HIGH)], year, count)
-                )
+                samples.append(sample_days(daily, daily[..., names.index(HIGH)], year, count))
             else:
                 column = weather.optional.index(names[0])
                 series[index, : len(daily), :, column] = daily[:, -monitors:, 0]
                 sample = samples[index]
-                on_its_days = np.take_along_axis(
-                    daily, sample["day"][..., None], axis=0
-                )
-                sample["weather"] = np.concatenate(
-                    [sample["weather"], on_its_days], axis=-1
-                )
+                on_its_days = np.take_along_axis(daily, sample["day"][..., None], axis=0)
+                sample["weather"] = np.concatenate([sample["weather"], on_its_days], axis=-1)
             yield daily
 
     # The required variables share their days. Each optional one has its own, so that its gaps
     # change no other normal. Taking one such group at a time also bounds the memory.
     groups = [weather.covariates, *((name,) for name in weather.optional)]
     normals = [fit_normals(seasons(names), season) for names in groups]
-    past = {
-        "normal": np.concatenate(normals, axis=-1),
-        "series": series,
-        **concatenated(samples),
-    }
+    past = {"normal": np.concatenate(normals, axis=-1), "series": series, **concatenated(samples)}
     write_whole(path, save(past))
     return past
 
@@ -135,9 +123,7 @@ def sample_days(
     count = min(count, days)
     cuts = np.arange(count + 1)
     edges = cuts + np.round((days - count) * (cuts / count) ** 2).astype(int)
-    rank = np.random.default_rng(year).integers(
-        edges[:-1, None], edges[1:, None], (count, places)
-    )
+    rank = np.random.default_rng(year).integers(edges[:-1, None], edges[1:, None], (count, places))
     day = np.take_along_axis(np.argsort(-high, axis=0), rank, axis=0)
     return {
         "day": day.astype("i2"),
@@ -149,10 +135,7 @@ def sample_days(
 
 def concatenated(samples: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
     """Several results of `sample_days` as one."""
-    return {
-        name: np.concatenate([sample[name] for sample in samples])
-        for name in samples[0]
-    }
+    return {name: np.concatenate([sample[name] for sample in samples]) for name in samples[0]}
 
 
 def fill_tabled(target: Target, names: Sequence[str]) -> list[str]:
@@ -184,15 +167,10 @@ def fill_tabled(target: Target, names: Sequence[str]) -> list[str]:
     for place in np.flatnonzero(has_high.any(axis=0) & ~has_high.all(axis=0)):
         known = np.flatnonzero(has_high[:, place])
         absent = np.flatnonzero(~has_high[:, place])
-        if (
-            np.bincount(month[known], minlength=month.max() + 1).min()
-            >= FEWEST_DAYS_IN_A_MONTH
-        ):
+        if np.bincount(month[known], minlength=month.max() + 1).min() >= FEWEST_DAYS_IN_A_MONTH:
             apart = np.abs(target.day[absent, None] - target.day[known])
             apart += len(month) * (month[absent, None] != month[known])
-            target.weather[absent, place] = target.weather[
-                known[apart.argmin(axis=1)], place
-            ]
+            target.weather[absent, place] = target.weather[known[apart.argmin(axis=1)], place]
             most_filled = max(most_filled, len(absent))
     if most_filled:
         notes.append(
@@ -218,15 +196,10 @@ def fill_optional(target: Target, names: Sequence[str], rows: Rows) -> list[str]
         known = rows.complete([*rows.temperatures, name])
         known = known[known.normal()[:, -1] > 0]
         anomaly = known.anomaly()
-        slopes = np.linalg.lstsq(
-            anomaly[:, :-1], anomaly[:, -1] / known.normal()[:, -1]
-        )[0]
+        slopes = np.linalg.lstsq(anomaly[:, :-1], anomaly[:, -1] / known.normal()[:, -1])[0]
         factor = np.ones(gaps.sum())
         for temperature, slope in zip(rows.temperatures, slopes, strict=True):
-            factor += (
-                slope
-                * (target.column(temperature) - _normal(target, temperature))[gaps]
-            )
+            factor += slope * (target.column(temperature) - _normal(target, temperature))[gaps]
         values[gaps] = np.maximum(normal[gaps] * factor, 0)
         notes.append(
             f"{name} is lacking on {gaps.any(axis=1).sum()} day(s) of {target.year}, at some or "
@@ -237,7 +210,4 @@ def fill_optional(target: Target, names: Sequence[str], rows: Rows) -> list[str]
 
 def _normal(target: Target, name: str) -> np.ndarray:
     """A covariate's usual value on each of the target's days, (days, places)."""
-    return (
-        seasonal_basis(target.season)[target.day]
-        @ target.places.select([name]).normal[..., 0].T
-    )
+    return seasonal_basis(target.season)[target.day] @ target.places.select([name]).normal[..., 0].T

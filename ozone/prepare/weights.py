@@ -58,16 +58,10 @@ def read_weights(path: Path, columns: Choices) -> Population:
     if path.suffix.lower() in GRID_SUFFIXES:
         transform, shape = national_pixels()
         counts, notes = read_population(path, albers(), transform, shape)
-        return Population(
-            RasterWeights(counts, transform), source, path, path.name, True, notes
-        )
+        return Population(RasterWeights(counts, transform), source, path, path.name, True, notes)
 
     table = read_county_counts(path, boundaries.counties().index, columns)
-    label = (
-        f"the Census Bureau's county estimates for {table.year}"
-        if table.year
-        else path.name
-    )
+    label = f"the Census Bureau's county estimates for {table.year}" if table.year else path.name
     weights = CountyWeights(table.counts, table.unmatched)
     applied = dict(columns or {})
     if not named_columns([table.heading], applied.get("population")):

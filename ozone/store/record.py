@@ -24,16 +24,7 @@ from ozone.settings import Settings
 
 FORMAT_VERSION = 3
 """Of the run folder. ``ozone.store.upgrades`` opens the earlier ones."""
-LIBRARIES = (
-    "torch",
-    "numpy",
-    "scipy",
-    "pandas",
-    "xarray",
-    "dask",
-    "cartopy",
-    "rasterio",
-)
+LIBRARIES = ("torch", "numpy", "scipy", "pandas", "xarray", "dask", "cartopy", "rasterio")
 EPA = "US EPA Air Quality System"
 
 
@@ -97,9 +88,7 @@ class Stopwatch:
         return self.stages | {"total": round(time.monotonic() - self.started, 2)}
 
 
-def describe(
-    settings: Settings, training: Training, command: str, *later: Notes
-) -> Record:
+def describe(settings: Settings, training: Training, command: str, *later: Notes) -> Record:
     """What is known before any fit: the settings, the inputs and what the cleaning did.
 
     `later` are the notes on what was read after the training years: the target and the warming.
@@ -117,19 +106,15 @@ def describe(
         "format_version": FORMAT_VERSION,
         "id": uuid.uuid4().hex,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "command": without_secrets(command)
-        or "ozone.run_study, with the settings in run.json",
+        "command": without_secrets(command) or "ozone.run_study, with the settings in run.json",
         "settings": settings.to_record(),
         "requested": settings.requested,
-        "pollutant": settings.pollutant.to_mapping()
-        | {"standard": settings.daily_standard},
+        "pollutant": settings.pollutant.to_mapping() | {"standard": settings.daily_standard},
         "directory": str(Path.cwd()),
         "sources": _sources(settings, training),
         "variables": list(training.weather.covariates),
         "region": training.grid.region.name,
-        "synthetic": any(
-            "synthetic" in text.lower() for text in notes.labels + notes.titles
-        ),
+        "synthetic": any("synthetic" in text.lower() for text in notes.labels + notes.titles),
         "credits": _credits(tally, weather),
         "training_rows": len(training.rows),
         "training_sites": len(training.rows.places),
@@ -175,19 +160,14 @@ def _sources(settings: Settings, training: Training) -> dict[str, list[str]]:
 
     def as_text(sources: tuple[Any, ...]) -> list[str]:
         return [
-            without_secrets(str(source))
-            if isinstance(source, str | PurePath)
-            else "DataFrame"
+            without_secrets(str(source)) if isinstance(source, str | PurePath) else "DataFrame"
             for source in sources
         ]
 
     monitors = as_text(monitor_sources(settings.sources))
     weather = as_text(weather_sources(settings.sources))
     from_monitor_tables = not settings.weather and not training.plan.sources.weather
-    return {
-        "monitors": monitors,
-        "weather": monitors if from_monitor_tables else weather,
-    }
+    return {"monitors": monitors, "weather": monitors if from_monitor_tables else weather}
 
 
 def _other_inputs(settings: Settings) -> list[dict[str, str]]:
@@ -199,13 +179,9 @@ def _other_inputs(settings: Settings) -> list[dict[str, str]]:
         settings.exclude,
         *settings.region,
     )
-    paths = [
-        Path(source).expanduser() for source in given if isinstance(source, str | Path)
-    ]
+    paths = [Path(source).expanduser() for source in given if isinstance(source, str | Path)]
     shapefiles = [path for path in paths if path.suffix.lower() == ".shp"]
-    paths += [
-        path.with_suffix(suffix) for path in shapefiles for suffix in (".dbf", ".prj")
-    ]
+    paths += [path.with_suffix(suffix) for path in shapefiles for suffix in (".dbf", ".prj")]
     return [fingerprint(path) for path in paths if path.is_file()]
 
 
@@ -218,8 +194,6 @@ def _share_outside_season(settings: Settings, training: Training) -> float | Non
         sites = sites[sites["inside"]]
     if len(season.months) < 12 and season.contains(days["date"].unique()).all():
         return None  # the files hold the season alone, and cannot say
-    days = days[
-        (days["value"] >= settings.least_exceedance) & days["site"].isin(sites["site"])
-    ]
+    days = days[(days["value"] >= settings.least_exceedance) & days["site"].isin(sites["site"])]
     dates = days["date"][np.isin(season.year_of(days["date"]), settings.train_years)]
     return float(1 - season.contains(dates).mean()) if len(dates) else None

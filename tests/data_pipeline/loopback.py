@@ -88,9 +88,7 @@ class _Handler(BaseHTTPRequestHandler):
             start, last = self.headers["Range"].removeprefix("bytes=").split("-")
             whole = len(body)
             body = body[int(start) : int(last or len(body)) + 1]
-            headers["Content-Range"] = (
-                f"bytes {start}-{int(start) + len(body) - 1}/{whole}"
-            )
+            headers["Content-Range"] = f"bytes {start}-{int(start) + len(body) - 1}/{whole}"
         self._start(206 if "Content-Range" in headers else 200, len(body), headers)
         stop = len(body) // 2 if fault in ("drop", "stall") else len(body)
         self.server.sent += stop

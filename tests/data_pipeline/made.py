@@ -62,9 +62,7 @@ def row(day=15, **changes):
 
 
 def airdata_text(*rows):
-    return pd.DataFrame(rows).to_csv(
-        index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n"
-    )
+    return pd.DataFrame(rows).to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
 
 
 def write(path, content):
@@ -81,48 +79,26 @@ def zipped(path, members):
 
 
 def own_table(dates=("2020-06-15",), value=52.0, site=SITE, lat=30.498, lon=-87.881):
-    return pd.DataFrame(
-        {"site": site, "date": dates, "lat": lat, "lon": lon, "value": value}
-    )
+    return pd.DataFrame({"site": site, "date": dates, "lat": lat, "lon": lon, "value": value})
 
 
 def download_rows(*rows, column="Daily Max 8-hour Ozone Concentration", old=False):
     """A "Download Daily Data" table from (date, source, value) rows."""
-    names = [
-        "Units",
-        "Percent Complete",
-        "AQS Parameter Code",
-        "Site Latitude",
-        "Site Longitude",
-    ]
+    names = ["Units", "Percent Complete", "AQS Parameter Code", "Site Latitude", "Site Longitude"]
     names = [name.upper().replace(" ", "_") if old else name for name in names]
-    rest = dict(
-        zip(names, ["ppm", "100.0000", "44201", "30.498", "-87.881"], strict=True)
-    )
+    rest = dict(zip(names, ["ppm", "100.0000", "44201", "30.498", "-87.881"], strict=True))
     return pd.DataFrame(
-        {
-            "Date": date,
-            "Source": source,
-            "Site ID": SITE,
-            "POC": "1",
-            column: value,
-            **rest,
-        }
+        {"Date": date, "Source": source, "Site ID": SITE, "POC": "1", column: value, **rest}
         for date, source, value in rows
     )
 
 
 def grid(celsius, lat, lon, dates=("2020-06-15",), variable="tmmx"):
     """A dataset in kelvin with an annual file's names; `celsius` broadcasts to (day, lat, lon)."""
-    kelvin = (
-        np.broadcast_to(np.asarray(celsius, float), (len(dates), len(lat), len(lon)))
-        + 273.15
-    )
+    kelvin = np.broadcast_to(np.asarray(celsius, float), (len(dates), len(lat), len(lon))) + 273.15
     field = (("day", "lat", "lon"), kelvin, {"units": "K", "long_name": variable})
     axes = {"lat": np.asarray(lat, float), "lon": np.asarray(lon, float)}
-    return xr.Dataset(
-        {"air_temperature": field}, {"day": pd.to_datetime(list(dates)), **axes}
-    )
+    return xr.Dataset({"air_temperature": field}, {"day": pd.to_datetime(list(dates)), **axes})
 
 
 def saved(dataset, path, **options):
@@ -145,8 +121,4 @@ def brute_force(values, grid_lat, grid_lon, lat, lon, reach=25.0):
 
 def fetched(sources, season, years, target=None, variables=("tmmx", "tmmn")):
     """A study's files, found or downloaded as a run does it, without humidity."""
-    return fetch(
-        plan_weather(
-            sources, variables, season, years, target, Options(), humidity=False
-        )
-    )
+    return fetch(plan_weather(sources, variables, season, years, target, Options(), humidity=False))

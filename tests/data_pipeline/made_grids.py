@@ -33,9 +33,7 @@ def telling(lat, lon):
 def _lambert(unit, false_easting=0.0):
     metres = 1000 if unit == "km" else 1
     x, y = np.arange(-1500e3, 2500e3, 40e3), np.arange(1000e3, -2000e3, -40e3)
-    to_degrees = pyproj.Proj(
-        proj="lcc", lon_0=-100, lat_0=42.5, lat_1=25, lat_2=60, ellps="WGS84"
-    )
+    to_degrees = pyproj.Proj(proj="lcc", lon_0=-100, lat_0=42.5, lat_1=25, lat_2=60, ellps="WGS84")
     lon, lat = to_degrees(*np.meshgrid(x, y), inverse=True)
     axes = {"y": y / metres, "x": x / metres + false_easting}
     axes = {name: (name, values, {"units": unit}) for name, values in axes.items()}
@@ -68,9 +66,7 @@ def projected(kind, name, values=telling, with_degrees=False):
     field = dims, values(lat, lon), {"units": "degC", "grid_mapping": "mapping"}
     dataset = xr.Dataset({name: field, "mapping": ((), 0, mapping)}, axes)
     if with_degrees:
-        dataset = dataset.assign_coords(
-            lat=(dims, lat), lon=(dims, lon % 360)
-        ).drop_vars("mapping")
+        dataset = dataset.assign_coords(lat=(dims, lat), lon=(dims, lon % 360)).drop_vars("mapping")
     return dataset, lat, lon
 
 
@@ -81,11 +77,7 @@ def raster(path, bands, corner, size, labels=None, units=None, scales=None, **pr
     profile = {"crs": "EPSG:4326", "dtype": "float32", "transform": transform} | profile
     with rasterio.open(path, "w", "GTiff", *bands.shape[::-1], **profile) as file:
         file.write(bands.astype(profile["dtype"]))
-        for name, given in {
-            "descriptions": labels,
-            "units": units,
-            "scales": scales,
-        }.items():
+        for name, given in {"descriptions": labels, "units": units, "scales": scales}.items():
             if given:
                 setattr(file, name, given)
     return path

@@ -58,9 +58,7 @@ def revised(path, folder):
     return copy
 
 
-def test_a_crop_is_announced_cached_and_the_same_as_the_whole(
-    server, get, whole, caplog
-):
+def test_a_crop_is_announced_cached_and_the_same_as_the_whole(server, get, whole, caplog):
     with caplog.at_level(logging.INFO):
         crop = get()
     assert highs(crop) == highs(whole)
@@ -69,26 +67,16 @@ def test_a_crop_is_announced_cached_and_the_same_as_the_whole(
     index = 4 * INDEX_BLOCK_BYTES  # read once for the size and once for the crop
     assert announced < server.sent < announced + 2 * index
     with xr.open_dataset(crop) as part, xr.open_dataset(whole) as full:
-        xr.testing.assert_identical(
-            part, full.sel(day=part.day, lat=part.lat, lon=part.lon)
-        )
+        xr.testing.assert_identical(part, full.sel(day=part.day, lat=part.lat, lon=part.lon))
     server.gets.clear()
-    assert (
-        get()
-        == get(offline=True)
-        == get(days=JUNE[:5], margin_km=1, offline=True)
-        == crop
-    )
+    assert get() == get(offline=True) == get(days=JUNE[:5], margin_km=1, offline=True) == crop
     assert server.gets == []
 
 
 @pytest.mark.parametrize(
     ("bounds", "days"),
     [
-        (
-            (-87.05, 39.9, -86.9, 40.0),
-            JUNE,
-        ),  # the grid's corner, whose chunks are not full
+        ((-87.05, 39.9, -86.9, 40.0), JUNE),  # the grid's corner, whose chunks are not full
         (BOX, YEAR[YEAR.month.isin([1, 12])]),  # a winter season
     ],
 )
@@ -113,22 +101,14 @@ def test_a_whole_file_in_the_cache_serves_any_window_and_stays_whole(get, whole)
     assert national.read_bytes() == whole.read_bytes()
 
 
-@pytest.mark.parametrize(
-    "faults", [["ignore-range"] * 2, ["no-version"] * 2, [416, 501]]
-)
-def test_without_trustworthy_ranges_the_whole_file_is_fetched(
-    server, get, whole, faults
-):
+@pytest.mark.parametrize("faults", [["ignore-range"] * 2, ["no-version"] * 2, [416, 501]])
+def test_without_trustworthy_ranges_the_whole_file_is_fetched(server, get, whole, faults):
     server.faults = list(faults)
     assert get().read_bytes() == whole.read_bytes()
 
 
-def test_other_formats_and_large_windows_are_fetched_whole(
-    server, get, whole, tmp_path
-):
-    assert (
-        get((-90, 40, -87, 42), YEAR, cache=tmp_path).read_bytes() == whole.read_bytes()
-    )
+def test_other_formats_and_large_windows_are_fetched_whole(server, get, whole, tmp_path):
+    assert get((-90, 40, -87, 42), YEAR, cache=tmp_path).read_bytes() == whole.read_bytes()
     with xr.open_dataset(whole) as full:
         classic = full.sel(day=JUNE).drop_vars("crs").drop_encoding()
         classic.to_netcdf(tmp_path / NAME, format="NETCDF3_CLASSIC")
@@ -147,23 +127,14 @@ def test_a_revised_file_is_never_mixed_with_its_old_parts(server, get, whole, tm
     server.files[NAME] = new.read_bytes()
     assert highs(get()) == highs(old) == highs(whole) != highs(new)
     assert highs(get(refresh=True)) == highs(get()) == highs(new)
-    server.faults = [whole.read_bytes()] * (
-        requests - 1
-    )  # revised just before the last chunk
+    server.faults = [whole.read_bytes()] * (requests - 1)  # revised just before the last chunk
     assert highs(get(cache=tmp_path)) == highs(new)
 
 
 def test_a_damaged_chunk_is_not_cached(server, get, whole):
     with h5py.File(whole) as file:
-        at = (
-            file["air_temperature"]
-            .id.get_chunk_info_by_coord((122, 15, 20))
-            .byte_offset
-            + 99
-        )
-    server.files[NAME] = (
-        server.files[NAME][:at] + bytes(20) + server.files[NAME][at + 20 :]
-    )
+        at = file["air_temperature"].id.get_chunk_info_by_coord((122, 15, 20)).byte_offset + 99
+    server.files[NAME] = server.files[NAME][:at] + bytes(20) + server.files[NAME][at + 20 :]
     with pytest.raises(DataError, match="truncated"):
         get()
     with pytest.raises(DataError, match="--offline"):
@@ -174,6 +145,4 @@ def test_the_benchmark_at_a_tiny_size(tmp_path, monkeypatch):
     monkeypatch.setattr(synthetic, "CHUNKS", (122, 16, 24))
     regional_download.build(tmp_path, 44 - np.arange(48) / 6, -87 + np.arange(72) / 6)
     found = regional_download.compare(tmp_path, ["DC"]).loc["DC"]
-    assert (
-        found["the same"] and found["values"] > 10_000 and found["share of bytes"] < 0.6
-    )
+    assert found["the same"] and found["values"] > 10_000 and found["share of bytes"] < 0.6

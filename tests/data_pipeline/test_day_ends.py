@@ -19,26 +19,16 @@ MOVED = "07-11"
 PRISM = "PRISM day definition: 24 hours ending at 1200 UTC on the day shown"
 DECLARATIONS = [
     (PRISM, MOVED),
-    (
-        "Each value is the 24-hour period ending in the early morning of the specified day",
-        MOVED,
-    ),
+    ("Each value is the 24-hour period ending in the early morning of the specified day", MOVED),
     ("Time of observation: 0700", MOVED),
     ("Instruments are read daily at 7 a.m. local time", MOVED),
     ("The day ends at 12Z", MOVED),
     ("Observation time: 5 pm", AS_DATED),
-    (
-        "Days ending at midnight, Mountain Standard Time (7 UTC the next calendar day)",
-        AS_DATED,
-    ),
+    ("Days ending at midnight, Mountain Standard Time (7 UTC the next calendar day)", AS_DATED),
     ("Daily summary for the period ending 7 August", AS_DATED),
     ("Our roof", AS_DATED),
 ]
-UNCLEAR = [
-    "Extracted from PRISM",
-    "24 hours ending at 1200 UTC on the following day",
-    "12Z to 12Z",
-]
+UNCLEAR = ["Extracted from PRISM", "24 hours ending at 1200 UTC on the following day", "12Z to 12Z"]
 
 
 def read(source, names=("tmmx", "tmmn"), **options):
@@ -68,9 +58,7 @@ def grid(comment=""):
     attrs = {"units": "degC", "comment": comment}
     columns = {"tmax": HIGHS, "tmin": LOWS}
     dims = ("time", "lat", "lon")
-    fields = {
-        name: (dims, np.reshape(v, (-1, 1, 1)), attrs) for name, v in columns.items()
-    }
+    fields = {name: (dims, np.reshape(v, (-1, 1, 1)), attrs) for name, v in columns.items()}
     return xr.Dataset(fields, {"time": DAYS, "lat": [39.0], "lon": [-75.5]})
 
 
@@ -110,9 +98,7 @@ def test_a_hint_of_the_morning_stops_until_the_flag_settles_it(form, title, tmp_
 def test_the_flag_neither_repeats_nor_undoes_what_a_file_declares(form, tmp_path):
     assert hottest(form(tmp_path, PRISM, day_ends="morning")) == MOVED
     assert hottest(form(tmp_path, PRISM, day_ends="midnight")) == MOVED
-    assert (
-        hottest(form(tmp_path, "Days end at midnight", day_ends="morning")) == AS_DATED
-    )
+    assert hottest(form(tmp_path, "Days end at midnight", day_ends="morning")) == AS_DATED
 
 
 @pytest.mark.parametrize("hour", [11, 12, 15])
@@ -120,9 +106,7 @@ def test_time_bounds_that_end_in_the_morning(hour, tmp_path):
     ends = np.arange(5) * 24 + hour
     time = ("time", ends, {"units": "hours since 2022-07-10", "bounds": "edges"})
     dataset = (
-        grid()
-        .assign_coords(time=time)
-        .assign(edges=(("time", "two"), np.c_[ends - 24, ends]))
+        grid().assign_coords(time=time).assign(edges=(("time", "two"), np.c_[ends - 24, ends]))
     )
     assert hottest(sampled(tmp_path, dataset)) == MOVED
 
@@ -158,20 +142,14 @@ def test_an_observer_who_changes_to_the_morning_has_one_high_a_day():
 
 
 def test_the_days_means_move_with_the_high_and_a_users_covariate_stays():
-    table = TABLE.assign(
-        obs_time=700, sph=[0.01, 0.01, 0.02, 0.01, 0.01], NOx=[1, 1, 9, 1, 1]
-    )
-    peaks = (
-        read(table, ["tmmx", "sph", "NOx"]).set_index("date")[["sph", "NOx"]].idxmax()
-    )
+    table = TABLE.assign(obs_time=700, sph=[0.01, 0.01, 0.02, 0.01, 0.01], NOx=[1, 1, 9, 1, 1])
+    peaks = read(table, ["tmmx", "sph", "NOx"]).set_index("date")[["sph", "NOx"]].idxmax()
     assert peaks.dt.strftime("%m-%d").tolist() == [MOVED, AS_DATED]
 
 
 def test_a_volunteer_with_no_time_stops_and_the_flag_leaves_airports_alone():
     names = {"USC00070001": 39.0, "USW00013707": 39.2}
-    table = pd.concat(
-        TABLE.assign(station=name, lat=names[name], lon=-75.5) for name in names
-    )
+    table = pd.concat(TABLE.assign(station=name, lat=names[name], lon=-75.5) for name in names)
     with pytest.raises(DataError, match=r"USC00070001.*--weather-day-ends"):
         read(table)
     rows = read(table, day_ends="morning")

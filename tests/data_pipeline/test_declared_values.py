@@ -51,9 +51,7 @@ def test_rows_marked_invalid_are_dropped(values, heading, good, bad):
 
 
 def test_every_column_of_marks_counts(values):
-    assert values(THREE.assign(flag=["bad", "ok", "ok"], qc=["ok", "void", "ok"])) == [
-        52
-    ]
+    assert values(THREE.assign(flag=["bad", "ok", "ok"], qc=["ok", "void", "ok"])) == [52]
     peak = THREE.rename(columns={"value": "Peak"}).assign(Peak_flag=["ok", "bad", "ok"])
     assert values(peak, "no2", columns={"value": "Peak"}) == [50, 52]
     epa = pd.DataFrame([row(1), row(2, top=0.4)]).assign(invalid=[0, 1])
@@ -83,9 +81,7 @@ def test_marks_on_something_else_drop_nothing(values, heading, marks):
         ("remarks", [None, "invalid: zero check", None], "quality"),
     ],
 )
-def test_unclear_marks_are_refused_until_their_role_is_given(
-    values, heading, marks, role
-):
+def test_unclear_marks_are_refused_until_their_role_is_given(values, heading, marks, role):
     table = THREE.assign(**{heading: marks})
     with pytest.raises(DataError, match=f"{heading}.*--column {role}=NAME"):
         values(table)
@@ -98,10 +94,7 @@ def test_an_unticked_row_is_not_taken_for_valid(values):
 
 
 def test_a_mark_on_a_row_without_a_value_needs_no_meaning(values):
-    assert values(THREE.assign(value=[50, None, 52], flag=[None, "M", None])) == [
-        50,
-        52,
-    ]
+    assert values(THREE.assign(value=[50, None, 52], flag=[None, "M", None])) == [50, 52]
 
 
 def test_ozone_that_may_be_by_mass_is_refused_until_its_unit_is_given(values):
@@ -123,12 +116,8 @@ def test_a_low_winter_does_not_hide_the_unit(values):
     ("pollutant", "unit", "given", "expected"),
     [("no2", "ug/m3", 188, 100), ("so2", "µg/m³", 196.5, 75), ("co", "mg/m3", 10.3, 9)],
 )
-def test_other_gases_are_converted_as_their_standards_are(
-    values, pollutant, unit, given, expected
-):
-    assert values(own_table(value=given), pollutant, unit=unit) == [
-        pytest.approx(expected, 2e-3)
-    ]
+def test_other_gases_are_converted_as_their_standards_are(values, pollutant, unit, given, expected):
+    assert values(own_table(value=given), pollutant, unit=unit) == [pytest.approx(expected, 2e-3)]
 
 
 INDEX = THREE.assign(value=[38, 61, 93])
@@ -153,9 +142,7 @@ def test_the_index_is_never_read_as_a_concentration(values, heading, others):
     for options in ({}, {"columns": {"value": heading}}, {"unit": "ppb"}):
         with pytest.raises(DataError, match="Index is not a concentration") as refusal:
             values(table, **options)
-        assert "--column" not in str(refusal.value) and "--unit" not in str(
-            refusal.value
-        )
+        assert "--column" not in str(refusal.value) and "--unit" not in str(refusal.value)
 
 
 def test_the_index_is_known_by_a_label_or_the_name_of_the_file(values, tmp_path):
@@ -188,11 +175,7 @@ def test_a_chosen_column_must_hold_the_pollutants_statistic(values, heading, mes
 
 
 def test_another_statistic_is_read_by_defining_it(values):
-    keys = {
-        "name": "ozone",
-        "statistic": "daily maximum 1-hour average",
-        "standard": 120,
-    }
+    keys = {"name": "ozone", "statistic": "daily maximum 1-hour average", "standard": 120}
     table = INDEX.rename(columns={"value": "o3_1h_max"})
     chosen = {"value": "o3_1h_max"}
     assert values(table, Pollutant.from_mapping(keys), columns=chosen) == [38, 61, 93]

@@ -72,22 +72,16 @@ def cached():
     return [path.name for path in Sources().cache_dir.glob("*/*/[!.]*")]
 
 
-def test_served_files_give_the_same_table_and_then_need_no_network(
-    server, folder, caplog
-):
+def test_served_files_give_the_same_table_and_then_need_no_network(server, folder, caplog):
     def table(*sources, **options):
         found = fetched(Sources(*sources, **options), JUNE, [2020])
         return training_table(found, Options(), JUNE, [2020]).table
 
     with caplog.at_level(logging.INFO):
-        pd.testing.assert_frame_equal(
-            table(server.url, server.url), table(folder, folder)
-        )
+        pd.testing.assert_frame_equal(table(server.url, server.url), table(folder, folder))
     total = sum(map(len, server.files.values()))
     assert f"Downloading 3 file(s), about {total / 1e3:.1f} kB" in caplog.messages[0]
-    assert len(table(server.url, server.url)) == len(
-        table(server.url, server.url, offline=True)
-    )
+    assert len(table(server.url, server.url)) == len(table(server.url, server.url, offline=True))
     assert (len(server.gets), len(server.heads)) == (3, 3)
 
 
@@ -134,9 +128,7 @@ def test_only_the_default_address_has_a_mirror(server, get, monkeypatch):
 
 @pytest.mark.parametrize("name", [ZIP, TMMX])
 @pytest.mark.parametrize("fault", ["drop", "stall"])
-def test_a_broken_transfer_resumes_where_it_stopped(
-    server, get, monkeypatch, name, fault
-):
+def test_a_broken_transfer_resumes_where_it_stopped(server, get, monkeypatch, name, fault):
     monkeypatch.setattr(transfer, "STALL_SECONDS", 0.5)
     server.faults = [fault]
     assert get(name) == server.files[name]
@@ -183,9 +175,7 @@ def test_retry_after_is_honoured_up_to_a_limit(server, get):
 def test_faults_that_last(server, get, monkeypatch, name, flag, fault, cause, attempts):
     monkeypatch.setattr(transfer, "STALL_SECONDS", 0.1 if fault == "silent" else 20)
     server.faults = [fault] * 10
-    with pytest.raises(
-        DataError, match=f"{server.url}/{name}: .*({cause}).* with {flag}"
-    ):
+    with pytest.raises(DataError, match=f"{server.url}/{name}: .*({cause}).* with {flag}"):
         get(name)
     assert cached() == []
     assert attempts is None or fault == "silent" or len(server.gets) == attempts
@@ -247,9 +237,7 @@ def test_the_limit_on_a_download(server, get, monkeypatch):
 
 
 def test_an_unreachable_server_is_named_without_its_secrets(get, closed_port):
-    with pytest.raises(
-        DataError, match=f"http://{closed_port}/{ZIP}: .*not be reached"
-    ) as error:
+    with pytest.raises(DataError, match=f"http://{closed_port}/{ZIP}: .*not be reached") as error:
         get(url=f"http://me:secret@{closed_port}/?key=secret")
     assert "secret" not in str(error.value)
 
@@ -260,9 +248,7 @@ def test_offline_names_what_is_missing_and_asks_nobody(server, get):
     assert server.gets == server.heads == []
 
 
-def test_the_key_is_the_whole_address_and_refresh_takes_revisions(
-    server, get, tmp_path
-):
+def test_the_key_is_the_whole_address_and_refresh_takes_revisions(server, get, tmp_path):
     original = get()
     revised = zipped(tmp_path / "new.zip", {"a.csv": airdata_text(row())}).read_bytes()
     server.files[ZIP] = revised
@@ -300,12 +286,8 @@ def test_two_runs_share_one_download(server, caplog):
     wanted = inputs.aqs_remotes([server.url], POLLUTANTS["ozone"], [2020])
     server.faults = ["stall"]
     with caplog.at_level(logging.INFO), ThreadPoolExecutor(2) as pool:
-        runs = [
-            pool.submit(downloads.download_all, wanted, Sources()) for _ in range(2)
-        ]
-        while "Waiting for another run" not in caplog.text and not any(
-            r.done() for r in runs
-        ):
+        runs = [pool.submit(downloads.download_all, wanted, Sources()) for _ in range(2)]
+        while "Waiting for another run" not in caplog.text and not any(r.done() for r in runs):
             time.sleep(0.02)
         server.release.set()
     assert [run.result()[0].read_bytes() for run in runs] == [server.files[ZIP]] * 2
@@ -328,9 +310,7 @@ def test_proxies_are_honoured(server, get, monkeypatch, closed_port):
 )
 def test_the_systems_certificates_are_trusted(server, get, tmp_path, monkeypatch):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    command = (
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
-    )
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
     command += " -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([*command.split(), "-keyout", key, "-out", certificate], check=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -350,18 +330,9 @@ def test_the_systems_certificates_are_trusted(server, get, tmp_path, monkeypatch
         ("HTTPS://me:pa/s#s?@a.org/b", "HTTPS://a.org/b"),
         ("http://a.org?to=c@d.org", "http://a.org"),
         ("http://[::1]:81/b@2#key", "http://[::1]:81/b@2"),
-        (
-            "--aqs 'http://a.org/?k=it'\"'\"'s' tls://key@b:1",
-            "--aqs 'http://a.org/' tls://b:1",
-        ),
-        (
-            '{"aqs": ["http://a.org/b?k=1"], "n": 2}',
-            '{"aqs": ["http://a.org/b"], "n": 2}',
-        ),
-        (
-            "See (http://a.org/b?k=1). Why? me@a.org #1",
-            "See (http://a.org/b). Why? me@a.org #1",
-        ),
+        ("--aqs 'http://a.org/?k=it'\"'\"'s' tls://key@b:1", "--aqs 'http://a.org/' tls://b:1"),
+        ('{"aqs": ["http://a.org/b?k=1"], "n": 2}', '{"aqs": ["http://a.org/b"], "n": 2}'),
+        ("See (http://a.org/b?k=1). Why? me@a.org #1", "See (http://a.org/b). Why? me@a.org #1"),
     ],
 )
 def test_addresses_lose_their_secrets(text, shown):
@@ -370,9 +341,7 @@ def test_addresses_lose_their_secrets(text, shown):
 
 def test_unpublished_files_are_remembered_but_failures_are_not(server, monkeypatch):
     def published(**options):
-        wanted = [
-            inputs.Remote(f"{server.url}/{n}", "--smoke", Path.stat, 9) for n in "ab"
-        ]
+        wanted = [inputs.Remote(f"{server.url}/{n}", "--smoke", Path.stat, 9) for n in "ab"]
         paths = downloads.download_published(wanted, Sources(**options))
         return [path and path.read_bytes() for path in paths]
 

@@ -20,11 +20,7 @@ from tests.data_pipeline.made import brute_force, fetched, own_table, write
 LAT, LON = 40 - np.arange(8) / 24, -90 + np.arange(9) / 24
 DAYS = pd.date_range("2019-11-01", "2020-02-29")
 WINTER = Season(12, 1)
-PLACES = {
-    "170010001": (39.99, -89.99),
-    "170010002": (39.86, -89.83),
-    "170010003": (45.0, -90.0),
-}
+PLACES = {"170010001": (39.99, -89.99), "170010002": (39.86, -89.83), "170010003": (45.0, -90.0)}
 
 
 @pytest.fixture(scope="module")
@@ -34,9 +30,7 @@ def world(tmp_path_factory):
     highs = 0.05 + rng.integers(0, 300, (len(DAYS), len(LAT), len(LON))) / 10
     highs[:, 2:5, 3:6] = np.nan
     monitors = pd.concat(
-        own_table(DAYS, rng.integers(20, 80, len(DAYS)), site, *place).assign(
-            name=f"No. {site}"
-        )
+        own_table(DAYS, rng.integers(20, 80, len(DAYS)), site, *place).assign(name=f"No. {site}")
         for site, place in PLACES.items()
     )
     write_airdata(folder / "aqs", monitors)
@@ -47,14 +41,7 @@ def world(tmp_path_factory):
 
 
 def join(
-    inputs,
-    season=WINTER,
-    years=(2019,),
-    *,
-    exclude=None,
-    cache_dir=None,
-    client=None,
-    **options,
+    inputs, season=WINTER, years=(2019,), *, exclude=None, cache_dir=None, client=None, **options
 ):
     return training_table(
         inputs,
@@ -82,16 +69,12 @@ def test_the_join_equals_brute_force(world):
         if date.month in (12, 1) and lat < 41
     ]
     table = join(inputs).table
-    assert table[["site", "date", "value"]].to_numpy().tolist() == [
-        [*e[:3]] for e in expected
-    ]
+    assert table[["site", "date", "value"]].to_numpy().tolist() == [[*e[:3]] for e in expected]
     np.testing.assert_allclose(table["tmmx"], [e[3] for e in expected], atol=1e-4)
     np.testing.assert_allclose(table["tmmn"], [e[3] - 8 for e in expected], atol=1e-4)
 
 
-def test_rows_out_of_season_or_without_weather_are_named_by_file_and_line(
-    world, tmp_path
-):
+def test_rows_out_of_season_or_without_weather_are_named_by_file_and_line(world, tmp_path):
     inputs, monitors, _ = world
     near = monitors[(monitors["lat"] < 41) & monitors["date"].dt.month.isin([12, 1])]
     late = own_table(DAYS[[40, -1, 0]], [50, 51, 52], "B", *PLACES["170010001"])
@@ -114,9 +97,7 @@ def test_the_record_accounts_for_every_row(world):
     record = json.loads(json.dumps(joined.notes.to_record()))
     assert record["dropped"] == {joining.OUT_OF_SEASON: 3 * 59, joining.NO_WEATHER: 62}
     assert any("left out: 170010003" in warning for warning in record["warnings"])
-    assert (
-        "Synthetic" in joined.notes.titles[0] and "Synthetic" in joined.notes.labels[0]
-    )
+    assert "Synthetic" in joined.notes.titles[0] and "Synthetic" in joined.notes.labels[0]
     assert joined.sites["name"].tolist() == ["No. 170010001", "No. 170010002"]
     assert len(joined.observed) == len(monitors)
     autumn = "site == '170010001' and date < '2020'"
@@ -131,41 +112,29 @@ def test_a_cluster_gives_the_same_table_and_the_same_errors(world, tmp_path):
     with Client(processes=False, n_workers=1, threads_per_worker=1, **local) as client:
         assert_same(join(inputs, client=client), join(inputs))
         with pytest.raises(DataError, match="is empty"):
-            join(
-                replace(inputs, monitors=[write(tmp_path / "a.csv", "")]), client=client
-            )
+            join(replace(inputs, monitors=[write(tmp_path / "a.csv", "")]), client=client)
 
 
 @pytest.mark.parametrize(
     ("last", "message"),
-    [
-        ("2019-12-31", "no ozone data for 2020"),
-        ("2020-01-31", "no ozone data in February"),
-    ],
+    [("2019-12-31", "no ozone data for 2020"), ("2020-01-31", "no ozone data in February")],
 )
 def test_monitors_that_stop_early_are_refused(world, last, message):
     inputs, monitors, _ = world
     with pytest.raises(DataError, match=message):
-        join(
-            replace(inputs, monitors=[monitors[monitors["date"] <= last]]),
-            Season(12, 2),
-        )
+        join(replace(inputs, monitors=[monitors[monitors["date"] <= last]]), Season(12, 2))
 
 
 @pytest.mark.parametrize("last", ["2020-01-10", "2020-01-29"])
 def test_monitors_that_stop_within_the_last_month_are_reported(world, last):
     inputs, monitors, _ = world
     joined = join(replace(inputs, monitors=[monitors[monitors["date"] <= last]]))
-    assert f"2019 is partial: the records stop on {last}" in " ".join(
-        joined.notes.warnings
-    )
+    assert f"2019 is partial: the records stop on {last}" in " ".join(joined.notes.warnings)
 
 
 def test_a_whole_season_sampled_one_day_in_six_is_not_partial(world):
     inputs, monitors, _ = world
-    joined = join(
-        replace(inputs, monitors=[monitors[monitors["date"].isin(DAYS[::6])]])
-    )
+    joined = join(replace(inputs, monitors=[monitors[monitors["date"].isin(DAYS[::6])]]))
     assert not any("partial" in warning for warning in joined.notes.warnings)
 
 
@@ -194,41 +163,21 @@ def test_a_repeat_comes_from_the_cache_unchanged(world, tmp_path, caplog):
 
 def test_the_cache_is_keyed_by_content_and_by_every_setting(world, tmp_path):
     inputs, monitors, _ = world
-    file = write(
-        tmp_path / "own.csv", monitors.assign(event_type="None").to_csv(index=False)
-    )
+    file = write(tmp_path / "own.csv", monitors.assign(event_type="None").to_csv(index=False))
     inputs = replace(inputs, monitors=[file])
-    highs_alone = fetched(
-        Sources(file, inputs.grids), WINTER, [2019], variables=["tmmx"]
-    )
-    changes = [
-        {},
-        {"season": Season(12, 12)},
-        {"inputs": highs_alone},
-        {"events": "drop-flagged"},
-    ]
-    changes += [
-        {"exclude": pd.DataFrame({"date": [day]})}
-        for day in ("2019-12-01", "2019-12-02")
-    ]
-    changes += [
-        {"pollutant": POLLUTANTS["no2"]},
-        {"unit": "ppb"},
-        {"date_order": "dmy"},
-    ]
+    highs_alone = fetched(Sources(file, inputs.grids), WINTER, [2019], variables=["tmmx"])
+    changes = [{}, {"season": Season(12, 12)}, {"inputs": highs_alone}, {"events": "drop-flagged"}]
+    changes += [{"exclude": pd.DataFrame({"date": [day]})} for day in ("2019-12-01", "2019-12-02")]
+    changes += [{"pollutant": POLLUTANTS["no2"]}, {"unit": "ppb"}, {"date_order": "dmy"}]
     changes += [{"columns": {"value": "value"}}, {"position": (40, -90)}]
     for change in changes:
         join(**{"inputs": inputs} | change, cache_dir=tmp_path)
     assert len(list(tmp_path.glob("tables/v*.observed.parquet"))) == len(changes)
-    write(
-        file, monitors.assign(value=33 + 10 * (monitors.index % 2)).to_csv(index=False)
-    )
+    write(file, monitors.assign(value=33 + 10 * (monitors.index % 2)).to_csv(index=False))
     assert set(join(inputs, cache_dir=tmp_path).table["value"]) == {33, 43}
 
 
-def test_a_damaged_cache_or_one_of_another_version_is_rebuilt(
-    world, tmp_path, monkeypatch
-):
+def test_a_damaged_cache_or_one_of_another_version_is_rebuilt(world, tmp_path, monkeypatch):
     first = join(world[0], cache_dir=tmp_path)
     (path,) = [p for p in tmp_path.glob("tables/v*") if "observed" not in p.name]
     whole = path.read_bytes()

@@ -26,10 +26,7 @@ KEY = "s3cretkey"
 def api_reply(status="Success", rows=(), **header):
     url = f"dailyData/bySite?email=a@example.org&key={KEY}"
     data = [
-        {
-            name.lower().replace("1st", "first").replace(" ", "_"): v
-            for name, v in one.items()
-        }
+        {name.lower().replace("1st", "first").replace(" ", "_"): v for name, v in one.items()}
         for one in rows
     ]
     reply = {"Header": [{"status": status, "url": url, "rows": len(data), **header}]}
@@ -39,9 +36,7 @@ def api_reply(status="Success", rows=(), **header):
 def workbook(path):
     with pd.ExcelWriter(path.with_suffix(".xlsx")) as book:
         pd.DataFrame({"About": ["Summer data"]}).to_excel(book, sheet_name="Notes")
-        table = own_table(
-            pd.to_datetime(["2020-06-15", "2020-06-16"]), [52, 60], site=int(SITE)
-        )
+        table = own_table(pd.to_datetime(["2020-06-15", "2020-06-16"]), [52, 60], site=int(SITE))
         table.to_excel(book, sheet_name="Data", startrow=2, startcol=1)
     return path.with_suffix(".xlsx").rename(path)
 
@@ -70,24 +65,16 @@ KINDS = {
     "api": lambda path: write(
         path,
         api_reply(
-            rows=[
-                row(15),
-                row(16, top=0.06),
-                *(row(standard=s, top=0.09) for s in STANDARDS),
-            ]
+            rows=[row(15), row(16, top=0.06), *(row(standard=s, top=0.09) for s in STANDARDS)]
         ),
     ),
     "list of api replies": lambda path: write(
         path, f"[{api_reply(rows=[row(15)])}, {api_reply(rows=[row(16, top=0.06)])}]"
     ),
     "api reply flattened by R": lambda path: TWO_DAYS.add_prefix("Data."),
-    "BOM spelled out by R": lambda path: TWO_DAYS.rename(
-        columns={"site": "X.U.FEFF.site"}
-    ),
+    "BOM spelled out by R": lambda path: TWO_DAYS.rename(columns={"site": "X.U.FEFF.site"}),
     "BOM cleaned by janitor": lambda path: TWO_DAYS.rename(columns={"site": "i_site"}),
-    "a prefix that tells columns apart": lambda path: TWO_DAYS.assign(
-        i_lat=1, i_value=2
-    ),
+    "a prefix that tells columns apart": lambda path: TWO_DAYS.assign(i_lat=1, i_value=2),
     "parquet": lambda path: write(path, TWO_DAYS.to_parquet()),
     "xlsx": workbook,
     "indexed frame": lambda path: TWO_DAYS.set_index(["site", "date"]),
@@ -98,9 +85,7 @@ KINDS = {
         path, airdata_text(row(15, name="Cañon"), row(16, top=0.06)).encode("cp1252")
     ),
     "accountants' minus": lambda path: TWO_DAYS.assign(lon=["(87.881)", "87.881-"]),
-    "padded with NUL": lambda path: write(
-        path, TWO_DAYS.to_csv().replace(SITE, SITE + "\0")
-    ),
+    "padded with NUL": lambda path: write(path, TWO_DAYS.to_csv().replace(SITE, SITE + "\0")),
     "write.table": lambda path: write(
         path,
         '"site" "date" "lat" "lon" "value"\n"1" 10030010 2020-06-15 30.498 -87.881 52\n'
@@ -123,27 +108,19 @@ def test_a_folder_of_every_kind_counts_each_day_once(tmp_path):
     table = read_monitors(tmp_path)
     assert table["value"].tolist() == [52, 60]
     assert table.attrs["preliminary_rows"] == 2
-    assert any(
-        "Skipped" in note and "readme.txt" in note for note in table.attrs["warnings"]
-    )
+    assert any("Skipped" in note and "readme.txt" in note for note in table.attrs["warnings"])
 
 
 def test_a_download_of_another_pollutant_is_named():
-    other = download_rows(
-        ("06/15/2020", "AQS", "9"), column="Daily Mean PM2.5 Concentration"
-    )
+    other = download_rows(("06/15/2020", "AQS", "9"), column="Daily Mean PM2.5 Concentration")
     with pytest.raises(DataError, match="read it with --pollutant pm25"):
         read_monitors(other)
-    assert read_monitors([other, own_table()]).attrs["dropped"] == {
-        "another pollutant": 1
-    }
+    assert read_monitors([other, own_table()]).attrs["dropped"] == {"another pollutant": 1}
 
 
 def test_the_api_key_is_never_repeated(tmp_path, caplog):
     empty = write(tmp_path / "empty.json", api_reply("No data matched your selection"))
-    table = read_monitors(
-        [empty, write(tmp_path / "full.json", api_reply(rows=[row()]))]
-    )
+    table = read_monitors([empty, write(tmp_path / "full.json", api_reply(rows=[row()]))])
     assert "no data matched" in caplog.text
     failed = api_reply("Failed", error=[f"bad request: key={KEY}&param=1"])
     with pytest.raises(DataError, match=r"failed AQS request.*bad request") as error:
@@ -161,9 +138,7 @@ def test_day_or_month_first_is_asked_and_never_guessed():
 
 def test_dates_that_a_spreadsheet_half_converted_are_refused():
     with pytest.raises(DataError, match="swapped day and month"):
-        read_monitors(
-            own_table(["2020-11-06", "2020-12-06", "06/13/2020", "06/14/2020"])
-        )
+        read_monitors(own_table(["2020-11-06", "2020-12-06", "06/13/2020", "06/14/2020"]))
 
 
 @pytest.mark.parametrize(
@@ -179,9 +154,7 @@ def test_dates_that_a_spreadsheet_half_converted_are_refused():
     ],
 )
 def test_spellings_of_a_date(date):
-    assert read_monitors(own_table([date]))["date"].tolist() == [
-        pd.Timestamp("2020-06-15")
-    ]
+    assert read_monitors(own_table([date]))["date"].tolist() == [pd.Timestamp("2020-06-15")]
 
 
 def test_ppm_or_ppb_is_asked_and_never_guessed():
@@ -199,19 +172,13 @@ def test_ppm_or_ppb_is_asked_and_never_guessed():
     [
         (own_table(["2020-06-15", "2020-06-16"], [0.052, 60]), "mix ppm and ppb"),
         (own_table(["13/06/2020", "06/14/2020"]), "mix two orders"),
-        (
-            own_table(pd.date_range("2020-06-15", periods=24, freq="h")),
-            "several times of day",
-        ),
+        (own_table(pd.date_range("2020-06-15", periods=24, freq="h")), "several times of day"),
         (own_table(["2020-06-15"] * 24, range(30, 54)), "looks like hourly data"),
         (own_table(["2020-06-15"] * 2, [40, 50], lat=[30, 40]), "in two places"),
         (own_table(lon=87.881), "longitudes are negative"),
         (own_table(site="3.7E+08"), "site is '3.7E\\+08'"),
         (own_table().drop(columns="lat"), "no column for lat"),
-        (
-            own_table(site="720210010", lat=18.4, lon=-66.2),
-            "Only the 48 contiguous states",
-        ),
+        (own_table(site="720210010", lat=18.4, lon=-66.2), "Only the 48 contiguous states"),
         (own_table().assign(unit="AQI"), "cannot be converted to ppb"),
     ],
 )
@@ -223,10 +190,7 @@ def test_tables_that_cannot_be_trusted(table, message):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (
-            lambda p: write(p, zipped(p, {"a.csv": TEXT}).read_bytes()[:-40]),
-            "truncated or damaged",
-        ),
+        (lambda p: write(p, zipped(p, {"a.csv": TEXT}).read_bytes()[:-40]), "truncated or damaged"),
         (lambda p: write(p, gzip.compress(TEXT.encode())[:-9]), "truncated or damaged"),
         (lambda p: write(p, TWO_DAYS.to_parquet()[:-9]), "truncated or damaged"),
         (lambda p: zipped(p, {}), "empty zip"),
@@ -244,9 +208,7 @@ def test_a_damaged_file_among_good_ones_stops_the_reading(tmp_path, make, messag
 
 
 @pytest.mark.parametrize("block_bytes", [700, 900, 1_000, 2**22])
-def test_line_numbers_and_rows_survive_any_block_boundary(
-    tmp_path, monkeypatch, block_bytes
-):
+def test_line_numbers_and_rows_survive_any_block_boundary(tmp_path, monkeypatch, block_bytes):
     monkeypatch.setattr(containers, "BLOCK_BYTES", block_bytes)
     rows = [
         row(day, top=(30 + day) / 1000, name="two\nlines" if day % 3 == 0 else "one")
@@ -269,23 +231,14 @@ def test_a_column_that_is_constant_only_within_each_block(tmp_path, monkeypatch)
 
 def test_a_very_long_row_at_the_end_of_a_block(tmp_path, monkeypatch):
     monkeypatch.setattr(containers, "BLOCK_BYTES", 900)
-    rows = [
-        row(day, top=day / 1000, name="x" * (70_000 if day % 2 else 1))
-        for day in range(2, 9)
-    ]
+    rows = [row(day, top=day / 1000, name="x" * (70_000 if day % 2 else 1)) for day in range(2, 9)]
     table = read_monitors(write(tmp_path / "a.csv", airdata_text(*rows)))
     assert table["value"].tolist() == list(range(2, 9))
 
 
 def test_rows_cut_short_or_too_long_are_counted(tmp_path):
-    lines = [
-        "site,date,lat,lon,value",
-        "A,2020-06-15,30,-88,52",
-        "A,2020-06-16,30,-88,52,5",
-    ]
-    table = read_monitors(
-        write(tmp_path / "a.csv", "\n".join([*lines, "A,2020-06-17,3"]))
-    )
+    lines = ["site,date,lat,lon,value", "A,2020-06-15,30,-88,52", "A,2020-06-16,30,-88,52,5"]
+    table = read_monitors(write(tmp_path / "a.csv", "\n".join([*lines, "A,2020-06-17,3"])))
     assert (len(table), table.attrs["dropped"]) == (1, {"unreadable": 2})
     assert "line 3: more cells" in table.attrs["first_dropped"]["unreadable"]
 
@@ -324,9 +277,7 @@ def test_the_limit_on_a_line(tmp_path, monkeypatch):
     monkeypatch.setattr(containers, "BLOCK_BYTES", 1_000)
     monkeypatch.setattr(containers, "MAX_LINE_BYTES", 1_000)
     with pytest.raises(DataError, match="a line past the limit"):
-        read_monitors(
-            write(tmp_path / "a.gz", gzip.compress(TEXT.encode() + b"0" * 10_000))
-        )
+        read_monitors(write(tmp_path / "a.gz", gzip.compress(TEXT.encode() + b"0" * 10_000)))
 
 
 @pytest.mark.parametrize(

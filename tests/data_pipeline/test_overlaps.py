@@ -36,9 +36,7 @@ def write(path, celsius, lat=LAT, lon=LON, days=DAYS, name="t2m", **attrs):
 def test_two_values_for_one_place_and_day_are_refused(tmp_path, other, name):
     write(tmp_path / "a.nc", 20, name=name)
     write(tmp_path / "b.nc", 30, name=name, **other)
-    with pytest.raises(
-        DataError, match=rf"a\.nc and .*b\.nc both give tmmx.*HIGHS\.nc:{name}"
-    ):
+    with pytest.raises(DataError, match=rf"a\.nc and .*b\.nc both give tmmx.*HIGHS\.nc:{name}"):
         sample_weather(tmp_path, PLACE, columns={"tmmx": "t2m"})
 
 
@@ -52,9 +50,7 @@ def test_areas_that_adjoin_each_give_their_own_cells(tmp_path):
     west = np.where(LON <= -75.75, 1, np.nan)
     write(tmp_path / "a.nc", 20 * west, name="tmax")
     write(tmp_path / "b.nc", 30, lon=LON[4:], name="tmax")
-    places = pd.DataFrame(
-        {"lat": 39.0, "lon": [-75.7, -75.55, -75.625], "date": DAYS[0]}
-    )
+    places = pd.DataFrame({"lat": 39.0, "lon": [-75.7, -75.55, -75.625], "date": DAYS[0]})
     found = sample_weather(tmp_path, places)["tmmx"].round(3).tolist()
     assert found[:2] == [20, 30]
     assert found[2] in (20, 30)
@@ -64,21 +60,16 @@ def test_areas_that_adjoin_each_give_their_own_cells(tmp_path):
 def test_each_file_can_be_given_its_role(tmp_path, high, low):
     write(tmp_path / "cold" / "a.nc", 20)
     write(tmp_path / "hot" / "b.nc", 30)
-    found = sample_weather(
-        tmp_path, PLACE, columns={"tmmx": f"{high}:t2m", "tmmn": f"{low}:t2m"}
-    )
+    found = sample_weather(tmp_path, PLACE, columns={"tmmx": f"{high}:t2m", "tmmn": f"{low}:t2m"})
     assert found.loc[0, ["tmmx", "tmmn"]].tolist() == pytest.approx([30, 20])
 
 
 @pytest.mark.parametrize(
-    ("file", "attrs"),
-    [("t2m_daily-minimum.nc", {}), ("a.nc", {"cell_methods": "time: minimum"})],
+    ("file", "attrs"), [("t2m_daily-minimum.nc", {}), ("a.nc", {"cell_methods": "time: minimum"})]
 )
 def test_a_file_that_says_it_holds_lows_is_not_taken_for_highs(tmp_path, file, attrs):
     write(tmp_path / file, 20, **attrs)
-    with pytest.raises(
-        DataError, match="called tmmx by --column, and tmmn by the file"
-    ):
+    with pytest.raises(DataError, match="called tmmx by --column, and tmmn by the file"):
         sample_weather(tmp_path, PLACE, columns={"tmmx": "t2m"})
 
 

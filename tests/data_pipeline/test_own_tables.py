@@ -17,9 +17,7 @@ def values(*sources, **options):
 
 
 def long_table(heading, ours, other):
-    return own_table(DAYS[:2] * 2, [60, 61, 12, 13]).assign(
-        **{heading: [ours] * 2 + [other] * 2}
-    )
+    return own_table(DAYS[:2] * 2, [60, 61, 12, 13]).assign(**{heading: [ours] * 2 + [other] * 2})
 
 
 @pytest.mark.parametrize(
@@ -48,9 +46,7 @@ def test_a_column_that_picks_rows_is_honoured(heading, ours, other):
         ("height_m", 2, 300),
     ],
 )
-def test_any_other_column_that_parts_a_days_rows_is_refused(
-    tmp_path, heading, ours, other
-):
+def test_any_other_column_that_parts_a_days_rows_is_refused(tmp_path, heading, ours, other):
     path = write(tmp_path / "a.csv", long_table(heading, ours, other).to_csv())
     with pytest.raises(DataError, match=f"'{heading}' tells apart.*--column monitor="):
         read_monitors(path)
@@ -58,10 +54,7 @@ def test_any_other_column_that_parts_a_days_rows_is_refused(
 
 
 def test_monitors_side_by_side_are_still_averaged():
-    assert values(long_table("instrument", "a", "b").assign(temp=[20, 21, 22, 23])) == [
-        36,
-        37,
-    ]
+    assert values(long_table("instrument", "a", "b").assign(temp=[20, 21, 22, 23])) == [36, 37]
     assert values(long_table("sky", "clear", "clear").reset_index()) == [36, 37]
 
 
@@ -73,9 +66,7 @@ def test_close_values_that_a_column_parts_are_averaged_only_when_asked():
 
 
 def test_a_column_that_might_have_been_meant_is_named():
-    assert (
-        "not o3_1h_max" in read_monitors(TWO.assign(o3_1h_max=80)).attrs["readings"][0]
-    )
+    assert "not o3_1h_max" in read_monitors(TWO.assign(o3_1h_max=80)).attrs["readings"][0]
     assert values(TWO.assign(co_8hr_max=1, tmax=30, tags=[["a"], []])) == [38, 42]
 
 
@@ -89,8 +80,7 @@ def test_pollutants_under_any_heading_are_not_pooled_even_on_different_days(head
 
 
 @pytest.mark.parametrize(
-    "parts",
-    [{"Year": 2020, "Month": 6.0, "Day": [14, 15]}, {"YEAR": 2020, "DOY": [166, 167]}],
+    "parts", [{"Year": 2020, "Month": 6.0, "Day": [14, 15]}, {"YEAR": 2020, "DOY": [166, 167]}]
 )
 def test_a_date_in_several_columns(tmp_path, parts):
     table = TWO.drop(columns="date").assign(**parts)
@@ -101,22 +91,12 @@ def test_a_date_in_several_columns(tmp_path, parts):
 
 
 def test_columns_joined_on_to_epas_leave_its_own_in_charge():
-    table = read_monitors(
-        pd.DataFrame([row()]).assign(lat=31, mda8=9, date="2020-06-20")
-    )
-    assert table.iloc[0].tolist() == [
-        SITE,
-        pd.Timestamp("2020-06-15"),
-        30.498,
-        -87.881,
-        52,
-    ]
+    table = read_monitors(pd.DataFrame([row()]).assign(lat=31, mda8=9, date="2020-06-20"))
+    assert table.iloc[0].tolist() == [SITE, pd.Timestamp("2020-06-15"), 30.498, -87.881, 52]
 
 
 def test_sites_that_differ_in_an_accent_stay_apart_in_windows_text(tmp_path):
-    text = (
-        own_table(DAYS[:1] * 2, [40, 80], ["Cañon", "Caçon"]).to_csv().encode("cp1252")
-    )
+    text = own_table(DAYS[:1] * 2, [40, 80], ["Cañon", "Caçon"]).to_csv().encode("cp1252")
     table = read_monitors(write(tmp_path / "a.csv", text))
     assert sorted(table["value"]) == [40, 80]
     assert "CSV UTF-8" in table.attrs["warnings"][0]
@@ -137,15 +117,9 @@ def test_two_columns_of_values_are_settled_by_name(first, second):
 
 def clocks(**headings):
     local = pd.to_datetime(["2020-06-15 18:00", "2020-06-16 14:00"])
-    times = {
-        "local": local,
-        "utc": local + pd.Timedelta(hours=6),
-        "hour": local.strftime("%H:%M"),
-    }
+    times = {"local": local, "utc": local + pd.Timedelta(hours=6), "hour": local.strftime("%H:%M")}
     times |= {"zulu": times["utc"].tz_localize("UTC"), "day": local.day}
-    return TWO.drop(columns="date").assign(
-        **{h: times[kind] for h, kind in headings.items()}
-    )
+    return TWO.drop(columns="date").assign(**{h: times[kind] for h, kind in headings.items()})
 
 
 @pytest.mark.parametrize(
@@ -165,16 +139,8 @@ def test_the_day_is_the_local_one(table, columns):
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
-        (
-            clocks(time="utc", time_local="local"),
-            {},
-            "'time' and 'time_local'.*--column date=",
-        ),
-        (
-            clocks(time="utc", eastern="local"),
-            {},
-            "'eastern' has the day before.*--column date=",
-        ),
+        (clocks(time="utc", time_local="local"), {}, "'time' and 'time_local'.*--column date="),
+        (clocks(time="utc", eastern="local"), {}, "'eastern' has the day before.*--column date="),
         (TWO.assign(pollutant="NOx"), {}, "pollutant is 'NOx'"),
         (clocks(date="zulu"), {}, "in UTC.*day before"),
         (clocks(**{"Time (GMT)": "utc"}), {}, "in UTC"),
@@ -211,27 +177,16 @@ def test_a_number_is_an_aqs_code_only_in_its_own_state():
 
 
 def test_the_record_says_whose_layout_was_read():
-    read = read_monitors([pd.DataFrame([row()]), TWO.assign(sky=1)]).attrs[
-        "monitor_tables"
-    ]
+    read = read_monitors([pd.DataFrame([row()]), TWO.assign(sky=1)]).attrs["monitor_tables"]
     assert [table["from_epa"] for table in read] == [True, False]
-    assert (read[1]["ignored"], read[1]["units"]) == (
-        ["sky"],
-        {"value": "ppb (assumed)"},
-    )
+    assert (read[1]["ignored"], read[1]["units"]) == (["sky"], {"value": "ppb (assumed)"})
 
 
 def test_without_a_site_column_each_position_is_a_site():
     table = own_table(DAYS[:1] * 2, [40, 80], lat=[30.5, 30.503]).drop(columns="site")
     for same in (table, table.assign(site_name="Park")):
-        assert read_monitors(same)["site"].tolist() == [
-            "30.503N 87.881W",
-            "30.5N 87.881W",
-        ]
-    assert read_monitors(table.assign(site_name=["A", "B"]))["site"].tolist() == [
-        "A",
-        "B",
-    ]
+        assert read_monitors(same)["site"].tolist() == ["30.503N 87.881W", "30.5N 87.881W"]
+    assert read_monitors(table.assign(site_name=["A", "B"]))["site"].tolist() == ["A", "B"]
 
 
 def test_a_position_places_only_the_tables_that_have_none():
@@ -247,23 +202,15 @@ def test_a_position_places_only_the_tables_that_have_none():
     [
         ("site,date,end_date\nA,2020-06-15,2020-06-17\nA,2020-06-18,\n", [14]),
         ("From,To,reason\n6/14/2020,6/16/2020,fire\n", [17, 18]),
-        (
-            "site,date,pollutant\nA,2020-06-14,PM2.5\nA,2020-06-15,O3\nA,2020-06-16,\n",
-            [14, 17, 18],
-        ),
+        ("site,date,pollutant\nA,2020-06-14,PM2.5\nA,2020-06-15,O3\nA,2020-06-16,\n", [14, 17, 18]),
         ("date,species\n2020-06-14,NO2/ozone\n2020-06-15,all\n", [16, 17, 18]),
         ("date,Parameter Code\n2020-06-14,88101\n2020-06-15,44201\n", [14, 16, 17, 18]),
-        (
-            "date,exclude\n2020-06-14,yes\n2020-06-15,no\n2020-06-16,\n",
-            [15, 16, 17, 18],
-        ),
+        ("date,exclude\n2020-06-14,yes\n2020-06-15,no\n2020-06-16,\n", [15, 16, 17, 18]),
         ("site,date,fire\nA,2020-06-14,Creek\n", [15, 16, 17, 18]),
     ],
 )
 def test_a_list_to_exclude_is_read_with_all_its_columns(tmp_path, text, left):
-    table = read_monitors(
-        own_table(DAYS, site="A"), exclude=write(tmp_path / "a.csv", text)
-    )
+    table = read_monitors(own_table(DAYS, site="A"), exclude=write(tmp_path / "a.csv", text))
     assert table["date"].dt.day.tolist() == left
 
 
@@ -288,28 +235,15 @@ def test_one_monitor_of_a_site_can_be_excluded():
 )
 def test_a_list_whose_columns_may_narrow_it_is_refused(columns, message):
     with pytest.raises(DataError, match=message):
-        read_monitors(
-            TWO, exclude=pd.DataFrame({"site": SITE, "date": DAYS[:1]} | columns)
-        )
+        read_monitors(TWO, exclude=pd.DataFrame({"site": SITE, "date": DAYS[:1]} | columns))
 
 
 def test_the_least_value_that_exceeds_each_standard():
-    least = {
-        name: pollutant.least_exceedance() for name, pollutant in POLLUTANTS.items()
-    }
-    assert least == {
-        "ozone": 71,
-        "pm25": 35.5,
-        "pm10": 155,
-        "no2": 100.5,
-        "co": 9.5,
-        "so2": 75.5,
-    }
+    least = {name: pollutant.least_exceedance() for name, pollutant in POLLUTANTS.items()}
+    assert least == {"ozone": 71, "pm25": 35.5, "pm10": 155, "no2": 100.5, "co": 9.5, "so2": 75.5}
     assert POLLUTANTS["pm25"].least_exceedance(25) == 25.5
     assert 45 < POLLUTANTS["pm10"].least_exceedance(45) < 45.001
-    assert (
-        7 < Pollutant(name="benzene", unit="ppb", standard=7).least_exceedance() < 7.001
-    )
+    assert 7 < Pollutant(name="benzene", unit="ppb", standard=7).least_exceedance() < 7.001
 
 
 @pytest.mark.parametrize(
@@ -349,7 +283,5 @@ def test_a_site_is_judged_as_one_however_its_rows_spell_it(county):
     )
     with pytest.raises(DataError, match="the column 'method' tells apart"):
         read_monitors(table)
-    with pytest.raises(
-        DataError, match="Most monitor-days have several different values"
-    ):
+    with pytest.raises(DataError, match="Most monitor-days have several different values"):
         read_monitors(table.assign(poc=1))

@@ -24,13 +24,9 @@ def read(tmp_path, values, size=0.1, corner=CORNER, name="people.tif", **profile
 
 def assert_one_town(counts):
     assert counts.sum() == pytest.approx(1000, rel=1e-3)
-    row, column = (
-        np.average(index, weights=counts) + 0.5 for index in np.indices(counts.shape)
-    )
+    row, column = (np.average(index, weights=counts) + 0.5 for index in np.indices(counts.shape))
     town = pyproj.Proj("EPSG:5070")(-82.55, 40.55)
-    np.testing.assert_allclose(
-        (MAP.c + 2000 * column, MAP.f - 2000 * row), town, atol=500
-    )
+    np.testing.assert_allclose((MAP.c + 2000 * column, MAP.f - 2000 * row), town, atol=500)
 
 
 @pytest.mark.parametrize("finer", [1, 13, 50])
@@ -72,13 +68,10 @@ def test_a_density_is_multiplied_by_area(stated, per_km2, size, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "stated",
-    [{"labels": ["population, 1 km2 grid"]}, {"units": ["people per 1 km2 pixel"]}],
+    "stated", [{"labels": ["population, 1 km2 grid"]}, {"units": ["people per 1 km2 pixel"]}]
 )
 def test_a_pixels_size_does_not_make_a_density(stated, tmp_path):
-    assert read(tmp_path, np.ones((5, 5)), **stated)[0].sum() == pytest.approx(
-        25, rel=1e-3
-    )
+    assert read(tmp_path, np.ones((5, 5)), **stated)[0].sum() == pytest.approx(25, rel=1e-3)
 
 
 def test_a_name_that_suggests_density_needs_a_unit(tmp_path):
@@ -87,9 +80,7 @@ def test_a_name_that_suggests_density_needs_a_unit(tmp_path):
         read(tmp_path, np.ones((5, 5)), name=name)
     counts, _ = read(tmp_path, np.ones((5, 5)), name=name, units=["persons per pixel"])
     assert counts.sum() == pytest.approx(25, rel=1e-3)
-    with rasterio.open(
-        raster(tmp_path / "a.tif", np.ones((1, 5, 5)), CORNER, 0.1), "r+"
-    ) as file:
+    with rasterio.open(raster(tmp_path / "a.tif", np.ones((1, 5, 5)), CORNER, 0.1), "r+") as file:
         file.update_tags(title="Persons per square km")
     with pytest.raises(DataError, match="suggests a density"):
         on_map(tmp_path / "a.tif")
@@ -110,9 +101,7 @@ def test_a_name_that_suggests_density_needs_a_unit(tmp_path):
 )
 def test_a_fill_value_counts_as_nobody_only_if_declared(fill, dtype, tmp_path):
     values = np.where(np.eye(5), fill, 10)
-    assert read(tmp_path, values, dtype=dtype, nodata=fill)[0].sum() == pytest.approx(
-        200, rel=1e-3
-    )
+    assert read(tmp_path, values, dtype=dtype, nodata=fill)[0].sum() == pytest.approx(200, rel=1e-3)
     with pytest.raises(DataError, match=r"fill value.*nodata") as refusal:
         read(tmp_path, values, dtype=dtype)
     assert str(fill) in str(refusal.value)
@@ -135,8 +124,6 @@ def test_a_bad_raster_names_its_cause(value, options, cause, tmp_path):
 
 
 def test_one_of_two_years_is_not_picked(tmp_path):
-    path = raster(
-        tmp_path / "a.tif", np.ones((2, 5, 5)), CORNER, 0.1, ("pop 2010", "pop 2020")
-    )
+    path = raster(tmp_path / "a.tif", np.ones((2, 5, 5)), CORNER, 0.1, ("pop 2010", "pop 2020"))
     with pytest.raises(DataError, match="pop 2010, pop 2020"):
         on_map(path)

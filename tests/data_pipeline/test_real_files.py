@@ -29,13 +29,7 @@ CINCINNATI = (39.1286, -84.5041)
         ("api_ozone.json", "ozone", 10, 5, 57.5),
         ("api_no2.json", "no2", 2, 2, 11.5),
         ("api_pm25.json", "pm25", 59, 1, 10.125),
-        (
-            "../../conus-2005-2014/aqs/daily_44201_2013.zip",
-            "ozone",
-            339_742,
-            1_180,
-            41.248,
-        ),
+        ("../../conus-2005-2014/aqs/daily_44201_2013.zip", "ozone", 339_742, 1_180, 41.248),
     ],
 )
 def test_monitor_samples(real, file, pollutant, site_days, sites, mean):
@@ -56,9 +50,7 @@ def test_monitor_samples(real, file, pollutant, site_days, sites, mean):
 )
 def test_weather_samples(real, pattern, date, expected):
     files = list((real / "samples" / "gridmet").glob(pattern))
-    found = sample_weather(files, points(*CINCINNATI, date)).drop(
-        columns=["lat", "lon", "date"]
-    )
+    found = sample_weather(files, points(*CINCINNATI, date)).drop(columns=["lat", "lon", "date"])
     assert found.iloc[0].to_dict() == pytest.approx(expected, abs=1e-3)
 
 
@@ -71,12 +63,7 @@ def test_the_broken_crop_is_refused_with_both_causes(real):
 def test_places_off_the_true_grid_have_no_weather(real):
     file = real / "samples" / "gridmet" / "one_day_tmmx_2019-01-21.nc"
     places = points([55, 10, 24.555, 25.79], [-95, -80.5, -81.78, -80.11], "2019-01-21")
-    assert sample_weather(file, places)["tmmx"].isna().tolist() == [
-        True,
-        True,
-        True,
-        False,
-    ]
+    assert sample_weather(file, places)["tmmx"].isna().tolist() == [True, True, True, False]
 
 
 def test_the_national_study(real):
@@ -94,8 +81,7 @@ def test_the_national_study(real):
     # The independent answers keep the days of stuck monitors, as read_monitors does by default.
     reported = read_monitors(inputs.monitors)
     reported = reported[
-        season.contains(reported["date"])
-        & reported["site"].isin(table["site"].unique())
+        season.contains(reported["date"]) & reported["site"].isin(table["site"].unique())
     ]
     assert len(reported) == 1_478_997
     assert reported["value"].mean() == pytest.approx(47.482, abs=5e-4)

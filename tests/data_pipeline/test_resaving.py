@@ -10,14 +10,7 @@ import pytest
 from data_pipeline.monitors.reading import read_monitors
 from tests.data_pipeline.made import download_rows, own_table, row, write, zipped
 
-UNREAD = [
-    "Datum",
-    "Parameter Name",
-    "Observation Count",
-    "Arithmetic Mean",
-    "AQI",
-    "State Name",
-]
+UNREAD = ["Datum", "Parameter Name", "Observation Count", "Arithmetic Mean", "AQI", "State Name"]
 UNREAD += ["Local Site Name"]
 CODES = ["State Code", "County Code", "Site Num", "Site ID", "site"]
 HEADINGS = [
@@ -26,15 +19,7 @@ HEADINGS = [
     lambda name: re.sub(r"\W", ".", re.sub(r"^(?=\d)", "X", name)),
     lambda name: re.sub(r"\W", "_", re.sub(r"^(?=\d)", "x", name.lower())),
 ]
-DATES = [
-    "%Y-%m-%d",
-    "%m/%d/%Y",
-    "%m/%d/%y",
-    "%d.%m.%Y",
-    "%d-%b-%y",
-    "%Y/%m/%d 00:00",
-    "%Y%m%d",
-]
+DATES = ["%Y-%m-%d", "%m/%d/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%y", "%Y/%m/%d 00:00", "%Y%m%d"]
 
 
 def pick(rng, choices):
@@ -63,9 +48,7 @@ def random_airdata(rng):
 def by_plain_loops(table):
     monitors = {}
     for one in table.to_dict("records"):
-        if one["Parameter Code"] == "44201" and one["Sample Duration"].startswith(
-            "8-HR"
-        ):
+        if one["Parameter Code"] == "44201" and one["Sample Duration"].startswith("8-HR"):
             site = one["State Code"] + one["County Code"] + one["Site Num"]
             monitors.setdefault((site, one["Date Local"], one["POC"]), []).append(one)
     days = {}
@@ -74,8 +57,7 @@ def by_plain_loops(table):
         values = [
             round(one["1st Max Value"] * 1000)
             for one in rows
-            if one["Pollutant Standard"].endswith(newest)
-            and one["Event Type"] != "Excluded"
+            if one["Pollutant Standard"].endswith(newest) and one["Event Type"] != "Excluded"
             if one["Observation Percent"] >= 75 or one["1st Max Value"] > 0.0705
         ]
         if values and not site.startswith("80"):
@@ -93,15 +75,11 @@ def random_case(kind, rng):
     table = own_table(dates, ppb + 0.5) if kind == "own" else download_rows(*rows)
     table = table.astype({name: float for name in table if name.endswith("itude")})
     truth = ppb + 0.5 * (kind == "own")
-    return table, {
-        ("010030010", date): value for date, value in zip(dates, truth, strict=True)
-    }
+    return table, {("010030010", date): value for date, value in zip(dates, truth, strict=True)}
 
 
 def respelled(table, rng):
-    table = table.drop(
-        columns=[name for name in UNREAD if name in table and rng.random() < 0.5]
-    )
+    table = table.drop(columns=[name for name in UNREAD if name in table and rng.random() < 0.5])
     if rng.random() < 0.5:
         table = table.astype({name: int for name in CODES if name in table})
     date = next(name for name in table if name.lower().startswith("date"))
@@ -117,25 +95,15 @@ def resaved(table, rng, path):
     if form == "parquet":
         return write(path, table.to_parquet(index=index))
     if form == "xlsx":
-        table.to_excel(
-            path.with_suffix(".xlsx"), index=index, startrow=int(rng.integers(3))
-        )
+        table.to_excel(path.with_suffix(".xlsx"), index=index, startrow=int(rng.integers(3)))
         return path.with_suffix(".xlsx")
     sep, decimal = pick(rng, [(",", "."), (";", ","), ("\t", ".")])
     quoting = pick(rng, [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
-    lines = table.to_csv(
-        sep=sep, decimal=decimal, index=index, quoting=quoting
-    ).splitlines()
+    lines = table.to_csv(sep=sep, decimal=decimal, index=index, quoting=quoting).splitlines()
     for _ in range(rng.integers(3)):
-        lines.insert(
-            rng.integers(len(lines) + 1), pick(rng, ["", sep * (table.shape[1] - 1)])
-        )
-    title = pick(
-        rng, [[], ["Ozone by site and date, 2020"], [f"Exported{sep}{sep}", ""]]
-    )
-    text = pick(rng, ["", "\ufeff"]) + pick(rng, ["\n", "\r\n", "\r"]).join(
-        title + lines
-    )
+        lines.insert(rng.integers(len(lines) + 1), pick(rng, ["", sep * (table.shape[1] - 1)]))
+    title = pick(rng, [[], ["Ozone by site and date, 2020"], [f"Exported{sep}{sep}", ""]])
+    text = pick(rng, ["", "\ufeff"]) + pick(rng, ["\n", "\r\n", "\r"]).join(title + lines)
     return zipped(path, {"daily.csv": text}) if form == "zip" else write(path, text)
 
 
@@ -155,8 +123,5 @@ def test_resaving_shuffling_and_splitting_change_nothing(tmp_path, kind, seed):
     assert answer(resaved(table, rng, tmp_path / "whole")) == expected
     parts = np.array_split(rng.permutation(len(table)), rng.integers(1, 4))
     parts.append(rng.choice(len(table), 9))  # overlaps the others
-    files = [
-        resaved(table.iloc[rows], rng, tmp_path / f"{n}")
-        for n, rows in enumerate(parts)
-    ]
+    files = [resaved(table.iloc[rows], rng, tmp_path / f"{n}") for n, rows in enumerate(parts)]
     assert answer(files) == expected

@@ -21,9 +21,7 @@ COUNTIES = ["10001", "10003", "10005"]
 @pytest.fixture
 def saved(tmp_path):
     def save(table, title=""):
-        (tmp_path / "t.csv").write_text(
-            title + table.to_csv(index=False), encoding="utf-8"
-        )
+        (tmp_path / "t.csv").write_text(title + table.to_csv(index=False), encoding="utf-8")
         return tmp_path / "t.csv"
 
     return save
@@ -44,9 +42,7 @@ def values(source, **options):
         ("Valid (0=yes)", "0", "1", "invalid"),
     ],
 )
-def test_marks_under_any_heading_stop_until_they_have_a_role(
-    saved, heading, good, bad, role
-):
+def test_marks_under_any_heading_stop_until_they_have_a_role(saved, heading, good, bad, role):
     path = saved(MONITOR.assign(**{heading: np.where(MARKED, bad, good)}))
     with pytest.raises(ozone.DataError, match=f"--column {role}=NAME"):
         values(path)
@@ -56,11 +52,7 @@ def test_marks_under_any_heading_stop_until_they_have_a_role(
 
 @pytest.mark.parametrize(
     ("heading", "usual", "other"),
-    [
-        ("Status", "Good", "Moderate"),
-        ("Qualifier", "", "IT"),
-        ("Valid Obs", "24", "22"),
-    ],
+    [("Status", "Good", "Moderate"), ("Qualifier", "", "IT"), ("Valid Obs", "24", "22")],
 )
 def test_columns_that_condemn_nothing_drop_nothing(saved, heading, usual, other):
     path = saved(MONITOR.assign(**{heading: np.where(MARKED, other, usual)}))
@@ -84,9 +76,7 @@ def test_a_bad_air_day_is_not_bad_data(saved):
     ],
 )
 def test_a_unit_is_read_wherever_it_is_stated(saved, title, more, factor):
-    assert (
-        values(saved(MONITOR.assign(ozone=PPB * factor, **more), title)) == PPB.tolist()
-    )
+    assert values(saved(MONITOR.assign(ozone=PPB * factor, **more), title)) == PPB.tolist()
 
 
 @pytest.mark.parametrize(
@@ -105,9 +95,7 @@ def test_a_title_that_says_they_are_something_else_is_refused(saved, title, caus
 @pytest.mark.parametrize("period", [[93, 95, 97, 94] * 7, [95, 94] * 4, [20, 21] * 8])
 def test_a_stuck_monitor_that_flickers_is_dropped(period):
     record = np.concatenate([PPB[:15] + 20, period, PPB[15 + len(period) :] + 20])
-    assert len(values(MONITOR.assign(ozone=record), drop_stuck=True)) == 60 - len(
-        period
-    )
+    assert len(values(MONITOR.assign(ozone=record), drop_stuck=True)) == 60 - len(period)
 
 
 def highs(path, **options):
@@ -118,11 +106,7 @@ def highs(path, **options):
 @pytest.mark.parametrize(
     ("title", "more", "moved"),
     [
-        (
-            "Temperature: midnight to midnight. Precipitation: 24 hours ending at 7 AM\n",
-            {},
-            0,
-        ),
+        ("Temperature: midnight to midnight. Precipitation: 24 hours ending at 7 AM\n", {}, 0),
         ("Last observation time: 10:00\n", {}, 0),
         ("Data retrieved 2023-01-05 12:00 UTC\n", {}, 0),
         ("", {"Time Observed": "7:00 AM"}, 1),
@@ -131,15 +115,10 @@ def highs(path, **options):
 )
 def test_only_words_on_the_temperatures_day_move_the_highs(saved, title, more, moved):
     found = highs(saved(STATION.assign(**more), title))
-    assert (
-        found.index[0] == DATES[0] - pd.Timedelta(days=moved)
-        and found.iloc[0] == PPB[0]
-    )
+    assert found.index[0] == DATES[0] - pd.Timedelta(days=moved) and found.iloc[0] == PPB[0]
 
 
-@pytest.mark.parametrize(
-    "title", ["Day runs from 7 AM to 7 AM\n", "Maximum is reset at 8 AM\n"]
-)
+@pytest.mark.parametrize("title", ["Day runs from 7 AM to 7 AM\n", "Maximum is reset at 8 AM\n"])
 def test_an_hour_of_the_morning_in_a_title_asks_for_the_flag(saved, title):
     with pytest.raises(ozone.DataError, match="--weather-day-ends"):
         highs(saved(STATION, title))
@@ -171,8 +150,7 @@ def test_a_population_heading_gives_its_people(saved, heading, size):
 
 
 @pytest.mark.parametrize(
-    ("title", "more"),
-    [("Residents, in thousands\n", {}), ("", {"unit": "Thousands of persons"})],
+    ("title", "more"), [("Residents, in thousands\n", {}), ("", {"unit": "Thousands of persons"})]
 )
 def test_thousands_that_are_stated_elsewhere_are_refused(saved, title, more):
     path = saved(pd.DataFrame({"fips": COUNTIES, "population": 200, **more}), title)
@@ -185,18 +163,12 @@ def test_thousands_that_are_stated_elsewhere_are_refused(saved, title, more):
     [
         ("Age-adjusted death rates\n", {"rate": 700}, "age-adjusted"),
         ("", {"rate": 700, "measure": "Age-adjusted"}, "age-adjusted"),
-        (
-            "",
-            {"year": "2021-2022", "deaths": 3600, "population": 200_000},
-            "same number of years",
-        ),
+        ("", {"year": "2021-2022", "deaths": 3600, "population": 200_000}, "same number of years"),
     ],
 )
 def test_deaths_that_are_qualified_elsewhere_are_refused(saved, title, columns, cause):
     with pytest.raises(ozone.DataError, match=cause):
-        read_death_rates(
-            saved(pd.DataFrame({"fips": COUNTIES, **columns}), title), COUNTIES
-        )
+        read_death_rates(saved(pd.DataFrame({"fips": COUNTIES, **columns}), title), COUNTIES)
 
 
 def test_a_table_of_nothing_but_totals_has_no_death_rate(saved):
@@ -207,12 +179,8 @@ def test_a_table_of_nothing_but_totals_has_no_death_rate(saved):
 
 def test_columns_of_a_cause_or_a_group_limit_the_deaths(saved):
     table = pd.DataFrame({"fips": COUNTIES, "Rate (not age-adjusted)": 900})
-    found = read_death_rates(
-        saved(table.assign(cause="All causes", sex="Both")), COUNTIES
-    )
+    found = read_death_rates(saved(table.assign(cause="All causes", sex="Both")), COUNTIES)
     assert (found.causes, found.groups) == ([], [])
     assert found.counties["rate"].tolist() == pytest.approx([900] * 3)
-    found = read_death_rates(
-        saved(table.assign(cause="Cardiovascular", sex="Male")), COUNTIES
-    )
+    found = read_death_rates(saved(table.assign(cause="Cardiovascular", sex="Male")), COUNTIES)
     assert (found.causes, found.groups) == (["Cardiovascular"], ["Male"])

@@ -19,10 +19,7 @@ PER_SITE_HEADINGS = {
 
 def carbon_monoxide():
     """Each day under both standards. The 8-hour value is the smaller."""
-    kinds = [
-        ("1 HOUR", "CO 1-hour 1971", 0.9),
-        ("8-HR RUN AVG END HOUR", "CO 8-hour 1971", 0.4),
-    ]
+    kinds = [("1 HOUR", "CO 1-hour 1971", 0.9), ("8-HR RUN AVG END HOUR", "CO 8-hour 1971", 0.4)]
     return pd.DataFrame(
         row(day, code="42101", duration=duration, standard=standard, top=top)
         for day in DAYS
@@ -32,9 +29,7 @@ def carbon_monoxide():
 
 def named(*pairs, **changes):
     """AirData rows of one day, each from its own monitor, with a name and no code."""
-    rows = [
-        row(poc=poc, top=v, mean=v, **changes) for poc, (_, v) in enumerate(pairs, 1)
-    ]
+    rows = [row(poc=poc, top=v, mean=v, **changes) for poc, (_, v) in enumerate(pairs, 1)]
     table = pd.DataFrame(rows).assign(**{"Parameter Name": [name for name, _ in pairs]})
     return table.drop(columns="Parameter Code")
 
@@ -59,16 +54,12 @@ def test_the_standard_gives_a_deleted_duration():
 
 def test_a_day_with_only_the_one_hour_standard_is_not_ozone_of_eight_hours():
     table = pd.DataFrame([row(15), row(16, standard="Ozone 1-hour 1979", top=0.09)])
-    assert read_monitors(table.drop(columns="Sample Duration"))["value"].tolist() == [
-        52
-    ]
+    assert read_monitors(table.drop(columns="Sample Duration"))["value"].tolist() == [52]
 
 
 def test_values_with_nothing_to_choose_by_are_refused():
     table = carbon_monoxide().drop(columns=["Sample Duration", "Pollutant Standard"])
-    with pytest.raises(
-        DataError, match=r"row 1, and there is no Sample Duration column"
-    ):
+    with pytest.raises(DataError, match=r"row 1, and there is no Sample Duration column"):
         read_monitors(table, "co")
     gases = pd.DataFrame(
         row(day, top=top, duration="1 HOUR", unit="ppb", standard="")
@@ -87,21 +78,15 @@ def test_hourly_values_with_a_poc_do_not_pass_as_repeats():
 
 def test_values_that_differ_by_rounding_are_repeats():
     rows = [
-        row(day, code="88101", unit="ug/m3", mean=day + v)
-        for day in DAYS
-        for v in (0.125, 0.1)
+        row(day, code="88101", unit="ug/m3", mean=day + v) for day in DAYS for v in (0.125, 0.1)
     ]
     table = pd.DataFrame(rows).drop(columns=["Sample Duration", "Pollutant Standard"])
-    assert read_monitors(table, "pm25")["value"].tolist() == [
-        day + 0.125 for day in DAYS
-    ]
+    assert read_monitors(table, "pm25")["value"].tolist() == [day + 0.125 for day in DAYS]
 
 
 def test_durations_are_not_averaged_when_their_columns_and_the_poc_are_deleted():
     rows = [row(day, top=top + day / 1000) for day in DAYS for top in (0.03, 0.045)]
-    table = pd.DataFrame(rows).drop(
-        columns=["Sample Duration", "Pollutant Standard", "POC"]
-    )
+    table = pd.DataFrame(rows).drop(columns=["Sample Duration", "Pollutant Standard", "POC"])
     with pytest.raises(DataError, match="no Sample Duration column"):
         read_monitors(table)
 
@@ -109,28 +94,14 @@ def test_durations_are_not_averaged_when_their_columns_and_the_poc_are_deleted()
 @pytest.mark.parametrize(
     ("pollutant", "ours", "others", "duration", "unit"),
     [
-        (
-            "pm25",
-            "PM2.5 - Local Conditions",
-            ["Nitrate PM2.5 LC", "PM2.5 Raw"],
-            "24 HOUR",
-            "ug/m3",
-        ),
-        (
-            "pm10",
-            "PM10 Total 0-10um STP",
-            ["PM10 - LC", "PM10-2.5 STP"],
-            "24 HOUR",
-            "ug/m3",
-        ),
+        ("pm25", "PM2.5 - Local Conditions", ["Nitrate PM2.5 LC", "PM2.5 Raw"], "24 HOUR", "ug/m3"),
+        ("pm10", "PM10 Total 0-10um STP", ["PM10 - LC", "PM10-2.5 STP"], "24 HOUR", "ug/m3"),
         ("no2", "Nitrogen dioxide (NO2)", ["Nitric oxide (NO)"], "1 HOUR", "ppb"),
         ("so2", "Sulfur dioxide", ["SO2 max 5-min avg"], "1 HOUR", "ppb"),
     ],
 )
 def test_the_name_gives_a_deleted_code(pollutant, ours, others, duration, unit):
-    table = named(
-        (ours, 20), *((name, 80) for name in others), duration=duration, unit=unit
-    )
+    table = named((ours, 20), *((name, 80) for name in others), duration=duration, unit=unit)
     result = read_monitors(table, pollutant)
     assert result["value"].tolist() == [20]
     assert result.attrs["dropped"] == {"another pollutant": len(others)}
@@ -147,15 +118,10 @@ def test_parameter_names_in_a_table_of_your_own():
     assert read("no", "no2", "nox")["value"].tolist() == [40]
     assert "row 1: parameter is 'no'" in read("no", "no2").attrs["warnings"][0]
     assert read("42601", "42602")["value"].tolist() == [40]
-    with pytest.raises(
-        DataError, match="'daily peak' in 'parameter', which is not a known name"
-    ):
+    with pytest.raises(DataError, match="'daily peak' in 'parameter', which is not a known name"):
         read("daily peak")
     named = own_table().rename(columns={"value": "NO2"}).assign(parameter="daily peak")
-    assert (
-        "Took the parameter 'daily peak'"
-        in read_monitors(named, "no2").attrs["readings"][0]
-    )
+    assert "Took the parameter 'daily peak'" in read_monitors(named, "no2").attrs["readings"][0]
     with pytest.raises(DataError, match=r"several parameters \(no, nox\)"):
         read("no", "nox")
 
@@ -163,9 +129,7 @@ def test_parameter_names_in_a_table_of_your_own():
 def test_a_download_says_which_code_it_leaves_out_and_that_code_can_be_read():
     rows = [("06/15/2020", "AQS", "9"), ("06/16/2020", "AQS", "12")]
     table = download_rows(*rows, column="Daily Mean PM2.5 Concentration")
-    table = table.assign(
-        **{"AQS Parameter Code": ["88101", "88502"], "Units": "ug/m3 LC"}
-    )
+    table = table.assign(**{"AQS Parameter Code": ["88101", "88502"], "Units": "ug/m3 LC"})
     result = read_monitors(table, "pm25")
     assert result["value"].tolist() == [9]
     assert "row 2: AQS Parameter Code is '88502'" in result.attrs["warnings"][0]

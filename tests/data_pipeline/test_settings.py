@@ -26,10 +26,7 @@ def test_bad_seasons(text):
 
 
 def test_a_winter_belongs_to_the_year_it_starts_in():
-    winter, dates = (
-        Season(11, 2),
-        pd.to_datetime(["2019-11-01", "2020-02-29", "2020-03-01"]),
-    )
+    winter, dates = (Season(11, 2), pd.to_datetime(["2019-11-01", "2020-02-29", "2020-03-01"]))
     assert winter.dates(2019)[[0, -1]].tolist() == dates[:2].tolist()
     assert winter.contains(dates).tolist() == [True, True, False]
     assert winter.year_of(dates).tolist() == [2019] * 3
@@ -56,14 +53,8 @@ def test_built_in_pollutants(name, standard, threshold, season):
 
 
 def test_a_built_in_name_supplies_the_keys_left_out():
-    changed = Pollutant.from_mapping(
-        tomllib.loads('name = "pm25"\nstandard = 14\nseason = "11-2"')
-    )
-    assert (changed.code, changed.evf_threshold, changed.season) == (
-        "88101",
-        0.6,
-        Season(11, 2),
-    )
+    changed = Pollutant.from_mapping(tomllib.loads('name = "pm25"\nstandard = 14\nseason = "11-2"'))
+    assert (changed.code, changed.evf_threshold, changed.season) == ("88101", 0.6, Season(11, 2))
 
 
 @pytest.mark.parametrize(
@@ -88,7 +79,4 @@ def test_offline_and_refresh_conflict():
 def test_importing_loads_no_heavy_library():
     script = "import sys, data_pipeline; print({'pandas', 'xarray', 'requests'} & set(sys.modules))"
     root = Path(__file__).parents[2]
-    assert (
-        subprocess.check_output([sys.executable, "-c", script], cwd=root).strip()
-        == b"set()"
-    )
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=root).strip() == b"set()"

@@ -83,9 +83,7 @@ def test_what_real_air_does_is_kept(pollutant, period):
 
 
 def test_coarse_or_steady_records_are_kept():
-    assert len(read_monitors(own_table(DAYS, 1.0 + (DAYS.month > 9)), "co")) == len(
-        DAYS
-    )
+    assert len(read_monitors(own_table(DAYS, 1.0 + (DAYS.month > 9)), "co")) == len(DAYS)
     methane = Pollutant(name="methane", unit="ppb", standard=3000)
     assert len(read_monitors(own_table(DAYS, 1900 + OZONE), methane)) == len(DAYS)
 
@@ -104,18 +102,13 @@ def test_two_sites_do_not_add_up_to_a_period():
 def test_zeros_that_stand_for_no_value_are_dropped():
     table = read_monitors(own_table(DAYS, OZONE * (DAYS.day != 15)))
     assert table["date"].tolist() == DAYS[DAYS.day != 15].tolist()
-    assert (
-        len(table.attrs["stuck_periods"]) == 12
-        and "and 2 more" in table.attrs["warnings"][0]
-    )
+    assert len(table.attrs["stuck_periods"]) == 12 and "and 2 more" in table.attrs["warnings"][0]
 
 
 def test_a_stuck_monitor_is_not_averaged_with_the_sound_one_beside_it():
     sound = [row(day, top=(30 + day) / 1000) for day in range(1, 11)]
     stuck = [row(day, top=0.095, poc=2) for day in range(1, 11)]
-    assert read_monitors(pd.DataFrame(sound + stuck))["value"].tolist() == list(
-        range(31, 41)
-    )
+    assert read_monitors(pd.DataFrame(sound + stuck))["value"].tolist() == list(range(31, 41))
     one = own_table(DAYS, OZONE, "A").assign(instrument="old")
     other = with_period("ozone", [95] * 20).assign(instrument="new")
     table = read_monitors(pd.concat([one, other]))
@@ -141,33 +134,19 @@ def test_stuck_days_set_no_design_value(caplog):
 def test_stuck_days_leave_the_observed_days_though_excluded_ones_stay(tmp_path):
     for name, celsius in {"tmmx": 20.0, "tmmn": 10.0}.items():
         write_gridmet(
-            tmp_path,
-            name,
-            np.full((366, 2, 2), celsius),
-            DAYS,
-            [30.6, 30.5],
-            [-88, -87.9],
+            tmp_path, name, np.full((366, 2, 2), celsius), DAYS, [30.6, 30.5], [-88, -87.9]
         )
-    inputs = fetched(
-        Sources(with_period("ozone", [95] * 12), tmp_path), Season(5, 9), [2020]
-    )
+    inputs = fetched(Sources(with_period("ozone", [95] * 12), tmp_path), Season(5, 9), [2020])
     exclude = pd.DataFrame({"date": [DAYS[START - 3]], "end_date": DAYS[START + 8]})
     joined = training_table(inputs, Options(), Season(5, 9), [2020], exclude=exclude)
     assert (len(joined.table), len(joined.observed)) == (153 - 12 - 3, 366 - 12)
     assert joined.observed["value"].max() == 57
     (period,) = joined.notes.to_record()["stuck_periods"]
-    assert (period["site"], period["first"], period["last"]) == (
-        "A",
-        "2020-06-09",
-        "2020-06-20",
-    )
+    assert (period["site"], period["first"], period["last"]) == ("A", "2020-06-09", "2020-06-20")
 
 
 def test_inspect_lists_the_period(tmp_path, capsys):
     with_period("ozone", [95] * 12).to_csv(tmp_path / "a.csv", index=False)
     assert main(["inspect", str(tmp_path / "a.csv")]) == 0
     shown = " ".join(capsys.readouterr().out.split())
-    assert (
-        "site A read 95 from 2020-06-09 to 2020-06-20" in shown
-        and "35 to 57 ppb" in shown
-    )
+    assert "site A read 95 from 2020-06-09 to 2020-06-20" in shown and "35 to 57 ppb" in shown

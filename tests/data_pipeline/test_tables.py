@@ -14,9 +14,7 @@ COUNTIES = TableSpec(
     [
         ColumnSpec("fips", "fips|countycode", "code", required=True),
         ColumnSpec("name", "county"),
-        ColumnSpec(
-            "deaths", "deaths", "count", missing=("suppressed",), otherwise=("total",)
-        ),
+        ColumnSpec("deaths", "deaths", "count", missing=("suppressed",), otherwise=("total",)),
         ColumnSpec("tmmx", "tmax|high", "number"),
     ],
     refused={"agegroup": "Export all ages together."},
@@ -25,9 +23,7 @@ COUNTIES = TableSpec(
 
 @pytest.fixture
 def read(tmp_path):
-    return lambda text, **columns: read_table(
-        write(tmp_path / "t.txt", text), COUNTIES, columns
-    )
+    return lambda text, **columns: read_table(write(tmp_path / "t.txt", text), COUNTIES, columns)
 
 
 def test_an_export_with_tabs_footnotes_and_words_for_no_value(read):
@@ -66,11 +62,7 @@ def test_a_choice_applies_only_where_the_role_and_the_heading_are(read):
     text = "fips,Deaths,Total,Peak (K)\n1,5,9,300\n"
     assert read(text).frame()["deaths"].tolist() == [5]
     table = read(text, deaths="total", tmmx="Peak", fips="GEOID", value="Deaths")
-    assert table.frame().iloc[0].to_dict() == {
-        "fips": "00001",
-        "deaths": 9,
-        "tmmx": 300,
-    }
+    assert table.frame().iloc[0].to_dict() == {"fips": "00001", "deaths": 9, "tmmx": 300}
     assert table.units["tmmx"] == "K"
     assert read("A title\nx;y\n1;2\n", fips="y").frame()["fips"].tolist() == ["00002"]
 
@@ -95,10 +87,7 @@ def test_other_cells_show_what_a_point_means(read, text, deaths):
         ("fips,deaths\n1,5,6,7\n", "line 2 has more cells"),
         ("county,deaths\nKent,5\n", "no column for fips.*--column fips=NAME"),
         ("fips,deaths,Age Group\n1,5,old\n", "'Age Group'.*all ages together"),
-        (
-            "fips,tmax,high\n1,20,20.0\n2,21,70\n",
-            "'tmax' and 'high'.* line 3.*--column tmmx=",
-        ),
+        ("fips,tmax,high\n1,20,20.0\n2,21,70\n", "'tmax' and 'high'.* line 3.*--column tmmx="),
         ("fips,High (F),High (C)\n1,68,\n2,,20\n", "their units differ"),
     ],
 )
@@ -108,21 +97,15 @@ def test_refusals_name_the_cause(read, text, message):
 
 
 def test_one_table_is_not_picked_from_several(tmp_path):
-    path = zipped(
-        tmp_path / "a.zip", {"2020.csv": "fips,deaths\n1,5", "2021.csv": "fips\n1"}
-    )
+    path = zipped(tmp_path / "a.zip", {"2020.csv": "fips,deaths\n1,5", "2021.csv": "fips\n1"})
     assert read_headers(path, COUNTIES) == [["fips", "deaths"], ["fips"]]
     with pytest.raises(DataError, match=r"several.*2020.csv.*2021.csv"):
         read_table(path, COUNTIES)
 
 
-@pytest.mark.parametrize(
-    "dtype", ["float32", "float64", "Float64", "object", "category"]
-)
+@pytest.mark.parametrize("dtype", ["float32", "float64", "Float64", "object", "category"])
 def test_a_frames_numbers_keep_their_digits_and_gaps(dtype):
-    frame = pd.DataFrame(
-        {"fips": pd.array([1001, None], "Int64"), "tmax": [None, 20.07]}
-    )
+    frame = pd.DataFrame({"fips": pd.array([1001, None], "Int64"), "tmax": [None, 20.07]})
     read = read_table(frame.astype({"tmax": dtype}), COUNTIES).frame()
     assert read["fips"].tolist() == ["01001", ""]
     np.testing.assert_array_equal(read["tmmx"], [np.nan, 20.07])

@@ -40,21 +40,12 @@ REFUSED = {
 @pytest.mark.parametrize(("variable", "factor", "spellings"), FACTORS)
 def test_every_spelling_gives_its_factor(variable, factor, spellings):
     for unit in spellings.split("|"):
-        assert conversion(unit, WEATHER[variable].units) == pytest.approx(
-            (factor, 0)
-        ), unit
+        assert conversion(unit, WEATHER[variable].units) == pytest.approx((factor, 0)), unit
 
 
 @pytest.mark.parametrize(
     ("unit", "stored"),
-    [
-        ("degK", 303.15),
-        ("C", 30),
-        ("℃", 30),
-        ("degF", 86),
-        ("0.01 K", 30315),
-        ("0.1 degC", 300),
-    ],
+    [("degK", 303.15), ("C", 30), ("℃", 30), ("degF", 86), ("0.01 K", 30315), ("0.1 degC", 300)],
 )
 def test_temperatures_take_their_scale_and_offset(unit, stored):
     scale, offset = conversion(unit, ("°C",))

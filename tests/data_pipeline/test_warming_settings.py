@@ -12,23 +12,11 @@ from ozone.prepare.preparation import warming_field
 
 
 def settings(tmp_path, values, **flags):
-    axes = {
-        "year": [2000, 2050],
-        "lat": np.arange(38, 41.0),
-        "lon": np.arange(-77, -74.0),
-    }
-    field = xr.DataArray(
-        np.ones((2, 3, 3)) * np.reshape(values, (2, 1, 1)), axes, name="hot"
-    )
+    axes = {"year": [2000, 2050], "lat": np.arange(38, 41.0), "lon": np.arange(-77, -74.0)}
+    field = xr.DataArray(np.ones((2, 3, 3)) * np.reshape(values, (2, 1, 1)), axes, name="hot")
     field.expand_dims(scenario=["a", "b"]).to_netcdf(tmp_path / "a.nc")
-    flags = {
-        "warming_future": "2050",
-        "warming_layer": "b",
-        "warming_unit": "F",
-    } | flags
-    return ozone.Settings(
-        year=2025, warming=tmp_path / "a.nc", warming_variable="hot", **flags
-    )
+    flags = {"warming_future": "2050", "warming_layer": "b", "warming_unit": "F"} | flags
+    return ozone.Settings(year=2025, warming=tmp_path / "a.nc", warming_variable="hot", **flags)
 
 
 def test_every_flag_reaches_the_reader(tmp_path):
@@ -45,10 +33,7 @@ def test_every_flag_reaches_the_reader(tmp_path):
     [
         ({}, "absolute temperatures"),
         ({"warming_baseline": "1990"}, "1990"),
-        (
-            {"warming_baseline": "2000", "region": ["Delaware", "Ohio"]},
-            "misses the region",
-        ),
+        ({"warming_baseline": "2000", "region": ["Delaware", "Ohio"]}, "misses the region"),
     ],
 )
 def test_a_bad_file_is_refused_before_any_download(flags, cause, tmp_path):

@@ -15,19 +15,12 @@ from tests.data_pipeline.made_grids import daily_highs
 LAT, LON = np.arange(49.0, 24, -1), np.array([-91.0, -90, -89])
 DAYS = ["2020-06-15", "2020-06-16"]
 JUNE = pd.date_range("2020-06-01", "2020-06-30")
-PACKED = {
-    "dtype": "uint16",
-    "scale_factor": 0.1,
-    "add_offset": 220.0,
-    "_FillValue": 32767,
-}
+PACKED = {"dtype": "uint16", "scale_factor": 0.1, "add_offset": 220.0, "_FillValue": 32767}
 
 
 def plane():
     """The value is the latitude, plus the column and the day in tenths."""
-    return grid(
-        LAT[:, None] + [0, 0.1, 0.2] + np.array([0, 0.5])[:, None, None], LAT, LON, DAYS
-    )
+    return grid(LAT[:, None] + [0, 0.1, 0.2] + np.array([0, 0.5])[:, None, None], LAT, LON, DAYS)
 
 
 def converted(dataset, scale, offset, **attrs):
@@ -50,9 +43,7 @@ LAYOUTS = {
     "celsius, no unit": lambda d: converted(d, 1, -273.15),
     "kelvin, no unit": lambda d: converted(d, 1, 0),
     "fahrenheit": lambda d: converted(d, 1.8, -459.67, units="degF"),
-    "thredds": lambda d: d.rename(
-        air_temperature="daily_maximum_temperature"
-    ).drop_attrs(),
+    "thredds": lambda d: d.rename(air_temperature="daily_maximum_temperature").drop_attrs(),
 }
 
 
@@ -67,40 +58,25 @@ def test_layouts(tmp_path, layout):
 
 def test_one_bare_day_and_several_files_for_a_year(tmp_path):
     saved(plane().isel(day=0), tmp_path / "a.nc")
-    saved(
-        plane().isel(day=[1], lat=slice(10)),
-        tmp_path / "b.nc",
-        format="NETCDF3_CLASSIC",
-    )
+    saved(plane().isel(day=[1], lat=slice(10)), tmp_path / "b.nc", format="NETCDF3_CLASSIC")
     saved(plane().isel(day=[1], lat=slice(10, None)), tmp_path / "c.nc")
-    found = sample_weather(
-        tmp_path, points([47, 40, 39], -91, [DAYS[0], DAYS[1], DAYS[1]])
-    )
+    found = sample_weather(tmp_path, points([47, 40, 39], -91, [DAYS[0], DAYS[1], DAYS[1]]))
     assert found["tmmx"].tolist() == pytest.approx([47, 40.5, 39.5])
 
 
 def test_tmmx_and_tmmn_are_told_by_content_with_their_own_offsets(tmp_path):
-    for variable, name, celsius, offset in [
-        ("tmmx", "tmmn", 32.35, 220),
-        ("tmmn", "a", 9.85, 210),
-    ]:
+    for variable, name, celsius, offset in [("tmmx", "tmmn", 32.35, 220), ("tmmn", "a", 9.85, 210)]:
         encoding = {"air_temperature": {**PACKED, "add_offset": float(offset)}}
         saved(
-            grid(celsius, LAT, LON, variable=variable),
-            tmp_path / f"{name}.nc",
-            encoding=encoding,
+            grid(celsius, LAT, LON, variable=variable), tmp_path / f"{name}.nc", encoding=encoding
         )
     found = sample_weather(tmp_path, points(40, -90))
-    assert found.loc[0, ["tmmx", "tmmn"]].tolist() == pytest.approx(
-        [32.35, 9.85], abs=1e-4
-    )
+    assert found.loc[0, ["tmmx", "tmmn"]].tolist() == pytest.approx([32.35, 9.85], abs=1e-4)
 
 
 def test_an_unlabelled_temperature_needs_its_file_name(tmp_path):
     bare = plane().drop_attrs()
-    assert "tmmn" in sample_weather(
-        saved(bare, tmp_path / "tmmn_2020.nc"), points(40, -90)
-    )
+    assert "tmmn" in sample_weather(saved(bare, tmp_path / "tmmn_2020.nc"), points(40, -90))
     with pytest.raises(DataError, match="could be the daily maximum or minimum"):
         sample_weather(saved(bare, tmp_path / "crop.nc"), points(40, -90))
 
@@ -130,26 +106,18 @@ def test_the_odd_inverted_cell_passes_but_swapped_files_do_not(tmp_path):
         ("pr", "precipitation_amount", 0.0),
     ],
 )
-def test_every_variable_in_annual_files_and_subsets(
-    tmp_path, variable, subset_name, value
-):
-    (annual,) = write_gridmet(
-        tmp_path, variable, np.full((1, 25, 3), value), DAYS[:1], LAT, LON
-    )
+def test_every_variable_in_annual_files_and_subsets(tmp_path, variable, subset_name, value):
+    (annual,) = write_gridmet(tmp_path, variable, np.full((1, 25, 3), value), DAYS[:1], LAT, LON)
     subset = xr.load_dataset(annual).drop_encoding().drop_attrs()
     subset = subset.rename({COVARIATES[variable].annual_name: subset_name})
     for path in (annual, saved(subset, tmp_path / "subset.nc")):
-        assert sample_weather(path, points(40, -90))[variable][0] == pytest.approx(
-            value, abs=1e-5
-        )
+        assert sample_weather(path, points(40, -90))[variable][0] == pytest.approx(value, abs=1e-5)
 
 
 def test_a_site_in_a_sea_cell_takes_the_nearest_land(tmp_path):
     values = np.arange(9.0).reshape(3, 3)
     values[1, 1] = np.nan
-    path = saved(
-        grid(values, [30.04, 30, 29.96], [-88.04, -88, -87.96]), tmp_path / "a.nc"
-    )
+    path = saved(grid(values, [30.04, 30, 29.96], [-88.04, -88, -87.96]), tmp_path / "a.nc")
     assert sample_weather(path, points(30, -87.995))["tmmx"][0] == pytest.approx(5)
 
 
@@ -176,9 +144,7 @@ def test_sampling_equals_brute_force(tmp_path, monkeypatch, seed):
     chunks = {"air_temperature": {"chunksizes": (2, 13, 17), "zlib": True}}
     path = saved(grid(values, lat, lon, JUNE[:6]), tmp_path / "a.nc", encoding=chunks)
     days = rng.integers(6, size=400)
-    asked = points(
-        rng.uniform(43, 45.4, 400), rng.uniform(-90.4, -87.6, 400), JUNE[days]
-    )
+    asked = points(rng.uniform(43, 45.4, 400), rng.uniform(-90.4, -87.6, 400), JUNE[days])
     places = zip(days, asked["lat"], asked["lon"], strict=True)
     expected = [brute_force(values[day], lat, lon, y, x) for day, y, x in places]
     assert 50 < np.isnan(expected).sum() < 350
@@ -190,9 +156,7 @@ def test_only_the_chunks_needed_are_read(tmp_path, monkeypatch):
     chunks = {"air_temperature": {**PACKED, "chunksizes": (10, 100, 100), "zlib": True}}
     path = saved(grid(20.05, lat, lon, JUNE), tmp_path / "a.nc", encoding=chunks)
     shapes, load = [], xr.Variable.load
-    monkeypatch.setattr(
-        xr.Variable, "load", lambda self: shapes.append(self.shape) or load(self)
-    )
+    monkeypatch.setattr(xr.Variable, "load", lambda self: shapes.append(self.shape) or load(self))
     assert sample_weather(path, points(44, -89))["tmmx"][0] == pytest.approx(20.05)
     assert [shape for shape in shapes if len(shape) == 3] == [(1, 100, 100)]
 
@@ -206,16 +170,11 @@ def test_missing_and_provisional_days_are_reported(tmp_path, caplog):
     assert "missing on 1 day" in caplog.text and "provisional on 2 day" in caplog.text
     weather = daily_highs(path, [40, 60], [-90, -90], JUNE)
     assert np.isnan(weather.values["tmmx"]).sum(axis=0).tolist() == [1, 30]
-    assert (list(weather.missing_dates), len(weather.provisional_dates)) == (
-        [JUNE[9]],
-        2,
-    )
+    assert (list(weather.missing_dates), len(weather.provisional_dates)) == ([JUNE[9]], 2)
 
 
 def test_a_final_value_outranks_a_provisional_one(tmp_path):
-    saved(
-        grid(20, LAT, LON).assign_attrs(last_permanent_slice="100"), tmp_path / "a.nc"
-    )
+    saved(grid(20, LAT, LON).assign_attrs(last_permanent_slice="100"), tmp_path / "a.nc")
     saved(grid(21, LAT, LON), tmp_path / "b.nc")
     found = sample_weather(tmp_path, points(40, -90))
     assert (found["tmmx"].tolist(), found.attrs["provisional_dates"]) == ([21], [])
@@ -249,10 +208,7 @@ def test_converted_values_saved_with_the_sources_packing_are_refused(tmp_path):
         (lambda d: converted(d, 1, 0, units="degC"), "unit or packing is wrong"),
         (lambda d: converted(d, 1, 0, units="m"), "not understood"),
         (lambda d: converted(d, 1, 0, scale_factor="0.1"), "stored as text"),
-        (
-            lambda d: d.rename(air_temperature="height").drop_attrs(),
-            "no gridMET variable",
-        ),
+        (lambda d: d.rename(air_temperature="height").drop_attrs(), "no gridMET variable"),
     ],
 )
 def test_files_that_cannot_be_trusted(tmp_path, spoil, message):
@@ -265,16 +221,12 @@ def test_files_that_cannot_be_trusted(tmp_path, spoil, message):
 def test_a_truncated_file_is_refused(tmp_path, form, lost):
     whole = saved(grid(20, LAT, LON, JUNE), tmp_path / "a.nc", format=form).read_bytes()
     with pytest.raises(DataError, match=r"b\.nc is truncated"):
-        sample_weather(
-            write(tmp_path / "b.nc", whole[:-lost]), points(25, -89, "2020-06-30")
-        )
+        sample_weather(write(tmp_path / "b.nc", whole[:-lost]), points(25, -89, "2020-06-30"))
 
 
 def test_files_passed_over_in_a_folder_are_named(tmp_path, caplog):
     saved(plane(), tmp_path / "tmmx_2020.nc")
-    saved(
-        plane().rename(air_temperature="height").drop_attrs(), tmp_path / "terrain.nc"
-    )
+    saved(plane().rename(air_temperature="height").drop_attrs(), tmp_path / "terrain.nc")
     for name in ("tmmn_2020.nc.gz", "tmmn.tif", "daily.csv"):
         write(tmp_path / name, "other")
     sample_weather(tmp_path, points(40, -90))

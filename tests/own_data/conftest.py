@@ -24,9 +24,7 @@ def tables():
 def settings(tables):
     def make(**changes):
         study = {"year": 2023, "train_years": "2021-2022", "offline": True}
-        return ozone.Settings(
-            **study | {"monitors": tables[0], "weather": tables[1]} | changes
-        )
+        return ozone.Settings(**study | {"monitors": tables[0], "weather": tables[1]} | changes)
 
     return make
 

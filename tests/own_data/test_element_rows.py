@@ -17,28 +17,20 @@ PLACE = (40.0, -83.0)
 
 def long(element="datatype", value="value", names=("TMIN", "TMAX"), scale=10, **more):
     """Lows come first, and rain lies among them."""
-    values = dict(zip(names, [(HIGHS - 9) * scale, HIGHS * scale], strict=True)) | {
-        "PRCP": 0
-    }
+    values = dict(zip(names, [(HIGHS - 9) * scale, HIGHS * scale], strict=True)) | {"PRCP": 0}
     wide = pd.DataFrame({"date": DAYS.strftime("%Y-%m-%dT00:00:00"), **values})
-    rows = wide.melt("date", var_name=element, value_name=value).sort_values(
-        "date", kind="stable"
-    )
+    rows = wide.melt("date", var_name=element, value_name=value).sort_values("date", kind="stable")
     return rows.assign(**{"station": "GHCND:USW00014821"} | more).reset_index(drop=True)
 
 
 def read(source, **options):
-    (table,) = read_stations(
-        source, ["tmmx", "tmmn"], Options(position=PLACE, **options)
-    )
+    (table,) = read_stations(source, ["tmmx", "tmmn"], Options(position=PLACE, **options))
     return table.rows
 
 
 def check(rows):
     assert rows["date"].tolist() == DAYS.tolist()
-    np.testing.assert_allclose(
-        rows[["tmmx", "tmmn"]], np.c_[HIGHS, HIGHS - 9], atol=1e-4
-    )
+    np.testing.assert_allclose(rows[["tmmx", "tmmn"]], np.c_[HIGHS, HIGHS - 9], atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -48,15 +40,9 @@ def check(rows):
         (long(attributes=",,W,2400"), {}),
         (long(), {"tmmx": "value"}),
         (long("element", "data_value", scale=1).rename(columns={"station": "id"}), {}),
-        (
-            long("Variable", "Value (°C)", ("Min Temp", "Max Temp"), 1, station="Roof"),
-            {},
-        ),
+        (long("Variable", "Value (°C)", ("Min Temp", "Max Temp"), 1, station="Roof"), {}),
         (long("parameter", "amount", ("tmin", "tmax"), 1), {"tmmx": "amount"}),
-        (
-            long("variable", names=("night", "noon"), scale=1),
-            {"tmmx": "noon", "tmmn": "night"},
-        ),
+        (long("variable", names=("night", "noon"), scale=1), {"tmmx": "noon", "tmmn": "night"}),
     ],
 )
 def test_each_element_is_its_own_variable(table, columns, tmp_path):
@@ -75,13 +61,7 @@ def test_each_element_has_its_own_unit():
     table = long(scale=1)
     lows = table["datatype"] == "TMIN"
     table.loc[lows, "value"] = table["value"] * 1.8 + 32
-    check(
-        read(
-            table.assign(
-                units=table["datatype"].map({"TMIN": "F", "TMAX": "C", "PRCP": "mm"})
-            )
-        )
-    )
+    check(read(table.assign(units=table["datatype"].map({"TMIN": "F", "TMAX": "C", "PRCP": "mm"}))))
 
 
 def test_flags_and_times_apply_to_their_own_row():
@@ -93,9 +73,7 @@ def test_flags_and_times_apply_to_their_own_row():
     np.testing.assert_allclose(highs, np.where(HIGHS == 30, np.nan, HIGHS), atol=1e-4)
 
 
-def test_lows_alone_are_never_highs_and_two_highs_for_a_day_are_refused(
-    tmp_path, capsys
-):
+def test_lows_alone_are_never_highs_and_two_highs_for_a_day_are_refused(tmp_path, capsys):
     lows = long().query("datatype == 'TMIN'")
     rows = read(lows, columns={"tmmx": "value"}, weather_unit="tenths of °C")
     assert "tmmx" not in rows

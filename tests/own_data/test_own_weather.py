@@ -41,9 +41,7 @@ def test_a_planted_slope_is_recovered_with_and_without_its_confounder_held():
     assert benchmark.errors(seed=0, years=5).abs().max(axis=None) < 0.25
 
 
-def test_each_monitor_keeps_to_its_nearest_station_and_cells_end_at_the_reach(
-    settings, tables
-):
+def test_each_monitor_keeps_to_its_nearest_station_and_cells_end_at_the_reach(settings, tables):
     study = settings(region="Ohio", station_km=30)
     training = prepare_training(study)
     for number in range(4):
@@ -80,9 +78,7 @@ def test_monitors_out_of_reach_are_named(settings, tables):
 def test_a_few_monitors_may_be_down_for_a_month_or_a_year(settings, tables):
     site = tables[0].query("site == 'Site 0' and date.dt.year != 2022")
     site = site[site["date"].dt.strftime("%Y-%m") != "2021-08"]
-    training = prepare_training(
-        settings(monitors=site, train_years="2021-2023", humidity="off")
-    )
+    training = prepare_training(settings(monitors=site, train_years="2021-2023", humidity="off"))
     assert training.joined.notes.warnings == [
         "There is no ozone data in August of 2021.",
         "There is no ozone data in 2022.",
@@ -100,21 +96,14 @@ def test_flags_that_change_the_reading_are_in_the_caches_keys(settings, tables):
         assert np.nanmean(part(second) - part(first)) == pytest.approx(5, abs=1e-3)
 
 
-def test_a_monitor_s_covariate_joins_grids_and_is_not_lent_to_a_neighbour(
-    settings, tables, grids
-):
+def test_a_monitor_s_covariate_joins_grids_and_is_not_lent_to_a_neighbour(settings, tables, grids):
     monitors = tables[0].query("date < '2023'")
-    twin = monitors.query("site == 'Site 0'").assign(
-        site="Twin", NOx=lambda t: t["NOx"] + 7
-    )
+    twin = monitors.query("site == 'Site 0'").assign(site="Twin", NOx=lambda t: t["NOx"] + 7)
     bare = twin.drop(columns="NOx").assign(site="Bare")
     study = settings(monitors=[monitors, twin, bare], weather=grids, covariates="nox")
     training = prepare_training(study)
     means = training.joined.table.groupby("site")["nox"].mean()
-    assert (
-        means["Twin"] - means["Site 0"] == pytest.approx(7, abs=1e-3)
-        and "Bare" not in means
-    )
+    assert means["Twin"] - means["Site 0"] == pytest.approx(7, abs=1e-3) and "Bare" not in means
     target, _, notes = prepare_target(study, training)
     assert target.cells_without_weather == 0 and "usual value" in notes.warnings[0]
     assert abs(target.column("nox") - 20).max() < 12
@@ -132,17 +121,12 @@ def test_grids_are_described_and_hashed_once_and_credited(settings, grids, monke
     assert len(calls) == len(set(calls)) == 2 * 9
     assert len(record["inputs"]) == 1 + 9
     assert record["exceedances_outside_season"] > 0
-    assert (
-        "EPA" not in record["credits"][0] and "Abatzoglou" not in record["credits"][1]
-    )
+    assert "EPA" not in record["credits"][0] and "Abatzoglou" not in record["credits"][1]
 
 
 def test_files_of_the_season_alone_claim_nothing_of_other_months(settings, tables):
     study = settings(monitors=tables[0].query("5 <= date.dt.month <= 9"))
-    assert (
-        describe(study, prepare_training(study), "")["exceedances_outside_season"]
-        is None
-    )
+    assert describe(study, prepare_training(study), "")["exceedances_outside_season"] is None
 
 
 def test_one_site_with_highs_alone_goes_from_its_file_to_a_report(
@@ -150,9 +134,7 @@ def test_one_site_with_highs_alone_goes_from_its_file_to_a_report(
 ):
     site = tables[0].query("site == 'Site 0'").set_index("date")
     high = celsius(tables[1], 0) * 1.8 + 32
-    table = pd.DataFrame(
-        {"MDA8": site["ozone"], "High": high, "Smoke?": site["NOx"] > 25}
-    )
+    table = pd.DataFrame({"MDA8": site["ozone"], "High": high, "Smoke?": site["NOx"] > 25})
     table.rename_axis("Date").to_csv(tmp_path / "site.csv")
     flags = "--year 2023 --train-years 2021-2023 --position 39.96 -83 --covariates smoke --offline"
     flags += " --refits 0 --epochs 60 --quantiles 0.5 --no-figures"
@@ -163,9 +145,7 @@ def test_one_site_with_highs_alone_goes_from_its_file_to_a_report(
     assert study.record["variables"] == ["tmmx", "smoke"]
     assert "the user's table site.csv" in study.record["credits"][1]
     assert "site.csv" in (study.path / "report.html").read_text(encoding="utf-8")
-    overall = study.table("sites").query(
-        "period == 'Overall' and model == 'silu-resnet'"
-    )
+    overall = study.table("sites").query("period == 'Overall' and model == 'silu-resnet'")
     assert 1.2 < overall["change"].item() < 2.5
     day = {"lat": 39.96, "lon": -83, "date": "2023-07-15", "tmmx": 30}
     clear, smoky = study.predict(pd.DataFrame(day | {"smoke": [0, 1]}))[0.5]
@@ -202,9 +182,5 @@ def test_researchers_files_as_saved(settings, samples, name, more, rows, value, 
     assert value is None or table["value"].mean() == pytest.approx(value, abs=1e-3)
     whole = training.plan.tables[0].rows["tmmx"].mean()
     expected = high or {714: 17.087, 2346: 29.751}[rows]
-    assert (table["tmmx"].mean() if high else whole) == pytest.approx(
-        expected, abs=1e-3
-    )
-    assert not any(
-        "shifted" in text or "unit" in text for text in training.joined.notes.warnings
-    )
+    assert (table["tmmx"].mean() if high else whole) == pytest.approx(expected, abs=1e-3)
+    assert not any("shifted" in text or "unit" in text for text in training.joined.notes.warnings)

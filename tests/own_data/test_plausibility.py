@@ -19,13 +19,9 @@ SUMMER = Season(5, 9)
 def rows():
     rng = np.random.default_rng(0)
     dates = np.concatenate([SUMMER.dates(year) for year in range(2018, 2023)])
-    sites = pd.DataFrame(
-        {"site": list("ABCDEFGH"), "lat": 40 + np.arange(8) / 10, "lon": -83.0}
-    )
+    sites = pd.DataFrame({"site": list("ABCDEFGH"), "lat": 40 + np.arange(8) / 10, "lon": -83.0})
     table = sites.merge(pd.DataFrame({"date": dates}), how="cross")
-    hot = 3 * np.tile(rng.normal(size=len(dates)), len(sites)) + rng.normal(
-        size=len(table)
-    )
+    hot = 3 * np.tile(rng.normal(size=len(dates)), len(sites)) + rng.normal(size=len(table))
     value = (50 + 1.5 * hot + rng.normal(0, 6, len(table))).round()
     return table.assign(tmmx=28 + hot, value=value, year=table["date"].dt.year)
 
@@ -51,13 +47,7 @@ def suspicions(table, pollutant, covariates):
     [
         ("year == 2020", "value", lambda v: v * 1.96, "in 2020", True),
         ("site == 'C'", "value", lambda v: v * 1.96, "site C.*another unit", True),
-        (
-            "site == 'C' and year == 2021",
-            "value",
-            lambda v: v * 1.96,
-            "site C in 2021",
-            True,
-        ),
+        ("site == 'C' and year == 2021", "value", lambda v: v * 1.96, "site C in 2021", True),
         ("year > 0", "value", lambda v: v * 1.96, "µg/m³", True),
         ("year > 0", "tmmx", lambda v: v.shift(1), r"by 1 day\(s\):.*later", True),
         ("year > 0", "tmmx", lambda v: v.shift(-10), r"by 10 day\(s\):.*earlier", True),
@@ -92,20 +82,14 @@ def test_other_pollutants_are_held_to_wider_limits(rows):
         assert "in 2022" in found.text and found.spoils
 
 
-@pytest.mark.parametrize(
-    ("factor", "spoils"), [(40, False), (1000, True), (0.001, True)]
-)
-def test_a_site_may_be_far_above_its_neighbours_but_not_a_thousand_times(
-    rows, factor, spoils
-):
+@pytest.mark.parametrize(("factor", "spoils"), [(40, False), (1000, True), (0.001, True)])
+def test_a_site_may_be_far_above_its_neighbours_but_not_a_thousand_times(rows, factor, spoils):
     (found,) = judged(rows, "site == 'C'", "value", lambda v: v * factor, "so2")
     assert "site C" in found.text and found.spoils is spoils
 
 
 def test_a_covariate_that_repeats_the_high_or_the_value_is_named(rows):
-    table = rows.assign(
-        heat=rows["tmmx"] * 1.8, aqi=rows["value"] - 3, nox=rows["value"] % 7
-    )
+    table = rows.assign(heat=rows["tmmx"] * 1.8, aqi=rows["value"] - 3, nox=rows["value"] % 7)
     found = suspicions(table, "ozone", ["tmmx", "heat", "aqi", "nox"])
     assert [finding.text.split()[2] for finding in found] == ["heat", "aqi"]
 
@@ -114,7 +98,5 @@ def test_a_run_stops_unless_the_user_vouches_for_the_data(settings, tables):
     late = tables[1].assign(DATE=tables[1]["DATE"] + pd.Timedelta(days=1))
     with pytest.raises(ozone.OzoneError, match=r"shifted by 1 day.*--implausible warn"):
         prepare_training(settings(weather=late))
-    record = prepare_training(
-        settings(weather=late, implausible="warn")
-    ).joined.notes.to_record()
+    record = prepare_training(settings(weather=late, implausible="warn")).joined.notes.to_record()
     assert any("shifted by 1 day" in text for text in record["warnings"])

@@ -20,9 +20,7 @@ DELAWARE = Surroundings(Region.parse("Delaware"))
 
 
 def network(name, count, lat, lon):
-    sites = pd.DataFrame(
-        {"site": [f"{name}{number}" for number in range(count)], "lon": lon}
-    )
+    sites = pd.DataFrame({"site": [f"{name}{number}" for number in range(count)], "lon": lon})
     sites["lat"] = lat + np.arange(count) / 50
     days = pd.DataFrame({"date": DAYS, "value": 35 + np.arange(len(DAYS)) * 7 % 23})
     return sites.merge(days, how="cross")
@@ -38,9 +36,7 @@ def outcome(tmp_path_factory):
     folder = tmp_path_factory.mktemp("weather")
     lat = np.arange(39.5, 38.5, -0.1)
     lon = np.arange(-76.3, -75.2, 0.1)
-    write_gridmet(
-        folder, "tmmx", np.full((len(DAYS), len(lat), len(lon)), 25.0), DAYS, lat, lon
-    )
+    write_gridmet(folder, "tmmx", np.full((len(DAYS), len(lat), len(lon)), 25.0), DAYS, lat, lon)
 
     def join(tables, vicinity=None):
         inputs = fetched(Sources(tables, folder), SUMMER, YEARS, variables=["tmmx"])
@@ -82,10 +78,7 @@ def test_a_region_without_monitors_is_judged_by_those_near_it(outcome):
 def test_a_distant_fault_is_not_the_regions(outcome):
     distant = DISTANT[DISTANT["date"] < "2023-06"].copy()
     distant.loc[distant["date"] < "2021-06", "value"] = 95
-    assert outcome([network("Own ", 3, 38.8, -75.55), distant], DELAWARE) == (
-        "warns",
-        "",
-    )
+    assert outcome([network("Own ", 3, 38.8, -75.55), distant], DELAWARE) == ("warns", "")
 
 
 def test_a_gap_that_a_dead_monitor_leaves_is_named_as_such(outcome):

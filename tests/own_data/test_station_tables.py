@@ -48,10 +48,7 @@ def test_highs_come_in_celsius_and_the_reading_says_how(column, options, said):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        (
-            {"date": DAYS - pd.DateOffset(months=6), "tmax": HIGH + 0.1},
-            "°C or °F.*--weather-unit",
-        ),
+        ({"date": DAYS - pd.DateOffset(months=6), "tmax": HIGH + 0.1}, "°C or °F.*--weather-unit"),
         ({"tmax": (HIGH + 273).round()}, "K or tenths.*--weather-unit"),
         ({"tmax (°C)": HIGH * 1.8 + 42}, "impossible at Airport in 2020"),
         ({"tmax (°F)": HIGH}, "impossible at Airport in 2020"),
@@ -82,9 +79,7 @@ def test_one_year_in_another_unit_is_named():
 def test_noaa_s_three_systems_of_units_agree(high, wind, rain):
     table = GHCN | {"TMAX": high, "AWND": wind, "PRCP": [str(rain)] * 30 + ["T"]}
     rows = read(table, ["tmmx", "vs", "pr"]).rows[["tmmx", "vs", "pr"]]
-    np.testing.assert_allclose(
-        rows.iloc[[0, -1]], [[30, 10, 25.4], [30, 10, 0]], atol=1e-4
-    )
+    np.testing.assert_allclose(rows.iloc[[0, -1]], [[30, 10, 25.4], [30, 10, 0]], atol=1e-4)
 
 
 def test_codes_for_no_value_and_failed_checks_are_left_out_and_counted():
@@ -108,17 +103,12 @@ def test_ghcn_by_station_and_dly_files_equal_the_wide_table(tmp_path):
     )
     dly = "".join(
         f"USW00014821202007{element}"
-        + "".join(
-            f"{value:5d} {flag:1}W" for value, flag in zip(values, flags, strict=True)
-        )
+        + "".join(f"{value:5d} {flag:1}W" for value, flag in zip(values, flags, strict=True))
         + "\n"
         for element, values in tenths.items()
     )
     header = "ID,DATE,ELEMENT,DATA_VALUE,M_FLAG,Q_FLAG,S_FLAG,OBS_TIME\n"
-    files = {
-        "a.csv.gz": gzip.compress(long.encode()),
-        "a.csv": (header + long).encode(),
-    }
+    files = {"a.csv.gz": gzip.compress(long.encode()), "a.csv": (header + long).encode()}
     for name, content in (files | {"a.dly": dly.encode()}).items():
         (tmp_path / name).write_bytes(content)
         rows = read(tmp_path / name, ["tmmx", "tmmn"], position=(40, -83)).rows
@@ -130,20 +120,13 @@ def test_ghcn_by_station_and_dly_files_equal_the_wide_table(tmp_path):
 
 
 def test_humidity_comes_from_grams_or_from_a_dew_point():
-    for column in (
-        {"QV2M": 14.5},
-        {"sph": 0.0145},
-        {"DewP": 68},
-        {"dew point (°C)": 20},
-    ):
+    for column in ({"QV2M": 14.5}, {"sph": 0.0145}, {"DewP": 68}, {"dew point (°C)": 20}):
         rows = read(PLACE | {"Tmax": HIGH * 1.8 + 32} | column, ["tmmx", "sph"]).rows
         np.testing.assert_allclose(rows["sph"], 0.0145, atol=1e-4)
 
 
 def test_a_description_names_columns_units_and_what_is_ignored():
-    table = pd.DataFrame(
-        PLACE | {"High (°F)": [68, 95, *[80] * 29], "wind": 3, "sky": "clear"}
-    )
+    table = pd.DataFrame(PLACE | {"High (°F)": [68, 95, *[80] * 29], "wind": 3, "sky": "clear"})
     found = read(table).notes
     assert found.contents == ["tmmx from High (°F) (°F): 20 to 35 °C"]
     assert found.ignored == ["wind", "sky"]
