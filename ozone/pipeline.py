@@ -133,20 +133,15 @@ def run_study(
             outdated=lambda: matching(out, OPTIONAL_FILES),
             inputs=files_read(record),
         ) as folder:
-            _check_default_folder(
-                settings, training.grid.region
-            )  # a run may have ended since
+            # Another run may have ended since the first check.
+            _check_default_folder(settings, training.grid.region)
             with clock.stage("write"):
                 run.write(folder, fields, tables)
                 write_models(folder, models, training.normals, keys)
             del fields, tables
             saved = SavedRun(folder)
-            drawing = (
-                drawing_figures(saved, folder, local_client)
-                if figures
-                else nullcontext()
-            )
-            with clock.stage("figures"), drawing:
+            drawing = drawing_figures(saved, folder, local_client)
+            with clock.stage("figures"), drawing if figures else nullcontext():
                 run.present(saved, people, clock)
             write_json(record | {"timings": clock.read()}, folder / "run.json")
     return Study(out)
@@ -190,22 +185,20 @@ class _Run:
     def fit(self, rows: Future, reuse: bool) -> tuple[FittedModels, dict[str, str]]:
         """The models, and their files' names by their keys in the cache."""
         settings = self.settings
-        cache = FitCache.of(
-            {
-                name: self.training.rows.complete(inputs)
-                for name, inputs in self.plan.covariates.items()
-            },
-            settings.sources.cache_dir,
-            earlier_fits(settings.folder),
-        )
+        tables = {
+            name: self.training.rows.complete(inputs)
+            for name, inputs in self.plan.covariates.items()
+        }
+        earlier = earlier_fits(settings.folder)
+        cache = FitCache.of(tables, settings.sources.cache_dir, earlier)
+        del tables
         files, reused = train_all(
             self.client, rows, self.plan, cache, self.record["device"], reuse
         )
         self.record["fits"] = len(files)
         self.record["fits_reused"] = reused
-        return FittedModels.of(self.plan, files), {
-            cache.key(fit): fit.name for fit in files
-        }
+        keys = {cache.key(fit): fit.name for fit in files}
+        return FittedModels.of(self.plan, files), keys
 
     def map(
         self, rows: Future, models: FittedModels

@@ -91,7 +91,7 @@ def rerun(
             f"A rerun would replace {first.path} itself. Choose another --out."
         )
     second = run_study(
-        Settings(**_settings(first, by_field(changes)), out=out),
+        settings_again(first, out=out, **changes),
         command=command or "ozone.rerun, from another run's record",
         reuse_fits=False,
         client=client,
@@ -106,19 +106,14 @@ def rerun(
     return second
 
 
-def _settings(run: SavedRun, changes: dict[str, Any]) -> dict[str, Any]:
-    """The settings as they were asked for, but for those of that day and that machine."""
+def settings_again(run: SavedRun, /, **changes: Any) -> Settings:
+    """A run's settings as they were asked for, but for those of that day and that machine."""
+    changes = by_field(changes)
     values = settings_in_force(run) | upgrades.requested(run.record, run.settings)
-    values.update(refresh=False, scheduler=None)
-    del values["out"]
-    if (
-        "monitors" in changes
-        and values["weather"]
-        and values["weather"] == values["monitors"]
-    ):
-        changes.setdefault(
-            "weather", changes["monitors"]
-        )  # one table gave the weather too
+    values.update(refresh=False, scheduler=None, out=None)
+    is_one_table = values["weather"] and values["weather"] == values["monitors"]
+    if is_one_table and "monitors" in changes:
+        changes.setdefault("weather", changes["monitors"])
     if values["cache"] and not Path(values["cache"]).is_dir():
         values["cache"] = None
 
@@ -142,7 +137,7 @@ def _settings(run: SavedRun, changes: dict[str, Any]) -> dict[str, Any]:
     with_secrets = {without_secrets(str(source)): source for source in defaults}
     for name in ("monitors", "weather"):
         values[name] = [with_secrets.get(source, source) for source in values[name]]
-    return values | changes
+    return Settings(**values | changes)
 
 
 def _agreement(first: SavedRun, second: SavedRun) -> pd.DataFrame:
@@ -222,9 +217,7 @@ def _verdict(table: pd.DataFrame) -> str:
         )
     first = table[~table["agrees"]].iloc[0]
     gap = first["largest_difference"]
-    how = (
-        f"differs by up to {gap:.3g}"
-        if np.isfinite(gap)
-        else "has gaps in only one of the runs"
-    )
+    how = "has gaps in only one of the runs"
+    if np.isfinite(gap):
+        how = f"differs by up to {gap:.3g}"
     return f"The numbers do not agree: the {FIELDS[first['field']].lower()} {how}."

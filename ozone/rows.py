@@ -163,9 +163,8 @@ class Rows:
 
     def month(self) -> np.ndarray:
         """Each row's position in ``season.months``."""
-        return (
-            self.dates().astype("datetime64[M]").astype(int) + 1 - self.season.first
-        ) % 12
+        months = self.dates().astype("datetime64[M]").astype(int)
+        return (months + 1 - self.season.first) % 12
 
 
 class Model(Protocol):
@@ -189,11 +188,8 @@ class Method(Protocol):
 
 def first_days(season: Season, years: np.ndarray) -> np.ndarray:
     """The date on which each year's season begins."""
-    return (
-        ((years - 1970) * 12 + season.first - 1)
-        .astype("datetime64[M]")
-        .astype("datetime64[D]")
-    )
+    months = (years - 1970) * 12 + season.first - 1
+    return months.astype("datetime64[M]").astype("datetime64[D]")
 
 
 def weekdays(dates: np.ndarray) -> np.ndarray:
@@ -208,9 +204,8 @@ def seasonal_basis(season: Season, extra: int = 0) -> np.ndarray:
     >>> seasonal_basis(Season(5, 9))[[0, 76, 152], 1].tolist()
     [-1.0, 0.0, 1.0]
     """
-    days = max(
-        len(season.dates(year)) for year in (2003, 2004)
-    )  # with and without 29 February
+    # With and without 29 February
+    days = max(len(season.dates(year)) for year in (2003, 2004))
     degree = max(1, len(season.months) // 2) + extra
     basis = legendre.legvander(np.linspace(-1, 1, days), degree).astype("f4")
     basis.flags.writeable = False
@@ -244,9 +239,8 @@ class Normals:
         distance, nearest = KDTree(self.places.km).query(km, k=list(ranks))
         weights = 1 / (distance**2 + 1e-6)
         weights /= weights.sum(axis=1, keepdims=True)
-        normal = np.einsum("pn,pntc->ptc", weights, self.places.normal[nearest]).astype(
-            "f4"
-        )
+        normal = np.einsum("pn,pntc->ptc", weights, self.places.normal[nearest])
+        normal = normal.astype("f4")
         normal[distance[:, 0] > REACH_KM] = np.nan
         return Places(
             np.full(len(km), ""), lat, lon, km, normal, self.places.covariates

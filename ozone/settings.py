@@ -58,7 +58,7 @@ def parse_years(years: Any) -> tuple[int, ...]:
     """Years from text such as ``"2015-2019,2021"``, or from numbers."""
     text = " ".join(_texts(years))
     spans = re.sub(r"\s*[-–:]\s*", "-", text).strip(", ")
-    found: set[int] = set()
+    years_read: set[int] = set()
     for part in re.split(r"[,;\s]+", spans):
         span = re.fullmatch(r"(\d{4})(?:-(\d{4}))?", part)
         first, last = map(int, span.groups(span[1])) if span else (0, 0)
@@ -66,8 +66,8 @@ def parse_years(years: Any) -> tuple[int, ...]:
             raise SettingsError(
                 f"Cannot read the years {text!r}. Write them like 2015-2024 or 2017,2019."
             )
-        found.update(range(first, last + 1))
-    return tuple(sorted(found))
+        years_read.update(range(first, last + 1))
+    return tuple(sorted(years_read))
 
 
 def parse_columns(values: Any) -> dict[str, str]:
@@ -602,23 +602,23 @@ class Settings:
         return {name: _for_json(getattr(self, name)) for name in FIELDS}
 
 
-FIELDS = {one.name: one for one in fields(Settings)}
+FIELDS = {setting.name: setting for setting in fields(Settings)}
 DERIVED_FIELDS = ("train_years", "season", "refits")
 """The settings whose default follows from others."""
 MACHINE_FIELDS = ("out", "cache", "offline", "refresh", "workers", "scheduler")
 """Those that leave the numbers alone."""
 PATH_FIELDS = [
     name
-    for name, one in FIELDS.items()
-    if one.metadata["argument"].get("metavar") in ("FILE", "DIR", "SOURCE")
+    for name, setting in FIELDS.items()
+    if setting.metadata["argument"].get("metavar") in ("FILE", "DIR", "SOURCE")
 ]
 """Those that may name files or folders."""
 
 Settings.__doc__ = inspect.cleandoc(str(Settings.__doc__)).replace(
     "{parameters}",
     "\n".join(
-        f"{name} : {one.type}\n    {one.metadata['argument']['help']}"
-        for name, one in FIELDS.items()
+        f"{name} : {setting.type}\n    {setting.metadata['argument']['help']}"
+        for name, setting in FIELDS.items()
     ),
 )
 

@@ -60,12 +60,11 @@ def write_regions(
             warnings += _naming(
                 "Areas outside the mapped cells have no values", facts["name"][unmapped]
             )
-            by_area = facts["name"][
-                (facts["weighting"] == "area") & ~unmapped & bool(people)
-            ]
-            warnings += _naming(
-                "Areas with no population in the weights are averaged by area", by_area
-            )
+            if people:
+                warnings += _naming(
+                    "Areas with no population in the weights are averaged by area",
+                    facts["name"][(facts["weighting"] == "area") & ~unmapped],
+                )
 
     counties = sets["counties"].facts
     if "population" in counties and study.has_table("design_values_counties"):
@@ -81,9 +80,7 @@ def write_regions(
         write_csv(sums, folder / "regions/newly-exceeding.csv")
 
     about = {
-        "polygons": None
-        if polygons is None
-        else str(Path(polygons).expanduser().resolve()),
+        "polygons": polygons and str(Path(polygons).expanduser().resolve()),
         "weights": people and people.source,
         "weights_label": people and people.label,
         "weights_sha256": people and sha256(people.path),
@@ -145,9 +142,8 @@ class Areas:
 
     def people_affected(self) -> pd.DataFrame:
         """The people on supported cells where the season's sign is shared, or is clear."""
-        season = self.study.fields.isel(scenario=0, drop=True).sel(
-            period=OVERALL, drop=True
-        )
+        paper = self.study.fields.isel(scenario=0, drop=True)
+        season = paper.sel(period=OVERALL, drop=True)
         supported = season["supported"] == 1
         unknown = xr.full_like(season["change"], np.nan)
         signs = {
@@ -172,12 +168,9 @@ class Areas:
         columns = xr.Dataset()
         for name, sign in signs.items():
             is_known = bool(sign.count())
-            columns[f"{name}_rising"] = living_on((sign == 1) & supported).where(
-                is_known
-            )
-            columns[f"{name}_falling"] = living_on((sign == -1) & supported).where(
-                is_known
-            )
+            for direction, value in {"rising": 1, "falling": -1}.items():
+                count = living_on((sign == value) & supported)
+                columns[f"{name}_{direction}"] = count.where(is_known)
         unsupported = self.facts["population"].to_numpy() - living_on(supported)
         columns["people_unsupported"] = unsupported.clip(min=0)
         return self._table(columns, ["quantile", "delta"])

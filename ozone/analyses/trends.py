@@ -85,9 +85,8 @@ def find_trends(study: SavedRun) -> Trends:
 
     model = TAIL_MODEL
     if study.has_humidity:
-        if len(
-            rows.complete(study.models.covariates[HUMIDITY_MODEL])
-        ) >= HUMID_SHARE * len(rows):
+        with_humidity = rows.complete(study.models.covariates[HUMIDITY_MODEL])
+        if len(with_humidity) >= HUMID_SHARE * len(rows):
             model = HUMIDITY_MODEL
         else:
             log.warning(
@@ -140,7 +139,7 @@ def yearly_sensitivity(rows: Rows, areas: Sequence[pd.Series]) -> pd.DataFrame:
     """``region, year, slope, lower, upper``. Each of ``areas`` gives the places' regions.
 
     The slope comes from that year's own days and no model. It is the mean of the monitors'
-    Σ x y / Σ x², where x is the daily high and y the value, each less its monthly mean. The
+    Σ x y / Σ x², where x is the daily high and y the value, each minus its monthly mean. The
     jackknife for its interval leaves out a block of dates at all monitors at once, because they
     share their weather episodes.
     """
@@ -151,9 +150,8 @@ def yearly_sensitivity(rows: Rows, areas: Sequence[pd.Series]) -> pd.DataFrame:
     block = rows.day.astype(int) * max(FEWEST_BLOCKS, days // BLOCK_DAYS) // days
     products = pd.DataFrame({"xy": high * value, "xx": high**2})
     sums = products.groupby([rows.place, rows.year, block]).sum().unstack(fill_value=0)
-    sums = sums[
-        (sums["xx"] > 0).sum(axis=1) > 1
-    ]  # a block can be left out only if there are two
+    # A block can be left out only if there are two.
+    sums = sums[(sums["xx"] > 0).sum(axis=1) > 1]
     xy = sums["xy"]
     xx = sums["xx"]
     slopes = xy.sum(axis=1) / xx.sum(axis=1)
@@ -293,16 +291,15 @@ def _regression(rows: Rows) -> np.ndarray:
         np.column_stack([np.ones(len(rows), "f4"), *columns]), rows.place
     )
     places, site = np.unique(rows.place, return_inverse=True)
-    coefficients = pooled_ridge([products], rows.places.km[places], priors)[
-        0, :, 1:
-    ].astype("f4")
+    fitted = pooled_ridge([products], rows.places.km[places], priors)
+    coefficients = fitted[0, :, 1:].astype("f4")
     return np.sum(
         [term * coefficients[site, n] for n, term in enumerate(terms)], axis=0
     )
 
 
 def _from_usual(rows: Rows, values: np.ndarray) -> np.ndarray:
-    """Values less their mean over all years at that monitor on that day of the season."""
+    """Values minus their mean over all years at that monitor on that day of the season."""
     usual = pd.Series(values).groupby([rows.place, rows.day]).transform("mean")
     return values - usual.to_numpy()
 
@@ -310,7 +307,7 @@ def _from_usual(rows: Rows, values: np.ndarray) -> np.ndarray:
 def _high_effect(
     rows: Rows, quantiles: np.ndarray, levels: tuple[float, ...]
 ) -> pd.Series:
-    """The 98th percentile of a season's predicted days, less that in all years' weather.
+    """The 98th percentile of a season's predicted days, minus that in all years' weather.
 
     It is the value that the days have a mean chance of 2% of exceeding, interpolated in log-odds
     between a few thresholds at each monitor. Pooling years widens a distribution, so each monitor's
@@ -377,21 +374,11 @@ def _rates(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
         columns = {
             series: table[series].to_numpy() for series in SERIES if series in table
         }
-        for (region, statistic), group in table.groupby(
-            ["region", "statistic"]
-        ).indices.items():
+        groups = table.groupby(["region", "statistic"]).indices
+        for (region, statistic), group in groups.items():
+            area = (file, region, names[group[0]])
             for series, values in columns.items():
                 rate = yearly_rate(year[group], values[group])
-                rows.append(
-                    (
-                        file,
-                        region,
-                        names[group[0]],
-                        statistic,
-                        series,
-                        len(group),
-                        *rate,
-                    )
-                )
+                rows.append((*area, statistic, series, len(group), *rate))
     labels = ["table", "region", "name", "statistic", "series", "years"]
     return pd.DataFrame(rows, columns=[*labels, "trend", "lower", "upper"])

@@ -13,9 +13,8 @@ from ozone.settings import ALIASES, FIELDS, PATH_FIELDS, Settings, by_field, fla
 
 def add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
     """Add the flags of some settings, each under its heading. One that is left out is None."""
-    parser._negative_number_matcher = re.compile(
-        r"-(\.?\d|inf|nan)"
-    )  # --region -85,38,-80,42
+    # So that the value in `--region -85,38,-80,42` is not taken for a flag
+    parser._negative_number_matcher = re.compile(r"-(\.?\d|inf|nan)")
     groups = {}
     for name in names:
         about = FIELDS[name].metadata

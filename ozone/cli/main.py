@@ -41,9 +41,8 @@ def main(argv: Sequence[str] | None = None, client: "Client | None" = None) -> i
 
 
 def _public(text: str) -> str:
-    from data_pipeline.sources import (
-        without_secrets,  # only once it is known to be ours
-    )
+    """Text without secrets. The import waits until `data_pipeline` is known to be ours."""
+    from data_pipeline.sources import without_secrets
 
     return without_secrets(text)
 
@@ -97,9 +96,8 @@ def _prepare_terminal() -> None:
         logger.setLevel(logging.INFO)
         logger.handlers = [_Terminal()]
     if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(
-            errors="replace"
-        )  # Δ and µ in a redirected Windows console
+        # A redirected Windows console has no Δ or µ.
+        sys.stdout.reconfigure(errors="replace")
 
 
 def _fail(message: str) -> int:

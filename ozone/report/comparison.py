@@ -127,9 +127,8 @@ class ComparisonReport:
             "area over the cells that both runs map."
         ]
 
-        differing = differing_settings({"first": pair.first, "second": pair.second})[
-            "setting"
-        ]
+        settings = differing_settings({"first": pair.first, "second": pair.second})
+        differing = settings["setting"]
         if "train_years" in set(differing):
             first, second = map(view.signed, pair.own_slopes())
             slopes = (
@@ -143,15 +142,12 @@ class ComparisonReport:
                 f"its --year. {slopes if first != '–' else ''}The trends command follows it by "
                 "year."
             )
-        flags = ", ".join(map(flag, differing))
-        return [
-            *paragraphs,
-            pair.basis.value,
-            f"The settings that differ are {flags}."
-            if flags
-            else "The settings are the same.",
-            *input_changes(pair.first, pair.second, MOST_FILES_NAMED),
-        ]
+        paragraphs.append(pair.basis.value)
+        if flags := ", ".join(map(flag, differing)):
+            paragraphs.append(f"The settings that differ are {flags}.")
+        else:
+            paragraphs.append("The settings are the same.")
+        return paragraphs + input_changes(pair.first, pair.second, MOST_FILES_NAMED)
 
     def _tables(self, name: str) -> list[TextTable]:
         def listing(

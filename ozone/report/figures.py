@@ -61,9 +61,8 @@ def drawing_figures(
     if client is None:
         drawn: Iterator[dict[str, bytes]] = map(draw, named.values())
     else:
-        drawn = (
-            task.result() for task in client.map(draw, list(named.values()), pure=False)
-        )
+        tasks = client.map(draw, list(named.values()), pure=False)
+        drawn = (task.result() for task in tasks)
     yield
     write_files(maps / "briefing", draw(briefing(View(study, Path(folder)))))
     for name, files in zip(named, drawn, strict=True):
@@ -74,10 +73,8 @@ def sheets(view: View) -> Iterator[tuple[str, MapFigure]]:
     """Yield the name and the content of each figure of the fields that the run has."""
     pages = np.array_split(view.deltas, math.ceil(len(view.deltas) / DELTAS_PER_SHEET))
     for page, deltas in enumerate(pages, start=1):
-        yield (
-            "levels" if page == 1 else f"levels-{page}",
-            _levels(view, deltas.tolist()),
-        )
+        name = "levels" if page == 1 else f"levels-{page}"
+        yield name, _levels(view, deltas.tolist())
     if view.has_scenarios:
         yield "scenarios", _scenarios(view)
         yield "robust", _robust(view)
@@ -130,38 +127,26 @@ def draw(
     case = view.case(
         **{dim: value for dim, value in chosen.items() if value is not None}
     )
-    names = view.with_days if days else list(view.scenarios)
-    if model is not None and model.casefold() not in PAPER_MODELS:
-        raise SettingsError(
-            f"This run has no model {model!r} to draw. Choose from: {', '.join(PAPER_MODELS)}. "
-            "The other networks' maps go by their scenario."
-        )
-    if scenario is not None:
-        names = [view.case(scenario=scenario)["scenario"]]
-    elif model is not None:
-        names = [PAPER]
-    if model is not None and names != [PAPER]:
-        raise SettingsError(f"The model {model!r} is for the scenario {PAPER!r} alone.")
-
-    subject = f"{model_name(MAIN_MODEL)}, {view.labels[names[0]]}"
-    if model is not None and model.casefold() == COMPARED_MODEL:
-        if days:
-            raise SettingsError(f"The model {model!r} has no extra days.")
-        subject = f"{model_name(COMPARED_MODEL)}, {view.labels[PAPER]}"
+    names = _scenarios_to_draw(view, scenario, model, days)
+    is_compared = model is not None and model.casefold() == COMPARED_MODEL
+    if is_compared:
         panel = _unmarked(view, "", "compared_change", view.scale, **case)
-    elif days and not set(names) <= set(view.with_days):
-        raise upgrades.lacking(study.path, f"count extra days under {scenario}")
     else:
-        panel = _panel(view, "", names, _days_scale(view) if days else None, **case)
+        scale = _days_scale(view, case["delta"]) if days else None
+        panel = _panel(view, "", names, scale, **case)
+
+    network = model_name(COMPARED_MODEL if is_compared else MAIN_MODEL)
+    subject = f"{network}, {view.labels[names[0]]}"
     if len(names) > 1:
         subject = f"The smallest change of {view.count} scenarios, where they agree"
+    shift = view.shift(case["delta"])
     if days:
-        details = f"Days above {view.standard}, {view.shift(case['delta'])}"
-    else:
         details = (
-            f"Quantile {level_name(case['quantile'])}, {view.shift(case['delta'])}"
+            f"Days above {view.standard}, {shift}, weather of {view.weather_years}"
         )
-    when = f"weather of {view.weather_years}" if days else view.when(case["period"])
+    else:
+        level = level_name(case["quantile"])
+        details = f"Quantile {level}, {shift}, {view.when(case['period'])}"
 
     if ax is None:
         import matplotlib.pyplot as plt
@@ -193,7 +178,7 @@ def draw(
     if marks := legend_entries(view.grid, [panel], "90% interval spans zero"):
         ax.legend(handles=marks, loc="lower left", fontsize="x-small")
     ax.set_title(
-        f"{view.banner}\n{subject}\n{details}, {when}".strip(),
+        f"{view.banner}\n{subject}\n{details}".strip(),
         size="medium",
         **LITERAL_TEXT,
     )
@@ -263,6 +248,30 @@ def dots(title: str, table: pd.DataFrame, column: str, scale: Scale) -> Dots:
     return Dots(title, table[column].to_numpy(dtype=float), scale, points)
 
 
+def _scenarios_to_draw(
+    view: View, scenario: str | None, model: str | None, days: bool
+) -> list[str]:
+    """Return the scenarios that a call of `draw` asks for, or refuse what the run cannot show."""
+    if scenario is None and model is None:
+        return view.with_days if days else list(view.scenarios)
+    name = view.case(scenario=scenario or PAPER)["scenario"]
+    if model is not None:
+        if model.casefold() not in PAPER_MODELS:
+            raise SettingsError(
+                f"This run has no model {model!r} to draw. Choose from: "
+                f"{', '.join(PAPER_MODELS)}. The other networks' maps go by their scenario."
+            )
+        if name != PAPER:
+            raise SettingsError(
+                f"The model {model!r} is for the scenario {PAPER!r} alone."
+            )
+        if days and model.casefold() == COMPARED_MODEL:
+            raise SettingsError(f"The model {model!r} has no extra days.")
+    if days and name not in view.with_days:
+        raise upgrades.lacking(view.study.path, f"count extra days under {name}")
+    return [name]
+
+
 def _panel(
     view: View,
     title: str,
@@ -309,9 +318,9 @@ def _unmarked(view: View, title: str, name: str, scale: Scale, **chosen: Any) ->
     )
 
 
-def _days_scale(view: View) -> Scale:
-    change = view.field("exceedance_change", view.with_days)
-    return Scale.fitting("Change in days a season", change[:, view.supported()])
+def _days_scale(view: View, delta: float) -> Scale:
+    change = view.field("exceedance_change", view.with_days, delta=delta)
+    return Scale.fitting("Change in days a season", change[:, view.supported(delta)])
 
 
 def _sheet(
@@ -485,7 +494,7 @@ def _exceedances(view: View) -> MapFigure:
     panels = [_unmarked(view, "Without warming", "exceedance_days", scale)]
     for name in view.with_days:
         title = f"{view.shift()}, {view.labels[name]}"
-        panels.append(_panel(view, title, [name], _days_scale(view)))
+        panels.append(_panel(view, title, [name], _days_scale(view, view.delta)))
     title = f"Days with {view.label} above {view.standard}, and their change with {view.warming()}"
     about = f"{capitalised(view.measure)} in {view.region}, in the weather of {view.weather_years}."
     details = "SiLU ResNet. Model estimates, not a finding on attainment."

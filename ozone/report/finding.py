@@ -22,6 +22,7 @@ from ozone.report.words import (
     percent,
     signed,
     spelt,
+    year_runs,
 )
 from ozone.response.intervals import FALSE_DISCOVERY_RATE, clear_sign, shared_sign
 from ozone.store.saved_run import SavedRun
@@ -125,12 +126,10 @@ def title(view: View) -> str:
     if sign is None:
         return f"Whether {warming} raises or lowers {subject} depends on {view.topic}"
     outcome = {1: "more", -1: "less", 0: "no clear change in"}[sign]
-    opening = (
-        capitalised(warming)
-        if view.has_scenarios
-        else f"By temperatures alone, {warming}"
-    )
-    return f"{opening} goes with {outcome} {subject}"
+    sentence = f"{warming} goes with {outcome} {subject}"
+    if view.has_scenarios:
+        return capitalised(sentence)
+    return f"By temperatures alone, {sentence}"
 
 
 def headline(view: View) -> str:
@@ -181,12 +180,10 @@ def sureness(view: View) -> str:
             sentences.append(
                 f"{agree}, though chance could explain {spelt(doubtful)} of them."
             )
+        elif view.has_intervals:
+            sentences.append(f"{agree}, each by more than chance.")
         else:
-            sentences.append(
-                f"{agree}, each by more than chance."
-                if view.has_intervals
-                else f"{agree}."
-            )
+            sentences.append(f"{agree}.")
     elif view.has_intervals:
         interval = means[PAPER].interval(view.scale.decimals).strip(" ()")
         sentences.append(
@@ -304,11 +301,9 @@ def states(view: View) -> str:
     ]
     if covered["change"].nunique() < 2:
         return ""
-    among = (
-        "By state"
-        if len(covered) == len(paper)
-        else "Among states that the data mostly cover"
-    )
+    among = "By state"
+    if len(covered) < len(paper):
+        among = "Among states that the data mostly cover"
     if not view.has_scenarios:
         low, high = (
             f"{view.amount(Estimate(*covered.loc[name, BOUNDS]))} in {name}"
@@ -316,9 +311,8 @@ def states(view: View) -> str:
         )
         return f"{among}, the change runs from {low} to {high}."
 
-    changes = rows.pivot(index="name", columns="scenario", values="change").loc[
-        covered.index
-    ]
+    changes = rows.pivot(index="name", columns="scenario", values="change")
+    changes = changes.loc[covered.index]
     changes = changes.loc[changes.abs().min(axis=1).sort_values(ascending=False).index]
     sign = shared_sign(changes.to_numpy().T)
 
@@ -422,6 +416,14 @@ def extra_days(view: View) -> str:
             " From one year's weather to another, the change by temperatures alone ranges from "
             f"{low} to {high}."
         )
+    for name in view.with_days[1:]:
+        by_year = view.field("exceedance_change_by_year", name)
+        lacking = view.fields["year"].data[np.isnan(by_year).all(axis=(1, 2))]
+        if lacking.size:
+            text += (
+                f" With {view.labels[name]} it leaves out {year_runs(lacking)}, for lack of "
+                "weather."
+            )
     outside = view.record["exceedances_outside_season"] or 0
     if outside >= NOTABLE_OUTSIDE:
         text += f" The season leaves out {percent(outside)} of the days observed above the standard."
@@ -432,9 +434,8 @@ def peaks_against_median(view: View) -> str:
     """Return where the typical day goes down while the highest go up, and why both can be."""
     clauses = []
     supported = view.supported()
-    opposed = (view.field("change") < 0) & (
-        view.field("exceedance_change") >= NOTABLE_DAYS
-    )
+    more_days = view.field("exceedance_change") >= NOTABLE_DAYS
+    opposed = (view.field("change") < 0) & more_days
     share = view.area_mean(opposed, supported) if supported.any() else 0
     if share >= NOTABLE_SHARE:
         clauses.append(

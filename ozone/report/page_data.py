@@ -44,14 +44,12 @@ def pack(values: ArrayLike, decimals: int = 0) -> str:
     steps = _steps(values, decimals).clip(MISSING + 1, -MISSING - 1)
     whole = np.where(np.isnan(steps), MISSING, steps).astype("<i4")
     differences = np.diff(whole, prepend=np.int32(0))
-    unsigned = (differences << 1) ^ (
-        differences >> 31
-    )  # a small value of either sign stays small
+    # Zigzag coding: a small value of either sign stays small.
+    unsigned = (differences << 1) ^ (differences >> 31)
     planes = unsigned.view("uint8").reshape(-1, 4).T
     deflate = zlib.compressobj(strategy=zlib.Z_RLE)
-    return base64.b64encode(
-        deflate.compress(planes.tobytes()) + deflate.flush()
-    ).decode("ascii")
+    deflated = deflate.compress(planes.tobytes()) + deflate.flush()
+    return base64.b64encode(deflated).decode("ascii")
 
 
 def pack_estimates(bounds: np.ndarray, decimals: int) -> list[str]:
@@ -59,7 +57,7 @@ def pack_estimates(bounds: np.ndarray, decimals: int) -> list[str]:
 
     Rounding would lose the sign of a small value, so the first text has it: ±1, or ±2 where the
     interval leaves out zero. The next are the change and its distance from the lower end, each
-    less the level before's. The last is how much further the upper end is.
+    minus the level before's. The last is how much further the upper end is.
     """
     change, lower, upper = bounds.swapaxes(0, 1)
     marks = np.sign(np.nan_to_num(change)) * (1 + ((lower > 0) | (upper < 0)))
@@ -95,9 +93,8 @@ def picture(path: Path) -> str:
     small = io.BytesIO()
     try:
         with Image.open(path, formats=["PNG"]) as image:
-            image.convert("RGB").reduce(max(1, image.width // 1000)).save(
-                small, "WEBP", quality=85
-            )
+            reduced = image.convert("RGB").reduce(max(1, image.width // 1000))
+            reduced.save(small, "WEBP", quality=85)
     except OSError as error:
         raise OzoneError(
             f"{path} is missing or damaged. Repeat the analysis."
@@ -138,8 +135,8 @@ class NamedPlaces:
             )
             known = (at >= 0).all(axis=0)
             *case, place = at[:, known]
-            found = table.reindex(columns=columns).to_numpy(dtype=float)[known]
-            values[*case, :, codes.index.to_numpy()[place]] = found
+            rows = table.reindex(columns=columns).to_numpy(dtype=float)[known]
+            values[*case, :, codes.index.to_numpy()[place]] = rows
         return values
 
     def tables(
@@ -193,10 +190,8 @@ def _areas(view: View, name: str) -> pd.DataFrame:
     }
     frame["note"] = np.select(list(notes.values()), list(notes), "")
     if name in ("states", "counties"):
-        shapes = (
-            boundaries.states() if name == "states" else boundaries.counties()
-        ).geometry
-        points = shapely.point_on_surface(shapes.loc[frame["id"]].to_numpy())
+        areas = boundaries.states() if name == "states" else boundaries.counties()
+        points = shapely.point_on_surface(areas.geometry[frame["id"]].to_numpy())
         frame[["x", "y"]] = (shapely.get_coordinates(points) / 1000).round(1)
     if name == "counties":
         frame["name"] = list(map(county_name, frame["id"], frame["name"]))

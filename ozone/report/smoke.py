@@ -205,9 +205,8 @@ def _plot_sites(
         matplotlib.dates.date2num(days["date"].to_numpy()),
         days["expected"].to_numpy(),
     )
-    kind = days["smoke"].to_numpy(int) + days["unusual"].to_numpy(
-        int
-    )  # its place among DOTS
+    # its place among DOTS
+    kind = days["smoke"].to_numpy(int) + days["unusual"].to_numpy(int)
     by_site = days.groupby("site", observed=True).indices
     with house_style(), progress_bars() as bars:
         figure = _axes(view, days, credit)

@@ -51,9 +51,9 @@ class View:
         self.grid = study.grid
         self.filled = study.filled
         self.monitors = study.monitors[study.monitors["inside"]]
-        self.regions_from = (
-            folder if folder and (folder / REGIONS_ABOUT).is_file() else study.path
-        )
+        self.regions_from = study.path
+        if folder and (folder / REGIONS_ABOUT).is_file():
+            self.regions_from = folder
         self._tables: dict[str, pd.DataFrame] = {}
 
         self.quantiles: list[float] = self.fields["quantile"].data.tolist()
@@ -69,9 +69,7 @@ class View:
         self.measure = f"{in_sentence(self.pollutant['statistic'])} {self.label}"
         self.standard = f"{self.pollutant['standard']:g} {self.unit}"
         self.train_years = year_runs(self.record["settings"]["train_years"])
-        self.weather_years = year_runs(
-            self.fields["year"].data
-        )  # those of the extra days
+        self.weather_years = year_runs(self.fields["year"].data)  # of the extra days
         self.banner = SYNTHETIC if self.record["synthetic"] else ""
         self.sources = [
             public(line).rstrip(".") + "." for line in self.record["credits"]
@@ -82,9 +80,7 @@ class View:
 
         self.has_lows = LOW in self.record["variables"]
         self.has_intervals = bool(self.record["settings"]["refits"])
-        self.has_pattern = (
-            "warming" in self.fields
-        )  # so Δ multiplies it, and is not in °C
+        self.has_pattern = "warming" in self.fields  # Δ multiplies it, and is not in °C
 
         # A covariate that measures humidity is held even by temperatures alone.
         self.held_humidity = ", ".join(filter(is_humidity, study.settings.covariates))
@@ -101,9 +97,8 @@ class View:
         self.has_scenarios = len(self.scenarios) > 1
         self.count = spelt(len(self.scenarios))
         self.all = "both" if len(self.scenarios) == 2 else f"all {self.count}"
-        self.topic = listed(
-            list(dict.fromkeys(other.topic for other in study.scenarios[1:]))
-        )
+        topics = dict.fromkeys(other.topic for other in study.scenarios[1:])
+        self.topic = listed(list(topics) or [TEMPERATURE_ONLY.topic])
 
     def table(self, name: str) -> pd.DataFrame | None:
         """Return a table as its file has it, or None if the run has none of that name."""
@@ -112,13 +107,13 @@ class View:
 
     def by_scenario(self, name: str, columns: list[str] | None = None) -> pd.DataFrame:
         """Return a table that every run has, with the rows of all its scenarios."""
-        if not (self._folder_of(name) / f"{name}.csv").is_file():
-            self.study.table(name)  # which says what is missing
-        if columns:
-            return read_by_scenario(self._folder_of(name), name, columns)
-        if name not in self._tables:
-            self._tables[name] = read_by_scenario(self._folder_of(name), name)
-        return self._tables[name]
+        if name in self._tables:
+            return self._tables[name]
+        scenarios = self.with_days if name.endswith("exceedances") else self.scenarios
+        table = read_by_scenario(self._folder_of(name), name, len(scenarios), columns)
+        if not columns:
+            self._tables[name] = table
+        return table
 
     def _folder_of(self, table: str) -> Path:
         return self.regions_from if table.startswith("regions/") else self.study.path
@@ -191,9 +186,8 @@ class View:
         """Return the cells where any scenario's interval, from `{prefix}lower`, holds zero."""
         lower = self.field(f"{prefix}lower", list(scenarios), **chosen)
         upper = self.field(f"{prefix}upper", list(scenarios), **chosen)
-        return np.logical_or.reduce(
-            ((lower <= 0) & (upper >= 0)).reshape(-1, *self.filled.shape)
-        )
+        spans = (lower <= 0) & (upper >= 0)
+        return spans.any(axis=0) if spans.ndim == 3 else spans
 
     def supported(self, delta: float | None = None) -> np.ndarray:
         delta = self.delta if delta is None else delta
@@ -230,14 +224,12 @@ class View:
         """Return a period in words, with the year whose temperatures were warmed."""
         months = self.months if period == OVERALL else [period]
         first, last = months[0], months[-1]
-        start, end = self._year_of(first), self._year_of(last)
+        start, end = map(self._year_of, (first, last))
         if first == last:
             return f"{first} {start}"
-        return (
-            f"{first} to {last} {end}"
-            if start == end
-            else f"{first} {start} to {last} {end}"
-        )
+        if start == end:
+            return f"{first} to {last} {end}"
+        return f"{first} {start} to {last} {end}"
 
     def _year_of(self, month: str) -> int:
         """Return a month's year. A season is named by the year that it starts in."""

@@ -22,9 +22,7 @@ def predict_warmed(
     """Quantiles as the weather was, (rows, levels), and warmed, (scenarios, Δ, rows, levels)."""
     warmed = [scenario.warm(rows, delta) for scenario in scenarios for delta in deltas]
     cases = [rows, *warmed]
-    if hasattr(
-        model, "predict_each"
-    ):  # the networks' shortcut; a baseline need not have it
+    if hasattr(model, "predict_each"):  # the networks' shortcut, which baselines lack
         before, *after = model.predict_each(rows, [case.weather for case in cases])
     else:
         before, *after = map(model.predict, cases)
@@ -69,9 +67,8 @@ def respond(
         if daily is not None:
             daily[..., places] = change[0, : len(daily)]
         if baseline is not None:
-            baseline[places] = to_periods[-1] @ (before @ to_mean).reshape(
-                len(target.day), -1
-            )
+            daily_means = (before @ to_mean).reshape(len(target.day), -1)
+            baseline[places] = to_periods[-1] @ daily_means
     return means
 
 
@@ -102,8 +99,8 @@ def exceedance_days(
 
     They are given without warming, (thresholds, years of weather, places), and with it,
     (thresholds, scenarios, Δ, years of weather, places). A day without weather counts as the
-    year's other days do. With ``start``, (days, places, levels), the model gives only the change
-    from those quantiles.
+    year's other days do, and a year with none is NaN. With ``start``, (days, places, levels), the
+    model gives only the change from those quantiles.
     """
     in_year = days.source == np.array(days.years)[:, None]
     to_years = (in_year * days.weight).astype("f4")
@@ -123,9 +120,8 @@ def exceedance_days(
             to_years @ np.nan_to_num(chance) / np.where(known > 0, known, np.nan)
         )
     counts = share * len(days.season.dates(days.year))
-    return counts[:, 0], np.stack(
-        np.split(counts[:, 1:], len(scenarios), axis=1), axis=1
-    )
+    by_scenario = np.split(counts[:, 1:], len(scenarios), axis=1)
+    return counts[:, 0], np.stack(by_scenario, axis=1)
 
 
 def probability_above(

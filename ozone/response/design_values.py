@@ -123,9 +123,8 @@ def design_values(table: pd.DataFrame, standard: float = 70.0) -> pd.DataFrame:
     if len(table) and table["value"].max() < 1:
         raise SettingsError("Every value is under 1, as in ppm. Give ozone in ppb.")
     table = _without_stuck_days(table)
-    whole_ppb = np.floor(
-        table["value"].astype(float).round(3)
-    )  # 0.057 ppm can be 56.99999 ppb
+    # 0.057 ppm can be 56.99999 ppb
+    whole_ppb = np.floor(table["value"].astype(float).round(3))
     annual = annual_values(table.assign(value=whole_ppb))
     fourth = last_years(annual, "fourth_highest")
     mean = fourth.mean(axis=1)

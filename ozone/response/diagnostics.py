@@ -15,9 +15,7 @@ from data_pipeline.errors import SettingsError
 METRICS = ("SR", "EVF")
 RESAMPLES = 1000
 INTERVAL = (0.05, 0.95)
-RESAMPLED_PAIRS = (
-    6000  # neighbours vary together, so more would not change SR's deviation
-)
+RESAMPLED_PAIRS = 6000  # neighbours vary together: more would not change SR's deviation
 COLUMNS_AT_ONCE = 96  # a block of all resamples stays in the processor's cache
 
 
@@ -132,9 +130,8 @@ def resample(
         exact, rough[:, :1], out=np.ones_like(exact), where=rough[:, :1] > 0
     )
 
-    possible = daily[
-        :, np.abs(daily).max(axis=0) > threshold
-    ]  # no mean passes its largest day
+    # No mean passes its largest day.
+    possible = daily[:, np.abs(daily).max(axis=0) > threshold]
     extreme = _absolute_means(possible, month, counts, threshold)
     return np.stack([rough / (len(first) or np.nan), extreme / (valid.sum() or np.nan)])
 

@@ -30,9 +30,7 @@ ROUGH_KM = (15.0, 45.0, 135.0)
 MISFIT_KM = 200.0
 """The scale of what the network misses over whole districts, although monitors show it."""
 CLUSTER_KM = 30.0  # monitors this near each other count as about one
-HALF_WEIGHT_ROWS = (
-    300  # a monitor with so many rows has half the weight of a long record
-)
+HALF_WEIGHT_ROWS = 300  # a monitor with so many has half the weight of a long record
 FEWEST_CLUSTERS = 5
 USUAL_ROUGHNESS = 0.03
 """The standard deviation of ρ for a degree, as a share of the daily scatter about the model. It
@@ -92,9 +90,8 @@ def own_response(
     limits = np.quantile(table[:, -1], [CLIPPED_SHARE, 1 - CLIPPED_SHARE])
     table[:, -1] = table[:, -1].clip(*limits)
 
-    one_row = (
-        table[:, :-1].var(axis=0) + 1e-12
-    )  # a prior that only keeps a short record solvable
+    # This prior only keeps a short record solvable.
+    one_row = table[:, :-1].var(axis=0) + 1e-12
     samples = jackknife_products(table, rows, FOLDS, BLOCK_DAYS)
     slopes = [ridge(products, one_row) for products in samples]
 
@@ -147,9 +144,8 @@ def _variances(
     monitors, counts = monitors_of(rows)
     distance = cdist(monitors.km, monitors.km).astype("f4")
     identity = np.eye(len(monitors), dtype="f4")
-    missed = identity - SiteField.fit(monitors, identity, counts, SLOPE_KERNEL).kriged(
-        monitors.km
-    )
+    kriging = SiteField.fit(monitors, identity, counts, SLOPE_KERNEL)
+    missed = identity - kriging.kriged(monitors.km)
 
     nearby = _correlation(distance, CLUSTER_KM)
     reliability = counts / (counts + HALF_WEIGHT_ROWS)

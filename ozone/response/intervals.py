@@ -34,19 +34,15 @@ def with_intervals(
     band = np.full_like(first, np.nan)
     if refits is not None:
         on_map = refits.isel(scenario=0, place=slice(cells))
-        replicates = (
-            on_map["change"].transpose("quantile", "delta", "period", ...).to_numpy()
-        )
+        replicates = on_map["change"].transpose("quantile", "delta", "period", ...).data
         per_degree = interpolation_band(on_map["error"].to_numpy())
-        scale = on_map["error_scale"].to_numpy() if "error_scale" in refits else None
         for level, delta, period in np.ndindex(replicates.shape[:3]):
-            degrees = abs(refits["delta"].data[delta]) * (
-                1 if scale is None else scale[period]
-            )
+            degrees = abs(refits["delta"].data[delta])
+            if "error_scale" in refits:
+                degrees = degrees * on_map["error_scale"].data[period]
             sampling = band_half_width(replicates[level, delta, period])
-            band[level, delta, period, :cells] = np.hypot(
-                sampling, degrees * per_degree
-            )
+            half_band = np.hypot(sampling, degrees * per_degree)
+            band[level, delta, period, :cells] = half_band
     fields["band_lower"] = first - band
     fields["band_upper"] = first + band
 

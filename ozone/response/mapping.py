@@ -31,9 +31,7 @@ if TYPE_CHECKING:
 DAILY_BYTES = 160 * 2**20  # the most that one task holds of daily changes
 REFIT_DAY_STEP = 6  # a refit only measures spread, for which every sixth day is plenty
 REFIT_SAMPLE = 16  # days of all the years' weather, likewise
-THRESHOLD_STEP = (
-    0.01  # of the threshold, to find how many days a unit more of the pollutant adds
-)
+THRESHOLD_STEP = 0.01  # of the threshold, to find the days that one unit more adds
 
 
 @dataclass(frozen=True)
@@ -88,19 +86,17 @@ class Mapper:
         )
         month = target.month
         counts = draw_dates(month, self.seed)
-        resampled = [
-            [
-                resample(days, self.mask, month, counts, self.extreme)
-                for days in by_delta
-            ]
-            for by_delta in daily[..., : self.mask.sum()]
-        ]
+        resampled = []
+        for by_delta in daily[..., : self.mask.sum()]:
+            resampled.append(
+                [
+                    resample(days, self.mask, month, counts, self.extreme)
+                    for days in by_delta
+                ]
+            )
+        dims = ("quantile", "delta", "metric", "period", "resample")
         return self._labelled(means, target).assign(
-            mean_baseline=("place", baseline),
-            resampled=(
-                ("quantile", "delta", "metric", "period", "resample"),
-                resampled,
-            ),
+            mean_baseline=("place", baseline), resampled=(dims, resampled)
         )
 
     def refit_change(self, model: Model, target: Target) -> xr.Dataset:
@@ -235,7 +231,11 @@ def map_fields(
                 submit(part.change_with_bootstrap, name, seasons[MAIN_MODEL])
             )
 
-    changes, days, errors, refit_changes, refit_days = [], [], [], [], []
+    changes = []
+    days = []
+    errors = []
+    refit_changes = []
+    refit_days = []
     for name, scenarios in groups.items():
         tasks = replace(mapper, scenarios=scenarios)
         tail = scenarios[0].tail_model
@@ -282,20 +282,17 @@ def map_fields(
 
     daytime = main["change"].sel(scenario=DAY_ONLY.name, drop=True)
     estimates["daytime"] = daytime
-    estimates["nighttime"] = (
-        main["change"].sel(scenario=paper.name, drop=True) - daytime
-    )
+    both = main["change"].sel(scenario=paper.name, drop=True)
+    estimates["nighttime"] = both - daytime
     estimates["mean_baseline"] = main["mean_baseline"]
-    estimates["compared_change"] = networks[COMPARED_MODEL]["change"].squeeze(
-        "scenario", drop=True
-    )
+    compared = networks[COMPARED_MODEL]["change"]
+    estimates["compared_change"] = compared.squeeze("scenario", drop=True)
 
     exceedances = joined(client.gather(days))
-    mapped = (
-        estimates["change"].sel(period=OVERALL).notnull().any(("quantile", "delta"))
-    )
+    season = estimates["change"].sel(period=OVERALL, drop=True)
+    mapped = season.notnull().any(("quantile", "delta"))
     for name in ("exceedance_days", "exceedance_change"):
-        by_year = exceedances[f"{name}_by_year"].where(mapped.drop_vars("period"))
+        by_year = exceedances[f"{name}_by_year"].where(mapped)
         estimates[f"{name}_by_year"] = by_year
         estimates[name] = by_year.mean("year")
     if not models.parts:
@@ -308,10 +305,8 @@ def map_fields(
     refits["days_per_unit"] = exceedances["days_per_unit"]
     refits["error"] = joined(client.gather(errors))["error"]
     if paper.field:
-        refits["error_scale"] = (
-            ("period", "place"),
-            paper.field.monthly_scale(target.places.km),
-        )
+        scale = paper.field.monthly_scale(target.places.km)
+        refits["error_scale"] = (("period", "place"), scale)
     return Fields(estimates, refits, resampled)
 
 

@@ -34,11 +34,8 @@ CURVE_MONITORS = 6
 CURVE_POINTS = 25
 FEWEST_SLOPE_ROWS = 30
 SHIFTED_ROWS = 150_000  # a sample of the rows is enough for the network's own slopes
-PRIOR_ROWS = (
-    30,
-    1,
-    1,
-)  # a monitor's pull to its neighbours, theirs to all, and all to the network
+PRIOR_ROWS = (30, 1, 1)
+"""A monitor's pull to its neighbours, theirs to all, and that of all to the network."""
 CLIPPED_SHARE = 0.001
 
 
@@ -69,10 +66,9 @@ class MonitorTables:
 
         observed = with_counties(training.joined.observed, self.sites)
         self.fourth_highest = peaks.last_fourth_highest(observed, settings)
-        is_ozone = settings.pollutant.name == "ozone"
-        self.design_values = (
-            design_values(observed, self.standard) if is_ozone else None
-        )
+        self.design_values = None
+        if settings.pollutant.name == "ozone":
+            self.design_values = design_values(observed, self.standard)
 
     def tables(
         self, fields: xr.Dataset, refits: xr.Dataset | None
@@ -107,16 +103,12 @@ class MonitorTables:
             "days_highest_year": by_year.max("year"),
             "fourth_highest_change": peak_changes["change"],
         }
-        table = self._named(_long(xr.Dataset(columns))).join(
-            self.fourth_highest, on="site"
-        )
-        seasonal = (
-            table["season_fourth_highest"]
-            >= peaks.SEASON_SHARE * table["fourth_highest"]
-        )
-        table["fourth_highest_change"] = table.pop("fourth_highest_change").where(
-            seasonal
-        )
+        table = self._named(_long(xr.Dataset(columns)))
+        table = table.join(self.fourth_highest, on="site")
+        least = peaks.SEASON_SHARE * table["fourth_highest"]
+        seasonal = table["season_fourth_highest"] >= least
+        change = table.pop("fourth_highest_change")
+        table["fourth_highest_change"] = change.where(seasonal)
         table["note"] = np.select(
             [table["fourth_highest"].isna(), seasonal],
             [peaks.INCOMPLETE, peaks.UNOFFICIAL],
@@ -222,17 +214,13 @@ def curves_table(
         intercept, slope = np.linalg.lstsq(inputs, days.weather, rcond=None)[0]
         # Each step takes the third of the dates whose high was nearest, so the season follows too.
         count = 1 + len(high) // 3
-        nearest = np.argsort(np.abs(high - steps[:, None]), axis=1, kind="stable")[
-            :, :count
-        ]
-        weather = (
-            (intercept + steps[:, None] * slope).astype("f4").repeat(count, axis=0)
-        )
-        stepped = replace(days[nearest.ravel()], weather=weather)
+        by_nearness = np.argsort(np.abs(high - steps[:, None]), axis=1, kind="stable")
+        nearest = days[by_nearness[:, :count].ravel()]
+        weather = (intercept + steps[:, None] * slope).astype("f4")
+        stepped = replace(nearest, weather=weather.repeat(count, axis=0))
         for name, model in models.items():
-            predicted = predict_levels(model, stepped, levels).reshape(
-                CURVE_POINTS, count, -1
-            )
+            predicted = predict_levels(model, stepped, levels)
+            predicted = predicted.reshape(CURVE_POINTS, count, -1)
             curves = {
                 "quantile": np.tile(levels, CURVE_POINTS),
                 "tmmx": steps.repeat(len(levels)).round(2),
@@ -262,10 +250,8 @@ def _departures_by_half(
     """The slopes of the network's residuals in each half, minus their mean over the two."""
     spread = np.maximum(weather.std(axis=0), 1e-9)
     residual = residual.clip(*np.quantile(residual, [CLIPPED_SHARE, 1 - CLIPPED_SHARE]))
-    table = np.column_stack([np.ones(len(rows)), weather / spread, residual]).astype(
-        "f4", "C"
-    )
-    products = products_by_part(table, rows.place, half, 2)
+    table = np.column_stack([np.ones(len(rows)), weather / spread, residual])
+    products = products_by_part(table.astype("f4", "C"), rows.place, half, 2)
     places = np.unique(rows.place)
 
     def slopes_on(names: tuple[str, ...]) -> dict[str, np.ndarray]:
@@ -329,6 +315,5 @@ def _curves(
 
 def _long(variables: xr.Dataset) -> pd.DataFrame:
     order = ("place", "scenario", "quantile", "delta", "period")
-    return variables.to_dataframe(
-        [dim for dim in order if dim in variables.dims]
-    ).reset_index()
+    dims = [dim for dim in order if dim in variables.dims]
+    return variables.to_dataframe(dims).reset_index()

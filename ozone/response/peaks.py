@@ -28,13 +28,11 @@ from ozone.response.scenarios import Scenario, by_model
 from ozone.rows import Model, Rows
 from ozone.settings import Settings
 
-CANDIDATES = (
-    12  # of a season's highest days, among which the warmed fourth-highest is sought
-)
+CANDIDATES = 12
+"""So many of a season's highest days are searched for the warmed fourth-highest."""
 SEARCHED_DELTAS = (1.0, 2.0, 3.5, 5.0)
-SEASON_SHARE = (
-    0.9  # of the year's fourth-highest value, for the season's to stand in for it
-)
+SEASON_SHARE = 0.9
+"""The season's fourth-highest value stands in for the year's if it is this share of it."""
 SPARSEST_SAMPLING_DAYS = 6
 UNOFFICIAL = "non-regulatory estimate"
 OUT_OF_SEASON = f"{UNOFFICIAL}; the highest days lie outside the season, so their change is left out"
@@ -129,9 +127,9 @@ def design_value_table(
 ) -> pd.DataFrame:
     """``design_values.csv``: each of the region's monitors, in its latest three years.
 
-    ``values`` is from ``design_values``, and ``sites`` are the places of ``peaks``.
-    Only a valid value for the record's last year can be
-    ``newly_exceeds``: at or below the standard now, and above it once warmed.
+    ``values`` is from ``design_values``, and ``sites`` are the places of ``peaks``. Only a valid
+    value for the record's last year can be ``newly_exceeds``: at or below the standard now, and
+    above it once warmed.
     """
     latest = values.drop_duplicates("site", keep="last")
     sites = sites.merge(latest, "left", on="site")
@@ -213,10 +211,9 @@ def last_fourth_highest(observed: pd.DataFrame, settings: Settings) -> pd.DataFr
             observed, settings.pollutant.season, SPARSEST_SAMPLING_DAYS
         )
     fourth = annual["fourth_highest"]
-    sound = (annual["completeness"] >= COMPLETE_YEAR) | (
-        fourth >= settings.least_exceedance
-    )
-    annual["fourth_highest"] = fourth.where(sound)
+    is_complete = annual["completeness"] >= COMPLETE_YEAR
+    exceeds = fourth >= settings.least_exceedance
+    annual["fourth_highest"] = fourth.where(is_complete | exceeds)
     annual["fourth_highest_mean"] = last_years(annual, "fourth_highest").mean(axis=1)
     in_season = annual_values(observed[settings.season.contains(observed["date"])])
     in_season = in_season.set_index(["site", "year"])["fourth_highest"]
@@ -228,9 +225,8 @@ def last_fourth_highest(observed: pd.DataFrame, settings: Settings) -> pd.DataFr
 
 
 def _newly_exceeds(table: pd.DataFrame, standard: float) -> pd.Series:
-    return (table["design_value"] <= standard) & (
-        table["warmed_design_value"] > standard
-    )
+    meets_now = table["design_value"] <= standard
+    return meets_now & (table["warmed_design_value"] > standard)
 
 
 def _first_reached(changes: np.ndarray, needed: np.ndarray) -> np.ndarray:

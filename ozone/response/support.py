@@ -33,10 +33,11 @@ class Support:
         """(Δ, places)."""
         worst_month = self.unseen[:, :-1].max(axis=1)
         season = self.unseen[:, -1]
-        within = (season <= MOST_DAYS_UNSEEN) & (
-            worst_month <= MOST_DAYS_UNSEEN_IN_A_MONTH
+        return (
+            (season <= MOST_DAYS_UNSEEN)
+            & (worst_month <= MOST_DAYS_UNSEEN_IN_A_MONTH)
+            & (self.distance_km <= NEAR_KM)
         )
-        return within & (self.distance_km <= NEAR_KM)
 
     def warnings(self, deltas: Sequence[float], cells: int) -> list[str]:
         """Name each Δ that takes a notable share of the monitored cells out of the data."""

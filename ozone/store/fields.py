@@ -91,7 +91,7 @@ def write_fields(
     )
     dataset = grid.template().assign_coords(stored.coords)
     for name, variable in stored.data_vars.items():
-        description, own_unit = (BY_SCENARIO | OTHERS)[str(name).removeprefix(PREFIX)]
+        description, other_unit = (BY_SCENARIO | OTHERS)[str(name).removeprefix(PREFIX)]
         if "scenario" in variable.dims:
             description = f"under each further scenario: {description}"
         values = grid.unflatten(variable.to_numpy()[..., : grid.mask.sum()])
@@ -100,7 +100,7 @@ def write_fields(
             values == 1 if variable.dtype == bool else values,
             {
                 "long_name": description,
-                "units": own_unit or unit,
+                "units": other_unit or unit,
                 "grid_mapping": "crs",
             },
         )

@@ -102,9 +102,8 @@ def _located(run: SavedRun, name: str, value: str | None) -> str | None:
         starts.append(folder.parents[len(out.parts) - 1])
     for start in (*starts, Path.cwd()):
         path = start / Path(value).expanduser()
-        if path.is_file() or (
-            path.exists() and name != "region"
-        ):  # a folder may be named Ohio
+        # A folder that is named Ohio is not the region's file.
+        if path.is_file() or (path.exists() and name != "region"):
             return str(path.absolute())
     return value
 

@@ -260,10 +260,9 @@ class SavedRun:
         """Yield a file's or a folder's path, and name it in any error."""
         try:
             for file, written in manifest_hashes(self.path).items():
-                has_no_checksum = file.startswith(name) and file.endswith(
-                    ".safetensors"
-                )
-                if has_no_checksum and sha256(self.path / file) != written:
+                # The other formats carry checksums of their own.
+                is_checked = file.startswith(name) and file.endswith(".safetensors")
+                if is_checked and sha256(self.path / file) != written:
                     raise ValueError(f"{file} has changed since it was written")
             yield self.path / name
         except (

@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from data_pipeline.errors import OzoneError
 from ozone.recipes import COMPARED_MODEL, MAIN_MODEL
 from ozone.response.scenarios import TEMPERATURE_ONLY
 from ozone.rows import Rows
@@ -23,10 +24,8 @@ OBSERVED = "data/observed.parquet"
 SITES = "data/sites.parquet"
 
 _TEXT = ("site", "region", "name", "half", "county", "county_name")
-_KEYS = (
-    "quantile",
-    "delta",
-)  # Rows are matched on these, and pandas 2 may misread a last digit.
+# Rows are matched on these, and pandas 2 may misread a last digit.
+_KEYS = ("quantile", "delta")
 # Text that a spreadsheet would run. Plain numbers such as -0.5 are harmless.
 _FORMULA = re.compile(r"(?![-+]?[\d.]+$)'*(\s*[=+\-@]|[\t\r])")
 
@@ -75,21 +74,24 @@ def write_by_scenario(table: pd.DataFrame, folder: Path, name: str) -> None:
 
 
 def read_by_scenario(
-    folder: Path, name: str, columns: Collection[str] | None = None
+    folder: Path, name: str, scenarios: int, columns: Collection[str] | None = None
 ) -> pd.DataFrame:
-    """The reverse of :func:`write_by_scenario`. Without its other ``columns`` it reads faster."""
+    """The reverse of :func:`write_by_scenario`, for a table of so many ``scenarios``.
+
+    Without its other ``columns`` it reads faster.
+    """
+    paths = [folder / f"{name}.csv"]
+    if scenarios > 1:
+        paths.append(folder / f"{name}-scenarios.csv")
     wanted = columns and {*columns, "model", "scenario"}
-    table = read_csv(folder / f"{name}.csv", wanted)
-    if "model" in table:
-        table["scenario"] = table.pop("model").replace(
-            MAIN_MODEL, TEMPERATURE_ONLY.name
-        )
-    else:
-        table["scenario"] = TEMPERATURE_ONLY.name
-    others = folder / f"{name}-scenarios.csv"
-    if others.is_file():
-        table = pd.concat([table, read_csv(others, wanted)], ignore_index=True)
-    return table
+    try:
+        paper, *others = (read_csv(path, wanted) for path in paths)
+    except FileNotFoundError as error:
+        raise OzoneError(f"{error.filename} is missing. Repeat the run.") from error
+    paper["scenario"] = TEMPERATURE_ONLY.name
+    if "model" in paper:
+        paper.loc[paper.pop("model") == COMPARED_MODEL, "scenario"] = COMPARED_MODEL
+    return pd.concat([paper, *others], ignore_index=True)
 
 
 def write_data(
