@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := -m pip install --config-settings editable_mode=compat
 TESTED_TORCH := $(shell sed -n 's/.*"\(torch==.*\)".*/\1/p' pyproject.toml)
-TESTS ?= -n 2 --dist loadfile
+TESTS ?= -n 2 --dist worksteal
 # Packages that test-lowest takes at their usual version, as in NOT_LOWEST=torch.
 NOT_LOWEST ?=
 

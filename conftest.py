@@ -1,15 +1,28 @@
-"""The names that the examples in docstrings take as given, as docs/reference.md says."""
+"""What holds for the tests and for the examples in docstrings alike."""
 
+import gc
+import os
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 import ozone
 
 EXAMPLE_RUN = Path(__file__).parent / "tests" / "study" / "released" / "v3"
 
+# Threads only slow arrays this small, and tenfold when the cores are busy. Torch and BLAS read
+# this as they load, here and in every process that a test starts.
+os.environ["OMP_NUM_THREADS"] = "1"
+
+
+def pytest_collection_finish():
+    """Spare each garbage collection a walk through all that the libraries made as they loaded."""
+    gc.freeze()
+
 
 @pytest.fixture(scope="session", autouse=True)
 def example_names(doctest_namespace):
+    """The names that the examples take as given, as docs/reference.md says."""
+    import pandas as pd
+
     doctest_namespace.update(ozone=ozone, pd=pd, study=ozone.load(EXAMPLE_RUN))

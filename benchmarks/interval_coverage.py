@@ -1,7 +1,7 @@
 """How often the intervals and the uniform band hold a planted truth.
 
-    python benchmarks/interval_coverage.py [--first 500] [--worlds 72]
-    python benchmarks/interval_coverage.py --regions national --first 600 --worlds 16
+    python -m benchmarks.interval_coverage [--first 500] [--worlds 72]
+    python -m benchmarks.interval_coverage --regions national --first 600 --worlds 16
 
 Each world is one state with the monitors around it. Humidity drives ozone in all of them, and they
 take turns at having nothing more, a step in emissions, a city and a rough response. Worlds below
@@ -14,9 +14,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-from national_data import Stage, add_data_arguments, study_from
-from worlds import World
 
+from benchmarks.national_data import Stage, add_data_arguments, study_from
+from benchmarks.worlds import World
 from maps import boundaries
 from ozone.cluster import one_thread
 from ozone.response.intervals import (
@@ -81,11 +81,10 @@ def main(words: Sequence[str] | None = None) -> pd.DataFrame:
     parser.add_argument("--worlds", type=int, default=72)
     parser.add_argument("--regions", nargs="+", default=STATES)
     add_data_arguments(parser)
-    arguments, rows = parser.parse_args(words), []
-    seeds, regions = (
-        range(arguments.first, arguments.first + arguments.worlds),
-        arguments.regions,
-    )
+    arguments = parser.parse_args(words)
+    seeds = range(arguments.first, arguments.first + arguments.worlds)
+    regions = arguments.regions
+    rows = []
     for turn, region in enumerate(regions[: len(seeds)]):
         stage = Stage.read(
             study_from(arguments), None if region == "national" else region

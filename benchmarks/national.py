@@ -1,11 +1,11 @@
 """Time the national run. Run it on a quiet machine with two cores.
 
-    python benchmarks/national.py run [--beside CHECKOUT] [--repeats 2]
-    python benchmarks/national.py paper kernel
+    python -m benchmarks.national run [--beside CHECKOUT] [--repeats 2]
+    python -m benchmarks.national paper kernel
 
 run      the whole command from an empty cache, without and with humidity, and its peak memory.
          --beside also runs the code in another checkout, and compares its time and its map
-paper    an epoch of the paper's recipe, scaled to the whole recipe on two workers
+paper    an epoch of the paper's recipe, scaled to the whole recipe on --workers
 kernel   training and prediction as shares of one core's matrix-multiply rate
 """
 
@@ -26,14 +26,15 @@ import pandas as pd
 import psutil
 import torch
 import xarray as xr
-from national_data import LEVELS, Stage, add_data_arguments, study_from
 
+from benchmarks.national_data import LEVELS, Stage, add_data_arguments, study_from
+from data_pipeline.sources import as_tuple
 from ozone.cluster import one_thread
 from ozone.fit.networks import NetworkMethod
 from ozone.recipes import MAIN_MODEL, PAPER_MODELS, RECIPES
 from ozone.response.counterfactual import respond
+from ozone.settings import flag
 
-WORKERS = 2
 HERE = Path(__file__).resolve().parents[1]
 
 
@@ -49,22 +50,12 @@ def whole_run(
     """Seconds, the peak of all processes' summed resident memory and the stages; and the map."""
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "out")
-        command = [
-            sys.executable,
-            "-m",
-            "ozone.run",
-            *flags,
-            "--delta",
-            "0.5",
-            "1.0",
-            "1.5",
-        ]
-        command += [f"--out={out}", f"--cache={folder}/cache", f"--workers={WORKERS}"]
-        start, peak, environment = (
-            time.perf_counter(),
-            0,
-            os.environ | {"PYTHONPATH": "."},
-        )
+        command = [sys.executable, "-m", "ozone.run", *flags]
+        command += ["--delta", "0.5", "1.0", "1.5"]
+        command += [f"--out={out}", f"--cache={folder}/cache"]
+        environment = os.environ | {"PYTHONPATH": "."}
+        peak = 0
+        start = time.perf_counter()
         process = psutil.Popen(
             command, stdout=subprocess.DEVNULL, cwd=checkout, env=environment
         )
@@ -79,12 +70,12 @@ def whole_run(
 
 
 def run(arguments: argparse.Namespace) -> pd.DataFrame:
-    flags = []
+    flags = [f"--workers={arguments.workers}"]
+    if not arguments.figures:
+        flags.append("--no-figures")
     for name, value in study_from(arguments).items():
-        values = value if isinstance(value, list) else [value]
-        flags += (
-            [] if value is None else [f"--{name.replace('_', '-')}", *map(str, values)]
-        )
+        if value is not None:
+            flags += [flag(name), *map(str, as_tuple(value))]
     cases = {"beside": (arguments.beside, [])} if arguments.beside else {}
     cases |= {choice: (HERE, ["--humidity", choice]) for choice in arguments.humidity}
     rows: list[dict[str, Any]] = []
@@ -95,10 +86,8 @@ def run(arguments: argparse.Namespace) -> pd.DataFrame:
         }
         first, first_map = next(iter(results.values()))
         for name, (measures, change) in results.items():
-            ratio, moved = (
-                measures["seconds"] / first["seconds"],
-                abs(change - first_map).max(),
-            )
+            ratio = measures["seconds"] / first["seconds"]
+            moved = abs(change - first_map).max()
             rows.append(
                 {"case": name, "ratio": ratio, "map_moved": float(moved), **measures}
             )
@@ -106,32 +95,28 @@ def run(arguments: argparse.Namespace) -> pd.DataFrame:
 
 
 def paper(arguments: argparse.Namespace) -> pd.DataFrame:
-    stage, recipe = Stage.read(study_from(arguments)), RECIPES["paper"]
+    stage = Stage.read(study_from(arguments))
+    recipe = RECIPES["paper"]
     rows = stage.rows.select(stage.covariates[MAIN_MODEL])
 
     def fit(name: str, epochs: int) -> float:
-        return timed(
-            lambda: NetworkMethod(name, replace(recipe, epochs=epochs), (0.5,)).fit(
-                rows
-            )
-        )
+        method = NetworkMethod(name, replace(recipe, epochs=epochs), (0.5,))
+        return timed(lambda: method.fit(rows))
 
     with one_thread():
         epoch = pd.Series({name: fit(name, 2) - fit(name, 1) for name in PAPER_MODELS})
-    whole = epoch * (recipe.epochs or 0) * len(LEVELS) / WORKERS
+    whole = epoch * (recipe.epochs or 0) * len(LEVELS) / arguments.workers
     return pd.DataFrame({"epoch_seconds": epoch, "recipe_seconds": whole})
 
 
 def kernel(arguments: argparse.Namespace) -> pd.DataFrame:
-    stage, recipe = Stage.read(study_from(arguments)), RECIPES["default"]
-    rows, target = (
-        x.select(stage.covariates[MAIN_MODEL]) for x in (stage.rows, stage.target)
-    )
-    method, models, square = (
-        NetworkMethod(MAIN_MODEL, recipe, LEVELS),
-        [],
-        torch.randn(1024, 1024),
-    )
+    stage = Stage.read(study_from(arguments))
+    recipe = RECIPES["default"]
+    rows = stage.rows.select(stage.covariates[MAIN_MODEL])
+    target = stage.target.select(stage.covariates[MAIN_MODEL])
+    method = NetworkMethod(MAIN_MODEL, recipe, LEVELS)
+    models = []
+    square = torch.randn(1024, 1024)
     with one_thread():
         rate = 2 * 1024**3 / min(timed(lambda: square @ square) for _ in range(10))
         fit = timed(lambda: models.append(method.fit(rows)))
@@ -157,6 +142,8 @@ def main(words: Sequence[str] | None = None) -> dict[str, pd.DataFrame]:
     parser.add_argument("--beside", type=Path)
     parser.add_argument("--humidity", nargs="+", default=["off", "auto"])
     parser.add_argument("--repeats", type=int, default=1)
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--no-figures", dest="figures", action="store_false")
     add_data_arguments(parser)
     arguments = parser.parse_args(words)
     tables = {name: parts[name](arguments) for name in arguments.parts}

@@ -12,8 +12,8 @@ import shapely
 import xarray as xr
 from scipy import sparse
 from scipy.spatial import KDTree
-from worlds import History, World, kilometres
 
+from benchmarks.worlds import History, World, kilometres
 from data_pipeline.weather.gridded import WeatherFiles, weather_on
 from maps.grid import CELL
 from ozone.fit import jobs

@@ -1,7 +1,7 @@
 """Recover planted laws on the real monitors and weather, beside LightGBM.
 
-    python benchmarks/planted.py [--worlds 10 11 12] [--models silu-resnet lightgbm]
-    python benchmarks/planted.py --features humidity step --models silu-resnet-humidity --noise
+    python -m benchmarks.planted [--worlds 10 11 12] [--models silu-resnet lightgbm]
+    python -m benchmarks.planted --features humidity step --models silu-resnet-humidity --noise
 
 The recipe was tuned on worlds 0 to 5 and 20 to 29, so report others. --noise also fits each
 world's noise alone, where the true map is zero. The CPU time of each fit includes any process
@@ -14,9 +14,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-from national_data import LEVELS, Stage, add_data_arguments, study_from
-from worlds import FEATURES, History, World
 
+from benchmarks.national_data import LEVELS, Stage, add_data_arguments, study_from
+from benchmarks.worlds import FEATURES, History, World
 from ozone.cluster import one_thread
 from ozone.recipes import HUMIDITY_MODEL, MAIN_MODEL
 from ozone.response.counterfactual import respond
@@ -32,23 +32,21 @@ def measure(
 ) -> Iterator[dict[str, object]]:
     """One model's errors in one world, for each scenario that it answers."""
     network = HUMIDITY_MODEL if takes_humidity(name) else MAIN_MODEL
-    inputs, scenarios = (
-        stage.covariates[network],
-        [s for s in SCENARIOS if s.model == network],
-    )
+    inputs = stage.covariates[network]
+    scenarios = [scenario for scenario in SCENARIOS if scenario.model == network]
+    days = stage.target.select(inputs).every(DAY_STEP)
 
     def maps(planted: World) -> tuple[np.ndarray, float]:
-        rows, before = stage.plant(planted).select(inputs), sum(os.times()[:4])
+        rows = stage.plant(planted).select(inputs)
+        before = sum(os.times()[:4])
         model = method_named(name, LEVELS).fit(rows)
-        seconds, days = (
-            sum(os.times()[:4]) - before,
-            stage.target.select(inputs).every(DAY_STEP),
-        )
+        seconds = sum(os.times()[:4]) - before
         return respond(model, days, LEVELS, [1.0], scenarios)[:, :, 0, -1], seconds
 
-    (found, seconds), floor = maps(world), maps(noise)[0] if noise else None
+    estimates, seconds = maps(world)
+    floor = maps(noise)[0] if noise else None
     for at, scenario in enumerate(scenarios):
-        error = found[at] - stage.truth(world, past, scenario)
+        error = estimates[at] - stage.truth(world, past, scenario)
         scores = {"rmse": _rms(error), "worst": np.abs(error).max(), "cpu_s": seconds}
         scores |= {} if floor is None else {"noise_alone": _rms(floor[at])}
         shown = (f"{key} {value:.3f}" for key, value in scores.items())
@@ -75,17 +73,18 @@ def main(words: Sequence[str] | None = None) -> pd.DataFrame:
     add("--region")
     add_data_arguments(parser)
     arguments = parser.parse_args(words)
-    stage, rows = Stage.read(study_from(arguments), arguments.region), []
-    sites, past = stage.history(stage.rows.places), stage.history(stage.target.places)
+    stage = Stage.read(study_from(arguments), arguments.region)
+    sites = stage.history(stage.rows.places)
+    past = stage.history(stage.target.places)
+    rows = []
     with one_thread():
         for seed in arguments.worlds:
-            world, noise = (
-                World(seed, sites, arguments.features, null=n) for n in (False, True)
-            )
+            world = World(seed, sites, arguments.features)
+            noise = None
+            if arguments.noise:
+                noise = World(seed, sites, arguments.features, null=True)
             for name in arguments.models:
-                rows += measure(
-                    stage, past, world, name, noise if arguments.noise else None
-                )
+                rows += measure(stage, past, world, name, noise)
     means = pd.DataFrame(rows).groupby(["model", "scenario"], sort=False).mean()
     if PEER in arguments.models:
         means = means.join((means / means.loc[PEER].iloc[0]).add_suffix("_ratio"))

@@ -1,6 +1,6 @@
 """Stacked fitting beside a plain torch loop, in CPU seconds on one core.
 
-    python benchmarks/stacking.py
+    python -m benchmarks.stacking
 
 Both sides fit the Huber study's three networks with its recipe, at t4 noise, threshold 1 and
 n = 2048. The stack fits a setting's 100 replicates. The loop fits the first few, one at a time,

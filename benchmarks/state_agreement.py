@@ -1,6 +1,6 @@
 """Set each state's answer in a saved run beside the answer from that state's monitors alone.
 
-    python benchmarks/state_agreement.py RUN [--states Florida Ohio]
+    python -m benchmarks.state_agreement RUN [--states Florida Ohio]
 
 Both are the change in the median for each degree, from the temperatures alone, averaged over the
 state's cells within 100 km of a monitor.
@@ -11,9 +11,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 import xarray as xr
-from national_data import Stage
 
 import ozone
+from benchmarks.national_data import Stage
 from ozone.cluster import one_thread
 from ozone.response.intervals import field_half_width
 from ozone.response.scenarios import SCENARIOS
@@ -34,10 +34,8 @@ def main(words: Sequence[str] | None = None) -> pd.DataFrame:
     shift = SCENARIOS[0]
     names = ("aqs", "gridmet", "year", "train_years", "season", "refits")
     study = {name: getattr(run.settings, name) for name in names} | {"humidity": "off"}
-    delta, table = (
-        min(run.settings.delta, key=lambda delta: abs(delta - 1)),
-        pd.DataFrame(index=list(arguments.states)),
-    )
+    delta = min(run.settings.delta, key=lambda delta: abs(delta - 1))
+    table = pd.DataFrame(index=list(arguments.states))
     refits = run.refits.sel(quantile=0.5, delta=[delta], period="Overall")
     for state in arguments.states:
         stage = Stage.read(study, state)

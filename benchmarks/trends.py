@@ -1,7 +1,7 @@
 """How well trends, sensitivities and maps are recovered when emissions change in a step.
 
-    python benchmarks/trends.py [adjustments sensitivity long] [--worlds 20 21 22]
-    python benchmarks/trends.py --epa RUN
+    python -m benchmarks.trends [adjustments sensitivity long] [--worlds 20 21 22]
+    python -m benchmarks.trends --epa RUN
 
 The planted worlds have made-up weather and monitors, and the laws of worlds.py. The methods were
 developed on worlds 0 to 17, so report others. --epa compares a national run with EPA's series.
@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 from scipy import interpolate, signal
 from scipy.spatial.distance import cdist
-from worlds import KM_PER_DEGREE, History, World
 
 import ozone
+from benchmarks.worlds import KM_PER_DEGREE, History, World
 from data_pipeline import Season
 from ozone.analyses.trends import site_years, yearly_sensitivity
 from ozone.cluster import one_thread
@@ -69,9 +69,7 @@ class Planted:
         normal = 30 - 6 * np.linspace(-1, 1, days)[:, None] ** 2 - km[:, 0] / 300
         values = {"tmmx": normal + hot, "tmmn": normal - 12 + 0.6 * hot + 2 * night}
         world = World(seed, History(km, calendar, values), features)
-        world.follows = (
-            0.0  # so that a monitor's own weather is all that there is to take out
-        )
+        world.follows = 0.0  # a monitor's own weather is all that there is to take out
         return cls(world, world.observe())
 
     @property
@@ -266,7 +264,7 @@ CHECKS = {check.__name__: check for check in (adjustments, sensitivity, long)}
 
 
 @one_thread()
-def main(words: list[str] | None = None) -> None:
+def main(words: list[str] | None = None) -> dict[str, pd.DataFrame]:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "checks", nargs="*", default=list(CHECKS), help=", ".join(CHECKS)
@@ -278,18 +276,20 @@ def main(words: list[str] | None = None) -> None:
     arguments = parser.parse_args(words)
     if arguments.epa:
         print(pd.Series(against_epa(arguments.epa)).round(3).to_string())
-        return
+        return {}
     recipe = replace(RECIPES["default"], epochs=arguments.epochs)
     method = NetworkMethod(MAIN_MODEL, recipe, LEVELS)
+    tables = {}
     for name in arguments.checks:
         scores = {
             seed: CHECKS[name](seed, arguments.sites, method)
             for seed in arguments.worlds
         }
-        table = pd.DataFrame(scores).T.rename_axis("world")
+        table = tables[name] = pd.DataFrame(scores).T.rename_axis("world")
         print(
             name, pd.concat([table, table.agg(["mean"])]).round(3).to_string(), sep="\n"
         )
+    return tables
 
 
 if __name__ == "__main__":

@@ -265,7 +265,10 @@ class _Run:
         record = self.record
         training = self.training
         pollutant = self.settings.pollutant
-        title = f"Response of {pollutant.label} to warming in {record['region']}, {self.settings.year}"
+        year = self.settings.year
+        title = (
+            f"Response of {pollutant.label} to warming in {record['region']}, {year}"
+        )
         about = {
             "title": f"SYNTHETIC DATA. {title}" if record["synthetic"] else title,
             "history": f"{record['created']} {record['command']}",

@@ -65,6 +65,13 @@ def study(small, run_quickly, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def smallest(small):
+    """Settings for a run whose numbers do not matter."""
+    least = {"season": "7-7", "humidity": "off", "quantiles": 0.5}
+    return small | least | {"refits": 0, "epochs": 1}
+
+
+@pytest.fixture(scope="session")
 def cluster():
     """One worker, started once for the runs that need no cluster of their own."""
     with connect(1) as client:

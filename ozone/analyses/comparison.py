@@ -98,7 +98,10 @@ class Basis(Enum):
         "The runs' refits left out the same dates, so the 90% interval comes from their "
         "differences, refit by refit."
     )
-    INDEPENDENT = "The runs share no training day, so the 90% interval joins their independent errors."
+    INDEPENDENT = (
+        "The runs share no training day, so the 90% interval joins their "
+        "independent errors."
+    )
     NO_REFITS = "There is no interval on the difference, because a run has no refits."
     OTHER_SEED = (
         "There is no interval on the difference. The runs have different seeds, and refits do not "

@@ -238,7 +238,10 @@ class ComparisonReport:
             )
 
         def sheet(title: str, panels: list[Panel]) -> MapFigure:
-            subtitle = f"With {self.about}.\nOnly cells that the compared runs both support are coloured."
+            subtitle = (
+                f"With {self.about}.\n"
+                "Only cells that the compared runs both support are coloured."
+            )
             return MapFigure(title, subtitle, panels, self.credits, self.banner)
 
         return {

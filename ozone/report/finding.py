@@ -366,7 +366,8 @@ def newly_exceeding(view: View) -> str:
         case = {"scenario": name, "delta": view.delta}
         new_monitors = rows_for(monitors, case)["newly_exceeds"].sum()
         new_counties = rows_for(counties, case)["newly_exceeds"].sum()
-        count = f"{counted(new_monitors, 'monitor')} and {counted(new_counties, 'county', 'counties')}"
+        count = counted(new_monitors, "monitor")
+        count += f" and {counted(new_counties, 'county', 'counties')}"
         if living is not None and new_counties:
             count += f" ({people(rows_for(living, case)['population'].sum())})"
         counts.append(f"{count if new_monitors else 'none'} with {label}")
@@ -426,7 +427,10 @@ def extra_days(view: View) -> str:
             )
     outside = view.record["exceedances_outside_season"] or 0
     if outside >= NOTABLE_OUTSIDE:
-        text += f" The season leaves out {percent(outside)} of the days observed above the standard."
+        text += (
+            f" The season leaves out {percent(outside)} of the days observed above the "
+            "standard."
+        )
     return text
 
 

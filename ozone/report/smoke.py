@@ -163,7 +163,10 @@ def _draw(
     view: View, days: pd.DataFrame, years: pd.DataFrame, path: Path, credit: str
 ) -> None:
     title = f"{capitalised(view.label)} on smoke days in {view.region}"
-    subtitle = "The excess is what a monitor measured, less what that day's weather gives without smoke."
+    subtitle = (
+        "The excess is what a monitor measured, minus what that day's weather gives "
+        "without smoke."
+    )
     excess = days["excess"]
     edges = np.linspace(-1, 1, 41) * max(excess.abs().quantile(0.998), 1e-9)
     with saved_chart(view, path, title, subtitle, height=2.7, credit=credit) as figure:

@@ -35,7 +35,10 @@ SEASON_SHARE = 0.9
 """The season's fourth-highest value stands in for the year's if it is this share of it."""
 SPARSEST_SAMPLING_DAYS = 6
 UNOFFICIAL = "non-regulatory estimate"
-OUT_OF_SEASON = f"{UNOFFICIAL}; the highest days lie outside the season, so their change is left out"
+OUT_OF_SEASON = (
+    f"{UNOFFICIAL}; the highest days lie outside the season, so their change is "
+    "left out"
+)
 INCOMPLETE = f"{UNOFFICIAL}; the year is too incomplete for a fourth-highest value"
 
 

@@ -10,12 +10,15 @@ import xarray as xr
 from scipy import stats
 
 import ozone
-from ozone import repetition
 from ozone.analyses.comparison import Basis, RunPair
 from ozone.cli.main import main
+from ozone.repetition import settings_again
 
 RELEASED = Path(__file__).parents[1] / "study/released/v1"
-HEADLINE = "scenario == 'temperature-only' and quantile == 0.5 and delta == 0.7 and period == 'Overall'"
+HEADLINE = (
+    "scenario == 'temperature-only' and quantile == 0.5 and delta == 0.7 "
+    "and period == 'Overall'"
+)
 
 
 def edited(study, folder, record=None, **settings):
@@ -31,8 +34,11 @@ def edited(study, folder, record=None, **settings):
 
 
 def raised(run, by, refits_by):
-    run.response["change"] += by
-    run.refits["change"] += by + xr.DataArray(np.array(refits_by, "f4"), dims="refit")
+    """The run, with its change by temperatures alone raised."""
+    paper = {"scenario": "temperature-only"}
+    run.fields["change"].loc[paper] += by
+    by_refit = xr.DataArray(np.array(refits_by, "f4"), dims="refit")
+    run.refit_fields["change"].loc[paper] += by + by_refit
     return run
 
 
@@ -64,12 +70,17 @@ def test_paired_refits_cancel_the_error_that_runs_share(study, tmp_path):
 
 def test_separate_periods_join_their_errors(study, tmp_path):
     other = edited(study, tmp_path / "other", train_years=[2015, 2016, 2017])
-    found = RunPair(study, other).estimates().sel(scenario="temperature-only")
-    own = np.sqrt(2) * study.refits["change"].std(
-        "refit"
-    )  # the jackknife's, of three refits
-    expected = own * np.sqrt(2) * stats.t.ppf(0.95, 4)
-    np.testing.assert_allclose(found["upper"], expected, rtol=1e-3, atol=1e-5)
+    raised(other, 0.5, [-0.1, 0, 0.1])
+    paper = {"scenario": "temperature-only"}
+    estimates = RunPair(study, other).estimates().sel(paper)
+    # Welch's interval, from the jackknife variances of three refits each
+    first, second = (
+        2 * run.refit_fields["change"].sel(paper).var("refit") for run in (study, other)
+    )
+    freedom = 2 * (first + second) ** 2 / (first**2 + second**2)
+    half = stats.t.ppf(0.95, freedom) * np.sqrt(first + second)
+    np.testing.assert_allclose(estimates["upper"], 0.5 + half, rtol=1e-3)
+    np.testing.assert_allclose(estimates["lower"], 0.5 - half, atol=2e-3)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +96,7 @@ def test_an_interval_that_would_not_be_valid_is_not_given(
 ):
     other = edited(study, tmp_path / "other", **settings)
     if basis is Basis.UNMATCHED:
-        other.refits["refit"] = [f"without {year}" for year in (2021, 2022, 2023)]
+        other.refit_fields["refit"] = [f"without {year}" for year in (2021, 2022, 2023)]
     pair = RunPair(study, other)
     assert pair.basis is basis and "no interval" in basis.value
     assert pair.estimates()["lower"].isnull().all()
@@ -94,7 +105,8 @@ def test_an_interval_that_would_not_be_valid_is_not_given(
 def test_runs_on_different_windows_meet_in_the_same_cells(study):
     part = ozone.load(study.path)
     window = {"x": slice(3, None), "y": slice(2, -4)}
-    part.response, part.refits = study.response.isel(window), study.refits.isel(window)
+    part.response = study.response.isel(window)
+    part.refit_fields = study.refit_fields.isel(window)
     for pair in (RunPair(study, part), RunPair(part, study)):
         assert pair.shared.sum() == part.filled.sum() < study.filled.sum()
         assert float(abs(pair.estimates()["difference"]).max()) == 0
@@ -104,21 +116,10 @@ def test_the_command_writes_a_page_that_warns_of_periods(study, tmp_path, capsys
     other = edited(study, tmp_path / "<b>=old", train_years=[2015, 2016, 2017])
     third = edited(study, tmp_path / "seeded", seed=1)
     out = tmp_path / "compared"
-    assert (
-        main(
-            [
-                "compare",
-                *(str(run.path) for run in (study, other, third)),
-                "--out",
-                str(out),
-            ]
-        )
-        == 0
-    )
-    printed, page = (
-        capsys.readouterr().out,
-        (out / "report.html").read_text(encoding="utf-8"),
-    )
+    folders = [str(run.path) for run in (study, other, third)]
+    assert main(["compare", *folders, "--out", str(out)]) == 0
+    printed = capsys.readouterr().out
+    page = (out / "report.html").read_text(encoding="utf-8")
     for words in ("can have the opposite sign", "--train-years", "different seeds"):
         assert words in printed and words in page
     assert "&lt;b&gt;=old" in page and "<b>" not in page and page.count("<img") == 2
@@ -151,96 +152,57 @@ def test_runs_that_cannot_be_compared_say_why(study, tmp_path):
             ozone.compare(runs, out=out)
 
 
-@pytest.fixture
-def asked(study, monkeypatch):
-    """The settings of each rerun, which gives the shared study again without a fit."""
-    calls = []
-
-    def run_study(settings, *, command, reuse_fits):
-        assert not reuse_fits
-        calls.append(settings)
-        shutil.copytree(study.path, settings.folder)
-
-    monkeypatch.setattr(repetition, "run_study", run_study)
-    return calls
-
-
-def test_a_rerun_finds_its_sources_from_anywhere(
-    study, inputs, tmp_path, asked, capsys
-):
+def test_a_rerun_finds_its_sources_from_anywhere(study, inputs, tmp_path):
     where = {
         "directory": str(inputs),
-        "sources": {"aqs": ["aqs"], "gridmet": ["gridmet"]},
+        "sources": {"monitors": ["aqs"], "weather": ["gridmet"]},
     }
-    first = edited(study, tmp_path / "first", where, aqs=[], gridmet=[], refresh=True)
-    assert (
-        main(
-            [
-                "rerun",
-                str(first.path),
-                "--out",
-                str(tmp_path / "again"),
-                "--workers",
-                "2",
-            ]
-        )
-        == 0
-    )
-    expected = study.settings.to_record() | {
-        "out": str(tmp_path / "again"),
-        "workers": 2,
-    }
-    assert asked[0].to_record() == expected
-    printed = capsys.readouterr().out
-    assert (
-        "agree exactly" in printed
-        and "same content" in printed
-        and "differ" not in printed
-    )
+    first = edited(study, tmp_path / "a", where, monitors=[], weather=[], refresh=True)
+    changes = {"out": "again", "workers": 2}
+    again = settings_again(first, **changes)
+    assert again.to_record() == study.settings.to_record() | changes
 
 
-def test_a_rerun_names_a_changed_input_and_a_changed_number(study, tmp_path, asked):
-    changed, *same = study.record["inputs"]
-    first = edited(
-        study, tmp_path / "first", {"inputs": [changed | {"sha256": "0"}, *same]}
-    )
-    again = ozone.rerun(raised(first, 0.5, [0, 0, 0]), tmp_path / "again")
-    assert again.table("rerun/agreement")["agrees"].tolist() == [
-        False,
-        True,
-        True,
-        True,
-        True,
-    ]
-    page = (again.path / "report.html").read_text(encoding="utf-8")
-    assert (
-        f"content differs: {changed['name']}." in page
-        and "differs by up to 0.5." in page
-    )
-
-
-def test_a_rerun_that_lacks_an_input_says_how_to_give_it(
-    study, inputs, tmp_path, asked
+def test_a_rerun_names_a_changed_input_and_a_changed_number(
+    smallest, run_quickly, cluster, tmp_path
 ):
+    folders = {"out": tmp_path / "run", "cache": tmp_path / "cache"}
+    run = run_quickly(**smallest | {"refits": 2}, **folders)
+    changed, *same = run.record["inputs"]
+    inputs = [changed | {"sha256": "0"}, *same]
+    first = edited(run, tmp_path / "first", {"inputs": inputs})
+    first.response["change"] += 0.5
+    again = ozone.rerun(first, tmp_path / "again", client=cluster, figures=False)
+    assert again.table("rerun/agreement").set_index("field")["agrees"].to_dict() == {
+        "change": False,
+        "lower": True,
+        "upper": True,
+        "exceedance_change": True,
+    }
+    page = (again.path / "report.html").read_text(encoding="utf-8")
+    assert f"content differs: {changed['name']}." in page
+    assert "differs by up to 0.5." in page
+
+
+def test_a_rerun_that_lacks_an_input_says_how_to_give_it(study, inputs, tmp_path):
     for name, words in {
         "moved": "--monitors moved, which is not there",
         "DataFrame": "monitors=table",
     }.items():
-        first = edited(
-            study, tmp_path / name, {"sources": {"aqs": [name]}}, out="elsewhere"
-        )
+        sources = {"sources": {"monitors": [name]}}
+        first = edited(study, tmp_path / name, sources, out="elsewhere")
         with pytest.raises(ozone.OzoneError, match=words):
             ozone.rerun(first, tmp_path / "again")
     with pytest.raises(ozone.OzoneError, match="another --out"):
         ozone.rerun(first, first.path)
-    assert not asked
-    ozone.rerun(first, tmp_path / "again", monitors=inputs / "aqs")
-    assert asked[0].aqs == (inputs / "aqs",)
+    assert not (tmp_path / "again").exists()
+    assert settings_again(first, aqs=inputs / "aqs").monitors == (inputs / "aqs",)
 
 
-def test_a_released_folder_is_repeated_and_gains_its_rows(tmp_path, quick, monkeypatch):
-    monkeypatch.setenv("OZONE_CACHE", str(tmp_path / "cache"))
-    again, before = ozone.rerun(RELEASED, tmp_path / "again"), ozone.load(RELEASED)
+def test_a_released_folder_is_repeated_and_gains_its_rows(cluster, tmp_path):
+    before = ozone.load(RELEASED)
+    options = {"cache": tmp_path / "cache", "client": cluster, "figures": False}
+    again = ozone.rerun(RELEASED, tmp_path / "again", **options)
     assert len(again.rows) == before.record["training_rows"] and not again.has_humidity
     gap = float(abs(again.response["change"] - before.response["change"]).max())
     assert again.table("rerun/agreement")[

@@ -49,9 +49,9 @@ def planted(tmp_path_factory):
     """The mean rises by 2 ppb a degree everywhere, and by 1.7, 2 and 2.3 in three refits."""
     run = FakeRun(("Ohio",), (0.5,), (1.0,), ("July",), refits=3)
     study = run.write(tmp_path_factory.mktemp("planted"))
-    two = 2 + 0 * study.response["exceedance_change"]
-    study.response["mean_change"] = two
-    study.refits["mean_change"] = two + xr.DataArray([-0.3, 0, 0.3], dims="refit")
+    two = 2 + 0 * study.fields["exceedance_change"]
+    study.fields["mean_change"] = two
+    study.refit_fields["mean_change"] = two + xr.DataArray([-0.3, 0, 0.3], dims="refit")
     (study.path / "people.csv").write_text(PEOPLE)
     return study
 
@@ -90,10 +90,10 @@ def test_one_county_matches_a_hand_calculation(planted):
 
 def test_the_error_of_interpolation_widens_deaths_and_cancels_between_counties(planted):
     study = ozone.load(planted.path)
-    study.response["mean_change"] = planted.response["mean_change"]
-    study.refits["mean_change"] = planted.refits["mean_change"] * 0 + 2
-    south = np.sign(39.6 - study.response["lat"])
-    study.refits["error"] = xr.DataArray([-0.5, 0.5], dims="draw") * south
+    study.fields["mean_change"] = planted.fields["mean_change"]
+    study.refit_fields["mean_change"] = planted.refit_fields["mean_change"] * 0 + 2
+    south = np.sign(39.6 - study.response["lat"]).reset_coords(drop=True)
+    study.refit_fields["error"] = xr.DataArray([-0.5, 0.5], dims="draw") * south
     found = estimate(
         study, 900, weights=f"fips,population\n{FRANKLIN},1000000\n{HAMILTON},1000000"
     )

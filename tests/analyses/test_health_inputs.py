@@ -190,11 +190,11 @@ def planted(folder, season):
     periods = {"period": [*months.month_names, "Overall"]}
     change = (
         xr.DataArray([*months.months, overall], periods)
-        + 0 * study.response["exceedance_change"]
+        + 0 * study.fields["exceedance_change"]
     )
     for fields, factor in (
-        (study.response, 1),
-        (study.refits, xr.DataArray([0.9, 1, 1.1], dims="refit")),
+        (study.fields, 1),
+        (study.refit_fields, xr.DataArray([0.9, 1, 1.1], dims="refit")),
     ):
         fields["period_mean_change"] = factor * change
         fields["mean_change"] = factor * change.sel(period="Overall", drop=True)

@@ -26,7 +26,6 @@ from data_pipeline.smoke import (
 )
 from ozone.analyses import smoke
 from ozone.cli.main import main
-from ozone.report.smoke import plot_names
 from tests.data_pipeline.loopback import Server
 
 REAL = Path(__file__).parents[3] / "shared/data"
@@ -214,7 +213,7 @@ def test_a_run_that_cannot_be_screened_is_told_why(study, tmp_path, monkeypatch)
 
 
 def test_every_site_has_a_safe_file_name_of_its_own():
-    names = plot_names(pd.Series(["../a", "..\\A", "390490029"])).tolist()
+    names = smoke.plot_names(pd.Series(["../a", "..\\A", "390490029"])).tolist()
     assert names == [
         "sites/site-___a.png",
         "sites/site-___A.1.png",

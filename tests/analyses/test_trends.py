@@ -1,7 +1,6 @@
 """Weather-adjusted trends, and fits to long records."""
 
 import json
-import runpy
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -13,11 +12,12 @@ from safetensors.numpy import load
 from scipy import stats
 
 import ozone
+from benchmarks import trends as benchmark
 from ozone.analyses.trends import find_trends, site_years, yearly_rate
 from ozone.cli.main import main
 from ozone.fit import fitted as storage
 from ozone.fit.designs import LocalDesign
-from ozone.fit.jobs import FitCache
+from ozone.fit.jobs import METHOD_VERSION, FitCache
 from ozone.fit.long_records import LongDesign
 from ozone.fit.networks import NetworkMethod
 from ozone.fit.plan import Fit
@@ -207,31 +207,26 @@ def test_a_long_record_reads_no_value_that_is_left_out(decades):
     assert np.array_equal(*offsets)
 
 
-@pytest.mark.parametrize(
-    ("years", "kind", "version"), [(11, LocalDesign, 1), (12, LongDesign, 2)]
-)
-def test_only_long_records_have_new_files_and_cache_keys(
-    decades, tmp_path, years, kind, version
+@pytest.mark.parametrize(("years", "kind"), [(11, LocalDesign), (12, LongDesign)])
+def test_only_long_records_have_the_long_design_and_all_have_one_version(
+    decades, tmp_path, years, kind
 ):
     rows = decades[decades.year < 2000 + years]
     model = METHOD.fit_kept(rows, rows.year != 2000)
     assert type(model.design) is kind
-    assert (
-        json.loads(load(storage.dumps(model))["tree"].tobytes())["format_version"]
-        == version
-    )
+    tree = json.loads(load(storage.dumps(model))["tree"].tobytes())
+    assert tree["format_version"] == 3
     cache = FitCache.of({MAIN_MODEL: rows}, tmp_path)
-    keys = {
-        name: cache.key(Fit(MAIN_MODEL, recipe, (0.5,), 0))
-        for name, recipe in RECIPES.items()
-    }
-    assert keys["paper"].startswith("v2-")
-    assert keys["default"].startswith("v2-") == (kind is LocalDesign)
+    for recipe in RECIPES.values():
+        key = cache.key(Fit(MAIN_MODEL, recipe, (0.5,), 0))
+        assert key.startswith(f"v{METHOD_VERSION}-")
 
 
-def test_the_benchmark_runs_at_a_tiny_size(monkeypatch, capsys):
-    monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    benchmark = runpy.run_path(str(ROOT / "benchmarks/trends.py"))
-    benchmark["main"](["--worlds", "0", "--sites", "6", "--epochs", "1"])
-    printed = capsys.readouterr().out
-    assert printed.count("\nmean") == 3 and "NaN" not in printed
+def test_the_benchmark_recovers_its_planted_truths_at_a_tiny_size():
+    tables = benchmark.main(["--worlds", "0", "--sites", "6", "--epochs", "1"])
+    assert all(table.notna().all(axis=None) for table in tables.values())
+    adjustments, sensitivity, long = (table.iloc[0] for table in tables.values())
+    assert adjustments["ours"] < adjustments["none"] / 2
+    assert sensitivity["yearly"] < benchmark.SLOPE_STEP / 2
+    assert sensitivity["coverage"] > 0.75
+    assert (long < 1).all()

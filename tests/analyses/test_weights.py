@@ -6,11 +6,12 @@ import pytest
 import rasterio
 
 from data_pipeline import Sources
-from data_pipeline.errors import DownloadError
+from data_pipeline.errors import DataError, DownloadError
 from data_pipeline.people import PLANNING_REGIONS
-from maps import MapError, project
+from maps import project
 from ozone.cli.main import main
 from ozone.prepare.weights import describe_weights, load_population
+from ozone.report.publishing import redraw
 from tests.data_pipeline.loopback import Server
 from tests.present.fake_run import FakeRun
 
@@ -94,7 +95,7 @@ def test_a_table_on_a_later_sheet_is_found_but_not_chosen_among_several(tmp_path
     assert load_population(path).weights.counts.to_dict() == EXPECTED
     with pd.ExcelWriter(path, mode="a") as book:
         frame.to_excel(book, sheet_name="2010")
-    with pytest.raises(MapError, match=r"sheet 2020.*sheet 2010"):
+    with pytest.raises(DataError, match=r"sheet 2020.*sheet 2010"):
         load_population(path)
 
 
@@ -121,7 +122,7 @@ def test_codes_that_match_no_county_are_named(tmp_path):
     ],
 )
 def test_a_bad_table_names_its_cause(text, cause, tmp_path):
-    with pytest.raises(MapError, match=cause):
+    with pytest.raises(DataError, match=cause):
         table(tmp_path, text)
 
 
@@ -150,12 +151,12 @@ def test_a_raster_keeps_its_people_and_their_place(finer, tmp_path, monkeypatch)
     ],
 )
 def test_a_bad_raster_names_its_cause(value, crs, cause, tmp_path):
-    with pytest.raises(MapError, match=cause):
+    with pytest.raises(DataError, match=cause):
         raster(tmp_path, np.full((5, 5), value), crs)
 
 
 def test_a_raster_of_another_continent_is_refused(tmp_path):
-    with pytest.raises(MapError, match="no population in the contiguous US"):
+    with pytest.raises(DataError, match="no population in the contiguous US"):
         raster(tmp_path, np.ones((5, 5)), west=10)
 
 
@@ -185,22 +186,19 @@ def test_the_census_file_is_fetched_once_and_then_works_offline(tmp_path, monkey
 
 
 def test_what_fetch_keeps_serves_a_report_offline(flags, tmp_path, monkeypatch):
-    for drawing in ("write_report", "write_figures"):
-        monkeypatch.setattr(f"ozone.report.publishing.{drawing}", lambda *_: None)
     cache = ["--cache", str(tmp_path / "cache")]
     run = FakeRun(("CT",), (0.5,), (1.0,), ("July",)).write(tmp_path / "run")
     with Server() as server:
         server.files["counties.csv"] = CENSUS
         monkeypatch.setenv("OZONE_CENSUS", f"{server.url}/counties.csv")
         assert main(["fetch", *flags, "--weights", "census", *cache]) == 0
-    assert (
-        main(["report", str(run.path), "--weights", "census", "--offline", *cache]) == 0
-    )
+    sources = Sources(cache=tmp_path / "cache", offline=True)
+    redraw(run, weights="census", sources=sources, figures=False)
     assert set(run.table("regions/states-people")["population"]) == {3000}
 
     # Weights that are not people leave no count of people behind.
     (tmp_path / "a.csv").write_text("fips,weight\n09001,0.5\n")
-    assert main(["report", str(run.path), "--weights", str(tmp_path / "a.csv")]) == 0
+    redraw(run, weights=tmp_path / "a.csv", figures=False)
     assert not run.has_table("regions/states-people")
     assert "population" not in run.table("regions/states")
 

@@ -7,9 +7,12 @@ from PIL import Image
 
 from maps import boundaries
 from ozone.analyses.regions import write_regions
-from ozone.report.publishing import add_analysis
+from ozone.recipes import HUMIDITY_MODEL
+from ozone.report.publishing import publish, redraw
+from ozone.response.scenarios import SCENARIOS, Scenario
 from ozone.store.contents import Section, TextTable
 from tests.present.fake_run import HOSTILE, FakeRun
+from tests.present.fake_run import SCENARIOS as HUMID
 
 
 @pytest.fixture(scope="session")
@@ -40,7 +43,7 @@ def full(tmp_path_factory, hostile_polygons):
     )
     write_regions(study, study.path, hostile_polygons, people)
 
-    def write(_, folder):
+    def render(_, folder):
         Image.new("RGB", (30, 20), "teal").save(folder / "chart.png")
         rows = [[HOSTILE[1], "−1.50", "1,200"], ['Say "@x", twice', "+0.25", "-2+3"]]
         table = TextTable("Planted", ["Name", "Change", "Count"], rows)
@@ -48,8 +51,32 @@ def full(tmp_path_factory, hostile_polygons):
             "An analysis", [HOSTILE[0]], [table], {"chart.png": "A teal box"}
         )
 
-    add_analysis(study.path, "planted", write)
+    publish(study, "planted", {}, render)
     return study
+
+
+@pytest.fixture(
+    params=[
+        (["calmer"], "both assumptions about wind"),
+        ([*HUMID, "calmer"], "all four assumptions about humidity and wind"),
+        ([*HUMID, "calmer", "gusty"], "all five assumptions about humidity and wind"),
+    ],
+    ids=["two", "four", "five"],
+)
+def other_scenarios(request, tmp_path):
+    """A run with scenarios of a developer's own, and how its report must speak of them all."""
+    names, words = request.param
+    SCENARIOS.append(
+        Scenario("calmer", "less wind", "it drops", "wind", HUMIDITY_MODEL)
+    )
+    SCENARIOS.append(Scenario("gusty", "more wind", "it rises", "wind", HUMIDITY_MODEL))
+    try:
+        run = FakeRun(("Delaware",), (0.5,), (1.0,), humidity=True, scenarios=names)
+        study = run.write(tmp_path)
+        redraw(study, figures=False)
+        yield study, words
+    finally:
+        del SCENARIOS[-2:]
 
 
 @pytest.fixture

@@ -23,6 +23,10 @@ PEAK_CHANGES = {
     "fixed-vapour": 4.0,
     "fixed-relative-humidity": -1.0,
 }
+OFFSETS = (0.05, -0.5, 0.1, 0.2)
+"""What each further scenario adds to the paper's change and extra days, for a Δ of 1."""
+YEARS = xr.DataArray([0.5, 0.75, 1.0, 1.75], {"year": [2011, 2012, 2013, 2014]})
+"""The extra days in each year's weather, over their mean."""
 HOSTILE = ["<script>alert(1)</script>", "=1+1", r"$\frac{$"]
 
 
@@ -40,6 +44,7 @@ class FakeRun:
     synthetic: bool = True
     pattern: bool = False
     humidity: bool = False
+    scenarios: tuple[str, ...] = tuple(SCENARIOS)  # The further ones, with `humidity`.
     released: bool = False  # Whether it lacks what the first release did not write.
 
     def write(self, folder: Path) -> ozone.Study:
@@ -76,13 +81,13 @@ class FakeRun:
         change = (model * (0.5 + data["quantile"]) * data.delta * period * wave).astype(
             "float32"
         )
-        main, days = (
-            change.sel(model=MODELS[0], drop=True),
-            data.delta * wave / self.size,
+        main = change.sel(model=MODELS[0], drop=True)
+        days = data.delta * wave / self.size
+        names = list(self.scenarios)
+        more_days = data.delta * xr.DataArray(
+            list(OFFSETS[: len(names)]), {"scenario": names}
         )
-        offset = (
-            self.size * data.delta * xr.DataArray([0.05, -0.5], {"scenario": SCENARIOS})
-        )
+        offset = self.size * more_days
         half = days_half = np.nan
         if self.refits:
             # Refits tilt east against west, so their errors cancel in a regional mean.
@@ -94,6 +99,7 @@ class FakeRun:
             }
             if self.humidity:
                 refits["scenario_change"] = refits["change"] + offset
+                refits["scenario_exceedance_change"] = days + error + more_days
             xr.Dataset(refits).transpose("refit", ...).astype("float32").to_netcdf(
                 folder / "refits.nc"
             )
@@ -108,24 +114,25 @@ class FakeRun:
                 month=list(self.months), axis=1
             )
         if self.humidity:
-            humid, around = (
-                (offset + main)
-                .transpose("scenario", "quantile", ...)
-                .astype("float32"),
-                self.size * days_half,
-            )
+            humid = (offset + main).transpose("scenario", "quantile", ...).astype("f4")
+            around = self.size * days_half
+            humid_days = days + more_days
             signs = np.sign(main) + np.sign(humid).sum("scenario")
             data = data.assign(
                 scenario_change=humid,
                 scenario_lower=(humid - around).astype("float32"),
                 scenario_upper=(humid + around).astype("float32"),
-                robust_sign=np.trunc(signs / 3),
+                robust_sign=np.trunc(signs / (1 + len(names))),
+                scenario_exceedance_days=(5 * (wave / self.size) ** 2).expand_dims(
+                    scenario=names
+                ),
+                scenario_exceedance_change=humid_days,
+                scenario_exceedance_lower=humid_days - days_half,
+                scenario_exceedance_upper=humid_days + days_half,
+                scenario_exceedance_change_by_year=YEARS * humid_days,
             )
         if not self.released:
-            years = xr.DataArray(
-                [0.5, 0.75, 1.0, 1.75], {"year": [2011, 2012, 2013, 2014]}
-            )
-            data["exceedance_change_by_year"] = years * days
+            data["exceedance_change_by_year"] = YEARS * days
         return data.assign(
             change=change.assign_attrs(units=self.unit, grid_mapping="crs"),
             lower=(change - half).astype("float32"),
@@ -143,7 +150,8 @@ class FakeRun:
         )
 
     def _tables(self, grid: Grid) -> dict[str, pd.DataFrame]:
-        periods, metrics = [*self.months, "Overall"], ["SR", "EVF"]
+        periods = [*self.months, "Overall"]
+        metrics = ["SR", "EVF"]
         levels = [*map(str, self.quantiles), "all"]
         codes = _sites(grid)["site"]
         curves = _product(
@@ -223,6 +231,10 @@ class FakeRun:
             tables["sites-scenarios"] = table(
                 **{name: f"scenario_{name}" for name in bounds}
             )
+            tables["exceedances-scenarios"] = table(
+                days="scenario_exceedance_days",
+                **{f"days_{name}": f"scenario_exceedance_{name}" for name in bounds},
+            )
         if self.released:
             return tables
         tables["exceedances"] = tables["exceedances"].assign(
@@ -240,10 +252,9 @@ class FakeRun:
             valid=number != 1,
             mean=66.0 + number % 8,
         )
-        names = list(PEAK_CHANGES)[: 3 if self.humidity else 1]
-        slope = xr.DataArray(
-            [PEAK_CHANGES[name] for name in names], {"scenario": names}
-        )
+        names = ["temperature-only", *(self.scenarios if self.humidity else ())]
+        slopes = [PEAK_CHANGES.get(name, 1.0) for name in names]
+        slope = xr.DataArray(slopes, {"scenario": names})
         slope = slope.expand_dims(place=len(sites), axis=1)
         change = xr.DataArray(list(self.deltas), {"delta": list(self.deltas)}) * slope
         searched = (

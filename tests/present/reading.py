@@ -8,6 +8,8 @@ from tests.present.fake_run import SCENARIOS
 
 BOUNDS = ("change", "lower", "upper")
 HEADLINE = {"quantile": 0.5, "delta": 1.0, "period": "Overall"}
+THREE = r"(?i:three(?! years)| of 3\b(?! counties))"
+"""A count of three, but for the years of a design value and Delaware's counties."""
 
 
 def numbers(text):

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import cartopy.crs as ccrs
 import geopandas as gpd
 import numpy as np
@@ -9,6 +12,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+import ozone
 from data_pipeline.errors import SettingsError
 from maps import Grid, Region, boundaries
 from maps.figure import compose
@@ -18,8 +22,9 @@ from ozone.report import finding as opening
 from ozone.report.figures import briefing, projection, sheets
 from ozone.report.view import SYNTHETIC, View
 from tests.present.fake_run import HOSTILE, SCENARIOS, FakeRun
+from tests.present.reading import HEADLINE, THREE
 
-HEADLINE = {"quantile": 0.5, "delta": 1.0, "period": "Overall"}
+VERSION_2 = Path(__file__).parents[1] / "study/released/v2"
 pytestmark = pytest.mark.usefixtures("offline")
 
 
@@ -217,3 +222,83 @@ def test_a_regions_name_stays_text(name, tmp_path):
     FigureCanvasAgg(figure).draw()  # Read as mathematics, the text would fail here.
     words = " ".join(text.get_text() for text in figure.findobj(Text))
     assert all(text in words for text in [name, *HOSTILE])
+
+
+def drawn(study, **case):
+    """What `study.draw` paints at each supported cell, its colour bar's limit, and its title."""
+    ax = study.draw(own_axes(projection()), **case)
+    limit = ax.figure.axes[-1].get_xlim()[1]
+    cells = cells_of(study, [], delta=case.get("delta", View(study).delta))
+    return painted(ax, cells[cells["supported"] == 1]), limit, ax.get_title()
+
+
+def check_drawn(study, answers, **case):
+    """The map has the answer nearest to zero where `answers` share a sign, and else yellow."""
+    colours, limit, title = drawn(study, **case)
+    supported = View(study).supported(case.get("delta"))
+    values = np.array([field.transpose("y", "x").data[supported] for field in answers])
+    nearest = np.take_along_axis(values, abs(values).argmin(axis=0)[None], axis=0)[0]
+    expected = colormaps["RdBu_r"](0.5 + nearest / limit / 2)[:, :3]
+    expected[(values.min(axis=0) < 0) & (values.max(axis=0) > 0)] = to_rgb(MIXED)
+    np.testing.assert_allclose(colours, expected, atol=0.02)
+    assert limit / 4 < abs(values).max()
+    return title
+
+
+@pytest.mark.parametrize(("days", "delta"), [(False, 1.0), (True, 0.5)])
+def test_a_map_is_drawn_for_one_scenario_or_for_what_all_share(full, days, delta):
+    stored = full.response.sel(HEADLINE | {"delta": delta, "model": "silu-resnet"})
+    name = "exceedance_change" if days else "change"
+    humid = [stored[f"scenario_{name}"].sel(scenario=one) for one in SCENARIOS]
+    assert (stored[name] * humid[1] < 0).any()
+    case = {"days": days, "delta": delta}
+    title = check_drawn(full, [stored[name], *humid], **case)
+    assert "smallest change of three scenarios" in title
+    assert ("Days above 70 ppb" in title) == days
+    title = check_drawn(full, humid[1:], scenario=SCENARIOS[1], **case)
+    assert "relative humidity held" in title
+    title = check_drawn(full, [stored[name]], model="silu-resnet", **case)
+    assert "SiLU ResNet, temperatures alone" in title
+
+
+def test_the_other_network_is_drawn_and_has_neither_scenarios_nor_days(full):
+    stored = full.response["change"].sel(HEADLINE | {"model": "relu-fnn"})
+    assert "ReLU FNN" in check_drawn(full, [stored], model="relu-fnn")
+    for case, cause in [
+        ({"model": "relu-fnn", "days": True}, "no extra days"),
+        ({"model": "relu-fnn", "scenario": SCENARIOS[0]}, "'temperature-only' alone"),
+        ({"model": "silu-resnet-humidity"}, "go by their scenario"),
+        ({"scenario": "wetter"}, "Choose from: temperature-only, fixed-vapour"),
+    ]:
+        with pytest.raises(SettingsError, match=cause):
+            full.draw(own_axes(projection()), **case)
+
+
+def test_version_2_draws_every_scenario_and_the_extra_days_that_it_has():
+    study = ozone.load(VERSION_2)
+    stored = study.response.sel(HEADLINE | {"model": "silu-resnet"})
+    check_drawn(study, [stored["change"], *stored["scenario_change"]])
+    check_drawn(study, [stored["scenario_change"][0]], scenario=SCENARIOS[0])
+    title = check_drawn(study, [stored["exceedance_change"]], days=True)
+    assert "temperatures alone" in title
+    with pytest.raises(ozone.OzoneError, match=r"extra days under.*ozone rerun"):
+        study.draw(own_axes(projection()), scenario=SCENARIOS[0], days=True)
+
+
+def test_the_finding_and_the_figures_follow_whatever_scenarios_the_run_has(
+    other_scenarios,
+):
+    study, words = other_scenarios
+    view = View(study)
+    figures = dict(sheets(view), briefing=briefing(view))
+    count = len(study.scenarios)
+    assert len(figures["scenarios"].panels) == count
+    assert len(figures["exceedances"].panels) == 1 + count
+    texts = [opening.finding_text(study), drawn(study)[2]]
+    for name in ("scenarios", "robust", "exceedances", "briefing"):
+        figure = compose(figures[name], view.grid, Outlines.around(view.grid))
+        texts += [text.get_text() for text in figure.findobj(Text)]
+    texts += [f"{sheet.title} {sheet.subtitle}" for sheet in figures.values()]
+    assert words in figures["robust"].title
+    assert "Less wind (it drops)" in texts[0]
+    assert not re.search(THREE, " ".join(texts))

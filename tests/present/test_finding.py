@@ -5,41 +5,34 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import shapely
+import xarray as xr
 
 from ozone.analyses.regions import write_regions
 from ozone.report import finding as opening
 from ozone.report.finding import finding_text
 from ozone.report.view import View
 from ozone.store.tables import write_csv
-from tests.present.fake_run import FakeRun
+from tests.present.fake_run import OFFSETS, FakeRun
 
 
 def level_run(folder, change, humid=(), errors=(-0.1, 0.1), **options):
     """A run whose answers are the same everywhere, and off by `errors` in its refits."""
     run = FakeRun(("Delaware",), refits=len(errors), humidity=bool(humid), **options)
     study = run.write(folder)
-    answers = {"": change} | ({"scenario_": np.reshape(humid, (2, 1))} if humid else {})
-    half = 6.314 * np.ptp(errors) / 2 if len(errors) else np.nan
-    for prefix, value in answers.items():
-        for name, shift in (("change", 0), ("lower", -half), ("upper", half)):
-            study.response[prefix + name] = filled(
-                study.response[prefix + name], value + shift
-            )
-        for refit, error in enumerate(errors):
-            fields = study.refits[f"{prefix}change"]
-            fields[refit] = filled(fields[refit], value + error)
+    fields = study.fields
+    answers = fields["scenario"].copy(data=[change, *humid])
+    half = 6.314 * np.ptp(errors) / 2 if errors else np.nan
+    for name, shift in (("change", 0), ("lower", -half), ("upper", half)):
+        fields[name] = fields[name] * 0 + answers + shift
+    if errors:
+        refits = study.refit_fields
+        by_refit = xr.DataArray(list(errors), dims="refit")
+        refits["change"] = refits["change"] * 0 + answers + by_refit
     if humid:
         sign = np.trunc(np.sign([change, *humid]).mean())
-        study.response["robust_sign"] = filled(study.response["robust_sign"], sign)
+        fields["robust_sign"] = fields["robust_sign"] * 0 + sign
     write_regions(study, folder)
     return study
-
-
-def filled(variable, value):
-    """Return the variable with one value, or one for each scenario, wherever it has any."""
-    if np.ndim(value):
-        value = variable["scenario"].copy(data=np.ravel(value))
-    return variable * 0 + value
 
 
 # Two refits 0.1 either side give a standard error of 0.1, and Student's t is then 6.314.
@@ -108,8 +101,8 @@ def test_one_cell_in_many_whose_interval_misses_zero_is_not_clear(tmp_path):
     study = level_run(tmp_path, 0.01)
     row, column = np.argwhere(View(study).supported())[0]
     for name in ("change", "lower", "upper"):
-        study.response[name][{"y": row, "x": column}] += 0.7
-    assert (study.response["lower"] > 0).any()
+        study.fields[name][{"y": row, "x": column}] += 0.7
+    assert (study.fields["lower"] > 0).any()
     assert "no place has a direction that stands out from chance" in finding_text(study)
 
 
@@ -163,16 +156,23 @@ def test_extra_days_have_their_years_interval_and_range(full):
     ends = np.sort([0.5 * row["days_change"], 1.75 * row["days_change"]])
     text = finding_text(full)
     assert "In the weather of 2011–2014, the average resident" in text
-    assert "by {} days (90% interval {} to {})".format(*days) in text
-    assert "it ranges from {:+.2f} to {:+.2f}".format(*ends).replace("-", "−") in text
+    paper = "by {} days (90% interval {} to {}) with temperatures alone; "
+    assert paper.format(*days) in text
+    assert (
+        "alone ranges from {:+.2f} to {:+.2f}".format(*ends).replace("-", "−") in text
+    )
+    for offset, label in zip(
+        OFFSETS, ("water vapour", "relative humidity"), strict=False
+    ):
+        bounds = row[["days_change", "lower", "upper"]] + offset
+        words = "{:+.2f} days ({:+.2f} to {:+.2f}) with ".format(*bounds) + label
+        assert words.replace("-", "−") in text
 
 
 @pytest.mark.parametrize("change", [-1.0, 1.0])
 def test_peaks_that_go_against_the_median_are_explained(change, tmp_path):
     study = level_run(tmp_path, change)
-    study.response["exceedance_change"] = filled(
-        study.response["exceedance_change"], 0.5
-    )
+    study.fields["exceedance_change"] = study.fields["exceedance_change"] * 0 + 0.5
     write_csv(study.table("sites").assign(change=change), tmp_path / "sites.csv")
     text = finding_text(study)
     said = [
@@ -260,7 +260,7 @@ def test_the_average_resident_is_of_the_counties_that_the_weights_have(tmp_path)
 def test_a_cell_on_the_edge_counts_for_its_part_of_the_area(tmp_path):
     study = level_run(tmp_path, 1.0)
     west = study.response["x"] < study.grid.x[2]
-    study.response["supported"] = (study.response["supported"] * 0 + 1).where(~west, 0)
+    study.fields["supported"] = (study.fields["supported"] * 0 + 1).where(~west, 0)
     region = study.grid.region.geometry
     share = (
         region.intersection(shapely.box(0, 0, study.grid.x[2] - 10_000, 1e7)).area

@@ -21,7 +21,15 @@ from ozone.report.page import write_report
 from ozone.report.view import SYNTHETIC, View
 from ozone.store.tables import write_csv
 from tests.present.fake_run import HOSTILE, SCENARIOS, FakeRun
-from tests.present.reading import BOUNDS, HEADLINE, about, answers_in, numbers, row_of
+from tests.present.reading import (
+    BOUNDS,
+    HEADLINE,
+    THREE,
+    about,
+    answers_in,
+    numbers,
+    row_of,
+)
 
 playwright = pytest.importorskip("playwright.sync_api")
 
@@ -107,6 +115,13 @@ def downloaded(page, button):
     )
 
 
+def extra_days(study, areas, code, delta):
+    """An area's rows of extra days, with one for each scenario."""
+    name = f"regions/{areas}-exceedances"
+    table = pd.concat([study.table(name), study.table(f"{name}-scenarios")])
+    return table[(table["region"] == code) & (table["delta"] == delta)]
+
+
 def test_the_first_screen_has_the_finding_and_a_map_and_no_jargon(page, full):
     assert page.inner_text("body").startswith(SYNTHETIC)
     for part in (".headline", "#sureness", "#provenance", "#search", "#map"):
@@ -166,11 +181,10 @@ def test_each_control_moves_the_readout_and_every_table(page, full):
             stated = row_of(full, file, code or name, case)
             assert shown[:9] == about(stated)
     assert len(seen) == 3
-    days = full.table("regions/states-exceedances").query(
-        "name == 'Ohio' and delta == 0.5"
-    )
+    days = extra_days(full, "states", "39", 0.5)
     shown = numbers(page.locator("#states tr", has_text="Ohio").inner_text())
-    assert shown[9:] == about(days[["days", "days_change", "lower", "upper"]].iloc[0])
+    changes = days[["days_change", "lower", "upper"]].to_numpy().ravel()
+    assert shown[9:] == about([days["days"].iloc[0], *changes])
     peak = page.locator("#peaks tr", has_text="Monitor 3 ").inner_text()
     assert numbers(peak)[:3] == [1.0, 0.5, 1.5]
     assert "Yes, in 1 of 3" in peak  # 69 ppb, and 2 more with water vapour held.
@@ -178,12 +192,20 @@ def test_each_control_moves_the_readout_and_every_table(page, full):
 
     page.mouse.move(*on_screen(page, full, cell.x, cell.y))
     at = cell.sel(case)
+    paper_days = [at[f"exceedance_{end}"] for end in BOUNDS]
+    humid_days = [
+        at[f"scenario_exceedance_{end}"].sel(scenario=name)
+        for name in SCENARIOS
+        for end in BOUNDS
+    ]
     for show, values in {
         SCENARIOS[1]: [
             at[f"scenario_{it}"].sel(scenario=SCENARIOS[1]) for it in BOUNDS
         ],
         "relu-fnn": [at["change"].sel(model="relu-fnn")],
-        "days": [at[f"exceedance_{it}"] for it in BOUNDS],
+        "days": paper_days + humid_days,
+        "days-temperature-only": paper_days,
+        f"days-{SCENARIOS[1]}": humid_days[3:],
     }.items():
         choose(page, show=show)
         page.mouse.move(*on_screen(page, full, cell.x, cell.y))
@@ -294,28 +316,13 @@ def test_a_place_shows_all_that_the_run_knows_of_it(page, full):
         shown = numbers(page.locator("#place tr", has_text=name).inner_text())
         case = HEADLINE | {"quantile": level}
         assert shown == about(row_of(full, "regions/counties", county.name, case))
-    days = full.table("regions/counties-exceedances").set_index(["region", "delta"])
-    days = days.loc[county.name, 1.0]["days":"highest_year"]
-    assert numbers(
-        page.locator("#place p", has_text="whole season, in").inner_text()
-    ) == about(days)
+    days = extra_days(full, "counties", county.name, 1.0).loc[:, "days":"highest_year"]
+    shown = page.locator("#place table", has_text="Extra days").locator("tbody")
+    assert numbers(shown.inner_text()) == about(days.to_numpy().ravel())
     assert "69 ppb for 2011–2013, at the highest monitor, Monitor 3" in card
     row = page.locator("#place tr", has_text="Water vapour held").last.inner_text()
-    assert row.split() == [
-        "Water",
-        "vapour",
-        "held",
-        "+4.00",
-        "(+3.50",
-        "to",
-        "+4.50)",
-        "73",
-        "0.5",
-        "°C",
-        "1",
-        "of",
-        "1",
-    ]
+    cells = "Water vapour held +4.00 (+3.50 to +4.50) 73 0.5 °C 1 of 1"
+    assert row.split() == cells.split()
     assert "1,000 residents" in card
 
     choose(page, delta=0.5)
@@ -500,3 +507,17 @@ def test_a_released_run_with_one_monitor_and_no_refits_works_too(browser, tmp_pa
             r"NaN|undefined|null|Design value", page.inner_text("body")
         )
         assert "90% interval" not in page.inner_text("#opening")
+
+
+def test_a_page_follows_whatever_scenarios_the_run_has(browser, other_scenarios):
+    study, words = other_scenarios
+    with opened(browser, study) as page:
+        texts = [pin(page, "Dover"), page.inner_text("body")]
+        for show in page.locator("#show option").all():
+            choose(page, show=show.get_attribute("value"))
+            texts += [page.inner_text("#map-note"), page.inner_text("#scale-label")]
+        extra_days = page.locator("#place table", has_text="Extra days")
+        assert extra_days.locator("tbody tr").count() == len(study.scenarios)
+    text = " ".join(texts)
+    assert f"Red or blue only where {words} agree" in text
+    assert not re.search(f"NaN|undefined|null|{THREE}", text)

@@ -1,15 +1,26 @@
 """One place has one value, whether asked of a GeoTIFF, `response.nc` or the study."""
 
+from pathlib import Path
+
 import numpy as np
 import pyproj
 import pytest
 import rasterio
 import xarray as xr
 
+import ozone
 from data_pipeline.errors import SettingsError
 from ozone.report.rasters import write_rasters
+from ozone.report.view import rows_for
 
 COLUMBUS = 39.96, -83.0
+DOVER = 39.16, -75.52
+VERSION_2 = Path(__file__).parents[1] / "study/released/v2"
+STORED_AS = {
+    **{name: name for name in ("change", "lower", "upper", "band_lower", "band_upper")},
+    **{f"days_{end}": f"exceedance_{end}" for end in ("change", "lower", "upper")},
+    "days": "exceedance_days",
+}
 CASE = {"model": "relu-fnn", "quantile": 0.1, "delta": 0.5}
 
 
@@ -28,9 +39,7 @@ def test_a_city_has_the_same_value_everywhere(study, tmp_path):
         assert pyproj.CRS.from_cf(response["crs"].attrs).to_epsg() == 5070
         cell = response["change"].sel(CASE).sel(x=x, y=y, method="nearest").load()
     assert (float(cell.lat), float(cell.lon)) == pytest.approx(COLUMBUS, abs=0.15)
-    asked = (
-        study.at(*COLUMBUS).set_index(list(CASE)).sort_index().loc[tuple(CASE.values())]
-    )
+    asked = rows_for(study.at(*COLUMBUS), CASE)
     assert from_geotiff.tolist() == cell.values.tolist() == asked["change"].tolist()
 
 
@@ -57,6 +66,33 @@ def test_a_network_without_intervals_gets_no_empty_raster(study, tmp_path):
     write_rasters(study, tmp_path)
     names = {path.name.split("_")[1] for path in (tmp_path / "rasters").glob("lower_*")}
     assert names == {"silu-resnet"}
+
+
+@pytest.mark.parametrize("released", [False, True])
+def test_a_place_has_every_scenario_as_the_file_has_it(full, released):
+    study = ozone.load(VERSION_2) if released else full
+    table = study.at(*(DOVER if released else COLUMBUS))
+    stored = study.response
+    offset = np.hypot(
+        stored.lat - table["cell_lat"][0], stored.lon - table["cell_lon"][0]
+    )
+    cell = stored.isel(offset.argmin(...))
+    assert set(zip(table["scenario"], table["model"], strict=True)) == {
+        ("temperature-only", "silu-resnet"),
+        ("temperature-only", "relu-fnn"),
+        ("fixed-vapour", "silu-resnet-humidity"),
+        ("fixed-relative-humidity", "silu-resnet-humidity"),
+    }
+    assert len(table) == 2 * cell["change"].size
+    for row in table.to_dict("records"):
+        is_paper = row["scenario"] == "temperature-only"
+        dims = ("model" if is_paper else "scenario", "quantile", "delta", "period")
+        case = cell.sel({dim: row[dim] for dim in dims})
+        for column, name in STORED_AS.items():
+            expected = case.get(name if is_paper else f"scenario_{name}", np.nan)
+            if row["model"] == "relu-fnn" and column.startswith("days"):
+                expected = np.nan
+            assert row[column] == pytest.approx(float(expected), nan_ok=True)
 
 
 def test_a_place_on_the_shore_takes_the_nearest_cell(study):

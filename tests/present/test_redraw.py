@@ -57,8 +57,11 @@ def test_a_folder_that_is_no_run_is_refused(tmp_path, capsys):
     assert "holds no run.json" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("name", ["response.nc", "sites.csv", "skill.csv"])
-def test_a_run_with_a_file_missing_names_it_and_changes_nothing(folder, name, capsys):
+@pytest.mark.parametrize(
+    "name", ["response.nc", "sites.csv", "skill.csv", "sites-scenarios.csv"]
+)
+def test_a_run_with_a_file_missing_names_it_and_changes_nothing(tmp_path, name, capsys):
+    folder = FakeRun(("Delaware",), humidity=True).write(tmp_path).path
     (folder / name).unlink()
     before = contents(folder)
     assert main(["report", str(folder)]) == 1

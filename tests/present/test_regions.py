@@ -54,7 +54,7 @@ def test_an_interval_comes_from_the_refits_means_and_not_the_cells_bounds(tmp_pa
     pair = {"x": [x, x + 20_000], "y": y}
     study.response["change"].loc[pair] = [1, 5]
     study.response["supported"].loc[pair] = [1, 0]
-    refits = study.refits["change"].transpose(..., "refit", "y", "x")
+    refits = study.refit_fields["change"].transpose(..., "refit", "y", "x")
     refits.loc[pair] = [[0, 5], [2, 2], [4, -1]]
     # All of the first cell and a third of the second, so the refits' means are 1.25, 2 and 2.75.
     area = shapely.box(x - 10_000, y - 10_000, x + 10_000 + 20_000 / 3, y + 10_000)

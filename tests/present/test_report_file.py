@@ -9,7 +9,7 @@ import pytest
 from ozone.analyses.regions import write_regions
 from ozone.report import page
 from ozone.report.finding import finding_text
-from ozone.report.view import public
+from ozone.report.words import public
 from ozone.store.tables import write_csv
 from tests.present.fake_run import FakeRun
 
@@ -67,7 +67,10 @@ def test_no_folder_user_or_secret_is_in_the_page(tmp_path):
     study = FakeRun(("Delaware",)).write(tmp_path)
     study.record["command"] = "ozone run --aqs /home/jdoe/a.csv --out jdoe"
     study.record["directory"] = "/home/jdoe"
-    study.record["settings"] |= {"aqs": ["jdoe's files/2020/b.csv"], "cache": "jdoe/"}
+    study.record["settings"] |= {
+        "monitors": ["jdoe's files/2020/b.csv"],
+        "cache": "jdoe/",
+    }
     study.record["credits"] = [r"Weather: C:\Users\jdoe\My Documents\w.nc"]
     study.record["warnings"] = [
         "/home/jdoe/a.csv, line 3, and jdoe's files/2020/b.csv differ.",

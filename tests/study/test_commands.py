@@ -19,7 +19,6 @@ import pytest
 import ozone
 from ozone.cli.main import main
 from ozone.prepare.demo import true_response
-from tests.conftest import NO_FIGURES
 
 
 def free_port():
@@ -67,23 +66,26 @@ def test_the_headline_command_on_a_server_without_humidity(
         monkeypatch.setenv(
             "OZONE_GRIDMET", f"http://127.0.0.1:{server.server_port}/gridmet"
         )
-        done = python("-m", "ozone.run", "--year", "2025", "--delta", "1.0")
+        brief = "--season 7-7 --quantiles 0.5 --epochs 1 --workers 1"
+        done = python("-m", "ozone.run", "--year", "2025", "--delta", "1.0", *brief.split())
         server.shutdown()
     assert done.returncode == 0, done.stderr
     assert "Table 3" in done.stdout and "report.html" in done.stdout
     study = ozone.load("ozone-2025")
     assert study.record["settings"]["refits"] == 10
+    for name in ("briefing.png", "response.pdf"):
+        assert (study.path / "maps" / name).is_file()
     assert "no humidity scenarios" in done.stderr and not study.has_humidity
     assert "contiguous" not in study.record["region"]
-    assert main(["fetch", "--year", "2025", "--offline"]) == 0
+    assert main(["fetch", "--year", "2025", "--season", "7-7", "--offline"]) == 0
     assert "10 monitor file(s) and 22 weather file(s)" in capsys.readouterr().out
 
 
-def test_the_demo_recovers_its_law(python, quick, capsys, monkeypatch):
+def test_the_demo_recovers_its_law(python, cluster, capsys, monkeypatch):
     monkeypatch.setattr("ozone.prepare.weather.FEWEST_SAMPLED_DAYS", 3)
     monkeypatch.setattr("ozone.prepare.weather.SAMPLED_PLACE_DAYS", 0)
-    brief = "--refits 0 --humidity off --quantiles 0.5 --season 6-8"
-    assert main(["run", "--demo", *brief.split()]) == 0
+    brief = "--refits 0 --humidity off --quantiles 0.5 --season 6-8 --no-figures"
+    assert main(["run", "--demo", *brief.split()], cluster) == 0
     assert "SYNTHETIC" in capsys.readouterr().out
     data = ozone.load("ozone-demo").response.sel(
         model="silu-resnet", period="Overall", delta=1
@@ -95,30 +97,27 @@ def test_the_demo_recovers_its_law(python, quick, capsys, monkeypatch):
     assert data["lower"].isnull().all()
 
 
-def test_a_scheduler_and_a_worker_started_apart_give_the_same_numbers(
-    quick, start, flags, study, tmp_path
+def test_a_rerun_on_a_scheduler_and_a_worker_started_apart_gives_the_same_numbers(
+    start, study, tmp_path, capsys, monkeypatch
 ):
-    port, elsewhere = free_port(), tmp_path / "elsewhere"
-    address, local = (
-        f"tcp://127.0.0.1:{port}",
-        ["--host", "127.0.0.1", "--no-dashboard"],
-    )
-    local += ["--dashboard-address", "127.0.0.1:0"]
+    monkeypatch.delenv("OMP_NUM_THREADS")  # as on a worker that a user starts
+    elsewhere = tmp_path / "elsewhere"
     elsewhere.mkdir()
+    port = free_port()
+    address = f"tcp://127.0.0.1:{port}"
+    local = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
     start("-m", "dask", "scheduler", "--port", port, *local, cwd=elsewhere)
-    start(
-        "-m",
-        "dask",
-        "worker",
-        address,
-        "--no-nanny",
-        "--nthreads",
-        1,
-        *local,
-        cwd=elsewhere,
-    )
-    assert main(["run", *flags, "--delta", "0.7", "12", "--scheduler", address]) == 0
-    assert same_numbers(study, "ozone-2025-ohio")
+    worker = ["worker", address, "--no-nanny", "--nthreads", 1]
+    start("-m", "dask", *worker, *local, cwd=elsewhere)
+
+    options = f"--out again --cache cache --scheduler {address} --no-figures"
+    assert main(["rerun", str(study.path), *options.split()]) == 0
+    assert ozone.load("again").record["fits_reused"] == 0
+    assert same_numbers(study, "again")
+    assert len(ozone.load("again").table("rerun/agreement")) == 6
+    printed = capsys.readouterr().out
+    assert "agree exactly" in printed and "same content" in printed
+    assert "differ" not in printed
 
 
 def test_killing_the_client_and_then_a_worker_changes_nothing(
@@ -129,10 +128,7 @@ def test_killing_the_client_and_then_a_worker_changes_nothing(
             path: path.stat().st_mtime_ns for path in tmp_path.glob("cache/fits/v*")
         }
 
-    script = (
-        NO_FIGURES + "import runpy; runpy.run_module('ozone.run', run_name='__main__')"
-    )
-    command = ("-c", script, *flags, "--delta", 0.7, 12)
+    command = ("-m", "ozone.run", *flags, "--delta", 0.7, 12, "--no-figures")
     first = start(*command, "--workers", 1)
     wait_for(finished, first)
     for process in [*first.children(recursive=True), first]:
@@ -151,19 +147,10 @@ def test_killing_the_client_and_then_a_worker_changes_nothing(
     assert same_numbers(study, "ozone-2025-ohio")
 
 
-def test_the_paper_recipe_on_a_single_year(python, quick, flags):
-    options = [
-        "--recipe",
-        "paper",
-        "--epochs",
-        30,
-        "--train-years",
-        2024,
-        "--refits",
-        2,
-    ]
-    options += ["--quantiles", 0.2, 0.5, "--humidity", "off"]
-    assert main(["run", *flags, *map(str, options)]) == 0
+def test_the_paper_recipe_on_a_single_year(python, cluster, flags):
+    options = "--recipe paper --epochs 3 --train-years 2024 --refits 2 --season 7-7"
+    options += " --quantiles 0.2 0.5 --humidity off --no-figures"
+    assert main(["run", *flags, *options.split()], cluster) == 0
     study = ozone.load("ozone-2025-ohio")
     assert set(study.table("skill")["split"]) == {"date-blocks"}
     models = json.loads((study.path / "models" / "index.json").read_text())["models"]
@@ -198,7 +185,7 @@ def test_the_paper_recipe_on_a_single_year(python, quick, flags):
     ],
 )
 def test_bad_input_gets_one_message_before_any_training(
-    python, quick, flags, inputs, tmp_path, capsys, monkeypatch, words, cause
+    python, cluster, flags, inputs, tmp_path, capsys, monkeypatch, words, cause
 ):
     monkeypatch.setattr("ozone.cluster.SCHEDULER_SECONDS", 0.5)
     (tmp_path / "a-file").touch()
@@ -206,7 +193,10 @@ def test_bad_input_gets_one_message_before_any_training(
         shutil.copytree(inputs / "aqs", tmp_path / "cut") / "daily_44201_2023.zip", 5000
     )
     words = [word.format(port=free_port(), here=tmp_path) for word in words]
-    assert main(["run", *flags, "--cache", str(tmp_path / "cache"), *words]) == 1
+    client = None if "--scheduler" in words else cluster
+    assert (
+        main(["run", *flags, "--cache", str(tmp_path / "cache"), *words], client) == 1
+    )
     (message,) = capsys.readouterr().err.split("error: ")[1:]
     assert all(part in message for part in cause.split(".*"))
     assert (

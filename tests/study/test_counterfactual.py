@@ -5,11 +5,11 @@ import pytest
 from scipy import stats
 
 from data_pipeline import Season
-from ozone.prepare.target import WeatherYears
+from ozone.prepare.target import WarmingField, WeatherYears
 from ozone.prepare.weather import fit_normals, sample_days
-from ozone.response import counterfactual
 from ozone.response.counterfactual import (
     MEAN,
+    ROWS_AT_ONCE,
     exceedance_days,
     probability_above,
     respond,
@@ -18,9 +18,8 @@ from ozone.response.counterfactual import (
 from ozone.response.mapping import Mapper
 from ozone.response.scenarios import (
     DAY_ONLY,
-    HUMIDITY_SCENARIOS,
+    SCENARIOS,
     TEMPERATURE_ONLY,
-    WarmingField,
 )
 from ozone.response.support import Support, find_support
 from ozone.rows import seasonal_basis
@@ -30,10 +29,11 @@ from tests.study.planted_rows import Law
 KM = [(0, 0), (200, 0), (400, 0)]
 
 
-def test_the_response_of_a_known_law(monkeypatch):
-    monkeypatch.setattr(counterfactual, "ROWS_AT_ONCE", 130)
+def test_the_response_of_a_known_law():
+    """The places before the last three fill more than one batch."""
+    others = [(100, 0)] * (ROWS_AT_ONCE // planted_rows.DAYS - 1)
     cases = ([0.1, 0.5], [1.0, -2.0], [TEMPERATURE_ONLY, DAY_ONLY])
-    change, daytime = respond(Law(), planted_rows.target(KM), *cases)
+    change, daytime = respond(Law(), planted_rows.target(others + KM), *cases)[..., -3:]
     assert change.shape == (2, 2, 3, 3)
     assert change[1, 0, -1] == pytest.approx([0.5, 1.0, 1.5], abs=1e-4)
     assert change[1, 1, 0] == pytest.approx([-1, -2, -3], abs=1e-4)
@@ -78,7 +78,7 @@ def test_the_humidity_scenarios_hold_what_they_say():
     places = replace(rows.places, covariates=("vs", "tmmn", "sph", "tmmx"))
     rows = replace(rows, places=places, weather=np.array([[3, 15, 0.01, 25]], "f4"))
     vapour, relative = (
-        scenario.warm(rows, 2.0).weather[0] for scenario in HUMIDITY_SCENARIOS
+        scenario.warm(rows, 2.0).weather[0] for scenario in SCENARIOS[1:]
     )
     assert vapour == pytest.approx([3, 17, 0.01, 27])
     assert relative == pytest.approx(
@@ -96,6 +96,14 @@ def every_year(targets, count):
     return WeatherYears(targets[0].places, targets[0].season, 2004, **days)
 
 
+def days_above_65(model, years, delta, start=None):
+    """Without warming and then with it, by temperatures alone: (2, years, places)."""
+    before, after = exceedance_days(
+        model, years, [65], [delta], [TEMPERATURE_ONLY], start
+    )
+    return np.array([before[0], after[0, 0, 0]])
+
+
 def true_days(target, delta):
     mean, sd = Law().parts(planted_rows.shifted(target.rows(slice(None)), delta))
     return stats.norm.sf(65, mean, sd).reshape(61, -1).sum(axis=0)
@@ -104,9 +112,7 @@ def true_days(target, delta):
 def test_exceedance_days_are_those_of_the_law_in_each_years_weather():
     cool = planted_rows.target(KM)
     years = [cool, replace(cool, weather=cool.weather + np.float32([3, 0]))]
-    before, after = exceedance_days(
-        Law(), every_year(years, 61), [65], [2.0], TEMPERATURE_ONLY
-    )[0]
+    before, after = days_above_65(Law(), every_year(years, 61), 2.0)
     expected = np.array(
         [[true_days(year, delta) for year in years] for delta in (0, 2)]
     )
@@ -114,22 +120,60 @@ def test_exceedance_days_are_those_of_the_law_in_each_years_weather():
     assert after - before == pytest.approx(expected[1] - expected[0], rel=0.04)
 
 
+class HumidLaw(Law):
+    """Each g/kg of water vapour above 10 takes 2 ppb away."""
+
+    def parts(self, rows):
+        mean, sd = super().parts(rows)
+        return mean - 2000 * (rows.column("sph") - 0.01), sd
+
+
+def test_each_scenarios_extra_days_are_the_laws_in_the_years_that_have_humidity():
+    dry = planted_rows.target(KM)
+    places = replace(dry.places, covariates=("tmmx", "tmmn", "sph"))
+    vapour = np.random.default_rng(1).uniform(0.008, 0.012, (61, 3))
+    years = [
+        replace(dry, places=places, weather=np.dstack([dry.weather, sph]).astype("f4"))
+        for sph in (vapour, np.full_like(vapour, np.nan))
+    ]
+    deltas = (1.0, 3.0)
+    mapper = Mapper(SCENARIOS[1:], (0.5,), deltas, 65.0, np.zeros(0, bool), 3.0)
+    extra = mapper.days(HumidLaw(), every_year(years, 61))["exceedance_change_by_year"]
+    assert extra.sel(year=2002).isnull().all()
+
+    def days(delta, sph):
+        rows = planted_rows.shifted(years[0].rows(slice(None)), [delta, delta, 0])
+        mean, sd = HumidLaw().parts(rows.with_columns({"sph": sph.ravel()}))
+        return stats.norm.sf(65, mean, sd).reshape(61, 3).sum(axis=0)
+
+    celsius = dry.weather.mean(axis=2)
+    for delta in deltas:
+        # Clausius and Clapeyron, with a latent heat over the gas constant of 5,310 K
+        growth = np.exp(
+            5310 * (1 / (273.15 + celsius) - 1 / (273.15 + celsius + delta))
+        )
+        for name, sph in {
+            "fixed-vapour": vapour,
+            "fixed-relative-humidity": vapour * growth,
+        }.items():
+            expected = days(delta, sph) - days(0, vapour)
+            counted = extra.sel(scenario=name, delta=delta, year=2001).data
+            assert counted == pytest.approx(expected, rel=0.05, abs=0.05)
+
+
 def test_the_days_that_a_unit_adds_are_the_laws():
     target = planted_rows.target(KM)
-    mapper = Mapper((0.5,), (2.0,), None, 65.0, np.zeros(0, bool), 3.0)
-    _, per_unit = mapper.days(Law(), every_year([target], 61))
+    mapper = Mapper([TEMPERATURE_ONLY], (0.5,), (2.0,), 65.0, np.zeros(0, bool), 3.0)
+    per_unit = mapper.days(Law(), every_year([target], 61))["days_per_unit"].data
     mean, sd = Law().parts(TEMPERATURE_ONLY.warm(target.rows(slice(None)), 2.0))
     density = stats.norm.pdf(65, mean, sd).reshape(61, -1).sum(axis=0)
-    assert per_unit[1, 0] == pytest.approx(density, rel=0.1)
+    assert per_unit[0, 0] == pytest.approx(density, rel=0.1)
 
 
 def test_a_sample_of_each_years_days_is_unbiased():
     target = planted_rows.target([(200, 0)] * 400)
     few, whole = (
-        exceedance_days(
-            Law(), every_year([target], count), [65], [2.0], TEMPERATURE_ONLY
-        )
-        for count in (15, 61)
+        days_above_65(Law(), every_year([target], count), 2.0) for count in (15, 61)
     )
     assert few.mean(axis=-1) == pytest.approx(whole.mean(axis=-1), rel=0.005)
     assert not np.allclose(few, whole)
@@ -142,10 +186,9 @@ def test_a_refit_at_another_level_gives_the_same_extra_days():
 
     days = every_year([planted_rows.target(KM)], 61)
     start = Law().predict(days.rows(slice(None))).reshape(61, 3, -1)
-    case = (days, [65], [1.0], TEMPERATURE_ONLY)
-    whole = exceedance_days(Law(), *case)
-    assert exceedance_days(Higher(), *case, start) == pytest.approx(whole, rel=1e-4)
-    assert (exceedance_days(Higher(), *case) > 1.5 * whole).all()
+    whole = days_above_65(Law(), days, 1.0)
+    assert days_above_65(Higher(), days, 1.0, start) == pytest.approx(whole, rel=1e-4)
+    assert (days_above_65(Higher(), days, 1.0) > 1.5 * whole).all()
 
 
 def test_probability_is_exact_at_the_levels_and_survives_ties():

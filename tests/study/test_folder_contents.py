@@ -9,20 +9,13 @@ import pytest
 
 import ozone
 from data_pipeline.files import MANIFEST, sha256
-from ozone import repetition
-from ozone.cli.main import main
-from ozone.report.publishing import add_analysis, redraw
+from ozone.repetition import settings_again
+from ozone.report.publishing import publish, redraw
 from ozone.store.contents import Section
+from ozone.store.saved_run import opened
 from ozone.store.staging import staged
 
 RELEASED = Path(__file__).parent / "released" / "v2"
-
-
-@pytest.fixture(autouse=True)
-def no_figures(monkeypatch):
-    monkeypatch.setattr(
-        "ozone.report.publishing.write_figures", lambda *arguments: None
-    )
 
 
 @pytest.fixture
@@ -32,12 +25,14 @@ def folder(tmp_path):
 
 
 def analyse(run, name="smoke", **tables):
-    def write(_, fresh):
+    """Publish an analysis whose tables are these texts."""
+
+    def render(_, fresh):
         for stem, text in tables.items():
             (fresh / f"{stem}.csv").write_text(text)
         return Section("Planted", [f"The finding of {name}."])
 
-    add_analysis(run, name, write)
+    publish(opened(run), name, {}, render)
 
 
 def edit_record(folder, settings=None, **changes):
@@ -65,20 +60,13 @@ def population(path, count):
 
 
 def test_later_runs_keep_analyses_and_inputs_and_never_give_them_as_their_own(
-    small, quick, tmp_path, monkeypatch
+    smallest, run_quickly, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    quickest = {
-        "refits": 0,
-        "epochs": 1,
-        "humidity": "off",
-        "quantiles": 0.5,
-        "cache": "cache",
-    }
-    settings = small | quickest
+    settings = smallest | {"cache": tmp_path / "cache"}
     weights = tmp_path / "people.csv"
     weights.write_text("fips,population\n39049,1000\n")
-    first = ozone.run_study(ozone.Settings(**settings, weights=weights))
+    first = run_quickly(**settings, weights=weights)
     out = first.path
     listed = f"site,date\n{first.monitors['site'].iloc[0]},2023-06-07\n"
     analyse(first, exclude=listed)
@@ -93,11 +81,11 @@ def test_later_runs_keep_analyses_and_inputs_and_never_give_them_as_their_own(
 
     for place in (out, copy):
         exclude = place / "smoke/exclude.csv"
-        second = ozone.run_study(ozone.Settings(**settings, exclude=exclude, out=place))
+        second = run_quickly(**settings, exclude=exclude.resolve(), out=place)
         assert second.record["requested"]["refits"] == 0
         assert exclude.read_text() == listed
         assert report(place).count("is from an earlier run") == 2
-        redraw(place)
+        redraw(place, figures=False)
         assert report(place).count("is from an earlier run") == 2
         assert "The finding of" not in report(place)
         assert not second.has_table("regions/overall-people")
@@ -107,14 +95,12 @@ def test_later_runs_keep_analyses_and_inputs_and_never_give_them_as_their_own(
     assert {path: path.read_bytes() for path in added} == added
 
     # Polygons that are named alike, or other monitors, give another region the same default.
-    monkeypatch.setattr(ozone.Settings, "folder", property(lambda _: out))
-    monkeypatch.setattr(
-        "ozone.pipeline.train_all", lambda *_: pytest.fail("It began to fit.")
-    )
+    boxed = settings | {"region": "-84,39,-82,41", "cache": tmp_path / "unused"}
+    copy.rename(ozone.Settings(**boxed).folder)
     with pytest.raises(ozone.OzoneError, match=r"another region \(Ohio\).*--out"):
-        ozone.run_study(ozone.Settings(**settings | {"region": "-84,39,-82,41"}))
-    with pytest.raises(pytest.fail.Exception):
-        ozone.run_study(ozone.Settings(**settings | {"region": "OH"}))
+        run_quickly(**boxed)
+    assert not list(tmp_path.glob("unused/fits/*"))
+    assert run_quickly(**settings | {"region": "OH"}).path == out
 
 
 @pytest.mark.parametrize("moved", [False, True])
@@ -151,7 +137,7 @@ def test_a_released_folder_opens_with_its_analyses(folder, dot_files):
     if not dot_files:
         (folder / MANIFEST).unlink()
     for _ in range(2):
-        redraw(folder)
+        redraw(folder, figures=False)
         assert "The finding of smoke" in report(folder)
         assert ozone.load(folder).table("smoke/days")["day"].item() == 1
 
@@ -186,7 +172,7 @@ def test_a_report_has_one_population(folder, tmp_path):
     study.health(few, 900)
     assert "The 3,333 people" in report(folder)
     for weights, columns in ((many, None), (few, {"population": "later"})):
-        redraw(folder, weights=weights, columns=columns)
+        redraw(folder, weights=weights, columns=columns, figures=False)
         assert "3,333" not in report(folder)
         assert "counts another population" in report(folder)
 
@@ -218,39 +204,25 @@ PYTHON = {"command": "ozone.run_study, with the settings in run.json"}
     ],
 )
 def test_a_rerun_asks_for_the_refits_that_the_run_asked_for(
-    folder, record, resolved, asked, rerun
+    folder, record, resolved, asked
 ):
     edit_record(folder, {"refits": resolved}, **record)
-    assert rerun("--train-years", "2015-2024").refits == asked
-    assert rerun("--refits", "4").refits == 4
+    assert rerun(folder, train_years="2015-2024").refits == asked
+    assert rerun(folder, refits=4).refits == 4
 
 
-def test_a_rerun_works_out_again_the_years_and_season_that_were_not_given(
-    folder, rerun
-):
+def test_a_rerun_works_out_again_the_years_and_season_that_were_not_given(folder):
     resolved = {"train_years": TEN_YEARS, "season": "5-9", "demo": False}
     edit_record(folder, resolved, command="ozone run --year 2025")
-    assert rerun("--year", "2020").train_years == tuple(range(2010, 2020))
-    assert str(rerun("--pollutant", "pm25").season) == "1-12"
+    assert rerun(folder, year=2020).train_years == tuple(range(2010, 2020))
+    assert str(rerun(folder, pollutant="pm25").season) == "1-12"
     edit_record(
         folder, command="ozone run --year 2025 --train-years 2015-2024 --season 5-9"
     )
-    assert rerun("--year", "2020").train_years == TEN_YEARS
-    assert str(rerun("--pollutant", "pm25").season) == "5-9"
+    assert rerun(folder, year=2020).train_years == TEN_YEARS
+    assert str(rerun(folder, pollutant="pm25").season) == "5-9"
 
 
-@pytest.fixture
-def rerun(folder, tmp_path, monkeypatch):
-    """The settings that `ozone rerun` with some flags would run."""
-    asked = []
-
-    def stop(settings, **options):
-        asked.append(settings)
-        raise ozone.OzoneError("Stopped before the fit.")
-
-    def settings(*flags):
-        main(["rerun", str(folder), "--out", str(tmp_path / "again"), *flags])
-        return asked.pop()
-
-    monkeypatch.setattr(repetition, "run_study", stop)
-    return settings
+def rerun(folder, **changes):
+    """The settings that a rerun would have."""
+    return settings_again(ozone.load(folder), **changes)

@@ -10,13 +10,12 @@ import xarray as xr
 import ozone
 from ozone.prepare.demo import true_response
 from ozone.prepare.preparation import prepare_target, prepare_training
-from tests.conftest import quickly
 
 SCENARIOS = ["fixed-vapour", "fixed-relative-humidity"]
 
 
 @pytest.fixture(scope="module")
-def dry(study, small, cluster, tmp_path_factory):
+def dry(study, small, run_quickly, tmp_path_factory):
     """The same study from a folder without humidity, and with a lower standard."""
     folder = tmp_path_factory.mktemp("dry")
     humid = shutil.ignore_patterns("sph*", "vs*")
@@ -28,8 +27,7 @@ def dry(study, small, cluster, tmp_path_factory):
         "cache": folder / "cache",
         "standard": 55,
     }
-    with quickly(cluster):
-        return ozone.run_study(ozone.Settings(**small | options, delta=[0.7, 12]))
+    return run_quickly(**small | options, delta=[0.7, 12])
 
 
 def test_the_scenarios_recover_the_demos_law(study):

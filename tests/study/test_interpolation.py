@@ -7,8 +7,6 @@ import pytest
 import xarray as xr
 from scipy import stats
 
-import ozone
-from ozone.cluster import one_thread
 from ozone.fit.kriging import SiteField
 from ozone.fit.site_regressions import SLOPE_KERNEL
 from ozone.response.interpolation import (
@@ -24,13 +22,6 @@ from tests.study import planted_rows
 
 CELLS = np.mgrid[10:900:20, 10:900:20].reshape(2, -1).T.astype(float)
 ALONE = [TEMPERATURE_ONLY]
-
-
-@pytest.fixture(autouse=True, scope="module")
-def single_threaded():
-    """As on a worker. These small matrices take longer on several threads."""
-    with one_thread():
-        yield
 
 
 @dataclass
@@ -159,6 +150,10 @@ def test_a_runs_intervals_have_both_errors(study):
             errors * refits["days_per_unit"].data[cells],
         ),
     }
+    pairs["scenario_exceedance_"] = (
+        refits["scenario_exceedance_change"].data[..., cells],
+        pairs["scenario_"][1] * refits["scenario_days_per_unit"].data[..., cells],
+    )
     for prefix, (replicates, draws) in pairs.items():
         half = (response[f"{prefix}upper"] - response[f"{prefix}change"]).data[
             ..., cells
@@ -184,7 +179,7 @@ def test_the_error_of_interpolation_never_narrows_an_interval(refits):
     assert (np.diff(widths) >= 0).all()
 
 
-def test_each_months_error_follows_its_own_warming(small, quick, tmp_path):
+def test_each_months_error_follows_its_own_warming(small, run_quickly, tmp_path):
     field = xr.DataArray(
         np.array([0.2, 3.0])[:, None, None] * np.ones((2, 10, 10)),
         {"month": [6, 7], "lat": np.arange(36.0, 46), "lon": np.arange(-88.0, -78)},
@@ -197,9 +192,7 @@ def test_each_months_error_follows_its_own_warming(small, quick, tmp_path):
         "humidity": "off",
         "cache": tmp_path / "cache",
     }
-    study = ozone.run_study(
-        ozone.Settings(**small | {"epochs": 8}, **more, out=tmp_path / "run")
-    )
+    study = run_quickly(**small | {"epochs": 8}, **more, out=tmp_path / "run")
     case = {"quantile": 0.5, "delta": 1}
     response = study.response.sel(model="silu-resnet", **case)
     for period, scale in {"June": 0.2 / 1.6, "July": 3 / 1.6, "Overall": 1}.items():
@@ -230,8 +223,8 @@ def test_design_values_have_both_errors():
     axes = {"scenario": ["temperature-only", "fixed-vapour"], "delta": [1.0, -2.0]}
     change = xr.DataArray(np.ones((2, 2, 1)), axes, ("scenario", "delta", "place"))
     draws = xr.DataArray([[-0.1], [0.1]], dims=("draw", "place"))
-    humid = (3 * draws).expand_dims(scenario=["fixed-vapour"])
-    refits = xr.Dataset({"error": draws, "scenario_error": humid}, {"refit": range(9)})
+    errors = draws * xr.DataArray([1, 3], {"scenario": axes["scenario"]})
+    refits = xr.Dataset({"error": errors}, {"refit": range(9)})
     bounds = with_bounds(xr.Dataset({"change": change, "sampling": 0 * change}), refits)
     expected = 1.645 * np.array([[0.1, 0.2], [0.3, 0.6]])
     assert (bounds["upper"] - 1).data[..., 0] == pytest.approx(expected, rel=1e-3)

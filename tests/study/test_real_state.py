@@ -11,7 +11,7 @@ SAMPLES = Path(__file__).parents[3] / "shared" / "data" / "samples" / "aqs"
 
 
 @pytest.mark.skipif(not SAMPLES.is_dir(), reason="../shared/data is absent")
-def test_north_carolina_finds_no_response_to_made_up_weather(tmp_path, quick):
+def test_north_carolina_finds_no_response_to_made_up_weather(tmp_path, run_quickly):
     years = {"year": 2019, "train_years": "2017,2019"}
     write_inputs(tmp_path, ozone.Settings(**years, region="NC"))
     sources = {
@@ -19,9 +19,7 @@ def test_north_carolina_finds_no_response_to_made_up_weather(tmp_path, quick):
         "gridmet": tmp_path / "gridmet",
     }
     folders = {"out": tmp_path / "out", "cache": tmp_path / "cache"}
-    study = ozone.run_study(
-        ozone.Settings(**years, **sources, **folders, humidity="off")
-    )
+    study = run_quickly(**years, **sources, **folders, humidity="off", quantiles=0.5)
     assert (study.record["region"], study.record["training_sites"]) == (
         "North Carolina",
         40,

@@ -10,6 +10,7 @@ import pytest
 import ozone
 from ozone.fit.fitted import loads
 from ozone.report.publishing import redraw
+from ozone.store.upgrades import model_file
 from tests.study import planted_rows
 
 RELEASED = Path(__file__).parent / "released"
@@ -57,7 +58,7 @@ def test_todays_tables_have_the_columns_that_were_released(study):
 
 def test_version_2_is_redrawn_with_the_tables_that_it_had(tmp_path):
     folder = shutil.copytree(RELEASED / "v2", tmp_path / "run")
-    redraw(folder, tabulate=True)
+    redraw(folder, tabulate=True, figures=False)
     for path in (RELEASED / "v2/regions").glob("*.csv"):
         again = pd.read_csv(folder / "regions" / path.name)
         pd.testing.assert_frame_equal(again, pd.read_csv(path), atol=2e-4)
@@ -67,7 +68,7 @@ def test_version_2_is_redrawn_with_the_tables_that_it_had(tmp_path):
 
 
 def test_a_version_1_model_of_the_paper_recipe_predicts_what_it_did():
-    model = loads((RELEASED / "v1-paper-recipe.safetensors").read_bytes())
+    model = loads(model_file((RELEASED / "v1-paper-recipe.safetensors").read_bytes()))
     row = planted_rows.rows()[:1]
     row.weather[:] = [31, 17]
     assert model.predict(row)[0, 0] == pytest.approx(56.9957, abs=2e-3)
@@ -77,6 +78,7 @@ def test_version_1_is_redrawn(tmp_path):
     folder = shutil.copytree(RELEASED / "v1", tmp_path / "run")
     redraw(folder)
     assert "Delaware" in (folder / "report.html").read_text(encoding="utf-8")
+    assert (folder / "maps/exceedances.png").is_file()
 
 
 def test_version_1_says_how_to_get_its_rows():

@@ -129,9 +129,8 @@ def test_a_bad_frame_names_its_cause(study, frame, change, cause):
         study.predict(frame.assign(**change))
 
 
-@pytest.mark.usefixtures("quick")
 def test_a_uniform_pattern_equals_its_delta_and_reuses_the_saved_models(
-    study, small, tmp_path
+    study, small, run_quickly, tmp_path
 ):
     axes = {"lat": np.arange(35.0, 45), "lon": np.arange(-90.0, -75)}
     field = xr.DataArray(
@@ -144,7 +143,7 @@ def test_a_uniform_pattern_equals_its_delta_and_reuses_the_saved_models(
         "out": out,
         "cache": tmp_path / "empty",
     }
-    again = ozone.run_study(ozone.Settings(**small, **options, workers=1))
+    again = run_quickly(**small, **options)
     assert again.record["fits_reused"] == again.record["fits"] == 10
     assert float(again.response["warming"].mean()) == pytest.approx(0.7)
     for name in (
@@ -153,6 +152,7 @@ def test_a_uniform_pattern_equals_its_delta_and_reuses_the_saved_models(
         "exceedance_change",
         "scenario_change",
         "scenario_lower",
+        "scenario_exceedance_change",
     ):
         ours, plain = (s.response[name].isel(delta=0) for s in (again, study))
         # A refit is mapped at the nearest whole Δ, and scaled.

@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -21,13 +20,14 @@ from safetensors.numpy import save
 from data_pipeline.cache import read_arrays, write_whole
 from data_pipeline.weather import joining as table_cache
 from ozone import OzoneError, Settings, cluster, load
-from ozone.cli import main as command_line
-from ozone.fit.jobs import FitCache
+from ozone.cli.commands import COMMANDS, Command
+from ozone.cli.main import main
+from ozone.fit.jobs import METHOD_VERSION, FitCache
 from ozone.fit.plan import Fit
 from ozone.interrupts import held_back
 from ozone.recipes import RECIPES
+from ozone.store.models import earlier_fits
 from ozone.store.staging import staged
-from ozone.store.tables import earlier_fits
 
 KEY = f"v1-{'0' * 32}"
 RELEASED = Path(__file__).parent / "released" / "v1"
@@ -60,12 +60,8 @@ def test_a_released_folder_gives_only_the_fits_that_its_manifest_vouches_for(tmp
     assert lost == [(RELEASED / "models/relu-fnn.safetensors").read_bytes()]
     with pytest.raises(OzoneError, match=r"relu-fnn\.safetensors has changed"):
         _ = load(folder).models
-    with staged(
-        folder
-    ) as fresh:  # as if the release had taken a fit from its cache, unchecked
-        record = json.loads((folder / "run.json").read_bytes())
-        (fresh / "run.json").write_text(json.dumps(record | {"fits_reused": 1}))
-    assert earlier_fits(folder) == {}
+    # That release took fits from its cache unchecked, so no later run may ask for one.
+    assert not [key for key in sound if key.startswith(f"v{METHOD_VERSION}-")]
 
 
 def test_an_open_study_never_gives_a_later_runs_numbers(tmp_path, monkeypatch):
@@ -140,12 +136,11 @@ def test_old_unfinished_files_are_cleared_and_no_others(tmp_path, name, removed)
 
 @pytest.fixture
 def command(monkeypatch, capsys):
-    """Run `ozone run` as these two functions, and give its exit code and message."""
+    """Add a command of these two functions, run it, and give its exit code and message."""
 
     def run(execute, add_arguments=lambda _: None, words=()):
-        module = SimpleNamespace(add_arguments=add_arguments, execute=execute)
-        monkeypatch.setattr(command_line, "import_module", lambda _: module)
-        return command_line.main(["run", *words]), capsys.readouterr().err
+        monkeypatch.setitem(COMMANDS, "planted", Command(add_arguments, execute))
+        return main(["planted", *words]), capsys.readouterr().err
 
     return run
 
@@ -183,10 +178,7 @@ def test_no_password_or_token_is_printed_or_recorded(command, capsys):
 
     def failing(args):
         record = Settings(year=2020, monitors=address, weather=[address]).to_record()
-        assert (
-            "SECRET" not in f"{record} {args.command_line}"
-            and shown in args.command_line
-        )
+        assert "SECRET" not in f"{record} {args.command}" and shown in args.command
         raise OzoneError(f"Neither {address} nor {Path(address).as_posix()} is there.")
 
     _, message = command(

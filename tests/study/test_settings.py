@@ -132,4 +132,4 @@ def test_a_pollutant_from_its_own_file(tmp_path):
 
 def test_the_record_keeps_no_password():
     record = ozone.Settings(year=2025, aqs="http://me:secret@127.0.0.1/aqs").to_record()
-    assert record["aqs"] == ["http://127.0.0.1/aqs"]
+    assert record["monitors"] == ["http://127.0.0.1/aqs"]

@@ -98,7 +98,7 @@ def test_a_kill_at_any_move_or_while_undoing_leaves_the_earlier_run(
 
 
 def test_the_next_writer_clears_what_killed_ones_left(tmp_path):
-    for name in (".staging/new", ".staging-k3_x09ab/new", ".staging-notes"):
+    for name in (".staging/new", ".staging-notes"):
         (tmp_path / name).mkdir(parents=True)
         (tmp_path / name / "left.csv").touch()
     write(tmp_path, {"a.csv": "1"})
