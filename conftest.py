@@ -14,6 +14,10 @@ EXAMPLE_RUN = Path(__file__).parent / "tests" / "study" / "released" / "v3"
 # this as they load, here and in every process that a test starts.
 os.environ["OMP_NUM_THREADS"] = "1"
 
+# A cluster that watches itself takes a twentieth of a core, all through the session.
+os.environ["DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL"] = "1s"
+os.environ["DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL"] = "1h"
+
 
 def pytest_collection_finish():
     """Spare each garbage collection a walk through all that the libraries made as they loaded."""

@@ -28,7 +28,6 @@ import torch
 import xarray as xr
 
 from benchmarks.national_data import LEVELS, Stage, add_data_arguments, study_from
-from data_pipeline.sources import as_tuple
 from ozone.cluster import one_thread
 from ozone.fit.networks import NetworkMethod
 from ozone.recipes import MAIN_MODEL, PAPER_MODELS, RECIPES
@@ -74,8 +73,10 @@ def run(arguments: argparse.Namespace) -> pd.DataFrame:
     if not arguments.figures:
         flags.append("--no-figures")
     for name, value in study_from(arguments).items():
-        if value is not None:
-            flags += [flag(name), *map(str, as_tuple(value))]
+        if isinstance(value, list):
+            flags += [flag(name), *map(str, value)]
+        elif value is not None:
+            flags += [flag(name), str(value)]
     cases = {"beside": (arguments.beside, [])} if arguments.beside else {}
     cases |= {choice: (HERE, ["--humidity", choice]) for choice in arguments.humidity}
     rows: list[dict[str, Any]] = []

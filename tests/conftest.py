@@ -67,8 +67,9 @@ def study(small, run_quickly, tmp_path_factory):
 @pytest.fixture(scope="session")
 def smallest(small):
     """Settings for a run whose numbers do not matter."""
-    least = {"season": "7-7", "humidity": "off", "quantiles": 0.5}
-    return small | least | {"refits": 0, "epochs": 1}
+    temperatures = sorted(small["gridmet"].glob("tm*_202[2-5].nc"))
+    data = {"gridmet": temperatures, "season": "7-7", "humidity": "off"}
+    return small | data | {"quantiles": 0.5, "refits": 0, "epochs": 1}
 
 
 @pytest.fixture(scope="session")

@@ -11,13 +11,11 @@ import ozone
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("ozone", "data_pipeline", "models", "maps")
+MODULES = [path for name in PACKAGES for path in (ROOT / name).rglob("[!_]*.py")]
 
 
-@pytest.mark.parametrize("package", PACKAGES[1:])
-def test_no_class_name_is_used_twice(package):
-    """`ozone` uses the names of all the other packages, which use none of each other's."""
-    paths = [*(ROOT / "ozone").rglob("*.py"), *(ROOT / package).rglob("*.py")]
-    nodes = (node for path in paths for node in ast.parse(path.read_bytes()).body)
+def test_no_class_name_is_used_twice():
+    nodes = (node for path in MODULES for node in ast.parse(path.read_bytes()).body)
     names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
     assert [name for name, count in names.items() if count > 1] == []
 
@@ -31,6 +29,5 @@ def test_every_public_name_and_method_has_an_example(name):
             package = (getattr(method, "__module__", None) or "").split(".")[0]
             if package in PACKAGES and not method_name.startswith("_"):
                 documented[f"{name}.{method_name}"] = method
-    assert [
-        key for key, it in documented.items() if ">>>" not in (it.__doc__ or "")
-    ] == []
+    for label, member in documented.items():
+        assert ">>>" in (member.__doc__ or ""), f"{label} has no example"

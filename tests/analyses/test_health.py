@@ -93,7 +93,8 @@ def test_the_error_of_interpolation_widens_deaths_and_cancels_between_counties(p
     study.fields["mean_change"] = planted.fields["mean_change"]
     study.refit_fields["mean_change"] = planted.refit_fields["mean_change"] * 0 + 2
     south = np.sign(39.6 - study.response["lat"]).reset_coords(drop=True)
-    study.refit_fields["error"] = xr.DataArray([-0.5, 0.5], dims="draw") * south
+    errors = xr.DataArray([-0.5, 0.5], dims="draw") * south
+    study.refit_fields = study.refit_fields.drop_dims("draw").assign(error=errors)
     found = estimate(
         study, 900, weights=f"fips,population\n{FRANKLIN},1000000\n{HAMILTON},1000000"
     )

@@ -54,27 +54,42 @@ def browser():
         yield driver.chromium.launch(executable_path=path, args=NO_NETWORK)
 
 
+@pytest.fixture(scope="module")
+def tab(browser):
+    """One tab for all the tests that need no options of their own: a new one takes a second."""
+    return browser.new_page(offline=True)
+
+
 @contextmanager
-def opened(browser, study, link="", **options):
+def opened(page, study, link="", scripts=True):
     """The open report, which must make no request, log no error and raise no dialog."""
-    address, faults = (study.path / "report.html").as_uri(), []
-    page = browser.new_page(offline=True, **options)
+    address = (study.path / "report.html").as_uri()
     local = (address, "data:", "blob:")
-    page.on("request", lambda it: it.url.startswith(local) or faults.append(it.url))
-    page.on("console", lambda it: it.type == "error" and faults.append(it.text))
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.goto(address + link)
-    if options.get("java_script_enabled", True):
-        page.wait_for_selector("body[data-ready]")
-    yield page
-    page.close()
+    faults = []
+    listeners = {
+        "request": lambda sent: sent.url.startswith(local) or faults.append(sent.url),
+        "console": lambda line: line.type == "error" and faults.append(line.text),
+        "pageerror": lambda error: faults.append(error),
+        "dialog": lambda dialog: (faults.append(dialog.message), dialog.dismiss()),
+    }
+    for event, listener in listeners.items():
+        page.on(event, listener)
+    try:
+        page.goto(address + link)
+        if scripts:
+            page.wait_for_selector("body[data-ready]")
+        yield page
+    finally:
+        page.goto("about:blank")
+        page.emulate_media(media="null")
+        for event, listener in listeners.items():
+            page.remove_listener(event, listener)
     assert faults == []
 
 
 @pytest.fixture
-def page(browser, full):
-    with opened(browser, full) as page:
+def page(tab, full):
+    with opened(tab, full) as page:
         yield page
 
 
@@ -98,10 +113,8 @@ def share_of_frame(study, x, y):
 
 def on_screen(page, study, x, y):
     page.locator("#map").scroll_into_view_if_needed()
-    box, (across, down) = (
-        page.locator("#map").bounding_box(),
-        share_of_frame(study, x, y),
-    )
+    box = page.locator("#map").bounding_box()
+    across, down = share_of_frame(study, x, y)
     return float(box["x"] + across * box["width"]), float(
         box["y"] + down * box["height"]
     )
@@ -227,12 +240,12 @@ def test_what_does_not_follow_the_controls_says_so_and_headings_stay(page):
 
 
 def test_off_the_map_the_readout_clears_and_an_old_runs_shore_takes_the_nearest_cell(
-    browser, tmp_path
+    tab, tmp_path
 ):
     study = FakeRun(released=True).write(tmp_path)
     write_regions(study, tmp_path)
     write_report(study, tmp_path)
-    with opened(browser, study) as page:
+    with opened(tab, study) as page:
         check_the_shore(page, study)
 
 
@@ -265,14 +278,14 @@ def cell_index(study, towns):
 
 
 def test_a_national_run_has_every_county_and_its_coastal_and_border_cities(
-    browser, tmp_path
+    tab, tmp_path
 ):
     study = FakeRun(("conus",), (0.5,), (1.0,), ("July",), refits=0, size=0.5).write(
         tmp_path
     )
     write_regions(study, tmp_path)
     write_report(study, tmp_path)
-    with opened(browser, study) as page:
+    with opened(tab, study) as page:
         for name in ("Chicago", "San Francisco", "Seattle", "El Paso"):
             town = boundaries.cities().query("name == @name").iloc[0]
             card = pin(page, name)
@@ -351,7 +364,9 @@ def test_a_link_reopens_the_case_and_the_place(browser, page, full):
     choose(page, show=SCENARIOS[0], quantile=0.1, delta=0.5, period="July")
     card = pin(page, "Dayton OH")
     page.click("nav a[href='#methods']")
-    with opened(browser, full, "#" + page.url.split("#")[1]) as again:
+    with opened(
+        browser.new_page(offline=True), full, "#" + page.url.split("#")[1]
+    ) as again:
         assert again.inner_text("#place") == card
         assert again.inner_text("#explorer") == page.inner_text("#explorer")
         assert again.input_value("#show") == SCENARIOS[0]
@@ -459,7 +474,7 @@ def test_everything_works_by_keyboard(page, full):
 
 
 def test_it_fits_a_phone_and_works_by_touch(browser, full):
-    with opened(browser, full, **PHONE) as page:
+    with opened(browser.new_page(offline=True, **PHONE), full) as page:
         playwright.expect(page.locator("#provenance")).to_be_in_viewport()
         page.touchscreen.tap(*on_screen(page, full, *project(39.96, -83.0)))
         assert ", OH" in page.inner_text("#readout")
@@ -470,7 +485,7 @@ def test_it_fits_a_phone_and_works_by_touch(browser, full):
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
-def test_a_place_with_every_quantile_and_no_estimate_of_its_peaks(browser, tmp_path):
+def test_a_place_with_every_quantile_and_no_estimate_of_its_peaks(tab, tmp_path):
     levels = tuple(np.arange(1, 20) / 20)
     study = FakeRun(("Delaware",), levels, (1.0,), ("July",), humidity=True).write(
         tmp_path
@@ -481,24 +496,25 @@ def test_a_place_with_every_quantile_and_no_estimate_of_its_peaks(browser, tmp_p
     write_csv(values, tmp_path / "design_values.csv")
     write_regions(study, tmp_path)
     write_report(study, tmp_path)
-    with opened(browser, study) as page:
+    with opened(tab, study) as page:
         assert "No change is estimated" in pin(page, "Delaware")
         assert "Not estimated" in page.inner_text("#peaks tbody")
         assert len(PdfReader(io.BytesIO(page.pdf(format="Letter"))).pages) == 1
 
 
 def test_without_scripts_the_finding_and_the_states_still_show(browser, full):
-    with opened(browser, full, java_script_enabled=False) as page:
+    plain = browser.new_page(offline=True, java_script_enabled=False)
+    with opened(plain, full, scripts=False) as page:
         assert page.is_visible(".headline")
         shown = numbers(page.inner_text("#beside table").split("Ohio")[1])
         assert shown == about(row_of(full, "regions/states", "39", HEADLINE))
 
 
-def test_a_released_run_with_one_monitor_and_no_refits_works_too(browser, tmp_path):
+def test_a_released_run_with_one_monitor_and_no_refits_works_too(tab, tmp_path):
     study = FakeRun(("Delaware",), (0.9,), refits=0, released=True).write(tmp_path)
     write_regions(study, tmp_path)
     write_report(study, tmp_path)
-    with opened(browser, study) as page:
+    with opened(tab, study) as page:
         card = pin(page, "000000000")
         assert "The fourth-highest day of 2013 had 66 ppb" in card
         assert "High day (90%)" in card
@@ -509,9 +525,9 @@ def test_a_released_run_with_one_monitor_and_no_refits_works_too(browser, tmp_pa
         assert "90% interval" not in page.inner_text("#opening")
 
 
-def test_a_page_follows_whatever_scenarios_the_run_has(browser, other_scenarios):
+def test_a_page_follows_whatever_scenarios_the_run_has(tab, other_scenarios):
     study, words = other_scenarios
-    with opened(browser, study) as page:
+    with opened(tab, study) as page:
         texts = [pin(page, "Dover"), page.inner_text("body")]
         for show in page.locator("#show option").all():
             choose(page, show=show.get_attribute("value"))

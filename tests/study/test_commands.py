@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -27,9 +28,9 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_for(condition, process):
+def wait_for(condition, is_running):
     while not condition():
-        assert process.poll() is None, "the process ended first"
+        assert is_running(), "the run ended first"
         time.sleep(0.02)
 
 
@@ -51,7 +52,8 @@ def start(python):
 
     yield launch
     for process in started:
-        process.kill() if process.poll() is None else None
+        if process.poll() is None:
+            process.kill()
         process.wait()
 
 
@@ -67,7 +69,9 @@ def test_the_headline_command_on_a_server_without_humidity(
             "OZONE_GRIDMET", f"http://127.0.0.1:{server.server_port}/gridmet"
         )
         brief = "--season 7-7 --quantiles 0.5 --epochs 1 --workers 1"
-        done = python("-m", "ozone.run", "--year", "2025", "--delta", "1.0", *brief.split())
+        done = python(
+            "-m", "ozone.run", "--year", "2025", "--delta", "1.0", *brief.split()
+        )
         server.shutdown()
     assert done.returncode == 0, done.stderr
     assert "Table 3" in done.stdout and "report.html" in done.stdout
@@ -82,6 +86,7 @@ def test_the_headline_command_on_a_server_without_humidity(
 
 
 def test_the_demo_recovers_its_law(python, cluster, capsys, monkeypatch):
+    # Extra days are not checked here, so a few days of each year's weather will do.
     monkeypatch.setattr("ozone.prepare.weather.FEWEST_SAMPLED_DAYS", 3)
     monkeypatch.setattr("ozone.prepare.weather.SAMPLED_PLACE_DAYS", 0)
     brief = "--refits 0 --humidity off --quantiles 0.5 --season 6-8 --no-figures"
@@ -97,7 +102,7 @@ def test_the_demo_recovers_its_law(python, cluster, capsys, monkeypatch):
     assert data["lower"].isnull().all()
 
 
-def test_a_rerun_on_a_scheduler_and_a_worker_started_apart_gives_the_same_numbers(
+def test_a_rerun_on_a_scheduler_and_workers_started_apart_gives_the_same_numbers(
     start, study, tmp_path, capsys, monkeypatch
 ):
     monkeypatch.delenv("OMP_NUM_THREADS")  # as on a worker that a user starts
@@ -108,7 +113,8 @@ def test_a_rerun_on_a_scheduler_and_a_worker_started_apart_gives_the_same_number
     local = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
     start("-m", "dask", "scheduler", "--port", port, *local, cwd=elsewhere)
     worker = ["worker", address, "--no-nanny", "--nthreads", 1]
-    start("-m", "dask", *worker, *local, cwd=elsewhere)
+    for _ in range(2):
+        start("-m", "dask", *worker, *local, cwd=elsewhere)
 
     options = f"--out again --cache cache --scheduler {address} --no-figures"
     assert main(["rerun", str(study.path), *options.split()]) == 0
@@ -121,27 +127,36 @@ def test_a_rerun_on_a_scheduler_and_a_worker_started_apart_gives_the_same_number
 
 
 def test_killing_the_client_and_then_a_worker_changes_nothing(
-    start, flags, study, tmp_path
+    start, flags, study, cluster, tmp_path
 ):
     def finished():
         return {
             path: path.stat().st_mtime_ns for path in tmp_path.glob("cache/fits/v*")
         }
 
-    command = ("-m", "ozone.run", *flags, "--delta", 0.7, 12, "--no-figures")
-    first = start(*command, "--workers", 1)
-    wait_for(finished, first)
+    words = [*flags, "--delta", "0.7", "12", "--no-figures"]
+    first = start("-m", "ozone.run", *words, "--workers", 1)
+    wait_for(finished, lambda: first.poll() is None)
     for process in [*first.children(recursive=True), first]:
         process.kill()
     first.wait()
     kept = finished()
 
-    second = start(*command, "--workers", 2)
-    wait_for(lambda: len(finished()) > len(kept), second)
-    max(
-        second.children(recursive=True), key=lambda child: child.memory_info().rss
-    ).kill()
-    assert second.wait() == 0
+    (worker,) = cluster.run(os.getpid).values()
+
+    def kill_the_worker():
+        wait_for(lambda: len(finished()) > len(kept), lambda: not ended.is_set())
+        psutil.Process(worker).kill()
+
+    ended = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        killing = pool.submit(kill_the_worker)
+        try:
+            assert main(["run", *words], cluster) == 0
+        finally:
+            ended.set()
+        killing.result()
+    assert worker not in cluster.run(os.getpid).values()
     assert kept.items() < finished().items()
     assert ozone.load("ozone-2025-ohio").record["fits_reused"] == len(kept)
     assert same_numbers(study, "ozone-2025-ohio")
@@ -188,6 +203,7 @@ def test_bad_input_gets_one_message_before_any_training(
     python, cluster, flags, inputs, tmp_path, capsys, monkeypatch, words, cause
 ):
     monkeypatch.setattr("ozone.cluster.SCHEDULER_SECONDS", 0.5)
+    monkeypatch.setattr("data_pipeline.download.cache.BACKOFF_SECONDS", 0)
     (tmp_path / "a-file").touch()
     os.truncate(
         shutil.copytree(inputs / "aqs", tmp_path / "cut") / "daily_44201_2023.zip", 5000

@@ -214,7 +214,8 @@ def test_a_given_client_is_used_and_left_open(client):
 
 
 def test_a_client_plans_and_submits_fits_without_torch():
-    script = "import sys, ozone.fit.jobs, ozone.validation.scoring; sys.exit('torch' in sys.modules)"
+    script = "import sys, ozone.fit.jobs, ozone.validation.scoring; "
+    script += "sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 

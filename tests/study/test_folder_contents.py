@@ -79,9 +79,11 @@ def test_later_runs_keep_analyses_and_inputs_and_never_give_them_as_their_own(
     }
     copy = shutil.copytree(out, tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
 
-    for place in (out, copy):
+    # The same region, however it is typed, may replace a run in the default folder.
+    for place, options in ((out, {"region": "OH"}), (copy, {"out": copy})):
         exclude = place / "smoke/exclude.csv"
-        second = run_quickly(**settings, exclude=exclude.resolve(), out=place)
+        second = run_quickly(**settings | options, exclude=exclude.resolve())
+        assert second.path == place
         assert second.record["requested"]["refits"] == 0
         assert exclude.read_text() == listed
         assert report(place).count("is from an earlier run") == 2
@@ -100,7 +102,6 @@ def test_later_runs_keep_analyses_and_inputs_and_never_give_them_as_their_own(
     with pytest.raises(ozone.OzoneError, match=r"another region \(Ohio\).*--out"):
         run_quickly(**boxed)
     assert not list(tmp_path.glob("unused/fits/*"))
-    assert run_quickly(**settings | {"region": "OH"}).path == out
 
 
 @pytest.mark.parametrize("moved", [False, True])

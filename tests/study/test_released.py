@@ -4,12 +4,15 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import ozone
 from ozone.fit.fitted import loads
+from ozone.report.figures import briefing, sheets
 from ozone.report.publishing import redraw
+from ozone.report.view import View
 from ozone.store.upgrades import model_file
 from tests.study import planted_rows
 
@@ -74,11 +77,19 @@ def test_a_version_1_model_of_the_paper_recipe_predicts_what_it_did():
     assert model.predict(row)[0, 0] == pytest.approx(56.9957, abs=2e-3)
 
 
-def test_version_1_is_redrawn(tmp_path):
-    folder = shutil.copytree(RELEASED / "v1", tmp_path / "run")
-    redraw(folder)
+@pytest.mark.parametrize("version", ["v1", "v2", "v3"])
+def test_a_run_is_redrawn_with_the_scenarios_and_extra_days_that_it_has(
+    version, tmp_path
+):
+    folder = shutil.copytree(RELEASED / version, tmp_path / "run")
+    redraw(folder, figures=False)
     assert "Delaware" in (folder / "report.html").read_text(encoding="utf-8")
-    assert (folder / "maps/exceedances.png").is_file()
+    view = View(ozone.load(folder))
+    figures = dict(sheets(view))
+    assert ("scenarios" in figures) == (version != "v1")
+    before, change = figures["exceedances"].panels
+    assert np.isfinite([before.values, change.values])[:, view.filled].all()
+    assert "Delaware" in briefing(view).title
 
 
 def test_version_1_says_how_to_get_its_rows():

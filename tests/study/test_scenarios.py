@@ -18,7 +18,7 @@ from ozone.store.fields import join_scenarios, split_scenarios
 from ozone.store.tables import read_by_scenario, write_by_scenario
 
 STANDARD = 55
-YEARS_WITH_HUMIDITY = [2022, 2024, 2025]
+YEARS_WITH_HUMIDITY = [2020, 2021, 2022, 2024, 2025]
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +41,7 @@ def five(small, run_quickly, tmp_path_factory):
         Scenario("nights", "warm nights", "days stay", "nights", warmed=("tmmn",))
     )
     options = {"gridmet": weather, "season": "7-7", "quantiles": 0.5, "refits": 2}
+    options["train_years"] = "2020-2024"
     folders = {"out": folder / "out", "cache": folder / "cache"}
     try:
         study = run_quickly(**small | options, **folders, standard=STANDARD)
@@ -90,6 +91,7 @@ def test_extra_days_are_those_of_a_plain_count_in_the_years_with_humidity(five, 
         dates = pd.date_range(f"{year}-07-01", f"{year}-07-31")
         days = pd.DataFrame({"date": dates, "lat": lat, "lon": lon})
         days = ozone.sample_weather(inputs / "gridmet", days)
+        days["date"] = pd.date_range("2025-07-01", "2025-07-31")  # at that year's level
         warmed = days.assign(tmmx=days["tmmx"] + 1, tmmn=days["tmmn"] + 1)
         mean = (days["tmmx"] + days["tmmn"]) / 2
         growth = np.exp(17.67 * ((mean + 1) / (mean + 244.5) - mean / (mean + 243.5)))
