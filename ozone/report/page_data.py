@@ -396,7 +396,7 @@ def controls(view: View, cases: Cases) -> list[dict[str, Any]]:
     layers |= answer_names(view)
     layers["days"] = f"Extra days above {view.standard}"
     if len(view.with_days) > 1:
-        layers["days"] += f": what {view.all} share"
+        layers["days"] = f"Extra days: what {view.all} share"
         layers |= {
             f"days-{name}": f"Extra days: {view.labels[name]}"
             for name in view.with_days

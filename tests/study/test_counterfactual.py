@@ -191,6 +191,31 @@ def test_a_refit_at_another_level_gives_the_same_extra_days():
     assert (days_above_65(Higher(), days, 1.0) > 1.5 * whole).all()
 
 
+def test_a_humid_refits_extra_days_are_those_of_all_the_days_in_a_small_region():
+    """The refit differs from the whole fit only on the driest days, which a few days would miss."""
+
+    class Steeper(HumidLaw):
+        def parts(self, rows):
+            mean, sd = super().parts(rows)
+            return mean + (rows.column("sph") < 0.0082) * (rows.column("tmmx") - 28), sd
+
+    dry = planted_rows.target(KM)
+    places = replace(dry.places, covariates=("tmmx", "tmmn", "sph"))
+    vapour = np.random.default_rng(1).uniform(0.008, 0.012, (61, 3))
+    weather = np.dstack([dry.weather, vapour]).astype("f4")
+    years = every_year([replace(dry, places=places, weather=weather)], 61)
+    mapper = Mapper(SCENARIOS[1:2], (0.5,), (1.0,), 65.0, np.zeros(0, bool), 3.0)
+    refit = mapper.refit_days(Steeper(), mapper.refit_start(HumidLaw(), years))
+
+    rows = years.rows(slice(None))
+    mean, sd = HumidLaw().parts(rows)
+    warmed_mean, warmed_sd = Steeper().parts(planted_rows.shifted(rows, [1, 1, 0]))
+    moved = mean + warmed_mean - Steeper().parts(rows)[0]
+    extra = stats.norm.sf(65, moved, warmed_sd) - stats.norm.sf(65, mean, sd)
+    expected = extra.reshape(61, 3).sum(axis=0)
+    assert refit["exceedance_change"].data[0, 0] == pytest.approx(expected, rel=0.03)
+
+
 def test_probability_is_exact_at_the_levels_and_survives_ties():
     quantiles, levels = (
         np.array([[40.0, 50, 60], [7, 7, 7], [np.nan] * 3]),

@@ -70,18 +70,18 @@ function changes({ place, show, level, values, words }, at) {
 }
 
 function extraDays({ place, values, words }, at) {
-  const days = (value) => (isKnown(value) ? value.toFixed(data.dayDecimals) : "–");
   const rows = data.withDays.map((name) => {
     const { before, change, lowestYear, highestYear } = values.days[name];
-    const years = [lowestYear[at], highestYear[at]].map((value) => signed(value, data.dayDecimals));
-    return [data.answerNames[name], days(before[at]), estimateCell(change(at)), isKnown(lowestYear[at]) ? years.join(" to ") : "–"];
+    const days = isKnown(before[at]) ? before[at].toFixed(data.dayDecimals) : "–";
+    const ends = [lowestYear[at], highestYear[at]].map((value) => signed(value, data.dayDecimals));
+    const range = isKnown(lowestYear[at]) ? ends.join(" to ") : "–";
+    return [data.answerNames[name], days, estimateCell(change(at)), range];
   });
   const title = `Days above ${data.standard}`;
-  return [
-    heading(title),
-    paragraph(`In a whole season, in the weather of ${data.weatherYears}.`),
-    table(`${place.title} ${title}`, [`With ${words.delta}`, "Days before", "Extra days", "In single years"], rows),
-  ];
+  let note = `In a whole season, in the weather of ${data.weatherYears}.`;
+  if (new Set(rows.map(([, days]) => days)).size > 1) note += " The days before differ, since each network counts its own.";
+  const header = [`With ${words.delta}`, "Days before", "Extra days", "In single years"];
+  return [heading(title), paragraph(note), table(`${place.title} ${title}`, header, rows)];
 }
 
 function fourthHighest({ values, words }, monitor) {

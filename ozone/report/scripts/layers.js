@@ -4,21 +4,38 @@ import { data, hasScenarios, leastOf } from "data.js";
 import { grid } from "grid.js";
 import { isKnown } from "text.js";
 
-export function layerOf({ show, level, values, words }) {
-  const isDays = show === "days" || show.startsWith("days-");
-  const names = { agreed: data.answers, days: data.withDays }[show] ?? [show.replace(/^days-/, "")];
-  const parts = names.map((name) => [name, isDays ? values.days[name].change : values.changes[name][level]]);
-  const layer = isDays ? {
+// The scenarios, or the compared network, that a choice in the menu shows.
+function namesOf(show) {
+  if (show === "agreed") return data.answers;
+  if (show === "days") return data.withDays;
+  return [show.replace(/^days-/, "")];
+}
+
+function daysLayer({ values, words }) {
+  return {
     title: `Extra days a season above ${data.standard} with ${words.delta}, in the weather of ${data.weatherYears}`,
     label: "Change in days a season",
     unit: "days",
     limit: grid.daysLimit,
-  } : {
+    estimates: (name) => values.days[name].change,
+  };
+}
+
+function changeLayer({ level, values, words }) {
+  return {
     title: `Change in ${data.label} on a ${words.quantile} with ${words.delta}, ${words.period}`,
     label: `Change in ${data.label} (${data.unit})`,
     unit: data.unit,
     limit: grid.limit,
+    estimates: (name) => values.changes[name][level],
   };
+}
+
+export function layerOf(state) {
+  const isDays = /^days(-|$)/.test(state.show);
+  const layer = isDays ? daysLayer(state) : changeLayer(state);
+  const names = namesOf(state.show);
+  const parts = names.map((name) => [name, layer.estimates(name)]);
   if (names.length > 1) {
     layer.note = `Red or blue only where ${data.all} assumptions about ${data.topic} agree.`;
     layer.label += `: the smallest of ${data.count} answers`;
