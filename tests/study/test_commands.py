@@ -90,6 +90,7 @@ def test_the_demo_recovers_its_law(python, cluster, capsys, monkeypatch):
     monkeypatch.setattr("ozone.prepare.weather.FEWEST_SAMPLED_DAYS", 3)
     monkeypatch.setattr("ozone.prepare.weather.SAMPLED_PLACE_DAYS", 0)
     brief = "--refits 0 --humidity off --quantiles 0.5 --season 6-8 --no-figures"
+    brief += " --train-years 2022-2024"
     assert main(["run", "--demo", *brief.split()], cluster) == 0
     assert "SYNTHETIC" in capsys.readouterr().out
     data = ozone.load("ozone-demo").response.sel(
