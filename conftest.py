@@ -1,6 +1,5 @@
 """What holds for the tests and for the examples in docstrings alike."""
 
-import gc
 import os
 from pathlib import Path
 
@@ -17,11 +16,6 @@ os.environ["OMP_NUM_THREADS"] = "1"
 # A cluster that watches itself takes a twentieth of a core, all through the session.
 os.environ["DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL"] = "1s"
 os.environ["DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL"] = "1h"
-
-
-def pytest_collection_finish():
-    """Spare each garbage collection a walk through all that the libraries made as they loaded."""
-    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
