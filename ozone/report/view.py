@@ -187,7 +187,7 @@ class View:
         lower = self.field(f"{prefix}lower", list(scenarios), **chosen)
         upper = self.field(f"{prefix}upper", list(scenarios), **chosen)
         spans = (lower <= 0) & (upper >= 0)
-        return spans.any(axis=0) if spans.ndim == 3 else spans
+        return np.max(spans.reshape(-1, *self.filled.shape), axis=0)
 
     def supported(self, delta: float | None = None) -> np.ndarray:
         delta = self.delta if delta is None else delta
