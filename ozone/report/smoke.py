@@ -163,7 +163,10 @@ def _draw(
     view: View, days: pd.DataFrame, years: pd.DataFrame, path: Path, credit: str
 ) -> None:
     title = f"{capitalised(view.label)} on smoke days in {view.region}"
-    subtitle = "The excess is what a monitor measured, less what that day's weather gives without smoke."
+    subtitle = (
+        "The excess is what a monitor measured, minus what that day's weather gives "
+        "without smoke."
+    )
     excess = days["excess"]
     edges = np.linspace(-1, 1, 41) * max(excess.abs().quantile(0.998), 1e-9)
     with saved_chart(view, path, title, subtitle, height=2.7, credit=credit) as figure:
@@ -205,9 +208,8 @@ def _plot_sites(
         matplotlib.dates.date2num(days["date"].to_numpy()),
         days["expected"].to_numpy(),
     )
-    kind = days["smoke"].to_numpy(int) + days["unusual"].to_numpy(
-        int
-    )  # its place among DOTS
+    # its place among DOTS
+    kind = days["smoke"].to_numpy(int) + days["unusual"].to_numpy(int)
     by_site = days.groupby("site", observed=True).indices
     with house_style(), progress_bars() as bars:
         figure = _axes(view, days, credit)
