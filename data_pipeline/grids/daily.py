@@ -12,7 +12,7 @@ from data_pipeline.covariates import HIGH, LOW
 from data_pipeline.day_end import DAYTIME_VARIABLES, MORNING, MOVED, UTC_MORNING, day_end_of
 from data_pipeline.errors import FileError
 from data_pipeline.grids.fields import GridField, field_notes, open_field, open_fields
-from data_pipeline.grids.nearest import CellSampler, Sample, chord_km
+from data_pipeline.grids.nearest import CellSampler, NearestValues, chord_km
 from data_pipeline.grids.variables import EXTREMES, WEATHER, meanings, mentions, words
 from data_pipeline.notes import Notes, first_few
 from data_pipeline.options import Options
@@ -391,7 +391,7 @@ def _is_gridmet(field: GridField) -> bool:
 
 def _daily_samples(
     field: GridField, grid: WeatherGrid, points: Points
-) -> Iterator[tuple[slice, np.ndarray, Sample]]:
+) -> Iterator[tuple[slice, np.ndarray, NearestValues]]:
     """For each date with data: its rows of the sorted points, their places, and its sample."""
     starts = np.searchsorted(points.dates, grid.dates, "left")
     stops = np.searchsorted(points.dates, grid.dates, "right")

@@ -63,7 +63,7 @@ class _Tile(NamedTuple):
     places: np.ndarray
 
 
-class Sample(NamedTuple):
+class NearestValues(NamedTuple):
     """One step of a field, with an entry for each place."""
 
     step: int
@@ -101,7 +101,7 @@ class CellSampler:
         self.km = max(self.cells.reach_km(), least_km)
         self.tiles = self._tiles()
 
-    def sample(self, steps: np.ndarray) -> Iterator[Sample]:
+    def sample(self, steps: np.ndarray) -> Iterator[NearestValues]:
         """Each of the ascending steps that has data near the places."""
         if not self.tiles or not len(steps):
             return
@@ -127,7 +127,7 @@ class CellSampler:
                         nearest, km = self._search(searched)
                     chosen = np.flatnonzero(valid)[nearest]
                     cells = candidates[chosen]
-                yield Sample(step, layer.take(chosen), km, cells)
+                yield NearestValues(step, layer.take(chosen), km, cells)
 
     def _tiles(self) -> list[_Tile]:
         """The tiles that are within reach of some place."""

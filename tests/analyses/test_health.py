@@ -15,7 +15,7 @@ import ozone
 from data_pipeline.people import read_death_rates
 from maps import boundaries
 from ozone.analyses.health import estimate_deaths
-from ozone.analyses.mortality import describe_mortality, risk_function
+from ozone.analyses.mortality import risk_function
 from ozone.cli.main import main
 from ozone.prepare.weights import load_population
 from tests.data_pipeline.loopback import Server
@@ -282,7 +282,5 @@ def test_a_real_wonder_export():
     assert rates[["01001", "48269"]].tolist() == pytest.approx(
         [895.397, 1e6 / 1935], abs=1e-3
     )
-    assert (
-        describe_mortality(REAL).places
-        == "3,108 counties, 1 of them suppressed or missing"
-    )
+    notes = read_death_rates(REAL, boundaries.counties().index).notes
+    assert notes.places == ["3,108 counties, 1 of them suppressed or missing"]

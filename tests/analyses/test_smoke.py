@@ -15,13 +15,13 @@ import ozone
 from data_pipeline import Sources
 from data_pipeline.errors import FileError
 from data_pipeline.monitors.exclusions import read_exclusions
-from data_pipeline.monitors.records import Options
+from data_pipeline.options import Options
 from data_pipeline.smoke import (
-    describe_plumes,
-    describe_smoke_table,
     plume_day,
     plume_files,
     plume_flags,
+    read_plumes,
+    read_smoke_table,
     table_flags,
 )
 from ozone.analyses import smoke
@@ -65,7 +65,7 @@ def test_a_place_takes_its_densest_plume_and_a_lost_file_is_unknown_not_clear(tm
     assert flags.tolist() == [[4, 2, 0], [0, 0, 0], [-1, -1, -1], [-1, -1, -1]]
     assert bad == [damaged]
     with pytest.raises(FileError, match="lists 1 plumes"):
-        describe_plumes(damaged)
+        read_plumes(damaged)
 
 
 def test_plumes_are_downloaded_once_and_a_day_not_published_is_remembered(tmp_path):
@@ -235,5 +235,5 @@ def test_real_files():
         2,
     )
     salt_lake = REAL / "samples/own/smokelyze_salt_lake_490353006.csv"
-    found = describe_smoke_table(salt_lake, {"smoke": "Event_type"})
-    assert found.variables == ["smoke in 232 of 2,448 rows"]
+    *_, notes = read_smoke_table(salt_lake, {"smoke": "Event_type"}, None)
+    assert notes.contents == ["smoke in 232 of 2,448 rows"]

@@ -10,8 +10,8 @@ from data_pipeline.errors import DataError, DownloadError
 from data_pipeline.people import PLANNING_REGIONS
 from maps import project
 from ozone.cli.main import main
-from ozone.prepare.weights import describe_weights, load_population
 from ozone.report.publishing import redraw
+from ozone.prepare.weights import load_population
 from tests.data_pipeline.loopback import Server
 from tests.present.fake_run import FakeRun
 
@@ -180,9 +180,9 @@ def test_the_census_file_is_fetched_once_and_then_works_offline(tmp_path, monkey
         (),
     )
     assert "2024" in people.label
-    assert "POPESTIMATE2024" in people.notes[0]
-    assert "planning regions" in people.notes[1]
-    assert "3,500 in all" in describe_weights(people.path).variables[0]
+    assert "POPESTIMATE2024" in people.notes.readings[0]
+    assert "planning regions" in people.notes.state_readings[0][1]
+    assert "3,500 in all" in people.notes.contents[0]
 
 
 def test_what_fetch_keeps_serves_a_report_offline(flags, tmp_path, monkeypatch):

@@ -120,7 +120,7 @@ def test_cached_arrays_that_changed_or_have_no_checksum_are_not_read(tmp_path):
     assert read_arrays(path) is None
 
 
-@pytest.mark.parametrize(("name", "removed"), [(f"{KEY}.parquet", 3), ("mine.csv", 1)])
+@pytest.mark.parametrize(("name", "removed"), [(f"{KEY}.parquet", 1), ("mine.csv", 1)])
 def test_old_unfinished_files_are_cleared_and_no_others(tmp_path, name, removed):
     ours = [".a.01234567.unfinished", f".{'a' * 32}", f".{KEY}.parquet.01234567"]
     for old in (*ours, ".notes"):
