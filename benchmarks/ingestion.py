@@ -45,9 +45,7 @@ def write_highs(
     for step in range(len(days)):
         fronts = 6 * np.sin(lon / 5 + step) * np.cos(lat[:, None] / 4 - step)
         # With this much noise, the file compresses about as a true one does.
-        values[step] = np.where(
-            land, 20 + fronts + 1.6 * rng.random(land.shape), np.nan
-        )
+        values[step] = np.where(land, 20 + fronts + 1.6 * rng.random(land.shape), np.nan)
     return write_gridmet(folder, "tmmx", values, days, lat, lon)[0]
 
 
@@ -64,9 +62,7 @@ def weather_tasks(folder: Path, scale: float) -> dict[str, Callable[[], object]]
 
     def as_a_run_does() -> None:
         files = WeatherFiles()
-        GriddedWeather(files.grids(path, []), ("tmmx",), files).at(
-            lat[rows], lon[columns], season
-        )
+        GriddedWeather(files.grids(path, []), ("tmmx",), files).at(lat[rows], lon[columns], season)
 
     def with_xarray() -> None:
         places = {"lat": xr.DataArray(lat[rows]), "lon": xr.DataArray(lon[columns])}
@@ -87,25 +83,19 @@ def monitor_tasks(
     if not zips:
         sites = [f"39{number:07d}" for number in range(max(1, round(900 * scale**2)))]
         days = pd.date_range(end="2013-12-31", periods=round(3287 * scale))
-        table = pd.MultiIndex.from_product(
-            [sites, days], names=["site", "date"]
-        ).to_frame(False)
+        table = pd.MultiIndex.from_product([sites, days], names=["site", "date"]).to_frame(False)
         values = np.random.default_rng(0).integers(5, 90, len(table))
         zips = write_airdata(folder, table.assign(lat=40.0, lon=-83.0, value=values))
     return {
         "read_monitors, with cleaning": lambda: read_monitors(zips),
-        "pandas.read_csv alone": lambda: sum(
-            len(pd.read_csv(z, low_memory=False)) for z in zips
-        ),
+        "pandas.read_csv alone": lambda: sum(len(pd.read_csv(z, low_memory=False)) for z in zips),
     }
 
 
 def main(zips: Sequence[Path] = (), scale: float = 1.0, repeats: int = 3) -> None:
     """Print each task's time. `scale` shrinks the made-up inputs along each axis."""
     with tempfile.TemporaryDirectory() as name:
-        tasks = weather_tasks(Path(name), scale) | monitor_tasks(
-            Path(name), scale, zips
-        )
+        tasks = weather_tasks(Path(name), scale) | monitor_tasks(Path(name), scale, zips)
         for label, task in tasks.items():
             print(f"{label:<42}{cpu_seconds(task, repeats):7.2f} s of CPU", flush=True)
 

@@ -37,10 +37,7 @@ KINDS = ("smooth", "step", "city", "rough")
 def measure(stage: Stage, seeds: Sequence[int]) -> Iterator[dict[str, object]]:
     sites = stage.history(stage.rows.places)
     past = stage.history(stage.target.places)
-    reductions = {
-        "cells": lambda field: field,
-        "counties": stage.means_over(boundaries.counties()),
-    }
+    reductions = {"cells": lambda field: field, "counties": stage.means_over(boundaries.counties())}
     for seed in seeds:
         kind = KINDS[seed % len(KINDS)]
         world = World(seed, sites, {"humidity", kind})
@@ -58,20 +55,12 @@ def measure(stage: Stage, seeds: Sequence[int]) -> Iterator[dict[str, object]]:
                 scores[f"{name}_width"] = float(half.mean())
                 scores[f"{name}_width_refits"] = float(sampling.mean())
             median = fields["change"].sel(quantile=0.5, delta=1).to_numpy()
-            band = np.hypot(
-                band_half_width(median), interpolation_band(fields["error"].to_numpy())
-            )
+            band = np.hypot(band_half_width(median), interpolation_band(fields["error"].to_numpy()))
             outside = int((abs(error.sel(quantile=0.5, delta=1)) > band).sum())
             scores["band"] = float(outside == 0)
             scores["cells_outside_band"] = outside
             scores["rmse"] = float((error**2).mean() ** 0.5)
-            print(
-                seed,
-                kind,
-                scenario.name,
-                *(f"{v:.3f}" for v in scores.values()),
-                flush=True,
-            )
+            print(seed, kind, scenario.name, *(f"{v:.3f}" for v in scores.values()), flush=True)
             yield {"kind": kind, "scenario": scenario.name, **scores}
 
 
@@ -86,16 +75,12 @@ def main(words: Sequence[str] | None = None) -> pd.DataFrame:
     regions = arguments.regions
     rows = []
     for turn, region in enumerate(regions[: len(seeds)]):
-        stage = Stage.read(
-            study_from(arguments), None if region == "national" else region
-        )
+        stage = Stage.read(study_from(arguments), None if region == "national" else region)
         with one_thread():
             rows += measure(stage, seeds[turn :: len(regions)])
     table = pd.DataFrame(rows)
     for by in (["kind", "scenario"], ["kind"]):
-        print(
-            table.groupby(by, sort=False).mean(numeric_only=True).round(3).to_string()
-        )
+        print(table.groupby(by, sort=False).mean(numeric_only=True).round(3).to_string())
     return table
 
 

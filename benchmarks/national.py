@@ -43,9 +43,7 @@ def timed(task: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def whole_run(
-    checkout: Path, flags: Sequence[str]
-) -> tuple[dict[str, float], xr.DataArray]:
+def whole_run(checkout: Path, flags: Sequence[str]) -> tuple[dict[str, float], xr.DataArray]:
     """Seconds, the peak of all processes' summed resident memory and the stages; and the map."""
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "out")
@@ -55,9 +53,7 @@ def whole_run(
         environment = os.environ | {"PYTHONPATH": "."}
         peak = 0
         start = time.perf_counter()
-        process = psutil.Popen(
-            command, stdout=subprocess.DEVNULL, cwd=checkout, env=environment
-        )
+        process = psutil.Popen(command, stdout=subprocess.DEVNULL, cwd=checkout, env=environment)
         while process.poll() is None:
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
@@ -81,17 +77,12 @@ def run(arguments: argparse.Namespace) -> pd.DataFrame:
     cases |= {choice: (HERE, ["--humidity", choice]) for choice in arguments.humidity}
     rows: list[dict[str, Any]] = []
     for _ in range(arguments.repeats):
-        results = {
-            name: whole_run(where, flags + more)
-            for name, (where, more) in cases.items()
-        }
+        results = {name: whole_run(where, flags + more) for name, (where, more) in cases.items()}
         first, first_map = next(iter(results.values()))
         for name, (measures, change) in results.items():
             ratio = measures["seconds"] / first["seconds"]
             moved = abs(change - first_map).max()
-            rows.append(
-                {"case": name, "ratio": ratio, "map_moved": float(moved), **measures}
-            )
+            rows.append({"case": name, "ratio": ratio, "map_moved": float(moved), **measures})
     return pd.DataFrame(rows).set_index("case")
 
 
@@ -131,9 +122,7 @@ def kernel(arguments: argparse.Namespace) -> pd.DataFrame:
         }
     )
     share = speed * [3 * flops, flops] / rate
-    return pd.DataFrame(
-        {"rows_a_second": speed, "share": share, "core_gflops": rate / 1e9}
-    )
+    return pd.DataFrame({"rows_a_second": speed, "share": share, "core_gflops": rate / 1e9})
 
 
 def main(words: Sequence[str] | None = None) -> dict[str, pd.DataFrame]:

@@ -61,12 +61,8 @@ class Stage:
         training = prepare_training(settings)
         target, rows = prepare_target(settings, training)[0], training.rows
         near = KDTree(rows.places.km).query(target.places.km)[0] <= NEAR_KM
-        near &= (target.places.site == "") & np.isfinite(target.weather).all(
-            axis=(0, 2)
-        )
-        target = replace(
-            target, places=target.places[near], weather=target.weather[:, near]
-        )
+        near &= (target.places.site == "") & np.isfinite(target.weather).all(axis=(0, 2))
+        target = replace(target, places=target.places[near], weather=target.weather[:, near])
         return cls(settings, training.covariates, rows, target)
 
     def history(self, places: Places) -> History:
@@ -75,23 +71,16 @@ class Stage:
         files = WeatherFiles()
         grids = files.grids(settings.weather, [])
         years = [
-            weather_on(days, grids, names, places.lat, places.lon, files, None)
-            for days in seasons
+            weather_on(days, grids, names, places.lat, places.lon, files, None) for days in seasons
         ]
-        values = {
-            name: np.stack([year.values[name] for year in years]) for name in names
-        }
-        return History(
-            kilometres(places.lat, places.lon), np.array(settings.train_years), values
-        )
+        values = {name: np.stack([year.values[name] for year in years]) for name in names}
+        return History(kilometres(places.lat, places.lon), np.array(settings.train_years), values)
 
     def plant(self, world: World) -> Rows:
         """The rows with the world's ozone."""
         rows, sites = self.rows, world.sites
         at = (np.searchsorted(sites.years, rows.year), rows.day, rows.place)
-        rows = rows.with_columns(
-            {name: values[at] for name, values in sites.values.items()}
-        )
+        rows = rows.with_columns({name: values[at] for name, values in sites.values.items()})
         return replace(rows, value=world.observe()[at].astype("f4"))
 
     def truth(self, world: World, past: History, scenario: Scenario) -> np.ndarray:
@@ -104,9 +93,7 @@ class Stage:
         )
         return world.truth(past, target.year, before, after, LEVELS)
 
-    def mapped(
-        self, rows: Rows, scenarios: Sequence[Scenario]
-    ) -> dict[str, xr.Dataset]:
+    def mapped(self, rows: Rows, scenarios: Sequence[Scenario]) -> dict[str, xr.Dataset]:
         """By scenario, the season's map at Δ = 1 as a run makes it, and what its interval needs.
 
         That is the ``estimate``, each refit's ``change`` and the draws of interpolation ``error``.
@@ -116,17 +103,12 @@ class Stage:
             mapper = Mapper(group, LEVELS, (1.0,), np.nan, np.zeros(0, bool), np.nan)
             models = self._fitted(rows, name)
             target = self.target.select(self.covariates[name])
-            refits = [
-                mapper.refit_change(refit, target)
-                for refit in models.refits(name).values()
-            ]
+            refits = [mapper.refit_change(refit, target) for refit in models.refits(name).values()]
             fields = mapper.errors(models.open(name), rows, target)
             fields["estimate"] = mapper.change(models.open(name), target)["change"]
             fields["change"] = xr.concat(refits, "refit")["change"]
             for scenario in group:
-                found[scenario.name] = fields.sel(
-                    scenario=scenario.name, period=OVERALL, drop=True
-                )
+                found[scenario.name] = fields.sel(scenario=scenario.name, period=OVERALL, drop=True)
         return found
 
     def _fitted(self, rows: Rows, name: str) -> FittedModels:
@@ -142,28 +124,18 @@ class Stage:
                 continue
             content = cache.find(fit)
             if content is None:
-                (content,) = jobs.train_and_finish(
-                    [fit], table, [jobs.design(fit, table)]
-                )
+                (content,) = jobs.train_and_finish([fit], table, [jobs.design(fit, table)])
                 cache.keep(fit, content)
             files[fit] = content
         return FittedModels.of(plan, files)
 
-    def means_over(
-        self, areas: gpd.GeoDataFrame
-    ) -> Callable[[xr.DataArray], xr.DataArray]:
+    def means_over(self, areas: gpd.GeoDataFrame) -> Callable[[xr.DataArray], xr.DataArray]:
         """What averages a field along ``place`` over each area that the cells mostly cover."""
         corners = np.floor(1000 * self.target.places.km / CELL) * CELL
         cells = shapely.box(*corners.T, *(corners + CELL).T)
-        area, cell = shapely.STRtree(cells).query(
-            areas.geometry, predicate="intersects"
-        )
-        overlap = shapely.area(
-            shapely.intersection(areas.geometry.to_numpy()[area], cells[cell])
-        )
-        weights = sparse.csr_array(
-            (overlap, (area, cell)), shape=(len(areas), len(cells))
-        )
+        area, cell = shapely.STRtree(cells).query(areas.geometry, predicate="intersects")
+        overlap = shapely.area(shapely.intersection(areas.geometry.to_numpy()[area], cells[cell]))
+        weights = sparse.csr_array((overlap, (area, cell)), shape=(len(areas), len(cells)))
         covered = weights.sum(axis=1)
         mostly = covered > areas.area.to_numpy() / 2
         weights = sparse.diags_array(1 / covered[mostly]) @ weights[mostly]
@@ -171,8 +143,6 @@ class Stage:
         def means(field: xr.DataArray) -> xr.DataArray:
             values = (weights @ field.to_numpy().reshape(-1, len(cells)).T).T
             coords = field.coords
-            return xr.DataArray(
-                values.reshape(*field.shape[:-1], -1), coords, field.dims
-            )
+            return xr.DataArray(values.reshape(*field.shape[:-1], -1), coords, field.dims)
 
         return means

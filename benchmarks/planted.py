@@ -63,12 +63,7 @@ def main(words: Sequence[str] | None = None) -> pd.DataFrame:
     add = parser.add_argument
     add("--worlds", nargs="+", type=int, default=[10, 11, 12, 13])
     add("--features", nargs="+", choices=FEATURES, default=[])
-    add(
-        "--models",
-        nargs="+",
-        choices=method_names(),
-        default=["silu-resnet", "relu-fnn", PEER],
-    )
+    add("--models", nargs="+", choices=method_names(), default=["silu-resnet", "relu-fnn", PEER])
     add("--noise", action="store_true")
     add("--region")
     add_data_arguments(parser)

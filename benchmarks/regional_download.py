@@ -47,21 +47,15 @@ PACKING = {
 
 def build(folder: Path, lat: np.ndarray = LAT, lon: np.ndarray = LON) -> None:
     """Write each variable's file for both years."""
-    land = shapely.contains_xy(
-        Region.conus().geometry, *project(*np.meshgrid(lat, lon))
-    ).T
+    land = shapely.contains_xy(Region.conus().geometry, *project(*np.meshgrid(lat, lon))).T
     first = write_highs(folder, YEAR, land, lat, lon).rename(folder / "first")
     for name, (unit, scale, offset) in PACKING.items():
         covariate = COVARIATES[name]
         for year in (YEAR, TARGET_YEAR):
-            with netCDF4.Dataset(
-                shutil.copy(first, folder / f"{name}_{year}.nc"), "a"
-            ) as file:
+            with netCDF4.Dataset(shutil.copy(first, folder / f"{name}_{year}.nc"), "a") as file:
                 file["day"][:] += 365 * (year - YEAR)
                 field = file["air_temperature"]
-                field.setncatts(
-                    {"units": unit, "scale_factor": scale, "add_offset": offset}
-                )
+                field.setncatts({"units": unit, "scale_factor": scale, "add_offset": offset})
                 field.long_name = field.standard_name = name
                 field.description = covariate.label.title()
                 if field.name != covariate.annual_name:
@@ -80,12 +74,7 @@ def compare(folder: Path, states: Sequence[str]) -> pd.DataFrame:
         with Server() as server, tempfile.TemporaryDirectory() as cache:
             server.files = files
             start = time.process_time()
-            study = {
-                "year": TARGET_YEAR,
-                "train_years": YEAR,
-                "region": state,
-                "cache": cache,
-            }
+            study = {"year": TARGET_YEAR, "train_years": YEAR, "region": state, "cache": cache}
             settings = Settings(**study, monitors=_monitors(state), weather=server.url)  # type: ignore[arg-type]
             from_crops = _numbers(settings)
             seconds = time.process_time() - start
@@ -107,13 +96,9 @@ def _monitors(state: str) -> pd.DataFrame:
     points = shapely.line_interpolate_point(edge, np.arange(0, edge.length, 20_000))
     points = points[shapely.contains(Region.conus().geometry, points)]
     lat, lon = unproject(*shapely.get_coordinates(points).T)
-    sites = pd.DataFrame(
-        {"site": [f"S{n}" for n in range(len(lat))], "lat": lat, "lon": lon}
-    )
+    sites = pd.DataFrame({"site": [f"S{n}" for n in range(len(lat))], "lat": lat, "lon": lon})
     table = sites.merge(pd.DataFrame({"date": Season(5, 9).dates(YEAR)}), how="cross")
-    return table.assign(
-        value=np.random.default_rng(0).uniform(30, 70, len(table)).round()
-    )
+    return table.assign(value=np.random.default_rng(0).uniform(30, 70, len(table)).round())
 
 
 def _numbers(settings: Settings) -> np.ndarray:
@@ -121,12 +106,7 @@ def _numbers(settings: Settings) -> np.ndarray:
     training = prepare_training(settings)
     target, years, _ = prepare_target(settings, training)
     assert training.rows.covariates == tuple(PACKING)
-    arrays = [
-        training.rows.weather,
-        target.weather,
-        target.places.normal,
-        years.weather,
-    ]
+    arrays = [training.rows.weather, target.weather, target.places.normal, years.weather]
     return np.concatenate([array.ravel() for array in arrays])
 
 
@@ -135,7 +115,5 @@ if __name__ == "__main__":
         folder = Path(name)
         build(folder)
         sizes = [path.stat().st_size for path in folder.iterdir()]
-        print(
-            f"May to September, from {len(sizes)} files of {np.mean(sizes) / 1e6:.0f} MB"
-        )
+        print(f"May to September, from {len(sizes)} files of {np.mean(sizes) / 1e6:.0f} MB")
         print(compare(folder, sys.argv[1:] or STATES).round(3).to_string())

@@ -50,9 +50,7 @@ class Measured:
 
     def __init__(self, method: Networks, replicates: int) -> None:
         self.method = method
-        errors = Trial(
-            Problem("t4", 2048), self, 1.0, seed=0, replicates=range(replicates)
-        ).run()
+        errors = Trial(Problem("t4", 2048), self, 1.0, seed=0, replicates=range(replicates)).run()
         self.error = np.median(np.nan_to_num(errors[:LOOPED, 0], nan=np.inf))
 
     def fit(self, *arguments: Any) -> list[Predictor | None]:
@@ -86,9 +84,7 @@ class PlainLoop(Networks):
             for group in optimiser.param_groups:
                 group["lr"] = schedule.rate(step)
             optimiser.zero_grad()
-            nn.functional.huber_loss(
-                network(x[rows]), y[rows], delta=loss.threshold
-            ).backward()
+            nn.functional.huber_loss(network(x[rows]), y[rows], delta=loss.threshold).backward()
             optimiser.step()
         return lambda new_x: network(torch.tensor(new_x).float()).detach().numpy()
 

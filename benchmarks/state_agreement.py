@@ -41,9 +41,7 @@ def main(words: Sequence[str] | None = None) -> pd.DataFrame:
         stage = Stage.read(study, state)
         with one_thread():
             alone = stage.mapped(stage.rows, [shift])[shift.name].sel(quantile=0.5)
-        x, y = (
-            xr.DataArray(1000 * km, dims="place") for km in stage.target.places.km.T
-        )
+        x, y = (xr.DataArray(1000 * km, dims="place") for km in stage.target.places.km.T)
         within = refits[["change", "error"]].sel(x=x, y=y, method="nearest")
         table.loc[state, "within"] = float(within["change"].mean()) / delta
         table.loc[state, "within_half_width"] = _half_width_of_mean(within) / delta

@@ -48,22 +48,10 @@ def planted_tables(seed: int, years: int) -> tuple[pd.DataFrame, pd.DataFrame]:
         high = 16 + 13 * summer + hot
         low = high - 11 - 0.5 * hot + 2 * episodes()
         nox = 20 + NOX_FOLLOWS * hot + 4 * episodes()
-        ozone = (
-            40
-            + 8 * summer
-            + SLOPE * hot
-            + NOX_SLOPE * (nox - 20)
-            + NOISE_PPB * episodes()
-        )
+        ozone = 40 + 8 * summer + SLOPE * hot + NOX_SLOPE * (nox - 20) + NOISE_PPB * episodes()
         site = {"site": f"Site {number}", "date": dates, "lat": lat, "lon": lon}
-        monitors.append(
-            pd.DataFrame({**site, "ozone": ozone.round(), "NOx": nox.round(1)})
-        )
-        station = {
-            "STATION": f"USW0000000{number}",
-            "LATITUDE": lat + 0.1,
-            "LONGITUDE": lon,
-        }
+        monitors.append(pd.DataFrame({**site, "ozone": ozone.round(), "NOx": nox.round(1)}))
+        station = {"STATION": f"USW0000000{number}", "LATITUDE": lat + 0.1, "LONGITUDE": lon}
         degrees = {"TMAX": (high * 1.8 + 32).round(), "TMIN": (low * 1.8 + 32).round()}
         table = pd.DataFrame({**station, "DATE": dates, **degrees})
         stations.append(table[rng.random(len(dates)) > 0.02])
@@ -88,9 +76,7 @@ def errors(seed: int, years: int, epochs: int | None = None) -> pd.DataFrame:
                 cache=name,
             )
             training = prepare_training(settings)
-            method = NetworkMethod(
-                MAIN_MODEL, recipe_for(settings, "default"), settings.quantiles
-            )
+            method = NetworkMethod(MAIN_MODEL, recipe_for(settings, "default"), settings.quantiles)
             target = prepare_target(settings, training)[0]
             change = respond(method.fit(training.rows), target, [0.5], [1.0])
             by_holding["NOx held" if held else "not held"] = (
@@ -104,16 +90,10 @@ def main() -> None:
     parser.add_argument("--worlds", nargs="+", type=int, default=[0, 1, 2, 3, 4])
     parser.add_argument("--years", type=int, default=5)
     arguments = parser.parse_args()
-    by_world = pd.concat(
-        {seed: errors(seed, arguments.years) for seed in arguments.worlds}
-    )
+    by_world = pd.concat({seed: errors(seed, arguments.years) for seed in arguments.worlds})
     print("Error of the four monitors' mean, in ppb for a °C, by world")
     print(by_world.groupby(level=0).mean().round(3).to_string())
-    print(
-        "Largest error at one monitor",
-        by_world.abs().max().round(3).to_string(),
-        sep="\n",
-    )
+    print("Largest error at one monitor", by_world.abs().max().round(3).to_string(), sep="\n")
 
 
 if __name__ == "__main__":

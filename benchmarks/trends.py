@@ -28,10 +28,7 @@ from ozone.response.counterfactual import respond
 from ozone.response.monitors import slopes_table
 from ozone.rows import Method, Places, Rows, seasonal_basis
 
-EPA = (
-    Path(__file__).resolve().parents[2]
-    / "shared/data/reference/epa_adjusted_trends.csv"
-)
+EPA = Path(__file__).resolve().parents[2] / "shared/data/reference/epa_adjusted_trends.csv"
 SEASON = Season(5, 9)
 LAST_YEAR = 2013
 LEVELS = (0.1, 0.5, 0.87)
@@ -52,9 +49,7 @@ class Planted:
     ozone: np.ndarray
 
     @classmethod
-    def of(
-        cls, seed: int, years: int, sites: int, features: tuple[str, ...] = ()
-    ) -> "Planted":
+    def of(cls, seed: int, years: int, sites: int, features: tuple[str, ...] = ()) -> "Planted":
         """Weather with a correlation of 0.65 from one day to the next, and exp(−km / 900)."""
         rng = np.random.default_rng([7, seed])
         days = len(seasonal_basis(SEASON))
@@ -80,42 +75,24 @@ class Planted:
     def state(self) -> np.ndarray:
         return np.arange(len(self.weather.km)) % np.prod(STATES)
 
-    def stepped(
-        self, year: int, level: float = 0, slope: np.ndarray | float = 0
-    ) -> "Planted":
+    def stepped(self, year: int, level: float = 0, slope: np.ndarray | float = 0) -> "Planted":
         """From ``year`` on, ozone is higher by about ``level``, and ``slope`` more for each °C."""
         weather = self.weather
         change = level * (1 + 0.4 * self.world.trend(weather.km))
         change = change + slope * weather.anomaly("tmmx")
-        return replace(
-            self, ozone=self.ozone + (weather.years >= year)[:, None, None] * change
-        )
+        return replace(self, ozone=self.ozone + (weather.years >= year)[:, None, None] * change)
 
     def rows(self, years: int = 0) -> Rows:
         """The last so many years or else all, with the normals that they give."""
         km = self.weather.km
         last = slice(-years, None)
-        weather = np.stack(list(self.weather.values.values()), axis=-1)[last].astype(
-            "f4"
-        )
-        normal = np.einsum(
-            "td,dpc->ptc", np.linalg.pinv(seasonal_basis(SEASON)), weather.mean(0)
-        )
-        places = Places(
-            np.arange(len(km)).astype(str), *(km / KM_PER_DEGREE).T, km, normal
-        )
+        weather = np.stack(list(self.weather.values.values()), axis=-1)[last].astype("f4")
+        normal = np.einsum("td,dpc->ptc", np.linalg.pinv(seasonal_basis(SEASON)), weather.mean(0))
+        places = Places(np.arange(len(km)).astype(str), *(km / KM_PER_DEGREE).T, km, normal)
         season, day, place = np.indices(weather.shape[:3]).reshape(3, -1)
         year = self.weather.years[last][season].astype("i2")
         values = self.ozone[last].ravel().astype("f4")
-        return Rows(
-            places,
-            SEASON,
-            place,
-            year,
-            day.astype("i2"),
-            weather.reshape(-1, 2),
-            values,
-        )
+        return Rows(places, SEASON, place, year, day.astype("i2"), weather.reshape(-1, 2), values)
 
     def heat_effect(self, law_years: np.ndarray) -> np.ndarray:
         """The weather's effect without noise, each season under the law of the year given."""
@@ -125,9 +102,7 @@ class Planted:
         """Under each year's law, its own weather's mean effect less all years': (years, sites)."""
         years = self.weather.years
         laws = [self.heat_effect(np.full_like(years, year)) for year in years]
-        return np.array(
-            [law[n].mean(0) - law.mean((0, 1)) for n, law in enumerate(laws)]
-        )
+        return np.array([law[n].mean(0) - law.mean((0, 1)) for n, law in enumerate(laws)])
 
 
 def spline_adjustments(rows: Rows) -> np.ndarray:
@@ -137,9 +112,7 @@ def spline_adjustments(rows: Rows) -> np.ndarray:
 
     def spline(values: np.ndarray) -> np.ndarray:
         knots = np.quantile(values, np.linspace(0, 1, 4))
-        return interpolate.CubicSpline(knots, np.eye(4), bc_type="natural")(values)[
-            :, 1:
-        ]
+        return interpolate.CubicSpline(knots, np.eye(4), bc_type="natural")(values)[:, 1:]
 
     by_site = []
     for site in range(len(rows.places)):
@@ -161,14 +134,8 @@ def adjustments(seed: int, sites: int, method: Method) -> dict[str, float]:
     means = means.set_index(["year", "place"])
     ours = (means["observed"] - means["adjusted"]).unstack().to_numpy()
     scores = {}
-    for name, estimate in {
-        "ours": ours,
-        "spline": spline_adjustments(rows),
-        "none": 0,
-    }.items():
-        by_state = (
-            pd.DataFrame((estimate - truth).T).groupby(planted.state).mean().to_numpy()
-        )
+    for name, estimate in {"ours": ours, "spline": spline_adjustments(rows), "none": 0}.items():
+        by_state = pd.DataFrame((estimate - truth).T).groupby(planted.state).mean().to_numpy()
         scores[name] = np.sqrt(np.mean(by_state**2))
     error = ours - truth
     scores["step_error"] = abs(error[-4:].mean() - error[:-4].mean())
@@ -192,9 +159,7 @@ def sensitivity(seed: int, sites: int, method: Method) -> dict[str, float]:
     yearly = yearly_sensitivity(rows, [states])
     slopes = yearly.query("region == 0")["slope"].to_numpy()
     table = slopes_table(method.fit(rows), rows)
-    halves = (
-        table[planted.state[table["place"]] == 0].groupby("half").mean().diff().iloc[-1]
-    )
+    halves = table[planted.state[table["place"]] == 0].groupby("half").mean().diff().iloc[-1]
     noiseless = with_step(planted.heat_effect(planted.weather.years))
     truth = yearly_sensitivity(noiseless, [states])["slope"]
     return {
@@ -243,21 +208,12 @@ def against_epa(run: Path) -> dict[str, float]:
 
     Ours average to zero over the run's years. EPA's do not: ``rms`` is without that ``offset``.
     """
-    ours = (
-        ozone.load(run)
-        .trends()["overall"]
-        .query("statistic == 'mean'")
-        .set_index("year")
-    )
+    ours = ozone.load(run).trends()["overall"].query("statistic == 'mean'").set_index("year")
     epa = pd.read_csv(EPA).groupby("year")[["observed_ppb", "adjusted_ppb"]].mean()
     our_adjustment = ours["observed"] - ours["adjusted"]
     epa_adjustment = epa["observed_ppb"] - epa["adjusted_ppb"]
     gap = our_adjustment - epa_adjustment
-    return {
-        "r": our_adjustment.corr(epa_adjustment),
-        "rms": gap.std(ddof=0),
-        "offset": gap.mean(),
-    }
+    return {"r": our_adjustment.corr(epa_adjustment), "rms": gap.std(ddof=0), "offset": gap.mean()}
 
 
 CHECKS = {check.__name__: check for check in (adjustments, sensitivity, long)}
@@ -266,9 +222,7 @@ CHECKS = {check.__name__: check for check in (adjustments, sensitivity, long)}
 @one_thread()
 def main(words: list[str] | None = None) -> dict[str, pd.DataFrame]:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "checks", nargs="*", default=list(CHECKS), help=", ".join(CHECKS)
-    )
+    parser.add_argument("checks", nargs="*", default=list(CHECKS), help=", ".join(CHECKS))
     parser.add_argument("--worlds", nargs="+", type=int, default=range(20, 32))
     parser.add_argument("--sites", type=int, default=90)
     parser.add_argument("--epochs", type=int)
@@ -281,14 +235,9 @@ def main(words: list[str] | None = None) -> dict[str, pd.DataFrame]:
     method = NetworkMethod(MAIN_MODEL, recipe, LEVELS)
     tables = {}
     for name in arguments.checks:
-        scores = {
-            seed: CHECKS[name](seed, arguments.sites, method)
-            for seed in arguments.worlds
-        }
+        scores = {seed: CHECKS[name](seed, arguments.sites, method) for seed in arguments.worlds}
         table = tables[name] = pd.DataFrame(scores).T.rename_axis("world")
-        print(
-            name, pd.concat([table, table.agg(["mean"])]).round(3).to_string(), sep="\n"
-        )
+        print(name, pd.concat([table, table.agg(["mean"])]).round(3).to_string(), sep="\n")
     return tables
 
 

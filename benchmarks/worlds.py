@@ -25,16 +25,12 @@ def kilometres(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
 class Field:
     """A smooth random function of place, with mean 0, variance 1 and a Gaussian covariance."""
 
-    def __init__(
-        self, rng: np.random.Generator, length_km: float, waves: int = 64
-    ) -> None:
+    def __init__(self, rng: np.random.Generator, length_km: float, waves: int = 64) -> None:
         self.frequencies = rng.normal(size=(2, waves)) / length_km
         self.phases = rng.uniform(0, 2 * np.pi, waves)
 
     def __call__(self, km: np.ndarray) -> np.ndarray:
-        return np.sqrt(2 / len(self.phases)) * np.cos(
-            km @ self.frequencies + self.phases
-        ).sum(1)
+        return np.sqrt(2 / len(self.phases)) * np.cos(km @ self.frequencies + self.phases).sum(1)
 
 
 @dataclass
@@ -62,12 +58,7 @@ class World:
     """
 
     def __init__(
-        self,
-        seed: int,
-        sites: History,
-        features: Collection[str] = (),
-        *,
-        null: bool = False,
+        self, seed: int, sites: History, features: Collection[str] = (), *, null: bool = False
     ) -> None:
         rng = np.random.default_rng([20140501, seed])
         self.seed, self.sites, self.effect = seed, sites, 0.0 if null else 1.0
@@ -79,16 +70,11 @@ class World:
         self.decline = rng.choice([0.0, rng.uniform(0.01, 0.03)])
         self.curvature = rng.uniform(-0.01, 0.03)
         self.spread = rng.uniform(0.0, 0.025)
-        self.relative = bool(
-            rng.integers(2)
-        )  # curvature and spread follow the anomaly, or tmmx
+        self.relative = bool(rng.integers(2))  # curvature and spread follow the anomaly, or tmmx
         self.follows = rng.uniform(0.2, 0.6) if seed % 3 == 0 else 0.0
         self.shared, self.memory = rng.uniform(0.3, 0.6), rng.uniform(0.4, 0.7)
         self.episode_km = rng.uniform(250, 600)
-        self.vapour, self.humid = (
-            Field(rng, rng.uniform(700, 1500)),
-            "humidity" in features,
-        )
+        self.vapour, self.humid = (Field(rng, rng.uniform(700, 1500)), "humidity" in features)
         self.vapour_mean, self.wind = (
             rng.uniform(-1.6, -0.6),
             rng.uniform(-1.5, -0.3),
@@ -109,9 +95,7 @@ class World:
         mean, sd = self._heat(sites, sites.values, sites.years)
         mean = mean + 47 + 5 * self.base(sites.km) + rng.normal(0, 2.5, count)
         mean += era * (-1.5 + self.trend(sites.km))
-        mean -= (
-            self.step * self.step_ppb * (sites.years >= self.step_year)[:, None, None]
-        )
+        mean -= self.step * self.step_ppb * (sites.years >= self.step_year)[:, None, None]
         mean += phase * (-3 + 2 * self.season(sites.km)) - 3 * phase**2
         mean += self._air(sites, sites.values) + self._regional(sites.km)
         noise = np.sqrt(self.shared) * self._episodes(rng, sites.km, years, days)
@@ -119,12 +103,7 @@ class World:
         return (mean + sd * noise).round()
 
     def truth(
-        self,
-        past: History,
-        year: int,
-        before: Columns,
-        after: Columns,
-        levels: tuple[float, ...],
+        self, past: History, year: int, before: Columns, after: Columns, levels: tuple[float, ...]
     ) -> np.ndarray:
         """The season's mean change from one weather to the other, as (levels, places).
 
@@ -134,16 +113,12 @@ class World:
         unseen = self._regional(past.km)
         if "sph" not in before:
             unseen = unseen + self._air(past, past.values)
-        carried, unexplained = _carried(
-            unseen, past, {n: after[n] - before[n] for n in before}
-        )
+        carried, unexplained = _carried(unseen, past, {n: after[n] - before[n] for n in before})
         z, quantiles = stats.norm.ppf(levels)[:, None], []
         for weather in (before, after):
             mean, sd = self._heat(past, weather, np.array([year]))
             mean += self._air(past, weather) if "sph" in weather else 0
-            quantiles.append(
-                mean.mean((0, 1)) + z * np.sqrt(sd**2 + unexplained).mean((0, 1))
-            )
+            quantiles.append(mean.mean((0, 1)) + z * np.sqrt(sd**2 + unexplained).mean((0, 1)))
         return quantiles[1] - quantiles[0] + carried
 
     def _heat(
@@ -153,16 +128,9 @@ class World:
         hot, warm_night = (past.anomaly(name, weather) for name in TEMPERATURES)
         heat = hot if self.relative else weather["tmmx"] - 28
         city = np.exp(-0.5 * (((past.km - self.city_km) / CITY_KM) ** 2).sum(axis=1))
-        slope = (
-            self.day_mean
-            + self.day_sd * self.day(past.km)
-            + self.city * CITY_SLOPE * city
-        )
+        slope = self.day_mean + self.day_sd * self.day(past.km) + self.city * CITY_SLOPE * city
         slope += self.rough * ROUGH_SLOPE * self.ripples(past.km)
-        linear = (
-            slope * hot
-            + (self.night_mean + self.night_sd * self.night(past.km)) * warm_night
-        )
+        linear = slope * hot + (self.night_mean + self.night_sd * self.night(past.km)) * warm_night
         cut = self.step * self.step_share * (years >= self.step_year)
         linear *= ((1 - self.decline * (years - ERA[0])) * (1 - cut))[:, None, None]
         mean = self.effect * (linear + self.curvature * heat**2)
@@ -185,35 +153,23 @@ class World:
     def _episodes(
         self, rng: np.random.Generator, km: np.ndarray, years: int, days: int
     ) -> np.ndarray:
-        root = np.linalg.cholesky(
-            np.exp(-cdist(km, km) / self.episode_km) + 1e-6 * np.eye(len(km))
-        )
+        root = np.linalg.cholesky(np.exp(-cdist(km, km) / self.episode_km) + 1e-6 * np.eye(len(km)))
         shocks = rng.standard_normal((years, days, len(km))) @ root.T
         shocks[:, 1:] *= np.sqrt(1 - self.memory**2)
         return signal.lfilter([1.0], [1.0, -self.memory], shocks, axis=1)
 
 
-def _carried(
-    values: np.ndarray, past: History, shifts: Columns
-) -> tuple[np.ndarray, np.ndarray]:
+def _carried(values: np.ndarray, past: History, shifts: Columns) -> tuple[np.ndarray, np.ndarray]:
     """At each place, how far ``values`` follow the shifts, and their variance that is left.
 
     They are regressed on the shifted columns' anomalies in each run of about a month.
     """
     if not values.any():
         return np.zeros(len(past.km)), np.zeros(len(past.km))
-    anomalies, days = (
-        np.stack([past.anomaly(name) for name in shifts], -1),
-        values.shape[1],
-    )
+    anomalies, days = (np.stack([past.anomaly(name) for name in shifts], -1), values.shape[1])
     carried, left = [], []
     for month in np.array_split(np.arange(days), round(days / 30.5)):
-        x = (
-            anomalies[:, month]
-            .reshape(-1, *anomalies.shape[2:])
-            .swapaxes(0, 1)
-            .astype(float)
-        )
+        x = anomalies[:, month].reshape(-1, *anomalies.shape[2:]).swapaxes(0, 1).astype(float)
         y = values[:, month].reshape(-1, len(x)).T[..., None]
         slopes = np.linalg.solve(x.mT @ x, x.mT @ y)
         shift = np.column_stack([shift[0, month].mean(0) for shift in shifts.values()])

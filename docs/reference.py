@@ -28,9 +28,7 @@ def members(owner: type) -> dict[str, Any]:
     found = {}
     for base in reversed(owner.__mro__):
         if base.__module__.partition(".")[0] in OUR_PACKAGES:
-            found |= {
-                name: member for name, member in vars(base).items() if name[0] != "_"
-            }
+            found |= {name: member for name, member in vars(base).items() if name[0] != "_"}
     return found
 
 
@@ -48,9 +46,7 @@ def entry(level: str, name: str, value: Any, seen: dict[str, str]) -> str:
             if parameter.name != "self"
         ]
         call = f"{name}{inspect.Signature(parameters)}"
-        parts.append(
-            f"```python\n{textwrap.fill(call, 96, subsequent_indent='    ')}\n```"
-        )
+        parts.append(f"```python\n{textwrap.fill(call, 96, subsequent_indent='    ')}\n```")
     text = re.sub(r":\w+:`", "`", inspect.getdoc(value) or "").replace("``", "`")
     if seen.setdefault(text, name) != name:
         return f"{parts[0]}\n\nAs {link(seen[text])}."
@@ -59,9 +55,7 @@ def entry(level: str, name: str, value: Any, seen: dict[str, str]) -> str:
     for title, body in zip(sections[::2], sections[1::2], strict=True):
         if title == "Examples":
             for block in re.sub(r" *# doctest:.*", "", body.strip()).split("\n\n"):
-                parts.append(
-                    f"```pycon\n{block}\n```" if block.startswith(">>>") else block
-                )
+                parts.append(f"```pycon\n{block}\n```" if block.startswith(">>>") else block)
         elif title == "Notes":
             parts.append(body.strip())
         else:
@@ -83,10 +77,7 @@ def table_rows(section: str) -> Iterator[str]:
     for item in re.split(r"\n(?=\S)", section.strip()):
         term, _, meaning = item.partition("\n")
         name, _, kind = term.partition(" : ")
-        cells = (
-            f"`{name}`, {kind}" if kind else f"`{name}`",
-            " ".join(meaning.split()),
-        )
+        cells = (f"`{name}`, {kind}" if kind else f"`{name}`", " ".join(meaning.split()))
         yield "| {} | {} |".format(*(cell.replace(" | ", " or ") for cell in cells))
 
 
@@ -99,9 +90,7 @@ def reference() -> str:
         parts.append(entry("##", name, value, seen))
         attributes = []
         methods = []
-        for member, definition in (
-            members(value).items() if inspect.isclass(value) else ()
-        ):
+        for member, definition in members(value).items() if inspect.isclass(value) else ():
             if isinstance(definition, property | cached_property):
                 meaning = " ".join(str(definition.__doc__).replace("``", "`").split())
                 attributes.append(f"| `{member}` | {meaning} |")

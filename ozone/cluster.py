@@ -44,17 +44,11 @@ M_MMAP_THRESHOLD = -3
 
 
 @contextmanager
-def connect(
-    workers: int | None = None, scheduler: str | None = None
-) -> Iterator[Client]:
+def connect(workers: int | None = None, scheduler: str | None = None) -> Iterator[Client]:
     """Yield a client of the scheduler at that address, or of a new local cluster."""
     if workers is not None and workers < 1:
         raise SettingsError(f"--workers must be 1 or more, not {workers}.")
-    with (
-        _join(scheduler)
-        if scheduler
-        else _start(workers or default_workers()) as client
-    ):
+    with _join(scheduler) if scheduler else _start(workers or default_workers()) as client:
         client.register_worker_callbacks(_reuse_freed_memory)
         yield client
 
@@ -83,9 +77,7 @@ def preload(client: Client, *modules: str) -> None:
             import_module(module)
 
     for worker in client.nthreads():
-        fire_and_forget(
-            client.submit(load, workers=worker, allow_other_workers=True, pure=False)
-        )
+        fire_and_forget(client.submit(load, workers=worker, allow_other_workers=True, pure=False))
 
 
 def completed(futures: Collection[Future], description: str) -> Iterator[Future]:
@@ -97,22 +89,14 @@ def completed(futures: Collection[Future], description: str) -> Iterator[Future]
     if not futures:
         return
     client = next(iter(futures)).client
-    columns = (
-        *Progress.get_default_columns()[:2],
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-    )
+    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
     terminal = sys.stderr.isatty()
     started = logged = time.monotonic()
     with Progress(*columns, console=Console(stderr=True), disable=not terminal) as bar:
         task = bar.add_task(description, total=len(futures))
         for done, future in enumerate(as_completed(futures, loop=client.loop), 1):
-            if future.status == "error" and isinstance(
-                future.exception(), KilledWorker
-            ):
-                _check_python(
-                    client
-                )  # a worker with another Python may have joined since
+            if future.status == "error" and isinstance(future.exception(), KilledWorker):
+                _check_python(client)  # a worker with another Python may have joined since
                 raise OzoneError(
                     "Workers keep dying on one task, most often for lack of memory. "
                     "Try fewer --workers."
@@ -120,13 +104,7 @@ def completed(futures: Collection[Future], description: str) -> Iterator[Future]
             bar.advance(task)
             now = time.monotonic()
             if not terminal and (now - logged > LOG_SECONDS or done == len(futures)):
-                log.info(
-                    "%s: %d of %d (%.0f s)",
-                    description,
-                    done,
-                    len(futures),
-                    now - started,
-                )
+                log.info("%s: %d of %d (%.0f s)", description, done, len(futures), now - started)
                 logged = now
             yield future
 
@@ -190,10 +168,7 @@ def _start(workers: int) -> Iterator[Client]:
                 threads_per_worker=1,  # netCDF4 is not thread-safe
                 host="127.0.0.1",
                 dashboard_address=None,
-                scheduler_kwargs={
-                    "dashboard": False,
-                    "dashboard_address": "127.0.0.1:0",
-                },
+                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
                 memory_limit=0,
                 silence_logs=logging.CRITICAL,
                 local_directory=scratch,
@@ -229,9 +204,7 @@ def _join(address: str) -> Iterator[Client]:
         try:
             _check_workers(client, address)
             yield client
-        except (
-            Exception
-        ) as error:  # Dask raises one of several, by what it was waiting for.
+        except Exception as error:  # Dask raises one of several, by what it was waiting for.
             if _has_scheduler(client):
                 raise
             raise OzoneError(
@@ -255,9 +228,7 @@ def _check_workers(client: Client, address: str) -> None:
     _check_python(client)
     if not client.nthreads():
         log.info("Waiting for a worker to join %s", address)
-    demand = client.submit(
-        int, pure=False
-    )  # a cluster that scales starts a worker only for a task
+    demand = client.submit(int, pure=False)  # a cluster that scales starts a worker only for a task
     try:
         client.wait_for_workers(1, timeout=WORKER_SECONDS)
     except TimeoutError as error:
@@ -267,9 +238,7 @@ def _check_workers(client: Client, address: str) -> None:
     demand.release()
     _check_python(client)
 
-    def installed() -> (
-        str | None
-    ):  # nested, so that it travels by value to a bare worker
+    def installed() -> str | None:  # nested, so that it travels by value to a bare worker
         try:
             import ozone
         except ImportError:
@@ -288,9 +257,7 @@ def _check_python(client: Client) -> None:
     """Refuse another Python, which a function's bytecode would crash. Versions travel as text."""
     versions: Any = client.get_versions()
     ours = "{}.{}".format(*sys.version_info)
-    workers = {
-        f"worker at {address}": facts for address, facts in versions["workers"].items()
-    }
+    workers = {f"worker at {address}": facts for address, facts in versions["workers"].items()}
     for name, facts in {"scheduler": versions["scheduler"], **workers}.items():
         theirs = ".".join(facts["host"]["python"].split(".")[:2])
         if theirs != ours:

@@ -59,9 +59,7 @@ def held_back() -> Iterator[None]:
 def _handled_by(handler: Callable[[int, object], None]) -> Iterator[None]:
     """Handle the signals for the block, but for any that is ignored or handled outside Python."""
     earlier_handlers = {}
-    if (
-        threading.current_thread() is threading.main_thread()
-    ):  # no other may set a handler
+    if threading.current_thread() is threading.main_thread():  # no other may set a handler
         for number in STOP_SIGNALS:
             if signal.getsignal(number) not in (signal.SIG_IGN, None):
                 earlier_handlers[number] = signal.signal(number, handler)

@@ -21,12 +21,7 @@ from ozone.fit.jobs import FitCache, client_if_local, cluster_for, train_all
 from ozone.fit.plan import Plan
 from ozone.prepare.checks import check_inputs
 from ozone.prepare.demo import with_inputs
-from ozone.prepare.preparation import (
-    Training,
-    prepare_target,
-    prepare_training,
-    warming_field,
-)
+from ozone.prepare.preparation import Training, prepare_target, prepare_training, warming_field
 from ozone.prepare.target import Target, WeatherYears
 from ozone.prepare.weights import CENSUS, Population, load_population
 from ozone.report.figures import drawing_figures
@@ -116,9 +111,7 @@ def run_study(
         scenarios = scenarios_for(training.covariates, field)
         support = find_support(training.rows, target, settings.delta, scenarios[0])
         plan = Plan.of(settings, training.rows, training.covariates)
-        run = _Run(
-            settings, client, training, target, years, scenarios, support, plan, record
-        )
+        run = _Run(settings, client, training, target, years, scenarios, support, plan, record)
         run.announce()
         rows = share(client, training.rows)
         with clock.stage("fit"):
@@ -168,9 +161,7 @@ class _Run:
         """Say how the inputs were read, and what is in doubt, before the long work."""
         record = self.record
         refits = record["settings"]["refits"] = len(self.plan.parts)
-        record["warnings"] += self.support.warnings(
-            self.settings.delta, len(self.training.cells)
-        )
+        record["warnings"] += self.support.warnings(self.settings.delta, len(self.training.cells))
         if 0 < refits < FEWEST_SOUND_REFITS:
             record["readings"].append(
                 f"With {refits} refits the intervals are wide, and the uniform band "
@@ -195,9 +186,7 @@ class _Run:
         earlier = earlier_fits(settings.folder)
         cache = FitCache.of(tables, settings.sources.cache_dir, earlier)
         del tables
-        files, reused = train_all(
-            self.client, rows, self.plan, cache, self.record["device"], reuse
-        )
+        files, reused = train_all(self.client, rows, self.plan, cache, self.record["device"], reuse)
         self.record["fits"] = len(files)
         self.record["fits_reused"] = reused
         keys = {cache.key(fit): fit.name for fit in files}
@@ -258,10 +247,7 @@ class _Run:
         return fields, tables
 
     def write(
-        self,
-        folder: Path,
-        fields: dict[str, xr.Dataset],
-        tables: dict[str, pd.DataFrame],
+        self, folder: Path, fields: dict[str, xr.Dataset], tables: dict[str, pd.DataFrame]
     ) -> None:
         """Write the results, from which all the rest can be made again."""
         log.info("Writing the results")
@@ -269,9 +255,7 @@ class _Run:
         training = self.training
         pollutant = self.settings.pollutant
         year = self.settings.year
-        title = (
-            f"Response of {pollutant.label} to warming in {record['region']}, {year}"
-        )
+        title = f"Response of {pollutant.label} to warming in {record['region']}, {year}"
         about = {
             "title": f"SYNTHETIC DATA. {title}" if record["synthetic"] else title,
             "history": f"{record['created']} {record['command']}",
@@ -281,12 +265,7 @@ class _Run:
         for name, variables in fields.items():
             path = folder / f"{name}.nc"
             write_fields(
-                variables,
-                training.grid,
-                path,
-                unit=pollutant.unit,
-                scaled=scaled,
-                about=about,
+                variables, training.grid, path, unit=pollutant.unit, scaled=scaled, about=about
             )
         for name, table in tables.items():
             if name in ("sites", "exceedances"):
@@ -296,9 +275,7 @@ class _Run:
         write_data(folder, training.rows, training.joined.observed, training.sites)
         write_json(record, folder / "run.json")
 
-    def present(
-        self, saved: SavedRun, people: Population | None, clock: Stopwatch
-    ) -> None:
+    def present(self, saved: SavedRun, people: Population | None, clock: Stopwatch) -> None:
         """Write the regional tables, the rasters and the report, from the saved results alone."""
         log.info("Writing the regional tables, rasters, figures and report")
         with clock.stage("regions"):
@@ -310,9 +287,7 @@ class _Run:
         with clock.stage("rasters"):
             write_rasters(saved, saved.path)
         with clock.stage("report"):
-            write_report(
-                saved, saved.path, earlier=analysis_folders(self.settings.folder)
-            )
+            write_report(saved, saved.path, earlier=analysis_folders(self.settings.folder))
 
 
 def _check_default_folder(settings: Settings, region: Region) -> None:

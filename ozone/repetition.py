@@ -25,11 +25,7 @@ from ozone.report.view import View
 from ozone.settings import MACHINE_FIELDS, PATH_FIELDS, Settings, by_field, flag
 from ozone.store import upgrades
 from ozone.store.contents import Section, TextTable
-from ozone.store.provenance import (
-    differing_inputs,
-    differing_settings,
-    settings_in_force,
-)
+from ozone.store.provenance import differing_inputs, differing_settings, settings_in_force
 from ozone.store.saved_run import SavedRun, opened
 from ozone.study import Study
 
@@ -87,9 +83,7 @@ def rerun(
     """
     first = opened(run)
     if Path(out).expanduser().resolve() == first.path.resolve():
-        raise OzoneError(
-            f"A rerun would replace {first.path} itself. Choose another --out."
-        )
+        raise OzoneError(f"A rerun would replace {first.path} itself. Choose another --out.")
     second = run_study(
         settings_again(first, out=out, **changes),
         command=command or "ozone.rerun, from another run's record",
@@ -100,9 +94,7 @@ def rerun(
     table = _agreement(first, second)
     publish(second, FOLDER, {"agreement": table}, partial(_render, first, table))
     if changed := differing_inputs(first, second)["changed"]:
-        log.warning(
-            "These inputs have changed since the first run: %s.", ", ".join(changed)
-        )
+        log.warning("These inputs have changed since the first run: %s.", ", ".join(changed))
     return second
 
 
@@ -167,16 +159,11 @@ def _render(first: SavedRun, table: pd.DataFrame, view: View, _: Path) -> Sectio
     paragraphs = [
         f"This repeats {first.path.resolve().name}, made on {first.record['created'][:10]}. "
         + _verdict(table),
-        *(
-            input_changes(first, second)
-            or ["Every input file has the same content as before."]
-        ),
+        *(input_changes(first, second) or ["Every input file has the same content as before."]),
     ]
     settings = differing_settings({"First run": first, "Second run": second})
     if len(settings):
-        paragraphs.append(
-            f"Settings that differ: {', '.join(map(flag, settings['setting']))}."
-        )
+        paragraphs.append(f"Settings that differ: {', '.join(map(flag, settings['setting']))}.")
     now = second.record["versions"]
     versions = [
         f"{name} {was} to {now[name]}"
@@ -192,16 +179,10 @@ def _render(first: SavedRun, table: pd.DataFrame, view: View, _: Path) -> Sectio
             "checked, in the cells whose centre is in the region."
         )
     rows = [
-        [
-            FIELDS[row.field],
-            f"{row.largest_difference:.3g}",
-            "yes" if row.agrees else "no",
-        ]
+        [FIELDS[row.field], f"{row.largest_difference:.3g}", "yes" if row.agrees else "no"]
         for row in table.itertuples()
     ]
-    checked = TextTable(
-        "The two runs' maps", ["Field", "Largest difference", "Agrees"], rows
-    )
+    checked = TextTable("The two runs' maps", ["Field", "Largest difference", "Agrees"], rows)
     return Section("Rerun", paragraphs, [checked, *settings_table(settings)])
 
 
@@ -212,9 +193,7 @@ def _verdict(table: pd.DataFrame) -> str:
     if (gaps == 0).all():
         return "The numbers agree exactly."
     if table["agrees"].all():
-        return (
-            f"The numbers agree, to within {TOLERANCE:.0%} of each map's largest value."
-        )
+        return f"The numbers agree, to within {TOLERANCE:.0%} of each map's largest value."
     first = table[~table["agrees"]].iloc[0]
     gap = first["largest_difference"]
     how = "has gaps in only one of the runs"

@@ -42,9 +42,7 @@ class Places:
         return len(self.site)
 
     def __getitem__(self, index: np.ndarray | slice) -> Places:
-        chosen: dict[str, Any] = {
-            name: values[index] for name, values in self.arrays.items()
-        }
+        chosen: dict[str, Any] = {name: values[index] for name, values in self.arrays.items()}
         return replace(self, **chosen)
 
     def __add__(self, other: Places) -> Places:
@@ -56,9 +54,7 @@ class Places:
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
-        return {
-            name: getattr(self, name) for name in ("site", "lat", "lon", "km", "normal")
-        }
+        return {name: getattr(self, name) for name in ("site", "lat", "lon", "km", "normal")}
 
     def positions(self, names: Sequence[str]) -> list[int]:
         """Where these covariates lie on the last axis of ``normal``, and of any weather here."""
@@ -144,9 +140,7 @@ class Rows:
     def through_season(self, coefficients: np.ndarray, basis: np.ndarray) -> np.ndarray:
         """Coefficients (places, terms, columns) of a basis (days, terms), at each row."""
         course = np.einsum("dt,ptc->pdc", basis, coefficients, optimize=True)
-        return course.reshape(-1, course.shape[2]).take(
-            self.place * len(basis) + self.day, axis=0
-        )
+        return course.reshape(-1, course.shape[2]).take(self.place * len(basis) + self.day, axis=0)
 
     def anomaly(self) -> np.ndarray:
         """The weather minus its normal."""
@@ -242,6 +236,4 @@ class Normals:
         normal = np.einsum("pn,pntc->ptc", weights, self.places.normal[nearest])
         normal = normal.astype("f4")
         normal[distance[:, 0] > REACH_KM] = np.nan
-        return Places(
-            np.full(len(km), ""), lat, lon, km, normal, self.places.covariates
-        )
+        return Places(np.full(len(km), ""), lat, lon, km, normal, self.places.covariates)

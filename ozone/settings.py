@@ -17,14 +17,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from data_pipeline import (
-    COVARIATES,
-    POLLUTANTS,
-    Pollutant,
-    Season,
-    Sources,
-    get_pollutant,
-)
+from data_pipeline import COVARIATES, POLLUTANTS, Pollutant, Season, Sources, get_pollutant
 from data_pipeline.covariates import TEMPERATURES
 from data_pipeline.day_end import DAY_ENDS
 from data_pipeline.errors import DataError, SettingsError
@@ -78,9 +71,7 @@ def parse_columns(values: Any) -> dict[str, str]:
     for text in _texts(values):
         role, _, heading = map(str.strip, text.partition("="))
         if not role or not heading:
-            raise SettingsError(
-                f"--column takes ROLE=NAME, such as value=MDA8, not {text!r}."
-            )
+            raise SettingsError(f"--column takes ROLE=NAME, such as value=MDA8, not {text!r}.")
         if columns.setdefault(role, heading) != heading:
             raise SettingsError(f"--column gives {role} two headings. Keep one.")
     return columns
@@ -98,19 +89,13 @@ def by_field(given: Mapping[str, Any], source: object = "Settings") -> dict[str,
         name = ALIASES.get(key, key)
         if name not in FIELDS:
             close = difflib.get_close_matches(key.lower(), [*FIELDS, *ALIASES], n=1)
-            advice = (
-                f"Did you mean {close[0]}?"
-                if close
-                else f"Use only: {', '.join(FIELDS)}."
-            )
+            advice = f"Did you mean {close[0]}?" if close else f"Use only: {', '.join(FIELDS)}."
             raise SettingsError(f"{source} has the unknown setting {key!r}. {advice}")
         if name not in values or not as_tuple(values[name]):
             values[name] = value
         elif as_tuple(value):
             alias = next(alias for alias in ALIASES if ALIASES[alias] == name)
-            raise SettingsError(
-                f"--{name} and --{alias} are one setting. Give one of them."
-            )
+            raise SettingsError(f"--{name} and --{alias} are one setting. Give one of them.")
     return values
 
 
@@ -130,14 +115,8 @@ def _words(values: Any) -> list[str]:
 
 
 def _whole(name: str, low: int, high: int, value: Any) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not low <= int(value) <= high
-    ):
-        raise SettingsError(
-            f"--{name} must be a whole number from {low} to {high}, not {value!r}."
-        )
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise SettingsError(f"--{name} must be a whole number from {low} to {high}, not {value!r}.")
     return int(value)
 
 
@@ -182,9 +161,7 @@ def _deltas(values: Any) -> tuple[float, ...]:
 def _quantiles(values: Any) -> tuple[float, ...]:
     levels = _ascending("quantiles", values, MOST_QUANTILES)
     if levels[0] < 0.001 or levels[-1] > 0.999:
-        raise SettingsError(
-            "--quantiles lie from 0.001 to 0.999: write 0.87 for the 87th centile."
-        )
+        raise SettingsError("--quantiles lie from 0.001 to 0.999: write 0.87 for the 87th centile.")
     return levels
 
 
@@ -205,27 +182,19 @@ def _months(values: Any) -> tuple[int, ...]:
     except DataError:
         months = ()
     if len(set(months)) < max(len(months), len(spans)):
-        raise SettingsError(
-            "--warming-months takes each month once, as in 1-12, 10-9 or 6 7 8."
-        )
+        raise SettingsError("--warming-months takes each month once, as in 1-12, 10-9 or 6 7 8.")
     return months
 
 
 def _position(values: Any) -> tuple[float, ...]:
     numbers = tuple(_finite("position", word) for word in _words(values))
     if len(numbers) != 2 or abs(numbers[0]) > 90 or abs(numbers[1]) > 180:
-        raise SettingsError(
-            "--position takes a latitude and then a longitude: 40.736 -111.872"
-        )
+        raise SettingsError("--position takes a latitude and then a longitude: 40.736 -111.872")
     return numbers
 
 
 def _pollutant(value: Any) -> Pollutant:
-    return (
-        Pollutant.from_mapping(value)
-        if isinstance(value, Mapping)
-        else get_pollutant(value)
-    )
+    return Pollutant.from_mapping(value) if isinstance(value, Mapping) else get_pollutant(value)
 
 
 def _for_json(value: Any) -> Any:
@@ -252,15 +221,11 @@ def _setting(
     return field(default=default, metadata=about, hash=parse is not parse_columns)
 
 
-def _list(
-    group: str, meaning: str, parse: Callable, metavar: str, default: Any = ()
-) -> Any:
+def _list(group: str, meaning: str, parse: Callable, metavar: str, default: Any = ()) -> Any:
     return _setting(group, meaning, parse, default, nargs="+", metavar=metavar)
 
 
-def _count(
-    group: str, meaning: str, name: str, low: int, high: int, default: Any = None
-) -> Any:
+def _count(group: str, meaning: str, name: str, low: int, high: int, default: Any = None) -> Any:
     parse = partial(_whole, name, low, high)
     return _setting(group, meaning, parse, default, type=int, metavar="N")
 
@@ -287,9 +252,7 @@ class Settings:
     (2005, 2006, 2007, 2010)
     """
 
-    year: int = _count(
-        STUDY, "the year whose season is warmed", "year", FIRST_YEAR, LAST_YEAR
-    )
+    year: int = _count(STUDY, "the year whose season is warmed", "year", FIRST_YEAR, LAST_YEAR)
     delta: tuple[float, ...] = _list(
         STUDY, "warming in °C, such as 0.5 1.0 (default: 1.0)", _deltas, "C", (1.0,)
     )
@@ -301,17 +264,10 @@ class Settings:
         None,
     )
     pollutant: Pollutant = _setting(
-        STUDY,
-        f"{', '.join(POLLUTANTS)}, or a TOML file",
-        _pollutant,
-        "ozone",
-        metavar="NAME",
+        STUDY, f"{', '.join(POLLUTANTS)}, or a TOML file", _pollutant, "ozone", metavar="NAME"
     )
     season: Season = _setting(
-        STUDY,
-        "first and last month, such as 5-9 or 11-2",
-        Season.parse,
-        metavar="MONTHS",
+        STUDY, "first and last month, such as 5-9 or 11-2", Season.parse, metavar="MONTHS"
     )
     region: tuple[str, ...] = _list(
         STUDY, "states, a box as W,S,E,N, or a polygon file", _texts, "REGION"
@@ -324,10 +280,7 @@ class Settings:
         (0.1, 0.3, 0.5, 0.87),
     )
     covariates: tuple[str, ...] = _list(
-        STUDY,
-        "gridMET variables, or columns of your tables, to hold fixed",
-        _covariates,
-        "NAME",
+        STUDY, "gridMET variables, or columns of your tables, to hold fixed", _covariates, "NAME"
     )
     humidity: str = _setting(
         STUDY,
@@ -350,17 +303,12 @@ class Settings:
         "SOURCE",
     )
     cache: str | Path | None = _setting(
-        INPUTS,
-        "for downloads and fits (default: $OZONE_CACHE, else your own)",
-        metavar="DIR",
+        INPUTS, "for downloads and fits (default: $OZONE_CACHE, else your own)", metavar="DIR"
     )
     offline: bool = _switch(INPUTS, "use only what is in the cache")
     refresh: bool = _switch(INPUTS, "download revised files again")
     events: str = _setting(
-        INPUTS,
-        "days with an exceptional event",
-        default="keep",
-        choices=("keep", "drop-flagged"),
+        INPUTS, "days with an exceptional event", default="keep", choices=("keep", "drop-flagged")
     )
     exclude: str | Path | DataFrame | None = _setting(
         INPUTS, "a table of sites and dates to leave out", metavar="FILE"
@@ -416,19 +364,13 @@ class Settings:
         "FILE",
     )
     warming_baseline: tuple[int, ...] | None = _setting(
-        WARMING,
-        "a projection's baseline, such as 1995-2014",
-        parse_years,
-        metavar="YEARS",
+        WARMING, "a projection's baseline, such as 1995-2014", parse_years, metavar="YEARS"
     )
     warming_future: tuple[int, ...] | None = _setting(
         WARMING, "its future years, such as 2041-2060", parse_years, metavar="YEARS"
     )
     warming_variable: tuple[str, ...] = _list(
-        WARMING,
-        "one for both temperatures, or the high's and the low's",
-        _texts,
-        "NAME",
+        WARMING, "one for both temperatures, or the high's and the low's", _texts, "NAME"
     )
     warming_unit: str | None = _setting(
         WARMING, "C, F or K, where the file does not say", metavar="UNIT"
@@ -449,9 +391,7 @@ class Settings:
         default="default",
         choices=RECIPES,
     )
-    epochs: int | None = _count(
-        FITTING, "passes over the training rows", "epochs", 1, 100_000
-    )
+    epochs: int | None = _count(FITTING, "passes over the training rows", "epochs", 1, 100_000)
     refits: int | None = _count(
         FITTING,
         "refits for the intervals; 0 skips them (default: one a year; paper recipe: 0)",
@@ -459,9 +399,7 @@ class Settings:
         0,
         100,
     )
-    seed: int = _count(
-        FITTING, "of the random numbers (default: 0)", "seed", 0, 2**32 - 1, 0
-    )
+    seed: int = _count(FITTING, "of the random numbers (default: 0)", "seed", 0, 2**32 - 1, 0)
 
     out: str | Path | None = _setting(
         OUTPUTS, "the folder for the results (default: POLLUTANT-YEAR)", metavar="DIR"
@@ -473,14 +411,10 @@ class Settings:
         metavar="VALUE",
     )
     polygons: str | Path | None = _setting(
-        OUTPUTS,
-        "also tabulate your own areas: a GeoPackage, GeoJSON or shapefile",
-        metavar="FILE",
+        OUTPUTS, "also tabulate your own areas: a GeoPackage, GeoJSON or shapefile", metavar="FILE"
     )
     weights: str | Path | None = _setting(
-        OUTPUTS,
-        "the population: census, a table by county, or a raster",
-        metavar="FILE",
+        OUTPUTS, "the population: census, a table by county, or a raster", metavar="FILE"
     )
 
     workers: int | None = _count(
@@ -501,14 +435,10 @@ class Settings:
         values = {name: parse_setting(name, given.get(name)) for name in FIELDS}
         left_out = [name for name in DERIVED_FIELDS if values[name] is None]
         if values["year"] is None and not values["demo"]:
-            raise SettingsError(
-                "Give --year, the season whose temperatures are warmed, or --demo."
-            )
+            raise SettingsError("Give --year, the season whose temperatures are warmed, or --demo.")
         year = values["year"] = values["year"] or DEMO_YEAR
         count = DEMO_TRAIN_YEARS if values["demo"] else TRAIN_YEARS
-        values["train_years"] = values["train_years"] or parse_years(
-            range(year - count, year)
-        )
+        values["train_years"] = values["train_years"] or parse_years(range(year - count, year))
         values["season"] = values["season"] or values["pollutant"].season
         vars(self).update(values, _left_out=left_out)
 
@@ -524,9 +454,7 @@ class Settings:
                 "--demo makes its own data: drop --monitors, --weather and --covariates."
             )
         if self.refits == 1:
-            raise SettingsError(
-                "One refit gives no interval. Use --refits 0, or 2 or more."
-            )
+            raise SettingsError("One refit gives no interval. Use --refits 0, or 2 or more.")
         for name, value in values.items():
             if name.startswith("warming_") and value and not self.warming:
                 raise SettingsError(f"{flag(name)} needs a file from --warming.")
@@ -559,9 +487,7 @@ class Settings:
     @property
     def sources(self) -> Sources:
         """Where the inputs come from, and where downloads are kept."""
-        return Sources(
-            self.monitors, self.weather, self.cache, self.offline, self.refresh
-        )
+        return Sources(self.monitors, self.weather, self.cache, self.offline, self.refresh)
 
     @property
     def variables(self) -> tuple[str, ...]:

@@ -298,28 +298,20 @@ class Study(SavedRun):
 
         chosen = risk_function(function, risk, per, daily, months)
         if mortality is None:
-            raise SettingsError(
-                "Give mortality: a table by county, or deaths per 100,000 a year."
-            )
+            raise SettingsError("Give mortality: a table by county, or deaths per 100,000 a year.")
         check_writable(self.path)
         check_run(self, chosen)
         sources = Sources(cache=cache, offline=offline)
         columns = parse_columns(columns)
         people = population_for(self.path, weights, sources, columns)
         if people is None:
-            raise SettingsError(
-                "Give --weights: census, a table by county or a population raster."
-            )
+            raise SettingsError("Give --weights: census, a table by county or a population raster.")
         estimate = estimate_deaths(self, people, mortality, chosen, columns, group)
 
         def render(view: View, folder: Path) -> Section:
             section = render_health(estimate, view, folder)
             polygons = regions_about(self.path)["polygons"]
-            if (
-                polygons
-                and has_other_population(folder, self.path)
-                and not Path(polygons).exists()
-            ):
+            if polygons and has_other_population(folder, self.path) and not Path(polygons).exists():
                 raise SettingsError(
                     "The regional tables have other weights, and cannot be made again without "
                     f"{polygons}. First run `ozone report {self.path}` with these --weights and "
@@ -329,19 +321,9 @@ class Study(SavedRun):
 
         publish(self, "health", estimate.tables, render, [weights, mortality])
         if has_other_population(self.path / "health", self.path):
-            log.info(
-                "Writing the regional tables, figures and report again, with the same weights"
-            )
+            log.info("Writing the regional tables, figures and report again, with the same weights")
             has_figures = (self.path / "maps").is_dir()
-            redraw(
-                self,
-                None,
-                weights,
-                sources,
-                columns,
-                tabulate=True,
-                figures=has_figures,
-            )
+            redraw(self, None, weights, sources, columns, tabulate=True, figures=has_figures)
         return estimate.tables
 
 
@@ -367,9 +349,7 @@ def load(out_dir: str | Path) -> Study:
     return Study(out_dir)
 
 
-def compare(
-    *runs: Run | Iterable[Run], out: str | Path | None = None
-) -> dict[str, pd.DataFrame]:
+def compare(*runs: Run | Iterable[Run], out: str | Path | None = None) -> dict[str, pd.DataFrame]:
     """Subtract the first run's change from each other's.
 
     Parameters
@@ -390,9 +370,7 @@ def compare(
     --------
     >>> ozone.compare("with-smoke", "without-smoke")["states"]  # doctest: +SKIP
     """
-    listed = [
-        run for given in runs for run in ([given] if isinstance(given, Run) else given)
-    ]
+    listed = [run for given in runs for run in ([given] if isinstance(given, Run) else given)]
     return compared(listed, out).tables
 
 
@@ -403,9 +381,7 @@ def compared(runs: Sequence[Run], out: str | Path | None) -> Comparison:
 
     folder = None if out is None else Path(out).expanduser()
     if folder and (folder / "run.json").exists():
-        raise OzoneError(
-            f"{out} holds a run, whose report would be lost. Choose another --out."
-        )
+        raise OzoneError(f"{out} holds a run, whose report would be lost. Choose another --out.")
     comparison = Comparison(runs)
     if folder:
         ComparisonReport(comparison).write(folder)

@@ -14,9 +14,7 @@ from ozone.prepare.demo import write_inputs
 
 def made_once(tmp_path_factory, name, make):
     root = tmp_path_factory.getbasetemp()
-    folder = (
-        root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
-    ) / f"shared-{name}"
+    folder = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / f"shared-{name}"
     with FileLock(folder.with_suffix(".lock")):
         if not folder.with_suffix(".done").exists():
             folder.mkdir(exist_ok=True)
@@ -29,21 +27,14 @@ def made_once(tmp_path_factory, name, make):
 def inputs(tmp_path_factory):
     """The demo's law around Ohio, for 2015 to 2025."""
     settings = ozone.Settings(year=2025, region="Ohio")
-    return made_once(
-        tmp_path_factory, "inputs", lambda folder: write_inputs(folder, settings)
-    )
+    return made_once(tmp_path_factory, "inputs", lambda folder: write_inputs(folder, settings))
 
 
 @pytest.fixture(scope="session")
 def small(inputs):
     """Settings for a quick study, without its folders."""
     sources = {"aqs": inputs / "aqs", "gridmet": inputs / "gridmet"}
-    study = {
-        "year": 2025,
-        "train_years": "2022-2024",
-        "season": "6-7",
-        "region": "Ohio",
-    }
+    study = {"year": 2025, "train_years": "2022-2024", "season": "6-7", "region": "Ohio"}
     return {**sources, **study, "refits": 3, "epochs": 40}
 
 
@@ -57,9 +48,7 @@ def study(small, run_quickly, tmp_path_factory):
     """The quick study, with humidity. Copy its folder before writing in it."""
 
     def run(folder):
-        run_quickly(
-            **small, out=folder / "out", cache=folder / "cache", delta=[0.7, 12]
-        )
+        run_quickly(**small, out=folder / "out", cache=folder / "cache", delta=[0.7, 12])
 
     return ozone.load(made_once(tmp_path_factory, "study", run) / "out")
 

@@ -40,26 +40,17 @@ class Comparison:
 
     def __init__(self, runs: Sequence[str | Path | SavedRun]) -> None:
         if not 2 <= len(runs) <= MOST_RUNS:
-            raise SettingsError(
-                f"Give 2 to {MOST_RUNS} runs to compare, not {len(runs)}."
-            )
+            raise SettingsError(f"Give 2 to {MOST_RUNS} runs to compare, not {len(runs)}.")
         self.runs = _by_label([opened(run) for run in runs])
         self.baseline, *others = self.runs
         first = self.runs[self.baseline]
         self.pairs = {name: RunPair(first, self.runs[name]) for name in others}
 
-        self.case: dict[str, Any] = {
-            "scenario": TEMPERATURE_ONLY.name,
-            "period": OVERALL,
-        }
+        self.case: dict[str, Any] = {"scenario": TEMPERATURE_ONLY.name, "period": OVERALL}
         for dim, usual in {"quantile": 0.5, "delta": 1}.items():
-            shared = set.intersection(
-                *(set(pair.cases[dim]) for pair in self.pairs.values())
-            )
+            shared = set.intersection(*(set(pair.cases[dim]) for pair in self.pairs.values()))
             if not shared:
-                raise OzoneError(
-                    f"No {dim} is in all of the runs. Compare them two at a time."
-                )
+                raise OzoneError(f"No {dim} is in all of the runs. Compare them two at a time.")
             self.case[dim] = nearest(shared, usual)
 
         parts: dict[str, list[pd.DataFrame]] = {}
@@ -73,12 +64,8 @@ class Comparison:
         self.tables = {}
         for kind, tables in parts.items():
             table = pd.concat(tables, ignore_index=True)
-            table = table.rename(
-                columns={"first": "baseline_change", "second": "change"}
-            )
-            self.tables[kind] = table.round(
-                dict.fromkeys(table.columns.difference(CASE), decimals)
-            )
+            table = table.rename(columns={"first": "baseline_change", "second": "change"})
+            self.tables[kind] = table.round(dict.fromkeys(table.columns.difference(CASE), decimals))
         self.tables["settings"] = differing_settings(self.runs)
         self.tables["intervals"] = pd.DataFrame(
             {"run": name, "basis": pair.basis.name.lower(), "note": pair.basis.value}
@@ -99,8 +86,7 @@ class Basis(Enum):
         "differences, refit by refit."
     )
     INDEPENDENT = (
-        "The runs share no training day, so the 90% interval joins their "
-        "independent errors."
+        "The runs share no training day, so the 90% interval joins their independent errors."
     )
     NO_REFITS = "There is no interval on the difference, because a run has no refits."
     OTHER_SEED = (
@@ -125,11 +111,7 @@ class Basis(Enum):
             alike &= _months(first) == _months(second)
         if not alike:
             return cls.UNMATCHED
-        return (
-            cls.PAIRED
-            if first.settings.seed == second.settings.seed
-            else cls.OTHER_SEED
-        )
+        return cls.PAIRED if first.settings.seed == second.settings.seed else cls.OTHER_SEED
 
 
 @dataclass(frozen=True)
@@ -148,9 +130,7 @@ class RunPair:
                 f"{other['unit']}. Compare runs of one pollutant, in one unit."
             )
         if not self.shared.any():
-            raise OzoneError(
-                f"{names} have no cell in common. Compare runs whose regions overlap."
-            )
+            raise OzoneError(f"{names} have no cell in common. Compare runs whose regions overlap.")
         for dim, flag in {"quantile": "--quantiles", "delta": "--delta"}.items():
             if not self.cases[dim]:
                 raise OzoneError(
@@ -170,10 +150,7 @@ class RunPair:
     def cases(self) -> dict[str, list]:
         """The values on each axis that both runs have."""
         first, second = self.first.fields, self.second.fields
-        return {
-            dim: first[dim].data[np.isin(first[dim], second[dim])].tolist()
-            for dim in CASE
-        }
+        return {dim: first[dim].data[np.isin(first[dim], second[dim])].tolist() for dim in CASE}
 
     @cached_property
     def shared(self) -> np.ndarray:
@@ -184,14 +161,10 @@ class RunPair:
     @cached_property
     def supported(self) -> xr.DataArray:
         """The cells that both runs' data support: (delta, y, x)."""
-        one, other = (
-            self._aligned(run.fields["supported"].astype("f4")) for run in self.runs
-        )
+        one, other = (self._aligned(run.fields["supported"].astype("f4")) for run in self.runs)
         return ((one == 1) & (other == 1)).sel(delta=self.cases["delta"]) & self.shared
 
-    def estimates(
-        self, reduce: Callable[[xr.DataArray], xr.DataArray] = lambda a: a
-    ) -> xr.Dataset:
+    def estimates(self, reduce: Callable[[xr.DataArray], xr.DataArray] = lambda a: a) -> xr.Dataset:
         """``first, second, difference, lower, upper``, of the fields as ``reduce`` sums them up."""
         first, second = map(reduce, self._changes)
         difference = second - first
@@ -208,18 +181,14 @@ class RunPair:
             )
             half = stdtrit(freedom, (1 + CONFIDENCE) / 2) * total**0.5
         columns = {"first": first, "second": second, "difference": difference}
-        return xr.Dataset(
-            columns | {"lower": difference - half, "upper": difference + half}
-        )
+        return xr.Dataset(columns | {"lower": difference - half, "upper": difference + half})
 
     def area_tables(self) -> dict[str, pd.DataFrame]:
         """Means by area over the shared cells, for the whole overlap, its states and counties."""
         counties = in_region(in_region(boundaries.counties(), self.first), self.second)
         states = in_region(in_region(boundaries.states(), self.first), self.second)
         overlap = self.first.grid.region.geometry & self.second.grid.region.geometry
-        overall = type(states)(
-            {"name": "Both runs' area"}, ["all"], geometry=[overlap.buffer(0)]
-        )
+        overall = type(states)({"name": "Both runs' area"}, ["all"], geometry=[overlap.buffer(0)])
         sets = {"overall": overall, "states": states, "counties": counties}
         return {name: self._area_table(areas) for name, areas in sets.items()}
 
@@ -252,9 +221,7 @@ class RunPair:
     def _refits(self) -> list[xr.DataArray]:
         if self.basis not in (Basis.PAIRED, Basis.INDEPENDENT):
             return []
-        return [
-            self._shared_part(run.refit_fields) for run in self.runs if run.refit_fields
-        ]
+        return [self._shared_part(run.refit_fields) for run in self.runs if run.refit_fields]
 
     def _shared_part(self, fields: xr.Dataset) -> xr.DataArray:
         return self._aligned(fields["change"].sel(self.cases)).where(self.shared)
@@ -269,9 +236,7 @@ def _by_label(runs: list[SavedRun]) -> dict[str, SavedRun]:
     """Runs by their folders' names, with as many of their parents' as tell them apart."""
     paths = [run.path.resolve().parts for run in runs]
     for depth in range(1, max(map(len, paths)) + 1):
-        labelled = {
-            "/".join(path[-depth:]): run for path, run in zip(paths, runs, strict=True)
-        }
+        labelled = {"/".join(path[-depth:]): run for path, run in zip(paths, runs, strict=True)}
         if len(labelled) == len(runs):
             return labelled
     raise SettingsError("One run is given twice. Give the folders of different runs.")

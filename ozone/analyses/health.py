@@ -33,12 +33,7 @@ from ozone.analyses.regions import (
     zonal_means,
 )
 from ozone.prepare.weights import Population
-from ozone.response.intervals import (
-    CONFIDENCE,
-    joint_half_width,
-    root_mean_square,
-    standard_error,
-)
+from ozone.response.intervals import CONFIDENCE, joint_half_width, root_mean_square, standard_error
 from ozone.store import upgrades
 from ozone.store.saved_run import SavedRun
 
@@ -64,9 +59,7 @@ class Exposure:
     def of(cls, function: RiskFunction, season: Season) -> "Exposure":
         """Take the first of the risk's periods that holds the most of the run's months."""
         periods = function.periods or (season,)
-        period = max(
-            periods, key=lambda period: len(set(period.months) & set(season.months))
-        )
+        period = max(periods, key=lambda period: len(set(period.months) & set(season.months)))
         counted = tuple(month for month in period.months if month in season.months)
         if not counted:
             raise SettingsError(
@@ -103,9 +96,7 @@ class Exposure:
         return refits["error"] * self.share_of_change
 
     def _over_counted_months(self, monthly: xr.DataArray) -> xr.DataArray:
-        by_month = monthly.sel(
-            period=[MONTH_NAMES[month - 1] for month in self.counted]
-        )
+        by_month = monthly.sel(period=[MONTH_NAMES[month - 1] for month in self.counted])
         days = xr.DataArray([_days([month]) for month in self.counted], dims="period")
         mean = (by_month * days).sum("period", skipna=False) / days.sum()
         return self.share_of_change * mean
@@ -154,9 +145,7 @@ def check_run(study: SavedRun, function: RiskFunction) -> Exposure:
     if "mean_change" not in study.fields:
         raise upgrades.lacking(study.path, "map the season's mean, which deaths follow")
     pollutant = study.settings.pollutant
-    if function.name in FUNCTIONS and (
-        pollutant.name != "ozone" or pollutant.unit != "ppb"
-    ):
+    if function.name in FUNCTIONS and (pollutant.name != "ozone" or pollutant.unit != "ppb"):
         raise SettingsError(
             f"{function.name} is a risk of ozone in ppb, and this run maps {pollutant.label} in "
             f"{pollutant.unit}. Give your own with --risk."
@@ -164,8 +153,7 @@ def check_run(study: SavedRun, function: RiskFunction) -> Exposure:
     exposure = Exposure.of(function, study.settings.season)
     if exposure.needs_months and "period_mean_change" not in study.fields:
         raise upgrades.lacking(
-            study.path,
-            f"map each month's mean, and {function.name} is for only some of its months",
+            study.path, f"map each month's mean, and {function.name} is for only some of its months"
         )
     return exposure
 
@@ -202,9 +190,7 @@ def estimate_deaths(
     by_county = _by_county(study, zones, function, exposure, baseline)
     unmapped = by_county["change"].isnull().all(("scenario", "delta"))
     if lost := population[unmapped.data].sum():
-        notes.append(
-            f"The {lost:,.0f} people in counties with no mapped cell near are left out."
-        )
+        notes.append(f"The {lost:,.0f} people in counties with no mapped cell near are left out.")
     if not study.has_humidity:
         notes.append(
             "This run has no humidity scenarios. What warming does to humidity can change the "
@@ -215,14 +201,10 @@ def estimate_deaths(
     overall = pd.DataFrame({"name": [study.grid.region.name]}, ["all"])
     states = boundaries.states().loc[counties.index.str[:2].unique(), ["name", "state"]]
     tables = {
-        "overall": _table(
-            _summed(by_county, ["all"] * len(counties)), overall, function
-        ),
+        "overall": _table(_summed(by_county, ["all"] * len(counties)), overall, function),
         "states": _table(_summed(by_county, counties.index.str[:2]), states, function),
         "counties": _table(
-            by_county,
-            counties[["name", "state"]].join(baseline.counties.round(2)),
-            function,
+            by_county, counties[["name", "state"]].join(baseline.counties.round(2)), function
         ),
     }
     return HealthEstimate(tables, function, exposure, people, baseline, notes)
@@ -247,10 +229,7 @@ def _by_county(
             "population": ("region", zones.population),
             "supported_people": supported * zones.population,
             "baseline_deaths": ("region", usual),
-            "substituted_counties": (
-                "region",
-                source.isin(["suppressed", "absent"]).astype(int),
-            ),
+            "substituted_counties": ("region", source.isin(["suppressed", "absent"]).astype(int)),
             "deaths": exposed * np.expm1(function.beta * change),
             "by_beta": exposed * change * np.exp(function.beta * change),
         }
@@ -274,21 +253,13 @@ def _summed(by_county: xr.Dataset, areas: Any) -> xr.Dataset:
     return sums.assign(change=mean).drop_vars(["region", "mapped"])
 
 
-def _table(
-    sums: xr.Dataset, areas: pd.DataFrame, function: RiskFunction
-) -> pd.DataFrame:
+def _table(sums: xr.Dataset, areas: pd.DataFrame, function: RiskFunction) -> pd.DataFrame:
     from_map = xr.full_like(sums["deaths"], np.nan)
     if "refits" in sums:
         sampling = sums["refits"].reduce(standard_error, "refit")
         interpolation = root_mean_square(sums["errors"])
-        from_map = xr.apply_ufunc(
-            joint_half_width, sampling, interpolation, sums.sizes["refit"]
-        )
-    from_beta = (
-        NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
-        * function.beta_error
-        * sums["by_beta"]
-    )
+        from_map = xr.apply_ufunc(joint_half_width, sampling, interpolation, sums.sizes["refit"])
+    from_beta = NormalDist().inv_cdf((1 + CONFIDENCE) / 2) * function.beta_error * sums["by_beta"]
     deaths = sums["deaths"]
     half = np.hypot(from_map, from_beta)
     people = sums["population"].where(sums["population"] > 0)

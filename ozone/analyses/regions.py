@@ -69,12 +69,8 @@ def write_regions(
     if "population" in counties and study.has_table("design_values_counties"):
         values = study.table("design_values_counties")
         newly = values["newly_exceeds"].astype(bool)
-        living = (
-            counties["population"].reindex(values["region"], fill_value=0).to_numpy()
-        )
-        counts = values[["scenario", "delta"]].assign(
-            counties=newly, population=living * newly
-        )
+        living = counties["population"].reindex(values["region"], fill_value=0).to_numpy()
+        counts = values[["scenario", "delta"]].assign(counties=newly, population=living * newly)
         sums = counts.groupby(["scenario", "delta"], as_index=False, sort=False).sum()
         write_csv(sums, folder / "regions/newly-exceeding.csv")
 
@@ -135,9 +131,7 @@ class Areas:
             }
         )
         counted = scenarios_with_days(fields)
-        return self._table(
-            columns.sel(scenario=counted).round(4), ["scenario", "delta"]
-        )
+        return self._table(columns.sel(scenario=counted).round(4), ["scenario", "delta"])
 
     def people_affected(self) -> pd.DataFrame:
         """The people on supported cells where the season's sign is shared, or is clear."""
@@ -145,10 +139,7 @@ class Areas:
         season = paper.sel(period=OVERALL, drop=True)
         supported = season["supported"] == 1
         unknown = xr.full_like(season["change"], np.nan)
-        signs = {
-            "people": season.get("robust_sign", unknown),
-            "people_clearly": unknown,
-        }
+        signs = {"people": season.get("robust_sign", unknown), "people_clearly": unknown}
         if self.study.refit_fields is not None:
             signs["people_clearly"] = xr.apply_ufunc(
                 clear_sign,
@@ -180,21 +171,15 @@ class Areas:
         change = mean(self.study.fields[name])
         refits = self.study.refit_fields
         half = np.nan if refits is None else field_half_width(refits, name, mean)
-        return xr.Dataset(
-            {"change": change, "lower": change - half, "upper": change + half}
-        )
+        return xr.Dataset({"change": change, "lower": change - half, "upper": change + half})
 
     def _table(self, values: xr.Dataset, cases: Sequence[str]) -> pd.DataFrame:
-        supported = (
-            self.study.fields["supported"].astype(float).where(self.study.filled)
-        )
+        supported = self.study.fields["supported"].astype(float).where(self.study.filled)
         values["supported_share"] = zonal_means(self.zones, supported).round(4)
         return area_table(values, cases, self.facts.round(4))
 
 
-def area_table(
-    values: xr.Dataset, cases: Sequence[str], facts: pd.DataFrame
-) -> pd.DataFrame:
+def area_table(values: xr.Dataset, cases: Sequence[str], facts: pd.DataFrame) -> pd.DataFrame:
     """One row for each area and case: its code and name, the case, the values, then its facts."""
     table = values.to_dataframe(["region", *cases]).reset_index()
     facts = facts.rename_axis("region").reset_index().iloc[table.pop("region")]
@@ -264,10 +249,7 @@ def weights_warnings(study: SavedRun, people: Population) -> list[str]:
     left_out = _counties_left_out(study, people)
     return [
         *_naming("Weights are ignored for codes of no county that we map", unmatched),
-        *_naming(
-            "Counties that the weights leave out count as zero in larger areas",
-            left_out,
-        ),
+        *_naming("Counties that the weights leave out count as zero in larger areas", left_out),
     ]
 
 
@@ -280,9 +262,7 @@ def _area_sets(
 
     def with_monitors(areas: gpd.GeoDataFrame, codes: pd.Series) -> gpd.GeoDataFrame:
         areas = in_region(areas, study)
-        return areas.assign(
-            monitors=codes.value_counts().reindex(areas.index, fill_value=0)
-        )
+        return areas.assign(monitors=codes.value_counts().reindex(areas.index, fill_value=0))
 
     def zones_of(areas: gpd.GeoDataFrame) -> Zones:
         weights = people.weights if people else None
@@ -291,9 +271,7 @@ def _area_sets(
     counties = with_monitors(boundaries.counties(), monitors["county"])
     states = with_monitors(boundaries.states(), monitors["county"].str[:2])
     overall = gpd.GeoDataFrame(
-        {"name": region.name, "monitors": len(monitors)},
-        ["all"],
-        geometry=[region.geometry],
+        {"name": region.name, "monitors": len(monitors)}, ["all"], geometry=[region.geometry]
     )
     by_county = zones_of(counties)
     if region.states:

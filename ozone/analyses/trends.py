@@ -89,9 +89,7 @@ def find_trends(study: SavedRun) -> Trends:
         if len(with_humidity) >= HUMID_SHARE * len(rows):
             model = HUMIDITY_MODEL
         else:
-            log.warning(
-                "Too many days lack humidity or wind, so the adjustment does without them."
-            )
+            log.warning("Too many days lack humidity or wind, so the adjustment does without them.")
     covariates = study.models.covariates[model]
     used = len(np.unique(rows.place))
     log.info(f"Taking the weather out of {len(rows):,} days at {used:,} monitors")
@@ -126,9 +124,7 @@ def site_years(model: Model, rows: Rows) -> pd.DataFrame:
     statistics = {"mean": values.mean(), "p98": values.quantile(HIGH_LEVEL)}
     effects = _weather_effects(model, rows.complete(rows.covariates))
     tables = {
-        name: pd.DataFrame(
-            {"observed": observed, "adjusted": observed - effects[name]}
-        ).dropna()
+        name: pd.DataFrame({"observed": observed, "adjusted": observed - effects[name]}).dropna()
         for name, observed in statistics.items()
     }
     table = pd.concat(tables, names=["statistic", "place", "year"]).reset_index()
@@ -143,9 +139,7 @@ def yearly_sensitivity(rows: Rows, areas: Sequence[pd.Series]) -> pd.DataFrame:
     jackknife for its interval leaves out a block of dates at all monitors at once, because they
     share their weather episodes.
     """
-    high, value = monthly_anomalies(
-        rows, np.column_stack([rows.column(HIGH), rows.value])
-    ).T
+    high, value = monthly_anomalies(rows, np.column_stack([rows.column(HIGH), rows.value])).T
     days = int(rows.day.max()) + 1
     block = rows.day.astype(int) * max(FEWEST_BLOCKS, days // BLOCK_DAYS) // days
     products = pd.DataFrame({"xy": high * value, "xx": high**2})
@@ -161,9 +155,7 @@ def yearly_sensitivity(rows: Rows, areas: Sequence[pd.Series]) -> pd.DataFrame:
         slope = area_means(slopes, regions)
         replicates = without_block.groupby(_region_and_year(sums.index, regions)).mean()
         half = half_width(replicates, axis=1)
-        tables.append(
-            pd.DataFrame({"slope": slope, "lower": slope - half, "upper": slope + half})
-        )
+        tables.append(pd.DataFrame({"slope": slope, "lower": slope - half, "upper": slope + half}))
     return pd.concat(tables).reset_index()
 
 
@@ -179,9 +171,7 @@ def area_means(values: pd.Series, regions: pd.Series) -> pd.Series:
     [50.0, 48.0]
     """
     means = {}
-    for region, in_region in values.groupby(
-        values.index.get_level_values(0).map(regions)
-    ):
+    for region, in_region in values.groupby(values.index.get_level_values(0).map(regions)):
         table = in_region.unstack()
         known = table.to_numpy()
         yearly = table.mean().to_numpy()
@@ -229,9 +219,7 @@ def _long_running(rows: Rows, study: SavedRun) -> Rows:
     covered = count * gaps.transform("median").astype(float)
     season_days = len(rows.season.dates(int(rows.year.max())))
     complete = (count >= FEWEST_DAYS) & (covered >= COMPLETE_SHARE * season_days)
-    complete_years = (
-        days["year"].where(complete).groupby(rows.place).transform("nunique")
-    )
+    complete_years = days["year"].where(complete).groupby(rows.place).transform("nunique")
     needed = max(FEWEST_YEARS, int(np.ceil(COMPLETE_SHARE * years)))
     kept = (complete & (complete_years >= needed)).to_numpy()
     if not kept.any():
@@ -255,14 +243,10 @@ def _weather_effects(model: Model, rows: Rows) -> pd.DataFrame:
     effect = _from_usual(rows, _regression(rows))
     quantiles += (effect - network_effect)[:, None]
     mean = pd.Series(effect, dtype=float).groupby([rows.place, rows.year]).mean()
-    effects = pd.DataFrame(
-        {"mean": mean, "p98": _high_effect(rows, quantiles, model.levels)}
-    )
+    effects = pd.DataFrame({"mean": mean, "p98": _high_effect(rows, quantiles, model.levels)})
     residual = _from_usual(rows, rows.value)
     trend = SensitivityTrend.fit(rows.year, within_years(rows, effect), residual)
-    return effects.mul(
-        1 + trend.gain(effects.index.get_level_values(1).to_numpy()), axis=0
-    )
+    return effects.mul(1 + trend.gain(effects.index.get_level_values(1).to_numpy()), axis=0)
 
 
 def _regression(rows: Rows) -> np.ndarray:
@@ -276,26 +260,16 @@ def _regression(rows: Rows) -> np.ndarray:
     anomaly /= spread_of(anomaly)
     season = seasonal_basis(rows.season, extra=1)[rows.day, 1:].T
     linear = [*anomaly.T, *season]
-    pairs = [
-        *combinations_with_replacement(anomaly.T, 2),
-        *product(anomaly.T, season[:2]),
-    ]
+    pairs = [*combinations_with_replacement(anomaly.T, 2), *product(anomaly.T, season[:2])]
     terms = linear + [a * b for a, b in pairs]
     priors = np.transpose([SLOPE_PRIOR] * len(linear) + [CURVATURE_PRIOR] * len(pairs))
 
-    columns = [
-        within_years(rows, c).astype("f4")
-        for c in [*terms, without_outliers(rows.value)]
-    ]
-    products = products_by_site(
-        np.column_stack([np.ones(len(rows), "f4"), *columns]), rows.place
-    )
+    columns = [within_years(rows, c).astype("f4") for c in [*terms, without_outliers(rows.value)]]
+    products = products_by_site(np.column_stack([np.ones(len(rows), "f4"), *columns]), rows.place)
     places, site = np.unique(rows.place, return_inverse=True)
     fitted = pooled_ridge([products], rows.places.km[places], priors)
     coefficients = fitted[0, :, 1:].astype("f4")
-    return np.sum(
-        [term * coefficients[site, n] for n, term in enumerate(terms)], axis=0
-    )
+    return np.sum([term * coefficients[site, n] for n, term in enumerate(terms)], axis=0)
 
 
 def _from_usual(rows: Rows, values: np.ndarray) -> np.ndarray:
@@ -304,9 +278,7 @@ def _from_usual(rows: Rows, values: np.ndarray) -> np.ndarray:
     return values - usual.to_numpy()
 
 
-def _high_effect(
-    rows: Rows, quantiles: np.ndarray, levels: tuple[float, ...]
-) -> pd.Series:
+def _high_effect(rows: Rows, quantiles: np.ndarray, levels: tuple[float, ...]) -> pd.Series:
     """The 98th percentile of a season's predicted days, minus that in all years' weather.
 
     It is the value that the days have a mean chance of 2% of exceeding, interpolated in log-odds
@@ -315,9 +287,7 @@ def _high_effect(
     """
     lowest = pd.Series(quantiles[:, levels.index(0.5)]).groupby(rows.place).median()
     highest = pd.Series(quantiles[:, -1]).groupby(rows.place).max()
-    thresholds = pd.DataFrame(
-        np.linspace(lowest, highest, THRESHOLDS, axis=1), lowest.index
-    )
+    thresholds = pd.DataFrame(np.linspace(lowest, highest, THRESHOLDS, axis=1), lowest.index)
     chance = pd.DataFrame()
     for step, threshold in enumerate(thresholds.loc[rows.place].to_numpy("f4").T):
         chance[step] = probability_above(quantiles - threshold[:, None], levels, 0)
@@ -326,10 +296,7 @@ def _high_effect(
         seasons = daily_chance.groupby([rows.place, rows.year]).mean()
         odds = -logit(seasons.to_numpy(float).clip(1e-9, 1 - 1e-9))
         values = thresholds.loc[seasons.index.get_level_values(0)].to_numpy()
-        crossings = [
-            np.interp(logit(HIGH_LEVEL), *pair)
-            for pair in zip(odds, values, strict=True)
-        ]
+        crossings = [np.interp(logit(HIGH_LEVEL), *pair) for pair in zip(odds, values, strict=True)]
         return pd.Series(crossings, seasons.index)
 
     usual_chance = chance.groupby([rows.place, rows.day]).transform("mean")
@@ -339,19 +306,14 @@ def _high_effect(
 
 def _region_and_year(index: pd.Index, regions: pd.Series) -> list[pd.Index]:
     """The keys that group an index of (place, year) by area."""
-    return [
-        index.get_level_values(0).map(regions).rename("region"),
-        index.get_level_values(1),
-    ]
+    return [index.get_level_values(0).map(regions).rename("region"), index.get_level_values(1)]
 
 
 def _by_area(yearly: pd.DataFrame, regions: pd.Series) -> pd.DataFrame:
     """The means of :func:`site_years` over each region, and how many monitors each has."""
     tables = {}
     for statistic, sites in yearly.set_index(["place", "year"]).groupby("statistic"):
-        table = pd.DataFrame(
-            {series: area_means(sites[series], regions) for series in SERIES}
-        )
+        table = pd.DataFrame({series: area_means(sites[series], regions) for series in SERIES})
         table["monitors"] = sites.groupby(_region_and_year(sites.index, regions)).size()
         tables[statistic] = table
     table = pd.concat(tables, names=["statistic"]).reset_index()
@@ -361,19 +323,13 @@ def _by_area(yearly: pd.DataFrame, regions: pd.Series) -> pd.DataFrame:
 
 def _rates(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """A row for each area, statistic and series. ``table`` names the file that has its years."""
-    slopes = (
-        tables["sensitivity"]
-        .rename(columns={"slope": "observed"})
-        .assign(statistic="slope")
-    )
+    slopes = tables["sensitivity"].rename(columns={"slope": "observed"}).assign(statistic="slope")
     rows = []
     for file, table in (tables | {"sensitivity": slopes}).items():
         # Plain arrays, because a national run has thousands of groups.
         year = table["year"].to_numpy(float)
         names = table["name"].to_numpy()
-        columns = {
-            series: table[series].to_numpy() for series in SERIES if series in table
-        }
+        columns = {series: table[series].to_numpy() for series in SERIES if series in table}
         groups = table.groupby(["region", "statistic"]).indices
         for (region, statistic), group in groups.items():
             area = (file, region, names[group[0]])

@@ -21,16 +21,12 @@ def add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
         if about["group"] not in groups:
             groups[about["group"]] = parser.add_argument_group(about["group"])
         aliases = [flag(alias) for alias in ALIASES if ALIASES[alias] == name]
-        groups[about["group"]].add_argument(
-            flag(name), *aliases, default=None, **about["argument"]
-        )
+        groups[about["group"]].add_argument(flag(name), *aliases, default=None, **about["argument"])
 
 
 def add_study_arguments(parser: argparse.ArgumentParser) -> None:
     """Add a flag for every setting, and ``--config``."""
-    parser.add_argument(
-        "--config", type=Path, metavar="FILE", help="a TOML file of these flags"
-    )
+    parser.add_argument("--config", type=Path, metavar="FILE", help="a TOML file of these flags")
     add_settings(parser, FIELDS)
 
 
@@ -40,18 +36,14 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
 
 def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     """The settings file's values, overridden by any flag that was given."""
-    flags = {
-        name: value for name, value in vars(arguments).items() if value is not None
-    }
+    flags = {name: value for name, value in vars(arguments).items() if value is not None}
     values = read_settings(flags["config"]) if "config" in flags else {}
     values |= {name: flags[name] for name in FIELDS if name in flags}
     if str(values.get("pollutant")).lower().endswith(".toml"):
         path = Path(values["pollutant"])
         keys = _read_toml(path)
         if "pollutant" in keys and len(keys) > 1:
-            raise SettingsError(
-                f"{path} holds other settings too. Pass it as --config {path}."
-            )
+            raise SettingsError(f"{path} holds other settings too. Pass it as --config {path}.")
         values["pollutant"] = keys.get("pollutant", keys)
     return values
 
@@ -63,9 +55,7 @@ def read_settings(path: Path) -> dict[str, Any]:
         if isinstance(value, list) and "nargs" in FIELDS[name].metadata["argument"]:
             return [beside(name, item) for item in value]
         if not isinstance(value, str):
-            raise SettingsError(
-                f"In {path}, {name} must be a path in quotes, not {value!r}."
-            )
+            raise SettingsError(f"In {path}, {name} must be a path in quotes, not {value!r}.")
         if "://" in value or (name, value) == ("weights", "census"):
             return value
         return str(path.parent / Path(value).expanduser())
@@ -83,13 +73,9 @@ def _read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise SettingsError(
-            f"Cannot open {path}: {error.strerror}. Check the path."
-        ) from error
+        raise SettingsError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError as error:
-        raise SettingsError(
-            f"{path} is not UTF-8 text. Save it again as UTF-8."
-        ) from error
+        raise SettingsError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
         raise SettingsError(
             f"{path} is not valid TOML: {error}. Text needs straight quotes, as in "

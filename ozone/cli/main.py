@@ -31,9 +31,7 @@ def main(argv: Sequence[str] | None = None, client: "Client | None" = None) -> i
             _prepare_terminal()
             return arguments.execute(arguments) or 0
     except KeyboardInterrupt:
-        _fail(
-            "interrupted. No result is left half-written; run the command again to resume."
-        )
+        _fail("interrupted. No result is left half-written; run the command again to resume.")
         return 130
     except _mendable_errors() as error:
         full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
@@ -57,17 +55,14 @@ def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
     from ozone.cli.commands import COMMANDS
 
     parser = _CommandParser(
-        prog="ozone",
-        description="Map how US ground-level ozone changes when summers warm.",
+        prog="ozone", description="Map how US ground-level ozone changes when summers warm."
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, command in COMMANDS.items():
         summary = command.execute.__doc__
         # An abbreviated flag would stop working as soon as a later release added a similar one.
-        subparser = commands.add_parser(
-            name, help=summary, description=summary, allow_abbrev=False
-        )
+        subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if name in chosen:
             command.add_arguments(subparser)
             subparser.set_defaults(execute=command.execute)

@@ -45,14 +45,8 @@ class FittedModels:
     @classmethod
     def of(cls, plan: Plan, files: Mapping[Fit, bytes]) -> FittedModels:
         return cls(
-            {
-                name: tuple(fit.name for fit in fits)
-                for name, fits in plan.models.items()
-            },
-            {
-                name: plan.covariates[fits[0].network]
-                for name, fits in plan.models.items()
-            },
+            {name: tuple(fit.name for fit in fits) for name, fits in plan.models.items()},
+            {name: plan.covariates[fits[0].network] for name, fits in plan.models.items()},
             tuple(map(str, plan.parts)),
             {fit.name: content for fit, content in files.items()},
         )
@@ -74,9 +68,7 @@ class FittedModels:
         for network in self.networks[name]:
             stem = f"{network}.without-{without}" if without else network
             if stem not in self.files:
-                raise SettingsError(
-                    f"This run has no refit of {name} without {without}."
-                )
+                raise SettingsError(f"This run has no refit of {name} without {without}.")
             model = loads(self.files[stem], f"The saved model {stem}")
             parts.append(replace(model, device=resolve_device(device)))
         return JoinedLevels(tuple(parts), self.covariates[name])
@@ -94,9 +86,7 @@ def dumps(model: NetworkModel) -> bytes:
 
     def flatten(value: Any, path: str) -> Any:
         if isinstance(value, Network):
-            arrays.update(
-                {f"{path}.{key}": array for key, array in value.to_arrays().items()}
-            )
+            arrays.update({f"{path}.{key}": array for key, array in value.to_arrays().items()})
             return {
                 "kind": "Network",
                 "architecture": to_dict(value.architecture),
@@ -104,9 +94,7 @@ def dumps(model: NetworkModel) -> bytes:
             }
         if is_dataclass(value):
             names = [field.name for field in fields(value) if field.name != "device"]
-            parts = {
-                name: flatten(getattr(value, name), f"{path}.{name}") for name in names
-            }
+            parts = {name: flatten(getattr(value, name), f"{path}.{name}") for name in names}
             return {"kind": type(value).__name__, **parts}
         if isinstance(value, np.ndarray) and value.dtype.kind == "U":
             return {"kind": "text", "values": value.tolist()}
@@ -122,14 +110,7 @@ def dumps(model: NetworkModel) -> bytes:
 def loads(content: bytes, source: str = "A saved model") -> NetworkModel:
     """The reverse of :func:`dumps`. ``source`` names the file in an error."""
     from models.network import Network
-    from ozone.fit import (
-        calibration,
-        designs,
-        kriging,
-        long_records,
-        networks,
-        site_regressions,
-    )
+    from ozone.fit import calibration, designs, kriging, long_records, networks, site_regressions
 
     classes = (
         networks.NetworkModel,
@@ -154,14 +135,9 @@ def loads(content: bytes, source: str = "A saved model") -> NetworkModel:
             case {"kind": "Network", "architecture": architecture, "loss": loss}:
                 keys = [key for key in arrays if key.startswith(f"{path}.")]
                 weights = {key.removeprefix(f"{path}."): arrays[key] for key in keys}
-                return Network.from_arrays(
-                    from_dict(architecture), from_dict(loss), weights
-                )
+                return Network.from_arrays(from_dict(architecture), from_dict(loss), weights)
             case {"kind": kind, **parts}:
-                values = {
-                    str(key): restore(part, f"{path}.{key}")
-                    for key, part in parts.items()
-                }
+                values = {str(key): restore(part, f"{path}.{key}") for key, part in parts.items()}
                 return by_name[kind](**values)
         return tuple(node) if isinstance(node, list) else node
 
@@ -169,11 +145,7 @@ def loads(content: bytes, source: str = "A saved model") -> NetworkModel:
         arrays = load(content)
         tree = json.loads(arrays["tree"].tobytes())
         if tree["format_version"] > FORMAT_VERSION:
-            raise OzoneError(
-                f"{source} is from a later release. Upgrade ozone-sensitivity."
-            )
+            raise OzoneError(f"{source} is from a later release. Upgrade ozone-sensitivity.")
         return restore(tree["model"], "model")
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise OzoneError(
-            f"{source} is damaged ({error}). Delete it and run again."
-        ) from error
+        raise OzoneError(f"{source} is damaged ({error}). Delete it and run again.") from error

@@ -53,9 +53,7 @@ class ComparisonReport:
         views = [View(run) for run in comparison.runs.values()]
         self.view = views[0]
         self.banner = max(view.banner for view in views)
-        self.credits = " ".join(
-            dict.fromkeys(line for view in views for line in view.credits)
-        )
+        self.credits = " ".join(dict.fromkeys(line for view in views for line in view.credits))
         warming = self.view.warming(self.case["delta"])
         if any(view.has_pattern for view in views):
             warming = f"each run's warming at --delta {self.case['delta']:g}"
@@ -65,20 +63,14 @@ class ComparisonReport:
     def sections(self) -> list[Section]:
         """A section for each run but the baseline."""
         return [
-            Section(
-                f"{name} minus {self.baseline}",
-                self._paragraphs(name),
-                self._tables(name),
-            )
+            Section(f"{name} minus {self.baseline}", self._paragraphs(name), self._tables(name))
             for name in self.comparison.pairs
         ]
 
     def write(self, out: Path) -> None:
         log.info("Writing the tables, maps and page")
         runs = self.comparison.runs
-        fields = {
-            name: pair.estimates() for name, pair in self.comparison.pairs.items()
-        }
+        fields = {name: pair.estimates() for name, pair in self.comparison.pairs.items()}
         with staged(out, owner="compare", whole=True) as folder:
             for name, table in self.comparison.tables.items():
                 write_csv(table, folder / f"{name}.csv")
@@ -98,11 +90,7 @@ class ComparisonReport:
                 sections=self.sections(),
             )
             records = {name: run.record for name, run in runs.items()}
-            about = {
-                "format_version": FORMAT_VERSION,
-                "version": __version__,
-                "runs": records,
-            }
+            about = {"format_version": FORMAT_VERSION, "version": __version__, "runs": records}
             write_json(about, folder / "comparison.json")
 
     def _cells(self, row: pd.Series) -> list[str]:
@@ -115,9 +103,7 @@ class ComparisonReport:
     def _paragraphs(self, name: str) -> list[str]:
         pair = self.comparison.pairs[name]
         view = self.view
-        overall = rows_for(
-            self.comparison.tables["overall"], self.case | {"run": name}
-        ).iloc[0]
+        overall = rows_for(self.comparison.tables["overall"], self.case | {"run": name}).iloc[0]
         first, second, difference, interval, _ = self._cells(overall)
         if interval != "–":
             difference += f" (90% interval {interval})"
@@ -150,9 +136,7 @@ class ComparisonReport:
         return paragraphs + input_changes(pair.first, pair.second, MOST_FILES_NAMED)
 
     def _tables(self, name: str) -> list[TextTable]:
-        def listing(
-            kind: str, rows: pd.DataFrame, labels: pd.Series, note: str = ""
-        ) -> TextTable:
+        def listing(kind: str, rows: pd.DataFrame, labels: pd.Series, note: str = "") -> TextTable:
             return TextTable(
                 f"Change in {self.view.unit}, by {kind.lower()}{note}",
                 [kind, self.baseline, name, "Difference", "90% interval", "Supported"],
@@ -173,37 +157,21 @@ class ComparisonReport:
         return [
             listing("Scenario", scenarios, scenarios["scenario"]),
             listing("State", states, states["name"]),
-            listing(
-                "County", counties, counties["name"] + ", " + counties["state"], note
-            ),
+            listing("County", counties, counties["name"] + ", " + counties["state"], note),
         ]
 
     def _write_fields(self, fields: dict[str, xr.Dataset], path: Path) -> None:
         runs = pd.Index(list(fields), name="run", dtype=object)
-        stacked = xr.concat(
-            [run[list(MEANINGS)] for run in fields.values()], runs, join="outer"
-        )
-        periods = [
-            period for period in self.view.periods if period in stacked["period"]
-        ]
-        stacked = (
-            stacked.reindex(period=periods)
-            .transpose("run", *CASE, "y", "x")
-            .astype("f4")
-        )
+        stacked = xr.concat([run[list(MEANINGS)] for run in fields.values()], runs, join="outer")
+        periods = [period for period in self.view.periods if period in stacked["period"]]
+        stacked = stacked.reindex(period=periods).transpose("run", *CASE, "y", "x").astype("f4")
         dataset = self.view.grid.template()
         dataset.coords.update({dim: stacked[dim].data for dim in ("run", *CASE)})
         for name, meaning in MEANINGS.items():
-            facts = {
-                "long_name": meaning,
-                "units": self.view.unit,
-                "grid_mapping": "crs",
-            }
+            facts = {"long_name": meaning, "units": self.view.unit, "grid_mapping": "crs"}
             dataset[name] = (stacked[name].dims, stacked[name].data, facts)
         title = f"{self.banner} Each run's change minus that of {self.baseline}".strip()
-        write_netcdf(
-            dataset.assign_attrs(title=title, format_version=FORMAT_VERSION), path
-        )
+        write_netcdf(dataset.assign_attrs(title=title, format_version=FORMAT_VERSION), path)
 
     def _sheets(self, fields: dict[str, xr.Dataset]) -> dict[str, MapFigure]:
         """The figure of each run's change, and that of the differences."""
@@ -218,14 +186,10 @@ class ComparisonReport:
         scale = Scale.fitting(view.scale.label, np.where(masks, changes, np.nan))
         each = [
             Panel(name, change, scale, mask)
-            for name, change, mask in zip(
-                self.comparison.runs, changes, masks, strict=True
-            )
+            for name, change, mask in zip(self.comparison.runs, changes, masks, strict=True)
         ]
 
-        scale = Scale.fitting(
-            f"Difference ({view.unit})", shown["difference"].data[supports]
-        )
+        scale = Scale.fitting(f"Difference ({view.unit})", shown["difference"].data[supports])
         differences = []
         for at, name in enumerate(fields):
             run = shown.isel(run=at)
@@ -239,8 +203,7 @@ class ComparisonReport:
 
         def sheet(title: str, panels: list[Panel]) -> MapFigure:
             subtitle = (
-                f"With {self.about}.\n"
-                "Only cells that the compared runs both support are coloured."
+                f"With {self.about}.\nOnly cells that the compared runs both support are coloured."
             )
             return MapFigure(title, subtitle, panels, self.credits, self.banner)
 
@@ -261,8 +224,6 @@ def input_changes(first: SavedRun, second: SavedRun, most: int = 10_000) -> list
 
 def settings_table(differing: pd.DataFrame) -> list[TextTable]:
     """The table of the settings that differ, by their flags, if any do."""
-    rows = [
-        [flag(name), *map(public, values)] for name, *values in differing.to_numpy()
-    ]
+    rows = [[flag(name), *map(public, values)] for name, *values in differing.to_numpy()]
     header = ["Setting", *differing.columns[1:]]
     return [TextTable("Settings that differ", header, rows)] if rows else []

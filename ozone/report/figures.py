@@ -20,16 +20,7 @@ from data_pipeline.errors import SettingsError
 from maps import project
 from maps.boundaries import CITIES_CREDIT
 from maps.figure import City, MapFigure, as_files, blank_chart, house_style, render
-from maps.panels import (
-    LITERAL_TEXT,
-    Dots,
-    Outlines,
-    Panel,
-    Scale,
-    colours,
-    legend_entries,
-    paint,
-)
+from maps.panels import LITERAL_TEXT, Dots, Outlines, Panel, Scale, colours, legend_entries, paint
 from ozone.prepare.target import OVERALL
 from ozone.recipes import COMPARED_MODEL, MAIN_MODEL, PAPER_MODELS
 from ozone.report import finding
@@ -102,9 +93,7 @@ def briefing(view: View) -> MapFigure:
         [_agreed_panel(view)],
         finding.headline(view),
         uncertain="Could be chance",
-        cities=[
-            City(*town) for town in towns[["name", "x", "y"]].itertuples(index=False)
-        ],
+        cities=[City(*town) for town in towns[["name", "x", "y"]].itertuples(index=False)],
     )
     return replace(
         sheet,
@@ -124,9 +113,7 @@ def draw(
 ) -> GeoAxes:
     """Draw one map with its colour bar and key, as :meth:`ozone.Study.draw` describes."""
     view = View(study)
-    case = view.case(
-        **{dim: value for dim, value in chosen.items() if value is not None}
-    )
+    case = view.case(**{dim: value for dim, value in chosen.items() if value is not None})
     names = _scenarios_to_draw(view, scenario, model, days)
     is_compared = model is not None and model.casefold() == COMPARED_MODEL
     if is_compared:
@@ -141,9 +128,7 @@ def draw(
         subject = f"The smallest change of {view.count} scenarios, where they agree"
     shift = view.shift(case["delta"])
     if days:
-        details = (
-            f"Days above {view.standard}, {shift}, weather of {view.weather_years}"
-        )
+        details = f"Days above {view.standard}, {shift}, weather of {view.weather_years}"
     else:
         level = level_name(case["quantile"])
         details = f"Quantile {level}, {shift}, {view.when(case['period'])}"
@@ -153,9 +138,7 @@ def draw(
 
         ax = plt.figure(figsize=(8, 6)).add_subplot(projection=projection())
     if not isinstance(ax, GeoAxes):
-        raise SettingsError(
-            "Give cartopy axes, as from plt.axes(projection=ccrs.PlateCarree())."
-        )
+        raise SettingsError("Give cartopy axes, as from plt.axes(projection=ccrs.PlateCarree()).")
     outlines = Outlines.around(view.grid)
     if ax.get_autoscale_on():
         west, south, east, north = outlines.frame
@@ -167,31 +150,15 @@ def draw(
     ax.set(**limits)
 
     bar = ax.figure.colorbar(
-        colours(panel.scale),
-        ax=ax,
-        location="bottom",
-        extend="both",
-        shrink=0.6,
-        pad=0.1,
+        colours(panel.scale), ax=ax, location="bottom", extend="both", shrink=0.6, pad=0.1
     )
     bar.set_label(panel.scale.label, **LITERAL_TEXT)
     if marks := legend_entries(view.grid, [panel], "90% interval spans zero"):
         ax.legend(handles=marks, loc="lower left", fontsize="x-small")
-    ax.set_title(
-        f"{view.banner}\n{subject}\n{details}".strip(),
-        size="medium",
-        **LITERAL_TEXT,
-    )
+    ax.set_title(f"{view.banner}\n{subject}\n{details}".strip(), size="medium", **LITERAL_TEXT)
     credits = textwrap.fill(" ".join(view.credits), 130)
     ax.text(
-        0.5,
-        -0.01,
-        credits,
-        size=5,
-        ha="center",
-        va="top",
-        transform=ax.transAxes,
-        **LITERAL_TEXT,
+        0.5, -0.01, credits, size=5, ha="center", va="top", transform=ax.transAxes, **LITERAL_TEXT
     )
     return ax
 
@@ -209,13 +176,7 @@ def projection() -> ccrs.Projection:
 
 @contextmanager
 def saved_chart(
-    view: View,
-    path: Path,
-    title: str,
-    subtitle: str = "",
-    *,
-    height: float = 3.5,
-    credit: str = "",
+    view: View, path: Path, title: str, subtitle: str = "", *, height: float = 3.5, credit: str = ""
 ) -> Iterator[Figure]:
     """Yield a figure with ``height`` inches of room for ``figure.subplots()``, then save it.
 
@@ -225,9 +186,7 @@ def saved_chart(
     with house_style():
         figure = blank_chart(title, subtitle, credits, view.banner, height)
         yield figure
-        write_files(
-            path, as_files(figure, title, f"{view.banner} {subtitle} {credits}".strip())
-        )
+        write_files(path, as_files(figure, title, f"{view.banner} {subtitle} {credits}".strip()))
 
 
 def save_map(view: View, path: Path, sheet: MapFigure) -> None:
@@ -262,9 +221,7 @@ def _scenarios_to_draw(
                 f"{', '.join(PAPER_MODELS)}. The other networks' maps go by their scenario."
             )
         if name != PAPER:
-            raise SettingsError(
-                f"The model {model!r} is for the scenario {PAPER!r} alone."
-            )
+            raise SettingsError(f"The model {model!r} is for the scenario {PAPER!r} alone.")
         if days and model.casefold() == COMPARED_MODEL:
             raise SettingsError(f"The model {model!r} has no extra days.")
     if days and name not in view.with_days:
@@ -306,16 +263,12 @@ def _agreed_panel(view: View) -> Panel:
         label += f": the smallest of {view.count} answers"
     sizes = np.abs(view.field("change", names)[:, view.supported()])
     # A level field would otherwise take the darkest colour, however small it is.
-    scale = Scale.fitting(
-        label, sizes.clip(2 * np.nanmedian(sizes)) if sizes.size else sizes
-    )
+    scale = Scale.fitting(label, sizes.clip(2 * np.nanmedian(sizes)) if sizes.size else sizes)
     return replace(_panel(view, "", names), scale=scale)
 
 
 def _unmarked(view: View, title: str, name: str, scale: Scale, **chosen: Any) -> Panel:
-    return Panel(
-        title, view.field(name, **chosen), scale, view.supported(chosen.get("delta"))
-    )
+    return Panel(title, view.field(name, **chosen), scale, view.supported(chosen.get("delta")))
 
 
 def _days_scale(view: View, delta: float) -> Scale:
@@ -332,17 +285,9 @@ def _sheet(
     **options: Any,
 ) -> MapFigure:
     about = about or f"{capitalised(view.measure)} in {view.region}, {view.when()}."
-    credits = [
-        f"Trained on {view.train_years}. An association, not a projection.",
-        *view.credits,
-    ]
+    credits = [f"Trained on {view.train_years}. An association, not a projection.", *view.credits]
     return MapFigure(
-        capitalised(title),
-        f"{about}\n{details}",
-        panels,
-        " ".join(credits),
-        view.banner,
-        **options,
+        capitalised(title), f"{about}\n{details}", panels, " ".join(credits), view.banner, **options
     )
 
 
@@ -358,14 +303,10 @@ def _paper_case(view: View, opening: str = "") -> str:
 
 
 def _scenarios(view: View) -> MapFigure:
-    panels = [
-        _panel(view, capitalised(label), [name]) for name, label in view.labels.items()
-    ]
+    panels = [_panel(view, capitalised(label), [name]) for name, label in view.labels.items()]
     meanings = (
         f"({letter}) {scenario.meaning}"
-        for letter, scenario in zip(
-            string.ascii_lowercase, view.scenarios.values(), strict=False
-        )
+        for letter, scenario in zip(string.ascii_lowercase, view.scenarios.values(), strict=False)
     )
     details = f"Quantile {level_name(view.quantile)}. In {'; in '.join(meanings)}."
     title = f"Change in {view.label} with {view.warming()}, by what is assumed of {view.topic}"
@@ -396,10 +337,7 @@ def _response(view: View) -> MapFigure:
 def _levels(view: View, deltas: list[float]) -> MapFigure:
     panels = [
         _panel(
-            view,
-            f"Quantile {level_name(level)}, {view.shift(delta)}",
-            quantile=level,
-            delta=delta,
+            view, f"Quantile {level_name(level)}, {view.shift(delta)}", quantile=level, delta=delta
         )
         for level in view.quantiles
         for delta in deltas
@@ -409,8 +347,7 @@ def _levels(view: View, deltas: list[float]) -> MapFigure:
         view,
         f"Change in {view.label} by quantile and temperature shift",
         _paper_case(
-            view,
-            "SiLU ResNet. A high quantile is a day that is high for its temperature.",
+            view, "SiLU ResNet. A high quantile is a day that is high for its temperature."
         ),
         panels,
         columns=len(deltas) if is_table else None,
@@ -430,10 +367,7 @@ def _months(view: View) -> MapFigure:
 def _models(view: View) -> MapFigure:
     panels = []
     for level in view.quantiles:
-        for model, name in (
-            (MAIN_MODEL, "change"),
-            (COMPARED_MODEL, "compared_change"),
-        ):
+        for model, name in ((MAIN_MODEL, "change"), (COMPARED_MODEL, "compared_change")):
             title = f"{model_name(model)}, quantile {level_name(level)}"
             panels.append(_unmarked(view, title, name, view.scale, quantile=level))
     title = f"Change in {view.label} with {view.warming()}, by network"
@@ -448,13 +382,7 @@ def _intervals(view: View) -> MapFigure:
     for kind, prefix in (("Interval", ""), ("Band", "band_")):
         panels += [
             _unmarked(view, f"{kind}: lower end", f"{prefix}lower", view.scale),
-            Panel(
-                "Estimate",
-                change,
-                view.scale,
-                view.supported(),
-                view.spans_zero(prefix),
-            ),
+            Panel("Estimate", change, view.scale, view.supported(), view.spans_zero(prefix)),
             _unmarked(view, f"{kind}: upper end", f"{prefix}upper", view.scale),
         ]
         half = np.median((view.field(f"{prefix}upper") - change)[view.filled])
@@ -465,9 +393,7 @@ def _intervals(view: View) -> MapFigure:
         f"{' and '.join(half_widths)} {view.unit}."
     )
     title = f"Uncertainty of the change in {view.label} with {view.warming()}"
-    return _sheet(
-        view, title, details, panels, columns=3, uncertain="Interval or band spans zero"
-    )
+    return _sheet(view, title, details, panels, columns=3, uncertain="Interval or band spans zero")
 
 
 def _day_night(view: View) -> MapFigure:
@@ -503,9 +429,7 @@ def _exceedances(view: View) -> MapFigure:
 
 def _slopes(view: View) -> MapFigure:
     label = f"Slope of {view.label} on temperature ({view.unit} per °C)"
-    scale = Scale.fitting(
-        label, view.slopes[list(view.slope_names)].to_numpy(dtype=float)
-    )
+    scale = Scale.fitting(label, view.slopes[list(view.slope_names)].to_numpy(dtype=float))
     halves = view.slopes.groupby("half")
     panels = [
         dots(f"{name}, {half}", rows, column, scale)
@@ -532,6 +456,4 @@ def _warming(view: View) -> MapFigure:
     ]
     about = f"As read onto the grid for {view.region}, before any multiplier."
     details = "Mean over the months of the season."
-    return _sheet(
-        view, "The given warming pattern", details, panels, about, columns=len(panels)
-    )
+    return _sheet(view, "The given warming pattern", details, panels, about, columns=len(panels))

@@ -55,14 +55,8 @@ class Finding:
 def find(view: View) -> Finding:
     """Return the whole finding."""
     answers = [
-        (
-            capitalised(scenario.label),
-            scenario.meaning,
-            view.amount(mean, "90% interval "),
-        )
-        for scenario, mean in zip(
-            view.scenarios.values(), view.overall().values(), strict=True
-        )
+        (capitalised(scenario.label), scenario.meaning, view.amount(mean, "90% interval "))
+        for scenario, mean in zip(view.scenarios.values(), view.overall().values(), strict=True)
     ]
     details = {
         "The standard": newly_exceeding(view),
@@ -146,14 +140,10 @@ def headline(view: View) -> str:
     subject = f"{view.label} on a {day_name(view.quantile)}"
     sign = direction(view)
     if sign:
-        size = " to ".join(
-            f"{abs(end):.{view.scale.decimals}f}" for end in ends[::sign]
-        )
+        size = " to ".join(f"{abs(end):.{view.scale.decimals}f}" for end in ends[::sign])
         outcome = f"goes with a {'rise' if sign > 0 else 'fall'} of {size} {view.unit} in {subject}"
     else:
-        verb = (
-            "could raise or lower" if sign is None else "goes with no clear change in"
-        )
+        verb = "could raise or lower" if sign is None else "goes with no clear change in"
         outcome = f"{verb} {subject}: {' to '.join(map(view.signed, ends))} {view.unit}"
 
     basis = "judging by temperatures alone"
@@ -177,9 +167,7 @@ def sureness(view: View) -> str:
         elif sign == 0:
             sentences.append(f"{tried}, and they do not establish a direction.")
         elif doubtful:
-            sentences.append(
-                f"{agree}, though chance could explain {spelt(doubtful)} of them."
-            )
+            sentences.append(f"{agree}, though chance could explain {spelt(doubtful)} of them.")
         elif view.has_intervals:
             sentences.append(f"{agree}, each by more than chance.")
         else:
@@ -218,20 +206,14 @@ def data(view: View) -> str:
 
 def lost_to_climatology(view: View) -> str:
     """Return a warning if a network that the finding rests on did worse than ignoring weather."""
-    losses = rows_for(
-        view.study.table("skill"), {"metric": "check_loss", "quantile": "all"}
-    )
+    losses = rows_for(view.study.table("skill"), {"metric": "check_loss", "quantile": "all"})
     loss = losses.drop_duplicates("model").set_index("model")["value"]
     usual = loss.get("climatology", np.nan)
-    losers = [
-        name for name in (MAIN_MODEL, HUMIDITY_MODEL) if loss.get(name, np.nan) > usual
-    ]
+    losers = [name for name in (MAIN_MODEL, HUMIDITY_MODEL) if loss.get(name, np.nan) > usual]
     if not losers:
         return ""
     held = "the year" if losses["split"].iloc[0] == "last-year" else "the days"
-    errors = " and ".join(
-        f"{loss[name]:#.4g} for the {model_name(name)}" for name in losers
-    )
+    errors = " and ".join(f"{loss[name]:#.4g} for the {model_name(name)}" for name in losers)
     return (
         f"Do not rely on this result. On {held} held out to test it, the model predicted "
         f"{view.label} worse than the climatology, which ignores the weather. Its error (check "
@@ -265,9 +247,7 @@ def beyond_chance(view: View) -> str:
     refits = view.record["settings"]["refits"]
     signs = [
         clear_sign(
-            view.field("change", name)[supported],
-            view.field("upper", name)[supported],
-            refits,
+            view.field("change", name)[supported], view.field("upper", name)[supported], refits
         )
         for name in view.scenarios
     ]
@@ -282,9 +262,7 @@ def beyond_chance(view: View) -> str:
         opening = "By temperatures alone, "
         nowhere = "no place has a direction that stands out from chance."
         subject = "the change"
-        moves = _shares_by_sign(
-            view, sign, "is clearly above zero", "is clearly below zero"
-        )
+        moves = _shares_by_sign(view, sign, "is clearly above zero", "is clearly below zero")
     if not moves:
         return opening + nowhere
     return (
@@ -296,9 +274,7 @@ def beyond_chance(view: View) -> str:
 def states(view: View) -> str:
     rows = view.area_rows("states")
     paper = rows[rows["scenario"] == PAPER].set_index("name")
-    covered = paper[
-        (paper["supported_share"] >= MOSTLY) & (paper["mapped_share"] >= MOSTLY)
-    ]
+    covered = paper[(paper["supported_share"] >= MOSTLY) & (paper["mapped_share"] >= MOSTLY)]
     if covered["change"].nunique() < 2:
         return ""
     among = "By state"
@@ -324,9 +300,7 @@ def states(view: View) -> str:
 
     clauses = []
     if moves := _by_sign(sign, "rises", "falls", named):
-        clauses.append(
-            f"{view.label} {' and '.join(moves)} under {view.all} assumptions"
-        )
+        clauses.append(f"{view.label} {' and '.join(moves)} under {view.all} assumptions")
     if split := sorted(changes.index[sign == 0]):
         clauses.append(f"the direction depends on {view.topic} in {listed(split, 14)}")
     return f"{among}, {'; '.join(clauses)}."
@@ -402,17 +376,13 @@ def extra_days(view: View) -> str:
     for name, row in rows.iterrows():
         extra = Estimate(row["days_change"], row["lower"], row["upper"])
         interval = extra.interval(decimals, "90% interval " if name == PAPER else "")
-        changes.append(
-            f"{signed(extra.value, decimals)} days{interval} with {view.labels[name]}"
-        )
+        changes.append(f"{signed(extra.value, decimals)} days{interval} with {view.labels[name]}")
     text = (
         f"{opening} {paper['days']:.{decimals}f} days a season above {view.standard}. "
         f"{capitalised(view.warming())} changes that by {'; '.join(changes)}."
     )
     if "lowest_year" in paper.dropna():
-        low, high = (
-            signed(paper[end], decimals) for end in ("lowest_year", "highest_year")
-        )
+        low, high = (signed(paper[end], decimals) for end in ("lowest_year", "highest_year"))
         text += (
             " From one year's weather to another, the change by temperatures alone ranges from "
             f"{low} to {high}."
@@ -428,8 +398,7 @@ def extra_days(view: View) -> str:
     outside = view.record["exceedances_outside_season"] or 0
     if outside >= NOTABLE_OUTSIDE:
         text += (
-            f" The season leaves out {percent(outside)} of the days observed above the "
-            "standard."
+            f" The season leaves out {percent(outside)} of the days observed above the standard."
         )
     return text
 
@@ -454,9 +423,7 @@ def peaks_against_median(view: View) -> str:
     peak = at_monitors("exceedances", "fourth_highest_change", {"delta": view.delta})
     up = (typical < 0) & (peak > 0)
     if up.any() and up.mean() >= NOTABLE_SHARE:
-        clauses.append(
-            f"the year's fourth-highest day goes up at {counted(up.sum(), 'monitor')}"
-        )
+        clauses.append(f"the year's fourth-highest day goes up at {counted(up.sum(), 'monitor')}")
     if not clauses:
         return ""
     day = day_name(view.quantile)
@@ -487,10 +454,7 @@ def conventional_slope(view: View) -> str:
     if slopes.empty:
         return ""
     sums = (
-        slopes[["conventional", "network_both"]]
-        .mul(slopes["days"], axis=0)
-        .groupby("site")
-        .sum()
+        slopes[["conventional", "network_both"]].mul(slopes["days"], axis=0).groupby("site").sum()
     )
     theirs, ours = sums.div(slopes["days"].groupby("site").sum(), axis=0).median()
     nights = ", which warms the nights too," if view.has_lows else ""
@@ -529,9 +493,7 @@ def _by_sign(
 ) -> list[str]:
     """Return a clause for the places that rise and one for those that fall, if there are any."""
     places = {rises: sign == 1, falls: sign == -1}
-    return [
-        f"{verb} in {name(chosen)}" for verb, chosen in places.items() if chosen.any()
-    ]
+    return [f"{verb} in {name(chosen)}" for verb, chosen in places.items() if chosen.any()]
 
 
 def _shares_by_sign(view: View, sign: np.ndarray, rises: str, falls: str) -> str:

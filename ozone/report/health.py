@@ -24,13 +24,7 @@ SCREENING = (
     "This is a screening estimate, not a health impact assessment. It holds population, death "
     "rates and emissions as they are, and leaves out the deaths that heat itself causes."
 )
-STYLES = (
-    ("#111111", "o"),
-    ("#d55e00", "s"),
-    ("#0072b2", "^"),
-    ("#009e73", "D"),
-    ("#cc79a7", "v"),
-)
+STYLES = (("#111111", "o"), ("#d55e00", "s"), ("#0072b2", "^"), ("#009e73", "D"), ("#cc79a7", "v"))
 
 
 def render_health(estimate: HealthEstimate, view: View, folder: Path) -> Section:
@@ -56,13 +50,10 @@ def render_health(estimate: HealthEstimate, view: View, folder: Path) -> Section
     where = view.region
     population = tables["counties"].drop_duplicates("region")["population"]
     if not population.all():
-        where = (
-            f"{(population > 0).sum():,} of the {len(population):,} counties of {where}"
-        )
+        where = f"{(population > 0).sum():,} of the {len(population):,} counties of {where}"
     overall = rows_for(tables["overall"], {"delta": view.delta})
     answers = [
-        f"{_deaths(row)} with {view.labels[row['scenario']]}"
-        for _, row in overall.iterrows()
+        f"{_deaths(row)} with {view.labels[row['scenario']]}" for _, row in overall.iterrows()
     ]
     finding = (
         f"Screening estimate: with {view.warming()}, the change in {view.label} would change "
@@ -94,13 +85,7 @@ def render_health(estimate: HealthEstimate, view: View, folder: Path) -> Section
         areas["name"] += ", " + areas["state"]
     title = f"Change in deaths a year from {view.label}, with {view.warming()}"
     chosen = f"The {kind} with the largest change, of either sign."
-    _draw(
-        view,
-        areas,
-        folder / "deaths",
-        title,
-        f"Screening estimate ({function.name}). {chosen}",
-    )
+    _draw(view, areas, folder / "deaths", title, f"Screening estimate ({function.name}). {chosen}")
 
     by_delta = tables["overall"].assign(name=tables["overall"]["delta"].map(view.shift))
     shown = [
@@ -118,15 +103,11 @@ def _deaths(row: pd.Series) -> str:
         return "–"
     largest = max(np.nanmax(np.abs(values)), 1e-9)
     places = min(2, 1 - math.floor(math.log10(largest)))
-    deaths, lower, upper = (
-        signed(round(value, places), max(0, places)) for value in values
-    )
+    deaths, lower, upper = (signed(round(value, places), max(0, places)) for value in values)
     return deaths if np.isnan(values[1]) else f"{deaths} ({lower} to {upper})"
 
 
-def _text_table(
-    view: View, caption: str, heading: str, rows: pd.DataFrame
-) -> TextTable:
+def _text_table(view: View, caption: str, heading: str, rows: pd.DataFrame) -> TextTable:
     cells = [
         [str(name), *group.apply(_deaths, axis=1)]
         for name, group in rows.groupby("name", sort=False)
@@ -134,17 +115,13 @@ def _text_table(
     return TextTable(caption, [heading, *map(capitalised, view.labels.values())], cells)
 
 
-def _draw(
-    view: View, areas: pd.DataFrame, path: Path, title: str, subtitle: str
-) -> None:
+def _draw(view: View, areas: pd.DataFrame, path: Path, title: str, subtitle: str) -> None:
     places, names = pd.factorize(areas["name"])
     if view.has_intervals:
         subtitle += " Lines are 90% intervals."
     count = len(view.labels)
     offsets = (np.arange(count) - (count - 1) / 2) * 0.72 / count
-    with saved_chart(
-        view, path, title, subtitle, height=1 + 0.28 * len(names)
-    ) as figure:
+    with saved_chart(view, path, title, subtitle, height=1 + 0.28 * len(names)) as figure:
         ax = figure.subplots()
         for scenario, offset, (colour, marker) in zip(
             view.labels, offsets, itertools.cycle(STYLES)
@@ -162,9 +139,4 @@ def _draw(
         ax.set(ylim=(len(names) - 0.5, -0.5), xlabel="Change in deaths a year")
         ax.tick_params(axis="y", length=0)
         ax.spines[["top", "right", "left"]].set_visible(False)
-        ax.legend(
-            loc="lower center",
-            bbox_to_anchor=(0.5, 1),
-            ncols=min(count, 3),
-            frameon=False,
-        )
+        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=min(count, 3), frameon=False)

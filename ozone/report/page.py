@@ -56,9 +56,7 @@ SPLITS = {
 log = logging.getLogger(__name__)
 
 
-def write_report(
-    study: SavedRun, folder: str | Path, earlier: Iterable[str] = ()
-) -> None:
+def write_report(study: SavedRun, folder: str | Path, earlier: Iterable[str] = ()) -> None:
     """Write `report.html` into `folder`, from the tables and analyses there or else the study's.
 
     `earlier` names the analyses in the folder that a new run is about to move into.
@@ -102,16 +100,9 @@ def write_report(
     custom_count = 0 if custom is None else custom["region"].nunique()
 
     # The regional tables may have been made again since the run, with warnings of their own.
-    warnings = [
-        text for text in record["warnings"] if text not in record["regional_warnings"]
-    ]
+    warnings = [text for text in record["warnings"] if text not in record["regional_warnings"]]
     given = [record["settings"].get(name) for name in (*PATH_FIELDS, "region")]
-    given += [
-        record.get("directory"),
-        about["polygons"],
-        about["weights"],
-        str(study.path),
-    ]
+    given += [record.get("directory"), about["polygons"], about["weights"], str(study.path)]
     render_page(
         "report.html",
         folder,
@@ -143,16 +134,13 @@ def write_report(
         pictures=pictures,
         data=data | {"changes": cases.changes, "rest": cases.rest},
         scripts={  # each as an address that holds it, by the name that the others import
-            path.name: "data:text/javascript;base64,"
-            + base64.b64encode(path.read_bytes()).decode()
+            path.name: "data:text/javascript;base64," + base64.b64encode(path.read_bytes()).decode()
             for path in sorted((Path(__file__).parent / "scripts").glob("*.js"))
         },
     )
 
 
-def render_page(
-    template: str, folder: Path, paths: list[str] | None, **values: Any
-) -> None:
+def render_page(template: str, folder: Path, paths: list[str] | None, **values: Any) -> None:
     """Fill a template, and write it as `report.html`.
 
     With `paths`, every text that it prints loses those, and any other local folder.
@@ -173,10 +161,7 @@ def render_page(
         lstrip_blocks=True,
     )
     environment.filters["capitalised"] = capitalised
-    environment.policies["json.dumps_kwargs"] = {
-        "separators": (",", ":"),
-        "allow_nan": False,
-    }
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     page = environment.get_template(template).render(values)
     (folder / "report.html").write_text(page, encoding="utf-8", newline="\n")
 
@@ -214,18 +199,14 @@ def _states(view: View) -> TextTable:
         [str(name), *(view.amount(Estimate(*row)) for row in state[BOUNDS].to_numpy())]
         for name, state in view.area_rows("states").groupby("name")
     ]
-    caption = (
-        f"Change on a {day_name(view.quantile)} with {view.warming()} (90% interval)"
-    )
+    caption = f"Change on a {day_name(view.quantile)} with {view.warming()} (90% interval)"
     return TextTable(caption, ["State", *map(capitalised, view.labels.values())], rows)
 
 
 def _skill(view: View) -> list[TextTable]:
     """Return held-out check loss, coverage of each level, and crossing, for each split."""
     tables = []
-    for split, scores in (
-        view.study.table("skill").dropna(subset="value").groupby("split")
-    ):
+    for split, scores in view.study.table("skill").dropna(subset="value").groupby("split"):
         models = list(scores["model"].unique())
         wide = scores.astype({"quantile": str}).pivot(
             index=["metric", "quantile"], columns="model", values="value"
@@ -243,9 +224,7 @@ def _skill(view: View) -> list[TextTable]:
                 form = ".1%"
             else:
                 continue
-            cells = (
-                "–" if np.isnan(value) else format(value, form) for value in values
-            )
+            cells = ("–" if np.isnan(value) else format(value, form) for value in values)
             rows.append([name, *cells])
         header = ["Score", *map(model_name, models)]
         tables.append(TextTable(f"Skill of {SPLITS[split]}", header, rows))
@@ -255,11 +234,7 @@ def _skill(view: View) -> list[TextTable]:
 def _slopes(view: View) -> TextTable:
     """Return the median over monitors of each kind of slope, in each half of the record."""
     rows = [
-        [
-            half,
-            f"{len(slopes):,}",
-            *map(view.signed, slopes[list(view.slope_names)].median()),
-        ]
+        [half, f"{len(slopes):,}", *map(view.signed, slopes[list(view.slope_names)].median())]
         for half, slopes in view.slopes.groupby("half")
     ]
     header = ["Training period", "Monitors", *view.slope_names.values()]
@@ -303,10 +278,7 @@ def _coverage(view: View) -> TextTable:
         ["Monitors in or near the region", f"{view.record['training_sites']:,}"],
         ["Monitor-days used for training", f"{view.record['training_rows']:,}"],
         ["Cells mapped, 20 km square", f"{mask.sum():,}"],
-        [
-            "Cells with no weather, left without a value",
-            f"{(mask & ~view.filled).sum():,}",
-        ],
+        ["Cells with no weather, left without a value", f"{(mask & ~view.filled).sum():,}"],
     ]
     for km in (25, 100):
         share = view.area_mean(view.field("monitor_distance") <= km)
@@ -323,17 +295,11 @@ def _coverage(view: View) -> TextTable:
 def _cleaning(view: View) -> TextTable:
     """Return the rows read, and those that each rule dropped."""
     record = view.record
-    rules = {
-        rule: f"−{count:,}" if count else "0"
-        for rule, count in record["dropped"].items()
-    }
+    rules = {rule: f"−{count:,}" if count else "0" for rule, count in record["dropped"].items()}
     rules |= dict.fromkeys(record["skipped_rules"], "skipped")
     rows = [
         ["Rows read", f"{record['rows_read']:,}"],
-        *(
-            [capitalised(rule.replace("_", " ")), count]
-            for rule, count in rules.items()
-        ),
+        *([capitalised(rule.replace("_", " ")), count] for rule, count in rules.items()),
         ["Monitor-days kept", f"{record['training_rows']:,}"],
     ]
     return TextTable("What the cleaning dropped", ["Rule", "Rows"], rows)
@@ -392,13 +358,9 @@ def _curves(view: View) -> list[dict[str, Any]]:
     return curves
 
 
-def _axis(
-    values: pd.Series, start: float, end: float
-) -> tuple[np.ndarray, list[tuple[str, str]]]:
+def _axis(values: pd.Series, start: float, end: float) -> tuple[np.ndarray, list[tuple[str, str]]]:
     """Return the values' positions between two ends, and each tick's position and text."""
-    ticks = np.asarray(
-        MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(values.min(), values.max())
-    )
+    ticks = np.asarray(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(values.min(), values.max()))
     positions = np.interp(values, ticks[[0, -1]], (start, end))
     marks = np.linspace(start, end, len(ticks))
     return positions, [

@@ -64,10 +64,7 @@ def pack_estimates(bounds: np.ndarray, decimals: int) -> list[str]:
     change, lower, upper = _steps(bounds.swapaxes(0, 1), decimals)
     vectors = [marks, np.diff(change, axis=0, prepend=0)]
     if not np.isnan(lower).all():
-        vectors += [
-            np.diff(change - lower, axis=0, prepend=0),
-            upper + lower - 2 * change,
-        ]
+        vectors += [np.diff(change - lower, axis=0, prepend=0), upper + lower - 2 * change]
     return [pack(vector.ravel()) for vector in vectors]
 
 
@@ -76,12 +73,7 @@ def pack_lines(shapes: ArrayLike) -> dict[str, str]:
     parts, shape = shapely.get_parts(shapes, return_index=True)
     vertices, line = shapely.get_coordinates(parts, return_index=True)
     x, y = vertices.T / 1000
-    return {
-        "x": pack(x, 1),
-        "y": pack(y, 1),
-        "line": pack(line),
-        "shape": pack(shape[line]),
-    }
+    return {"x": pack(x, 1), "y": pack(y, 1), "line": pack(line), "shape": pack(shape[line])}
 
 
 def _steps(values: ArrayLike, decimals: int) -> np.ndarray:
@@ -96,12 +88,8 @@ def picture(path: Path) -> str:
             reduced = image.convert("RGB").reduce(max(1, image.width // 1000))
             reduced.save(small, "WEBP", quality=85)
     except OSError as error:
-        raise OzoneError(
-            f"{path} is missing or damaged. Repeat the analysis."
-        ) from error
-    return (
-        f"data:image/webp;base64,{base64.b64encode(small.getvalue()).decode('ascii')}"
-    )
+        raise OzoneError(f"{path} is missing or damaged. Repeat the analysis.") from error
+    return f"data:image/webp;base64,{base64.b64encode(small.getvalue()).decode('ascii')}"
 
 
 class NamedPlaces:
@@ -122,17 +110,13 @@ class NamedPlaces:
         columns: Sequence[str],
     ) -> np.ndarray:
         """Return `columns` from a table for each kind of place, as (*axes, columns, places)."""
-        values = np.full(
-            (*map(len, axes.values()), len(columns), len(self.frame)), np.nan
-        )
+        values = np.full((*map(len, axes.values()), len(columns), len(self.frame)), np.nan)
         for kind, table in tables.items():
             codes = self.frame["id"][self.frame["kind"] == kind]
             if table is None or codes.empty:
                 continue
             keys = {**axes, "site" if kind == "monitor" else "region": codes}
-            at = np.array(
-                [_positions(table[name], labels) for name, labels in keys.items()]
-            )
+            at = np.array([_positions(table[name], labels) for name, labels in keys.items()])
             known = (at >= 0).all(axis=0)
             *case, place = at[:, known]
             rows = table.reindex(columns=columns).to_numpy(dtype=float)[known]
@@ -153,9 +137,7 @@ class NamedPlaces:
         frame = self.frame
         towns = self.view.cities
         outlines = pd.concat([boundaries.states(), boundaries.counties()]).geometry
-        shapes = outlines.reindex(
-            frame["id"].where(frame["kind"].isin(["state", "county"]))
-        )
+        shapes = outlines.reindex(frame["id"].where(frame["kind"].isin(["state", "county"])))
         return {
             "named": {
                 name: column.astype(object).where(column.notna(), None).tolist()
@@ -260,9 +242,7 @@ def pack_cases(view: View, places: NamedPlaces, room: int) -> Cases:
     def fits(deltas: list[float], periods: list[str]) -> bool:
         size = 0
         for delta in deltas:
-            size += len(
-                str([rest(delta), *(packed(delta, period) for period in periods)])
-            )
+            size += len(str([rest(delta), *(packed(delta, period) for period in periods)]))
             if size > room:
                 return False
         return True
@@ -305,8 +285,7 @@ class _ByDelta:
         by_delta = {"delta": view.deltas}
         monitors = view.by_scenario("exceedances")
         tables = places.tables(
-            "-exceedances",
-            monitors.rename(columns={f"days_{name}": name for name in DAYS}),
+            "-exceedances", monitors.rename(columns={f"days_{name}": name for name in DAYS})
         )
         self.supported = places.spread(tables, by_delta, ["supported_share"])[:, 0]
 
@@ -319,14 +298,9 @@ class _ByDelta:
         named = places.spread(tables, by_delta | {"scenario": view.with_days}, DAYS)
         self.days = _with_cells(view, days, ("delta", "scenario"), named)
 
-        people = {
-            kind: view.table(f"regions/{name}-people")
-            for name, kind in places.sets.items()
-        }
+        people = {kind: view.table(f"regions/{name}-people") for name, kind in places.sets.items()}
         self.people = places.spread(
-            people,
-            by_delta | {"quantile": view.quantiles},
-            ["people_rising", "people_falling"],
+            people, by_delta | {"quantile": view.quantiles}, ["people_rising", "people_falling"]
         )
         peaks = view.table("design_values")
         if peaks is None:
@@ -397,31 +371,20 @@ def controls(view: View, cases: Cases) -> list[dict[str, Any]]:
     layers["days"] = f"Extra days above {view.standard}"
     if len(view.with_days) > 1:
         layers["days"] = f"Extra days: what {view.all} share"
-        layers |= {
-            f"days-{name}": f"Extra days: {view.labels[name]}"
-            for name in view.with_days
-        }
+        layers |= {f"days-{name}": f"Extra days: {view.labels[name]}" for name in view.with_days}
     layers[COMPARED_MODEL] = layers.pop(COMPARED_MODEL)
     options = {
         "show": [(name, text, text) for name, text in layers.items()],
         "quantile": [
-            (level, capitalised(day_name(level)), day_name(level))
-            for level in view.quantiles
+            (level, capitalised(day_name(level)), day_name(level)) for level in view.quantiles
         ],
-        "delta": [
-            (delta, view.shift(delta), view.warming(delta)) for delta in cases.deltas
-        ],
+        "delta": [(delta, view.shift(delta), view.warming(delta)) for delta in cases.deltas],
         "period": [
             (period, period.replace(OVERALL, "Whole season"), view.when(period))
             for period in cases.periods
         ],
     }
-    labels = {
-        "show": "Map",
-        "quantile": "Kind of day",
-        "delta": "Warming",
-        "period": "Period",
-    }
+    labels = {"show": "Map", "quantile": "Kind of day", "delta": "Warming", "period": "Period"}
     first = view.case() | {"show": next(iter(layers))}
     return [
         {"id": name, "label": label, "options": options[name], "first": first[name]}

@@ -74,11 +74,7 @@ def publish(
             held = analysis / new.relative_to(folder)
             if held.resolve() in protected and sha256(held) != sha256(new):
                 renamed = new.rename(new.with_stem(f"{new.stem}.new"))
-                log.warning(
-                    "%s is an input, so it stays. The new one is %s.",
-                    held,
-                    renamed.name,
-                )
+                log.warning("%s is an input, so it stays. The new one is %s.", held, renamed.name)
         write_section(section, folder, run.record)
         write_report(run, fresh)
     return section

@@ -58,11 +58,7 @@ def write_benmap(view: View, folder: Path) -> None:
     folder.mkdir()
     baseline = view.fields["mean_baseline"].to_numpy()
     changes = view.fields["mean_change"]
-    valid = (
-        view.filled
-        & np.isfinite(baseline)
-        & changes.notnull().all(("scenario", "delta")).data
-    )
+    valid = view.filled & np.isfinite(baseline) & changes.notnull().all(("scenario", "delta")).data
     down, across = np.nonzero(valid)
     column = across + 1
     row = len(view.grid.y) - down
@@ -77,17 +73,13 @@ def write_benmap(view: View, folder: Path) -> None:
     for scenario in view.study.scenarios:
         for delta in view.deltas:
             name = f"{scenario.name}_{delta:g}.csv"
-            surfaces[name] = (
-                baseline + changes.sel(scenario=scenario.name, delta=delta).to_numpy()
-            )
+            surfaces[name] = baseline + changes.sel(scenario=scenario.name, delta=delta).to_numpy()
             listed.append(f"{name}   With {view.warming(delta)}, {scenario.label}.")
     for name, values in surfaces.items():
         table = pd.DataFrame(
             {"Column": column, "Row": row, **BENMAP_METRICS, "Values": values[valid]}
         )
-        table.to_csv(
-            folder / name, index=False, float_format="%.5f", lineterminator="\r\n"
-        )
+        table.to_csv(folder / name, index=False, float_format="%.5f", lineterminator="\r\n")
     readme = BENMAP_README.format(
         banner=view.banner and f"{view.banner}\n\n",
         when=view.when(),
@@ -98,9 +90,7 @@ def write_benmap(view: View, folder: Path) -> None:
     (folder / "README.txt").write_text(readme, encoding="utf-8")
 
 
-def _write_variable(
-    view: View, name: str, variable: xr.DataArray, rasters: Path
-) -> None:
+def _write_variable(view: View, name: str, variable: xr.DataArray, rasters: Path) -> None:
     band = next((dim for dim in BAND_DIMS if dim in variable.dims), None)
     band_names = [name] if band is None else list(map(str, variable[band].to_numpy()))
     dims = [str(dim) for dim in variable.dims if dim not in ("y", "x", band)]
@@ -119,10 +109,7 @@ def _write_variable(
         case = dict(zip(dims, labels, strict=True))
         bands = np.where(view.grid.mask, field, np.nan)
         if not np.isnan(bands).all():
-            parts = [
-                name,
-                *(PREFIXES.get(dim, "") + label for dim, label in case.items()),
-            ]
+            parts = [name, *(PREFIXES.get(dim, "") + label for dim, label in case.items())]
             path = rasters / f"{'_'.join(parts)}.tif"
             unit = variable.attrs.get("units", "")
             write_geotiff(path, view.grid, bands, band_names, unit, case | tags)

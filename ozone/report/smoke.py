@@ -65,9 +65,7 @@ def render_smoke(screen: SmokeScreen, view: View, folder: Path) -> Section:
     figures = {}
     if smoky["excess"].count() and clear.count():
         mean, half = mean_excess(smoky)
-        interval = Estimate(mean, mean - half, mean + half).interval(
-            places, "90% interval "
-        )
+        interval = Estimate(mean, mean - half, mean + half).interval(places, "90% interval ")
         paragraphs[0] += (
             f" On them, {view.label} differed from what the weather gives without smoke by "
             f"{signed(mean, places)} {view.unit} on average{interval}, against "
@@ -96,11 +94,7 @@ def render_smoke(screen: SmokeScreen, view: View, folder: Path) -> Section:
             f"{unexplained:,} flagged days have no expected value: the run left them out of its "
             "fit, or lacks their weather."
         )
-    weather = (
-        "temperature and humidity"
-        if screen.network == HUMIDITY_MODEL
-        else "temperature"
-    )
+    weather = "temperature and humidity" if screen.network == HUMIDITY_MODEL else "temperature"
     method = (
         f"The flags are from {flags.label}. The expected value is the median for the day's "
         f"{weather}, from a fit to clear days alone."
@@ -131,9 +125,7 @@ def _year_table(view: View, years: pd.DataFrame) -> TextTable:
         ]
         for row in years.itertuples()
     ]
-    return TextTable(
-        "Smoke by year", [*header, "Above the standard", "Of those, with smoke"], rows
-    )
+    return TextTable("Smoke by year", [*header, "Above the standard", "Of those, with smoke"], rows)
 
 
 def _design_values(view: View, values: pd.DataFrame) -> tuple[str, TextTable]:
@@ -159,31 +151,23 @@ def _design_values(view: View, values: pd.DataFrame) -> tuple[str, TextTable]:
     return sentence, TextTable(caption, header, rows)
 
 
-def _draw(
-    view: View, days: pd.DataFrame, years: pd.DataFrame, path: Path, credit: str
-) -> None:
+def _draw(view: View, days: pd.DataFrame, years: pd.DataFrame, path: Path, credit: str) -> None:
     title = f"{capitalised(view.label)} on smoke days in {view.region}"
     subtitle = (
-        "The excess is what a monitor measured, minus what that day's weather gives "
-        "without smoke."
+        "The excess is what a monitor measured, minus what that day's weather gives without smoke."
     )
     excess = days["excess"]
     edges = np.linspace(-1, 1, 41) * max(excess.abs().quantile(0.998), 1e-9)
     with saved_chart(view, path, title, subtitle, height=2.7, credit=credit) as figure:
         spread, counts = figure.subplots(1, 2)
-        for name, smoke, colour in (
-            ("Clear", False, "#666666"),
-            ("Smoke", True, SMOKE_COLOUR),
-        ):
+        for name, smoke, colour in (("Clear", False, "#666666"), ("Smoke", True, SMOKE_COLOUR)):
             values = excess[days["smoke"] == smoke].dropna()
             share = 100 * np.histogram(values, edges)[0] / len(values)
             spread.stairs(share, edges, color=colour, linewidth=1.4, label=name)
         spread.axvline(0, color="#555555", linewidth=0.5)
         spread.set(xlabel=f"Excess ({view.unit})", ylabel="Share of days (%)")
         spread.legend(frameon=False)
-        counts.bar(
-            years["year"], 100 * years["smoke_days"] / years["days"], color=SMOKE_COLOUR
-        )
+        counts.bar(years["year"], 100 * years["smoke_days"] / years["days"], color=SMOKE_COLOUR)
         counts.set(ylabel="Monitor-days with smoke (%)")
         counts.set_xticks(years["year"][:: 1 + len(years) // 7])
         for ax in (spread, counts):
@@ -204,10 +188,7 @@ def _plot_sites(
     log.info("Plotting %s monitors", f"{len(sites):,}")
     (folder / "sites").mkdir()
     value = days["value"].to_numpy()
-    across = (
-        matplotlib.dates.date2num(days["date"].to_numpy()),
-        days["expected"].to_numpy(),
-    )
+    across = (matplotlib.dates.date2num(days["date"].to_numpy()), days["expected"].to_numpy())
     # its place among DOTS
     kind = days["smoke"].to_numpy(int) + days["unusual"].to_numpy(int)
     by_site = days.groupby("site", observed=True).indices
@@ -219,9 +200,7 @@ def _plot_sites(
             for label, style in DOTS.items():
                 ax.plot([], [], ls="", mew=0, label=label, **style)
         dots = [list(ax.lines)[-len(DOTS) :] for ax in figure.axes]
-        figure.legend(
-            handles=dots[0], loc=(0.06, 0.82), ncols=3, frameon=False, handletextpad=0
-        )
+        figure.legend(handles=dots[0], loc=(0.06, 0.82), ncols=3, frameon=False, handletextpad=0)
         canvas.draw()
         blank = canvas.copy_from_bbox(figure.bbox)
         for site in bars.track(list(sites.itertuples()), description="Plotting"):
@@ -258,17 +237,10 @@ def _axes(view: View, days: pd.DataFrame, credit: str) -> Figure:
     against.set(xlim=(low, high), xlabel=f"Expected from the weather ({view.unit})")
     against.axline((0, 0), slope=1, color="#555555", linewidth=0.6)
     for ax in (series, against):
-        ax.axhline(
-            view.study.settings.daily_standard, color="#555555", linewidth=0.6, ls="--"
-        )
+        ax.axhline(view.study.settings.daily_standard, color="#555555", linewidth=0.6, ls="--")
         ax.spines[["top", "right"]].set_visible(False)
     figure.text(
-        0.99,
-        0.86,
-        view.banner and "SYNTHETIC DATA",
-        ha="right",
-        color="#b00020",
-        weight="bold",
+        0.99, 0.86, view.banner and "SYNTHETIC DATA", ha="right", color="#b00020", weight="bold"
     )
     note = " ".join(["The dashed line is the standard.", credit, *view.sources])
     figure.text(0.01, 0.01, note, size=6, color="#555555", va="bottom", wrap=True)

@@ -40,11 +40,7 @@ def summarise(study: SavedRun) -> str:
 
 def _data(study: SavedRun) -> list[str]:
     record = study.record
-    lines = (
-        ["SYNTHETIC DATA: a demonstration, not a finding."]
-        if record["synthetic"]
-        else []
-    )
+    lines = ["SYNTHETIC DATA: a demonstration, not a finding."] if record["synthetic"] else []
     lines += [
         f"{record['training_rows']:,} training rows at {record['training_sites']:,} sites, "
         f"from {record['rows_read']:,} rows read"
@@ -57,9 +53,7 @@ def _data(study: SavedRun) -> list[str]:
     if (share := record["exceedances_outside_season"]) is not None:
         pollutant = record["pollutant"]
         standard = f"{pollutant['standard']:g} {pollutant['unit']}"
-        lines += [
-            f"The season leaves out {share:.1%} of the region's days above {standard}."
-        ]
+        lines += [f"The season leaves out {share:.1%} of the region's days above {standard}."]
     if empty := record["cells_without_weather"]:
         lines += [f"{empty:,} cell(s) have no weather near, and no value."]
     return lines + record["credits"]
@@ -68,11 +62,7 @@ def _data(study: SavedRun) -> list[str]:
 def _skill(study: SavedRun) -> list[str]:
     skill = study.table("skill")
     unit = study.record["pollutant"]["unit"]
-    held = (
-        "the last training year"
-        if skill["split"].iloc[0] == "last-year"
-        else "blocks of dates"
-    )
+    held = "the last training year" if skill["split"].iloc[0] == "last-year" else "blocks of dates"
     return [f"Skill on {held}, left out of the fit", skill_text(skill, unit)]
 
 
@@ -81,9 +71,7 @@ def skill_text(skill: pd.DataFrame, unit: str) -> str:
     shown = skill[(skill["metric"] == "coverage") | (skill["quantile"] == ALL)]
     names = {"check_loss": f"check loss, {unit}", "crossing": "crossing"}
     column = shown["metric"].map(names).fillna("below " + shown["quantile"])
-    table = shown.assign(column=column).pivot_table(
-        "value", "model", "column", sort=False
-    )
+    table = shown.assign(column=column).pivot_table("value", "model", "column", sort=False)
     return _text(table.map("{:.4f}".format))
 
 
@@ -92,9 +80,7 @@ def _table_3(study: SavedRun) -> list[str]:
     pollutant = study.record["pollutant"]
     rough = values.query("metric == 'SR'")["value"].max()
     digits = max(4, 2 - math.floor(math.log10(rough))) if rough > 0 else 4
-    cells = [
-        f"{row.value:.{digits}f} ({row.sd:.{digits}f})" for row in values.itertuples()
-    ]
+    cells = [f"{row.value:.{digits}f} ({row.sd:.{digits}f})" for row in values.itertuples()]
     values = values.assign(cell=cells, column=values["metric"] + " " + values["model"])
     values = values.sort_values("metric", ascending=False, kind="stable")
     table = values.pivot_table("cell", "period", "column", aggfunc="first", sort=False)

@@ -18,12 +18,7 @@ from ozone.report.words import capitalised, signed, year_runs
 from ozone.store.contents import Section, TextTable
 
 STATISTICS = {"mean": "Seasonal mean", "p98": "98th percentile"}
-WEATHER_NAMES = {
-    "tmmx": "daily highs",
-    "tmmn": "nightly lows",
-    "sph": "humidity",
-    "vs": "wind",
-}
+WEATHER_NAMES = {"tmmx": "daily highs", "tmmn": "nightly lows", "sph": "humidity", "vs": "wind"}
 BLUE = "#14507f"
 ORANGE = "#c4560a"
 GREY = "#777777"
@@ -33,24 +28,17 @@ FEW_YEARS = 8
 def render_trends(trends: Trends, view: View, folder: Path) -> Section:
     """Draw the figures, and return the section."""
     report = _TrendsReport(trends, view)
-    return Section(
-        "Trends", report.paragraphs(), report.text_tables(), report.draw(folder)
-    )
+    return Section("Trends", report.paragraphs(), report.text_tables(), report.draw(folder))
 
 
 def rounded_tables(trends: Trends) -> dict[str, pd.DataFrame]:
     """The tables, with three more decimals than the report shows."""
-    return {
-        name: table.round(_decimals(trends) + 3)
-        for name, table in trends.tables.items()
-    }
+    return {name: table.round(_decimals(trends) + 3) for name, table in trends.tables.items()}
 
 
 def _decimals(trends: Trends) -> int:
     """Enough for a yearly change of a twentieth of the level."""
-    return Scale.fitting(
-        "", trends.tables["overall"]["observed"].to_numpy() / 20
-    ).decimals
+    return Scale.fitting("", trends.tables["overall"]["observed"].to_numpy() / 20).decimals
 
 
 class _TrendsReport:
@@ -75,15 +63,9 @@ class _TrendsReport:
         mean, high = (("overall", WHOLE_REGION, statistic) for statistic in STATISTICS)
         slope = ("sensitivity", WHOLE_REGION, "slope", "observed")
         early, late = self._slope_by_half(WHOLE_REGION)
-        inputs = ", ".join(
-            WEATHER_NAMES.get(name, name) for name in self.trends.covariates
-        )
+        inputs = ", ".join(WEATHER_NAMES.get(name, name) for name in self.trends.covariates)
         used = self.tables["sites"]["region"].nunique()
-        where = (
-            f"in {view.region}"
-            if self.trends.inside
-            else "around the region (it has none)"
-        )
+        where = f"in {view.region}" if self.trends.inside else "around the region (it has none)"
         paragraphs = [
             f"With the weather taken out, the {self.months} mean of {view.label} "
             f"{self._verdict(*mean, 'adjusted')} over {self.period}: "
@@ -101,9 +83,7 @@ class _TrendsReport:
             "trend is the period's average rate, so look for steps in the yearly values.",
         ]
         if len(self.years) < FEW_YEARS:
-            paragraphs.append(
-                f"With only {len(self.years)} years, one unusual year sets a trend."
-            )
+            paragraphs.append(f"With only {len(self.years)} years, one unusual year sets a trend.")
         return paragraphs
 
     def text_tables(self) -> list[TextTable]:
@@ -111,17 +91,11 @@ class _TrendsReport:
         if len(self.states) > 1:
             areas += [("states", name, code) for name, code in self.states.items()]
         cases = [(statistic, series) for statistic in STATISTICS for series in SERIES]
-        monitors = pd.concat([self.tables["overall"], self.tables["states"]]).groupby(
-            "region"
-        )
+        monitors = pd.concat([self.tables["overall"], self.tables["states"]]).groupby("region")
         counts = monitors["monitors"].max()
         unit = self.view.unit
         trends = [
-            [
-                name,
-                f"{counts[code]:,}",
-                *(self._rate(level, code, *case) for case in cases),
-            ]
+            [name, f"{counts[code]:,}", *(self._rate(level, code, *case) for case in cases)]
             for level, name, code in areas
         ]
         slopes = [
@@ -135,9 +109,7 @@ class _TrendsReport:
         ]
         headings = [f"{STATISTICS[statistic]}, {series}" for statistic, series in cases]
         return [
-            TextTable(
-                f"Trends in {unit} a year", ["Area", "Monitors", *headings], trends
-            ),
+            TextTable(f"Trends in {unit} a year", ["Area", "Monitors", *headings], trends),
             TextTable(
                 f"Sensitivity in {unit} per °C of the daily high",
                 ["Area", *self.half_names, "Change a year"],
@@ -149,16 +121,10 @@ class _TrendsReport:
         """Save the figures, and return what each shows."""
         view = self.view
         label = capitalised(view.label)
-        about = (
-            f"{capitalised(view.measure)} at monitors in {view.region}, {self.months}."
-        )
+        about = f"{capitalised(view.measure)} at monitors in {view.region}, {self.months}."
         per_degree = f"{view.unit} per °C of the daily high"
-        shown = {
-            "overall": f"{label} by year, as observed and with the weather taken out"
-        }
-        with saved_chart(
-            view, folder / "overall", shown["overall"], about, height=2.7
-        ) as figure:
+        shown = {"overall": f"{label} by year, as observed and with the weather taken out"}
+        with saved_chart(view, folder / "overall", shown["overall"], about, height=2.7) as figure:
             for ax, (statistic, title) in zip(
                 figure.subplots(1, 2), STATISTICS.items(), strict=True
             ):
@@ -167,28 +133,18 @@ class _TrendsReport:
             figure.axes[0].legend(["Observed", "Weather-adjusted"], frameon=False)
         shown["sensitivity"] = f"Sensitivity of {view.label} to heat, year by year"
         bars = f"{about}\nBars are 90% intervals."
-        with saved_chart(
-            view, folder / "sensitivity", shown["sensitivity"], bars, height=2.4
-        ) as f:
+        with saved_chart(view, folder / "sensitivity", shown["sensitivity"], bars, height=2.4) as f:
             self._sensitivity(f.subplots(), WHOLE_REGION)
             f.axes[0].set_ylabel(per_degree)
         if len(self.states) > 1:
-            shown["states"] = (
-                f"{label} by state, as observed and with the weather taken out"
-            )
+            shown["states"] = f"{label} by state, as observed and with the weather taken out"
             key = "Orange is the 98th percentile and blue the mean, adjusted. Grey is observed."
             self._by_state(
-                folder / "states",
-                shown["states"],
-                f"{about} In {view.unit}.\n{key}",
-                self._state,
+                folder / "states", shown["states"], f"{about} In {view.unit}.\n{key}", self._state
             )
             title = shown["states-sensitivity"] = "Sensitivity to heat by state"
             self._by_state(
-                folder / "states-sensitivity",
-                title,
-                f"{bars} In {per_degree}.",
-                self._sensitivity,
+                folder / "states-sensitivity", title, f"{bars} In {per_degree}.", self._sensitivity
             )
         shown["sites"] = f"Weather-adjusted trend at each monitor, {self.period}"
         rates = rows_for(self.tables["rates"], {"table": "sites", "series": "adjusted"})
@@ -198,9 +154,7 @@ class _TrendsReport:
             dots(STATISTICS[statistic], rows, "trend", scale)
             for statistic, rows in rates.groupby("statistic")
         ]
-        sheet = MapFigure(
-            shown["sites"], about, panels, " ".join(view.credits), view.banner
-        )
+        sheet = MapFigure(shown["sites"], about, panels, " ".join(view.credits), view.banner)
         save_map(view, folder / "sites", sheet)
         return {f"{name}.png": f"{title}." for name, title in shown.items()}
 
@@ -226,9 +180,7 @@ class _TrendsReport:
         for statistic, colour in zip(STATISTICS, (BLUE, ORANGE), strict=True):
             self._series(ax, rows, statistic, colour)
 
-    def _series(
-        self, ax: Axes, table: pd.DataFrame, statistic: str, colour: str
-    ) -> None:
+    def _series(self, ax: Axes, table: pd.DataFrame, statistic: str, colour: str) -> None:
         rows = rows_for(table, {"statistic": statistic}).set_index("year")
         rows = rows.reindex(range(self.years[0], self.years[-1] + 1))
         ax.plot(rows["observed"], ".--", color=GREY, linewidth=0.7, markersize=2.5)
@@ -238,31 +190,23 @@ class _TrendsReport:
     def _sensitivity(self, ax: Axes, code: str) -> None:
         ax.axhline(0, color=GREY, linewidth=0.5)
         if (rows := self.slopes.get(code)) is not None:
-            ax.vlines(
-                rows["year"], rows["lower"], rows["upper"], color=BLUE, linewidth=0.7
-            )
+            ax.vlines(rows["year"], rows["lower"], rows["upper"], color=BLUE, linewidth=0.7)
             ax.plot(rows["year"], rows["slope"], ".", color=BLUE, markersize=5)
         self._frame(ax)
 
     def _frame(self, ax: Axes) -> None:
         ax.set_xlim(self.years[0] - 0.5, self.years[-1] + 0.5)
-        ax.xaxis.set_major_locator(
-            MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=6)
-        )
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=6))
         ax.ticklabel_format(useOffset=False)
         ax.spines[["top", "right"]].set_visible(False)
 
     def _slope_by_half(self, code: str) -> list[str]:
         slope = self.slopes[code].set_index("year")["slope"]
-        return [
-            signed(slope.reindex(half).mean(), self.decimals) for half in self.halves
-        ]
+        return [signed(slope.reindex(half).mean(), self.decimals) for half in self.halves]
 
     def _rate(self, *key: str, more: int = 0) -> str:
         ends = self.rates.loc[key, ["trend", "lower", "upper"]]
-        return "{} ({} to {})".format(
-            *(signed(value, self.decimals + more) for value in ends)
-        )
+        return "{} ({} to {})".format(*(signed(value, self.decimals + more) for value in ends))
 
     def _verdict(self, *key: str) -> str:
         lower, upper = self.rates.loc[key, ["lower", "upper"]]

@@ -19,15 +19,7 @@ from maps.panels import Scale
 from ozone.analyses.comparison import nearest
 from ozone.analyses.regions import scenarios_with_days
 from ozone.prepare.target import OVERALL
-from ozone.report.words import (
-    Estimate,
-    in_sentence,
-    listed,
-    public,
-    signed,
-    spelt,
-    year_runs,
-)
+from ozone.report.words import Estimate, in_sentence, listed, public, signed, spelt, year_runs
 from ozone.response.scenarios import TEMPERATURE_ONLY
 from ozone.store.contents import REGIONS_ABOUT, regions_about
 from ozone.store.saved_run import SavedRun
@@ -71,9 +63,7 @@ class View:
         self.train_years = year_runs(self.record["settings"]["train_years"])
         self.weather_years = year_runs(self.fields["year"].data)  # of the extra days
         self.banner = SYNTHETIC if self.record["synthetic"] else ""
-        self.sources = [
-            public(line).rstrip(".") + "." for line in self.record["credits"]
-        ]
+        self.sources = [public(line).rstrip(".") + "." for line in self.record["credits"]]
         self.credits = [*self.sources, f"{CREDIT}."]
         name = self.grid.region.name
         self.region = f"the {name}" if name.startswith("District of") else name
@@ -88,9 +78,7 @@ class View:
         if self.held_humidity:
             meaning = f"humidity is held, as the covariate {self.held_humidity}"
             self.scenarios[PAPER] = replace(self.scenarios[PAPER], meaning=meaning)
-        self.labels = {
-            name: scenario.label for name, scenario in self.scenarios.items()
-        }
+        self.labels = {name: scenario.label for name, scenario in self.scenarios.items()}
         self.with_days = scenarios_with_days(self.fields)
 
         # How sentences speak of the scenarios together: "all three" assumptions about "humidity".
@@ -135,9 +123,7 @@ class View:
     def slopes(self) -> pd.DataFrame:
         """`slopes.csv` for the region's monitors, with their places."""
         slopes = self.study.table("slopes").dropna(subset="conventional")
-        halves = slopes["half"].map(
-            lambda half: "–".join(dict.fromkeys(half.split("-")))
-        )
+        halves = slopes["half"].map(lambda half: "–".join(dict.fromkeys(half.split("-"))))
         return slopes.assign(half=halves).merge(self.monitors[["site", "lat", "lon"]])
 
     @property
@@ -162,20 +148,14 @@ class View:
         """Return the headline level, Δ and period, with any that are `chosen` instead."""
         case = {"quantile": self.quantile, "delta": self.delta, "period": OVERALL}
         for dim, wanted in chosen.items():
-            offered = {
-                _spelling(value): value for value in self.fields[dim].data.tolist()
-            }
+            offered = {_spelling(value): value for value in self.fields[dim].data.tolist()}
             if _spelling(wanted) not in offered:
                 choices = ", ".join(map(str, offered.values()))
-                raise SettingsError(
-                    f"This run has no {dim} {wanted!r}. Choose from: {choices}."
-                )
+                raise SettingsError(f"This run has no {dim} {wanted!r}. Choose from: {choices}.")
             case[dim] = offered[_spelling(wanted)]
         return case
 
-    def field(
-        self, name: str, scenario: str | list[str] = PAPER, **chosen: Any
-    ) -> np.ndarray:
+    def field(self, name: str, scenario: str | list[str] = PAPER, **chosen: Any) -> np.ndarray:
         """Return one case of a variable, (y, x), or of several scenarios, (scenarios, y, x)."""
         case = self.case(**chosen) | {"scenario": scenario}
         return select(self.fields[name], case).transpose(..., "y", "x").to_numpy()

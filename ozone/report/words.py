@@ -15,18 +15,7 @@ MODEL_NAMES = {
     "silu-resnet-humidity": "SiLU ResNet with humidity",
     "climatology": "Climatology",
 }
-SMALL_NUMBERS = (
-    "no",
-    "one",
-    "two",
-    "three",
-    "four",
-    "five",
-    "six",
-    "seven",
-    "eight",
-    "nine",
-)
+SMALL_NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _WORD_START = r"""(?<![^\s'"`(=\[,])"""
 _PATH = re.compile(
     _WORD_START
@@ -111,11 +100,7 @@ def people(count: float) -> str:
     ('338 million people', '3.68 million people', '41,300 people', '0 people')
     """
     rounded = float(f"{count:.3g}")
-    return (
-        f"{rounded / 1e6:g} million people"
-        if rounded >= 1e6
-        else f"{rounded:,.0f} people"
-    )
+    return f"{rounded / 1e6:g} million people" if rounded >= 1e6 else f"{rounded:,.0f} people"
 
 
 def listed(names: list[str], most: int = 8) -> str:
@@ -165,9 +150,7 @@ def year_runs(years: Iterable[int]) -> str:
     """
     ordered = np.array(sorted(years))
     runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1)
-    return ", ".join(
-        f"{run[0]}–{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs
-    )
+    return ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)
 
 
 def in_sentence(text: str) -> str:

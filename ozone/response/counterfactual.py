@@ -49,11 +49,7 @@ def respond(
     """
     to_mean = mean_weights(model.levels)
     to_levels = np.array(
-        [
-            to_mean if level == MEAN else np.equal(model.levels, level)
-            for level in levels
-        ],
-        "f4",
+        [to_mean if level == MEAN else np.equal(model.levels, level) for level in levels], "f4"
     )
     to_periods = target.period_weights()
     cases = (len(scenarios), len(levels), len(deltas))
@@ -111,14 +107,10 @@ def exceedance_days(
         quantiles = np.concatenate([[before], *after])
         if start is not None:
             quantiles += start[:, places].reshape(before.shape) - before
-        chance = np.array(
-            [probability_above(quantiles, model.levels, at) for at in thresholds]
-        )
+        chance = np.array([probability_above(quantiles, model.levels, at) for at in thresholds])
         chance = chance.reshape(len(thresholds), cases, len(days.weather), -1)
         known = to_years @ np.isfinite(chance[0, 0])
-        share[..., places] = (
-            to_years @ np.nan_to_num(chance) / np.where(known > 0, known, np.nan)
-        )
+        share[..., places] = to_years @ np.nan_to_num(chance) / np.where(known > 0, known, np.nan)
     counts = share * len(days.season.dates(days.year))
     by_scenario = np.split(counts[:, 1:], len(scenarios), axis=1)
     return counts[:, 0], np.stack(by_scenario, axis=1)

@@ -117,9 +117,7 @@ def design_values(table: pd.DataFrame, standard: float = 70.0) -> pd.DataFrame:
     """
     for name in ("site", "date", "value"):
         if name not in table:
-            raise SettingsError(
-                f"The table has no {name}. Read it with ozone.read_monitors."
-            )
+            raise SettingsError(f"The table has no {name}. Read it with ozone.read_monitors.")
     if len(table) and table["value"].max() < 1:
         raise SettingsError("Every value is under 1, as in ppm. Give ozone in ppb.")
     table = _without_stuck_days(table)
@@ -156,16 +154,12 @@ def annual_values(
     place, sites = pd.factorize(table["site"], sort=True)
     day = table["date"].to_numpy("datetime64[D]")
     year = day.astype("datetime64[Y]")
-    site_years, row = np.unique(
-        place * 10_000 + year.astype(int) + 1970, return_inverse=True
-    )
+    site_years, row = np.unique(place * 10_000 + year.astype(int) + 1970, return_inverse=True)
     annual = pd.DataFrame(
         {"site": sites.astype(str)[site_years // 10_000], "year": site_years % 10_000}
     )
     calendar = np.full((len(annual), 366), -np.inf)
-    np.maximum.at(
-        calendar, (row, (day - year).astype(int)), table["value"].to_numpy(float)
-    )
+    np.maximum.at(calendar, (row, (day - year).astype(int)), table["value"].to_numpy(float))
     reported = np.isfinite(calendar)
     fourth = np.partition(calendar, -RANK, axis=1)[:, -RANK]
 
@@ -187,9 +181,7 @@ def last_years(annual: pd.DataFrame, column: str) -> np.ndarray:
     """A column in each row's year and the two before, (rows, 3): NaN for a year without a row."""
     values = annual.set_index(["site", "year"])[column]
     keys = ([annual["site"], annual["year"] - age] for age in reversed(range(YEARS)))
-    return np.column_stack(
-        [values.reindex(pd.MultiIndex.from_arrays(key)) for key in keys]
-    )
+    return np.column_stack([values.reindex(pd.MultiIndex.from_arrays(key)) for key in keys])
 
 
 def with_counties(observed: pd.DataFrame, sites: pd.DataFrame) -> pd.DataFrame:
@@ -222,21 +214,15 @@ def days_due(site_years: pd.DataFrame, reported: np.ndarray) -> np.ndarray:
     October, and we have no list of them. A site counts as one in a year when it has no winter day
     though others in its state do. So a table that was cut to the summer shortens no season.
     """
-    ran_in_winter = pd.Series(
-        (reported & days_in_season(site_years["year"], WINTER)).any(axis=1)
-    )
+    ran_in_winter = pd.Series((reported & days_in_season(site_years["year"], WINTER)).any(axis=1))
     state_years = [site_years["county"].str[:2], site_years["year"]]
     paused = ~ran_in_winter & ran_in_winter.groupby(state_years).transform("any")
     due = np.zeros_like(reported)
-    for row, (site, year, county) in enumerate(
-        site_years[["site", "year", "county"]].to_numpy()
-    ):
+    for row, (site, year, county) in enumerate(site_years[["site", "year", "county"]].to_numpy()):
         days = season_days(county, site, year)
         if days == WHOLE_YEAR and paused[row] and year < FIRST_YEAR_OF_CURRENT:
             days = APRIL_TO_OCTOBER
-        first, last = (
-            np.datetime64(f"{year}-{day}") - np.datetime64(f"{year}") for day in days
-        )
+        first, last = (np.datetime64(f"{year}-{day}") - np.datetime64(f"{year}") for day in days)
         due[row, first.astype(int) : last.astype(int) + 1] = True
     return due
 
@@ -255,9 +241,7 @@ def counties_of(table: pd.DataFrame) -> pd.Series:
     sites = table.drop_duplicates("site", keep="last").astype({"site": str})
     if KNOWN_COUNTY in sites:
         return sites.set_index("site")[KNOWN_COUNTY].astype(str).rename("county")
-    codes = (
-        sites["site"].str.replace("-", "").str.extract(r"^(\d{8,9})$")[0].str.zfill(9)
-    )
+    codes = sites["site"].str.replace("-", "").str.extract(r"^(\d{8,9})$")[0].str.zfill(9)
     counties = codes.str[:5].fillna("")
     if {"lat", "lon"} <= set(sites):
         placed = sites["lat"].between(*LATITUDES) & sites["lon"].between(*LONGITUDES)
@@ -284,9 +268,7 @@ def _without_stuck_days(table: pd.DataFrame) -> pd.DataFrame:
         stuck[period] = True
         name = table["site"].iloc[period.start]
         first, last = day[period][[0, -1]]
-        log.warning(
-            "Site %s is stuck or dead from %s to %s: left out.", name, first, last
-        )
+        log.warning("Site %s is stuck or dead from %s to %s: left out.", name, first, last)
     return table[~stuck]
 
 

@@ -96,18 +96,12 @@ def draw_dates(month: np.ndarray, seed: int, resamples: int = RESAMPLES) -> np.n
     rng = np.random.default_rng(seed)
     counts = np.ones((1 + resamples, len(month)), "f4")
     for value, days in zip(*np.unique(month, return_counts=True), strict=True):
-        counts[1:, month == value] = rng.multinomial(
-            days, np.full(days, 1 / days), resamples
-        )
+        counts[1:, month == value] = rng.multinomial(days, np.full(days, 1 / days), resamples)
     return counts
 
 
 def resample(
-    daily: np.ndarray,
-    mask: np.ndarray,
-    month: np.ndarray,
-    counts: np.ndarray,
-    threshold: float,
+    daily: np.ndarray, mask: np.ndarray, month: np.ndarray, counts: np.ndarray, threshold: float
 ) -> np.ndarray:
     """SR and EVF of each period's mean field under each row of ``counts``: (2, periods, rows).
 
@@ -126,9 +120,7 @@ def resample(
     stride = 1 + len(first) // RESAMPLED_PAIRS
     rough = _absolute_means(steps[:, ::stride], month, counts)
     exact = _absolute_means(steps, month, counts[:1])
-    rough *= np.divide(
-        exact, rough[:, :1], out=np.ones_like(exact), where=rough[:, :1] > 0
-    )
+    rough *= np.divide(exact, rough[:, :1], out=np.ones_like(exact), where=rough[:, :1] > 0)
 
     # No mean passes its largest day.
     possible = daily[:, np.abs(daily).max(axis=0) > threshold]
@@ -136,9 +128,7 @@ def resample(
     return np.stack([rough / (len(first) or np.nan), extreme / (valid.sum() or np.nan)])
 
 
-def diagnostics_table(
-    results: Mapping[str, np.ndarray], periods: Sequence[str]
-) -> pd.DataFrame:
+def diagnostics_table(results: Mapping[str, np.ndarray], periods: Sequence[str]) -> pd.DataFrame:
     """The paper's Table 3, from each model's :func:`resample` averaged over levels and Δ."""
     rows = []
     for index, period in enumerate(periods):
@@ -157,20 +147,13 @@ def differences_table(difference: np.ndarray, periods: Sequence[str]) -> pd.Data
     rows = difference.swapaxes(0, 1).reshape(len(periods) * len(METRICS), -1)
     value = rows[:, 0]
     draws = rows[:, 1:]
-    lower, upper = (
-        value + np.quantile(draws, INTERVAL, axis=1) - np.median(draws, axis=1)
-    )
+    lower, upper = value + np.quantile(draws, INTERVAL, axis=1) - np.median(draws, axis=1)
     index = pd.MultiIndex.from_product([periods, METRICS], names=["period", "metric"])
-    return pd.DataFrame(
-        {"value": value, "lower": lower, "upper": upper}, index
-    ).reset_index()
+    return pd.DataFrame({"value": value, "lower": lower, "upper": upper}, index).reset_index()
 
 
 def _absolute_means(
-    daily: np.ndarray,
-    month: np.ndarray,
-    counts: np.ndarray,
-    threshold: float | None = None,
+    daily: np.ndarray, month: np.ndarray, counts: np.ndarray, threshold: float | None = None
 ) -> np.ndarray:
     """The sum over columns of each period's absolute mean, (periods, rows of ``counts``).
 

@@ -15,12 +15,7 @@ from scipy import linalg, optimize
 from scipy.spatial.distance import cdist
 
 from ozone.fit.kriging import SiteField
-from ozone.fit.site_regressions import (
-    SLOPE_KERNEL,
-    jackknife_products,
-    monitors_of,
-    ridge,
-)
+from ozone.fit.site_regressions import SLOPE_KERNEL, jackknife_products, monitors_of, ridge
 from ozone.response.counterfactual import mean_weights
 from ozone.response.scenarios import Scenario
 from ozone.rows import Model, Rows
@@ -62,9 +57,7 @@ def interpolation_errors(
 
     patterns = []
     for length in ROUGH_KM:
-        kriging = SiteField.fit(
-            monitors, random_fields(monitors.km, length), counts, SLOPE_KERNEL
-        )
+        kriging = SiteField.fit(monitors, random_fields(monitors.km, length), counts, SLOPE_KERNEL)
         patterns.append(kriging.kriged(km) - random_fields(km, length))
     patterns.append(random_fields(km, MISFIT_KM))
     errors = np.einsum("sk,kpd->dsp", deviations.astype("f4"), patterns)
@@ -119,9 +112,7 @@ def random_fields(km: np.ndarray, length: float) -> np.ndarray:
     frequencies = rng.standard_normal((2, WAVES), "f4") / np.float32(length)
     amplitudes = rng.standard_normal((2, WAVES, DRAWS), "f4") / np.float32(WAVES**0.5)
     fields = []
-    for batch in np.split(
-        km.astype("f4"), range(PLACES_AT_ONCE, len(km), PLACES_AT_ONCE)
-    ):
+    for batch in np.split(km.astype("f4"), range(PLACES_AT_ONCE, len(km), PLACES_AT_ONCE)):
         phase = batch @ frequencies
         fields.append(np.cos(phase) @ amplitudes[0] + np.sin(phase) @ amplitudes[1])
     return np.concatenate(fields)

@@ -16,9 +16,7 @@ FALSE_DISCOVERY_RATE = 0.10
 BAND_DRAWS = 1000
 
 
-def with_intervals(
-    estimates: xr.Dataset, refits: xr.Dataset | None, cells: int
-) -> xr.Dataset:
+def with_intervals(estimates: xr.Dataset, refits: xr.Dataset | None, cells: int) -> xr.Dataset:
     """The estimates with their bounds, which are NaN without refits, and the sign that they share.
 
     The band is for the first scenario, over the first so many places, which are ``cells``.
@@ -70,9 +68,7 @@ def half_width(replicates: ArrayLike, axis: int = 0) -> NDArray[np.floating]:
     return critical * standard_error(values, axis)
 
 
-def joint_half_width(
-    sampling: ArrayLike, interpolation: ArrayLike, refits: int
-) -> np.ndarray:
+def joint_half_width(sampling: ArrayLike, interpolation: ArrayLike, refits: int) -> np.ndarray:
     """Half the 90% interval from two standard errors, the first a jackknife's over ``refits``.
 
     Their variances add. Student's t has Satterthwaite's (refits − 1) / share² degrees of freedom,
@@ -110,9 +106,7 @@ def field_half_width(
     if "error_scale" in refits and "period" in sampling.dims:
         spread = spread * reduce(refits["error_scale"])
     interpolation = (spread * abs(deltas)).astype(sampling.dtype)
-    return xr.apply_ufunc(
-        joint_half_width, sampling, interpolation, refits.sizes["refit"]
-    )
+    return xr.apply_ufunc(joint_half_width, sampling, interpolation, refits.sizes["refit"])
 
 
 def root_mean_square(errors: xr.DataArray) -> xr.DataArray:
@@ -121,9 +115,7 @@ def root_mean_square(errors: xr.DataArray) -> xr.DataArray:
 
 
 def at_whole_degrees(
-    change: Callable[[tuple[float, ...]], np.ndarray],
-    deltas: Sequence[float],
-    axis: int,
+    change: Callable[[tuple[float, ...]], np.ndarray], deltas: Sequence[float], axis: int
 ) -> np.ndarray:
     """A refit's ``change(deltas)``, found at the nearest whole Δ but 0, and scaled to each.
 
@@ -132,9 +124,7 @@ def at_whole_degrees(
     >>> at_whole_degrees(lambda deltas: np.square(deltas), [0.5, 1.5, 3], axis=0).tolist()
     [0.5, 1.5, 9.0]
     """
-    nearest = [
-        math.copysign(max(1, math.ceil(abs(delta) - 0.5)), delta) for delta in deltas
-    ]
+    nearest = [math.copysign(max(1, math.ceil(abs(delta) - 0.5)), delta) for delta in deltas]
     whole, which = np.unique(nearest, return_inverse=True)
     values = np.moveaxis(change(tuple(whole.tolist())), axis, -1)[..., which]
     return np.moveaxis(values * np.divide(deltas, nearest, dtype="f4"), -1, axis)
@@ -160,12 +150,8 @@ def band_half_width(replicates: np.ndarray) -> NDArray[np.floating]:
         directions = _unit_length(draws).T.astype("f4")
         cells = _unit_length(varying).astype("f4")
         parts = np.array_split(cells, 1 + cells.shape[1] // 256, axis=1)
-        cosines = np.max(
-            [np.abs(directions @ part).max(axis=1) for part in parts], axis=0
-        )
-        chance = stats.beta.sf(
-            np.quantile(cosines, CONFIDENCE) ** 2, 1 / 2, (count - 2) / 2
-        )
+        cosines = np.max([np.abs(directions @ part).max(axis=1) for part in parts], axis=0)
+        chance = stats.beta.sf(np.quantile(cosines, CONFIDENCE) ** 2, 1 / 2, (count - 2) / 2)
         level = min(1 - CONFIDENCE, max(level, chance))
     floor = np.median(error[error > 0]) if varying.size else 0
     return float(stats.t.isf(level / 2, count - 1)) * np.maximum(error, floor)

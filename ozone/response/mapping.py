@@ -69,35 +69,22 @@ class Mapper:
 
     def change(self, model: Model, target: Target) -> xr.Dataset:
         """The change in each quantile, and in the mean."""
-        means = respond(
-            model, target, (*self.levels, MEAN), self.deltas, self.scenarios
-        )
+        means = respond(model, target, (*self.levels, MEAN), self.deltas, self.scenarios)
         return self._labelled(means, target)
 
     def change_with_bootstrap(self, model: Model, target: Target) -> xr.Dataset:
         """That, with the ``mean_baseline``, and the first scenario's ``resampled`` SR and EVF."""
-        daily = np.empty(
-            (len(self.levels), len(self.deltas), *target.weather.shape[:2]), "f4"
-        )
+        daily = np.empty((len(self.levels), len(self.deltas), *target.weather.shape[:2]), "f4")
         baseline = np.empty(len(target.places), "f4")
         means = respond(
-            model,
-            target,
-            (*self.levels, MEAN),
-            self.deltas,
-            self.scenarios,
-            daily,
-            baseline,
+            model, target, (*self.levels, MEAN), self.deltas, self.scenarios, daily, baseline
         )
         month = target.month
         counts = draw_dates(month, self.seed)
         resampled = []
         for by_delta in daily[..., : self.mask.sum()]:
             resampled.append(
-                [
-                    resample(days, self.mask, month, counts, self.extreme)
-                    for days in by_delta
-                ]
+                [resample(days, self.mask, month, counts, self.extreme) for days in by_delta]
             )
         dims = ("quantile", "delta", "metric", "period", "resample")
         return self._labelled(means, target).assign(
@@ -107,9 +94,7 @@ class Mapper:
     def refit_change(self, model: Model, target: Target) -> xr.Dataset:
         """What :meth:`change` gives, from fewer days and whole degrees."""
         days = target.every(REFIT_DAY_STEP)
-        change = partial(
-            respond, model, days, (*self.levels, MEAN), scenarios=self.scenarios
-        )
+        change = partial(respond, model, days, (*self.levels, MEAN), scenarios=self.scenarios)
         return self._labelled(at_whole_degrees(change, self.deltas, axis=2), target)
 
     def errors(self, model: Model, rows: Rows, target: Target) -> xr.Dataset:
@@ -117,17 +102,13 @@ class Mapper:
         rows = rows.complete(target.places.covariates)
         errors = interpolation_errors(model, rows, self.scenarios, target.places.km)
         errors[..., np.isnan(target.weather).any(axis=(0, 2))] = np.nan
-        return xr.Dataset(
-            {"error": (("draw", "scenario", "place"), errors)}, self._axes
-        )
+        return xr.Dataset({"error": (("draw", "scenario", "place"), errors)}, self._axes)
 
     def days(self, model: Model, years: WeatherYears) -> xr.Dataset:
         """The days above the threshold in each year's weather, and those that one unit adds."""
         step = THRESHOLD_STEP * self.threshold
         thresholds = (self.threshold, self.threshold - step)
-        before, after = exceedance_days(
-            model, years, thresholds, self.deltas, self.scenarios
-        )
+        before, after = exceedance_days(model, years, thresholds, self.deltas, self.scenarios)
         dims = ("scenario", "delta", "year", "place")
         days = xr.Dataset(
             {
@@ -139,9 +120,7 @@ class Mapper:
         )
         return days.assign(days_per_unit=days["days_per_unit"].mean("year"))
 
-    def refit_start(
-        self, model: Model, years: WeatherYears
-    ) -> tuple[WeatherYears, np.ndarray]:
+    def refit_start(self, model: Model, years: WeatherYears) -> tuple[WeatherYears, np.ndarray]:
         """The few days that refits are given, and the whole fit's quantiles on them."""
         count = REFIT_SAMPLE
         if self.scenarios[0].model != MAIN_MODEL:
@@ -150,9 +129,7 @@ class Mapper:
         quantiles = model.predict(days.rows(slice(None)))
         return days, quantiles.reshape(*days.weather.shape[:2], -1)
 
-    def refit_days(
-        self, model: Model, start: tuple[WeatherYears, np.ndarray]
-    ) -> xr.Dataset:
+    def refit_days(self, model: Model, start: tuple[WeatherYears, np.ndarray]) -> xr.Dataset:
         """The extra days when a refit moves the whole fit's quantiles, and not its own.
 
         The last years set the level that ozone is at. A refit without one of them would answer for
@@ -178,15 +155,9 @@ class Mapper:
     def _labelled(self, means: np.ndarray, target: Target) -> xr.Dataset:
         """What ``respond`` gave, whose last level is the mean and whose last period the season."""
         variables = {
-            "change": (
-                ("scenario", "quantile", "delta", "period", "place"),
-                means[:, :-1],
-            ),
+            "change": (("scenario", "quantile", "delta", "period", "place"), means[:, :-1]),
             "mean_change": (("scenario", "delta", "place"), means[:, -1, :, -1]),
-            "period_mean_change": (
-                ("scenario", "delta", "period", "place"),
-                means[:, -1],
-            ),
+            "period_mean_change": (("scenario", "delta", "period", "place"), means[:, -1]),
         }
         axes = {"quantile": list(self.levels), "period": target.periods}
         return xr.Dataset(variables, self._axes | axes)
@@ -208,9 +179,7 @@ def map_fields(
     """
     futures = []
 
-    def submit(
-        task: Callable, model: str, *inputs: Any, without: str | None = None
-    ) -> Future:
+    def submit(task: Callable, model: str, *inputs: Any, without: str | None = None) -> Future:
         opening = (shared_models, model, without, device)
         futures.append(client.submit(_with_model, task, *opening, *inputs, pure=False))
         return futures[-1]
@@ -219,9 +188,7 @@ def map_fields(
         return [submit(task, model, *inputs, without=part) for part in models.parts]
 
     groups = by_model(mapper.scenarios)
-    seasons = {
-        name: share(client, target.select(models.covariates[name])) for name in groups
-    }
+    seasons = {name: share(client, target.select(models.covariates[name])) for name in groups}
 
     # The longest tasks go first. Each takes as many Δ as leave room for its daily changes.
     paper = mapper.scenarios[0]
@@ -232,12 +199,8 @@ def map_fields(
             (MAIN_MODEL, [*groups[MAIN_MODEL], DAY_ONLY.over(paper.field)]),
             (COMPARED_MODEL, [paper]),
         ):
-            part = replace(
-                mapper, scenarios=scenarios, deltas=mapper.deltas[start : start + step]
-            )
-            bootstraps[name].append(
-                submit(part.change_with_bootstrap, name, seasons[MAIN_MODEL])
-            )
+            part = replace(mapper, scenarios=scenarios, deltas=mapper.deltas[start : start + step])
+            bootstraps[name].append(submit(part.change_with_bootstrap, name, seasons[MAIN_MODEL]))
 
     changes = []
     days = []
@@ -271,11 +234,7 @@ def map_fields(
 
     networks = {
         name: xr.concat(
-            client.gather(parts),
-            "delta",
-            "minimal",
-            compat="override",
-            coords="minimal",
+            client.gather(parts), "delta", "minimal", compat="override", coords="minimal"
         )
         for name, parts in bootstraps.items()
     }
@@ -284,9 +243,7 @@ def map_fields(
         for name, fields in networks.items()
     }
     main = networks[MAIN_MODEL]
-    estimates = joined(
-        [main.drop_vars(["mean_baseline", "resampled"]), *client.gather(changes)]
-    )
+    estimates = joined([main.drop_vars(["mean_baseline", "resampled"]), *client.gather(changes)])
 
     daytime = main["change"].sel(scenario=DAY_ONLY.name, drop=True)
     estimates["daytime"] = daytime
@@ -331,11 +288,6 @@ def with_compared_network(fields: xr.Dataset) -> xr.Dataset:
 
 @one_thread()
 def _with_model(
-    task: Callable,
-    models: FittedModels,
-    name: str,
-    without: str,
-    device: str,
-    *inputs: Any,
+    task: Callable, models: FittedModels, name: str, without: str, device: str, *inputs: Any
 ) -> Any:
     return task(models.open(name, without, device), *inputs)

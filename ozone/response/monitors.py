@@ -60,9 +60,7 @@ class MonitorTables:
         self.peaks = submit(peaks.peak_changes, scenarios, settings.delta)
         self.skill = submit(_skill, plan, settings.quantiles)
         self.slopes = submit(_slopes)
-        self.curves = submit(
-            _curves, self.sites["inside"].to_numpy(), settings.quantiles
-        )
+        self.curves = submit(_curves, self.sites["inside"].to_numpy(), settings.quantiles)
 
         observed = with_counties(training.joined.observed, self.sites)
         self.fourth_highest = peaks.last_fourth_highest(observed, settings)
@@ -70,9 +68,7 @@ class MonitorTables:
         if settings.pollutant.name == "ozone":
             self.design_values = design_values(observed, self.standard)
 
-    def tables(
-        self, fields: xr.Dataset, refits: xr.Dataset | None
-    ) -> dict[str, pd.DataFrame]:
+    def tables(self, fields: xr.Dataset, refits: xr.Dataset | None) -> dict[str, pd.DataFrame]:
         """The tables by name, given the run's fields and refits at the monitors."""
         peak_changes = peaks.with_bounds(self.peaks.result(), refits)
         tables = {
@@ -90,9 +86,7 @@ class MonitorTables:
             tables["design_values_counties"] = peaks.county_table(values, self.standard)
         return tables
 
-    def _exceedances(
-        self, fields: xr.Dataset, peak_changes: xr.Dataset
-    ) -> pd.DataFrame:
+    def _exceedances(self, fields: xr.Dataset, peak_changes: xr.Dataset) -> pd.DataFrame:
         by_year = fields["exceedance_change_by_year"]
         columns = {
             "days": fields["exceedance_days"],
@@ -141,15 +135,9 @@ def slopes_table(model: Model, rows: Rows) -> pd.DataFrame:
     halves = [years for years in np.array_split(np.unique(rows.year), 2) if len(years)]
     half = (rows.year > halves[0][-1]).astype(int)
     predicted = median(rows)
-    anomaly = monthly_anomalies(
-        rows, np.column_stack([rows.value, predicted, rows.weather])
-    )
+    anomaly = monthly_anomalies(rows, np.column_stack([rows.value, predicted, rows.weather]))
     high = anomaly[:, 2 + rows.covariates.index(HIGH)]
-    columns = {
-        "conventional": anomaly[:, 0],
-        "network_conventional": anomaly[:, 1],
-        "high": high,
-    }
+    columns = {"conventional": anomaly[:, 0], "network_conventional": anomaly[:, 1], "high": high}
     products = pd.DataFrame(columns).mul(high, axis=0).groupby([rows.place, half])
     sums = products.sum()
     squares = sums.pop("high")
@@ -157,10 +145,7 @@ def slopes_table(model: Model, rows: Rows) -> pd.DataFrame:
 
     step = 1 + len(rows) // SHIFTED_ROWS
     sample = rows[::step]
-    for name, scenario in (
-        ("network_tmmx", DAY_ONLY),
-        ("network_both", TEMPERATURE_ONLY),
-    ):
+    for name, scenario in (("network_tmmx", DAY_ONLY), ("network_both", TEMPERATURE_ONLY)):
         shift = pd.Series(median(scenario.warm(sample, 1)) - predicted[::step])
         table[name] = shift.groupby([sample.place, half[::step]]).mean()
     if len(halves) > 1:
@@ -182,9 +167,7 @@ def monthly_anomalies(rows: Rows, columns: np.ndarray) -> np.ndarray:
     return (frame - frame.groupby(month).transform("mean")).to_numpy()
 
 
-def curves_table(
-    models: Mapping[str, Model], rows: Rows, levels: Sequence[float]
-) -> pd.DataFrame:
+def curves_table(models: Mapping[str, Model], rows: Rows, levels: Sequence[float]) -> pd.DataFrame:
     """The pollutant against tmmx at a few monitors, over the last few years.
 
     The columns are ``place, kind, quantile, tmmx, value``, where the kind is "observed" or a
@@ -195,21 +178,12 @@ def curves_table(
     tables = []
     for place in spread_out(rows):
         days = rows[rows.place == place]
-        days = replace(
-            days, places=days.places[np.array([place])], place=0 * days.place
-        )
+        days = replace(days, places=days.places[np.array([place])], place=0 * days.place)
         high = days.column(HIGH)
-        observed = {
-            "kind": "observed",
-            "quantile": np.nan,
-            "tmmx": high,
-            "value": days.value,
-        }
+        observed = {"kind": "observed", "quantile": np.nan, "tmmx": high, "value": days.value}
         tables.append(pd.DataFrame({"place": place, **observed}))
 
-        steps = np.linspace(
-            np.quantile(high, 0.01), np.quantile(high, 0.99), CURVE_POINTS
-        )
+        steps = np.linspace(np.quantile(high, 0.01), np.quantile(high, 0.99), CURVE_POINTS)
         inputs = np.column_stack([np.ones(len(high)), high])
         intercept, slope = np.linalg.lstsq(inputs, days.weather, rcond=None)[0]
         # Each step takes the third of the dates whose high was nearest, so the season follows too.
@@ -258,9 +232,7 @@ def _departures_by_half(
         at = np.array(rows.places.positions(names))
         chosen = [0, *(at + 1), -1]
         priors = np.repeat(np.array(PRIOR_ROWS)[:, None], len(at), axis=1)
-        slopes = pooled_ridge(
-            products[:, :, chosen][..., chosen], rows.places.km[places], priors
-        )
+        slopes = pooled_ridge(products[:, :, chosen][..., chosen], rows.places.km[places], priors)
         slopes = slopes[..., 1:] / spread[at]
         slopes -= np.average(slopes, axis=0, weights=np.bincount(half))
         return dict(zip(names, slopes.reshape(-1, len(at)).T, strict=True))
@@ -271,24 +243,18 @@ def _departures_by_half(
         "network_tmmx": partial[HIGH],
         "network_both": sum(partial[name] for name in rows.temperatures),
     }
-    return pd.DataFrame(
-        columns, pd.MultiIndex.from_product([[0, 1], places]).swaplevel()
-    )
+    return pd.DataFrame(columns, pd.MultiIndex.from_product([[0, 1], places]).swaplevel())
 
 
 @one_thread()
-def _skill(
-    fitted: FittedModels, rows: Rows, plan: Plan, levels: tuple[float, ...]
-) -> pd.DataFrame:
+def _skill(fitted: FittedModels, rows: Rows, plan: Plan, levels: tuple[float, ...]) -> pd.DataFrame:
     """Each model is scored on the held-out rows that have its inputs."""
     held_out = plan.scored.mask(rows)
     models = {name: fitted.open(name, str(plan.scored)) for name in fitted.names}
     models["climatology"] = Climatology(levels).fit(rows[~held_out])
     scores = {}
     for name, model in models.items():
-        test = rows[held_out].complete(
-            fitted.covariates.get(name, fitted.covariates[MAIN_MODEL])
-        )
+        test = rows[held_out].complete(fitted.covariates.get(name, fitted.covariates[MAIN_MODEL]))
         if len(test):
             predicted = predict_levels(model, test, levels)
             scores[plan.split, name] = score(predicted, test.value, levels)
@@ -297,9 +263,7 @@ def _skill(
 
 @one_thread()
 def _slopes(fitted: FittedModels, rows: Rows) -> pd.DataFrame:
-    return slopes_table(
-        fitted.open(MAIN_MODEL), rows.select(fitted.covariates[MAIN_MODEL])
-    )
+    return slopes_table(fitted.open(MAIN_MODEL), rows.select(fitted.covariates[MAIN_MODEL]))
 
 
 @one_thread()

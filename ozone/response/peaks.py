@@ -11,13 +11,7 @@ from maps import boundaries
 from ozone.cluster import one_thread
 from ozone.fit.fitted import FittedModels
 from ozone.response.counterfactual import predict_warmed
-from ozone.response.design_values import (
-    COMPLETE_YEAR,
-    RANK,
-    YEARS,
-    annual_values,
-    last_years,
-)
+from ozone.response.design_values import COMPLETE_YEAR, RANK, YEARS, annual_values, last_years
 from ozone.response.intervals import (
     at_whole_degrees,
     joint_half_width,
@@ -36,8 +30,7 @@ SEASON_SHARE = 0.9
 SPARSEST_SAMPLING_DAYS = 6
 UNOFFICIAL = "non-regulatory estimate"
 OUT_OF_SEASON = (
-    f"{UNOFFICIAL}; the highest days lie outside the season, so their change is "
-    "left out"
+    f"{UNOFFICIAL}; the highest days lie outside the season, so their change is left out"
 )
 INCOMPLETE = f"{UNOFFICIAL}; the year is too incomplete for a fourth-highest value"
 
@@ -47,11 +40,7 @@ def highest_days(rows: Rows) -> Rows:
     last = np.zeros(len(rows.places), rows.year.dtype)
     np.maximum.at(last, rows.place, rows.year)
     rows = rows[rows.year > last[rows.place] - YEARS]
-    rank = (
-        pd.Series(rows.value)
-        .groupby([rows.place, rows.year])
-        .rank("first", ascending=False)
-    )
+    rank = pd.Series(rows.value).groupby([rows.place, rows.year]).rank("first", ascending=False)
     return rows[rank.to_numpy() <= CANDIDATES]
 
 
@@ -66,9 +55,7 @@ def fourth_highest_change(
     before, after = predict_warmed(model, days, scenarios, deltas)
     passed = (days.value[:, None] - before[:, :-1]) / np.maximum(np.diff(before), 1e-12)
     moves = after - before
-    moved = (
-        days.value + moves[..., 0] + (passed.clip(0, 1) * np.diff(moves)).sum(axis=-1)
-    )
+    moved = days.value + moves[..., 0] + (passed.clip(0, 1) * np.diff(moves)).sum(axis=-1)
     change = _fourth(days, moved) - _fourth(days, days.value)
     known = np.isfinite(change).sum(axis=-1)
     return np.nansum(change, axis=-1) / np.where(known, known, np.nan)
@@ -76,10 +63,7 @@ def fourth_highest_change(
 
 @one_thread()
 def peak_changes(
-    models: FittedModels,
-    rows: Rows,
-    scenarios: Sequence[Scenario],
-    deltas: Sequence[float],
+    models: FittedModels, rows: Rows, scenarios: Sequence[Scenario], deltas: Sequence[float]
 ) -> xr.Dataset:
     """By ``scenario`` and ``place``: the ``change`` in the fourth-highest with its ``sampling``
     standard error at each Δ, its change at each of ``SEARCHED_DELTAS``, and its ``season_value``.
@@ -88,14 +72,10 @@ def peak_changes(
     parts = []
     for group in by_model(scenarios).values():
         name = group[0].tail_model
-        changes = fourth_highest_change(
-            models.open(name), days, group, [*deltas, *SEARCHED_DELTAS]
-        )
+        changes = fourth_highest_change(models.open(name), days, group, [*deltas, *SEARCHED_DELTAS])
         change, searched = np.split(changes, [len(deltas)], axis=1)
         refits = [
-            at_whole_degrees(
-                partial(fourth_highest_change, refit, days, group), deltas, axis=1
-            )
+            at_whole_degrees(partial(fourth_highest_change, refit, days, group), deltas, axis=1)
             for refit in models.refits(name).values()
         ]
         sampling = standard_error(refits) if refits else np.full_like(change, np.nan)
@@ -106,9 +86,7 @@ def peak_changes(
         }
         names = [scenario.name for scenario in group]
         parts.append(xr.Dataset(variables, {"scenario": names, "delta": list(deltas)}))
-    peaks = xr.concat(parts, "scenario").sel(
-        scenario=[scenario.name for scenario in scenarios]
-    )
+    peaks = xr.concat(parts, "scenario").sel(scenario=[scenario.name for scenario in scenarios])
     season_value = pd.DataFrame(_fourth(days, days.value)).mean(axis=1).to_numpy()
     return peaks.astype("f4").assign(season_value=("place", season_value))
 
@@ -118,9 +96,7 @@ def with_bounds(peaks: xr.Dataset, refits: xr.Dataset | None) -> xr.Dataset:
     half = peaks["sampling"]
     if refits is not None:
         interpolation = root_mean_square(refits["error"]) * abs(peaks["delta"])
-        half = xr.apply_ufunc(
-            joint_half_width, half, interpolation, refits.sizes["refit"]
-        )
+        half = xr.apply_ufunc(joint_half_width, half, interpolation, refits.sizes["refit"])
     half = half.astype("f4")
     return peaks.assign(lower=peaks["change"] - half, upper=peaks["change"] + half)
 
@@ -140,9 +116,7 @@ def design_value_table(
     sites = sites.assign(
         county_name=counties["name"].to_numpy(), state=counties["state"].to_numpy()
     )
-    seasonal = ~(
-        peaks["season_value"].to_numpy() < SEASON_SHARE * sites["mean"].to_numpy()
-    )
+    seasonal = ~(peaks["season_value"].to_numpy() < SEASON_SHARE * sites["mean"].to_numpy())
     peaks = peaks.where(xr.DataArray(seasonal, dims="place"))
     limit = np.floor(standard) + 1
     peaks["warming_to_exceed"] = (
@@ -150,44 +124,23 @@ def design_value_table(
         _first_reached(peaks["searched"].to_numpy(), limit - sites["mean"].to_numpy()),
     )
     cases = peaks[["change", "lower", "upper", "warming_to_exceed"]]
-    table = (
-        cases.to_dataframe(["place", "scenario", "delta"])
-        .reset_index()
-        .join(sites, on="place")
-    )
+    table = cases.to_dataframe(["place", "scenario", "delta"]).reset_index().join(sites, on="place")
     table["current"] = table["valid"] & (table["last_year"] == sites["last_year"].max())
-    table["warmed_design_value"] = np.floor(
-        table["mean"] + table["change"].astype(float).round(3)
-    )
+    table["warmed_design_value"] = np.floor(table["mean"] + table["change"].astype(float).round(3))
     table["newly_exceeds"] = _newly_exceeds(table, standard) & table["current"]
     table["note"] = np.where(seasonal[table["place"]], UNOFFICIAL, OUT_OF_SEASON)
-    first = [
-        "site",
-        "name",
-        "county",
-        "last_year",
-        "design_value",
-        "valid",
-        "scenario",
-        "delta",
-    ]
-    table = (
-        table[table["inside"]].drop(columns=["place", "inside"]).reset_index(drop=True)
-    )
+    first = ["site", "name", "county", "last_year", "design_value", "valid", "scenario", "delta"]
+    table = table[table["inside"]].drop(columns=["place", "inside"]).reset_index(drop=True)
     return table[[*first, *table.columns.difference(first, sort=False)]]
 
 
 def county_table(monitors: pd.DataFrame, standard: float) -> pd.DataFrame:
     """Each county's highest valid monitor, now and once warmed, from ``design_values.csv``."""
-    current = monitors[monitors["current"]].sort_values(
-        "mean", ascending=False, kind="stable"
-    )
+    current = monitors[monitors["current"]].sort_values("mean", ascending=False, kind="stable")
     warmed = current["warmed_design_value"].fillna(current["design_value"])
     table = (
         current.assign(warmed_design_value=warmed)
-        .groupby(
-            ["county", "county_name", "state", "scenario", "delta"], as_index=False
-        )
+        .groupby(["county", "county_name", "state", "scenario", "delta"], as_index=False)
         .agg(
             site=("site", "first"),
             last_year=("last_year", "first"),
@@ -210,9 +163,7 @@ def last_fourth_highest(observed: pd.DataFrame, settings: Settings) -> pd.DataFr
     if settings.pollutant.name == "ozone":
         annual = annual_values(observed)
     else:
-        annual = annual_values(
-            observed, settings.pollutant.season, SPARSEST_SAMPLING_DAYS
-        )
+        annual = annual_values(observed, settings.pollutant.season, SPARSEST_SAMPLING_DAYS)
     fourth = annual["fourth_highest"]
     is_complete = annual["completeness"] >= COMPLETE_YEAR
     exceeds = fourth >= settings.least_exceedance
@@ -220,9 +171,7 @@ def last_fourth_highest(observed: pd.DataFrame, settings: Settings) -> pd.DataFr
     annual["fourth_highest_mean"] = last_years(annual, "fourth_highest").mean(axis=1)
     in_season = annual_values(observed[settings.season.contains(observed["date"])])
     in_season = in_season.set_index(["site", "year"])["fourth_highest"]
-    last = annual.drop_duplicates("site", keep="last").rename(
-        columns={"days": "days_reported"}
-    )
+    last = annual.drop_duplicates("site", keep="last").rename(columns={"days": "days_reported"})
     last = last.join(in_season.rename("season_fourth_highest"), on=["site", "year"])
     return last.astype({"year": "Int64", "days_reported": "Int64"}).set_index("site")
 

@@ -41,11 +41,7 @@ class Scenario:
 
     def warm(self, rows: Rows, delta: float) -> Rows:
         """The same rows, with their weather after ``delta`` of warming."""
-        pattern = (
-            self.field.at(rows)
-            if self.field
-            else dict.fromkeys(TEMPERATURES, np.float32(1))
-        )
+        pattern = self.field.at(rows) if self.field else dict.fromkeys(TEMPERATURES, np.float32(1))
         temperatures = {
             name: rows.column(name) + np.float32(delta) * pattern[name]
             for name in rows.temperatures
@@ -105,9 +101,7 @@ SCENARIOS = [
     ),
 ]
 
-DAY_ONLY = Scenario(
-    "day-only", "daily highs alone", "nights do not warm", warmed=(HIGH,)
-)
+DAY_ONLY = Scenario("day-only", "daily highs alone", "nights do not warm", warmed=(HIGH,))
 """Not a scenario of the report. It splits the paper's into a daytime and a night-time part."""
 
 
@@ -118,8 +112,7 @@ def scenarios_for(
     return [
         scenario.over(field)
         for scenario in SCENARIOS
-        if scenario.model in covariates
-        and set(scenario.needs) <= set(covariates[scenario.model])
+        if scenario.model in covariates and set(scenario.needs) <= set(covariates[scenario.model])
     ]
 
 

@@ -43,9 +43,7 @@ class Support:
         """Name each Δ that takes a notable share of the monitored cells out of the data."""
         near = ((self.distance_km <= NEAR_KM) & np.isfinite(self.unseen[0, 0]))[:cells]
         if not near.any():
-            return [
-                f"No cell lies within {NEAR_KM:g} km of a monitor, so none is supported."
-            ]
+            return [f"No cell lies within {NEAR_KM:g} km of a monitor, so none is supported."]
         shares = 1 - self.supported[:, :cells][:, near].mean(axis=1)
         lost = [
             f"{share:.0%} at Δ = {delta:g}"
@@ -60,10 +58,7 @@ class Support:
 
 
 def find_support(
-    rows: Rows,
-    target: Target,
-    deltas: Sequence[float],
-    scenario: Scenario = TEMPERATURE_ONLY,
+    rows: Rows, target: Target, deltas: Sequence[float], scenario: Scenario = TEMPERATURE_ONLY
 ) -> Support:
     """Compare the warmed season with what the training rows' monitors saw."""
     rows = rows.select(rows.temperatures)
@@ -94,6 +89,4 @@ def find_support(
         warmed = scenario.warm(days, delta).weather.reshape(target.weather.shape)
         outside = ((warmed < coolest) | (warmed > hottest)).any(axis=2)
         unseen.append(target.period_weights() @ (outside | unwatched))
-    return Support(
-        distance, np.where(np.isnan(target.weather[0, :, 0]), np.nan, unseen)
-    )
+    return Support(distance, np.where(np.isnan(target.weather[0, :, 0]), np.nan, unseen))

@@ -65,9 +65,7 @@ def write_section(section: Section, analysis: Path, record: Record) -> None:
     stored = {
         "format_version": SECTION_VERSION,
         "run": record["id"],
-        "files": [
-            path.relative_to(analysis).as_posix() for path in _files_in(analysis)
-        ],
+        "files": [path.relative_to(analysis).as_posix() for path in _files_in(analysis)],
     }
     write_json(stored | asdict(section), analysis / SECTION)
 
@@ -77,23 +75,16 @@ def read_section(analysis: Path) -> Section:
     stored = _stored_section(analysis)
     try:
         if stored["format_version"] > SECTION_VERSION:
-            raise OzoneError(
-                f"{analysis} is from a later release. Upgrade ozone-sensitivity."
-            )
+            raise OzoneError(f"{analysis} is from a later release. Upgrade ozone-sensitivity.")
         tables = [TextTable(**table) for table in stored["tables"]]
-        return Section(
-            stored["title"], stored["paragraphs"], tables, dict(stored["figures"])
-        )
+        return Section(stored["title"], stored["paragraphs"], tables, dict(stored["figures"]))
     except (ValueError, KeyError, TypeError) as error:
         raise _damaged_section(analysis) from error
 
 
 def analysis_folders(folder: Path) -> dict[str, Path]:
     """The folder of each analysis, by name, whichever run it was made from."""
-    return {
-        path.parent.name: path.parent
-        for path in sorted(folder.glob(f"[!.]*/{SECTION}"))
-    }
+    return {path.parent.name: path.parent for path in sorted(folder.glob(f"[!.]*/{SECTION}"))}
 
 
 def made_from(analysis: Path, record: Record) -> bool:
@@ -109,11 +100,7 @@ def listed_files(analysis: Path) -> list[Path] | None:
     listed = _stored_section(analysis).get("files")
     if listed is None:
         return None
-    return [
-        path
-        for path in _files_in(analysis)
-        if path.relative_to(analysis).as_posix() in listed
-    ]
+    return [path for path in _files_in(analysis) if path.relative_to(analysis).as_posix() in listed]
 
 
 def is_from_earlier_run(folder: Path, name: str, record: Record) -> bool:
@@ -129,9 +116,7 @@ def is_from_earlier_run(folder: Path, name: str, record: Record) -> bool:
 def regions_about(folder: Path) -> dict[str, Any]:
     """The files that a folder's regional tables were made with, and their warnings."""
     path = folder / REGIONS_ABOUT
-    return upgrades.regions_about(
-        json.loads(path.read_bytes()) if path.is_file() else {}
-    )
+    return upgrades.regions_about(json.loads(path.read_bytes()) if path.is_file() else {})
 
 
 def has_other_population(analysis: Path, folder: Path) -> bool:
@@ -141,9 +126,7 @@ def has_other_population(analysis: Path, folder: Path) -> bool:
     except FileNotFoundError:
         return False
     except ValueError as error:
-        raise OzoneError(
-            f"{analysis / 'about.json'} is damaged. Repeat the analysis."
-        ) from error
+        raise OzoneError(f"{analysis / 'about.json'} is damaged. Repeat the analysis.") from error
     regions = regions_about(folder)
     if "weights" not in about or not regions["weights"]:
         return False

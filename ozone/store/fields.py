@@ -26,29 +26,14 @@ BY_SCENARIO = {
     "upper": ("upper end of the 90% interval of the change", None),
     "mean_change": ("change in the season's mean", None),
     "period_mean_change": ("change in each period's mean", None),
-    "exceedance_days": (
-        "expected days a season above the standard, over all years' weather",
-        "1",
-    ),
+    "exceedance_days": ("expected days a season above the standard, over all years' weather", "1"),
     "exceedance_change": ("change in the expected days above the standard", "1"),
     "exceedance_lower": ("lower end of the 90% interval of the change in days", "1"),
     "exceedance_upper": ("upper end of the 90% interval of the change in days", "1"),
-    "exceedance_days_by_year": (
-        "expected days above the standard in one year's weather",
-        "1",
-    ),
-    "exceedance_change_by_year": (
-        "change in the expected days in one year's weather",
-        "1",
-    ),
-    "error": (
-        "a draw of the error of interpolating between monitors, at a delta of 1",
-        None,
-    ),
-    "days_per_unit": (
-        "expected days above the standard that one unit more would add",
-        "1",
-    ),
+    "exceedance_days_by_year": ("expected days above the standard in one year's weather", "1"),
+    "exceedance_change_by_year": ("change in the expected days in one year's weather", "1"),
+    "error": ("a draw of the error of interpolating between monitors, at a delta of 1", None),
+    "days_per_unit": ("expected days above the standard that one unit more would add", "1"),
 }
 OTHERS = {
     "band_lower": ("lower end of the 90% band over all cells of one map", None),
@@ -56,31 +41,16 @@ OTHERS = {
     "daytime": ("SiLU ResNet: change from shifting tmmx alone", None),
     "nighttime": ("SiLU ResNet: further change from also shifting tmmn", None),
     "mean_baseline": ("SiLU ResNet: the season's mean without warming", None),
-    "robust_sign": (
-        "1 where every scenario rises, -1 where every one falls, else 0",
-        "1",
-    ),
-    "error_scale": (
-        "factor on the errors of interpolation in each period, from its warming",
-        "1",
-    ),
+    "robust_sign": ("1 where every scenario rises, -1 where every one falls, else 0", "1"),
+    "error_scale": ("factor on the errors of interpolation in each period, from its warming", "1"),
     "monitor_distance": ("distance to the nearest monitor", "km"),
-    "supported": (
-        "near a monitor, and within the temperatures that near monitors saw",
-        "1",
-    ),
+    "supported": ("near a monitor, and within the temperatures that near monitors saw", "1"),
     "warming": ("temperature change at a delta of 1", "K"),
 }
 
 
 def write_fields(
-    fields: xr.Dataset,
-    grid: Grid,
-    path: Path,
-    *,
-    unit: str,
-    scaled: bool,
-    about: dict[str, str],
+    fields: xr.Dataset, grid: Grid, path: Path, *, unit: str, scaled: bool, about: dict[str, str]
 ) -> None:
     """Write variables along ``place``, whose first places are the grid's valid cells.
 
@@ -98,11 +68,7 @@ def write_fields(
         dataset[name] = (
             (*variable.dims[:-1], "y", "x"),
             values == 1 if variable.dtype == bool else values,
-            {
-                "long_name": description,
-                "units": other_unit or unit,
-                "grid_mapping": "crs",
-            },
+            {"long_name": description, "units": other_unit or unit, "grid_mapping": "crs"},
         )
     if scaled:
         dataset["delta"].attrs = {"long_name": "multiple of `warming`", "units": "1"}
@@ -110,14 +76,8 @@ def write_fields(
         dataset["delta"].attrs = {"long_name": "warming", "units": "K"}
     dataset["quantile"].attrs = {"long_name": "quantile level", "units": "1"}
     if "year" in dataset.coords:
-        dataset["year"].attrs = {
-            "long_name": "year whose weather is warmed",
-            "units": "1",
-        }
-    made_by = {
-        "source": f"ozone-sensitivity {__version__}",
-        "format_version": FORMAT_VERSION,
-    }
+        dataset["year"].attrs = {"long_name": "year whose weather is warmed", "units": "1"}
+    made_by = {"source": f"ozone-sensitivity {__version__}", "format_version": FORMAT_VERSION}
     write_netcdf(dataset.assign_attrs(made_by | about), path)
 
 
@@ -139,9 +99,7 @@ def join_scenarios(stored: xr.Dataset) -> xr.Dataset:
     """The reverse of :func:`split_scenarios`. What a file lacks for a scenario is NaN."""
     fields = stored.reset_coords(drop=True).drop_dims("scenario", errors="ignore")
     if "model" in fields.dims:
-        fields["compared_change"] = fields["change"].sel(
-            model=COMPARED_MODEL, drop=True
-        )
+        fields["compared_change"] = fields["change"].sel(model=COMPARED_MODEL, drop=True)
         fields = fields.sel(model=MAIN_MODEL, drop=True)
     names = list(filter(fields.__contains__, BY_SCENARIO))
     parts = [fields[names].expand_dims(scenario=[TEMPERATURE_ONLY.name])]

@@ -29,10 +29,7 @@ def write_models(
     for name, content in models.files.items():
         (folder / FIT.format(name)).write_bytes(content)
 
-    arrays = {
-        name: np.ascontiguousarray(array)
-        for name, array in normals.places.arrays.items()
-    }
+    arrays = {name: np.ascontiguousarray(array) for name, array in normals.places.arrays.items()}
     about = {
         "format_version": FORMAT_VERSION,
         "site": arrays.pop("site").tolist(),
@@ -52,9 +49,7 @@ def write_models(
 
 def read_models(folder: Path, variables: Sequence[str]) -> FittedModels:
     """The fits of a run with these ``variables``."""
-    index = upgrades.model_index(
-        json.loads((folder / INDEX).read_bytes()), folder, variables
-    )
+    index = upgrades.model_index(json.loads((folder / INDEX).read_bytes()), folder, variables)
     networks = {name: tuple(fits) for name, fits in index["models"].items()}
     covariates = {name: tuple(inputs) for name, inputs in index["covariates"].items()}
     files = {
@@ -73,9 +68,7 @@ def read_normals(path: Path, variables: Sequence[str]) -> Normals:
     """The normal weather at the places of a run with these ``variables``."""
     with safe_open(path, "numpy") as file:
         about = upgrades.places(json.loads(file.metadata()["ozone"]), variables)
-        arrays = {
-            name: file.get_tensor(name) for name in ("lat", "lon", "km", "normal")
-        }
+        arrays = {name: file.get_tensor(name) for name in ("lat", "lon", "km", "normal")}
     site = np.array(about["site"], str)
     return Normals(Places(site, **arrays, covariates=tuple(about["covariates"])))
 

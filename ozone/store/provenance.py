@@ -38,9 +38,7 @@ def local_files(sources: Iterable[object]) -> list[Path]:
     """The files among the sources, and a shapefile's other parts."""
     paths = _paths(sources)
     shapefiles = [path for path in paths if path.suffix.lower() == ".shp"]
-    paths += [
-        path.with_suffix(suffix) for path in shapefiles for suffix in SHAPEFILE_PARTS
-    ]
+    paths += [path.with_suffix(suffix) for path in shapefiles for suffix in SHAPEFILE_PARTS]
     return [path for path in paths if path.is_file()]
 
 
@@ -49,9 +47,7 @@ def files_read(record: Record) -> list[Path]:
     sources = input_sources(record["settings"] | record["sources"])
     names = {entry["name"] for entry in record["inputs"]}
     folders = filter(Path.is_dir, _paths(sources))
-    in_folders = [
-        path for folder in folders for path in files_under(folder) if path.name in names
-    ]
+    in_folders = [path for folder in folders for path in files_under(folder) if path.name in names]
     return local_files(sources) + in_folders
 
 
@@ -75,11 +71,7 @@ def differing_inputs(first: SavedRun, second: SavedRun) -> dict[str, list[str]]:
 
     gone = only_in(first, second)
     new = only_in(second, first)
-    return {
-        "changed": sorted(gone & new),
-        "gone": sorted(gone - new),
-        "new": sorted(new - gone),
-    }
+    return {"changed": sorted(gone & new), "gone": sorted(gone - new), "new": sorted(new - gone)}
 
 
 def _paths(sources: Iterable[object]) -> list[Path]:
@@ -94,11 +86,7 @@ def _located(run: SavedRun, name: str, value: str | None) -> str | None:
     folder = run.path.resolve()
     out = run.settings.folder
     starts = [Path(run.record["directory"])] if "directory" in run.record else []
-    if (
-        not out.is_absolute()
-        and out.parts
-        and folder.parts[-len(out.parts) :] == out.parts
-    ):
+    if not out.is_absolute() and out.parts and folder.parts[-len(out.parts) :] == out.parts:
         starts.append(folder.parents[len(out.parts) - 1])
     for start in (*starts, Path.cwd()):
         path = start / Path(value).expanduser()

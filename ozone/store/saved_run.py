@@ -80,9 +80,7 @@ class SavedRun:
     @cached_property
     def fields(self) -> xr.Dataset:
         """The variables of ``response``, with every scenario on the one axis ``scenario``."""
-        return upgrades.response(
-            join_scenarios(self.response), self.record["settings"]["year"]
-        )
+        return upgrades.response(join_scenarios(self.response), self.record["settings"]["year"])
 
     @cached_property
     def refit_fields(self) -> xr.Dataset | None:
@@ -119,15 +117,9 @@ class SavedRun:
                 f"{self.path / file} is from an earlier run, and not from the one that the folder "
                 "now holds. Repeat that analysis for this run."
             )
-        files = (
-            path.relative_to(self.path).as_posix() for path in self.path.rglob("*.csv")
-        )
-        names = sorted(
-            file.removesuffix(".csv") for file in files if self.has_table(file)
-        )
-        raise SettingsError(
-            f"{self.path} has no table {name!r}. It has: {', '.join(names)}."
-        )
+        files = (path.relative_to(self.path).as_posix() for path in self.path.rglob("*.csv"))
+        names = sorted(file.removesuffix(".csv") for file in files if self.has_table(file))
+        raise SettingsError(f"{self.path} has no table {name!r}. It has: {', '.join(names)}.")
 
     def has_table(self, name: str) -> bool:
         """Say whether this run, or an analysis of it, has a table.
@@ -208,18 +200,14 @@ class SavedRun:
     def filled(self) -> np.ndarray:
         """The grid's valid cells that have weather, and so a value: (y, x)."""
         change = self.fields["change"].isel(scenario=0)
-        return (
-            self.grid.mask
-            & change.notnull().any(("quantile", "delta", "period")).to_numpy()
-        )
+        return self.grid.mask & change.notnull().any(("quantile", "delta", "period")).to_numpy()
 
     @cached_property
     def scenarios(self) -> list[Scenario]:
         """The run's scenarios, each with a ``name``, a ``label`` and a ``meaning``."""
         known = {scenario.name: scenario for scenario in SCENARIOS}
         return [
-            known.get(name)
-            or Scenario(name, name, "the run's own code decides", "the scenario")
+            known.get(name) or Scenario(name, name, "the run's own code decides", "the scenario")
             for name in self.fields["scenario"].data.tolist()
         ]
 
@@ -265,14 +253,7 @@ class SavedRun:
                 if is_checked and sha256(self.path / file) != written:
                     raise ValueError(f"{file} has changed since it was written")
             yield self.path / name
-        except (
-            OSError,
-            ValueError,
-            KeyError,
-            TypeError,
-            RuntimeError,
-            SafetensorError,
-        ) as error:
+        except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
             raise OzoneError(
                 f"{self.path / name} is missing or damaged ({error}). Repeat the run."
             ) from error

@@ -133,11 +133,7 @@ def _locked(out: Path) -> Iterator[None]:
 
 
 def _publish(
-    out: Path,
-    owner: str,
-    whole: bool,
-    outdated: Iterable[Path],
-    inputs: Collection[Path],
+    out: Path, owner: str, whole: bool, outdated: Iterable[Path], inputs: Collection[Path]
 ) -> None:
     """Move the new files into place, and those that they replace out of it."""
     new = out / WORK / "new"
@@ -161,9 +157,7 @@ def _publish(
                 "was written. Keep that file outside the folder, or give the run another --out."
             )
     stale -= staying
-    files = {
-        name: entry for name, entry in earlier.items() if name not in stale
-    } | fresh
+    files = {name: entry for name, entry in earlier.items() if name not in stale} | fresh
     manifest = {"format_version": FORMAT_VERSION, "files": files}
     (new / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
 
@@ -173,15 +167,11 @@ def _publish(
         if path.is_file() and sha256(path) == earlier.get(name, {}).get("sha256"):
             moves.append((path, old / name))
         elif path.exists() and name in vacated:
-            names = (
-                path.with_stem(f"{path.stem}.kept-{n}") for n in itertools.count(1)
-            )
+            names = (path.with_stem(f"{path.stem}.kept-{n}") for n in itertools.count(1))
             kept = next(itertools.filterfalse(Path.exists, names))
             moves.append((path, kept))
             log.warning("%s is not as ozone wrote it, so it is kept as %s.", path, kept)
-    moves += [
-        (new / name, out / name) for name in (*fresh, MANIFEST) if name not in staying
-    ]
+    moves += [(new / name, out / name) for name in (*fresh, MANIFEST) if name not in staying]
     with written_whole(out / MOVES) as listing:
         pairs = [[path.relative_to(out).as_posix() for path in move] for move in moves]
         listing.write_text(json.dumps(pairs), encoding="utf-8")

@@ -39,9 +39,7 @@ def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
     with path.open("wb") as file:
         pd.DataFrame(columns=names).to_csv(file, index=False, lineterminator="\n")
         # pyarrow writes the half a million county rows several times faster than pandas.
-        pyarrow.csv.write_csv(
-            table, file, pyarrow.csv.WriteOptions(include_header=False)
-        )
+        pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=False))
 
 
 def read_csv(path: Path, columns: Collection[str] | None = None) -> pd.DataFrame:
@@ -94,9 +92,7 @@ def read_by_scenario(
     return pd.concat([paper, *others], ignore_index=True)
 
 
-def write_data(
-    folder: Path, rows: Rows, observed: pd.DataFrame, sites: pd.DataFrame
-) -> None:
+def write_data(folder: Path, rows: Rows, observed: pd.DataFrame, sites: pd.DataFrame) -> None:
     """Write the rows that a run was trained on, all that its monitors observed, and those."""
     (folder / "data").mkdir()
     table = pd.DataFrame(
@@ -131,11 +127,7 @@ def _as_arrow(column: pd.Series) -> pa.Array:
 
 
 def _as_typed(column: pd.Series) -> pd.Series:
-    quoted = [
-        text
-        for text in column.unique()
-        if text.startswith("'") and _FORMULA.match(text[1:])
-    ]
+    quoted = [text for text in column.unique() if text.startswith("'") and _FORMULA.match(text[1:])]
     return column.mask(column.isin(quoted), column.str[1:]) if quoted else column
 
 

@@ -36,17 +36,8 @@ MODEL_CLASSES = {
     "Drift": "SensitivityTrend",
     "Departures": "SiteCorrections",
 }
-MODEL_FIELDS = {
-    "background": "regressions",
-    "drift": "trend",
-    "departures": "corrections",
-}
-REGIONAL_WARNINGS = (
-    "Weights:",
-    "Weights are ignored",
-    "Counties that the weights",
-    "Areas ",
-)
+MODEL_FIELDS = {"background": "regressions", "drift": "trend", "departures": "corrections"}
+REGIONAL_WARNINGS = ("Weights:", "Weights are ignored", "Counties that the weights", "Areas ")
 SUMMER_DAYS = 122  # June to September, when every state monitors
 
 
@@ -63,9 +54,7 @@ def record(stored: dict[str, Any]) -> dict[str, Any]:
         "id": stored["created"],
         "variables": [*TEMPERATURES, *settings.get("covariates", [])],
         "readings": [],
-        "regional_warnings": [
-            text for text in warnings if text.startswith(REGIONAL_WARNINGS)
-        ],
+        "regional_warnings": [text for text in warnings if text.startswith(REGIONAL_WARNINGS)],
     }
     return defaults | stored | {"settings": settings, "sources": sources}
 
@@ -78,9 +67,7 @@ def requested(stored: Any, settings: Settings) -> dict[str, Any]:
     """
     if "requested" in stored:
         return stored["requested"]
-    usual = Settings(
-        year=settings.year, pollutant=settings.pollutant, demo=settings.demo
-    )
+    usual = Settings(year=settings.year, pollutant=settings.pollutant, demo=settings.demo)
     years = len(settings.train_years)
     refits = min(years, 10) if years >= 5 else 8
     defaults = {
@@ -88,10 +75,7 @@ def requested(stored: Any, settings: Settings) -> dict[str, Any]:
         "train_years": usual.train_years,
         "season": usual.season,
     }
-    flags = {
-        flag.replace("-", "_")
-        for flag in re.findall(r"(?<=\s--)[a-z-]+", stored["command"])
-    }
+    flags = {flag.replace("-", "_") for flag in re.findall(r"(?<=\s--)[a-z-]+", stored["command"])}
     command_tells = stored["command"].startswith("ozone run ") and "config" not in flags
     return {
         name: None
@@ -124,9 +108,7 @@ def has_interpolation_error(stored: Any) -> bool:
 
 def comparable_cells(difference: xr.DataArray, region: Region) -> xr.DataArray:
     """The cells whose centre is in the region, which alone were mapped before format 3."""
-    inside = shapely.contains_xy(
-        region.geometry, *np.meshgrid(difference["x"], difference["y"])
-    )
+    inside = shapely.contains_xy(region.geometry, *np.meshgrid(difference["x"], difference["y"]))
     return difference.where(xr.DataArray(inside, dims=("y", "x")))
 
 
@@ -170,15 +152,10 @@ def is_analysis_of(section: Path, stored: Any) -> bool:
     if stored["format_version"] >= 3:
         return False
     manifest = read_manifest(section.parents[1])
-    return (
-        "run.json" not in manifest
-        or f"{section.parent.name}/{section.name}" in manifest
-    )
+    return "run.json" not in manifest or f"{section.parent.name}/{section.name}" in manifest
 
 
-def model_index(
-    stored: dict[str, Any], folder: Path, variables: Sequence[str]
-) -> dict[str, Any]:
+def model_index(stored: dict[str, Any], folder: Path, variables: Sequence[str]) -> dict[str, Any]:
     """``models/index.json``. Format 1 named neither the covariates nor what the refits left out."""
     if stored["format_version"] > 1:
         return stored

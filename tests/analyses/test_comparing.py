@@ -16,19 +16,14 @@ from ozone.repetition import settings_again
 
 RELEASED = Path(__file__).parents[1] / "study/released/v1"
 HEADLINE = (
-    "scenario == 'temperature-only' and quantile == 0.5 and delta == 0.7 "
-    "and period == 'Overall'"
+    "scenario == 'temperature-only' and quantile == 0.5 and delta == 0.7 and period == 'Overall'"
 )
 
 
 def edited(study, folder, record=None, **settings):
     """A copy of the run whose record says something else."""
     shutil.copytree(study.path, folder)
-    content = (
-        study.record
-        | {"settings": study.record["settings"] | settings}
-        | (record or {})
-    )
+    content = study.record | {"settings": study.record["settings"] | settings} | (record or {})
     (folder / "run.json").write_text(json.dumps(content), encoding="utf-8")
     return ozone.load(folder)
 
@@ -50,9 +45,7 @@ def test_paired_refits_cancel_the_error_that_runs_share(study, tmp_path):
         rows = tables[name].query(HEADLINE)
         assert len(rows) == count
         assert np.allclose(
-            rows[["difference", "lower", "upper"]],
-            [0.5, 0.5 - half, 0.5 + half],
-            atol=1e-4,
+            rows[["difference", "lower", "upper"]], [0.5, 0.5 - half, 0.5 + half], atol=1e-4
         )
     own = (
         study.table("regions/states")
@@ -62,9 +55,7 @@ def test_paired_refits_cancel_the_error_that_runs_share(study, tmp_path):
     assert tables["states"].query(HEADLINE)["baseline_change"].item() == pytest.approx(
         own.query(HEADLINE)["change"].item(), abs=1e-4
     )
-    assert (
-        tables["states"].query("scenario == 'fixed-vapour'")["difference"] == 0
-    ).all()
+    assert (tables["states"].query("scenario == 'fixed-vapour'")["difference"] == 0).all()
     assert tables["settings"].to_numpy().tolist() == [["year", "2025", "2024"]]
 
 
@@ -85,15 +76,9 @@ def test_separate_periods_join_their_errors(study, tmp_path):
 
 @pytest.mark.parametrize(
     ("settings", "basis"),
-    [
-        ({"seed": 1}, Basis.OTHER_SEED),
-        ({"refits": 0}, Basis.NO_REFITS),
-        ({}, Basis.UNMATCHED),
-    ],
+    [({"seed": 1}, Basis.OTHER_SEED), ({"refits": 0}, Basis.NO_REFITS), ({}, Basis.UNMATCHED)],
 )
-def test_an_interval_that_would_not_be_valid_is_not_given(
-    study, tmp_path, settings, basis
-):
+def test_an_interval_that_would_not_be_valid_is_not_given(study, tmp_path, settings, basis):
     other = edited(study, tmp_path / "other", **settings)
     if basis is Basis.UNMATCHED:
         other.refit_fields["refit"] = [f"without {year}" for year in (2021, 2022, 2023)]
@@ -124,9 +109,7 @@ def test_the_command_writes_a_page_that_warns_of_periods(study, tmp_path, capsys
         assert words in printed and words in page
     assert "&lt;b&gt;=old" in page and "<b>" not in page and page.count("<img") == 2
     with xr.open_dataset(out / "difference.nc") as fields:
-        assert fields["lower"].notnull().any(
-            fields["lower"].dims[1:]
-        ).data.tolist() == [
+        assert fields["lower"].notnull().any(fields["lower"].dims[1:]).data.tolist() == [
             True,
             False,
         ]
@@ -141,11 +124,7 @@ def test_runs_that_cannot_be_compared_say_why(study, tmp_path):
         ([study, study.path], None, "given twice"),
         ([study, RELEASED], None, "no cell in common"),
         ([study, other], None, "no value of --delta"),
-        (
-            [study, edited(study, tmp_path / "no2", {"pollutant": gas})],
-            None,
-            "one pollutant",
-        ),
+        ([study, edited(study, tmp_path / "no2", {"pollutant": gas})], None, "one pollutant"),
         ([study, other], other.path, "holds a run"),
     ]:
         with pytest.raises(ozone.OzoneError, match=words):
@@ -153,10 +132,7 @@ def test_runs_that_cannot_be_compared_say_why(study, tmp_path):
 
 
 def test_a_rerun_finds_its_sources_from_anywhere(study, inputs, tmp_path):
-    where = {
-        "directory": str(inputs),
-        "sources": {"monitors": ["aqs"], "weather": ["gridmet"]},
-    }
+    where = {"directory": str(inputs), "sources": {"monitors": ["aqs"], "weather": ["gridmet"]}}
     first = edited(study, tmp_path / "a", where, monitors=[], weather=[], refresh=True)
     changes = {"out": "again", "workers": 2}
     again = settings_again(first, **changes)
@@ -205,7 +181,5 @@ def test_a_released_folder_is_repeated_and_gains_its_rows(cluster, tmp_path):
     again = ozone.rerun(RELEASED, tmp_path / "again", **options)
     assert len(again.rows) == before.record["training_rows"] and not again.has_humidity
     gap = float(abs(again.response["change"] - before.response["change"]).max())
-    assert again.table("rerun/agreement")[
-        "largest_difference"
-    ].tolist() == pytest.approx([gap])
+    assert again.table("rerun/agreement")["largest_difference"].tolist() == pytest.approx([gap])
     assert "earlier release" in (again.path / "report.html").read_text(encoding="utf-8")

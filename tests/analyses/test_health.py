@@ -21,10 +21,7 @@ from ozone.prepare.weights import load_population
 from tests.data_pipeline.loopback import Server
 from tests.present.fake_run import FakeRun
 
-REAL = (
-    Path(__file__).parents[3]
-    / "shared/data/samples/people/cdc_wonder_all_causes_2010-2016.txt"
-)
+REAL = Path(__file__).parents[3] / "shared/data/samples/people/cdc_wonder_all_causes_2010-2016.txt"
 FRANKLIN, HAMILTON, VINTON, NOBLE = "39049", "39061", "39163", "39121"
 PEOPLE = f"fips,population\n{FRANKLIN},1000000\n{HAMILTON},500000\n{VINTON},10000\n{NOBLE},2000\n"
 WONDER = """"Notes"\t"County"\t"County Code"\tDeaths\tPopulation\tCrude Rate\tAge Adjusted Rate
@@ -61,12 +58,8 @@ def estimate(study, mortality, function=None, weights=PEOPLE, **own):
         (study.path / "deaths.txt").write_text(mortality)
         mortality = study.path / "deaths.txt"
     (study.path / "people.csv").write_text(weights)
-    chosen = risk_function(
-        function, own.get("risk"), own.get("per"), own.get("daily", False)
-    )
-    return estimate_deaths(
-        study, load_population(study.path / "people.csv"), mortality, chosen
-    )
+    chosen = risk_function(function, own.get("risk"), own.get("per"), own.get("daily", False))
+    return estimate_deaths(study, load_population(study.path / "people.csv"), mortality, chosen)
 
 
 def counties(found):
@@ -76,16 +69,12 @@ def counties(found):
 def test_one_county_matches_a_hand_calculation(planted):
     row = counties(estimate(planted, WONDER)).loc[FRANKLIN]
     # 8,000 deaths a year × (1.014^0.2 − 1).
-    assert row[["population", "rate", "change"]].tolist() == pytest.approx(
-        [1e6, 800, 2]
-    )
+    assert row[["population", "rate", "change"]].tolist() == pytest.approx([1e6, 800, 2])
     assert row["deaths"] == pytest.approx(22.2756, abs=1e-3)
     # The refits give 18.930, 22.276 and 25.622: an error of 3.864, times 2.920 for Student's t.
     # β's error is ln(1.019 / 1.009) / 39.2 = 0.0002516, times 1.645 × 8,000 × 2 × 1.0028.
     half = math.hypot(11.282, 6.640)
-    assert [row["lower"], row["upper"]] == pytest.approx(
-        [22.276 - half, 22.276 + half], abs=0.01
-    )
+    assert [row["lower"], row["upper"]] == pytest.approx([22.276 - half, 22.276 + half], abs=0.01)
 
 
 def test_the_error_of_interpolation_widens_deaths_and_cancels_between_counties(planted):
@@ -95,9 +84,7 @@ def test_the_error_of_interpolation_widens_deaths_and_cancels_between_counties(p
     south = np.sign(39.6 - study.response["lat"]).reset_coords(drop=True)
     errors = xr.DataArray([-0.5, 0.5], dims="draw") * south
     study.refit_fields = study.refit_fields.drop_dims("draw").assign(error=errors)
-    found = estimate(
-        study, 900, weights=f"fips,population\n{FRANKLIN},1000000\n{HAMILTON},1000000"
-    )
+    found = estimate(study, 900, weights=f"fips,population\n{FRANKLIN},1000000\n{HAMILTON},1000000")
     row = counties(found).loc[FRANKLIN]
     # 9,000 deaths × β × 1.0028 × 0.5 ppb is an error of 6.274, and β's own gives 7.470.
     half = math.hypot(1.645 * 6.274, 7.470)
@@ -111,9 +98,7 @@ def test_larger_areas_add_up_their_counties_and_share_their_errors(planted):
     columns = ["population", "deaths", "lower", "upper"]
     for name in ("states", "overall"):
         sums = counties(found)[columns].sum().tolist()
-        assert found.tables[name][columns].iloc[0].tolist() == pytest.approx(
-            sums, abs=1e-3
-        )
+        assert found.tables[name][columns].iloc[0].tolist() == pytest.approx(sums, abs=1e-3)
 
 
 def test_suppressed_and_absent_counties_take_their_states_rate_and_are_counted(planted):
@@ -122,9 +107,7 @@ def test_suppressed_and_absent_counties_take_their_states_rate_and_are_counted(p
     assert rows["rate"].tolist() == [900, 900]  # 27,000 in 3,000,000, and not Texas's
     assert rows["rate_source"].tolist() == ["suppressed", "absent"]
     assert found.tables["overall"]["substituted_counties"].item() == 88 - 2
-    assert "1 county with suppressed or missing deaths (10,000 people)" in " ".join(
-        found.notes
-    )
+    assert "1 county with suppressed or missing deaths (10,000 people)" in " ".join(found.notes)
 
 
 @pytest.mark.parametrize(
@@ -153,18 +136,12 @@ def test_each_function_with_one_rate(planted, options, deaths):
 )
 def test_a_table_of_deaths_as_people_save_it(text, tmp_path):
     (tmp_path / "a.csv").write_text(text)
-    rates = read_death_rates(tmp_path / "a.csv", boundaries.counties().index).counties[
-        "rate"
-    ]
+    rates = read_death_rates(tmp_path / "a.csv", boundaries.counties().index).counties["rate"]
     assert rates.to_dict() == pytest.approx({FRANKLIN: 800})
 
 
 def test_a_suppressed_year_withholds_the_county_and_planning_regions_give_rates():
-    rows = [
-        (FRANKLIN, 1, 12, 900),
-        (FRANKLIN, 2, "Suppressed", 900),
-        ("09120", 1, 7, 1000),
-    ]
+    rows = [(FRANKLIN, 1, 12, 900), (FRANKLIN, 2, "Suppressed", 900), ("09120", 1, 7, 1000)]
     table = pd.DataFrame(rows, columns=["fips", "year", "deaths", "population"])
     rates = read_death_rates(table, boundaries.counties().index).counties["rate"]
     np.testing.assert_allclose(rates[["09001", FRANKLIN]], [700, np.nan])
@@ -188,9 +165,7 @@ def test_a_suppressed_year_withholds_the_county_and_planning_regions_give_rates(
         (900, {"risk": (1.009, 1.014, 1.019)}, "lower and upper"),
         (900, {"daily": True}, "your own --risk"),
         (
-            WONDER.replace(
-                '"Year/Month', '"Ten-Year Age Groups: 85+ years"\n"Year/Month'
-            ),
+            WONDER.replace('"Year/Month', '"Ten-Year Age Groups: 85+ years"\n"Year/Month'),
             {"weights": "STATE,COUNTY,POPESTIMATE2024\n39,49,5\n"},
             "some people only",
         ),
@@ -202,28 +177,14 @@ def test_what_cannot_give_deaths_names_its_cause(planted, mortality, options, ca
 
 
 def test_an_export_of_some_causes_is_refused_with_a_risk_for_all(planted):
-    limited = WONDER.replace(
-        '"Year/Month', '"UCD - ICD-10 Codes: I00-I99"\n"Year/Month'
-    )
+    limited = WONDER.replace('"Year/Month', '"UCD - ICD-10 Codes: I00-I99"\n"Year/Month')
     with pytest.raises(ozone.OzoneError, match=r"I00-I99.*--risk"):
         estimate(planted, limited)
 
 
 def test_a_run_without_the_mean_is_told_to_rerun(tmp_path, capsys):
-    folder = shutil.copytree(
-        Path(__file__).parents[1] / "study/released/v1", tmp_path / "run"
-    )
-    assert main(
-        [
-            "health",
-            str(folder),
-            "--weights",
-            "census",
-            "--mortality",
-            "900",
-            "--offline",
-        ]
-    )
+    folder = shutil.copytree(Path(__file__).parents[1] / "study/released/v1", tmp_path / "run")
+    assert main(["health", str(folder), "--weights", "census", "--mortality", "900", "--offline"])
     assert "ozone rerun" in capsys.readouterr().err
 
 
@@ -231,14 +192,7 @@ def test_the_command_writes_tables_a_section_and_what_benmap_imports(
     study, tmp_path, capsys, monkeypatch
 ):
     folder = shutil.copytree(study.path, tmp_path / "run")
-    flags = [
-        "--weights",
-        "census",
-        "--mortality",
-        "900",
-        "--cache",
-        str(tmp_path / "cache"),
-    ]
+    flags = ["--weights", "census", "--mortality", "900", "--cache", str(tmp_path / "cache")]
     with Server() as server:
         server.files["counties.csv"] = PEOPLE.encode()
         monkeypatch.setenv("OZONE_CENSUS", f"{server.url}/counties.csv")
@@ -267,20 +221,14 @@ def test_the_command_writes_tables_a_section_and_what_benmap_imports(
     assert len(cells) == len(grid) == len(before) == study.filled.sum()
     centres = cells.to_crs(5070).centroid
     x, y = (xr.DataArray(values.to_numpy()) for values in (centres.x, centres.y))
-    there = study.response.sel(scenario="fixed-vapour", delta=delta).sel(
-        x=x, y=y, method="nearest"
-    )
+    there = study.response.sel(scenario="fixed-vapour", delta=delta).sel(x=x, y=y, method="nearest")
     np.testing.assert_allclose(cells["Values"], there["mean_baseline"], atol=1e-4)
-    np.testing.assert_allclose(
-        cells["change"], there["scenario_mean_change"], atol=1e-4
-    )
+    np.testing.assert_allclose(cells["change"], there["scenario_mean_change"], atol=1e-4)
 
 
 @pytest.mark.skipif(not REAL.exists(), reason="../shared is absent")
 def test_a_real_wonder_export():
     rates = read_death_rates(REAL, boundaries.counties().index).counties["rate"]
-    assert rates[["01001", "48269"]].tolist() == pytest.approx(
-        [895.397, 1e6 / 1935], abs=1e-3
-    )
+    assert rates[["01001", "48269"]].tolist() == pytest.approx([895.397, 1e6 / 1935], abs=1e-3)
     notes = read_death_rates(REAL, boundaries.counties().index).notes
     assert notes.places == ["3,108 counties, 1 of them suppressed or missing"]

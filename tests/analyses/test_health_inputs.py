@@ -50,13 +50,7 @@ def test_people_are_counted_in_the_unit_of_their_heading(heading, value):
 @pytest.mark.parametrize("chosen", [False, True])
 @pytest.mark.parametrize(
     "heading",
-    [
-        "Population (per sq mi)",
-        "Population (%)",
-        "Population (share)",
-        "pop/km2",
-        "PopDensity",
-    ],
+    ["Population (per sq mi)", "Population (%)", "Population (share)", "pop/km2", "PopDensity"],
 )
 def test_a_density_or_a_share_is_not_people_even_by_name(heading, chosen):
     with pytest.raises(ozone.DataError, match=r"not a count of people|Cannot tell"):
@@ -106,15 +100,9 @@ def test_a_death_rate_is_read_in_the_unit_of_its_headings(row):
         ({"Rate (age standardised, per 100,000)": 700}, "age-adjusted"),
         ({"Rate (per county)": 700}, "how many people"),
         ({"Rate (monthly)": 75}, "part of a year"),
-        (
-            {"Deaths (2021-22)": 1800, "Population (2022)": 100_000},
-            "same number of years",
-        ),
+        ({"Deaths (2021-22)": 1800, "Population (2022)": 100_000}, "same number of years"),
         ({"Deaths (two years)": 1800, "Population": 100_000}, "same number of years"),
-        (
-            {"Deaths (2018-2022)": 4500, "Population (2018-2022)": 100_000},
-            "same number of years",
-        ),
+        ({"Deaths (2018-2022)": 4500, "Population (2018-2022)": 100_000}, "same number of years"),
         ({"Deaths (per year)": 900, "Person-years": 500_000}, "same number of years"),
         ({"Deaths (per 100,000)": 900, "Population": 200_000}, "not a count"),
     ],
@@ -152,10 +140,7 @@ WORST = [(SUSSEX, 2019, 14, 700), (SUSSEX, 2020, 14, 700)]
     [
         (WHOLE + WORST, ["Show Suppressed: False"]),
         (WHOLE + WORST, []),
-        (
-            [*WHOLE, *WORST, (SUSSEX, 2018, "Suppressed", "Suppressed")],
-            ["Show Suppressed: True"],
-        ),
+        ([*WHOLE, *WORST, (SUSSEX, 2018, "Suppressed", "Suppressed")], ["Show Suppressed: True"]),
     ],
 )
 def test_a_county_with_a_hidden_year_counts_as_suppressed(rows, notes):
@@ -164,13 +149,8 @@ def test_a_county_with_a_hidden_year_counts_as_suppressed(rows, notes):
 
 def test_a_year_that_is_hidden_in_every_county_is_known_from_the_query():
     hidden = "Show Suppressed: False"
-    assert wonder(WORST, "Year/Month: 2019; 2020", hidden)[SUSSEX] == pytest.approx(
-        2000
-    )
-    for years in (
-        "Year/Month: 2018; 2019; 2020",
-        "Dataset: Underlying Cause, 2018-2020",
-    ):
+    assert wonder(WORST, "Year/Month: 2019; 2020", hidden)[SUSSEX] == pytest.approx(2000)
+    for years in ("Year/Month: 2018; 2019; 2020", "Dataset: Underlying Cause, 2018-2020"):
         with pytest.raises(ozone.DataError, match="has a death rate"):
             wonder(WORST, years, hidden)
 
@@ -182,15 +162,12 @@ def test_a_large_county_keeps_its_rate_in_your_own_table_with_a_year_missing():
 def planted(folder, season):
     """The mean rises by 1 ppb in January, 2 in February, and so on. Refits are ±10% of that."""
     months = ozone.Season.parse(season)
-    study = FakeRun(("Delaware",), (0.5,), (1.0,), months.month_names, refits=3).write(
-        folder
-    )
+    study = FakeRun(("Delaware",), (0.5,), (1.0,), months.month_names, refits=3).write(folder)
     study.record["settings"]["season"] = season
     overall = np.mean(months.dates(2014).month)
     periods = {"period": [*months.month_names, "Overall"]}
     change = (
-        xr.DataArray([*months.months, overall], periods)
-        + 0 * study.fields["exceedance_change"]
+        xr.DataArray([*months.months, overall], periods) + 0 * study.fields["exceedance_change"]
     )
     for fields, factor in (
         (study.fields, 1),
@@ -230,48 +207,32 @@ APRIL_TO_SEPTEMBER = 4 * 30 + MAY_TO_SEPTEMBER
         ("zanobetti-2008", "8-10", 8, 31),
     ],
 )
-def test_each_risk_takes_the_months_that_it_is_for(
-    name, season, change, days, tmp_path
-):
+def test_each_risk_takes_the_months_that_it_is_for(name, season, change, days, tmp_path):
     function = published(name)
     row = overall(planted(tmp_path, season), function)
 
     def deaths(ppb):
         return 9000 * days / 365 * (function.risk ** (ppb / 10) - 1)
 
-    assert row[["change", "deaths"]].tolist() == pytest.approx(
-        [change, deaths(change)], rel=1e-5
-    )
+    assert row[["change", "deaths"]].tolist() == pytest.approx([change, deaths(change)], rel=1e-5)
     # The refits take the same months: t(2) × √(2 × variance), with β's error in quadrature.
-    from_refits = 2.92 * math.sqrt(
-        2 * np.var([deaths(change * f) for f in (0.9, 1, 1.1)])
-    )
-    from_beta = (
-        1.645 * function.beta_error * change * (deaths(change) + 9000 * days / 365)
-    )
-    assert row["upper"] - row["deaths"] == pytest.approx(
-        math.hypot(from_refits, from_beta), 1e-3
-    )
+    from_refits = 2.92 * math.sqrt(2 * np.var([deaths(change * f) for f in (0.9, 1, 1.1)]))
+    from_beta = 1.645 * function.beta_error * change * (deaths(change) + 9000 * days / 365)
+    assert row["upper"] - row["deaths"] == pytest.approx(math.hypot(from_refits, from_beta), 1e-3)
 
 
 def test_your_own_risk_takes_its_months_and_a_run_without_them_is_refused(tmp_path):
     study = planted(tmp_path, "9-10")
     annual = risk_function(None, (1.02, 1.01, 1.04), None, False, "1-12")
-    assert overall(study, annual)["change"] == pytest.approx(
-        (9 * 30 + 10 * 31) / 365, abs=1e-5
-    )
+    assert overall(study, annual)["change"] == pytest.approx((9 * 30 + 10 * 31) / 365, abs=1e-5)
     with pytest.raises(ozone.OzoneError, match="is for June to August"):
         overall(study, published("zanobetti-2008"))
 
 
-def test_a_released_run_gives_what_its_seasons_mean_can_and_else_asks_for_a_rerun(
-    tmp_path,
-):
+def test_a_released_run_gives_what_its_seasons_mean_can_and_else_asks_for_a_rerun(tmp_path):
     study = ozone.load(shutil.copytree(RELEASED, tmp_path / "july"))
     july = overall(study, published("zanobetti-2008"))["change"]
-    assert overall(study, published())["change"] == pytest.approx(
-        july * 31 / 153, abs=1e-5
-    )
+    assert overall(study, published())["change"] == pytest.approx(july * 31 / 153, abs=1e-5)
     study = ozone.load(study.path)
     study.record["settings"]["season"] = "5-9"
     assert overall(study, published())["change"] == july
@@ -285,10 +246,7 @@ def test_a_released_run_gives_what_its_seasons_mean_can_and_else_asks_for_a_reru
         (4000, "population"),
         (300, "population"),
         (900, "Population (65+)"),
-        (
-            pd.DataFrame({"fips": [KENT], "Rate (ages 30 and over)": [1400]}),
-            "population",
-        ),
+        (pd.DataFrame({"fips": [KENT], "Rate (ages 30 and over)": [1400]}), "population"),
     ],
 )
 def test_deaths_and_weights_that_may_be_of_different_people_need_a_group(
@@ -297,9 +255,7 @@ def test_deaths_and_weights_that_may_be_of_different_people_need_a_group(
     study = planted(tmp_path, "5-9")
     with pytest.raises(ozone.OzoneError, match="--group"):
         overall(study, published(), mortality, heading)
-    assert (
-        overall(study, published(), mortality, heading, "the same people")["deaths"] > 0
-    )
+    assert overall(study, published(), mortality, heading, "the same people")["deaths"] > 0
 
 
 def test_one_causes_deaths_need_that_causes_risk(tmp_path):

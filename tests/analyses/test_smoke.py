@@ -59,9 +59,7 @@ def test_a_place_takes_its_densest_plume_and_a_lost_file_is_unknown_not_clear(tm
     plume_file(tmp_path, DAYS[1], [])
     damaged = plume_file(tmp_path, DAYS[2], [wide], lose_shapes=True)
     files = plume_files(tmp_path, DAYS, Sources())
-    flags, bad = plume_flags(
-        files, DAYS, np.array([40, 36, 30]), np.array([-83, -89, -100])
-    )
+    flags, bad = plume_flags(files, DAYS, np.array([40, 36, 30]), np.array([-83, -89, -100]))
     assert flags.tolist() == [[4, 2, 0], [0, 0, 0], [-1, -1, -1], [-1, -1, -1]]
     assert bad == [damaged]
     with pytest.raises(FileError, match="lists 1 plumes"):
@@ -73,9 +71,7 @@ def test_plumes_are_downloaded_once_and_a_day_not_published_is_remembered(tmp_pa
     with Server() as server:
         server.files[made.name] = made.read_bytes()
         plume_files(server.url, DAYS, Sources(cache=tmp_path / "cache"))
-        files = plume_files(
-            server.url, DAYS, Sources(cache=tmp_path / "cache", offline=True)
-        )
+        files = plume_files(server.url, DAYS, Sources(cache=tmp_path / "cache", offline=True))
     assert len(server.gets) == len(DAYS)
     assert "/2023/06/hms_smoke20230607.zip" in dict(server.gets)
     assert plume_flags(files, DAYS, [40], [-83])[0].ravel().tolist() == [-1, 1, -1, -1]
@@ -84,14 +80,8 @@ def test_plumes_are_downloaded_once_and_a_day_not_published_is_remembered(tmp_pa
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        (
-            "site,date\n10030010,6/7/2023\nRoof,6/13/2023\n",
-            [[0, 1, 0, 0], [0, 0, 0, 0]],
-        ),
-        (
-            "start date,end date,fire\n2023-06-07,2023-06-08,Quebec\n",
-            [[0, 1, 1, 0]] * 2,
-        ),
+        ("site,date\n10030010,6/7/2023\nRoof,6/13/2023\n", [[0, 1, 0, 0], [0, 0, 0, 0]]),
+        ("start date,end date,fire\n2023-06-07,2023-06-08,Quebec\n", [[0, 1, 1, 0]] * 2),
         (
             "site;date;Smoke;ozone\nRoof;2023-06-06;no;1\nRoof;2023-06-07;Heavy;1\n"
             "Roof;2023-06-08;;1\nall;2023-06-09;1;1\n",
@@ -144,14 +134,10 @@ def test_the_command_recovers_a_planted_excess_on_hot_days(study, tmp_path, caps
     assert excess[True] == pytest.approx(8, abs=1)
     assert excess[False] == pytest.approx(0, abs=0.5)
     assert set(sites["site"]) == set(run.monitors.query("inside")["site"])
-    assert all(
-        (folder / "smoke" / name).read_bytes()[1:4] == b"PNG" for name in sites["plot"]
-    )
+    assert all((folder / "smoke" / name).read_bytes()[1:4] == b"PNG" for name in sites["plot"])
     values = run.table("smoke/design_values")
     assert (values["without_smoke"] < values["design_value"]).all()
-    listed = read_exclusions(
-        folder / "smoke/exclude.csv", Options(run.settings.pollutant)
-    )
+    listed = read_exclusions(folder / "smoke/exclude.csv", Options(run.settings.pollutant))
     flagged = days[days["smoke"]]
     numbers = flagged["date"].to_numpy("datetime64[D]").astype(int)
     assert [entry[:3] for entry in listed] == list(
@@ -164,9 +150,7 @@ def test_the_fit_sees_no_flagged_day(study):
     rows = rows[(rows.place < 6) & (rows.day < 30)]
     clear = rows.day % 4 > 0
     spoiled = replace(rows, value=np.where(clear, rows.value, 999).astype("f4"))
-    one, two = (
-        smoke.expected_values(study, r, clear, "silu-resnet") for r in (rows, spoiled)
-    )
+    one, two = (smoke.expected_values(study, r, clear, "silu-resnet") for r in (rows, spoiled))
     np.testing.assert_array_equal(one, two)
 
 
@@ -185,11 +169,7 @@ def test_design_values_without_the_flagged_days(study):
     run.observed = pd.DataFrame({"site": site, "date": dates, "value": values})
     days = run.observed.assign(smoke=values > 75, unusual=values > 79)
     (row,) = smoke.design_values_without(run, days).to_dict("records")
-    assert [row[k] for k in ("design_value", "without_unusual", "without_smoke")] == [
-        77,
-        76,
-        72,
-    ]
+    assert [row[k] for k in ("design_value", "without_unusual", "without_smoke")] == [77, 76, 72]
 
 
 def test_a_run_that_cannot_be_screened_is_told_why(study, tmp_path, monkeypatch):
@@ -200,10 +180,7 @@ def test_a_run_that_cannot_be_screened_is_told_why(study, tmp_path, monkeypatch)
     for source, cause in (
         (None, "no smoke file"),
         (pd.DataFrame({"site": ["Roof"], "date": "2023-06-07"}), "flags no day.*Roof"),
-        (
-            pd.DataFrame({"date": ["2022-01-01"], "end": "2025-01-01"}),
-            "known to be clear",
-        ),
+        (pd.DataFrame({"date": ["2022-01-01"], "end": "2025-01-01"}), "known to be clear"),
     ):
         with pytest.raises(ozone.OzoneError, match=cause):
             screen(source)
@@ -214,11 +191,7 @@ def test_a_run_that_cannot_be_screened_is_told_why(study, tmp_path, monkeypatch)
 
 def test_every_site_has_a_safe_file_name_of_its_own():
     names = smoke.plot_names(pd.Series(["../a", "..\\A", "390490029"])).tolist()
-    assert names == [
-        "sites/site-___a.png",
-        "sites/site-___A.1.png",
-        "sites/site-390490029.png",
-    ]
+    assert names == ["sites/site-___a.png", "sites/site-___A.1.png", "sites/site-390490029.png"]
 
 
 @pytest.mark.skipif(not REAL.exists(), reason="../shared is absent")
@@ -229,11 +202,7 @@ def test_real_files():
         files[plume_day(path)] = path
     lat, lon = [40.71, 33.75, 32.78, 39.74], [-74.01, -84.39, -96.80, -104.99]
     flags, damaged = plume_flags(files, pd.DatetimeIndex(sorted(files)), lat, lon)
-    assert (flags[-1].tolist(), flags[2].tolist(), len(damaged)) == (
-        [4, 3, 2, 0],
-        [0] * 4,
-        2,
-    )
+    assert (flags[-1].tolist(), flags[2].tolist(), len(damaged)) == ([4, 3, 2, 0], [0] * 4, 2)
     salt_lake = REAL / "samples/own/smokelyze_salt_lake_490353006.csv"
     *_, notes = read_smoke_table(salt_lake, {"smoke": "Event_type"}, None)
     assert notes.contents == ["smoke in 232 of 2,448 rows"]

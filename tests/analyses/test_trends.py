@@ -27,9 +27,7 @@ from tests.study.planted_rows import Law
 
 ROOT = Path(__file__).parents[2]
 HEAT = np.array([0, 2, -1, -2, 1, 0], "f4")  # of each summer, in °C
-METHOD = NetworkMethod(
-    MAIN_MODEL, replace(RECIPES["default"], epochs=1), (0.1, 0.5, 0.87)
-)
+METHOD = NetworkMethod(MAIN_MODEL, replace(RECIPES["default"], epochs=1), (0.1, 0.5, 0.87))
 
 
 def drawn(rows):
@@ -39,9 +37,7 @@ def drawn(rows):
 
 def adjustments(rows, statistic):
     table = site_years(Law(), rows).query("statistic == @statistic")
-    return (
-        (table["observed"] - table["adjusted"]).groupby(table["year"]).mean().to_numpy()
-    )
+    return (table["observed"] - table["adjusted"]).groupby(table["year"]).mean().to_numpy()
 
 
 @pytest.fixture(scope="module")
@@ -54,11 +50,7 @@ def test_hot_summers_are_taken_out_and_a_step_stays(summers):
     stepped = replace(summers, value=summers.value - 8 * (summers.year > 2003))
     truth = pd.Series(Law().parts(summers)[0]).groupby(summers.year).mean()
     assert adjustments(stepped, "mean") == pytest.approx(truth - truth.mean(), abs=0.2)
-    adjusted = (
-        site_years(Law(), stepped)
-        .query("statistic == 'mean'")
-        .groupby("year")["adjusted"]
-    )
+    adjusted = site_years(Law(), stepped).query("statistic == 'mean'").groupby("year")["adjusted"]
     assert adjusted.mean().tolist() == pytest.approx([55, 55, 55, 47, 47, 47], abs=0.6)
 
 
@@ -72,9 +64,7 @@ def test_the_98th_percentile_follows_the_spread_as_well_as_the_mean(summers):
 
 def test_a_missing_month_is_compared_with_the_same_dates(summers):
     """June is cool in every year, so a year without it was not hot."""
-    rows = drawn(
-        planted_rows.shifted(summers, -6.0 * (summers.day[:, None] < 30) * [1, 0])
-    )
+    rows = drawn(planted_rows.shifted(summers, -6.0 * (summers.day[:, None] < 30) * [1, 0]))
     gappy = rows[(rows.year != 2001) | (rows.day >= 30)]
     for statistic in ("mean", "p98"):
         assert abs(adjustments(gappy, statistic)[0]) < 0.6
@@ -83,17 +73,10 @@ def test_a_missing_month_is_compared_with_the_same_dates(summers):
 def test_a_rate_is_least_squares_and_a_step_widens_its_interval():
     year = np.arange(2000.0, 2020)
     for values, wider in [(year + (-1) ** year, False), (8.0 * (year > 2009), True)]:
-        line, (rate, lower, upper) = (
-            stats.linregress(year, values),
-            yearly_rate(year, values),
-        )
+        line, (rate, lower, upper) = (stats.linregress(year, values), yearly_rate(year, values))
         plain = stats.t.ppf(0.95, 18) * line.stderr
         assert rate == pytest.approx(line.slope) == (lower + upper) / 2
-        assert (
-            upper - rate > 1.5 * plain
-            if wider
-            else upper - rate == pytest.approx(plain)
-        )
+        assert upper - rate > 1.5 * plain if wider else upper - rate == pytest.approx(plain)
 
 
 def test_the_command_writes_tables_figures_and_a_section(study, tmp_path, capsys):
@@ -103,38 +86,24 @@ def test_the_command_writes_tables_figures_and_a_section(study, tmp_path, capsys
     copy = ozone.load(folder)
     own = copy.rows.merge(copy.monitors.query("inside")["site"])
     by_site = own.groupby(["site", own["date"].dt.year])["value"]
-    for statistic, expected in {
-        "mean": by_site.mean(),
-        "p98": by_site.quantile(0.98),
-    }.items():
+    for statistic, expected in {"mean": by_site.mean(), "p98": by_site.quantile(0.98)}.items():
         sites, states, overall = (
             copy.table(f"trends/{name}").groupby("statistic").get_group(statistic)
             for name in ("sites", "states", "overall")
         )
         assert sites["observed"].tolist() == pytest.approx(expected.tolist(), abs=1e-3)
-        assert set(zip(states["region"], states["name"], strict=True)) == {
-            ("39", "Ohio")
-        }
+        assert set(zip(states["region"], states["name"], strict=True)) == {("39", "Ohio")}
         means = sites.groupby("year")["adjusted"].mean()
         assert overall["adjusted"].tolist() == pytest.approx(means.tolist(), abs=1e-3)
     sensitivity = copy.table("trends/sensitivity")
-    assert sensitivity.columns.tolist() == [
-        "region",
-        "name",
-        "year",
-        "slope",
-        "lower",
-        "upper",
-    ]
+    assert sensitivity.columns.tolist() == ["region", "name", "year", "slope", "lower", "upper"]
     assert sensitivity["slope"].mean() == pytest.approx(1.4, abs=0.5)
     assert {path.stem for path in folder.glob("trends/*.png")} == {
         "overall",
         "sensitivity",
         "sites",
     }
-    assert "With the weather taken out" in (folder / "report.html").read_text(
-        encoding="utf-8"
-    )
+    assert "With the weather taken out" in (folder / "report.html").read_text(encoding="utf-8")
 
 
 def keeping(study, chosen):
@@ -155,9 +124,7 @@ def test_monitors_need_most_of_their_sampling_days_in_most_years(study):
 
 
 def test_a_run_that_cannot_support_a_trend_says_why(study, tmp_path):
-    with pytest.raises(
-        ozone.OzoneError, match=r"needs 3 years.*have 1\b.*--train-years"
-    ):
+    with pytest.raises(ozone.OzoneError, match=r"needs 3 years.*have 1\b.*--train-years"):
         find_trends(keeping(study, lambda rows: rows.year == 2024))
     with pytest.raises(ozone.OzoneError, match=r"75% of its sampling days.*--season"):
         find_trends(keeping(study, lambda rows: rows.day < 30))
@@ -171,21 +138,13 @@ def test_a_run_that_cannot_support_a_trend_says_why(study, tmp_path):
 def decades():
     """From 2013 ozone is 12 ppb lower, and its slope on the daily high is 1 less steep."""
     rows = planted_rows.rows(range(2000, 2025), sites=4)
-    return replace(
-        rows, value=rows.value + (rows.year < 2013) * (12 + rows.anomaly()[:, 0])
-    )
+    return replace(rows, value=rows.value + (rows.year < 2013) * (12 + rows.anomaly()[:, 0]))
 
 
 def test_a_long_record_follows_steps_in_level_and_slope(decades):
-    model = replace(METHOD, recipe=RECIPES["default"]).fit_kept(
-        decades, decades.year != 2005
-    )
+    model = replace(METHOD, recipe=RECIPES["default"]).fit_kept(decades, decades.year != 2005)
     restored = storage.loads(storage.dumps(model))
-    error = (
-        pd.Series(restored.predict(decades)[:, 1] - decades.value)
-        .groupby(decades.year)
-        .mean()
-    )
+    error = pd.Series(restored.predict(decades)[:, 1] - decades.value).groupby(decades.year).mean()
     assert error.abs().max() < 2  # 2005 too, which the fit never saw
     later = decades[decades.year == 2024]
     later = replace(later, year=later.year + 3)
@@ -201,8 +160,7 @@ def test_a_long_record_reads_no_value_that_is_left_out(decades):
     keep = decades.year != 2024
     spoiled = replace(decades, value=np.where(keep, decades.value, 500))
     offsets = [
-        LongDesign.fit(rows, keep).encoder(rows)(rows.weather)[1]
-        for rows in (decades, spoiled)
+        LongDesign.fit(rows, keep).encoder(rows)(rows.weather)[1] for rows in (decades, spoiled)
     ]
     assert np.array_equal(*offsets)
 

@@ -10,8 +10,8 @@ from data_pipeline.errors import DataError, DownloadError
 from data_pipeline.people import PLANNING_REGIONS
 from maps import project
 from ozone.cli.main import main
-from ozone.report.publishing import redraw
 from ozone.prepare.weights import load_population
+from ozone.report.publishing import redraw
 from tests.data_pipeline.loopback import Server
 from tests.present.fake_run import FakeRun
 
@@ -40,14 +40,7 @@ def raster(tmp_path, values, crs="EPSG:4326", nodata=None, size=0.1, west=-84):
         "nodata": nodata,
     }
     with rasterio.open(
-        tmp_path / "people.tif",
-        "w",
-        "GTiff",
-        width,
-        height,
-        1,
-        dtype="float32",
-        **place,
+        tmp_path / "people.tif", "w", "GTiff", width, height, 1, dtype="float32", **place
     ) as file:
         file.write(values, 1)
     return load_population(tmp_path / "people.tif").weights
@@ -70,18 +63,11 @@ def test_a_county_table_as_people_save_it(text, tmp_path):
     assert (weights.counts.to_dict(), weights.unmatched) == (EXPECTED, ())
 
 
-@pytest.mark.parametrize(
-    ("suffix", "save"), [("xlsx", "to_excel"), ("parquet", "to_parquet")]
-)
+@pytest.mark.parametrize(("suffix", "save"), [("xlsx", "to_excel"), ("parquet", "to_parquet")])
 def test_a_workbook_or_parquet_file(suffix, save, tmp_path):
-    frame = pd.DataFrame(
-        {"fips": list(map(int, EXPECTED)), "population": EXPECTED.values()}
-    )
+    frame = pd.DataFrame({"fips": list(map(int, EXPECTED)), "population": EXPECTED.values()})
     getattr(frame, save)(tmp_path / f"people.{suffix}")
-    assert (
-        load_population(tmp_path / f"people.{suffix}").weights.counts.to_dict()
-        == EXPECTED
-    )
+    assert load_population(tmp_path / f"people.{suffix}").weights.counts.to_dict() == EXPECTED
 
 
 def test_a_table_on_a_later_sheet_is_found_but_not_chosen_among_several(tmp_path):
@@ -135,20 +121,14 @@ def test_a_raster_keeps_its_people_and_their_place(finer, tmp_path, monkeypatch)
     weights = raster(tmp_path, values, nodata=-9999, size=0.1 / finer)
     counts = weights.counts
     assert counts.sum() == pytest.approx(1000, rel=1e-3)
-    row, column = (
-        np.average(index, weights=counts) + 0.5 for index in np.indices(counts.shape)
-    )
+    row, column = (np.average(index, weights=counts) + 0.5 for index in np.indices(counts.shape))
     place = weights.transform.c + 2000 * column, weights.transform.f - 2000 * row
     np.testing.assert_allclose(place, project(40.55, -82.55), atol=500)
 
 
 @pytest.mark.parametrize(
     ("value", "crs", "cause"),
-    [
-        (-9999.0, "EPSG:4326", "nodata"),
-        (0.0, "EPSG:4326", "no population"),
-        (1.0, None, "system"),
-    ],
+    [(-9999.0, "EPSG:4326", "nodata"), (0.0, "EPSG:4326", "no population"), (1.0, None, "system")],
 )
 def test_a_bad_raster_names_its_cause(value, crs, cause, tmp_path):
     with pytest.raises(DataError, match=cause):
@@ -169,16 +149,8 @@ def test_the_census_file_is_fetched_once_and_then_works_offline(tmp_path, monkey
         load_population("census", Sources(cache=tmp_path))
         people = load_population("census", Sources(cache=tmp_path, offline=True))
     assert len(server.gets) == 1
-    assert people.weights.counts.to_dict() == {
-        "09001": 1000 + 1904,
-        "09005": 96,
-        "35013": 500,
-    }
-    assert (people.source, people.are_people, people.weights.unmatched) == (
-        "census",
-        True,
-        (),
-    )
+    assert people.weights.counts.to_dict() == {"09001": 1000 + 1904, "09005": 96, "35013": 500}
+    assert (people.source, people.are_people, people.weights.unmatched) == ("census", True, ())
     assert "2024" in people.label
     assert "POPESTIMATE2024" in people.notes.readings[0]
     assert "planning regions" in people.notes.state_readings[0][1]
@@ -203,9 +175,7 @@ def test_what_fetch_keeps_serves_a_report_offline(flags, tmp_path, monkeypatch):
     assert "population" not in run.table("regions/states")
 
 
-def test_a_download_that_is_not_the_census_file_stays_out_of_the_cache(
-    tmp_path, monkeypatch
-):
+def test_a_download_that_is_not_the_census_file_stays_out_of_the_cache(tmp_path, monkeypatch):
     with Server() as server:
         server.files["counties.csv"] = b"This page has moved.\n"
         monkeypatch.setenv("OZONE_CENSUS", f"{server.url}/counties.csv")
@@ -215,9 +185,7 @@ def test_a_download_that_is_not_the_census_file_stays_out_of_the_cache(
 
 
 def test_no_one_in_connecticut_is_lost():
-    assert [
-        sum(shares.values()) for shares in PLANNING_REGIONS.values()
-    ] == pytest.approx([1] * 9)
+    assert [sum(shares.values()) for shares in PLANNING_REGIONS.values()] == pytest.approx([1] * 9)
 
 
 @pytest.mark.parametrize(
@@ -229,9 +197,7 @@ def test_no_one_in_connecticut_is_lost():
         ("n", {"population": "n"}, True),
     ],
 )
-def test_weights_count_as_people_only_when_said_to_be(
-    heading, chosen, people, tmp_path
-):
+def test_weights_count_as_people_only_when_said_to_be(heading, chosen, people, tmp_path):
     (tmp_path / "a.csv").write_text(f"fips,{heading}\n39049,5\n")
     assert load_population(tmp_path / "a.csv", columns=chosen).are_people is people
 

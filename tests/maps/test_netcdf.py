@@ -13,14 +13,8 @@ from maps.files import read_netcdf, write_netcdf
 @pytest.fixture(scope="module")
 def written(tmp_path_factory):
     grid = Grid.covering(Region.parse(["Delaware"]))
-    axes = {
-        "model": ["silu-resnet", "relu-fnn"],
-        "delta": [0.5, 1],
-        "period": ["May", "Overall"],
-    }
-    values = grid.unflatten(
-        np.arange(8.0).reshape(2, 2, 2, 1).repeat(grid.mask.sum(), -1)
-    )
+    axes = {"model": ["silu-resnet", "relu-fnn"], "delta": [0.5, 1], "period": ["May", "Overall"]}
+    values = grid.unflatten(np.arange(8.0).reshape(2, 2, 2, 1).repeat(grid.mask.sum(), -1))
     change = ((*axes, "y", "x"), values, {"units": "µg/m³", "grid_mapping": "crs"})
     dataset = grid.template().assign_coords(axes).assign(change=change)
     path = tmp_path_factory.mktemp("netcdf") / "Peña Δ.nc"
@@ -34,17 +28,13 @@ def test_labels_select_as_they_were_written(written, read):
     again = read(path)
     xr.testing.assert_equal(again, dataset)
     assert again["change"].sel(model="relu-fnn", delta=0.5, period="Overall").max() == 5
-    assert again["change"].units == "µg/m³" and Grid.from_dataset(
-        again
-    ).region.states == ("DE",)
+    assert again["change"].units == "µg/m³" and Grid.from_dataset(again).region.states == ("DE",)
 
 
 def test_coordinates_follow_cf_and_the_file_can_be_added_to(written):
     with netCDF4.Dataset(written[1], "a") as file:
         for name in written[0].coords:
-            named = {"long_name", "standard_name", "_FillValue"}.intersection(
-                file[name].ncattrs()
-            )
+            named = {"long_name", "standard_name", "_FillValue"}.intersection(file[name].ncattrs())
             assert named and "_FillValue" not in named and file[name].dtype is not str
 
 

@@ -12,8 +12,7 @@ def areas(geometry=BOXES, crs=4326, **columns):
 
 
 @pytest.mark.parametrize(
-    ("suffix", "crs"),
-    [("gpkg", 26917), ("geojson", 4326), ("shp", 3735), ("shp.zip", 3857)],
+    ("suffix", "crs"), [("gpkg", 26917), ("geojson", 4326), ("shp", 3735), ("shp.zip", 3857)]
 )
 def test_any_format_in_any_crs(suffix, crs, tmp_path):
     path = tmp_path / f"areas.{suffix}"
@@ -26,18 +25,13 @@ def test_any_format_in_any_crs(suffix, crs, tmp_path):
 
 def test_areas_that_share_a_name_stay_apart(tmp_path):
     areas(name=["Union", "Union"]).to_file(tmp_path / "areas.gpkg")
-    assert read_polygons(tmp_path / "areas.gpkg")["name"].to_dict() == {
-        "1": "Union",
-        "2": "Union",
-    }
+    assert read_polygons(tmp_path / "areas.gpkg")["name"].to_dict() == {"1": "Union", "2": "Union"}
 
 
 def test_a_ring_that_crosses_itself_keeps_both_lobes(tmp_path):
     bow_tie = shapely.Polygon([(-84, 39), (-83, 40), (-83, 39), (-84, 40)])
     areas([bow_tie]).to_file(tmp_path / "areas.geojson")
-    assert read_polygons(tmp_path / "areas.geojson").area.iloc[0] == pytest.approx(
-        4774e6, rel=0.01
-    )
+    assert read_polygons(tmp_path / "areas.geojson").area.iloc[0] == pytest.approx(4774e6, rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -76,8 +70,6 @@ def test_a_file_cut_short_is_refused(tmp_path):
 
 
 def test_no_feature_is_skipped_in_silence(tmp_path):
-    (tmp_path / "areas.geojson").write_text(
-        areas().to_json().replace('"Feature"', '"feature"', 1)
-    )
+    (tmp_path / "areas.geojson").write_text(areas().to_json().replace('"Feature"', '"feature"', 1))
     with pytest.raises(MapError, match="Only 1 of the 2 features"):
         read_polygons(tmp_path / "areas.geojson")

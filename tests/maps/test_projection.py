@@ -23,20 +23,9 @@ def test_a_degree_along_a_standard_parallel_keeps_its_length():
 @pytest.mark.parametrize("variable", ["PROJ_DATA", "PROJ_LIB"])
 def test_a_stray_proj_variable_is_named(variable, tmp_path):
     (tmp_path / "proj.db").write_text("left by another installation")
-    clean = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith("PROJ_")
-    }
-    environment = clean | {
-        variable: str(tmp_path),
-        "PYTHONPATH": os.pathsep.join(sys.path),
-    }
+    clean = {name: value for name, value in os.environ.items() if not name.startswith("PROJ_")}
+    environment = clean | {variable: str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
     result = subprocess.run(
-        [sys.executable, "-c", LOOK_UP],
-        env=environment,
-        capture_output=True,
-        text=True,
-        check=True,
+        [sys.executable, "-c", LOOK_UP], env=environment, capture_output=True, text=True, check=True
     )
     assert f"Unset {variable}" in result.stdout

@@ -63,17 +63,12 @@ def test_a_polygon_file_is_a_region(tmp_path):
     gpd.GeoSeries([shapely.box(-84, 39, -82, 41)], crs=4326).to_crs(3857).to_file(path)
     region = Region.parse([str(path)])
     assert region.name == "my basin"
-    assert region.contains(*zip(COLUMBUS, DENVER, strict=True)).tolist() == [
-        True,
-        False,
-    ]
+    assert region.contains(*zip(COLUMBUS, DENVER, strict=True)).tolist() == [True, False]
 
 
 def test_one_states_monitors_do_not_paint_the_country():
     on_the_state_line = (39.09, -84.51)  # Across the river from Cincinnati.
-    assert Region.around(*zip(COLUMBUS, on_the_state_line, strict=True)).states == (
-        "OH",
-    )
+    assert Region.around(*zip(COLUMBUS, on_the_state_line, strict=True)).states == ("OH",)
 
 
 def test_monitors_across_the_country_paint_it_all():
@@ -88,15 +83,9 @@ def test_a_point_at_sea_takes_the_nearest_state():
 def test_the_national_grid():
     grid = Grid.covering(Region.conus())
     assert grid.mask.shape == (146, 231)
-    assert (
-        shapely.coverage_union_all(grid.cells[grid.mask])
-        .buffer(1)
-        .covers(grid.region.geometry)
-    )
+    assert shapely.coverage_union_all(grid.cells[grid.mask]).buffer(1).covers(grid.region.geometry)
     assert not np.any(np.array(grid.bounds) % 20_000)
-    assert np.allclose(
-        project(grid.lat, grid.lon), np.meshgrid(grid.x, grid.y), atol=0.01
-    )
+    assert np.allclose(project(grid.lat, grid.lon), np.meshgrid(grid.x, grid.y), atol=0.01)
 
 
 @pytest.mark.parametrize("typed", ["Illinois", "Washington", "-122.6,37.2,-121.5,38.2"])
@@ -107,9 +96,7 @@ def test_each_cell_stands_on_the_regions_land(typed):
     assert shapely.dwithin(grid.cells[grid.mask], points, 0.01).all()
     centres = shapely.centroid(grid.cells[grid.mask])
     inland = shapely.contains(grid.region.geometry, centres)
-    assert (
-        0 < inland.mean() < 1 and shapely.dwithin(points, centres, 0.01)[inland].all()
-    )
+    assert 0 < inland.mean() < 1 and shapely.dwithin(points, centres, 0.01)[inland].all()
 
 
 @pytest.mark.parametrize(
@@ -129,9 +116,7 @@ def test_the_allowance_for_the_shoreline_is_only_at_sea(tmp_path):
     region = Region.parse([str(tmp_path / "chicago.gpkg")])
     west, south, east, north = drawn.bounds
     middle = (south + north) / 2
-    shore = on_land.intersection(
-        shapely.LineString([(west, middle), (east, middle)])
-    ).bounds[2]
+    shore = on_land.intersection(shapely.LineString([(west, middle), (east, middle)])).bounds[2]
     x = np.array([west - 2000, west + 2000, shore + 2000, shore + 9000])
     lat, lon = unproject(x, np.full(4, middle))
     assert region.holds(lat, lon).tolist() == [False, True, True, False]
@@ -139,8 +124,7 @@ def test_the_allowance_for_the_shoreline_is_only_at_sea(tmp_path):
 
 def test_a_place_off_the_coast_that_one_area_holds_is_not_in_its_neighbour_too():
     boxes = [
-        Region.parse([box])
-        for box in ("-71.2,42.2,-70.985,42.45", "-70.985,42.2,-70.8,42.45")
+        Region.parse([box]) for box in ("-71.2,42.2,-70.985,42.45", "-70.985,42.2,-70.8,42.45")
     ]
     harbour = shapely.points([project(42.3174, -70.9684)])
     assert not shapely.intersects(boundaries.nation(), harbour).any()
@@ -160,6 +144,4 @@ def test_a_grid_survives_netcdf(typed, tmp_path):
     again = Grid.from_dataset(xr.load_dataset(tmp_path / "grid.nc"))
     assert (again.region.name, again.transform) == (grid.region.name, grid.transform)
     assert np.array_equal(again.mask, grid.mask)
-    assert again.region.geometry.area == pytest.approx(
-        grid.region.geometry.area, rel=1e-4
-    )
+    assert again.region.geometry.area == pytest.approx(grid.region.geometry.area, rel=1e-4)

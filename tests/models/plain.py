@@ -7,26 +7,17 @@ import torch
 SIGMA = {
     "relu": lambda z: z * (z > 0),
     "silu": lambda z: z * z.exp() / (1 + z.exp()),
-    "gelu": lambda z: (
-        z / 2 * (1 + torch.tanh(math.sqrt(2 / math.pi) * (z + 0.044715 * z**3)))
-    ),
+    "gelu": lambda z: z / 2 * (1 + torch.tanh(math.sqrt(2 / math.pi) * (z + 0.044715 * z**3))),
     "mish": lambda z: z * torch.tanh(torch.log(1 + z.exp())),
 }
 
 
 def leaves(parameters):
-    return [
-        [torch.tensor(array, requires_grad=True) for array in pair]
-        for pair in parameters
-    ]
+    return [[torch.tensor(array, requires_grad=True) for array in pair] for pair in parameters]
 
 
 def forward(architecture, parameters, h):
-    maps, sigma, width = (
-        iter(parameters),
-        SIGMA[architecture.activation],
-        architecture.width,
-    )
+    maps, sigma, width = (iter(parameters), SIGMA[architecture.activation], architecture.width)
 
     def affine(h):
         weight, bias = next(maps)

@@ -56,9 +56,7 @@ def test_a_known_probability(rng):
     x = rng.uniform(-1, 1, ROWS)
     labels = np.where(rng.random(ROWS) < expit(3 * x**2 - 1), "yes", "no")
     fit = NetworkClassifier(**SETTINGS).fit(x[:, None], labels)
-    assert fit.predict_proba(GRID[:, None])[:, 1] == pytest.approx(
-        expit(3 * GRID**2 - 1), abs=0.03
-    )
+    assert fit.predict_proba(GRID[:, None])[:, 1] == pytest.approx(expit(3 * GRID**2 - 1), abs=0.03)
     assert fit.predict([[0], [0.9]]).tolist() == ["no", "yes"]
 
 
@@ -67,26 +65,15 @@ def test_the_density_ratio_of_two_gaussians_from_unequal_samples(rng):
     from_p, from_q = p.rvs((ROWS // 2, 1), rng), q.rvs((2 * ROWS, 1), rng)
     x, y = np.vstack([from_p, from_q]), np.repeat([1, 0], [len(from_p), len(from_q)])
     fit = DensityRatio(**SETTINGS).fit(x, y)
-    assert fit.predict(GRID[:, None]) == pytest.approx(
-        p.pdf(GRID) / q.pdf(GRID), rel=0.08
-    )
-    assert fit.probability(from_q, from_q[:, 0] > 1) == pytest.approx(
-        p.sf(1), abs=0.015
-    )
+    assert fit.predict(GRID[:, None]) == pytest.approx(p.pdf(GRID) / q.pdf(GRID), rel=0.08)
+    assert fit.probability(from_q, from_q[:, 0] > 1) == pytest.approx(p.sf(1), abs=0.015)
 
     def half_loss(mine):
-        return (
-            mine.expect(
-                lambda v: mine.logpdf(v) - np.logaddexp(p.logpdf(v), q.logpdf(v))
-            )
-            / 2
-        )
+        return mine.expect(lambda v: mine.logpdf(v) - np.logaddexp(p.logpdf(v), q.logpdf(v))) / 2
 
     assert fit.score(x, y) == pytest.approx(half_loss(p) + half_loss(q), abs=0.005)
 
 
 def test_weights_give_the_weighted_mean():
-    fit = NetworkRegressor(**SETTINGS).fit(
-        [[0], [0], [1], [1]], [0, 4, 0, 4], [3, 1, 1, 3]
-    )
+    fit = NetworkRegressor(**SETTINGS).fit([[0], [0], [1], [1]], [0, 4, 0, 4], [3, 1, 1, 3])
     assert fit.predict([[0], [1]]) == pytest.approx([1, 3], abs=0.02)

@@ -29,9 +29,7 @@ Y = 7 * (X[:, 0] + (X[:, 1] - 500) / 20 > 0)
 every_kind = pytest.mark.parametrize("kind", OUTPUTS)
 
 
-@parametrize_with_checks(
-    [NetworkRegressor(threshold=1.0, **FAST), *(k(**FAST) for k in OUTPUTS)]
-)
+@parametrize_with_checks([NetworkRegressor(threshold=1.0, **FAST), *(k(**FAST) for k in OUTPUTS)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -44,21 +42,13 @@ def test_column_names_are_checked(kind):
 @every_kind
 def test_gradients_are_in_the_users_units(kind):
     fit, output = kind(**FAST).fit(X, Y), OUTPUTS[kind]
-    changes = [
-        (output(fit, X + h) - output(fit, X - h)) / 2e-5 for h in 1e-5 * np.eye(2)
-    ]
-    np.testing.assert_allclose(
-        fit.gradient(X), np.stack(changes, axis=-1), rtol=1e-4, atol=1e-7
-    )
+    changes = [(output(fit, X + h) - output(fit, X - h)) / 2e-5 for h in 1e-5 * np.eye(2)]
+    np.testing.assert_allclose(fit.gradient(X), np.stack(changes, axis=-1), rtol=1e-4, atol=1e-7)
 
 
 @pytest.mark.parametrize(
     ("settings", "count"),
-    [
-        ({}, 24 + 72 + 9),
-        ({"gated": True}, 48 + 144 + 9),
-        ({"residual": "full"}, 24 + 5 * 72 + 9),
-    ],
+    [({}, 24 + 72 + 9), ({"gated": True}, 48 + 144 + 9), ({"residual": "full"}, 24 + 5 * 72 + 9)],
 )
 def test_settings_reach_the_network(settings, count):
     assert NetworkRegressor(**FAST, **settings).fit(X, Y).n_parameters_ == count
@@ -74,18 +64,9 @@ def test_a_constant_response_and_a_constant_column(threshold):
 @pytest.mark.parametrize(
     ("estimator", "message"),
     [
-        *(
-            (NetworkRegressor(threshold=t), "positive")
-            for t in (0, -1, np.nan, np.inf, "1")
-        ),
-        *(
-            (QuantileNetwork(quantiles=q), "between 0 and 1")
-            for q in (0, 1, (0.5, 87), None)
-        ),
-        *(
-            (QuantileNetwork(quantiles=q), "ascending")
-            for q in ((), (0.9, 0.1), (0.5, 0.5))
-        ),
+        *((NetworkRegressor(threshold=t), "positive") for t in (0, -1, np.nan, np.inf, "1")),
+        *((QuantileNetwork(quantiles=q), "between 0 and 1") for q in (0, 1, (0.5, 87), None)),
+        *((QuantileNetwork(quantiles=q), "ascending") for q in ((), (0.9, 0.1), (0.5, 0.5))),
         (NetworkRegressor(activation="tanh"), "activation must be"),
         (NetworkRegressor(depth=0), "depth must be"),
         (NetworkClassifier(batch_size=None), "batch_size must be"),
@@ -162,9 +143,7 @@ def test_saving_and_loading(kind, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["fit"]
 
 
-@pytest.mark.parametrize(
-    "labels", [Y > 0, np.where(Y, "é", "b"), pd.Series(Y).map(str)]
-)
+@pytest.mark.parametrize("labels", [Y > 0, np.where(Y, "é", "b"), pd.Series(Y).map(str)])
 def test_labels_and_numpy_settings_survive_saving(labels, tmp_path):
     settings = FAST | {"width": np.int64(4), "random_state": np.random.RandomState(0)}
     fit = NetworkClassifier(**settings).fit(X, labels)
@@ -178,9 +157,7 @@ def with_header(**changes):
         with safetensors.safe_open(path, "numpy") as file:
             record = json.loads(file.metadata()[HEADER])
         arrays = safetensors.numpy.load(path.read_bytes())
-        safetensors.numpy.save_file(
-            arrays, path, {HEADER: json.dumps(record | changes)}
-        )
+        safetensors.numpy.save_file(arrays, path, {HEADER: json.dumps(record | changes)})
 
     return rewrite
 
@@ -217,9 +194,7 @@ def test_a_failed_save_keeps_the_earlier_file(tmp_path, monkeypatch):
 
 
 def test_the_manuals_example_gives_what_it_says(tmp_path, monkeypatch, capsys):
-    page = (Path(__file__).parents[2] / "docs" / "estimators.md").read_text(
-        encoding="utf-8"
-    )
+    page = (Path(__file__).parents[2] / "docs" / "estimators.md").read_text(encoding="utf-8")
     code = "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
     monkeypatch.chdir(tmp_path)
     exec(code, {})
@@ -227,6 +202,4 @@ def test_the_manuals_example_gives_what_it_says(tmp_path, monkeypatch, capsys):
     number = r"-?\d+\.?\d*"
     printed = [float(word) for word in re.findall(number, capsys.readouterr().out)]
     assert len(printed) > 5
-    assert printed == pytest.approx(
-        [float(w) for w in re.findall(number, promised)], abs=0.1
-    )
+    assert printed == pytest.approx([float(w) for w in re.findall(number, promised)], abs=0.1)

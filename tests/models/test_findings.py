@@ -20,21 +20,13 @@ PAPER = published_summary()
 
 def like_the_paper(count=100):
     """Replicates whose means are the paper's, and 0.1 for the models that it lacks."""
-    means, wobble, frames = (
-        PAPER.errors["mean"].to_dict(),
-        np.linspace(0.8, 1.2, count),
-        [],
-    )
-    for setting in SimulationDesign(
-        dimensions=(2,), dimension_sizes=(512, 1024)
-    ).settings():
+    means, wobble, frames = (PAPER.errors["mean"].to_dict(), np.linspace(0.8, 1.2, count), [])
+    for setting in SimulationDesign(dimensions=(2,), dimension_sizes=(512, 1024)).settings():
         errors = {
             norm: wobble * means.get((*setting[2:5], norm, setting.n), 0.1)
             for norm in ("l2", "linf")
         }
-        frames.append(
-            pd.DataFrame({**setting._asdict(), "replicate": range(count), **errors})
-        )
+        frames.append(pd.DataFrame({**setting._asdict(), "replicate": range(count), **errors}))
     return pd.concat(frames, ignore_index=True).assign(diverged=False)
 
 
@@ -79,21 +71,9 @@ def test_the_claims_on_the_papers_own_figures(findings):
     assert (claims["holds"] == claims["holds_in_paper"]).all()
     columns = ["verdict", "settings", "holds", "clearly", "clearly_not"]
     row = claims.loc["silu-fnn beats relu-fnn in L2", columns]
-    assert row.tolist() == [
-        "mostly fails",
-        30,
-        10,
-        10,
-        20,
-    ]  # it loses at n = 512 and 1024
-    assert (
-        claims.loc["relu-fnn's L∞ exponent is much smaller than silu-resnet's", "holds"]
-        == 10
-    )
-    assert (
-        claims.loc["relu-fnn's L2 exponent is comparable to silu-resnet's", "holds"]
-        == 10
-    )
+    assert row.tolist() == ["mostly fails", 30, 10, 10, 20]  # it loses at n = 512 and 1024
+    assert claims.loc["relu-fnn's L∞ exponent is much smaller than silu-resnet's", "holds"] == 10
+    assert claims.loc["relu-fnn's L2 exponent is comparable to silu-resnet's", "holds"] == 10
 
 
 def test_a_failed_claim_or_a_smaller_error_fails_no_check(fits):
@@ -143,12 +123,9 @@ def test_a_setting_that_diverged_wholly_is_still_shown(fits):
 
 
 def test_the_tables_set_our_figure_before_the_papers(fits):
-    lines = comparison_table(
-        Findings(changed(fits, "n == 512", 0.5)), "t4"
-    ).splitlines()
+    lines = comparison_table(Findings(changed(fits, "n == 512", 0.5)), "t4").splitlines()
     rows = {
-        tuple(row[:2]): row[2:]
-        for row in ([c.strip() for c in s.split("|")[1:-1]] for s in lines)
+        tuple(row[:2]): row[2:] for row in ([c.strip() for c in s.split("|")[1:-1]] for s in lines)
     }
     assert rows["1", "relu-fnn"][:3] == [
         "0.346 / **0.692**",

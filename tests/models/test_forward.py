@@ -5,14 +5,7 @@ import torch
 from models.errors import ModelError
 from models.network import Network
 from models.objectives import objective_for
-from models.specs import (
-    ACTIVATIONS,
-    RESIDUALS,
-    Architecture,
-    Logistic,
-    Quantile,
-    Squared,
-)
+from models.specs import ACTIVATIONS, RESIDUALS, Architecture, Logistic, Quantile, Squared
 from models.stack import Stack, affine_shapes
 from models.training import initial_parameters
 from tests.models import plain
@@ -45,9 +38,7 @@ def test_activations(activation, expected):
     assert network.predict([[-1], [0], [2]])[:, 0] == pytest.approx(expected, abs=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("residual", "expected"), [(None, [41, 11]), ("identity", [71, 11])]
-)
+@pytest.mark.parametrize(("residual", "expected"), [(None, [41, 11]), ("identity", [71, 11])])
 def test_the_skip_connection(residual, expected):
     # At 1: h = relu(2 + 1) = 3, and relu(3 + 1) = 4, or 3 + 4 with the skip. At -1: h = 0.
     maps = ([2], [1]), ([1], [1]), ([10], [1])
@@ -58,15 +49,11 @@ def test_the_skip_connection(residual, expected):
 def test_a_full_block():
     # L1 = 2 + 1 = 3, L2 = 3 - 1 = 2, L3 = 5 × 2 + 1 = 11, and the block gives 3 + 11.
     maps = ([2], [1]), ([1], [-1]), ([5], [1]), ([2], [0])
-    assert (
-        by_hand(Architecture(1, 1, "relu", "full"), *maps).predict([[1]]).item() == 28
-    )
+    assert by_hand(Architecture(1, 1, "relu", "full"), *maps).predict([[1]]).item() == 28
 
 
 def test_a_gate_activates_its_first_half_only():
-    network = by_hand(
-        Architecture(1, 1, "relu", None, gated=True), ([2, -3], [0, 1]), ([1], [0])
-    )
+    network = by_hand(Architecture(1, 1, "relu", None, gated=True), ([2, -3], [0, 1]), ([1], [0]))
     assert network.predict([[1], [-1]])[:, 0].tolist() == [2 * -2, 0]
 
 
@@ -104,10 +91,7 @@ def test_values_and_derivatives_equal_autograds(activation, residual, gated, wid
 def test_gradients_pass_through_the_link(loss):
     network = random_network(Architecture(2, 5), loss)
     x = np.random.default_rng(1).normal(size=(4, 3))
-    steps = [
-        (network.predict(x + h) - network.predict(x - h)) / 2e-6
-        for h in 1e-6 * np.eye(3)
-    ]
+    steps = [(network.predict(x + h) - network.predict(x - h)) / 2e-6 for h in 1e-6 * np.eye(3)]
     np.testing.assert_allclose(network.gradient(x), np.stack(steps, axis=-1), atol=1e-8)
 
 
@@ -122,9 +106,7 @@ def test_long_inputs_are_predicted_in_chunks_without_a_seam():
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_a_row_with_nan_gives_nan_and_spares_the_others(activation):
-    predicted = random_network(Architecture(2, 4, activation)).predict(
-        [[0, np.nan, 0], [1, 2, 3]]
-    )
+    predicted = random_network(Architecture(2, 4, activation)).predict([[0, np.nan, 0], [1, 2, 3]])
     assert np.isnan(predicted[:, 0]).tolist() == [True, False]
 
 

@@ -28,9 +28,7 @@ WILD = replace(BRIEF, schedule=Schedule(20, 64, 1e9))
 
 def test_the_papers_functions_by_hand():
     x = np.array([[0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8]])
-    assert paper_target(x) == pytest.approx(
-        0.809017 + 0.622459 + 0.145794 + 0.425410, abs=1e-5
-    )
+    assert paper_target(x) == pytest.approx(0.809017 + 0.622459 + 0.145794 + 0.425410, abs=1e-5)
     assert paper_scale(x) == pytest.approx(0.453990 + 0.003594 + 0.628668, abs=1e-5)
 
 
@@ -43,9 +41,7 @@ def test_the_noise_is_students(noise, freedom, other):
 
 
 def test_test_points_and_replicates_are_fresh():
-    first, second, reseeded = (
-        Problem("t4", 50).draw(*key) for key in [(0, 0), (0, 1), (1, 0)]
-    )
+    first, second, reseeded = (Problem("t4", 50).draw(*key) for key in [(0, 0), (0, 1), (1, 0)])
     assert first.test_x.shape == (10_000, 8)
     values = np.concatenate([first.x, first.test_x, second.x, reseeded.x])
     assert len(np.unique(values)) == values.size
@@ -64,18 +60,14 @@ def test_the_constant_is_hubers_location():
     assert predict(np.ones((1, 1))) == pytest.approx(0.5, abs=1e-3)
 
 
-@pytest.mark.parametrize(
-    "method", [BRIEF, Rescaled(BRIEF, replace(BRIEF, members=2), 2, 2)]
-)
+@pytest.mark.parametrize("method", [BRIEF, Rescaled(BRIEF, replace(BRIEF, members=2), 2, 2)])
 def test_a_replicates_errors_do_not_depend_on_its_stack(method):
     trial = Trial(Problem("t4", 256), method, 1.0, 0, range(3))
     alone = replace(trial, replicates=range(2, 3))
     np.testing.assert_allclose(trial.run()[2:], alone.run(), rtol=0.01)
 
 
-@pytest.mark.parametrize(
-    "method", [WILD, Rescaled(WILD, BRIEF, 2, 2), Rescaled(BRIEF, WILD, 2, 2)]
-)
+@pytest.mark.parametrize("method", [WILD, Rescaled(WILD, BRIEF, 2, 2), Rescaled(BRIEF, WILD, 2, 2)])
 def test_a_diverged_fit_has_no_errors(method):
     assert np.isnan(Trial(Problem("t4", 64), method, 1.0, 0, range(2)).run()).all()
 
@@ -93,16 +85,10 @@ def test_silu_best_learns_another_target_with_other_columns():
 
 def test_the_default_design_is_the_papers():
     counts = {
-        key: n
-        for key, n in SimulationDesign().settings().items()
-        if key.model in PAPER_MODELS
+        key: n for key, n in SimulationDesign().settings().items() if key.model in PAPER_MODELS
     }
     assert (len(counts), sum(counts.values())) == (90, 9000)
-    assert (
-        {key.model for key in SimulationDesign().settings()}
-        == set(MODELS)
-        == set(METHODS)
-    )
+    assert {key.model for key in SimulationDesign().settings()} == set(MODELS) == set(METHODS)
     assert SimulationDesign().seed != TUNING_SEED
     methods = [METHODS[name] for name in PAPER_MODELS]
     assert len({method.schedule for method in methods}) == 1
@@ -117,9 +103,7 @@ def test_the_errors_are_the_root_mean_square_and_the_largest():
     class ByHand:
         def draw(self, seed, replicate):
             x = np.zeros((2, 1))
-            return Replicate(
-                x, np.full(2, 3.0), x, test_truth=np.array([2.0, 10.0]), seed=0
-            )
+            return Replicate(x, np.full(2, 3.0), x, test_truth=np.array([2.0, 10.0]), seed=0)
 
     assert Trial(ByHand(), Constant(), 1.0, 0, range(1)).run().tolist() == [[5, 7]]
 

@@ -32,11 +32,7 @@ UNTRAINED = Networks(Architecture(1, 2), Schedule(2, 8, 0.01))
 @pytest.fixture(scope="module")
 def quick_flags():
     """Flags for the quick study on a worker in this process, which sees what the tests patch."""
-    local = {
-        "protocol": "tcp://",
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-    }
+    local = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         dask.config.set({"distributed.worker.profile.enabled": False}),
         Client(processes=False, n_workers=1, threads_per_worker=1, **local) as client,
@@ -67,18 +63,14 @@ def both_noises_at_once(monkeypatch):
     monkeypatch.setattr(Trial, "run", run)
 
 
-def test_the_quick_study(
-    quick_flags, both_noises_at_once, tmp_path, monkeypatch, capsys
-):
+def test_the_quick_study(quick_flags, both_noises_at_once, tmp_path, monkeypatch, capsys):
     def brief(method):
         return replace(method, schedule=replace(method.schedule, steps=50))
 
     # No tolerance or claim rests on the errors of these three.
     relu = METHODS["relu-best"]
     relu = replace(relu, pilot=brief(relu.pilot), final=brief(relu.final))
-    shortened = {name: brief(METHODS[name]) for name in WIDE_MODELS} | {
-        "relu-best": relu
-    }
+    shortened = {name: brief(METHODS[name]) for name in WIDE_MODELS} | {"relu-best": relu}
     monkeypatch.setattr(huber, "METHODS", METHODS | shortened)
     monkeypatch.setattr(huber_report, "DOTS_PER_INCH", 20)
     monkeypatch.setattr(sys, "argv", ["", *quick_flags, "--out", str(tmp_path)])
@@ -99,11 +91,7 @@ def test_the_quick_study(
     assert largest["silu-best"] < largest["silu-resnet"] < largest["constant"] / 2
 
     record = json.loads((tmp_path / "validation.json").read_text())
-    assert (record["format_version"], record["diverged"], record["passed"]) == (
-        1,
-        0,
-        True,
-    )
+    assert (record["format_version"], record["diverged"], record["passed"]) == (1, 0, True)
     assert "--quick" in record["command"]
     for name in ("boxplots-l2", "boxplots-linf", "dimension"):
         assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
@@ -115,9 +103,7 @@ def validate(quick_flags, monkeypatch):
     monkeypatch.setattr(huber, "METHODS", dict.fromkeys(MODELS, UNTRAINED))
     monkeypatch.setattr(huber, "STACK", 2)
     monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
-    return lambda out: main(
-        ["validate", *quick_flags, "--replicates", "3", "--out", str(out)]
-    )
+    return lambda out: main(["validate", *quick_flags, "--replicates", "3", "--out", str(out)])
 
 
 def test_an_interrupted_study_resumes_and_poor_fits_fail_it(
@@ -135,9 +121,7 @@ def test_an_interrupted_study_resumes_and_poor_fits_fail_it(
     trials = [trial for _, trial in huber.trials(replace(QUICK, replicates=3))]
     huber.checkpoint_path(tmp_path, trials[0]).write_text("[[[0.1")
     diverged = huber.Outcome([[np.nan, np.nan]], 1.0, "cpu")
-    write_whole(
-        huber.checkpoint_path(tmp_path, trials[1]), json.dumps(diverged).encode()
-    )
+    write_whole(huber.checkpoint_path(tmp_path, trials[1]), json.dumps(diverged).encode())
 
     assert validate(tmp_path) == 1
     assert "FAILED" in capsys.readouterr().out

@@ -38,18 +38,14 @@ def full(tmp_path_factory, hostile_polygons):
     study = FakeRun(humidity=True).write(tmp_path_factory.mktemp("full"))
     people = tmp_path_factory.mktemp("weights") / "people.csv"
     counties = boundaries.counties().query("state in ('OH', 'IN')").index
-    people.write_text(
-        "fips,population\n" + "".join(f"{code},1000\n" for code in counties)
-    )
+    people.write_text("fips,population\n" + "".join(f"{code},1000\n" for code in counties))
     write_regions(study, study.path, hostile_polygons, people)
 
     def render(_, folder):
         Image.new("RGB", (30, 20), "teal").save(folder / "chart.png")
         rows = [[HOSTILE[1], "−1.50", "1,200"], ['Say "@x", twice', "+0.25", "-2+3"]]
         table = TextTable("Planted", ["Name", "Change", "Count"], rows)
-        return Section(
-            "An analysis", [HOSTILE[0]], [table], {"chart.png": "A teal box"}
-        )
+        return Section("An analysis", [HOSTILE[0]], [table], {"chart.png": "A teal box"})
 
     publish(study, "planted", {}, render)
     return study
@@ -66,9 +62,7 @@ def full(tmp_path_factory, hostile_polygons):
 def other_scenarios(request, tmp_path):
     """A run with scenarios of a developer's own, and how its report must speak of them all."""
     names, words = request.param
-    SCENARIOS.append(
-        Scenario("calmer", "less wind", "it drops", "wind", HUMIDITY_MODEL)
-    )
+    SCENARIOS.append(Scenario("calmer", "less wind", "it drops", "wind", HUMIDITY_MODEL))
     SCENARIOS.append(Scenario("gusty", "more wind", "it rises", "wind", HUMIDITY_MODEL))
     try:
         run = FakeRun(("Delaware",), (0.5,), (1.0,), humidity=True, scenarios=names)

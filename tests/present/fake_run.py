@@ -18,11 +18,7 @@ from ozone.store.tables import write_csv
 
 MODELS = ["silu-resnet", "relu-fnn"]
 SCENARIOS = ["fixed-vapour", "fixed-relative-humidity"]
-PEAK_CHANGES = {
-    "temperature-only": 2.0,
-    "fixed-vapour": 4.0,
-    "fixed-relative-humidity": -1.0,
-}
+PEAK_CHANGES = {"temperature-only": 2.0, "fixed-vapour": 4.0, "fixed-relative-humidity": -1.0}
 OFFSETS = (0.05, -0.5, 0.1, 0.2)
 """What each further scenario adds to the paper's change and extra days, for a Δ of 1."""
 YEARS = xr.DataArray([0.5, 0.75, 1.0, 1.75], {"year": [2011, 2012, 2013, 2014]})
@@ -57,46 +53,30 @@ class FakeRun:
         tables = self._tables(grid) | self._monitor_tables(grid, response)
         for name, table in tables.items():
             write_csv(table, folder / f"{name}.csv")
-        (folder / "run.json").write_text(
-            json.dumps(self._record(grid)), encoding="utf-8"
-        )
+        (folder / "run.json").write_text(json.dumps(self._record(grid)), encoding="utf-8")
         return ozone.load(folder)
 
     def _response(self, grid: Grid, folder: Path) -> xr.Dataset:
         periods = [*self.months, "Overall"]
         data = grid.template().assign_coords(
-            model=MODELS,
-            quantile=list(self.quantiles),
-            delta=list(self.deltas),
-            period=periods,
+            model=MODELS, quantile=list(self.quantiles), delta=list(self.deltas), period=periods
         )
-        wave = (
-            np.sin(data.lon / 2) * np.cos(data.lat / 3)
-            + (data.lat - data.lat.mean()) / 9
-            + 0.3
-        )
+        wave = np.sin(data.lon / 2) * np.cos(data.lat / 3) + (data.lat - data.lat.mean()) / 9 + 0.3
         wave = self.size * wave.where(data["mask"] == 1)
         model = xr.DataArray([1.0, 1.3], {"model": MODELS})
         period = xr.DataArray(np.linspace(1.4, 1, len(periods)), {"period": periods})
-        change = (model * (0.5 + data["quantile"]) * data.delta * period * wave).astype(
-            "float32"
-        )
+        change = (model * (0.5 + data["quantile"]) * data.delta * period * wave).astype("float32")
         main = change.sel(model=MODELS[0], drop=True)
         days = data.delta * wave / self.size
         names = list(self.scenarios)
-        more_days = data.delta * xr.DataArray(
-            list(OFFSETS[: len(names)]), {"scenario": names}
-        )
+        more_days = data.delta * xr.DataArray(list(OFFSETS[: len(names)]), {"scenario": names})
         offset = self.size * more_days
         half = days_half = np.nan
         if self.refits:
             # Refits tilt east against west, so their errors cancel in a regional mean.
             tilt = xr.DataArray(np.linspace(-0.1, 0.1, self.refits), dims="refit")
             error = tilt * data.delta * (0.1 + np.cos(data.lon * 1.5))
-            refits = {
-                "change": main + self.size * error,
-                "exceedance_change": days + error,
-            }
+            refits = {"change": main + self.size * error, "exceedance_change": days + error}
             if self.humidity:
                 refits["scenario_change"] = refits["change"] + offset
                 refits["scenario_exceedance_change"] = days + error + more_days
@@ -105,14 +85,10 @@ class FakeRun:
             )
             days_half = error.reduce(half_width, "refit")
             half = (self.size * days_half).where(data.model == MODELS[0])
-        north_east = (data.lat > data.lat.quantile(0.7).item()) & (
-            data.lon > data.lon.mean()
-        )
+        north_east = (data.lat > data.lat.quantile(0.7).item()) & (data.lon > data.lon.mean())
         if self.pattern:
             parts = xr.DataArray([2.0, 3.0], {"temperature": ["tmmx", "tmmn"]})
-            data["warming"] = (parts + 0 * wave).expand_dims(
-                month=list(self.months), axis=1
-            )
+            data["warming"] = (parts + 0 * wave).expand_dims(month=list(self.months), axis=1)
         if self.humidity:
             humid = (offset + main).transpose("scenario", "quantile", ...).astype("f4")
             around = self.size * days_half
@@ -123,9 +99,7 @@ class FakeRun:
                 scenario_lower=(humid - around).astype("float32"),
                 scenario_upper=(humid + around).astype("float32"),
                 robust_sign=np.trunc(signs / (1 + len(names))),
-                scenario_exceedance_days=(5 * (wave / self.size) ** 2).expand_dims(
-                    scenario=names
-                ),
+                scenario_exceedance_days=(5 * (wave / self.size) ** 2).expand_dims(scenario=names),
                 scenario_exceedance_change=humid_days,
                 scenario_exceedance_lower=humid_days - days_half,
                 scenario_exceedance_upper=humid_days + days_half,
@@ -155,10 +129,7 @@ class FakeRun:
         levels = [*map(str, self.quantiles), "all"]
         codes = _sites(grid)["site"]
         curves = _product(
-            site=codes[:3],
-            kind=["observed", *MODELS],
-            quantile=self.quantiles,
-            tmmx=range(15, 35),
+            site=codes[:3], kind=["observed", *MODELS], quantile=self.quantiles, tmmx=range(15, 35)
         )
         return {
             "slopes": _product(
@@ -174,11 +145,7 @@ class FakeRun:
                 period=periods, model=MODELS, metric=metrics, value=[0.0625], sd=[0.002]
             ),
             "differences": _product(
-                period=periods,
-                metric=metrics,
-                value=[-0.02],
-                lower=[-0.03],
-                upper=[-0.01],
+                period=periods, metric=metrics, value=[-0.02], lower=[-0.03], upper=[-0.01]
             ),
             "skill": _product(
                 split=["last-year"],
@@ -193,30 +160,19 @@ class FakeRun:
             ),
         }
 
-    def _monitor_tables(
-        self, grid: Grid, response: xr.Dataset
-    ) -> dict[str, pd.DataFrame]:
+    def _monitor_tables(self, grid: Grid, response: xr.Dataset) -> dict[str, pd.DataFrame]:
         """Each monitor has its cell's values. Its peaks are 66 ppb and its number, up to 73."""
         sites, cells = _sites(grid), np.flatnonzero(_centres_inside(grid))[::40]
         row, column = np.unravel_index(cells, _centres_inside(grid).shape)
-        at = response.isel(
-            y=xr.DataArray(row, dims="site"), x=xr.DataArray(column, dims="site")
-        )
+        at = response.isel(y=xr.DataArray(row, dims="site"), x=xr.DataArray(column, dims="site"))
         at = at.reset_coords(drop=True).assign_coords(site=sites["site"].to_numpy())
 
         def table(**columns):
-            frame = (
-                at[list(columns.values())]
-                .to_dataframe()
-                .set_axis(list(columns), axis=1)
-            )
+            frame = at[list(columns.values())].to_dataframe().set_axis(list(columns), axis=1)
             return sites.merge(frame.reset_index())
 
         bounds = ("change", "lower", "upper")
-        days = table(
-            days="exceedance_days",
-            **{f"days_{it}": f"exceedance_{it}" for it in bounds},
-        )
+        days = table(days="exceedance_days", **{f"days_{it}": f"exceedance_{it}" for it in bounds})
         number = days["site"].astype(int)
         tables = {
             "sites": table(**{name: name for name in bounds}),
@@ -228,9 +184,7 @@ class FakeRun:
             ),
         }
         if self.humidity:
-            tables["sites-scenarios"] = table(
-                **{name: f"scenario_{name}" for name in bounds}
-            )
+            tables["sites-scenarios"] = table(**{name: f"scenario_{name}" for name in bounds})
             tables["exceedances-scenarios"] = table(
                 days="scenario_exceedance_days",
                 **{f"days_{name}": f"scenario_exceedance_{name}" for name in bounds},
@@ -257,9 +211,7 @@ class FakeRun:
         slope = xr.DataArray(slopes, {"scenario": names})
         slope = slope.expand_dims(place=len(sites), axis=1)
         change = xr.DataArray(list(self.deltas), {"delta": list(self.deltas)}) * slope
-        searched = (
-            xr.DataArray(list(peaks.SEARCHED_DELTAS), dims="searched_delta") * slope
-        )
+        searched = xr.DataArray(list(peaks.SEARCHED_DELTAS), dims="searched_delta") * slope
         changes = xr.Dataset(
             {
                 "change": change,
@@ -270,10 +222,7 @@ class FakeRun:
             }
         )
         table = peaks.design_value_table(values, sites, changes, 70.0)
-        return {
-            "design_values": table,
-            "design_values_counties": peaks.county_table(table, 70.0),
-        }
+        return {"design_values": table, "design_values_counties": peaks.county_table(table, 70.0)}
 
     def _record(self, grid: Grid) -> dict:
         return {
@@ -316,13 +265,9 @@ def _sites(grid: Grid) -> pd.DataFrame:
     inland = _centres_inside(grid)
     lat, lon = grid.lat[inland][::40], grid.lon[inland][::40]
     codes = [f"{number:09d}" for number in range(len(lat))]
-    names = [*HOSTILE, *(f"Monitor {number}" for number in range(3, len(lat)))][
-        : len(lat)
-    ]
+    names = [*HOSTILE, *(f"Monitor {number}" for number in range(3, len(lat)))][: len(lat)]
     return pd.DataFrame({"site": codes, "name": names, "lat": lat, "lon": lon})
 
 
 def _product(**columns) -> pd.DataFrame:
-    return pd.MultiIndex.from_product(columns.values(), names=list(columns)).to_frame(
-        index=False
-    )
+    return pd.MultiIndex.from_product(columns.values(), names=list(columns)).to_frame(index=False)

@@ -30,9 +30,7 @@ class Tab:
 
     def send(self, method, **params):
         self.sent += 1
-        self.socket.send(
-            json.dumps({"id": self.sent, "method": method, "params": params})
-        )
+        self.socket.send(json.dumps({"id": self.sent, "method": method, "params": params}))
         while (reply := json.loads(self.socket.recv(120))).get("id") != self.sent:
             if reply["params"]["level"] == "error":
                 self.faults.append(reply["params"]["text"])
@@ -43,13 +41,8 @@ class Tab:
         return self.send(method, context=self.context, **params)
 
     def evaluate(self, expression):
-        target, script = (
-            {"context": self.context},
-            f"JSON.stringify(({expression}) ?? null)",
-        )
-        reply = self.send(
-            "script.evaluate", expression=script, target=target, awaitPromise=True
-        )
+        target, script = ({"context": self.context}, f"JSON.stringify(({expression}) ?? null)")
+        reply = self.send("script.evaluate", expression=script, target=target, awaitPromise=True)
         assert reply["type"] == "success", reply
         return json.loads(reply["result"]["value"])
 
@@ -72,25 +65,15 @@ class Tab:
             for key in keys
             for way in ("keyDown", "keyUp")
         ]
-        self.do(
-            "input.performActions",
-            actions=[{"type": "key", "id": "keys", "actions": strokes}],
-        )
+        self.do("input.performActions", actions=[{"type": "key", "id": "keys", "actions": strokes}])
         self.settle()
 
     def click(self, selector):
         found = f"document.querySelector({selector!r})"
-        box = self.evaluate(
-            f"{found}.scrollIntoView(), {found}.getBoundingClientRect()"
-        )
-        steps = [
-            {"type": "pointerMove", "x": int(box["x"]) + 5, "y": int(box["y"]) + 5}
-        ]
+        box = self.evaluate(f"{found}.scrollIntoView(), {found}.getBoundingClientRect()")
+        steps = [{"type": "pointerMove", "x": int(box["x"]) + 5, "y": int(box["y"]) + 5}]
         steps += [{"type": way, "button": 0} for way in ("pointerDown", "pointerUp")]
-        self.do(
-            "input.performActions",
-            actions=[{"type": "pointer", "id": "it", "actions": steps}],
-        )
+        self.do("input.performActions", actions=[{"type": "pointer", "id": "it", "actions": steps}])
 
     def download(self, button, suffix):
         self.click(button)
@@ -98,12 +81,7 @@ class Tab:
             lambda: (
                 not any(self.downloads.glob("*.part"))
                 and next(
-                    (
-                        it
-                        for it in self.downloads.glob(f"*.{suffix}")
-                        if it.stat().st_size
-                    ),
-                    None,
+                    (it for it in self.downloads.glob(f"*.{suffix}") if it.stat().st_size), None
                 )
             )
         )
@@ -127,30 +105,17 @@ def firefox(program, folder):
         "browser.download.dir": str(downloads),
         "browser.download.alwaysOpenPanel": False,
     }
-    lines = [
-        f"user_pref({json.dumps(name)}, {json.dumps(it)});\n"
-        for name, it in choices.items()
-    ]
+    lines = [f"user_pref({json.dumps(name)}, {json.dumps(it)});\n" for name, it in choices.items()]
     (folder / "user.js").write_text("".join(lines))
-    flags = [
-        "--headless",
-        "--no-remote",
-        "--remote-debugging-port=0",
-        "--profile",
-        str(folder),
-    ]
+    flags = ["--headless", "--no-remote", "--remote-debugging-port=0", "--profile", str(folder)]
     quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
-    with subprocess.Popen(
-        [program, *flags], env=os.environ | {"HOME": str(folder)}, **quiet
-    ) as it:
+    with subprocess.Popen([program, *flags], env=os.environ | {"HOME": str(folder)}, **quiet) as it:
         try:
-            port = json.loads(
-                until(lambda: announced.exists() and announced.read_text())
-            )["ws_port"]
+            port = json.loads(until(lambda: announced.exists() and announced.read_text()))[
+                "ws_port"
+            ]
             address = f"ws://127.0.0.1:{port}/session"
-            with connect(
-                address, max_size=None, proxy=None, open_timeout=120
-            ) as socket:
+            with connect(address, max_size=None, proxy=None, open_timeout=120) as socket:
                 yield Tab(socket, downloads)
         finally:
             it.terminate()

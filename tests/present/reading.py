@@ -13,10 +13,7 @@ THREE = r"(?i:three(?! years)| of 3\b(?! counties))"
 
 
 def numbers(text):
-    return [
-        float(number.replace("−", "-"))
-        for number in re.findall(r"[+−]?\d+\.\d\d+", text)
-    ]
+    return [float(number.replace("−", "-")) for number in re.findall(r"[+−]?\d+\.\d\d+", text)]
 
 
 def about(values):
@@ -27,9 +24,7 @@ def about(values):
 def answers_in(cell, case):
     """A cell's three answers, each with its bounds."""
     at = cell.sel(case | {"model": "silu-resnet"})
-    humid = [
-        at[f"scenario_{end}"].sel(scenario=name) for name in SCENARIOS for end in BOUNDS
-    ]
+    humid = [at[f"scenario_{end}"].sel(scenario=name) for name in SCENARIOS for end in BOUNDS]
     return [*(at[end] for end in BOUNDS), *humid]
 
 
@@ -42,7 +37,5 @@ def row_of(study, table, place, case):
     ):
         rows = study.table(table + suffix)
         rows = rows[(rows.iloc[:, :2] == place).any(axis=1)].set_index([by, *case])
-        values += [
-            rows.loc[(name, *case.values()), end] for name in names for end in BOUNDS
-        ]
+        values += [rows.loc[(name, *case.values()), end] for name in names for end in BOUNDS]
     return values

@@ -48,27 +48,19 @@ def painted(ax, cells):
     canvas.draw()
     pixels = np.asarray(canvas.buffer_rgba())[::-1, :, :3] / 255
     crs = getattr(ax, "projection", projection())
-    places = crs.transform_points(
-        ccrs.Geodetic(), cells["lon"].values, cells["lat"].values
-    )
+    places = crs.transform_points(ccrs.Geodetic(), cells["lon"].values, cells["lat"].values)
     column, row = ax.transData.transform(places[:, :2]).astype(int).T
     return pixels[row, column]
 
 
 def cells_of(study, names, **case):
-    return (
-        study.response.sel(case)[[*names, "supported", "mask"]]
-        .to_dataframe()
-        .query("mask == 1")
-    )
+    return study.response.sel(case)[[*names, "supported", "mask"]].to_dataframe().query("mask == 1")
 
 
 def check_colours(study, ax, name="change", **case):
     """Compare the pixels at cells' centres with the colours that `response.nc` calls for."""
     cells = cells_of(study, [name], model="silu-resnet", **case)
-    expected = colormaps["RdBu_r"](0.5 + cells[name] / View(study).scale.limit / 2)[
-        :, :3
-    ]
+    expected = colormaps["RdBu_r"](0.5 + cells[name] / View(study).scale.limit / 2)[:, :3]
     expected[cells["supported"] == 0] = to_rgb(GREY)
     assert 0 < cells["supported"].mean() < 1
     np.testing.assert_allclose(painted(ax, cells), expected, atol=0.02)
@@ -99,9 +91,7 @@ def test_red_and_blue_are_only_where_the_sign_is_robust(name, sign, tmp_path):
     is_mixed = np.isclose(colours, to_rgb(MIXED), atol=0.01).all(axis=1)
     assert np.array_equal(is_mixed, cells["robust_sign"] == 0)
     leaning = np.sign(colours[:, 0] - colours[:, 2])[~is_mixed]
-    assert (
-        leaning == cells["robust_sign"][~is_mixed]
-    ).mean() > 0.95  # The rest are near white.
+    assert (leaning == cells["robust_sign"][~is_mixed]).mean() > 0.95  # The rest are near white.
     assert set(cells["robust_sign"]) >= {0, sign}
 
 
@@ -138,25 +128,15 @@ def test_each_panel_shows_the_case_that_its_title_names(study):
 
 
 def test_exactly_the_supported_cells_whose_interval_spans_zero_are_hatched(study):
-    (hatching,) = [
-        it for it in composed(study, "response").axes[0].patches if it.get_hatch()
-    ]
-    cells = study.response.sel(
-        model="silu-resnet", quantile=0.5, delta=1.0, period="Overall"
-    )
+    (hatching,) = [it for it in composed(study, "response").axes[0].patches if it.get_hatch()]
+    cells = study.response.sel(model="silu-resnet", quantile=0.5, delta=1.0, period="Overall")
     spans = (cells["lower"] <= 0) & (cells["upper"] >= 0) & (cells["supported"] == 1)
-    area = shapely.build_area(
-        shapely.MultiLineString(hatching.get_path().to_polygons())
-    )
+    area = shapely.build_area(shapely.MultiLineString(hatching.get_path().to_polygons()))
     assert spans.any()
-    assert np.array_equal(
-        shapely.contains_xy(area, *np.meshgrid(cells.x, cells.y)), spans
-    )
+    assert np.array_equal(shapely.contains_xy(area, *np.meshgrid(cells.x, cells.y)), spans)
 
 
-@pytest.mark.parametrize(
-    "crs", [ccrs.PlateCarree(), ccrs.LambertConformal(), projection()]
-)
+@pytest.mark.parametrize("crs", [ccrs.PlateCarree(), ccrs.LambertConformal(), projection()])
 def test_drawing_onto_a_users_own_axes(study, crs):
     ax = own_axes(crs)
     assert study.draw(ax, quantile=0.1, delta=0.5, period="july") is ax
@@ -181,35 +161,17 @@ def test_every_figure_carries_the_credits(study):
     assert {HOSTILE[2] in sheet.credits for _, sheet in sheets(View(study))} == {True}
 
 
-def test_a_real_run_has_no_synthetic_label_and_one_without_refits_no_intervals(
-    tmp_path,
-):
-    drawn = dict(
-        sheets(View(FakeRun(("Delaware",), refits=0, synthetic=False).write(tmp_path)))
-    )
+def test_a_real_run_has_no_synthetic_label_and_one_without_refits_no_intervals(tmp_path):
+    drawn = dict(sheets(View(FakeRun(("Delaware",), refits=0, synthetic=False).write(tmp_path))))
     assert {sheet.banner for sheet in drawn.values()} == {""}
     assert "intervals" not in drawn
     assert not drawn["response"].panels[0].hatched.any()
 
 
 def test_many_shifts_run_over_several_figures(tmp_path):
-    study = with_regions(
-        FakeRun(("Delaware",), (0.5,), (-1.0, 0.0, 1.0, 2.0, 3.0, 4.0)), tmp_path
-    )
-    panels = [
-        p
-        for name, sheet in sheets(View(study))
-        if "levels" in name
-        for p in sheet.panels
-    ]
-    assert [panel.title.split()[-2] for panel in panels] == [
-        "−1",
-        "+0",
-        "+1",
-        "+2",
-        "+3",
-        "+4",
-    ]
+    study = with_regions(FakeRun(("Delaware",), (0.5,), (-1.0, 0.0, 1.0, 2.0, 3.0, 4.0)), tmp_path)
+    panels = [p for name, sheet in sheets(View(study)) if "levels" in name for p in sheet.panels]
+    assert [panel.title.split()[-2] for panel in panels] == ["−1", "+0", "+1", "+2", "+3", "+4"]
 
 
 @pytest.mark.parametrize("name", ["=1+1", "$x^$"])
@@ -285,9 +247,7 @@ def test_version_2_draws_every_scenario_and_the_extra_days_that_it_has():
         study.draw(own_axes(projection()), scenario=SCENARIOS[0], days=True)
 
 
-def test_the_finding_and_the_figures_follow_whatever_scenarios_the_run_has(
-    other_scenarios,
-):
+def test_the_finding_and_the_figures_follow_whatever_scenarios_the_run_has(other_scenarios):
     study, words = other_scenarios
     view = View(study)
     figures = dict(sheets(view), briefing=briefing(view))

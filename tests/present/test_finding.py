@@ -44,9 +44,7 @@ def level_run(folder, change, humid=(), errors=(-0.1, 0.1), **options):
         (0.5, "no clear change", "−0.131 to +1.131"),
     ],
 )
-def test_without_humidity_the_headline_says_what_it_rests_on(
-    change, words, interval, tmp_path
-):
+def test_without_humidity_the_headline_says_what_it_rests_on(change, words, interval, tmp_path):
     text = finding_text(level_run(tmp_path, change))
     assert f"across Delaware, 1 °C of warming goes with {words}" in text
     assert f"{interval} ppb (the 90% interval)" in text
@@ -58,21 +56,9 @@ def test_without_humidity_the_headline_says_what_it_rests_on(
 @pytest.mark.parametrize(
     ("answers", "headline", "area"),
     [
-        (
-            (1.2, 1.9, 0.9),
-            "a rise of 0.90 to 1.90 ppb",
-            "ozone rises in all of the supported",
-        ),
-        (
-            (-1.2, -0.8, -2.1),
-            "a fall of 0.80 to 2.10 ppb",
-            "ozone falls in all of the supported",
-        ),
-        (
-            (-1.2, 1.4, -2.1),
-            "could raise or lower",
-            "In all of the supported area, the direction",
-        ),
+        ((1.2, 1.9, 0.9), "a rise of 0.90 to 1.90 ppb", "ozone rises in all of the supported"),
+        ((-1.2, -0.8, -2.1), "a fall of 0.80 to 2.10 ppb", "ozone falls in all of the supported"),
+        ((-1.2, 1.4, -2.1), "could raise or lower", "In all of the supported area, the direction"),
     ],
 )
 def test_all_three_answers_are_given_and_only_a_shared_sign_is_named(
@@ -108,62 +94,36 @@ def test_one_cell_in_many_whose_interval_misses_zero_is_not_clear(tmp_path):
 
 def test_monitors_counties_and_people_are_counted(full):
     text, number = finding_text(full), full.monitors["site"].astype(int)
-    valid = full.monitors.assign(value=66 + number % 8)[
-        (number != 1) & full.monitors["inside"]
-    ]
+    valid = full.monitors.assign(value=66 + number % 8)[(number != 1) & full.monitors["inside"]]
     highest = valid.groupby("county")["value"].max()
     above = (valid["value"] > 70).sum()
-    assert (
-        f"Of {len(valid)} monitors with a valid design value for 2011–2013, {above} "
-        in text
-    )
+    assert f"Of {len(valid)} monitors with a valid design value for 2011–2013, {above} " in text
     for label, least in (("temperatures alone", 69), ("water vapour held", 67)):
-        monitors, counties = (
-            it.between(least, 70).sum() for it in (valid["value"], highest)
-        )
+        monitors, counties = (it.between(least, 70).sum() for it in (valid["value"], highest))
         assert monitors > 1
         people = f"({counties},000 people)"
-        assert (
-            f"{monitors} monitors and {counties} counties {people} with {label}" in text
-        )
+        assert f"{monitors} monitors and {counties} counties {people} with {label}" in text
     assert "none with relative humidity held" in text
-    row = (
-        full.table("regions/overall-people")
-        .query("quantile == 0.5 and delta == 1")
-        .iloc[0]
-    )
-    assert (
-        f"Of 180,000 people, {round(row['people_rising'], -3):,.0f} live where ozone"
-        in text
-    )
+    row = full.table("regions/overall-people").query("quantile == 0.5 and delta == 1").iloc[0]
+    assert f"Of 180,000 people, {round(row['people_rising'], -3):,.0f} live where ozone" in text
 
 
 def test_a_monitor_whose_peaks_could_not_be_warmed_is_not_counted_as_safe(tmp_path):
     study = level_run(tmp_path, 1.0)
-    write_csv(
-        study.table("design_values").assign(change=np.nan),
-        tmp_path / "design_values.csv",
-    )
+    write_csv(study.table("design_values").assign(change=np.nan), tmp_path / "design_values.csv")
     assert "That leaves out 1 monitor whose highest days" in finding_text(study)
 
 
 def test_extra_days_have_their_years_interval_and_range(full):
     row = full.table("regions/overall-exceedances").query("delta == 1").iloc[0]
-    days = [
-        f"{row[name]:+.2f}".replace("-", "−")
-        for name in ("days_change", "lower", "upper")
-    ]
+    days = [f"{row[name]:+.2f}".replace("-", "−") for name in ("days_change", "lower", "upper")]
     ends = np.sort([0.5 * row["days_change"], 1.75 * row["days_change"]])
     text = finding_text(full)
     assert "In the weather of 2011–2014, the average resident" in text
     paper = "by {} days (90% interval {} to {}) with temperatures alone; "
     assert paper.format(*days) in text
-    assert (
-        "alone ranges from {:+.2f} to {:+.2f}".format(*ends).replace("-", "−") in text
-    )
-    for offset, label in zip(
-        OFFSETS, ("water vapour", "relative humidity"), strict=False
-    ):
+    assert "alone ranges from {:+.2f} to {:+.2f}".format(*ends).replace("-", "−") in text
+    for offset, label in zip(OFFSETS, ("water vapour", "relative humidity"), strict=False):
         bounds = row[["days_change", "lower", "upper"]] + offset
         words = "{:+.2f} days ({:+.2f} to {:+.2f}) with ".format(*bounds) + label
         assert words.replace("-", "−") in text
@@ -175,11 +135,7 @@ def test_peaks_that_go_against_the_median_are_explained(change, tmp_path):
     study.fields["exceedance_change"] = study.fields["exceedance_change"] * 0 + 0.5
     write_csv(study.table("sites").assign(change=change), tmp_path / "sites.csv")
     text = finding_text(study)
-    said = [
-        "days above 70 ppb increase in 100%",
-        "goes up at 1 monitor",
-        "They are different days",
-    ]
+    said = ["days above 70 ppb increase in 100%", "goes up at 1 monitor", "They are different days"]
     assert [words in text for words in said] == [change < 0] * 3
 
 
@@ -194,16 +150,12 @@ def test_a_run_without_refits_or_lows_says_nothing_of_them(tmp_path):
     study.record["variables"] = ["tmmx"]
     text = finding_text(study)
     assert "This run has no intervals" in text
-    assert not [
-        word for word in ("SYNTHETIC", "90%", "clearly", "night") if word in text
-    ]
+    assert not [word for word in ("SYNTHETIC", "90%", "clearly", "night") if word in text]
 
 
 def test_a_region_that_is_mostly_without_weather_is_not_spoken_for(tmp_path):
     study = FakeRun(("Ohio",)).write(tmp_path)
-    study.response["change"] = study.response["change"].where(
-        study.response["lat"] < 39.5
-    )
+    study.response["change"] = study.response["change"].where(study.response["lat"] < 39.5)
     write_regions(study, tmp_path)
     text = finding_text(study)
     assert "across the mapped part of Ohio" in text
@@ -219,24 +171,16 @@ def test_small_values_in_another_unit_keep_their_digits(tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [
-        ({"deltas": (-2.0,)}, "2 °C of cooling"),
-        ({"pattern": True}, "the given warming pattern"),
-    ],
+    [({"deltas": (-2.0,)}, "2 °C of cooling"), ({"pattern": True}, "the given warming pattern")],
 )
-def test_cooling_and_patterns_are_not_called_degrees_of_warming(
-    options, words, tmp_path
-):
+def test_cooling_and_patterns_are_not_called_degrees_of_warming(options, words, tmp_path):
     assert f", {words} goes with" in finding_text(level_run(tmp_path, 2.0, **options))
 
 
 def test_a_winter_spans_two_years(tmp_path):
     view = View(FakeRun(months=("December", "January", "February")).write(tmp_path))
     assert view.when() == "December 2014 to February 2015"
-    assert (view.when("December"), view.when("January")) == (
-        "December 2014",
-        "January 2015",
-    )
+    assert (view.when("December"), view.when("January")) == ("December 2014", "January 2015")
 
 
 @pytest.mark.parametrize("covariate", ["sph", "rmin", "vpd"])
@@ -262,9 +206,6 @@ def test_a_cell_on_the_edge_counts_for_its_part_of_the_area(tmp_path):
     west = study.response["x"] < study.grid.x[2]
     study.fields["supported"] = (study.fields["supported"] * 0 + 1).where(~west, 0)
     region = study.grid.region.geometry
-    share = (
-        region.intersection(shapely.box(0, 0, study.grid.x[2] - 10_000, 1e7)).area
-        / region.area
-    )
+    share = region.intersection(shapely.box(0, 0, study.grid.x[2] - 10_000, 1e7)).area / region.area
     assert abs(share - study.grid.mask[:, :2].sum() / study.grid.mask.sum()) > 0.03
     assert f"too thin to support {share:.0%} of the area" in finding_text(study)

@@ -21,28 +21,13 @@ from ozone.report.page import write_report
 from ozone.report.view import SYNTHETIC, View
 from ozone.store.tables import write_csv
 from tests.present.fake_run import HOSTILE, SCENARIOS, FakeRun
-from tests.present.reading import (
-    BOUNDS,
-    HEADLINE,
-    THREE,
-    about,
-    answers_in,
-    numbers,
-    row_of,
-)
+from tests.present.reading import BOUNDS, HEADLINE, THREE, about, answers_in, numbers, row_of
 
 playwright = pytest.importorskip("playwright.sync_api")
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome", "msedge")
-NO_NETWORK = [
-    "--disable-background-networking",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-]
-PHONE = {
-    "viewport": {"width": 360, "height": 740},
-    "has_touch": True,
-    "is_mobile": True,
-}
+NO_NETWORK = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 
 
 @pytest.fixture(scope="module")
@@ -115,17 +100,13 @@ def on_screen(page, study, x, y):
     page.locator("#map").scroll_into_view_if_needed()
     box = page.locator("#map").bounding_box()
     across, down = share_of_frame(study, x, y)
-    return float(box["x"] + across * box["width"]), float(
-        box["y"] + down * box["height"]
-    )
+    return float(box["x"] + across * box["width"]), float(box["y"] + down * box["height"])
 
 
 def downloaded(page, button):
     with page.expect_download() as download:
         page.click(button)
-    return download.value.suggested_filename, io.BytesIO(
-        download.value.path().read_bytes()
-    )
+    return download.value.suggested_filename, io.BytesIO(download.value.path().read_bytes())
 
 
 def extra_days(study, areas, code, delta):
@@ -140,15 +121,11 @@ def test_the_first_screen_has_the_finding_and_a_map_and_no_jargon(page, full):
     for part in (".headline", "#sureness", "#provenance", "#search", "#map"):
         playwright.expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
     assert "Not real" in page.inner_text("#provenance")
-    assert not re.search(
-        "quantile|SiLU|ReLU|warning", page.inner_text("#finding"), re.IGNORECASE
-    )
+    assert not re.search("quantile|SiLU|ReLU|warning", page.inner_text("#finding"), re.IGNORECASE)
     printed = finding_text(full)
     assert page.inner_text(".headline") in printed
     details = page.locator("#details p").all_inner_texts()[2:]
-    assert details == [
-        line[2:] for line in printed.splitlines() if line.startswith("- ")
-    ]
+    assert details == [line[2:] for line in printed.splitlines() if line.startswith("- ")]
 
 
 def test_the_map_is_coloured_only_where_the_sign_is_robust(page, full):
@@ -160,14 +137,9 @@ def test_the_map_is_coloured_only_where_the_sign_is_robust(page, full):
     expected = colormaps["RdBu_r"](0.5 + least / View(full).scale.limit / 2)[..., :3]
     expected[cells["robust_sign"].transpose("y", "x") == 0] = to_rgb(MIXED)
     expected[~View(full).supported()] = to_rgb(GREY)
-    image = (
-        np.asarray(Image.open(io.BytesIO(page.locator("#map").screenshot())))[..., :3]
-        / 255
-    )
+    image = np.asarray(Image.open(io.BytesIO(page.locator("#map").screenshot())))[..., :3] / 255
     across, down = share_of_frame(full, *np.meshgrid(full.grid.x, full.grid.y))
-    seen = image[
-        (down * image.shape[0]).astype(int), (across * image.shape[1]).astype(int)
-    ]
+    seen = image[(down * image.shape[0]).astype(int), (across * image.shape[1]).astype(int)]
     agrees = np.isclose(seen, expected, atol=0.03).all(axis=-1)[full.grid.mask]
     assert agrees.mean() > 0.7  # Lines, names and hatching cover the rest.
     assert "Direction depends on humidity" in page.inner_text("#keys")
@@ -207,14 +179,10 @@ def test_each_control_moves_the_readout_and_every_table(page, full):
     at = cell.sel(case)
     paper_days = [at[f"exceedance_{end}"] for end in BOUNDS]
     humid_days = [
-        at[f"scenario_exceedance_{end}"].sel(scenario=name)
-        for name in SCENARIOS
-        for end in BOUNDS
+        at[f"scenario_exceedance_{end}"].sel(scenario=name) for name in SCENARIOS for end in BOUNDS
     ]
     for show, values in {
-        SCENARIOS[1]: [
-            at[f"scenario_{it}"].sel(scenario=SCENARIOS[1]) for it in BOUNDS
-        ],
+        SCENARIOS[1]: [at[f"scenario_{it}"].sel(scenario=SCENARIOS[1]) for it in BOUNDS],
         "relu-fnn": [at["change"].sel(model="relu-fnn")],
         "days": paper_days + humid_days,
         "days-temperature-only": paper_days,
@@ -232,16 +200,11 @@ def test_what_does_not_follow_the_controls_says_so_and_headings_stay(page):
     assert page.evaluate(unlabelled) == 0
     page.locator("#counties .scroll").scroll_into_view_if_needed()
     page.eval_on_selector("#counties .scroll", "it => it.scrollTop = 900")
-    tops = [
-        page.locator(f"#counties {it}").first.bounding_box()["y"]
-        for it in (".scroll", "th")
-    ]
+    tops = [page.locator(f"#counties {it}").first.bounding_box()["y"] for it in (".scroll", "th")]
     assert tops[1] == pytest.approx(tops[0], abs=1)
 
 
-def test_off_the_map_the_readout_clears_and_an_old_runs_shore_takes_the_nearest_cell(
-    tab, tmp_path
-):
+def test_off_the_map_the_readout_clears_and_an_old_runs_shore_takes_the_nearest_cell(tab, tmp_path):
     study = FakeRun(released=True).write(tmp_path)
     write_regions(study, tmp_path)
     write_report(study, tmp_path)
@@ -277,12 +240,8 @@ def cell_index(study, towns):
     )
 
 
-def test_a_national_run_has_every_county_and_its_coastal_and_border_cities(
-    tab, tmp_path
-):
-    study = FakeRun(("conus",), (0.5,), (1.0,), ("July",), refits=0, size=0.5).write(
-        tmp_path
-    )
+def test_a_national_run_has_every_county_and_its_coastal_and_border_cities(tab, tmp_path):
+    study = FakeRun(("conus",), (0.5,), (1.0,), ("July",), refits=0, size=0.5).write(tmp_path)
     write_regions(study, tmp_path)
     write_report(study, tmp_path)
     with opened(tab, study) as page:
@@ -291,9 +250,7 @@ def test_a_national_run_has_every_county_and_its_coastal_and_border_cities(
             card = pin(page, name)
             assert card.startswith(f"{name}, {town.state}")
             assert "cell that holds it" in card
-            nearest = study.at(town.lat, town.lon).query("period == 'Overall'")[
-                "change"
-            ][:1]
+            nearest = study.at(town.lat, town.lon).query("period == 'Overall'")["change"][:1]
             assert numbers(page.inner_text("#place tbody")) == about(nearest)
         assert pin(page, "orleans parish").startswith("Orleans Parish, LA")
         assert "of 3,108 rows" in page.inner_text("#counties .shown")
@@ -322,9 +279,7 @@ def test_a_place_shows_all_that_the_run_knows_of_it(page, full):
     monitor = full.monitors.set_index("site").loc["000000003"]
     county = boundaries.counties().loc[monitor["county"]]
     card = pin(page, monitor["county"])
-    assert (
-        page.inner_text("#place-title") == f"{county['name']} County, {county['state']}"
-    )
+    assert page.inner_text("#place-title") == f"{county['name']} County, {county['state']}"
     for level, name in ((0.1, "Low day (10%)"), (0.5, "Typical day")):
         shown = numbers(page.locator("#place tr", has_text=name).inner_text())
         case = HEADLINE | {"quantile": level}
@@ -364,20 +319,13 @@ def test_a_link_reopens_the_case_and_the_place(browser, page, full):
     choose(page, show=SCENARIOS[0], quantile=0.1, delta=0.5, period="July")
     card = pin(page, "Dayton OH")
     page.click("nav a[href='#methods']")
-    with opened(
-        browser.new_page(offline=True), full, "#" + page.url.split("#")[1]
-    ) as again:
+    with opened(browser.new_page(offline=True), full, "#" + page.url.split("#")[1]) as again:
         assert again.inner_text("#place") == card
         assert again.inner_text("#explorer") == page.inner_text("#explorer")
         assert again.input_value("#show") == SCENARIOS[0]
         again.evaluate("location.hash = 'delta=1&quantile=0.9&place=city:<b>Paris'")
-        playwright.expect(again.locator("#link-note")).to_contain_text(
-            "0.9, city <b>Paris"
-        )
-        assert (again.input_value("#delta"), again.input_value("#quantile")) == (
-            "1.0",
-            "0.5",
-        )
+        playwright.expect(again.locator("#link-note")).to_contain_text("0.9, city <b>Paris")
+        assert (again.input_value("#delta"), again.input_value("#quantile")) == ("1.0", "0.5")
         playwright.expect(again.locator("#place")).to_be_hidden()
 
 
@@ -412,9 +360,7 @@ def test_every_table_downloads_whole_with_text_as_text(page, full):
     assert (franklin["Period"], franklin["People"]) == ("June 2014", 1000)
     own = pd.read_csv(downloaded(page, "#custom .csv")[1])
     assert set(own["Name"]) == {HOSTILE[0], "'=1+1", HOSTILE[2]}
-    planted = (
-        pd.read_csv(downloaded(page, "#analysis-planted .csv")[1]).to_numpy().tolist()
-    )
+    planted = pd.read_csv(downloaded(page, "#analysis-planted .csv")[1]).to_numpy().tolist()
     assert planted == [["'=1+1", -1.5, "1200"], ['Say "@x", twice', 0.25, "'-2+3"]]
     assert len(pd.read_csv(downloaded(page, "#place .csv >> nth=0")[1])) == 2
 
@@ -448,9 +394,7 @@ def test_everything_works_by_keyboard(page, full):
     keys.press("ArrowUp")
     moved = numbers(page.inner_text("#readout"))
     assert moved[0] - first[0] == pytest.approx(0.18, abs=0.02)  # 20 km north.
-    nearest = np.hypot(
-        full.response.lat - moved[0], full.response.lon + moved[1]
-    ).argmin(...)
+    nearest = np.hypot(full.response.lat - moved[0], full.response.lon + moved[1]).argmin(...)
     assert moved[2:] == about(answers_in(full.response.isel(nearest), HEADLINE))
 
     for key in ("Tab", "ArrowDown"):
@@ -487,12 +431,8 @@ def test_it_fits_a_phone_and_works_by_touch(browser, full):
 
 def test_a_place_with_every_quantile_and_no_estimate_of_its_peaks(tab, tmp_path):
     levels = tuple(np.arange(1, 20) / 20)
-    study = FakeRun(("Delaware",), levels, (1.0,), ("July",), humidity=True).write(
-        tmp_path
-    )
-    values = study.table("design_values").assign(
-        change=np.nan, warmed_design_value=np.nan
-    )
+    study = FakeRun(("Delaware",), levels, (1.0,), ("July",), humidity=True).write(tmp_path)
+    values = study.table("design_values").assign(change=np.nan, warmed_design_value=np.nan)
     write_csv(values, tmp_path / "design_values.csv")
     write_regions(study, tmp_path)
     write_report(study, tmp_path)
@@ -519,9 +459,7 @@ def test_a_released_run_with_one_monitor_and_no_refits_works_too(tab, tmp_path):
         assert "The fourth-highest day of 2013 had 66 ppb" in card
         assert "High day (90%)" in card
         pin(page, "Dover")
-        assert not re.search(
-            r"NaN|undefined|null|Design value", page.inner_text("body")
-        )
+        assert not re.search(r"NaN|undefined|null|Design value", page.inner_text("body"))
         assert "90% interval" not in page.inner_text("#opening")
 
 

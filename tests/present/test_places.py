@@ -26,9 +26,7 @@ CASE = {"model": "relu-fnn", "quantile": 0.1, "delta": 0.5}
 
 def test_a_city_has_the_same_value_everywhere(study, tmp_path):
     write_rasters(study, tmp_path)
-    with rasterio.open(
-        tmp_path / "rasters" / "change_relu-fnn_q0.1_delta0.5.tif"
-    ) as raster:
+    with rasterio.open(tmp_path / "rasters" / "change_relu-fnn_q0.1_delta0.5.tif") as raster:
         assert raster.crs.to_epsg() == 5070
         assert raster.descriptions == ("June", "July", "Overall")
         assert (raster.units[0], raster.tags()["synthetic"]) == ("ppb", "true")
@@ -47,17 +45,13 @@ def test_scenarios_and_years_have_rasters(full, tmp_path):
     write_rasters(full, tmp_path)
     response = full.response.sel(quantile=0.5, delta=1.0)
     expected = {
-        "scenario_upper_fixed-vapour_q0.5": response["scenario_upper"].sel(
-            scenario="fixed-vapour"
-        ),
+        "scenario_upper_fixed-vapour_q0.5": response["scenario_upper"].sel(scenario="fixed-vapour"),
         "robust_sign_q0.5": response["robust_sign"],
         "exceedance_change_by_year": response["exceedance_change_by_year"],
     }
     for name, field in expected.items():
         with rasterio.open(tmp_path / "rasters" / f"{name}_delta1.0.tif") as raster:
-            np.testing.assert_allclose(
-                raster.read(), field.transpose(..., "y", "x"), rtol=1e-6
-            )
+            np.testing.assert_allclose(raster.read(), field.transpose(..., "y", "x"), rtol=1e-6)
             bands = raster.descriptions
     assert bands == ("2011", "2012", "2013", "2014")
 
@@ -73,9 +67,7 @@ def test_a_place_has_every_scenario_as_the_file_has_it(full, released):
     study = ozone.load(VERSION_2) if released else full
     table = study.at(*(DOVER if released else COLUMBUS))
     stored = study.response
-    offset = np.hypot(
-        stored.lat - table["cell_lat"][0], stored.lon - table["cell_lon"][0]
-    )
+    offset = np.hypot(stored.lat - table["cell_lat"][0], stored.lon - table["cell_lon"][0])
     cell = stored.isel(offset.argmin(...))
     assert set(zip(table["scenario"], table["model"], strict=True)) == {
         ("temperature-only", "silu-resnet"),
@@ -101,9 +93,7 @@ def test_a_place_on_the_shore_takes_the_nearest_cell(study):
     assert cleveland["distance_km"].max() < 25
 
 
-@pytest.mark.parametrize(
-    "place", [(39.74, -104.99), (39.96, 83.0), (-183.0, 39.96), (np.nan, -83)]
-)
+@pytest.mark.parametrize("place", [(39.74, -104.99), (39.96, 83.0), (-183.0, 39.96), (np.nan, -83)])
 def test_a_place_off_the_map_is_refused(study, place):
     with pytest.raises(SettingsError, match=r"outside the cells|not a place"):
         study.at(*place)

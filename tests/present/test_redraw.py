@@ -18,11 +18,7 @@ FIGURES = [
 
 @pytest.fixture
 def folder(tmp_path):
-    return (
-        FakeRun(("Ohio",), (0.5,), (1.0,), ("July",), pattern=True)
-        .write(tmp_path / "run")
-        .path
-    )
+    return FakeRun(("Ohio",), (0.5,), (1.0,), ("July",), pattern=True).write(tmp_path / "run").path
 
 
 def contents(folder):
@@ -30,9 +26,7 @@ def contents(folder):
 
 
 @pytest.mark.usefixtures("offline")
-def test_a_saved_run_is_redrawn_offline_with_new_areas(
-    folder, hostile_polygons, tmp_path, capsys
-):
+def test_a_saved_run_is_redrawn_offline_with_new_areas(folder, hostile_polygons, tmp_path, capsys):
     before, polygons = contents(folder), shutil.copy(hostile_polygons, tmp_path)
     assert main(["report", str(folder), "--polygons", polygons]) == 0
     drawn = contents(folder)
@@ -57,9 +51,7 @@ def test_a_folder_that_is_no_run_is_refused(tmp_path, capsys):
     assert "holds no run.json" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    "name", ["response.nc", "sites.csv", "skill.csv", "sites-scenarios.csv"]
-)
+@pytest.mark.parametrize("name", ["response.nc", "sites.csv", "skill.csv", "sites-scenarios.csv"])
 def test_a_run_with_a_file_missing_names_it_and_changes_nothing(tmp_path, name, capsys):
     folder = FakeRun(("Delaware",), humidity=True).write(tmp_path).path
     (folder / name).unlink()

@@ -31,20 +31,14 @@ def test_a_national_run_has_every_state_and_county(tmp_path):
         assert table["change"].notna().all()
         assert headline(study, name)["monitors"].sum() == len(study.monitors)
     counties = headline(study, "counties")
-    assert (
-        not counties["nearest_cell"].any() and (counties["mapped_share"] > 0.99).all()
-    )
+    assert not counties["nearest_cell"].any() and (counties["mapped_share"] > 0.99).all()
 
 
 def test_in_an_old_run_a_county_without_a_cell_takes_the_nearest(tmp_path):
-    study = FakeRun(("California",), (0.5,), (1.0,), ("July",), released=True).write(
-        tmp_path
-    )
+    study = FakeRun(("California",), (0.5,), (1.0,), ("July",), released=True).write(tmp_path)
     write_regions(study, tmp_path)
     counties = headline(study, "counties")
-    assert counties.index[counties["nearest_cell"]].tolist() == [
-        "06075"
-    ]  # San Francisco
+    assert counties.index[counties["nearest_cell"]].tolist() == ["06075"]  # San Francisco
     assert counties["change"].notna().all()
 
 
@@ -63,9 +57,9 @@ def test_an_interval_comes_from_the_refits_means_and_not_the_cells_bounds(tmp_pa
     half = 2.919986 * np.sqrt(2 / 3 * 2 * 0.75**2)  # Student's t, 2 degrees of freedom.
     row = headline(study, "custom").iloc[0]
     expected = [2, 2 - half, 2 + half, 0.75]
-    assert row[
-        ["change", "lower", "upper", "supported_share"]
-    ].tolist() == pytest.approx(expected, abs=1e-3)
+    assert row[["change", "lower", "upper", "supported_share"]].tolist() == pytest.approx(
+        expected, abs=1e-3
+    )
 
 
 def test_only_the_refitted_network_has_intervals(study):
@@ -74,32 +68,18 @@ def test_only_the_refitted_network_has_intervals(study):
 
 
 def test_exceedance_days_are_averaged_like_the_change(study):
-    days = (
-        study.table("regions/states-exceedances")
-        .query("delta == 1")
-        .set_index("region")
-    )
+    days = study.table("regions/states-exceedances").query("delta == 1").set_index("region")
     # In the planted run the change in days is the headline field.
-    for theirs, ours in (
-        ("change", "days_change"),
-        ("lower", "lower"),
-        ("upper", "upper"),
-    ):
-        np.testing.assert_allclose(
-            days[ours], headline(study, "states")[theirs], atol=1e-4
-        )
+    for theirs, ours in (("change", "days_change"), ("lower", "lower"), ("upper", "upper")):
+        np.testing.assert_allclose(days[ours], headline(study, "states")[theirs], atol=1e-4)
 
 
 def test_weights_move_the_mean_and_name_what_they_miss(tmp_path):
     study = FakeRun().write(tmp_path)
     (tmp_path / "people.csv").write_text("fips,population\n39049,7\n99999,1\n")
-    unmatched, left_out, by_area = write_regions(
-        study, tmp_path, None, tmp_path / "people.csv"
-    )
+    unmatched, left_out, by_area = write_regions(study, tmp_path, None, tmp_path / "people.csv")
     assert unmatched.endswith(": 99999.")
-    assert left_out.endswith(
-        "and 167 more."
-    )  # 92 + 88 counties, less one given and 12 named.
+    assert left_out.endswith("and 167 more.")  # 92 + 88 counties, less one given and 12 named.
     assert by_area.endswith(": Indiana.")
     states, franklin = (
         headline(study, "states"),
@@ -115,29 +95,16 @@ def test_people_are_counted_where_the_sign_is_robust_and_supported(tmp_path):
     # Cleveland rises, Cincinnati falls, and Columbus rises where nothing supports it.
     sign = xr.where(response.lat > 39.6, 1, -1).broadcast_like(response["daytime"])
     response["robust_sign"] = sign
-    response["supported"] = (abs(response.lat - 40) > 0.45).broadcast_like(
-        response["supported"]
-    )
-    newly = {
-        "region": ["39035", "39061"],
-        "scenario": "a",
-        "delta": 1,
-        "newly_exceeds": [1, 0],
-    }
+    response["supported"] = (abs(response.lat - 40) > 0.45).broadcast_like(response["supported"])
+    newly = {"region": ["39035", "39061"], "scenario": "a", "delta": 1, "newly_exceeds": [1, 0]}
     write_csv(pd.DataFrame(newly), tmp_path / "design_values_counties.csv")
-    (tmp_path / "people.csv").write_text(
-        "fips,population\n39035,700\n39061,50\n39049,3\n"
-    )
+    (tmp_path / "people.csv").write_text("fips,population\n39035,700\n39061,50\n39049,3\n")
     write_regions(study, tmp_path, None, tmp_path / "people.csv")
     columns = ["population", "people_rising", "people_falling", "people_unsupported"]
     for name in ("overall", "states"):
         table = study.table(f"regions/{name}-people")
-        assert table[columns].drop_duplicates().to_numpy().tolist() == [
-            [753, 700, 50, 3]
-        ]
-    assert study.table("regions/newly-exceeding").to_numpy().tolist() == [
-        ["a", 1, 1, 700]
-    ]
+        assert table[columns].drop_duplicates().to_numpy().tolist() == [[753, 700, 50, 3]]
+    assert study.table("regions/newly-exceeding").to_numpy().tolist() == [["a", 1, 1, 700]]
     write_csv(pd.DataFrame(newly)[:0], tmp_path / "design_values_counties.csv")
     write_regions(study, tmp_path, None, tmp_path / "people.csv")
     assert study.table("regions/newly-exceeding").empty
@@ -146,26 +113,20 @@ def test_people_are_counted_where_the_sign_is_robust_and_supported(tmp_path):
 def test_an_area_outside_the_run_has_no_value(tmp_path):
     study = FakeRun(region=("Ohio",)).write(tmp_path)
     indiana = [shapely.box(-85.4, 40, -85, 40.4)]
-    gpd.GeoDataFrame({"name": ["Muncie"]}, geometry=indiana, crs=4326).to_file(
-        tmp_path / "a.gpkg"
-    )
+    gpd.GeoDataFrame({"name": ["Muncie"]}, geometry=indiana, crs=4326).to_file(tmp_path / "a.gpkg")
     (warning,) = write_regions(study, tmp_path, tmp_path / "a.gpkg")
     assert "Muncie" in warning
     assert study.table("regions/custom")["change"].isna().all()
 
 
 def test_names_stay_text_in_a_spreadsheet(study):
-    with (study.path / "regions" / "custom.csv").open(
-        encoding="utf-8", newline=""
-    ) as file:
+    with (study.path / "regions" / "custom.csv").open(encoding="utf-8", newline="") as file:
         written = {row["name"] for row in csv.DictReader(file)}
     assert written == {HOSTILE[0], "'=1+1", HOSTILE[2]}
     assert set(headline(study, "custom")["name"]) == set(HOSTILE)
 
 
-@pytest.mark.parametrize(
-    "name", ["=1+1", "+cmd", "-a", "@SUM(A1)", " =1", "'=1", "NA", 'é,"x"\ny']
-)
+@pytest.mark.parametrize("name", ["=1+1", "+cmd", "-a", "@SUM(A1)", " =1", "'=1", "NA", 'é,"x"\ny'])
 def test_any_name_comes_back_as_typed(name, tmp_path):
     write_csv(pd.DataFrame({"name": [name], "change": [-0.5]}), tmp_path / "t.csv")
     raw = pd.read_csv(tmp_path / "t.csv", keep_default_na=False)["name"][0]
@@ -184,7 +145,4 @@ def test_an_area_has_the_same_monitors_in_every_table(tmp_path):
     assert study.monitors["county"].nunique() == 1
     write_regions(study, study.path, path)
     for name in ("overall", "states", "counties", "custom"):
-        assert (
-            study.table(f"regions/{name}").drop_duplicates("region")["monitors"].sum()
-            == 1
-        )
+        assert study.table(f"regions/{name}").drop_duplicates("region")["monitors"].sum() == 1

@@ -44,14 +44,10 @@ def rows(years=(2001, 2002, 2003), sites=16, seed=0):
     """Every day of those years, drawn from the law, at monitors on a grid of 100 km."""
     rng = np.random.default_rng(seed)
     monitors = places([(100 * (n % 4), 100 * (n // 4)) for n in range(sites)])
-    place, year, day = (
-        a.ravel() for a in np.meshgrid(range(sites), years, range(DAYS))
-    )
+    place, year, day = (a.ravel() for a in np.meshgrid(range(sites), years, range(DAYS)))
     weather = (NORMAL + rng.normal(0, 3, (len(place), 2))).astype("f4")
     value = np.zeros(len(place), "f4")
-    table = Rows(
-        monitors, SEASON, place, year.astype("i2"), day.astype("i2"), weather, value
-    )
+    table = Rows(monitors, SEASON, place, year.astype("i2"), day.astype("i2"), weather, value)
     value[:] = rng.normal(*Law().parts(table))
     return table
 

@@ -16,20 +16,14 @@ def benchmark(python, inputs):
 
 
 def test_planted(benchmark):
-    options = (
-        "--features humidity step city --models silu-resnet-humidity --noise --worlds 3"
-    )
+    options = "--features humidity step city --models silu-resnet-humidity --noise --worlds 3"
     errors = benchmark(planted, options)
     assert len(errors) == 2 and (errors[["rmse", "noise_alone"]] < 1).all(axis=None)
 
 
 def test_interval_coverage(benchmark):
     table = benchmark(interval_coverage, "--worlds 1 --regions Ohio --refits 2")
-    assert (
-        len(table) == 3
-        and (table["cells_width"] > 0).all()
-        and (table["rmse"] < 1).all()
-    )
+    assert len(table) == 3 and (table["cells_width"] > 0).all() and (table["rmse"] < 1).all()
 
 
 def test_national(benchmark):
@@ -42,6 +36,4 @@ def test_national(benchmark):
 
 def test_state_agreement(python, study):
     table = state_agreement.main([str(study.path), "--states", "Ohio"])
-    assert table.loc["Ohio", "alone"] == pytest.approx(
-        table.loc["Ohio", "within"], abs=0.2
-    )
+    assert table.loc["Ohio", "alone"] == pytest.approx(table.loc["Ohio", "within"], abs=0.2)

@@ -37,8 +37,7 @@ def wait_for(condition, is_running):
 def same_numbers(study, folder):
     other = ozone.load(folder)
     return other.response.equals(study.response) and all(
-        other.table(name).equals(study.table(name))
-        for name in ("diagnostics", "skill", "sites")
+        other.table(name).equals(study.table(name)) for name in ("diagnostics", "skill", "sites")
     )
 
 
@@ -57,21 +56,15 @@ def start(python):
         process.wait()
 
 
-def test_the_headline_command_on_a_server_without_humidity(
-    python, inputs, monkeypatch, capsys
-):
+def test_the_headline_command_on_a_server_without_humidity(python, inputs, monkeypatch, capsys):
     shutil.copytree(inputs, "served", ignore=shutil.ignore_patterns("sph*", "vs*"))
     handler = partial(SimpleHTTPRequestHandler, directory="served")
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setenv("OZONE_AQS", f"http://127.0.0.1:{server.server_port}/aqs")
-        monkeypatch.setenv(
-            "OZONE_GRIDMET", f"http://127.0.0.1:{server.server_port}/gridmet"
-        )
+        monkeypatch.setenv("OZONE_GRIDMET", f"http://127.0.0.1:{server.server_port}/gridmet")
         brief = "--season 7-7 --quantiles 0.5 --epochs 1 --workers 1"
-        done = python(
-            "-m", "ozone.run", "--year", "2025", "--delta", "1.0", *brief.split()
-        )
+        done = python("-m", "ozone.run", "--year", "2025", "--delta", "1.0", *brief.split())
         server.shutdown()
     assert done.returncode == 0, done.stderr
     assert "Table 3" in done.stdout and "report.html" in done.stdout
@@ -93,9 +86,7 @@ def test_the_demo_recovers_its_law(python, cluster, capsys, monkeypatch):
     brief += " --train-years 2022-2024"
     assert main(["run", "--demo", *brief.split()], cluster) == 0
     assert "SYNTHETIC" in capsys.readouterr().out
-    data = ozone.load("ozone-demo").response.sel(
-        model="silu-resnet", period="Overall", delta=1
-    )
+    data = ozone.load("ozone-demo").response.sel(model="silu-resnet", period="Overall", delta=1)
     truth = true_response(data["lat"], data["lon"]).where(data["supported"] == 1)
     error = data["change"] - truth
     assert truth.count() > 15_000 and truth.std() > 0.5
@@ -131,9 +122,7 @@ def test_killing_the_client_and_then_a_worker_changes_nothing(
     start, flags, study, cluster, tmp_path
 ):
     def finished():
-        return {
-            path: path.stat().st_mtime_ns for path in tmp_path.glob("cache/fits/v*")
-        }
+        return {path: path.stat().st_mtime_ns for path in tmp_path.glob("cache/fits/v*")}
 
     words = [*flags, "--delta", "0.7", "12", "--no-figures"]
     first = start("-m", "ozone.run", *words, "--workers", 1)
@@ -171,13 +160,7 @@ def test_the_paper_recipe_on_a_single_year(python, cluster, flags):
     assert set(study.table("skill")["split"]) == {"date-blocks"}
     models = json.loads((study.path / "models" / "index.json").read_text())["models"]
     assert models["relu-fnn"] == ["relu-fnn.q0.2", "relu-fnn.q0.5"]
-    day = {
-        "lat": 40,
-        "lon": [-83, 277, -118],
-        "date": "2024-07-01",
-        "tmmx": 30,
-        "tmmn": 18,
-    }
+    day = {"lat": 40, "lon": [-83, 277, -118], "date": "2024-07-01", "tmmx": 30, "tmmn": 18}
     near, wrapped, far = study.predict(pd.DataFrame(day))[0.5]
     assert near == pytest.approx(wrapped) and np.isnan(far)
     assert any("2 refits" in reading for reading in study.record["readings"])
@@ -191,10 +174,7 @@ def test_the_paper_recipe_on_a_single_year(python, cluster, flags):
         (["--delta", "nan"], "finite"),
         (["--out", "a-file/out"], "--out"),
         (["--aqs", "{here}/cut"], "daily_44201_2023.zip"),
-        (
-            ["--aqs", "http://127.0.0.1:{port}"],
-            "http://127.0.0.1.*/daily_44201_202.*--aqs",
-        ),
+        (["--aqs", "http://127.0.0.1:{port}"], "http://127.0.0.1.*/daily_44201_202.*--aqs"),
         (["--scheduler", "tcp://127.0.0.1:{port}"], "dask scheduler"),
         (["--region", "Oregon"], "No monitor"),
         (["--weights", "absent.csv"], "absent.csv"),
@@ -206,20 +186,13 @@ def test_bad_input_gets_one_message_before_any_training(
     monkeypatch.setattr("ozone.cluster.SCHEDULER_SECONDS", 0.5)
     monkeypatch.setattr("data_pipeline.download.cache.BACKOFF_SECONDS", 0)
     (tmp_path / "a-file").touch()
-    os.truncate(
-        shutil.copytree(inputs / "aqs", tmp_path / "cut") / "daily_44201_2023.zip", 5000
-    )
+    os.truncate(shutil.copytree(inputs / "aqs", tmp_path / "cut") / "daily_44201_2023.zip", 5000)
     words = [word.format(port=free_port(), here=tmp_path) for word in words]
     client = None if "--scheduler" in words else cluster
-    assert (
-        main(["run", *flags, "--cache", str(tmp_path / "cache"), *words], client) == 1
-    )
+    assert main(["run", *flags, "--cache", str(tmp_path / "cache"), *words], client) == 1
     (message,) = capsys.readouterr().err.split("error: ")[1:]
     assert all(part in message for part in cause.split(".*"))
-    assert (
-        not list(tmp_path.glob("cache/fits/*"))
-        and not (tmp_path / "ozone-2025-ohio").exists()
-    )
+    assert not list(tmp_path.glob("cache/fits/*")) and not (tmp_path / "ozone-2025-ohio").exists()
 
 
 def test_a_users_own_models_file_is_named(python, tmp_path):

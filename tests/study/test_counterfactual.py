@@ -49,25 +49,16 @@ def test_the_mean_of_a_skewed_law_is_not_its_median():
 
     target, baseline = planted_rows.target(KM), np.empty(3)
     target.weather[..., 0] = 28
-    median, mean = respond(Lognormal(), target, [0.5, MEAN], [1.0], baseline=baseline)[
-        0, :, 0, -1
-    ]
+    median, mean = respond(Lognormal(), target, [0.5, MEAN], [1.0], baseline=baseline)[0, :, 0, -1]
     assert baseline == pytest.approx(40 * np.exp(0.3**2 / 2), rel=0.005)
     assert median == pytest.approx(0, abs=1e-4)
-    assert mean == pytest.approx(
-        40 * (np.exp(0.4**2 / 2) - np.exp(0.3**2 / 2)), rel=0.05
-    )
+    assert mean == pytest.approx(40 * (np.exp(0.4**2 / 2) - np.exp(0.3**2 / 2)), rel=0.05)
 
 
 def test_a_pattern_acts_by_month_place_and_temperature():
-    change = {
-        "tmmx": np.array([[0, 2, 0], [0, 0, 0]]),
-        "tmmn": np.array([[0, 0, 0], [0, 0, 4]]),
-    }
+    change = {"tmmx": np.array([[0, 2, 0], [0, 0, 0]]), "tmmn": np.array([[0, 0, 0], [0, 0, 4]])}
     scenario = TEMPERATURE_ONLY.over(WarmingField(np.array(KM), change))
-    june, july, overall = respond(
-        Law(), planted_rows.target(KM), [0.5], [0.5], [scenario]
-    )[0, 0, 0]
+    june, july, overall = respond(Law(), planted_rows.target(KM), [0.5], [0.5], [scenario])[0, 0, 0]
     assert june == pytest.approx([0, 1.5, 0], abs=1e-4)
     assert july == pytest.approx([0, 0, -1], abs=1e-4)
     assert overall == pytest.approx((30 * june + 31 * july) / 61, abs=1e-4)
@@ -77,13 +68,9 @@ def test_the_humidity_scenarios_hold_what_they_say():
     rows = planted_rows.rows(sites=1)[:1]
     places = replace(rows.places, covariates=("vs", "tmmn", "sph", "tmmx"))
     rows = replace(rows, places=places, weather=np.array([[3, 15, 0.01, 25]], "f4"))
-    vapour, relative = (
-        scenario.warm(rows, 2.0).weather[0] for scenario in SCENARIOS[1:]
-    )
+    vapour, relative = (scenario.warm(rows, 2.0).weather[0] for scenario in SCENARIOS[1:])
     assert vapour == pytest.approx([3, 17, 0.01, 27])
-    assert relative == pytest.approx(
-        [3, 17, 0.01 * 26.43 / 23.37, 27], rel=1e-3
-    )  # hPa, 22 and 20°
+    assert relative == pytest.approx([3, 17, 0.01 * 26.43 / 23.37, 27], rel=1e-3)  # hPa, 22 and 20°
 
 
 def every_year(targets, count):
@@ -98,9 +85,7 @@ def every_year(targets, count):
 
 def days_above_65(model, years, delta, start=None):
     """Without warming and then with it, by temperatures alone: (2, years, places)."""
-    before, after = exceedance_days(
-        model, years, [65], [delta], [TEMPERATURE_ONLY], start
-    )
+    before, after = exceedance_days(model, years, [65], [delta], [TEMPERATURE_ONLY], start)
     return np.array([before[0], after[0, 0, 0]])
 
 
@@ -113,9 +98,7 @@ def test_exceedance_days_are_those_of_the_law_in_each_years_weather():
     cool = planted_rows.target(KM)
     years = [cool, replace(cool, weather=cool.weather + np.float32([3, 0]))]
     before, after = days_above_65(Law(), every_year(years, 61), 2.0)
-    expected = np.array(
-        [[true_days(year, delta) for year in years] for delta in (0, 2)]
-    )
+    expected = np.array([[true_days(year, delta) for year in years] for delta in (0, 2)])
     assert before == pytest.approx(expected[0], rel=0.03)
     assert after - before == pytest.approx(expected[1] - expected[0], rel=0.04)
 
@@ -149,9 +132,7 @@ def test_each_scenarios_extra_days_are_the_laws_in_the_years_that_have_humidity(
     celsius = dry.weather.mean(axis=2)
     for delta in deltas:
         # Clausius and Clapeyron, with a latent heat over the gas constant of 5,310 K
-        growth = np.exp(
-            5310 * (1 / (273.15 + celsius) - 1 / (273.15 + celsius + delta))
-        )
+        growth = np.exp(5310 * (1 / (273.15 + celsius) - 1 / (273.15 + celsius + delta)))
         for name, sph in {
             "fixed-vapour": vapour,
             "fixed-relative-humidity": vapour * growth,
@@ -172,9 +153,7 @@ def test_the_days_that_a_unit_adds_are_the_laws():
 
 def test_a_sample_of_each_years_days_is_unbiased():
     target = planted_rows.target([(200, 0)] * 400)
-    few, whole = (
-        days_above_65(Law(), every_year([target], count), 2.0) for count in (15, 61)
-    )
+    few, whole = (days_above_65(Law(), every_year([target], count), 2.0) for count in (15, 61))
     assert few.mean(axis=-1) == pytest.approx(whole.mean(axis=-1), rel=0.005)
     assert not np.allclose(few, whole)
 
@@ -217,10 +196,7 @@ def test_a_humid_refits_extra_days_are_those_of_all_the_days_in_a_small_region()
 
 
 def test_probability_is_exact_at_the_levels_and_survives_ties():
-    quantiles, levels = (
-        np.array([[40.0, 50, 60], [7, 7, 7], [np.nan] * 3]),
-        (0.1, 0.5, 0.9),
-    )
+    quantiles, levels = (np.array([[40.0, 50, 60], [7, 7, 7], [np.nan] * 3]), (0.1, 0.5, 0.9))
     for threshold, chance in [(40, 0.9), (50, 0.5), (60, 0.1)]:
         found = probability_above(quantiles, levels, threshold)
         assert found == pytest.approx([chance, 0, np.nan], nan_ok=True)
@@ -246,9 +222,7 @@ def test_one_unseen_month_is_enough_to_lose_support():
 def test_normals_recover_a_seasonal_course_through_gaps():
     season = Season(11, 2)
     course = seasonal_basis(season) @ [5, 2, -3]
-    warm, cool = (
-        np.tile((course + offset)[:, None, None], (1, 3, 1)) for offset in (1, -1)
-    )
+    warm, cool = (np.tile((course + offset)[:, None, None], (1, 3, 1)) for offset in (1, -1))
     warm[10:20, 1] = cool[10:20, 1] = warm[20:, 2] = cool[20:, 2] = np.nan
     normal = fit_normals([warm, cool], season)
     assert normal[:2, :, 0] == pytest.approx(np.array([[5, 2, -3]] * 2), abs=1e-4)
@@ -258,11 +232,7 @@ def test_normals_recover_a_seasonal_course_through_gaps():
 def test_a_winter_row_knows_its_date_and_month():
     rows = replace(planted_rows.rows([2003], sites=1)[:3], season=Season(11, 2))
     rows.day[:] = [0, 61, 120]
-    assert rows.dates().astype(str).tolist() == [
-        "2003-11-01",
-        "2004-01-01",
-        "2004-02-29",
-    ]
+    assert rows.dates().astype(str).tolist() == ["2003-11-01", "2004-01-01", "2004-02-29"]
     assert rows.month().tolist() == [0, 2, 3]
 
 
@@ -271,9 +241,7 @@ def test_a_winter_row_knows_its_date_and_month():
 def test_averaging_monitors_does_not_move_the_threshold(averaged_share, monitors):
     rng = np.random.default_rng(0)
     reported = rng.integers(20, 120, (monitors, 2000))
-    values = np.where(
-        rng.random(2000) < averaged_share, reported.mean(axis=0), reported[0]
-    )
+    values = np.where(rng.random(2000) < averaged_share, reported.mean(axis=0), reported[0])
     assert threshold_for(71, values.astype("f4")) == 70.5
     assert threshold_for(35.5, values.astype("f4")) == 35.5
 

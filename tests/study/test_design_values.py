@@ -27,9 +27,7 @@ def last(table, site="390490001"):
 
 def without(table, days_by_year):
     """The table without so many days from each year's August onwards."""
-    gaps = [
-        pd.date_range(f"{year}-08-01", periods=n) for year, n in days_by_year.items()
-    ]
+    gaps = [pd.date_range(f"{year}-08-01", periods=n) for year, n in days_by_year.items()]
     return table[~table["date"].isin(np.concatenate(gaps))]
 
 
@@ -50,28 +48,18 @@ def test_a_value_that_was_in_ppm_keeps_its_last_digit():
         ({2022: 63}, 65, False),
         ({2021: 25, 2022: 25, 2023: 25}, 65, True),  # 89.8%
         ({2021: 26, 2022: 26, 2023: 26}, 65, False),
-        (
-            {2021: 25, 2022: 25, 2023: 28},
-            65,
-            True,
-        ),  # 90, 90 and 89, though 89.4% of all days
+        ({2021: 25, 2022: 25, 2023: 28}, 65, True),  # 90, 90 and 89, though 89.4% of all days
         ({2022: 140}, 71, True),
     ],
 )
-def test_validity_needs_75_percent_a_year_and_90_in_all_or_an_exceedance(
-    gaps, fourth, valid
-):
+def test_validity_needs_75_percent_a_year_and_90_in_all_or_an_exceedance(gaps, fourth, valid):
     assert last(without(record([fourth] * 3), gaps))["valid"] == valid
 
 
 def days(first, last, years=(2011, 2012, 2013), site="390490001"):
     """Ozone that varies from 40 to 59, on the same days of each year."""
-    dates = np.concatenate(
-        [pd.date_range(f"{y}-{first}", f"{y}-{last}") for y in years]
-    )
-    return pd.DataFrame(
-        {"site": site, "date": dates, "value": 40.0 + np.arange(len(dates)) % 20}
-    )
+    dates = np.concatenate([pd.date_range(f"{y}-{first}", f"{y}-{last}") for y in years])
+    return pd.DataFrame({"site": site, "date": dates, "value": 40.0 + np.arange(len(dates)) % 20})
 
 
 def latest(table):
@@ -118,16 +106,10 @@ def test_a_site_could_pause_for_winter_under_the_earlier_seasons(first_year, val
     assert latest(pd.concat([all_year, paused]))["valid"] == valid
 
 
-@pytest.mark.parametrize(
-    ("heading", "factor"), [("ozone (ppb)", 1), ("ozone (ppm)", 0.001)]
-)
+@pytest.mark.parametrize(("heading", "factor"), [("ozone (ppb)", 1), ("ozone (ppm)", 0.001)])
 @pytest.mark.parametrize("kind", ["f4", "f8"])
-@pytest.mark.parametrize(
-    ("peak", "expected"), [(70.6, 70), (70.99, 70), (58.0, 58), (71.0, 71)]
-)
-def test_a_fraction_of_a_ppb_is_truncated_in_either_unit(
-    heading, factor, kind, peak, expected
-):
+@pytest.mark.parametrize(("peak", "expected"), [(70.6, 70), (70.99, 70), (58.0, 58), (71.0, 71)])
+def test_a_fraction_of_a_ppb_is_truncated_in_either_unit(heading, factor, kind, peak, expected):
     table = days("04-01", "10-31").assign(lat=40.0, lon=-83.0)
     table["value"] = (table["value"] - 10).mask(table["date"].dt.day == 10, peak)
     table[heading] = (table.pop("value") * factor).astype(kind)
@@ -139,9 +121,7 @@ def test_a_fraction_of_a_ppb_is_truncated_in_either_unit(
 def test_a_monitor_that_is_stuck_for_long_sets_no_value(stuck_at, since):
     table = days("04-01", "10-31")
     table.loc[table["date"] >= since, "value"] = stuck_at
-    result = ozone.design_values(
-        pd.concat([table, days("04-01", "10-31", site="390610001")])
-    )
+    result = ozone.design_values(pd.concat([table, days("04-01", "10-31", site="390610001")]))
     assert result["site"][result["valid"]].tolist() == ["390610001"]
 
 
@@ -159,11 +139,7 @@ def test_a_monitor_that_is_stuck_for_long_sets_no_value(stuck_at, since):
 )
 def test_other_forms_of_a_table_give_the_same_value(respelled):
     result = latest(respelled(days("03-01", "10-31", site="060371103")))
-    assert result[["design_value", "valid", "completeness"]].tolist() == [
-        59,
-        False,
-        0.67,
-    ]
+    assert result[["design_value", "valid", "completeness"]].tolist() == [59, False, 0.67]
 
 
 def test_two_years_give_no_value():
@@ -181,16 +157,9 @@ def test_a_table_that_cannot_be_meant_is_refused():
 
 @pytest.mark.skipif(not DATA.is_dir(), reason="../shared/data is absent")
 def test_epas_published_values_are_matched():
-    files = [
-        DATA / f"conus-2005-2014/aqs/daily_44201_{year}.zip"
-        for year in range(2009, 2014)
-    ]
-    published = pd.read_csv(
-        DATA / "reference/epa_design_values.csv", dtype={"site": str}
-    )
-    published = published[
-        ~published["site"].str[:2].isin(["02", "15", "72"])
-    ]  # AK, HI, PR
+    files = [DATA / f"conus-2005-2014/aqs/daily_44201_{year}.zip" for year in range(2009, 2014)]
+    published = pd.read_csv(DATA / "reference/epa_design_values.csv", dtype={"site": str})
+    published = published[~published["site"].str[:2].isin(["02", "15", "72"])]  # AK, HI, PR
     ours = ozone.design_values(ozone.read_monitors(files))
     both = published.merge(ours, "left", on=["site", "last_year"])
     gap = (both["design_value"] - both["design_value_ppb"]).abs()

@@ -6,12 +6,7 @@ import xarray as xr
 from scipy import ndimage
 
 import ozone
-from ozone.response.diagnostics import (
-    diagnostics_table,
-    differences_table,
-    draw_dates,
-    resample,
-)
+from ozone.response.diagnostics import diagnostics_table, differences_table, draw_dates, resample
 
 NAN = np.nan
 FIELD = [[0, 1, NAN], [4, -4, 3], [NAN, NAN, 3.5]]
@@ -60,15 +55,10 @@ def test_bootstrap_equals_a_plain_loop():
     measures = resample(daily, mask, MONTH, counts, threshold=1.5)
     for row, drawn in enumerate(counts):
         days = np.repeat(np.arange(16), drawn.astype(int))
-        for period, chosen in enumerate(
-            [*(days[MONTH[days] == m] for m in range(3)), days]
-        ):
+        for period, chosen in enumerate([*(days[MONTH[days] == m] for m in range(3)), days]):
             field = np.full(mask.shape, NAN)
             field[mask] = daily[chosen].mean(axis=0)
-            expected = [
-                ozone.spatial_roughness(field),
-                ozone.extreme_value_fraction(field, 1.5),
-            ]
+            expected = [ozone.spatial_roughness(field), ozone.extreme_value_fraction(field, 1.5)]
             assert measures[:, period, row] == pytest.approx(expected, rel=1e-5)
 
 
@@ -77,9 +67,7 @@ def test_a_sample_of_a_large_maps_pairs_gives_its_deviation():
     noise = np.random.default_rng(0).normal(0, 30, (16, side, side))
     maps = ndimage.gaussian_filter(noise, (0, 5, 5)).astype("f4")
     counts = draw_dates(MONTH, seed=0, resamples=60)
-    sample = resample(
-        maps.reshape(16, -1), np.ones((side, side), bool), MONTH, counts, 1.5
-    )[0]
+    sample = resample(maps.reshape(16, -1), np.ones((side, side), bool), MONTH, counts, 1.5)[0]
     for period, days in enumerate([MONTH == 0, MONTH == 1, MONTH == 2, MONTH >= 0]):
         means = np.tensordot(counts[:, days], maps[days], 1) / days.sum()
         every_pair = np.array([ozone.spatial_roughness(mean) for mean in means])
@@ -92,8 +80,4 @@ def test_tables_hold_the_season_and_the_spread_of_the_resamples():
     values = np.array([[[5.0, *range(101)]], [[0.0] * 102]])
     first = diagnostics_table({"net": values}, ["Overall"]).iloc[0]
     assert first.tolist() == ["Overall", "net", "SR", 5.0, np.std(range(101), ddof=1)]
-    assert differences_table(values, ["Overall"]).iloc[0].tolist()[2:] == [
-        5.0,
-        -40.0,
-        50.0,
-    ]
+    assert differences_table(values, ["Overall"]).iloc[0].tolist()[2:] == [5.0, -40.0, 50.0]

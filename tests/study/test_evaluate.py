@@ -15,13 +15,7 @@ from tests.study import planted_rows
 def test_no_fold_sees_its_test_year_or_its_held_out_sites():
     rows = planted_rows.rows(range(2001, 2007))
     folds = plan_folds(rows, SPLITS, None, seed=0)
-    assert [str(fold.dates) for fold in folds] == [
-        "2004",
-        "2005",
-        "2006",
-        "2006",
-        "2006",
-    ]
+    assert [str(fold.dates) for fold in folds] == ["2004", "2005", "2006", "2006", "2006"]
     for fold in folds:
         train, test = fold.training(rows), fold.test(rows, rows.places[:0])
         assert train.year.max() == test.year.min() - 1
@@ -39,9 +33,7 @@ def test_held_out_monitors_bear_out_the_map(cluster, small, tmp_path):
     options = {"train_years": "2021-2024", "epochs": 25, "refits": None, "region": None}
     settings = Settings(**small | options, cache=tmp_path / "cache")
     out = tmp_path / "splits"
-    evaluate(
-        settings, out, ["silu-resnet", "climatology"], SPLITS, None, client=cluster
-    )
+    evaluate(settings, out, ["silu-resnet", "climatology"], SPLITS, None, client=cluster)
     assert cluster.status == "running"
     skill = pd.read_csv(out / "evaluation.csv")
     assert set(skill["split"]) == set(SPLITS) and "Ohio Valley" in set(skill["region"])
@@ -55,33 +47,15 @@ def test_held_out_monitors_bear_out_the_map(cluster, small, tmp_path):
 
 def test_the_command_scores_every_method(python, cluster, inputs, tmp_path):
     sources = ["--aqs", inputs / "aqs", "--gridmet", inputs / "gridmet"]
-    study = [
-        "--season",
-        "6-7",
-        "--train-years",
-        "2021-2024",
-        "--standard",
-        58,
-        "--epochs",
-        25,
-    ]
-    scoring = [
-        "--splits",
-        "years",
-        "--test-years",
-        2024,
-        "--scheduler",
-        cluster.scheduler.address,
-    ]
+    study = ["--season", "6-7", "--train-years", "2021-2024", "--standard", 58, "--epochs", 25]
+    scoring = ["--splits", "years", "--test-years", 2024, "--scheduler", cluster.scheduler.address]
     assert main(["evaluate", *map(str, sources + study + scoring)]) == 0
     out = tmp_path / "ozone-2025-evaluation"
     skill = pd.read_csv(out / "evaluation.csv")
     chosen = "split == 'years' and test == 'all' and region == 'all' and metric == 'check_loss'"
     loss = skill.query(f"{chosen} and quantile == 'all'").set_index("model")["value"]
     blind = ["climatology", "no-temperature"]
-    assert loss["silu-resnet-humidity"] < min(
-        loss["lightgbm-humidity"], loss["silu-resnet"]
-    )
+    assert loss["silu-resnet-humidity"] < min(loss["lightgbm-humidity"], loss["silu-resnet"])
     assert len(loss) == 8 and loss.drop(blind).max() < loss[blind].min()
     days = pd.read_csv(out / "evaluation-exceedances.csv").query(
         "split == 'years' and test == 'all'"

@@ -22,15 +22,11 @@ def test_a_gpu_that_torch_lists_and_cannot_use_is_not_chosen(monkeypatch):
     assert cluster.resolve_device("auto") == "cuda"
     monkeypatch.setattr(torch, "ones", no_kernel)
     assert cluster.resolve_device("auto") == "cpu"
-    with pytest.raises(
-        OzoneError, match=r"no kernel image is available\).*--device cpu"
-    ):
+    with pytest.raises(OzoneError, match=r"no kernel image is available\).*--device cpu"):
         cluster.resolve_device("cuda")
 
 
-def test_a_folder_that_cannot_be_written_is_tried_once_on_windows(
-    tmp_path, monkeypatch
-):
+def test_a_folder_that_cannot_be_written_is_tried_once_on_windows(tmp_path, monkeypatch):
     tries = []
 
     def denied(path, *arguments):
@@ -38,10 +34,7 @@ def test_a_folder_that_cannot_be_written_is_tried_once_on_windows(
         assert len(tries) == 1, "It keeps trying."
         raise PermissionError(13, "Access is denied")
 
-    with (
-        monkeypatch.context() as patch,
-        pytest.raises(OzoneError, match="Cannot write to"),
-    ):
+    with monkeypatch.context() as patch, pytest.raises(OzoneError, match="Cannot write to"):
         patch.setattr(os, "open", denied)
         check_writable(tmp_path)
 
@@ -59,22 +52,13 @@ def test_torch_gets_its_threads_back():
 
 
 def test_a_lost_scheduler_is_named_and_a_tasks_own_error_is_not_taken_for_that():
-    local = {
-        "protocol": "tcp://",
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-    }
+    local = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         dask.config.set({"distributed.comm.timeouts.connect": "1s"}),
-        LocalCluster(
-            n_workers=1, processes=False, threads_per_worker=1, **local
-        ) as running,
+        LocalCluster(n_workers=1, processes=False, threads_per_worker=1, **local) as running,
     ):
         address = running.scheduler_address
-        with (
-            pytest.raises(ZeroDivisionError),
-            cluster.connect(scheduler=address) as client,
-        ):
+        with pytest.raises(ZeroDivisionError), cluster.connect(scheduler=address) as client:
             client.submit(divmod, 1, 0).result()
         with (
             pytest.raises(OzoneError, match=f"scheduler at {address} was lost"),

@@ -16,11 +16,7 @@ STUDY = {"year": 2024, "train_years": "2023", "season": "6-7", "region": "DC"}
 RANGES = {"tmmx": (25, 35), "tmmn": (10, 20), "sph": (0.005, 0.02), "vs": (1, 6)}
 LAT = 44 - np.arange(48) / 6
 LON = -87 + np.arange(80) / 6
-SITES = {
-    "110010001": (38.9, -77.0),
-    "240010002": (39.7, -77.0),
-    "390010003": (41.0, -84.0),
-}
+SITES = {"110010001": (38.9, -77.0), "240010002": (39.7, -77.0), "390010003": (41.0, -84.0)}
 
 
 @pytest.fixture(scope="module")
@@ -33,9 +29,7 @@ def files(tmp_path_factory):
         for name, limits in RANGES.items():
             values = rng.uniform(*limits, (len(days), len(LAT), len(LON)))
             synthetic.write_gridmet(folder, name, values, days, LAT, LON)
-    sites = pd.DataFrame(
-        [(k, *v) for k, v in SITES.items()], columns=["site", "lat", "lon"]
-    )
+    sites = pd.DataFrame([(k, *v) for k, v in SITES.items()], columns=["site", "lat", "lon"])
     table = sites.merge(pd.DataFrame({"date": days[:61]}), how="cross")
     synthetic.write_airdata(folder, table.assign(value=rng.uniform(30, 70, len(table))))
     return folder
@@ -52,9 +46,7 @@ def server(files, monkeypatch, tmp_path):
 
 def fetch(server, *more):
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in STUDY.items()]
-    return main(
-        ["fetch", *flags, "--monitors", server.url, "--weather", server.url, *more]
-    )
+    return main(["fetch", *flags, "--monitors", server.url, "--weather", server.url, *more])
 
 
 def prepared(monitors, weather, **more):
@@ -63,9 +55,7 @@ def prepared(monitors, weather, **more):
     return training, prepare_target(settings, training)[0]
 
 
-def test_a_region_is_fetched_in_part_and_then_needs_no_network(
-    server, files, capsys, caplog
-):
+def test_a_region_is_fetched_in_part_and_then_needs_no_network(server, files, capsys, caplog):
     with caplog.at_level(logging.INFO):
         assert fetch(server) == 0
     printed = capsys.readouterr()
@@ -90,7 +80,5 @@ def test_a_region_is_fetched_in_part_and_then_needs_no_network(
 def test_humidity_is_not_asked_for_when_off_and_is_found_among_addressed_files(server):
     assert fetch(server, "--humidity", "off") == 0
     assert not any("sph" in path or "vs" in path for path in server.heads)
-    addresses = [
-        f"{server.url}/{name}" for name in server.files if name.endswith(".nc")
-    ]
+    addresses = [f"{server.url}/{name}" for name in server.files if name.endswith(".nc")]
     assert prepared(server.url, addresses)[0].rows.covariates == tuple(RANGES)

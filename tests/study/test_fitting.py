@@ -46,17 +46,14 @@ def rows():
 @pytest.fixture(scope="module")
 def models(rows, single_threaded):
     return {
-        name: NetworkMethod(name, RECIPES["default"], LEVELS).fit(rows)
-        for name in PAPER_MODELS
+        name: NetworkMethod(name, RECIPES["default"], LEVELS).fit(rows) for name in PAPER_MODELS
     }
 
 
 @pytest.mark.parametrize("name", PAPER_MODELS)
 def test_the_default_recipe_recovers_slopes_and_their_growth_with_level(models, name):
     target = planted_rows.target([(50, 150), (150, 150), (250, 150)])
-    change, truth = (
-        respond(m, target, LEVELS, [1.0]) for m in (models[name], planted_rows.Law())
-    )
+    change, truth = (respond(m, target, LEVELS, [1.0]) for m in (models[name], planted_rows.Law()))
     assert change[0, :, 0, -1] == pytest.approx(truth[0, :, 0, -1], abs=0.17)
 
 
@@ -65,17 +62,13 @@ def test_coarsely_rounded_values_keep_their_slope(rows):
     steps = (3 + slope * rows.anomaly()[:, 0] + noise).round()
     rounded = replace(rows, value=(steps / 10).astype("f4"))
     model = NetworkMethod("silu-resnet", RECIPES["default"], LEVELS).fit(rounded)
-    change = respond(model, planted_rows.target([(150, 150)]), [0.5], [1.0])[
-        0, 0, 0, -1, 0
-    ]
+    change = respond(model, planted_rows.target([(150, 150)]), [0.5], [1.0])[0, 0, 0, -1, 0]
     assert change == pytest.approx(slope / 10, rel=0.3)
 
 
 def test_only_coarse_site_years_are_dithered(rows):
     coarse = (rows.place == 3) & (rows.year == 2002)
-    values = np.where(
-        coarse, (rows.value / 20).round() * 20, rows.value.round()
-    ).astype("f4")
+    values = np.where(coarse, (rows.value / 20).round() * 20, rows.value.round()).astype("f4")
     moved = np.abs(dithered(replace(rows, value=values)).value - values)
     assert 9 < moved[coarse].max() <= 10 and not moved[~coarse].any()
 
@@ -87,26 +80,18 @@ def test_new_years_are_covered_at_their_levels(models):
 
 
 def test_quantiles_never_cross_even_far_outside_the_data(models, rows):
-    wild = planted_rows.shifted(
-        rows, np.random.default_rng(0).normal(0, 30, (len(rows), 2))
-    )
+    wild = planted_rows.shifted(rows, np.random.default_rng(0).normal(0, 30, (len(rows), 2)))
     for model in models.values():
         assert (np.diff(model.predict(wild)) >= 0).all()
 
 
 def test_both_networks_have_the_same_parameter_count(models):
-    assert (
-        len({model.parts[0].network.parameter_count for model in models.values()}) == 1
-    )
+    assert len({model.parts[0].network.parameter_count for model in models.values()}) == 1
 
 
 def test_a_far_target_year_is_not_extrapolated(models, rows):
-    near, far = (
-        replace(rows[:50], year=np.full(50, year, "i2")) for year in (2009, 2037)
-    )
-    assert np.array_equal(
-        *(models["silu-resnet"].predict(when) for when in (near, far))
-    )
+    near, far = (replace(rows[:50], year=np.full(50, year, "i2")) for year in (2009, 2037))
+    assert np.array_equal(*(models["silu-resnet"].predict(when) for when in (near, far)))
 
 
 def test_the_site_regressions_find_offsets_and_trend_and_ignores_a_hot_year(rows):
@@ -119,9 +104,7 @@ def test_the_site_regressions_find_offsets_and_trend_and_ignores_a_hot_year(rows
 def test_a_monitors_own_habits_are_found_and_stay_at_that_monitor(rows):
     habit = (rows.place == 5) * (0.8 * rows.anomaly()[:, 0] - 4 * (rows.weekday() == 6))
     habit = habit.astype("f4")
-    corrections = SiteCorrections.fit(
-        rows, rows.value - planted_rows.Law().parts(rows)[0] + habit
-    )
+    corrections = SiteCorrections.fit(rows, rows.value - planted_rows.Law().parts(rows)[0] + habit)
     correction = corrections.at(rows)
     there = rows.place == 5
     assert np.corrcoef(correction[there], habit[there])[0, 1] > 0.9
@@ -133,9 +116,7 @@ def test_a_monitors_own_habits_are_found_and_stay_at_that_monitor(rows):
 
 def test_a_fit_gives_a_steep_monitor_a_steeper_response_than_its_cell(rows):
     value = rows.value + (rows.place == 5) * 2 * rows.anomaly()[:, 0]
-    model = NetworkMethod("silu-resnet", QUICK, LEVELS).fit(
-        replace(rows, value=value.astype("f4"))
-    )
+    model = NetworkMethod("silu-resnet", QUICK, LEVELS).fit(replace(rows, value=value.astype("f4")))
     cell = planted_rows.target(rows.places.km[5:6])
     at_cell, at_site = (
         respond(model, target, [0.5], [1.0])[0, 0, 0, -1, 0]
@@ -153,41 +134,25 @@ def plan_of(fits):
 
 
 def files(fits, rows, device="cpu"):
-    return jobs.train_and_finish(
-        fits, rows, [jobs.design(fit, rows) for fit in fits], device
-    )
+    return jobs.train_and_finish(fits, rows, [jobs.design(fit, rows) for fit in fits], device)
 
 
 @pytest.fixture
 def client():
-    options = {
-        "processes": False,
-        "n_workers": 1,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-    }
-    options |= {
-        "protocol": "tcp://",
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
-    }
+    options = {"processes": False, "n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1"}
+    options |= {"protocol": "tcp://", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
     with Client(**options, dashboard_address=None, set_as_default=False) as client:
         yield client
 
 
 def test_stages_as_separate_tasks_give_each_fit_its_own_file(client, rows, tmp_path):
     brief = replace(RECIPES["default"], steps=100)
-    fits = [
-        Fit("silu-resnet", brief, TAIL_LEVELS, 0, Years((y,))) for y in (2002, 2008)
-    ]
-    done, _ = train_all(
-        client, share(client, rows), plan_of(fits), cache_of(rows, tmp_path), "cpu"
-    )
+    fits = [Fit("silu-resnet", brief, TAIL_LEVELS, 0, Years((y,))) for y in (2002, 2008)]
+    done, _ = train_all(client, share(client, rows), plan_of(fits), cache_of(rows, tmp_path), "cpu")
     assert done == {fit: files([fit], rows)[0] for fit in fits}
 
 
-def test_a_long_fit_is_kept_before_the_next_is_trained(
-    client, rows, tmp_path, monkeypatch
-):
+def test_a_long_fit_is_kept_before_the_next_is_trained(client, rows, tmp_path, monkeypatch):
     fits = [Fit("silu-resnet", QUICK, TAIL_LEVELS, seed) for seed in (0, 1)]
     fit_cache, train, earlier = cache_of(rows, tmp_path), NetworkMethod.train, []
 
@@ -205,10 +170,7 @@ def test_a_long_fit_is_kept_before_the_next_is_trained(
 
 
 def test_a_given_client_is_used_and_left_open(client):
-    with jobs.cluster_for(ozone.Settings(year=2009, device="cpu"), client) as (
-        used,
-        device,
-    ):
+    with jobs.cluster_for(ozone.Settings(year=2009, device="cpu"), client) as (used, device):
         assert used is client and device == "cpu"
     assert client.submit(abs, -2).result() == 2
 
@@ -221,9 +183,7 @@ def test_a_client_plans_and_submits_fits_without_torch():
 
 def test_left_out_values_cannot_reach_a_fit(rows):
     fit = Fit("silu-resnet", QUICK, TAIL_LEVELS, 0, Years((2004,)))
-    spoiled = replace(
-        rows, value=np.where(rows.year == 2004, 500, rows.value).astype("f4")
-    )
+    spoiled = replace(rows, value=np.where(rows.year == 2004, 500, rows.value).astype("f4"))
     assert files([fit], rows) == files([fit], spoiled)
     whole = [replace(fit, without=None)]
     assert files(whole, rows) != files(whole, spoiled)
@@ -231,9 +191,7 @@ def test_left_out_values_cannot_reach_a_fit(rows):
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NEEDS_GPU)])
 def test_stacked_refits_equal_single_ones_on_the_cpu(rows, device):
-    fits = [
-        Fit("silu-resnet", QUICK, TAIL_LEVELS, 0, Years((y,))) for y in (2002, 2008)
-    ]
+    fits = [Fit("silu-resnet", QUICK, TAIL_LEVELS, 0, Years((y,))) for y in (2002, 2008)]
     assert next(stacks([*fits, replace(fits[0], network="relu-fnn")], 12)) == fits
     for fit, stacked in zip(fits, files(fits, rows, device), strict=True):
         alone = loads(files([fit], rows)[0]).predict(rows)
@@ -249,10 +207,7 @@ def test_a_model_survives_its_file_and_a_damaged_one_is_named(models, rows):
 
 
 def test_the_cache_knows_a_fit_by_its_data_and_recipe(models, rows, tmp_path):
-    fit, content = (
-        Fit("relu-fnn", QUICK, TAIL_LEVELS, 0),
-        dumps(models["relu-fnn"].parts[0]),
-    )
+    fit, content = (Fit("relu-fnn", QUICK, TAIL_LEVELS, 0), dumps(models["relu-fnn"].parts[0]))
     fit_cache = cache_of(rows, tmp_path)
     fit_cache.keep(fit, content)
     assert cache_of(rows, tmp_path).find(fit) == content
@@ -264,17 +219,10 @@ def test_the_cache_knows_a_fit_by_its_data_and_recipe(models, rows, tmp_path):
 
 def test_the_paper_recipe_is_the_papers(rows):
     plan = Plan.of(ozone.Settings(year=2009, recipe="paper"), rows, COVARIATES)
-    assert [fit.levels for fit in plan.models["relu-fnn"]] == [
-        (level,) for level in LEVELS
-    ]
+    assert [fit.levels for fit in plan.models["relu-fnn"]] == [(level,) for level in LEVELS]
     recipe = plan.models["relu-fnn"][0].recipe
     schedule = recipe.schedule(10_240, ())
-    assert (recipe.depth, recipe.width, schedule.steps, schedule.batch_size) == (
-        6,
-        128,
-        2000,
-        1024,
-    )
+    assert (recipe.depth, recipe.width, schedule.steps, schedule.batch_size) == (6, 128, 2000, 1024)
     assert {schedule.rate(step) for step in (0, 1999)} == {1e-3}
 
 
@@ -292,27 +240,17 @@ def test_many_weathers_at_once_are_predicted_as_each_alone(models, rows):
 def test_reweighting_reaches_the_linear_programme(rows):
     x, y = np.column_stack([np.ones(900), rows.weather[:900]]), rows.value[:900]
     for level, line in zip(LEVELS, quantile_regression(x, y, LEVELS), strict=True):
-        exact = (
-            QuantileRegressor(quantile=level, alpha=0, fit_intercept=False)
-            .fit(x, y)
-            .coef_
-        )
-        ours, best = (
-            score((x @ c)[:, None], y, [level])["value"][0] for c in (line, exact)
-        )
+        exact = QuantileRegressor(quantile=level, alpha=0, fit_intercept=False).fit(x, y).coef_
+        ours, best = (score((x @ c)[:, None], y, [level])["value"][0] for c in (line, exact))
         assert ours == pytest.approx(best, rel=1e-3)
 
 
 def test_climatology_is_by_month(rows):
     planted = replace(rows, value=np.where(rows.day < 30, 10, 20).astype("f4"))
-    assert np.array_equal(
-        Climatology((0.5,)).fit(planted).predict(planted)[:, 0], planted.value
-    )
+    assert np.array_equal(Climatology((0.5,)).fit(planted).predict(planted)[:, 0], planted.value)
 
 
 def test_scores_by_hand():
     table = score(np.array([[1.0, 3.0], [4.0, 2.0]]), np.array([3.0, 0.0]), [0.1, 0.9])
     losses = [(0.2 + 3.6) / 2, (0 + 0.2) / 2]
-    assert table["value"].tolist() == pytest.approx(
-        [np.mean(losses), *losses, 0.5, 1.0, 0.5]
-    )
+    assert table["value"].tolist() == pytest.approx([np.mean(losses), *losses, 0.5, 1.0, 0.5])

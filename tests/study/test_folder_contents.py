@@ -73,9 +73,7 @@ def test_later_runs_keep_analyses_and_inputs_and_never_give_them_as_their_own(
     analyse(first, "trends", rates="trend\n1\n")
     as_released(out / "trends")
     added = {
-        path: path.read_bytes()
-        for name in ("smoke", "trends")
-        for path in out.glob(f"{name}/*")
+        path: path.read_bytes() for name in ("smoke", "trends") for path in out.glob(f"{name}/*")
     }
     copy = shutil.copytree(out, tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
 
@@ -156,11 +154,7 @@ def test_an_open_study_analyses_no_later_run(folder, tmp_path):
     edit_record(folder, id="second")
     weights = population(tmp_path / "people.csv", 1000)
     days = pd.DataFrame({"date": ["2023-07-04"]})
-    for ask in (
-        study.trends,
-        lambda: study.smoke(days),
-        lambda: study.health(weights, 900),
-    ):
+    for ask in (study.trends, lambda: study.smoke(days), lambda: study.health(weights, 900)):
         with pytest.raises(ozone.OzoneError, match="Another run has replaced"):
             ask()
     assert not list(folder.glob("*/section.json"))
@@ -204,9 +198,7 @@ PYTHON = {"command": "ozone.run_study, with the settings in run.json"}
         (PYTHON, 8, None),
     ],
 )
-def test_a_rerun_asks_for_the_refits_that_the_run_asked_for(
-    folder, record, resolved, asked
-):
+def test_a_rerun_asks_for_the_refits_that_the_run_asked_for(folder, record, resolved, asked):
     edit_record(folder, {"refits": resolved}, **record)
     assert rerun(folder, train_years="2015-2024").refits == asked
     assert rerun(folder, refits=4).refits == 4
@@ -217,9 +209,7 @@ def test_a_rerun_works_out_again_the_years_and_season_that_were_not_given(folder
     edit_record(folder, resolved, command="ozone run --year 2025")
     assert rerun(folder, year=2020).train_years == tuple(range(2010, 2020))
     assert str(rerun(folder, pollutant="pm25").season) == "1-12"
-    edit_record(
-        folder, command="ozone run --year 2025 --train-years 2015-2024 --season 5-9"
-    )
+    edit_record(folder, command="ozone run --year 2025 --train-years 2015-2024 --season 5-9")
     assert rerun(folder, year=2020).train_years == TEN_YEARS
     assert str(rerun(folder, pollutant="pm25").season) == "5-9"
 

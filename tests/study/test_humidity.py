@@ -21,24 +21,14 @@ def dry(study, small, run_quickly, tmp_path_factory):
     humid = shutil.ignore_patterns("sph*", "vs*")
     weather = shutil.copytree(small["gridmet"], folder / "gridmet", ignore=humid)
     out = shutil.copytree(study.path, folder / "out")
-    options = {
-        "gridmet": weather,
-        "out": out,
-        "cache": folder / "cache",
-        "standard": 55,
-    }
+    options = {"gridmet": weather, "out": out, "cache": folder / "cache", "standard": 55}
     return run_quickly(**small | options, delta=[0.7, 12])
 
 
 def test_the_scenarios_recover_the_demos_law(study):
     data = study.response.sel(quantile=0.5, delta=0.7, period="Overall")
     assert data["scenario"].values.tolist() == SCENARIOS
-    assert study.response["scenario_change"].dims[:4] == (
-        "scenario",
-        "quantile",
-        "delta",
-        "period",
-    )
+    assert study.response["scenario_change"].dims[:4] == ("scenario", "quantile", "delta", "period")
     beyond = data["scenario_change"] / 0.7 - true_response(data["lat"], data["lon"])
     assert beyond.mean(["y", "x"]).values == pytest.approx([0.7, -0.3], abs=0.3)
     ends = [data[f"scenario_{name}"] for name in ("lower", "change", "upper")]
@@ -47,9 +37,7 @@ def test_the_scenarios_recover_the_demos_law(study):
 
 def test_a_sign_is_robust_where_all_three_answers_share_it(study):
     data = study.response.where(study.response["mask"] == 1)
-    answers = np.stack(
-        [data["change"].sel(model="silu-resnet"), *data["scenario_change"]]
-    )
+    answers = np.stack([data["change"].sel(model="silu-resnet"), *data["scenario_change"]])
     assert np.array_equal(data["robust_sign"] == 1, (answers > 0).all(axis=0))
     assert np.array_equal(data["robust_sign"] == -1, (answers < 0).all(axis=0))
     assert (data["robust_sign"] == 1).any()
@@ -65,18 +53,14 @@ def test_a_scenario_is_what_predict_gives_day_by_day(study, inputs):
     warmed = days.assign(tmmx=days["tmmx"] + 0.7, tmmn=days["tmmn"] + 0.7)
     moister = warmed.assign(sph=days["sph"] * growth)
     for name, after in zip(SCENARIOS, [warmed, moister], strict=True):
-        new, old = (
-            study.predict(frame, "silu-resnet-humidity") for frame in (after, days)
-        )
+        new, old = (study.predict(frame, "silu-resnet-humidity") for frame in (after, days))
         stored = cell["scenario_change"].sel(scenario=name, delta=0.7, period="July")
         assert (new - old).mean().tolist() == pytest.approx(stored.values, abs=1e-3)
 
 
 def test_without_humidity_a_run_says_so_and_gives_the_same_change(study, dry):
     assert not dry.has_humidity and "scenario_change" not in dry.response
-    assert any(
-        "no humidity scenarios" in w and "sph" in w for w in dry.record["warnings"]
-    )
+    assert any("no humidity scenarios" in w and "sph" in w for w in dry.record["warnings"])
     assert dry.record["fits_reused"] == dry.record["fits"]
     assert dry.response[["change", "lower"]].equals(study.response[["change", "lower"]])
     assert not list(dry.path.rglob("*scenario*"))
@@ -95,12 +79,8 @@ def test_gaps_in_humidity_leave_the_papers_rows_and_season_alone(small, tmp_path
         training = prepare_training(settings := ozone.Settings(**small | options))
         found[choice] = training.rows, prepare_target(settings, training)[0]
     (rows, target), (plain_rows, plain_target) = found.values()
-    assert np.array_equal(
-        rows.complete(plain_rows.covariates).weather, plain_rows.weather
-    )
-    assert np.array_equal(
-        target.select(plain_rows.covariates).weather, plain_target.weather
-    )
+    assert np.array_equal(rows.complete(plain_rows.covariates).weather, plain_rows.weather)
+    assert np.array_equal(target.select(plain_rows.covariates).weather, plain_target.weather)
     assert np.isnan(rows.column("sph")).sum() == len(rows.places) * gap
     assert len(target.select(rows.covariates).day) == 61
 
@@ -109,9 +89,7 @@ def test_extra_days_are_the_mean_over_every_years_weather(study):
     data = study.response.sel(delta=0.7)
     by_year = data["exceedance_change_by_year"]
     assert by_year["year"].values.tolist() == [2022, 2023, 2024, 2025]
-    np.testing.assert_allclose(
-        by_year.mean("year"), data["exceedance_change"], atol=1e-5
-    )
+    np.testing.assert_allclose(by_year.mean("year"), data["exceedance_change"], atol=1e-5)
     assert by_year.mean(["y", "x"]).std() > 0
 
 

@@ -28,9 +28,7 @@ def files(tmp_path_factory):
     """Each year has one humidity throughout, so that a value tells which years it came from."""
     folder = tmp_path_factory.mktemp("served")
     rng = np.random.default_rng(0)
-    days = pd.DatetimeIndex(
-        np.concatenate([Season(6, 7).dates(year) for year in HUMIDITY])
-    )
+    days = pd.DatetimeIndex(np.concatenate([Season(6, 7).dates(year) for year in HUMIDITY]))
     shape = (len(days), len(LAT), len(LON))
     values = {
         "tmmx": rng.uniform(25, 35, shape),
@@ -70,11 +68,7 @@ def prepare(files):
         settings = ozone.Settings(**STUDY | more, monitors=files, weather=weather)
         training = prepare_training(settings)
         target, _, notes = prepare_target(settings, training)
-        return (
-            training,
-            target,
-            " ".join(training.joined.notes.warnings + notes.warnings),
-        )
+        return (training, target, " ".join(training.joined.notes.warnings + notes.warnings))
 
     return run
 
@@ -94,9 +88,7 @@ def without(request, server, folder):
 
 def fetch(files, server, *more):
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in STUDY.items()]
-    return main(
-        ["fetch", *flags, "--monitors", str(files), "--weather", server.url, *more]
-    )
+    return main(["fetch", *flags, "--monitors", str(files), "--weather", server.url, *more])
 
 
 @pytest.mark.parametrize("name", ["sph", "vs"])
@@ -105,9 +97,7 @@ def test_a_missing_training_year_leaves_the_others(prepare, without, name):
     assert training.covariates[HUMIDITY_MODEL] == ALL
     assert np.unique(training.rows.year).tolist() == [2021, 2022, 2023]
     rows = training.rows.complete(ALL)
-    np.testing.assert_allclose(
-        rows.column("sph"), np.repeat([0.010, 0.016], 61), atol=1e-5
-    )
+    np.testing.assert_allclose(rows.column("sph"), np.repeat([0.010, 0.016], 61), atol=1e-5)
     np.testing.assert_allclose(target.column("sph"), 0.019, atol=1e-5)
     assert f"no {name} for 2022" in said
 
@@ -116,9 +106,7 @@ def test_a_target_year_without_humidity_or_wind_keeps_the_scenarios(prepare, wit
     training, target, said = prepare(without("sph_2024.nc", "vs_2024.nc"))
     assert len(training.rows.complete(ALL)) == 3 * 61
     assert len(target.select(ALL).day) == 61
-    assert target.column("sph").mean() == pytest.approx(
-        (0.010 + 0.012 + 0.016) / 3, rel=0.01
-    )
+    assert target.column("sph").mean() == pytest.approx((0.010 + 0.012 + 0.016) / 3, rel=0.01)
     np.testing.assert_allclose(target.column("vs"), 3, atol=1e-3)
     assert "sph is lacking on 61 day(s) of 2024" in said
 
@@ -148,12 +136,8 @@ def test_humidity_that_is_not_there_gives_no_scenarios(prepare, without, absent)
     assert "no humidity scenarios" in said
 
 
-@pytest.mark.parametrize(
-    ("absent", "refits"), [("sph_202[12].nc", None), ("sph_2022.nc", 2)]
-)
-def test_years_that_leave_a_fit_with_no_rows_stop_the_run(
-    prepare, without, absent, refits
-):
+@pytest.mark.parametrize(("absent", "refits"), [("sph_202[12].nc", None), ("sph_2022.nc", 2)])
+def test_years_that_leave_a_fit_with_no_rows_stop_the_run(prepare, without, absent, refits):
     with pytest.raises(ozone.OzoneError, match=r"only for .*2023.*--humidity off"):
         prepare(without(absent), refits=refits)
 
@@ -161,9 +145,7 @@ def test_years_that_leave_a_fit_with_no_rows_stop_the_run(
 def test_models_are_not_compared_on_different_years(files, folder):
     (folder / "sph_2023.nc").unlink()
     settings = ozone.Settings(**STUDY, monitors=files, weather=folder)
-    with pytest.raises(
-        ozone.OzoneError, match=r"no sph for 2023.*--train-years.*--humidity off"
-    ):
+    with pytest.raises(ozone.OzoneError, match=r"no sph for 2023.*--train-years.*--humidity off"):
         prepare_training(settings, target=False)
 
 
@@ -183,9 +165,7 @@ def test_a_slow_answer_about_size_costs_nothing(prepare, server, files, monkeypa
     assert len(prepare(server.url)[0].rows.complete(ALL)) == 3 * 61
 
 
-def test_offline_knows_what_is_unpublished_from_what_was_never_fetched(
-    prepare, server, files
-):
+def test_offline_knows_what_is_unpublished_from_what_was_never_fetched(prepare, server, files):
     del server.files["sph_2022.nc"]
     assert fetch(files, server, "--humidity", "off") == 0
     with pytest.raises(DataError, match=r"--offline is set.*sph_.*--humidity off"):
@@ -205,16 +185,12 @@ def test_a_file_that_is_still_packed_or_holds_impossible_values_stops(prepare, f
     packed.write_bytes(b"\x1f\x8b")
     assert prepare(folder)[0].covariates[HUMIDITY_MODEL] == ALL
     (folder / "sph_2022.nc").unlink()
-    with pytest.raises(
-        DataError, match=r"sph_2022\.nc\.gz is named for sph.*--humidity off"
-    ):
+    with pytest.raises(DataError, match=r"sph_2022\.nc\.gz is named for sph.*--humidity off"):
         prepare(folder)
     packed.unlink()
     days = Season(6, 7).dates(2022)
     for value, cause in [(0.065, "impossible"), (np.nan, "No sph cell with data")]:
-        synthetic.write_gridmet(
-            folder, "sph", np.full((61, 8, 8), value), days, LAT, LON
-        )
+        synthetic.write_gridmet(folder, "sph", np.full((61, 8, 8), value), days, LAT, LON)
         with pytest.raises(DataError, match=f"{cause}.*--humidity off"):
             prepare(folder)
     assert HUMIDITY_MODEL not in prepare(folder, humidity="off")[0].covariates
@@ -222,9 +198,7 @@ def test_a_file_that_is_still_packed_or_holds_impossible_values_stops(prepare, f
 
 def station(years, **columns):
     days = np.concatenate([Season(6, 7).dates(year) for year in years])
-    return pd.DataFrame(
-        {"station": "A", "lat": 38.9, "lon": -77.0, "date": days, **columns}
-    )
+    return pd.DataFrame({"station": "A", "lat": 38.9, "lon": -77.0, "date": days, **columns})
 
 
 def test_a_table_adds_its_years_of_humidity_to_grids_that_have_none(prepare, folder):
@@ -246,13 +220,9 @@ def test_a_stations_gaps_in_humidity_change_no_temperature(prepare):
     dry, dry_target, _ = prepare(table, humidity="off")
     assert (humid.weather.covariates, humid.weather.optional) == (("tmmx",), ("sph",))
     assert np.isnan(humid.rows.column("sph")).any() and "sph is lacking" in said
-    np.testing.assert_array_equal(
-        humid.rows.select(["tmmx"]).anomaly(), dry.rows.anomaly()
-    )
+    np.testing.assert_array_equal(humid.rows.select(["tmmx"]).anomaly(), dry.rows.anomaly())
     np.testing.assert_array_equal(humid.past["weather"][..., :1], dry.past["weather"])
-    np.testing.assert_array_equal(
-        humid_target.column("tmmx"), dry_target.column("tmmx")
-    )
+    np.testing.assert_array_equal(humid_target.column("tmmx"), dry_target.column("tmmx"))
 
 
 def test_an_unreadable_column_of_humidity_stops(prepare):

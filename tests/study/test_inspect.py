@@ -28,27 +28,19 @@ def inspect(capsys, monkeypatch, tmp_path):
         if content is not None:
             is_frame = isinstance(content, pd.DataFrame)
             write(tmp_path / name, content.to_csv(index=False) if is_frame else content)
-        return main(["inspect", name, *flags]), " ".join(
-            capsys.readouterr().out.split()
-        )
+        return main(["inspect", name, *flags]), " ".join(capsys.readouterr().out.split())
 
     return run
 
 
 def test_the_manuals_example(inspect):
-    page = (Path(__file__).parents[2] / "docs" / "inputs.md").read_text(
-        encoding="utf-8"
-    )
-    table, shown = re.search(
-        r"```csv\n(.*?)```.*?\$ [^\n]*(.*?)```", page, re.DOTALL
-    ).groups()
+    page = (Path(__file__).parents[2] / "docs" / "inputs.md").read_text(encoding="utf-8")
+    table, shown = re.search(r"```csv\n(.*?)```.*?\$ [^\n]*(.*?)```", page, re.DOTALL).groups()
     assert inspect(table, name="roof.csv") == (0, " ".join(shown.split()))
 
 
 def test_a_monitor_table(inspect):
-    table = TWO.assign(value=[0.038, 0.042], sky="clear").rename(
-        columns={"value": "O3 (ppm)"}
-    )
+    table = TWO.assign(value=[0.038, 0.042], sky="clear").rename(columns={"value": "O3 (ppm)"})
     code, text = inspect(pd.concat([table, table[:1]]))
     assert code == 0
     for part in (
@@ -67,21 +59,9 @@ def test_a_monitor_table(inspect):
     ("content", "flags", "read"),
     [
         (TWO.assign(mda8=[61, 72]), ["--column", "value=mda8"], "61 to 72 ppb"),
-        (
-            TWO.rename(columns={"value": "Peak"}),
-            ["--column", "value=Peak"],
-            "38 to 42 ppb",
-        ),
-        (
-            TWO[["date", "value"]],
-            ["--position", "40.7", "-111.9"],
-            "lat 40.700, lon -111.900",
-        ),
-        (
-            TWO.assign(date=["3/4/2020", "5/4/2020"]),
-            ["--date-order", "dmy"],
-            "2020-04-03 to",
-        ),
+        (TWO.rename(columns={"value": "Peak"}), ["--column", "value=Peak"], "38 to 42 ppb"),
+        (TWO[["date", "value"]], ["--position", "40.7", "-111.9"], "lat 40.700, lon -111.900"),
+        (TWO.assign(date=["3/4/2020", "5/4/2020"]), ["--date-order", "dmy"], "2020-04-03 to"),
         (DOUBLED_IN_2020, ["--implausible", "warn"], "another unit"),
         (TWO.assign(value=0.05), ["--unit", "ppm"], "50 to 50 ppb"),
         (
@@ -99,9 +79,7 @@ def test_a_refusal_names_the_flag_that_settles_it(inspect, content, flags, read)
 
 
 def test_a_list_to_exclude_is_told_from_a_table_of_unknown_values(inspect):
-    code, text = inspect(
-        "site,date,end_date,reason\nA,2020-06-15,2020-06-18,fire\nB,,,moved\n"
-    )
+    code, text = inspect("site,date,end_date,reason\nA,2020-06-15,2020-06-18,fire\nB,,,moved\n")
     assert code == 0 and "(--exclude)" in text
     assert "2020-06-15 to 2020-06-18 (4 days with data); every day places A, B" in text
     unknown = "site,date,Peak\nA,2020-06-15,61\n"
@@ -113,27 +91,18 @@ def test_a_list_to_exclude_is_told_from_a_table_of_unknown_values(inspect):
 def test_a_grid_and_the_flags_for_warming(inspect, tmp_path):
     axes = {"lat": [39.0, 40.0], "lon": [-76.0, -75.0]}
     fields = {
-        name: xr.DataArray(value, axes, list(axes))
-        for name, value in {"a": 3.6, "b": 9.0}.items()
+        name: xr.DataArray(value, axes, list(axes)) for name, value in {"a": 3.6, "b": 9.0}.items()
     }
     xr.Dataset(fields).to_netcdf(tmp_path / "w.nc")
     assert inspect(None, name="w.nc")[0] == 1
-    code, text = inspect(
-        None, "--warming-variable", "a", "--warming-unit", "F", name="w.nc"
-    )
+    code, text = inspect(None, "--warming-variable", "a", "--warming-unit", "F", name="w.nc")
     assert code == 0 and "tmmx: 2 to 2 °C" in text and "ignores b" in text
 
 
 def test_a_grid_that_is_asked_for_one_use(inspect, tmp_path):
-    field = xr.DataArray(
-        2.0, {"lat": [39.0, 40.0], "lon": [-76.0, -75.0]}, ["lat", "lon"]
-    )
-    field.assign_attrs(units="K").to_dataset(name="warming").to_netcdf(
-        tmp_path / "w.nc"
-    )
-    codes = [
-        inspect(None, "--as", kind, name="w.nc")[0] for kind in ("warming", "weather")
-    ]
+    field = xr.DataArray(2.0, {"lat": [39.0, 40.0], "lon": [-76.0, -75.0]}, ["lat", "lon"])
+    field.assign_attrs(units="K").to_dataset(name="warming").to_netcdf(tmp_path / "w.nc")
+    codes = [inspect(None, "--as", kind, name="w.nc")[0] for kind in ("warming", "weather")]
     assert codes == [0, 1]
 
 
@@ -151,16 +120,8 @@ def test_a_grid_that_is_asked_for_one_use(inspect, tmp_path):
             ["(--monitors)", "20 to 30 °C", "NOx from NOx: 4 to 9", "ignores sky note"],
         ),
         ("fips,population\n10001,100\n10003,250\n", [], ["(--weights)", "350 in all"]),
-        (
-            "fips,deaths,population\n10001,9,1000\n",
-            [],
-            ["--mortality", "900 to 900 per 100,000"],
-        ),
-        (
-            "site,date,smoke\nA,2020-06-15,yes\nA,2020-06-16,no\n",
-            [],
-            ["smoke in 1 of 2 rows"],
-        ),
+        ("fips,deaths,population\n10001,9,1000\n", [], ["--mortality", "900 to 900 per 100,000"]),
+        ("site,date,smoke\nA,2020-06-15,yes\nA,2020-06-16,no\n", [], ["smoke in 1 of 2 rows"]),
     ],
 )
 def test_each_kind_of_table_is_known_by_its_header(inspect, content, flags, parts):
@@ -176,16 +137,12 @@ def test_a_chosen_column_need_be_in_only_one_of_the_files(inspect, tmp_path):
 
 
 def test_polygons(inspect):
-    areas = gpd.GeoDataFrame(
-        {"name": ["Bay"]}, geometry=[shapely.box(-76, 39, -75, 40)], crs=4326
-    )
+    areas = gpd.GeoDataFrame({"name": ["Bay"]}, geometry=[shapely.box(-76, 39, -75, 40)], crs=4326)
     code, text = inspect(areas.to_json(), name="a.geojson")
     assert code == 0 and "names Bay" in text and "1 area(s) of 9,5" in text
 
 
-def test_every_file_of_a_folder_is_told_and_one_refusal_sets_the_exit_code(
-    inspect, tmp_path
-):
+def test_every_file_of_a_folder_is_told_and_one_refusal_sets_the_exit_code(inspect, tmp_path):
     write(tmp_path / "in" / "b.csv", TWO.to_csv())
     write(tmp_path / "in" / "readme.txt", "Downloaded in June, from, the web.")
     code, text = inspect(None, name="in")

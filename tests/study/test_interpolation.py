@@ -9,11 +9,7 @@ from scipy import stats
 
 from ozone.fit.kriging import SiteField
 from ozone.fit.site_regressions import SLOPE_KERNEL
-from ozone.response.interpolation import (
-    interpolation_errors,
-    own_response,
-    random_fields,
-)
+from ozone.response.interpolation import interpolation_errors, own_response, random_fields
 from ozone.response.intervals import half_width, joint_half_width
 from ozone.response.peaks import with_bounds
 from ozone.response.scenarios import TEMPERATURE_ONLY, WarmingField
@@ -32,9 +28,7 @@ class Kriged:
     levels = (0.5,)
 
     def predict(self, rows):
-        return (
-            50 + self.slopes.kriged(rows.places.km)[rows.place] * rows.anomaly()[:, :1]
-        )
+        return 50 + self.slopes.kriged(rows.places.km)[rows.place] * rows.anomaly()[:, :1]
 
 
 def world(roughness, monitors=150, seed=0):
@@ -44,11 +38,7 @@ def world(roughness, monitors=150, seed=0):
     phases = rng.uniform(0, 2 * np.pi, 200)
 
     def slope(km):
-        return (
-            1
-            + km[:, 0] / 2000
-            + roughness * np.cos(km @ waves + phases).sum(axis=1) / 10
-        )
+        return 1 + km[:, 0] / 2000 + roughness * np.cos(km @ waves + phases).sum(axis=1) / 10
 
     sites = planted_rows.places(rng.uniform(0, 900, (monitors, 2)))
     grid = np.meshgrid(range(monitors), range(2001, 2011), range(planted_rows.DAYS))
@@ -57,13 +47,8 @@ def world(roughness, monitors=150, seed=0):
     value = 50 + slope(sites.km)[place] * anomaly[:, 0] + rng.normal(0, 6, len(place))
     weather = (anomaly + planted_rows.NORMAL).astype("f4")
     rows = Rows(sites, planted_rows.SEASON, place, year, day, weather, value)
-    own = [
-        np.polyfit(anomaly[place == at, 0], value[place == at], 1)[:1]
-        for at in range(monitors)
-    ]
-    model = Kriged(
-        SiteField.fit(sites, np.array(own), np.bincount(place), SLOPE_KERNEL)
-    )
+    own = [np.polyfit(anomaly[place == at, 0], value[place == at], 1)[:1] for at in range(monitors)]
+    model = Kriged(SiteField.fit(sites, np.array(own), np.bincount(place), SLOPE_KERNEL))
     return rows, model, model.slopes.kriged(CELLS)[:, 0] - slope(CELLS)
 
 
@@ -76,9 +61,7 @@ def test_a_monitors_own_response_and_its_noise():
     response, folds = own_response(rows, rows.value, ALONE)
     error = response[0] - (0.5 + rows.places.km[:, 0] / 400)
     assert abs(error.mean()) < 0.06
-    assert rms(half_width(folds)) / stats.t.ppf(0.95, 7) == pytest.approx(
-        0.115, rel=0.2
-    )
+    assert rms(half_width(folds)) / stats.t.ppf(0.95, 7) == pytest.approx(0.115, rel=0.2)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -98,12 +81,8 @@ def test_a_smooth_response_adds_little():
 def test_one_monitor_says_less_the_farther_a_place_is():
     rows, model, _ = world(0, monitors=1)
     km = rows.places.km + np.array([[0, 0], [20, 0], [100, 0]])
-    at_it, near, far = np.std(
-        interpolation_errors(model, rows, ALONE, km)[:, 0], axis=0
-    )
-    assert at_it < 0.05 < near < far and far == pytest.approx(
-        0.03 * 6 * 2**0.5, rel=0.15
-    )
+    at_it, near, far = np.std(interpolation_errors(model, rows, ALONE, km)[:, 0], axis=0)
+    assert at_it < 0.05 < near < far and far == pytest.approx(0.03 * 6 * 2**0.5, rel=0.15)
 
 
 def test_the_error_follows_a_field_of_warming():
@@ -155,16 +134,12 @@ def test_a_runs_intervals_have_both_errors(study):
         pairs["scenario_"][1] * refits["scenario_days_per_unit"].data[..., cells],
     )
     for prefix, (replicates, draws) in pairs.items():
-        half = (response[f"{prefix}upper"] - response[f"{prefix}change"]).data[
-            ..., cells
-        ]
+        half = (response[f"{prefix}upper"] - response[f"{prefix}change"]).data[..., cells]
         assert half == pytest.approx(joint(replicates, draws), rel=0.01, abs=1e-3)
     assert (response["band_upper"] > response["upper"]).data[cells].all()
 
     areas = study.grid.cells[cells]
-    weights = np.array(
-        [cell.intersection(study.grid.region.geometry).area for cell in areas]
-    )
+    weights = np.array([cell.intersection(study.grid.region.geometry).area for cell in areas])
     weights /= weights.sum()
     table = study.table("regions/states").query("model == 'silu-resnet'")
     (row,) = table[(table[list(case)] == list(case.values())).all(axis=1)].itertuples()
@@ -187,26 +162,14 @@ def test_each_months_error_follows_its_own_warming(small, run_quickly, tmp_path)
         attrs={"units": "K"},
     )
     field.to_netcdf(tmp_path / "warming.nc")
-    more = {
-        "warming": tmp_path / "warming.nc",
-        "humidity": "off",
-        "cache": tmp_path / "cache",
-    }
+    more = {"warming": tmp_path / "warming.nc", "humidity": "off", "cache": tmp_path / "cache"}
     study = run_quickly(**small | {"epochs": 8}, **more, out=tmp_path / "run")
     case = {"quantile": 0.5, "delta": 1}
     response = study.response.sel(model="silu-resnet", **case)
     for period, scale in {"June": 0.2 / 1.6, "July": 3 / 1.6, "Overall": 1}.items():
-        replicates = (
-            study.refits["change"].sel(period=period, **case).data[:, study.filled]
-        )
-        expected = joint(
-            replicates, scale * study.refits["error"].data[:, study.filled]
-        )
-        half = (
-            (response["upper"] - response["change"])
-            .sel(period=period)
-            .data[study.filled]
-        )
+        replicates = study.refits["change"].sel(period=period, **case).data[:, study.filled]
+        expected = joint(replicates, scale * study.refits["error"].data[:, study.filled])
+        half = (response["upper"] - response["change"]).sel(period=period).data[study.filled]
         assert half == pytest.approx(expected, rel=0.01)
     table = study.table("regions/overall").dropna(subset="upper").groupby("period")
     widths = table["upper"].mean() - table["lower"].mean()

@@ -13,18 +13,14 @@ def leave_one_out(years):
 
 def test_the_jackknife_of_a_mean_is_students_interval():
     years = np.array([1.0, 2.0, 4.0, 7.0, 11.0])
-    assert half_width(leave_one_out(years)) == pytest.approx(
-        2.1318468 * years.std(ddof=1) / 5**0.5
-    )
+    assert half_width(leave_one_out(years)) == pytest.approx(2.1318468 * years.std(ddof=1) / 5**0.5)
 
 
 @pytest.mark.parametrize("smoothness", [3, 30])
 def test_the_band_holds_whole_fields_where_intervals_do_not(smoothness):
     rng, band, pointwise = np.random.default_rng(0), [], []
     for _ in range(300):
-        years = ndimage.gaussian_filter1d(
-            rng.normal(size=(9, 200)), smoothness, mode="wrap"
-        )
+        years = ndimage.gaussian_filter1d(rng.normal(size=(9, 200)), smoothness, mode="wrap")
         error, refits = np.abs(years.mean(axis=0)), leave_one_out(years)
         band.append((error <= band_half_width(refits)).all())
         pointwise.append((error <= half_width(refits)).all())
@@ -74,7 +70,5 @@ def test_parts_cover_the_record_once(years, refits, kind, count):
 def test_a_single_year_is_scored_on_runs_of_days():
     rows = planted_rows.rows([2001], sites=1)
     name, part = skill_split(rows)
-    assert (
-        name == "date-blocks" and (np.diff(rows.day[part.mask(rows)]) == 1).sum() >= 5
-    )
+    assert name == "date-blocks" and (np.diff(rows.day[part.mask(rows)]) == 1).sum() >= 5
     assert skill_split(planted_rows.rows()) == ("last-year", Years((2003,)))

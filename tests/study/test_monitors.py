@@ -23,9 +23,7 @@ def test_curves_follow_the_law():
 def level_years(site, values, last="12-31"):
     """Days that all have their year's value. The last year ends on ``last``."""
     dates = pd.date_range(f"{min(values)}-01-01", f"{max(values)}-{last}")
-    return pd.DataFrame(
-        {"site": site, "date": dates, "value": dates.year.map(values)}
-    ).dropna()
+    return pd.DataFrame({"site": site, "date": dates, "value": dates.year.map(values)}).dropna()
 
 
 def fourth_highest(*tables, **settings):
@@ -35,18 +33,10 @@ def fourth_highest(*tables, **settings):
 
 def test_the_three_year_mean_needs_three_years_in_a_row():
     first = level_years("a", {2001: 99.0, 2002: 70, 2003: 72, 2004: 77})
-    first.loc[
-        (first["date"].dt.year == 2004) & first["date"].dt.month.between(5, 9), "value"
-    ] = 50
+    first.loc[(first["date"].dt.year == 2004) & first["date"].dt.month.between(5, 9), "value"] = 50
     table = fourth_highest(first, level_years("b", {2001: 60.0, 2003: 61, 2004: 62}))
     names = ["year", "days_reported", "fourth_highest", "fourth_highest_mean"]
-    assert table.loc["a", [*names, "season_fourth_highest"]].tolist() == [
-        2004,
-        366,
-        77,
-        73,
-        50,
-    ]
+    assert table.loc["a", [*names, "season_fourth_highest"]].tolist() == [2004, 366, 77, 73, 50]
     assert table.loc["b", "fourth_highest"] == 62
     assert np.isnan(table.loc["b", "fourth_highest_mean"])
 
@@ -59,22 +49,15 @@ def test_a_few_weeks_give_no_fourth_highest_unless_it_exceeds(pollutant):
         pollutant=pollutant,
     )
     values = table[["fourth_highest", "fourth_highest_mean"]]
-    assert values.loc["brief"].isna().all() and values.loc["high"].tolist() == [
-        150,
-        130,
-    ]
+    assert values.loc["brief"].isna().all() and values.loc["high"].tolist() == [150, 130]
 
 
 def test_a_high_day_moves_as_its_own_quantile_does():
     rows = planted_rows.rows(sites=2)
     rows.weather[:] = planted_rows.NORMAL
     rows = replace(rows, value=Law().predict(rows)[:, Law().levels.index(0.95)])
-    found = peaks.fourth_highest_change(
-        Law(), peaks.highest_days(rows), [TEMPERATURE_ONLY], [2.0]
-    )
-    assert found[0, 0] == pytest.approx(
-        2 * (np.array([0.5, 0.75]) + 0.2 * 1.64485), abs=1e-3
-    )
+    found = peaks.fourth_highest_change(Law(), peaks.highest_days(rows), [TEMPERATURE_ONLY], [2.0])
+    assert found[0, 0] == pytest.approx(2 * (np.array([0.5, 0.75]) + 0.2 * 1.64485), abs=1e-3)
 
 
 @pytest.fixture(scope="module")
@@ -91,9 +74,7 @@ def warmed():
     )
     names = days["site"].unique()
     counties = ["39049", "39049", "39061", "39061", "39049"]
-    sites = pd.DataFrame(
-        {"site": names, "name": names, "county": counties, "inside": True}
-    )
+    sites = pd.DataFrame({"site": names, "name": names, "county": counties, "inside": True})
     change = xr.DataArray(np.full((1, 1, 5), 2.0), dims=("scenario", "delta", "place"))
     searched = np.tile(np.array(peaks.SEARCHED_DELTAS)[:, None], (1, 1, 5))
     changes = xr.Dataset(
@@ -111,9 +92,7 @@ def test_the_warming_at_which_a_monitor_would_exceed(warmed):
     table = warmed.set_index("site")
     assert table["design_value"].tolist() == [69, 60, 74, 70, 70]
     expected = [71 - 209 / 3, np.nan, 0, 1, 1]
-    assert table["warming_to_exceed"].tolist() == pytest.approx(
-        expected, abs=0.01, nan_ok=True
-    )
+    assert table["warming_to_exceed"].tolist() == pytest.approx(expected, abs=0.01, nan_ok=True)
     assert table.index[table["newly_exceeds"]].tolist() == ["near", "beside"]
 
 

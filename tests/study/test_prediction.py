@@ -9,9 +9,7 @@ import pytest
 import ozone
 from ozone.analyses.prediction import far_outside_training, impossible_rows, read_frame
 
-DAY = pd.DataFrame(
-    {"lat": [39.15], "lon": -75.55, "date": "2024-07-15", "tmmx": 30, "tmmn": 20}
-)
+DAY = pd.DataFrame({"lat": [39.15], "lon": -75.55, "date": "2024-07-15", "tmmx": 30, "tmmn": 20})
 
 
 @pytest.fixture(scope="module")
@@ -23,9 +21,7 @@ def predict():
     "frame",
     [
         DAY.rename(columns=str.upper).assign(DATE="7/15/2024", LON=284.45),
-        DAY.assign(tmmx=86, tmmn=293.15).rename(
-            columns={"tmmx": "tmmx (°F)", "tmmn": "tmmn_K"}
-        ),
+        DAY.assign(tmmx=86, tmmn=293.15).rename(columns={"tmmx": "tmmx (°F)", "tmmn": "tmmn_K"}),
         DAY.assign(latitude=0, time="2020-01-01", lat="39,15"),
         DAY.set_index("date"),
     ],
@@ -68,11 +64,7 @@ def test_own_covariates_go_by_name_and_need_no_daily_low():
         read_frame(frame, ["tmmx", "NOy"])
 
 
-def test_an_own_covariate_in_another_unit_or_coded_as_missing_is_not_extrapolated(
-    caplog,
-):
+def test_an_own_covariate_in_another_unit_or_coded_as_missing_is_not_extrapolated(caplog):
     given = pd.Series([-999, 0, 25, 70, 25_000, np.nan], name="NOx")
-    assert np.flatnonzero(
-        far_outside_training(given, pd.Series([10, 50]))
-    ).tolist() == [0, 4]
+    assert np.flatnonzero(far_outside_training(given, pd.Series([10, 50]))).tolist() == [0, 4]
     assert "2 row(s) have NOx far outside the run's 10 to 50" in caplog.text

@@ -17,9 +17,7 @@ def prepare(small, tmp_path_factory):
     cache = tmp_path_factory.mktemp("cache")
 
     def run(change, **changes):
-        settings = ozone.Settings(
-            **study | {"aqs": change(table)} | changes, cache=cache
-        )
+        settings = ozone.Settings(**study | {"aqs": change(table)} | changes, cache=cache)
         return prepare_training(settings)
 
     return run
@@ -28,9 +26,7 @@ def prepare(small, tmp_path_factory):
 def moved(degrees, name="019990007"):
     def move(table):
         early = (table["site"] == "019990007") & (table["date"] < "2023")
-        return table.assign(lat=table["lat"] + degrees * early).replace(
-            "019990007", name
-        )
+        return table.assign(lat=table["lat"] + degrees * early).replace("019990007", name)
 
     return move
 
@@ -46,9 +42,7 @@ def test_a_site_that_moves_stops_the_run(prepare):
 
 def test_a_small_change_under_one_aqs_code_is_a_correction(prepare):
     record = prepare(moved(0.15)).joined.notes.to_record()
-    assert (
-        not record["warnings"] and "019990007 change by 17 km" in record["readings"][-1]
-    )
+    assert not record["warnings"] and "019990007 change by 17 km" in record["readings"][-1]
 
 
 def test_a_year_that_only_far_monitors_have_is_refused(prepare):
@@ -62,9 +56,7 @@ def test_a_year_that_only_far_monitors_have_is_refused(prepare):
 
 def test_rows_outside_the_region_are_named_by_the_first_that_was_read(prepare):
     def add_far(table):
-        late = table.query("site == '019990007' and date.dt.year == 2024").assign(
-            lon=-110.0
-        )
+        late = table.query("site == '019990007' and date.dt.year == 2024").assign(lon=-110.0)
         late = late[late["date"].dt.month == 7]
         return [table, pd.concat([late.assign(site="z")[::-1], late.assign(site="a")])]
 

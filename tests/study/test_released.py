@@ -26,9 +26,7 @@ def test_a_run_predicts_what_it_did(version):
     assert set(frames.groups) == set(study.models.names)
     for model, frame in frames:
         found = study.predict(frame, model)
-        assert found.to_numpy() == pytest.approx(
-            frame[["0.5", "0.87"]].to_numpy(), abs=2e-3
-        )
+        assert found.to_numpy() == pytest.approx(frame[["0.5", "0.87"]].to_numpy(), abs=2e-3)
 
 
 @pytest.mark.parametrize(
@@ -41,9 +39,7 @@ def test_a_run_predicts_what_it_did(version):
 )
 def test_a_version_1_estimator_predicts_what_it_did(name, method, expected):
     estimator = getattr(ozone, name).load(RELEASED / f"v1-{name}.safetensors")
-    assert getattr(estimator, method)([[0.5, 1.0]]).ravel() == pytest.approx(
-        expected, abs=1e-4
-    )
+    assert getattr(estimator, method)([[0.5, 1.0]]).ravel() == pytest.approx(expected, abs=1e-4)
 
 
 def test_version_2_has_its_rows_and_scenarios():
@@ -65,9 +61,7 @@ def test_version_2_is_redrawn_with_the_tables_that_it_had(tmp_path):
     for path in (RELEASED / "v2/regions").glob("*.csv"):
         again = pd.read_csv(folder / "regions" / path.name)
         pd.testing.assert_frame_equal(again, pd.read_csv(path), atol=2e-4)
-    assert "intervals are too narrow" in (folder / "report.html").read_text(
-        encoding="utf-8"
-    )
+    assert "intervals are too narrow" in (folder / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_version_1_model_of_the_paper_recipe_predicts_what_it_did():
@@ -78,9 +72,7 @@ def test_a_version_1_model_of_the_paper_recipe_predicts_what_it_did():
 
 
 @pytest.mark.parametrize("version", ["v1", "v2", "v3"])
-def test_a_run_is_redrawn_with_the_scenarios_and_extra_days_that_it_has(
-    version, tmp_path
-):
+def test_a_run_is_redrawn_with_the_scenarios_and_extra_days_that_it_has(version, tmp_path):
     folder = shutil.copytree(RELEASED / version, tmp_path / "run")
     redraw(folder, figures=False)
     assert "Delaware" in (folder / "report.html").read_text(encoding="utf-8")

@@ -72,18 +72,12 @@ def test_an_open_study_never_gives_a_later_runs_numbers(tmp_path, monkeypatch):
     assert len(study.table("skill"))
     with staged(folder) as fresh:
         (fresh / "run.json").write_text(json.dumps(study.record | {"created": "later"}))
-    for read in (
-        lambda: study.response,
-        lambda: study.table("skill"),
-        lambda: study.models,
-    ):
+    for read in (lambda: study.response, lambda: study.table("skill"), lambda: study.models):
         with pytest.raises(OzoneError, match="Another run has replaced"):
             read()
 
 
-@pytest.mark.parametrize(
-    "name", ["run.json", "response.nc", "models/index.json", "refits.nc"]
-)
+@pytest.mark.parametrize("name", ["run.json", "response.nc", "models/index.json", "refits.nc"])
 def test_a_damaged_run_folder_is_named(tmp_path, name):
     folder = shutil.copytree(RELEASED, tmp_path / "run")
     (folder / name).write_bytes((folder / name).read_bytes()[:200])
@@ -93,13 +87,8 @@ def test_a_damaged_run_folder_is_named(tmp_path, name):
 
 
 def test_levels_from_linspace_are_the_levels_meant():
-    settings = Settings(
-        year=2020, quantiles=np.linspace(0.1, 0.9, 5), delta=np.arange(3) * 0.1
-    )
-    assert (settings.quantiles, settings.delta) == (
-        (0.1, 0.3, 0.5, 0.7, 0.9),
-        (0, 0.1, 0.2),
-    )
+    settings = Settings(year=2020, quantiles=np.linspace(0.1, 0.9, 5), delta=np.arange(3) * 0.1)
+    assert (settings.quantiles, settings.delta) == ((0.1, 0.3, 0.5, 0.7, 0.9), (0, 0.1, 0.2))
 
 
 def test_a_cached_table_with_one_changed_character_is_built_again(tmp_path):
@@ -129,9 +118,7 @@ def test_old_unfinished_files_are_cleared_and_no_others(tmp_path, name, removed)
     (tmp_path / ".in-progress.01234567.unfinished").touch()
     before = set(tmp_path.iterdir())
     write_whole(tmp_path / name, b"")
-    assert {path.name for path in before - set(tmp_path.iterdir())} == set(
-        ours[:removed]
-    )
+    assert {path.name for path in before - set(tmp_path.iterdir())} == set(ours[:removed])
 
 
 @pytest.fixture
@@ -181,9 +168,7 @@ def test_no_password_or_token_is_printed_or_recorded(command, capsys):
         assert "SECRET" not in f"{record} {args.command}" and shown in args.command
         raise OzoneError(f"Neither {address} nor {Path(address).as_posix()} is there.")
 
-    _, message = command(
-        failing, lambda parser: parser.add_argument("--aqs"), ["--aqs", address]
-    )
+    _, message = command(failing, lambda parser: parser.add_argument("--aqs"), ["--aqs", address])
     assert message == f"error: Neither https://{shown} nor https:/{shown} is there.\n"
     with pytest.raises(SystemExit):
         command(failing, words=["--misspelt", address])
@@ -215,38 +200,23 @@ def test_ctrl_c_waits_for_the_workers_to_start_and_never_reaches_them():
     script = "import signal; signal.raise_signal(signal.SIGINT)"
     with pytest.raises(KeyboardInterrupt), held_back():
         signal.raise_signal(signal.SIGINT)
-        worker = subprocess.run(
-            [sys.executable, "-S", "-c", script], capture_output=True
-        )
+        worker = subprocess.run([sys.executable, "-S", "-c", script], capture_output=True)
     assert (worker.returncode, worker.stderr) == (0, b"")
 
 
-def test_a_cluster_that_scales_on_demand_starts_and_another_python_is_refused(
-    monkeypatch,
-):
-    local = {
-        "protocol": "tcp://",
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-    }
+def test_a_cluster_that_scales_on_demand_starts_and_another_python_is_refused(monkeypatch):
+    local = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     monkeypatch.setattr(cluster, "WORKER_SECONDS", 60)
-    with LocalCluster(
-        n_workers=0, processes=False, threads_per_worker=1, **local
-    ) as scaling:
+    with LocalCluster(n_workers=0, processes=False, threads_per_worker=1, **local) as scaling:
         scaling.adapt(minimum=0, maximum=1, interval="20ms", wait_count=10**6)
         with cluster.connect(scheduler=scaling.scheduler_address) as client:
             assert client.submit(abs, -2).result() == 2
         (worker,) = scaling.workers.values()
         other = versions.get_versions() | {"host": {"python": "3.9.18.final.0"}}
-        for server, name in [
-            (worker, f"worker at {worker.address}"),
-            (scaling.scheduler, "sched"),
-        ]:
+        for server, name in [(worker, f"worker at {worker.address}"), (scaling.scheduler, "sched")]:
             server.handlers["versions"] = lambda packages=None: other
             with (
-                pytest.raises(
-                    OzoneError, match=f"The {name}.* runs Python 3.9, and this command"
-                ),
+                pytest.raises(OzoneError, match=f"The {name}.* runs Python 3.9, and this command"),
                 cluster.connect(scheduler=scaling.scheduler_address),
             ):
                 pass

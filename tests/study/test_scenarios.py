@@ -32,14 +32,9 @@ def five(small, run_quickly, tmp_path_factory):
         return {"vs": before.column("vs") * 0.9}
 
     SCENARIOS.insert(
-        1,
-        Scenario(
-            "calm", "less wind", "it drops", "wind", HUMIDITY_MODEL, follow=calmer
-        ),
+        1, Scenario("calm", "less wind", "it drops", "wind", HUMIDITY_MODEL, follow=calmer)
     )
-    SCENARIOS.append(
-        Scenario("nights", "warm nights", "days stay", "nights", warmed=("tmmn",))
-    )
+    SCENARIOS.append(Scenario("nights", "warm nights", "days stay", "nights", warmed=("tmmn",)))
     options = {"gridmet": weather, "season": "7-7", "quantiles": 0.5, "refits": 2}
     options["train_years"] = "2020-2024"
     folders = {"out": folder / "out", "cache": folder / "cache"}
@@ -52,13 +47,7 @@ def five(small, run_quickly, tmp_path_factory):
 
 def test_a_run_has_the_scenarios_in_the_order_of_their_list(five):
     study, finding = five
-    names = [
-        "temperature-only",
-        "calm",
-        "fixed-vapour",
-        "fixed-relative-humidity",
-        "nights",
-    ]
+    names = ["temperature-only", "calm", "fixed-vapour", "fixed-relative-humidity", "nights"]
     assert study.fields["scenario"].data.tolist() == names
     assert "We tried five assumptions about wind, humidity and nights" in finding
     means = study.fields["change"].mean(("quantile", "delta", "period", "y", "x"))

@@ -34,9 +34,9 @@ def test_levels_from_linspace_are_the_numbers_meant():
 
 
 def test_the_general_names_are_the_same_settings():
-    assert parse(
-        "--year", 2025, "--monitors", "a", "--weather", "b", "c"
-    ) == ozone.Settings(year=2025, aqs="a", weather=["b", "c"])
+    assert parse("--year", 2025, "--monitors", "a", "--weather", "b", "c") == ozone.Settings(
+        year=2025, aqs="a", weather=["b", "c"]
+    )
     with pytest.raises(ozone.OzoneError, match="one setting"):
         ozone.Settings(year=2025, aqs="a", monitors="b")
 
@@ -45,38 +45,25 @@ def test_every_setting_is_a_flag():
     parser = argparse.ArgumentParser()
     add_study_arguments(parser)
     shown = parser.format_help()
-    assert all(
-        f"--{field.name.replace('_', '-')} " in shown
-        for field in fields(ozone.Settings)
-    )
+    assert all(f"--{field.name.replace('_', '-')} " in shown for field in fields(ozone.Settings))
 
 
 @pytest.mark.parametrize(
-    "typed",
-    [["2017-2019"], ["2017–2019"], ["2019,2017,2018"], ["2017,", "2018", "-", "2019"]],
+    "typed", [["2017-2019"], ["2017–2019"], ["2019,2017,2018"], ["2017,", "2018", "-", "2019"]]
 )
 def test_years_as_typed(typed):
-    assert parse("--year", 2025, "--train-years", *typed).train_years == (
-        2017,
-        2018,
-        2019,
-    )
+    assert parse("--year", 2025, "--train-years", *typed).train_years == (2017, 2018, 2019)
 
 
 def test_values_may_begin_with_a_minus():
-    settings = parse(
-        "--year", 2025, "--delta", "1", "-.5", "1.0", "--region", "-85,38,-80,42"
-    )
+    settings = parse("--year", 2025, "--delta", "1", "-.5", "1.0", "--region", "-85,38,-80,42")
     assert (settings.delta, settings.region) == ((-0.5, 1.0), ("-85,38,-80,42",))
 
 
 @pytest.mark.parametrize(
     ("values", "cause"),
     [
-        *(
-            ({"delta": bad}, "finite")
-            for bad in ("nan", "-inf", "1e999", "0,5", "warm", True)
-        ),
+        *(({"delta": bad}, "finite") for bad in ("nan", "-inf", "1e999", "0,5", "warm", True)),
         ({"delta": 274.15}, "not a temperature"),
         ({"delta": range(21)}, "1 to 20 values"),
         ({"train_years": "2019-2015"}, "2015-2024"),
@@ -122,12 +109,7 @@ def test_a_bad_file_names_its_cause(tmp_path, content, cause):
 
 def test_a_pollutant_from_its_own_file(tmp_path):
     (tmp_path / "x.toml").write_text('name = "benzene"\nunit = "ppb"\nstandard = 7')
-    assert (
-        parse(
-            "--year", 2025, "--pollutant", tmp_path / "x.toml"
-        ).pollutant.evf_threshold
-        == 0.3
-    )
+    assert parse("--year", 2025, "--pollutant", tmp_path / "x.toml").pollutant.evf_threshold == 0.3
 
 
 def test_the_record_keeps_no_password():

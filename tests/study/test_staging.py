@@ -39,10 +39,7 @@ def test_a_new_run_replaces_its_own_files_and_keeps_the_users(tmp_path):
 
 def test_an_interrupted_run_leaves_the_earlier_one(tmp_path):
     write(tmp_path, {"a.csv": "1"})
-    with (
-        pytest.raises(KeyboardInterrupt),
-        staged(tmp_path, owner="run", whole=True) as folder,
-    ):
+    with pytest.raises(KeyboardInterrupt), staged(tmp_path, owner="run", whole=True) as folder:
         (folder / "a.csv").write_text("2")
         raise KeyboardInterrupt
     assert contents(tmp_path) == {"a.csv": "1"} and not list(tmp_path.glob(".staging*"))
@@ -63,9 +60,7 @@ def test_a_locked_file_undoes_the_whole_move(tmp_path, monkeypatch):
     assert contents(tmp_path) == {"a.csv": "1", "b.csv": "1"}
 
 
-def test_a_kill_at_any_move_or_while_undoing_leaves_the_earlier_run(
-    tmp_path, monkeypatch
-):
+def test_a_kill_at_any_move_or_while_undoing_leaves_the_earlier_run(tmp_path, monkeypatch):
     out, replace, count = tmp_path / "out", Path.replace, itertools.count()
     write(out, {"a.csv": "1", "b.csv": "1", "gone.csv": "1"})
     (out / "b.csv").write_text("mine")
@@ -85,13 +80,9 @@ def test_a_kill_at_any_move_or_while_undoing_leaves_the_earlier_run(
             action(folder)
         return copies
 
-    *killed, last = killed_at_each_move(
-        out, lambda f: write(f, {"a.csv": "2", "b.csv": "2"})
-    )
+    *killed, last = killed_at_each_move(out, lambda f: write(f, {"a.csv": "2", "b.csv": "2"}))
     killed += killed_at_each_move(last, recover)
-    assert (
-        sum(contents(folder) not in (before, contents(out)) for folder in killed) > 10
-    )
+    assert sum(contents(folder) not in (before, contents(out)) for folder in killed) > 10
     for folder in killed:
         recover(folder)
         assert (contents(folder), manifest_hashes(folder)) == (before, hashes)
@@ -109,9 +100,7 @@ def test_the_next_writer_clears_what_killed_ones_left(tmp_path):
 def test_a_list_of_moves_cannot_reach_outside_its_folder(tmp_path):
     (tmp_path / "out/.staging").mkdir(parents=True)
     (tmp_path / "mine").touch()
-    (tmp_path / "out/.staging/moves.json").write_text(
-        json.dumps([["taken", "../mine"]])
-    )
+    (tmp_path / "out/.staging/moves.json").write_text(json.dumps([["taken", "../mine"]]))
     with pytest.raises(OzoneError, match="damaged"):
         recover(tmp_path / "out")
     assert (tmp_path / "mine").exists()
@@ -122,9 +111,7 @@ def test_two_commands_take_turns_and_neither_loses_the_others_work(tmp_path, cap
         with staged(tmp_path, owner="run") as folder:
             (folder / "a.csv").write_text((tmp_path / "a.csv").read_text() + letter)
             inside.set()
-            while (
-                letter == "x" and "Waiting" not in caplog.text and not second.is_set()
-            ):
+            while letter == "x" and "Waiting" not in caplog.text and not second.is_set():
                 second.wait(0.02)
         second.set()
 
@@ -166,11 +153,7 @@ def test_results_are_built_with_ordinary_permissions(tmp_path):
 @pytest.mark.parametrize("ours", [".", "inner", "aqs"])
 def test_results_and_a_cache_among_the_inputs_are_not_inputs(tmp_path, ours):
     key = f"v4-{'0' * 32}"
-    cached = [
-        "downloads-v1/0a/a.zip",
-        f"tables/{key}.parquet",
-        f"fits/{key}.safetensors",
-    ]
+    cached = ["downloads-v1/0a/a.zip", f"tables/{key}.parquet", f"fits/{key}.safetensors"]
     inputs = [tmp_path / "aqs/b.csv", tmp_path / "tables/c.parquet"]
     for path in inputs + [tmp_path / ours / name for name in cached]:
         path.parent.mkdir(parents=True, exist_ok=True)
