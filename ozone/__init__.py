@@ -15,27 +15,27 @@ _MODULE_OF = {
     "Settings": "ozone.settings",
     "run_study": "ozone.pipeline",
     "load": "ozone.study",
+    "Study": "ozone.study",
     "compare": "ozone.study",
     "rerun": "ozone.repetition",
-    "Study": "ozone.study",
-    "spatial_roughness": "ozone.response.diagnostics",
-    "extreme_value_fraction": "ozone.response.diagnostics",
-    "design_values": "ozone.response.design_values",
-    "OzoneError": "data_pipeline.errors",
     "read_monitors": "data_pipeline.monitors.reading",
     "sample_weather": "data_pipeline.weather.gridded",
+    "design_values": "ozone.response.design_values",
+    "spatial_roughness": "ozone.response.diagnostics",
+    "extreme_value_fraction": "ozone.response.diagnostics",
     "Pollutant": "data_pipeline",
     "Season": "data_pipeline",
-    "DataError": "data_pipeline",
-    "MapError": "maps",
-    "ModelError": "models.errors",
     "NetworkRegressor": "models.estimators",
     "QuantileNetwork": "models.estimators",
     "NetworkClassifier": "models.estimators",
     "DensityRatio": "models.estimators",
+    "OzoneError": "data_pipeline.errors",
+    "DataError": "data_pipeline",
+    "MapError": "maps",
+    "ModelError": "models.errors",
 }
 
-__all__ = sorted(_MODULE_OF)
+__all__ = list(_MODULE_OF)
 
 # A folder that hides one of our packages is named before a command's imports can fail.
 if sys.argv[:1] == ["-m"] and (_shadow := find_shadow()):

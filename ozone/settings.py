@@ -402,7 +402,9 @@ class Settings:
     seed: int = _count(FITTING, "of the random numbers (default: 0)", "seed", 0, 2**32 - 1, 0)
 
     out: str | Path | None = _setting(
-        OUTPUTS, "the folder for the results (default: POLLUTANT-YEAR)", metavar="DIR"
+        OUTPUTS,
+        "the folder for the results (default: POLLUTANT-YEAR, then any region)",
+        metavar="DIR",
     )
     standard: float | None = _setting(
         OUTPUTS,

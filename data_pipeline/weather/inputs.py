@@ -95,18 +95,21 @@ def fetch(plan: WeatherPlan, window: Window | None = None, client: Any = None) -
     if gridded:
         parts.append(GriddedWeather(grids, gridded, files, client))
     added = []
+    optional_grids = []
     for name in plan.optional:
-        part: WeatherSource | None = plan.tabled.get(name)
-        if not part:
+        held = []
+        if name not in plan.tabled:
             with naming_humidity_off():
                 held = _optional_grids(name, plan, window)
             if not held:
                 break
             grids = grids + held
-            part = GriddedWeather(held, (name,), files, client, gaps=True)
         if name not in plan.variables:
-            parts.append(part)
             added.append(name)
+            optional_grids += held
+    parts += [plan.tabled[name] for name in added if name in plan.tabled]
+    if names := tuple(name for name in added if name not in plan.tabled):
+        parts.append(GriddedWeather(optional_grids, names, files, client, gaps=True))
     weather = StudyWeather(parts, plan.variables, tuple(added))
     return Inputs(tables, grid_paths(grids), weather, notes)
 

@@ -41,6 +41,9 @@ class WeatherSource(Protocol):
     def notes(self) -> Notes:
         """The inputs behind it, their credits, and readings of what they were read as."""
 
+    def select(self, names: Sequence[str]) -> "WeatherSource":
+        """The same source, without files that these variables do not need."""
+
     def during(self, days: np.ndarray) -> "WeatherSource":
         """The same source, without files that these days do not need."""
 
@@ -64,7 +67,7 @@ class StudyWeather:
     covariates: tuple[str, ...]
     """The required variables. A monitor's day that lacks one is dropped."""
     optional: tuple[str, ...]
-    """Those that only the humidity scenarios take. Each has a part of its own, and may have gaps
+    """Those that only the humidity scenarios take. They have parts of their own, and may have gaps
     of any length: no day is dropped for it, so the main model is the same with it or without."""
 
     @property
@@ -83,7 +86,7 @@ class StudyWeather:
     def select(self, names: Sequence[str]) -> "StudyWeather":
         """These variables alone. `names` has all the required ones or none."""
         return StudyWeather(
-            [part for part in self.parts if part.covariates[0] in names],
+            [part.select(names) for part in self.parts if part.covariates[0] in names],
             tuple(name for name in self.covariates if name in names),
             tuple(name for name in self.optional if name in names),
         )
@@ -143,6 +146,11 @@ class GriddedWeather:
         for grid in self.grids:
             notes.readings += grid.notes.readings
         return notes
+
+    def select(self, names: Sequence[str]) -> "GriddedWeather":
+        grids = [grid for grid in self.grids if grid.variable in names]
+        covariates = tuple(name for name in self.covariates if name in names)
+        return replace(self, grids=grids, covariates=covariates)
 
     def during(self, days: np.ndarray) -> "GriddedWeather":
         if self.gaps:

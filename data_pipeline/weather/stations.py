@@ -97,6 +97,9 @@ class StationWeather:
                     f"{first_few(thin, 12)} of {target_year}. Change --year or --season."
                 )
 
+    def select(self, names: Sequence[str]) -> "StationWeather":
+        return self
+
     def during(self, days: np.ndarray) -> "StationWeather":
         return self
 

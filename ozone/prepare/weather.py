@@ -55,27 +55,22 @@ def read_past(
     shape = (len(years), len(seasonal_basis(season)), monitors, len(weather.optional))
     series = np.full(shape, np.nan, "f4")
     samples = []
+    required = len(weather.covariates)
 
-    def seasons(names: Sequence[str]) -> Iterator[np.ndarray]:
-        log.info("Finding the normal %s of %s places", " and ".join(names), f"{len(lat):,}")
+    def seasons() -> Iterator[np.ndarray]:
         for index, year in enumerate(years):
-            values = weather.select(names).at(lat, lon, season.dates(year)).values
-            daily = np.stack([values.pop(name) for name in names], axis=-1)
-            if HIGH in names:
-                samples.append(sample_days(daily, daily[..., names.index(HIGH)], year, count))
-            else:
-                column = weather.optional.index(names[0])
-                series[index, : len(daily), :, column] = daily[:, -monitors:, 0]
-                sample = samples[index]
-                on_its_days = np.take_along_axis(daily, sample["day"][..., None], axis=0)
-                sample["weather"] = np.concatenate([sample["weather"], on_its_days], axis=-1)
+            values = weather.at(lat, lon, season.dates(year)).values
+            daily = np.stack([values.pop(name) for name in weather.names], axis=-1)
+            high = daily[..., weather.names.index(HIGH)]
+            samples.append(sample_days(daily, high, year, count))
+            series[index, : len(daily)] = daily[:, -monitors:, required:]
+            # The required variables share their days. An optional one's gaps change no other.
+            daily[np.isnan(daily[..., :required]).any(axis=2), :required] = np.nan
             yield daily
 
-    # The required variables share their days. Each optional one has its own, so that its gaps
-    # change no other normal. Taking one such group at a time also bounds the memory.
-    groups = [weather.covariates, *((name,) for name in weather.optional)]
-    normals = [fit_normals(seasons(names), season) for names in groups]
-    past = {"normal": np.concatenate(normals, axis=-1), "series": series, **concatenated(samples)}
+    log.info("Finding the normal weather of %s places", f"{len(lat):,}")
+    normal = fit_normals(seasons(), season)
+    past = {"normal": normal, "series": series, **concatenated(samples)}
     write_whole(path, save(past))
     return past
 
@@ -83,26 +78,26 @@ def read_past(
 def fit_normals(seasons: Iterable[np.ndarray], season: Season) -> np.ndarray:
     """Least-squares coefficients of the seasonal basis, (places, terms, covariates).
 
-    Each of `seasons` is one year's weather, (days, places, covariates), with NaN for gaps. A
-    place's coefficients c solve BᵀNB c = Bᵀt, for the basis B, the number of years N that have all
-    covariates on each day, and their total t. A place that has never seen half of the season's
-    days gets NaN.
+    Each of `seasons` is one year's weather, (days, places, covariates), with NaN for gaps. The
+    coefficients c of a place and covariate solve BᵀNB c = Bᵀt, for the basis B, the number of years
+    N that have a value on each day, and their total t. They are NaN where half of the season's days
+    were never seen.
     """
     basis = seasonal_basis(season).astype(float)
     total: Any = None
     for weather in seasons:
         if total is None:
             total = np.zeros((len(basis), *weather.shape[1:]))
-            count = np.zeros(total.shape[:2], "f4")
-        present = np.isfinite(weather).all(axis=2)
-        total[: len(weather)] += np.where(present[..., None], weather, 0)
+            count = np.zeros(total.shape, "i2")
+        present = np.isfinite(weather)
+        total[: len(weather)] += np.where(present, weather, 0)
         count[: len(weather)] += present
     enough = (count > 0).mean(axis=0) >= FEWEST_DAYS_SHARE
     gram = np.tensordot(count, basis[:, :, None] * basis[:, None], (0, 0))
-    moments = np.tensordot(basis, total, (0, 0)).swapaxes(0, 1)
+    moments = np.tensordot(total, basis[..., None], (0, 0))
     normal = np.full(moments.shape, np.nan, "f4")
     normal[enough] = np.linalg.solve(gram[enough], moments[enough])
-    return normal
+    return normal[..., 0].swapaxes(1, 2).copy()
 
 
 def days_to_sample(places: int, years: int) -> int:
