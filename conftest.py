@@ -13,7 +13,7 @@ EXAMPLE_RUN = Path(__file__).parent / "tests" / "study" / "released" / "v3"
 # this as they load, here and in every process that a test starts.
 os.environ["OMP_NUM_THREADS"] = "1"
 
-# A cluster that watches itself takes a twentieth of a core, all through the session.
+# A cluster that watches itself takes a twentieth of a core, for as long as the tests run.
 os.environ["DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL"] = "1s"
 os.environ["DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL"] = "1h"
 

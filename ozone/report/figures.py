@@ -128,7 +128,7 @@ def draw(
         subject = f"The smallest change of {view.count} scenarios, where they agree"
     shift = view.shift(case["delta"])
     if days:
-        details = f"Days above {view.standard}, {shift}, weather of {view.weather_years}"
+        details = f"Extra days above {view.standard}, {shift}, weather of {view.weather_years}"
     else:
         level = level_name(case["quantile"])
         details = f"Quantile {level}, {shift}, {view.when(case['period'])}"

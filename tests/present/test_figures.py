@@ -216,7 +216,7 @@ def test_a_map_is_drawn_for_one_scenario_or_for_what_all_share(full, days, delta
     case = {"days": days, "delta": delta}
     title = check_drawn(full, [stored[name], *humid], **case)
     assert "smallest change of three scenarios" in title
-    assert ("Days above 70 ppb" in title) == days
+    assert ("Extra days above 70 ppb" in title) == days
     title = check_drawn(full, humid[1:], scenario=SCENARIOS[1], **case)
     assert "relative humidity held" in title
     title = check_drawn(full, [stored[name]], model="silu-resnet", **case)
