@@ -46,7 +46,8 @@ def entry(level: str, name: str, value: Any, seen: dict[str, str]) -> str:
             if parameter.name != "self"
         ]
         call = f"{name}{inspect.Signature(parameters)}"
-        parts.append(f"```python\n{textwrap.fill(call, 96, subsequent_indent='    ')}\n```")
+        # A signature is not valid Python, and marked as such the formatter would rewrite it.
+        parts.append(f"```text\n{textwrap.fill(call, 96, subsequent_indent='    ')}\n```")
     text = re.sub(r":\w+:`", "`", inspect.getdoc(value) or "").replace("``", "`")
     if seen.setdefault(text, name) != name:
         return f"{parts[0]}\n\nAs {link(seen[text])}."
