@@ -4,10 +4,10 @@ The Census Bureau's estimates are of the first kind, and a CDC WONDER export is 
 Counts are moved onto the counties of our maps, which are those of 2017.
 """
 
-import os
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from datetime import date
 from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from data_pipeline.download.cache import Remote, download_all
+from data_pipeline.download.references import Reference
 from data_pipeline.errors import FileError
 from data_pipeline.notes import Notes, file_names, first_few, value_span
-from data_pipeline.sources import Sources, is_url
+from data_pipeline.sources import Sources
 from data_pipeline.tables.cells import digits
 from data_pipeline.tables.containers import Sheet, open_sheets
 from data_pipeline.tables.qualifiers import Heading
@@ -37,9 +37,11 @@ from data_pipeline.tables.table import UserTable, read_headers, read_table
 CODE_COLUMNS = (
     ColumnSpec("fips", "fips|fipscode|stcofips", "code"),
     ColumnSpec("geoid", "geoid", "code", otherwise=("geoid20", "geoid10")),
-    ColumnSpec("county_code", "countyfips(code)?", "code", otherwise=("countycode|countyfp",)),
+    ColumnSpec(
+        "county_code", "countyfips(code)?", "code", otherwise=("(fips)?countycode|countyfp",)
+    ),
     *(ColumnSpec(name, name) for name in ("region", "code", "id", "county")),
-    ColumnSpec("state", "state(fp|fips|code|fipscode)", "code", otherwise=("state",)),
+    ColumnSpec("state", "state(fp|fips|code|fipscode)|fipsstatecode", "code", otherwise=("state",)),
 )
 LABEL_COLUMNS = (
     ColumnSpec("unit", "units?"),
@@ -69,9 +71,12 @@ _SHARES = PLANNING_REGIONS | {old: {new: 1.0} for old, new in RENAMED.items()}
 """For each code that our maps lack, the share of its people in each of their counties."""
 
 CENSUS_URL = (
-    "https://www2.census.gov/programs-surveys/popest/datasets/2020-2024/counties/totals/"
-    "co-est2024-alldata.csv"
+    "https://www2.census.gov/programs-surveys/popest/datasets/2020-{0}/counties/totals/"
+    "co-est{0}-alldata.csv"
 )
+FIRST_VINTAGE = 2024
+PUBLISHED_BY_MONTH = 4
+"""A year's county estimates come out in the March after it."""
 CENSUS_BYTES = 1_800_000
 SMALL_COUNTY = 1_000
 """Fractions that are mostly below this are not counts of people."""
@@ -148,16 +153,13 @@ class DeathRates:
     notes: Notes
 
 
-def fetch_census(sources: Sources, known: Collection[str]) -> Path:
-    """The Census Bureau's county estimates: from $OZONE_CENSUS if it is set, else its server."""
-    source = os.environ.get("OZONE_CENSUS", "").strip() or CENSUS_URL
-    if not is_url(source):
-        return Path(source).expanduser()
-
-    def verify(path: Path) -> None:
-        read_county_counts(path, known)
-
-    return download_all([Remote(source, "--weights", verify, CENSUS_BYTES)], sources)[0]
+def fetch_census(sources: Sources, known: Collection[str], today: date | None = None) -> Path:
+    """The Census Bureau's latest county estimates: from $OZONE_CENSUS, or else from its server."""
+    today = today or date.today()
+    latest = today.year - (1 if today.month >= PUBLISHED_BY_MONTH else 2)
+    vintages = range(max(latest, FIRST_VINTAGE), FIRST_VINTAGE - 1, -1)
+    estimates = Reference("OZONE_CENSUS", list(map(CENSUS_URL.format, vintages)), CENSUS_BYTES)
+    return estimates.fetch(sources, lambda path: read_county_counts(path, known), "--weights")
 
 
 def read_county_counts(
@@ -176,7 +178,7 @@ def read_county_counts(
             f"Row {table.sheet.overlong[0]} of {table.name} has more values than the header has "
             "names. Quote any value that holds the separator."
         )
-    codes, mapped, unmatched = _county_codes(table, known)
+    codes, mapped, unmatched = county_codes(table, known)
     heading = _heading(table, "population", mapped)
     table = table.select(mapped)
     codes = codes[mapped]
@@ -246,7 +248,7 @@ def read_death_rates(source: Any, known: Collection[str], columns: Choices = Non
     limits = [line for line in query if not _NO_LIMIT.match(line)]
 
     table = table.select(np.any([table.text(role).filled() for role in roles], axis=0))
-    codes, mapped, unmatched = _county_codes(table, known)
+    codes, mapped, unmatched = county_codes(table, known)
     headings = {role: _heading(table, role, mapped) for role in roles}
     _check_meaning(headings, limits, table.name)
     table = table.select(mapped)
@@ -298,7 +300,7 @@ def read_death_rates(source: Any, known: Collection[str], columns: Choices = Non
     return DeathRates(counties, read, groups, causes, notes)
 
 
-def _county_codes(
+def county_codes(
     table: UserTable, known: Collection[str]
 ) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
     """Each row's code, whether it is a mapped county's, and the codes that name no county.

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from numbers import Real
 from typing import Any
 
 from data_pipeline.errors import SettingsError
+from data_pipeline.forms import FORMS, Form
 from data_pipeline.season import Season
 
 MAXIMUM = "1st Max Value"
@@ -68,6 +69,11 @@ class Pollutant:
         standard. 0 leaves them as they are.
     truncated : bool, default False
         They are cut down to that multiple instead.
+    forms : tuple of dict, optional
+        How its design values are made, with the daily standard's first. Each has a `name`, and a
+        `rank` or a `percentile` of the year's days, or neither for the mean of its quarters. It may
+        have a `standard` of its own, and the `decimals` to which it is rounded. Default: EPA's, for
+        a built-in `name` and `unit`.
 
     Raises
     ------
@@ -99,6 +105,7 @@ class Pollutant:
     exceedance_is_complete: bool = False
     rounding: float = 0.0
     truncated: bool = False
+    forms: tuple[Form, ...] = ()
 
     def __post_init__(self) -> None:
         values = vars(self)  # The instance is frozen, but its dictionary is not.
@@ -131,9 +138,13 @@ class Pollutant:
         require("durations", all(isinstance(label, str) for label in durations), "text")
         is_range = len(limits) == 2 and _finite(limits[0]) < _finite(limits[1])
         require("limits", is_range, "[lowest, highest]")
+        require("forms", isinstance(self.forms, list | tuple), "a list of tables")
+        forms = tuple(map(Form.of, self.forms)) or FORMS.get((self.name, self.unit), ())
+        require("forms", len({form.name for form in forms}) == len(forms), "named differently")
 
         conventional = f"{self.standard * EVF_SHARE_OF_STANDARD:.12g}"
         values.update(
+            forms=forms,
             label=self.label or self.name,
             file_unit=self.file_unit or self.unit,
             standard=float(self.standard),
@@ -237,6 +248,7 @@ class Pollutant:
             vars(self),
             durations=list(self.durations),
             limits=list(self.limits),
+            forms=[asdict(form) | {"schedules": list(form.schedules)} for form in self.forms],
             season=str(self.season),
         )
 

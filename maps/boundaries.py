@@ -92,6 +92,19 @@ def counties() -> gpd.GeoDataFrame:
     return frame
 
 
+def county_name(code: str, name: str) -> str:
+    """Return a county's name as people say it.
+
+    >>> county_name("39049", "Franklin"), county_name("51510", "Alexandria")
+    ('Franklin County', 'Alexandria city')
+    """
+    if code[:2] == "11" or (code[2:] >= "510" and name.lower().endswith(" city")):
+        return name
+    if code[2:] >= "510":
+        return f"{name} city"
+    return f"{name} Parish" if code[:2] == "22" else f"{name} County"
+
+
 @cache
 def cities() -> pd.DataFrame:
     """Return cities and towns, largest first: name, state, county, lat, lon, population, x, y."""

@@ -47,6 +47,8 @@ class Grid:
         attrs = dataset["crs"].attrs
         if "region_states" in attrs:
             region = Region.of_states(attrs["region_states"].split())
+        elif "region_counties" in attrs:
+            region = Region.of_counties(attrs["region_counties"].split(), attrs["region_name"])
         elif "region_outline" in attrs:
             region = Region(attrs["region_name"], (shapely.from_wkt(attrs["region_outline"]),))
         else:
@@ -116,7 +118,7 @@ class Grid:
         """Return a CF dataset with the coordinates, the `crs` grid mapping and `mask`.
 
         A variable added to it needs `grid_mapping="crs"` for GIS software to place it. `crs` also
-        records the region, as its states or else as its outline to about 10 metres.
+        records the region, as its states or counties, or else as its outline to about 10 metres.
         """
         crs = albers().to_cf()
         crs["long_name"] = "map projection"
@@ -124,6 +126,8 @@ class Grid:
         crs["GeoTransform"] = " ".join(str(float(term)) for term in self.transform.to_gdal())
         if self.region.states:
             crs["region_states"] = " ".join(self.region.states)
+        elif self.region.counties:
+            crs["region_counties"] = " ".join(self.region.counties)
         else:
             outline = shapely.set_precision(self.region.geometry.simplify(10), 1)
             crs["region_outline"] = shapely.to_wkt(outline, rounding_precision=0)

@@ -1,4 +1,4 @@
-"""The part of the country that a study covers: states, a box, or a user's own polygons."""
+"""The part of the country that a study covers: states, counties, a box, or polygons."""
 
 import difflib
 import json
@@ -16,7 +16,17 @@ import pyogrio
 import shapely
 from numpy.typing import ArrayLike
 
-from maps.boundaries import albers, distinct_points, held_by, nation, nearest_areas, project, states
+from maps.boundaries import (
+    albers,
+    counties,
+    county_name,
+    distinct_points,
+    held_by,
+    nation,
+    nearest_areas,
+    project,
+    states,
+)
 from maps.errors import MapError
 
 _NATION = "the contiguous United States"
@@ -24,13 +34,15 @@ _NATION_SPELLINGS = {"conus", "us", "usa", "unitedstates", "contiguousus", "nati
 _NOT_CONTIGUOUS = {"alaska", "ak", "02", "2", "hawaii", "hi", "15", "puertorico", "pr", "72"}
 _LONGEST_NAME = 5  # Words, as in "Washington District of Columbia".
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)")
+_COUNTY_CODE = re.compile(r"(?<![\w.+-])\d{4,5}(?![\w.-])")
 _BORDER_METRES = 3000  # How far the simplified state lines can lie from the true ones.
 _REGION_ADVICE = (
-    'Give state names or codes (Ohio, OH, 39, "New York"), a box as W,S,E,N in degrees, '
-    "or a polygon file. A number is a state's FIPS code: for an EPA region, list its states."
+    'Give state names or codes (Ohio, OH, 39, "New York"), five-digit county codes, metro:NAME, '
+    "nonattainment:NAME, a box as W,S,E,N in degrees, or a polygon file. A number below 100 is a "
+    "state's FIPS code: for an EPA region, list its states."
 )
 
-_FILE_SUFFIXES = {".gpkg", ".geojson", ".json", ".shp", ".zip", ".kml", ".fgb", ".gdb"}
+POLYGON_SUFFIXES = {".gpkg", ".geojson", ".json", ".shp", ".zip", ".kml", ".fgb", ".gdb"}
 _NAME_COLUMNS = ["name", "namelsad", "area_name", "region", "label", "title"]
 _CODE_COLUMNS = ["geoid", "fips", "code", "id"]
 _NORTH_AMERICA = shapely.box(-140, 10, -50, 60).segmentize(1)
@@ -42,14 +54,15 @@ class Region:
     """A named part of the contiguous US.
 
     `parts` are the states or polygons that make it up, in EPSG:5070 and clipped to the country.
-    `states` holds their postal codes when the parts are whole states, and `drawn` the user's
-    shapes as they were given.
+    `states` holds their postal codes when the parts are whole states, `counties` their FIPS codes
+    when they are counties, and `drawn` the user's shapes as they were given.
     """
 
     name: str
     parts: tuple[shapely.Geometry, ...] = field(repr=False)
     states: tuple[str, ...] = ()
     drawn: tuple[shapely.Geometry, ...] = field(default=(), repr=False)
+    counties: tuple[str, ...] = ()
 
     @classmethod
     def conus(cls) -> Self:
@@ -65,23 +78,46 @@ class Region:
         elif len(chosen) > 8:
             name = f"{len(chosen)} states"
         else:
-            *others, last = chosen["name" if len(chosen) <= 3 else "state"]
-            name = f"{', '.join(others)} and {last}" if others else last
+            name = _listed(chosen["name" if len(chosen) <= 3 else "state"])
         return cls(name, tuple(chosen.geometry), tuple(chosen["state"]))
 
     @classmethod
+    def of_counties(cls, codes: Iterable[str], name: str = "") -> Self:
+        """Return the region made of the counties with these FIPS codes.
+
+        >>> Region.of_counties(["18089", "17031"]).name
+        'Cook County, IL and Lake County, IN'
+        """
+        codes = sorted(set(codes))
+        for code in codes:
+            if code not in counties().index:
+                raise MapError(_why_not_a_county(code))
+        chosen = counties().loc[codes]
+        if len(chosen) > 3:
+            name = name or f"{len(chosen)} counties in {_listed(chosen['state'].unique())}"
+        else:
+            labels = chosen[["name", "state"]].itertuples()
+            name = name or _listed(f"{county_name(*row[:2])}, {row.state}" for row in labels)
+        return cls(name, tuple(chosen.geometry), counties=tuple(codes))
+
+    @classmethod
     def parse(cls, specs: Sequence[str]) -> Self:
-        """Return the region that `--region` names: states, a box as W,S,E,N, or a polygon file.
+        """Return the region that `--region` names: states, counties, a box or a polygon file.
 
         >>> Region.parse(["new york,NJ"]).name
         'New Jersey and New York'
         """
         specs = [specs] if isinstance(specs, str | Path) else specs
         text = " ".join(map(str, specs)).strip().replace("−", "-")
-        if Path(text).suffix.lower() in _FILE_SUFFIXES or "/" in text or "\\" in text:
-            return cls._of_shapes(Path(text).stem, read_polygons(text).geometry)
+        if Path(text).suffix.lower() in POLYGON_SUFFIXES or "/" in text or "\\" in text:
+            return cls.of_shapes(Path(text).stem, read_polygons(text).geometry)
         if _normalised(text) in _NATION_SPELLINGS:
             return cls.conus()
+        if codes := [code.zfill(5) for code in _COUNTY_CODE.findall(text)]:
+            rest = _COUNTY_CODE.sub(",", text).strip("()[] ")
+            if re.search(r"\w", rest.replace("and", "")):
+                codes += list(counties().index[counties()["state"].isin(_state_codes(rest))])
+            return cls.of_counties(codes)
         words = re.split(r"[\s,;]+", text.strip("()[] "))
         if all(map(_NUMBER.fullmatch, words)) and not all(map(_is_fips_code, words)):
             return cls._of_box(words, text)
@@ -125,6 +161,8 @@ class Region:
         if self.name == _NATION:
             return []
         text = " ".join(self.states) if len(self.states) > 1 else self.name
+        if 0 < len(self.counties) <= 3:
+            text = " ".join(self.counties)
         return re.findall(r"\w+(?:\.\d+)?", text.removeprefix("the ").lower())
 
     def contains(self, lat: ArrayLike, lon: ArrayLike, margin_km: float = 0) -> np.ndarray:
@@ -155,10 +193,11 @@ class Region:
         near_the_us = shapely.box(west, south, east, north) & shapely.box(-130, 20, -60, 55)
         degrees = near_the_us.buffer(0).segmentize(0.1)
         box = shapely.transform(degrees, lambda lon, lat: project(lat, lon), interleaved=False)
-        return cls._of_shapes(f"the box {west:g}, {south:g}, {east:g}, {north:g}", [box])
+        return cls.of_shapes(f"the box {west:g}, {south:g}, {east:g}, {north:g}", [box])
 
     @classmethod
-    def _of_shapes(cls, name: str, shapes: Iterable[shapely.Geometry]) -> Self:
+    def of_shapes(cls, name: str, shapes: Iterable[shapely.Geometry]) -> Self:
+        """Return the land within shapes that are in EPSG:5070."""
         drawn = tuple(shapes)
         on_land = [shape.intersection(nation()).buffer(0) for shape in drawn]
         parts = tuple(part for part in on_land if part.area)
@@ -170,14 +209,20 @@ class Region:
         return cls(name, parts, drawn=drawn)
 
 
-def read_polygons(path: str | Path) -> gpd.GeoDataFrame:
+def read_polygons(source: str | Path | gpd.GeoDataFrame, joined_by: str = "") -> gpd.GeoDataFrame:
     """Return a file's polygons in EPSG:5070, indexed by a code as text, each with a `name`.
 
     The code is the first of the usual columns that is complete and unique, or else the row's
     number from 1. The name is from a usual column, a column of text, or the code, in that order.
+    If there is a column `joined_by`, the rows that share its value are one area of that name.
     """
-    path = Path(path).expanduser()
-    frame = _read_polygon_layer(path)
+    if isinstance(source, gpd.GeoDataFrame):
+        path = Path("the GeoDataFrame")
+        frame = source.reset_index(drop=not source.index.name)
+    else:
+        path = Path(source).expanduser()
+        frame = _read_polygon_layer(path)
+    _check_polygons(frame, path)
     shapes = _projected(frame.geometry, path)
     if not shapes.intersects(nation()).any():
         raise MapError(
@@ -185,6 +230,10 @@ def read_polygons(path: str | Path) -> gpd.GeoDataFrame:
             "system, and that longitude comes before latitude and is negative."
         )
     columns = {str(heading).lower(): column for heading, column in frame.items()}
+    if joined_by in columns and columns[joined_by].notna().all():
+        names = columns[joined_by].astype(str).to_numpy()
+        joined = gpd.GeoDataFrame({"region": names, "name": names}, geometry=shapes.to_numpy())
+        return joined.dissolve("region", sort=False).set_crs(albers())[["name", "geometry"]]
     codes = pd.Series(frame.index + 1).astype(str)
     for heading in _CODE_COLUMNS + _NAME_COLUMNS:
         column = columns.get(heading)
@@ -204,10 +253,9 @@ def read_polygons(path: str | Path) -> gpd.GeoDataFrame:
 
 
 def _read_polygon_layer(path: Path) -> gpd.GeoDataFrame:
-    """Return the file's one layer of polygons, whole and with its coordinate system."""
+    """Return the file's one layer of polygons, whole."""
     if not path.exists():
         raise MapError(f"The polygon file {path} does not exist. {_FILE_ADVICE}")
-    no_polygons = MapError(f"{path} holds no polygons. {_FILE_ADVICE}")
     try:
         layers = [
             name
@@ -215,7 +263,7 @@ def _read_polygon_layer(path: Path) -> gpd.GeoDataFrame:
             if kind and "Point" not in kind and "Line" not in kind
         ]
         if not layers:
-            raise no_polygons
+            raise MapError(f"{path} holds no polygons. {_FILE_ADVICE}")
         if len(layers) > 1:
             raise MapError(
                 f"{path} holds several layers ({', '.join(layers)}). "
@@ -232,8 +280,12 @@ def _read_polygon_layer(path: Path) -> gpd.GeoDataFrame:
                 )
     except (RuntimeError, ValueError, OSError, shapely.errors.ShapelyError) as error:
         raise MapError(f"{path} cannot be read as polygons ({error}). {_FILE_ADVICE}") from error
+    return frame
+
+
+def _check_polygons(frame: gpd.GeoDataFrame, path: Path) -> None:
     if frame.empty:
-        raise no_polygons
+        raise MapError(f"{path} holds no polygons. {_FILE_ADVICE}")
     if frame.crs is None:
         raise MapError(
             f"{path} does not state its coordinate system. Save it with one; "
@@ -245,7 +297,6 @@ def _read_polygon_layer(path: Path) -> gpd.GeoDataFrame:
             f"Feature {np.argmax(no_area) + 1} of {path} is not a polygon. Remove it, "
             "or buffer points and lines into areas."
         )
-    return frame
 
 
 def _projected(shapes: gpd.GeoSeries, path: Path) -> gpd.GeoSeries:
@@ -303,6 +354,25 @@ def _why_not_a_state(words: list[str]) -> str:
     close = difflib.get_close_matches(text.title(), list(states()["name"]), n=1)
     hint = f"Did you mean {close[0]}? " if close else ""
     return f"The region {text!r} is not a state. {hint}{_REGION_ADVICE}"
+
+
+def _why_not_a_county(code: str) -> str:
+    if code[:2] in _NOT_CONTIGUOUS:
+        return f"The county {code} is outside the 48 contiguous states and DC, which we map."
+    if "09110" <= code <= "09190":
+        return (
+            f"{code} is one of Connecticut's planning regions. Monitors' codes and our maps go by "
+            "its counties, 09001 to 09015: give those, or a polygon file."
+        )
+    return (
+        f"No county has the code {code}. Give its state's two FIPS digits and then its own three, "
+        "as in 17031. A metropolitan area's code goes after metro:, as in metro:16980."
+    )
+
+
+def _listed(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _is_fips_code(number: str) -> bool:

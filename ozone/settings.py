@@ -37,6 +37,8 @@ DEMO_YEAR = 2025
 DEMO_TRAIN_YEARS = 5
 TRAIN_YEARS = 10
 
+AREA_KINDS = {"metro": "metropolitan area", "nonattainment": "nonattainment area"}
+
 # The headings of `--help`.
 STUDY = "study"
 INPUTS = "inputs"
@@ -75,6 +77,17 @@ def parse_columns(values: Any) -> dict[str, str]:
         if columns.setdefault(role, heading) != heading:
             raise SettingsError(f"--column gives {role} two headings. Keep one.")
     return columns
+
+
+def named_area(region: Iterable[str]) -> tuple[str, str] | None:
+    """The kind and the name, if a region is given as one of `AREA_KINDS`.
+
+    >>> named_area(["Metro:", "New", "York"]), named_area(["Ohio"])
+    (('metro', 'New York'), None)
+    """
+    kind, colon, name = " ".join(region).partition(":")
+    kind = kind.strip().lower()
+    return (kind, name.strip()) if colon and kind in AREA_KINDS else None
 
 
 def flag(name: str) -> str:
@@ -270,7 +283,10 @@ class Settings:
         STUDY, "first and last month, such as 5-9 or 11-2", Season.parse, metavar="MONTHS"
     )
     region: tuple[str, ...] = _list(
-        STUDY, "states, a box as W,S,E,N, or a polygon file", _texts, "REGION"
+        STUDY,
+        "states, county codes, metro:NAME, nonattainment:NAME, a box as W,S,E,N, or polygons",
+        _texts,
+        "REGION",
     )
     quantiles: tuple[float, ...] = _list(
         STUDY,
@@ -502,7 +518,9 @@ class Settings:
         if self.out:
             return Path(self.out).expanduser()
         words = [self.pollutant.name, "demo" if self.demo else str(self.year)]
-        if self.region:
+        if area := named_area(self.region):
+            words += re.findall(r"\w+", " ".join(area).lower())
+        elif self.region:
             from maps import Region
 
             words += Region.parse(self.region).keywords

@@ -33,6 +33,7 @@ from data_pipeline.download.transfer import (
     NotPublished,
     PartialFile,
     Ranges,
+    Refused,
     Report,
     ask_size,
 )
@@ -62,7 +63,7 @@ class Remote:
     url: str
     flag: str
     """The command's flag for passing the file by hand."""
-    verify: Callable[[Path], None]
+    verify: Callable[[Path], object]
     """Raises `FileError` for a bad copy: `DamagedFileError` if it is worth fetching again."""
     typical_bytes: int
     mirrors: tuple[str, ...] = ()
@@ -274,9 +275,11 @@ class _Download:
                 f"{without_secrets(url)}: {str(failure).rstrip('.')}"
                 for url, failure in failures.items()
             )
+            advice = "Check the years and try again, or fetch that address by hand"
+            if any(isinstance(failure, Refused) for failure in failures.values()):
+                advice = "Some servers refuse programs at times. Open that address in a browser"
             raise DownloadError(
-                f"Could not download {reasons}. Check the years and try again, or fetch that "
-                f"address by hand and pass the file with {self.remote.flag}."
+                f"Could not download {reasons}. {advice} and pass the file with {self.remote.flag}."
             )
         self.absent.touch()
 

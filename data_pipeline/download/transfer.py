@@ -48,6 +48,10 @@ class Failure(Exception):
         self.wait = wait
 
 
+class Refused(Failure):
+    """The server will not give the file to this program."""
+
+
 class NotPublished(Failure):
     """The server says that it has no such file."""
 
@@ -248,6 +252,8 @@ def _validator(reply: requests.Response) -> str:
 
 def _status_failure(reply: requests.Response) -> Failure:
     reason = f"the server answered {reply.status_code} {reply.reason}"
+    if reply.status_code == 403:
+        return Refused(f"{reason}: it refused the request")
     if reply.status_code in (404, 410):
         reason += ", so the year is not published or the address is wrong"
         return NotPublished(reason, retry=False)

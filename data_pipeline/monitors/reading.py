@@ -111,7 +111,10 @@ def read_monitors(
     tally.warnings += tally.stuck_warnings()
     tally.log()
     frame = without_categories(rows)
-    frame.attrs = tally.to_record() | {"monitor_labels": unique(tally.labels)}
+    frame.attrs = tally.to_record() | {
+        "monitor_labels": unique(tally.labels),
+        "pollutant": options.pollutant.name,
+    }
     return frame
 
 

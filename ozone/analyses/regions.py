@@ -66,13 +66,15 @@ def write_regions(
                 )
 
     counties = sets["counties"].facts
-    if "population" in counties and study.has_table("design_values_counties"):
-        values = study.table("design_values_counties")
+    if "population" in counties and "design_values_counties" in study.design_value_tables:
+        values = study.design_value_tables["design_values_counties"]
         newly = values["newly_exceeds"].astype(bool)
         living = counties["population"].reindex(values["region"], fill_value=0).to_numpy()
-        counts = values[["scenario", "delta"]].assign(counties=newly, population=living * newly)
-        sums = counts.groupby(["scenario", "delta"], as_index=False, sort=False).sum()
-        write_csv(sums, folder / "regions/newly-exceeding.csv")
+        cases = ["scenario", "delta", "form"]
+        counts = values[cases].assign(counties=newly, population=living * newly)
+        sums = counts.groupby(cases, as_index=False, sort=False).sum()
+        columns = ["scenario", "delta", "counties", "population", "form"]
+        write_csv(sums[columns], folder / "regions/newly-exceeding.csv")
 
     about = {
         "polygons": polygons and str(Path(polygons).expanduser().resolve()),
@@ -207,6 +209,8 @@ def in_region(areas: gpd.GeoDataFrame, study: SavedRun) -> gpd.GeoDataFrame:
     """The states or counties that lie, at least in part, in the run's region."""
     if study.grid.region.states:
         return areas[areas["state"].isin(study.grid.region.states)]
+    if counties := study.grid.region.counties:
+        return areas[areas.index.isin([*counties, *(code[:2] for code in counties)])]
     return areas[~shapely.is_empty(clip(areas.geometry.to_numpy(), study.grid))]
 
 

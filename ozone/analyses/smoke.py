@@ -103,7 +103,7 @@ def screen_days(
         "exclude": days.loc[days["smoke"], ["site", "date"]].reset_index(drop=True),
         "exclude-unusual": days.loc[days["unusual"], ["site", "date"]].reset_index(drop=True),
     }
-    if study.settings.pollutant.name == "ozone" and inside.any():
+    if study.settings.pollutant.is_ozone_in_ppb and inside.any():
         tables["design_values"] = design_values_without(study, days)
     return SmokeScreen(tables, flags, regional, network)
 

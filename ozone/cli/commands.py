@@ -53,6 +53,7 @@ def fetch(args: Namespace) -> None:
 
     from ozone.prepare.checks import check_inputs
     from ozone.prepare.preparation import read_training
+    from ozone.prepare.region import Surroundings
     from ozone.prepare.weights import load_population
 
     plan = check_inputs(settings)
@@ -61,7 +62,7 @@ def fetch(args: Namespace) -> None:
     if settings.weights:
         load_population(settings.weights, settings.sources, settings.column)
     # An unfinished year shows only when it is read.
-    inputs, joined = read_training(settings, plan)
+    inputs, joined = read_training(settings, plan, Surroundings.of(settings))
     weather = inputs.weather
     notes = joined.notes.add(weather.select(weather.optional).notes)
     if settings.humidity == "auto" and VAPOUR not in weather.names:

@@ -53,7 +53,7 @@ def check_inputs(settings: Settings, *, target: bool = True) -> WeatherPlan | No
     Without `target`, the year that is warmed is not needed.
     """
     options = reading_options(settings)
-    vicinity = Surroundings.of(settings)
+    vicinity = Surroundings.of(settings, again=False)
     if settings.warming:
         warming = warming_files(settings, settings.warming_files)
         if vicinity:

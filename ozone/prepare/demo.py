@@ -14,6 +14,7 @@ from scipy import ndimage, signal
 from data_pipeline.pollutants import WHOLE_YEAR
 from data_pipeline.synthetic import write_airdata, write_gridmet
 from maps import Region
+from ozone.prepare.region import Surroundings
 from ozone.settings import Settings
 
 LAT = np.arange(24.0, 50.1, 1.0)
@@ -130,8 +131,8 @@ def _monitor_cells(settings: Settings) -> tuple[np.ndarray, np.ndarray]:
     lat = LAT[row]
     lon = LON[column]
     chosen = (row + column) % 2 == 0
-    if settings.region:
-        chosen &= Region.parse(settings.region).contains(lat, lon, 100)
+    if vicinity := Surroundings.of(settings):
+        chosen &= vicinity.region.contains(lat, lon, 100)
     else:
         north, east, radius = EMPTY_QUARTER
         chosen &= Region.conus().contains(lat, lon, 10)

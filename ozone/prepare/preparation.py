@@ -8,13 +8,14 @@ import pandas as pd
 
 from data_pipeline.covariates import HIGH, VAPOUR, WIND
 from data_pipeline.errors import OzoneError
+from data_pipeline.files import fingerprint
 from data_pipeline.notes import Notes, first_few
 from data_pipeline.weather.inputs import Inputs, fetch
 from data_pipeline.weather.joining import Joined, training_table
 from data_pipeline.weather.plan import HUMIDITY, WeatherPlan
 from data_pipeline.weather.source import WITHOUT_HUMIDITY, StudyWeather
 from data_pipeline.weather.station_layouts import is_humidity
-from maps import Grid, Region
+from maps import Grid
 from ozone.fit.plan import jackknife_parts, skill_split
 from ozone.prepare.checks import check_joined, warming_files, weather_plan
 from ozone.prepare.region import Surroundings, default_region, locate_monitors, weather_window
@@ -61,13 +62,14 @@ class Training:
 
 
 def read_training(
-    settings: Settings, plan: WeatherPlan, client: Any = None
+    settings: Settings, plan: WeatherPlan, vicinity: Surroundings | None, client: Any = None
 ) -> tuple[Inputs, Joined]:
     """Fetch what the plan needs, and join the training years.
 
     `client` must be a local cluster, since its workers open the files.
     """
-    inputs = fetch(plan, weather_window(settings), client)
+    window = weather_window(settings, vicinity.region) if vicinity else None
+    inputs = fetch(plan, window, client)
     inputs.notes.settle_doubts(settings.implausible)
     joined = training_table(
         inputs,
@@ -76,9 +78,11 @@ def read_training(
         settings.train_years,
         cache_dir=settings.sources.cache_dir,
         exclude=settings.exclude,
-        vicinity=Surroundings.of(settings),
+        vicinity=vicinity,
         client=client,
     )
+    if vicinity and vicinity.source:
+        joined.notes.inputs.append(fingerprint(vicinity.source))
     return inputs, joined
 
 
@@ -91,12 +95,12 @@ def prepare_training(
     comparing models, so humidity must cover every year or none.
     """
     plan = plan or weather_plan(settings, target=target)
-    region = Region.parse(settings.region) if settings.region else None
-    inputs, joined = read_training(settings, plan, client)
+    vicinity = Surroundings.of(settings)
+    inputs, joined = read_training(settings, plan, vicinity, client)
     weather = inputs.weather
     check_joined(joined, settings, weather.covariates)
 
-    grid = Grid.covering(region or default_region(joined.sites, plan))
+    grid = Grid.covering(vicinity.region if vicinity else default_region(joined.sites, plan))
     cell_lat, cell_lon = grid.land
     site = np.concatenate([np.full(len(cell_lat), ""), joined.sites["site"].to_numpy(str)])
     lat = np.concatenate([cell_lat, joined.sites["lat"]])

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,8 +17,9 @@ from data_pipeline.weather.coverage import season_days
 from data_pipeline.weather.plan import WeatherPlan
 from maps import Region, boundaries
 from maps.boundaries import project, unproject
+from ozone.prepare.areas import load_areas
 from ozone.rows import NEAR_KM
-from ozone.settings import Settings
+from ozone.settings import Settings, named_area
 
 SITE_CODE_METRES = 25_000
 """An AQS code is believed about a monitor's county up to this far outside its outline."""
@@ -32,12 +34,23 @@ class Surroundings:
     """Everywhere that a monitor can support a cell of the region, as a `Vicinity`."""
 
     region: Region
+    source: Path | None = None
+    """The agency's file that names the region, if it is a named area."""
     rule = f"more than {NEAR_KM:g} km outside the region"
 
     @classmethod
-    def of(cls, settings: Settings) -> Surroundings | None:
-        """Those of --region; None where the monitors decide the region."""
-        return cls(Region.parse(settings.region)) if settings.region else None
+    def of(cls, settings: Settings, *, again: bool = True) -> Surroundings | None:
+        """Those of --region; None where the monitors decide the region.
+
+        An area's file is refreshed only the first time that a study asks, and not `again`.
+        """
+        if not settings.region:
+            return None
+        if not named_area(settings.region):
+            return cls(Region.parse(settings.region))
+        sources = replace(settings.sources, refresh=False) if again else settings.sources
+        (area,), path = load_areas(" ".join(settings.region), settings.pollutant, sources)
+        return cls(area.region, path)
 
     @property
     def key(self) -> str:
@@ -76,11 +89,9 @@ def default_region(sites: pd.DataFrame, plan: WeatherPlan) -> Region:
     return Region(f"{states.name} within {km:g} km of {article} {kind}", (reached,))
 
 
-def weather_window(settings: Settings) -> Window | None:
-    """The places and days whose weather a study of --region reads."""
-    if not settings.region:
-        return None
-    outline = Region.parse(settings.region).geometry.segmentize(EDGE_METRES)
+def weather_window(settings: Settings, region: Region) -> Window:
+    """The places and days whose weather a study of a region reads."""
+    outline = region.geometry.segmentize(EDGE_METRES)
     lat, lon = unproject(*shapely.get_coordinates(outline).T)
     days = season_days(settings.season, [*settings.train_years, settings.year])
     return Window((lon.min(), lat.min(), lon.max(), lat.max()), days, NEAR_KM)
@@ -91,6 +102,8 @@ def locate_monitors(sites: pd.DataFrame, region: Region) -> pd.DataFrame:
     county = monitor_counties(sites)
     if region.states:
         inside = boundaries.counties()["state"].reindex(county).isin(region.states).to_numpy()
+    elif region.counties:
+        inside = np.isin(county, region.counties)
     else:
         inside = region.holds(sites["lat"], sites["lon"])
     return sites.assign(county=county, inside=inside)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from data_pipeline.forms import NOT_MADE, Form
 from ozone.recipes import HUMIDITY_MODEL, MAIN_MODEL
 from ozone.report.view import BOUNDS, PAPER, View, rows_for
 from ozone.report.words import (
@@ -25,6 +26,7 @@ from ozone.report.words import (
     year_runs,
 )
 from ozone.response.intervals import FALSE_DISCOVERY_RATE, clear_sign, shared_sign
+from ozone.store import upgrades
 from ozone.store.saved_run import SavedRun
 
 NEARLY_ALL = 0.9
@@ -59,7 +61,7 @@ def find(view: View) -> Finding:
         for scenario, mean in zip(view.scenarios.values(), view.overall().values(), strict=True)
     ]
     details = {
-        "The standard": newly_exceeding(view),
+        "The standard": the_standard(view),
         "Extra days": extra_days(view),
         "Peaks": peaks_against_median(view),
         "States": states(view),
@@ -323,21 +325,35 @@ def residents(view: View) -> str:
     return f"{text}."
 
 
-def newly_exceeding(view: View) -> str:
-    """Return how many monitors and counties would pass the standard, with their people."""
-    monitors = view.table("design_values")
-    counties = view.table("design_values_counties")
-    if monitors is None or counties is None or monitors.empty:
+def the_standard(view: View) -> str:
+    """Return what warming does to each form's design values, and which forms cannot be made."""
+    sentences = list(filter(None, (newly_exceeding(view, form) for form in view.forms)))
+    if any(view.design_values(form)["current"].any() for form in view.forms):
+        sentences.append("Design values here are unofficial.")
+    return " ".join([*sentences, NOT_MADE.get(view.pollutant["name"], "")]).strip()
+
+
+def newly_exceeding(view: View, form: Form) -> str:
+    """Return how many monitors and counties would pass a standard, with their people."""
+    monitors = view.design_values(form)
+    counties = view.design_values(form, "design_values_counties")
+    if monitors.empty:
         return ""
     monitors = rows_for(monitors, {"delta": view.delta, "current": True})
     now = monitors[monitors["scenario"] == PAPER]
+    value_name = view.design_value_name(form)
+    standard = view.standard_of(form)
     if now.empty:
-        return "No monitor has three years complete enough for a design value."
+        article = "an" if value_name.startswith("a") else "a"
+        against = f", against {standard}" if len(view.forms) > 1 else ""
+        return f"No monitor has three years complete enough for {article} {value_name}{against}."
 
     living = view.table("regions/newly-exceeding")
+    if living is not None:
+        living = upgrades.design_values(living, view.pollutant["standard"])
     counts = []
     for name, label in view.labels.items():
-        case = {"scenario": name, "delta": view.delta}
+        case = {"scenario": name, "delta": view.delta, "form": form.name}
         new_monitors = rows_for(monitors, case)["newly_exceeds"].sum()
         new_counties = rows_for(counties, case)["newly_exceeds"].sum()
         count = counted(new_monitors, "monitor")
@@ -347,18 +363,18 @@ def newly_exceeding(view: View) -> str:
         counts.append(f"{count if new_monitors else 'none'} with {label}")
 
     last = int(now["last_year"].max())
-    above = now["design_value"] > view.pollutant["standard"]
+    above = now["design_value"] > now["standard"]
     text = (
-        f"Of {counted(len(now), 'monitor')} with a valid design value for {last - 2}–{last}, "
-        f"{above.sum():,} already exceeded {view.standard}. With {view.warming()}, these would "
+        f"Of {counted(len(now), 'monitor')} with a valid {value_name} for {last - 2}–{last}, "
+        f"{above.sum():,} already exceeded {standard}. With {view.warming()}, these would "
         f"newly exceed it: {'; '.join(counts)}."
     )
     if unknown := (now["change"].isna() & ~above).sum():
-        text += (
-            f" That leaves out {counted(unknown, 'monitor')} whose highest days could not be "
-            "warmed, as when they lie outside the season."
-        )
-    return f"{text} Design values here are unofficial."
+        reason = "whose highest days could not be warmed, as when they lie outside the season"
+        if form.is_mean:
+            reason = "whose change is not known for the whole year"
+        text += f" That leaves out {counted(unknown, 'monitor')} {reason}."
+    return text
 
 
 def extra_days(view: View) -> str:
@@ -422,7 +438,7 @@ def peaks_against_median(view: View) -> str:
     typical = at_monitors("sites", "change", view.case())
     peak = at_monitors("exceedances", "fourth_highest_change", {"delta": view.delta})
     up = (typical < 0) & (peak > 0)
-    if up.any() and up.mean() >= NOTABLE_SHARE:
+    if view.shows_fourth_highest and up.any() and up.mean() >= NOTABLE_SHARE:
         clauses.append(f"the year's fourth-highest day goes up at {counted(up.sum(), 'monitor')}")
     if not clauses:
         return ""

@@ -13,12 +13,13 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib.ticker import MaxNLocator
 
+from data_pipeline.forms import FOURTH_HIGHEST, Form
 from data_pipeline.sources import as_tuple
 from maps.boundaries import CITIES_CREDIT
 from ozone.recipes import MAIN_MODEL, PAPER_MODELS
 from ozone.report import page_data
 from ozone.report.finding import find
-from ozone.report.view import BOUNDS, View
+from ozone.report.view import BOUNDS, View, rows_for
 from ozone.report.words import (
     Estimate,
     capitalised,
@@ -72,6 +73,7 @@ def write_report(study: SavedRun, folder: str | Path, earlier: Iterable[str] = (
         for name in section.figures
     }
     places = page_data.NamedPlaces(view)
+    daily_form = view.forms[0] if view.forms else FOURTH_HIGHEST
     data = {
         "region": view.region,
         "label": view.label,
@@ -89,7 +91,9 @@ def write_report(study: SavedRun, folder: str | Path, earlier: Iterable[str] = (
         "count": view.count,
         "all": view.all,
         "topic": view.topic,
-        "hasDesignValues": study.has_table("design_values"),
+        "hasDesignValues": bool(view.forms),
+        "designValueName": view.design_value_name(daily_form),
+        "peakName": daily_form.statistic,
         "synthetic": bool(view.banner),
         "map": page_data.map_data(view),
         **places.for_page(),
@@ -121,6 +125,7 @@ def write_report(study: SavedRun, folder: str | Path, earlier: Iterable[str] = (
         areas_left_out=custom_count - page_data.MOST_OWN_AREAS,
         tables={
             "states": _states(view),
+            "forms": [_design_values(view, form) for form in view.forms[1:]],
             "skill": _skill(view),
             "slopes": _slopes(view),
             "diagnostics": _diagnostics(view),
@@ -201,6 +206,26 @@ def _states(view: View) -> TextTable:
     ]
     caption = f"Change on a {day_name(view.quantile)} with {view.warming()} (90% interval)"
     return TextTable(caption, ["State", *map(capitalised, view.labels.values())], rows)
+
+
+def _design_values(view: View, form: Form) -> TextTable:
+    """Return the monitors' values of a form other than the daily standard's, highest first."""
+    values = rows_for(view.design_values(form), {"delta": view.delta})
+    values = values.sort_values(["current", "mean"], ascending=False, kind="stable")
+    rows = []
+    for site, cases in values.groupby("site", sort=False):
+        first = cases.iloc[0]
+        estimates = cases.set_index("scenario").loc[list(view.scenarios), BOUNDS].to_numpy()
+        changes = [view.amount(Estimate(*row)) if first["valid"] else "–" for row in estimates]
+        value = form.text(first["design_value"]) if first["valid"] else "Incomplete"
+        name = f"{first['name']} ({site})" if first["name"] not in ("", site) else str(site)
+        rows.append([name, value, f"{first['last_year']:.0f}", *changes])
+    caption = (
+        f"{capitalised(view.design_value_name(form))}s, against {view.standard_of(form)}, and "
+        f"their change with {view.warming()}"
+    )
+    header = ["Monitor", f"Design value, {view.unit}", "Last year"]
+    return TextTable(caption, [*header, *map(capitalised, view.labels.values())], rows)
 
 
 def _skill(view: View) -> list[TextTable]:

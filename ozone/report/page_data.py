@@ -176,21 +176,8 @@ def _areas(view: View, name: str) -> pd.DataFrame:
         points = shapely.point_on_surface(areas.geometry[frame["id"]].to_numpy())
         frame[["x", "y"]] = (shapely.get_coordinates(points) / 1000).round(1)
     if name == "counties":
-        frame["name"] = list(map(county_name, frame["id"], frame["name"]))
+        frame["name"] = list(map(boundaries.county_name, frame["id"], frame["name"]))
     return frame.assign(kind=AREAS[name])
-
-
-def county_name(code: str, name: str) -> str:
-    """Return a county's name as people say it.
-
-    >>> county_name("39049", "Franklin"), county_name("51510", "Alexandria")
-    ('Franklin County', 'Alexandria city')
-    """
-    if code[:2] == "11" or (code[2:] >= "510" and name.lower().endswith(" city")):
-        return name
-    if code[2:] >= "510":
-        return f"{name} city"
-    return f"{name} Parish" if code[:2] == "22" else f"{name} County"
 
 
 def _monitors(view: View) -> pd.DataFrame:
@@ -206,11 +193,14 @@ def _monitors(view: View) -> pd.DataFrame:
     peaks = rows_for(view.by_scenario("exceedances"), case).set_index("site")
     fourth = upgrades.fourth_highest(peaks, view.pollutant["standard"])
     frame["year"] = peaks["year"]
-    frame["fourth_highest"] = fourth.map(lambda value: float(f"{value:.4g}"))
-    if (values := view.table("design_values")) is not None:
-        values = values.drop_duplicates("site").set_index("site")
+    frame["peak"] = fourth
+    if view.forms:
+        values = view.design_values(view.forms[0]).drop_duplicates("site").set_index("site")
         frame["design_value"] = values["design_value"].where(values["valid"])
         frame[["last_year", "current"]] = values[["last_year", "current"]]
+        if not view.shows_fourth_highest:
+            frame["peak"] = values["last_year_value"].where(fourth.notna())
+    frame["peak"] = frame["peak"].map(lambda value: float(f"{value:.4g}"))
     return frame.rename_axis("id").reset_index()
 
 
@@ -302,8 +292,9 @@ class _ByDelta:
         self.people = places.spread(
             people, by_delta | {"quantile": view.quantiles}, ["people_rising", "people_falling"]
         )
-        peaks = view.table("design_values")
-        if peaks is None:
+        if view.forms:
+            peaks = view.design_values(view.forms[0])
+        else:
             peaks = monitors.rename(columns={"fourth_highest_change": "change"})
         axes = by_delta | {"scenario": list(view.scenarios)}
         self.peaks = places.spread({"monitor": peaks}, axes, PEAKS)

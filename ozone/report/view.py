@@ -13,6 +13,7 @@ import xarray as xr
 from data_pipeline import Season
 from data_pipeline.covariates import LOW
 from data_pipeline.errors import SettingsError
+from data_pipeline.forms import FOURTH_HIGHEST, Form
 from data_pipeline.weather.station_layouts import is_humidity
 from maps.boundaries import CREDIT, cities
 from maps.panels import Scale
@@ -60,6 +61,9 @@ class View:
         self.label = in_sentence(self.pollutant["label"])
         self.measure = f"{in_sentence(self.pollutant['statistic'])} {self.label}"
         self.standard = f"{self.pollutant['standard']:g} {self.unit}"
+        # Its standards' forms, where the run has design values. The daily standard's is first.
+        self.forms = study.settings.pollutant.forms if study.has_table("design_values") else ()
+        self.shows_fourth_highest = not self.forms or self.forms[0] == FOURTH_HIGHEST
         self.train_years = year_runs(self.record["settings"]["train_years"])
         self.weather_years = year_runs(self.fields["year"].data)  # of the extra days
         self.banner = SYNTHETIC if self.record["synthetic"] else ""
@@ -103,6 +107,18 @@ class View:
             self._tables[name] = table
         return table
 
+    def design_values(self, form: Form, name: str = "design_values") -> pd.DataFrame:
+        """Return one form's rows of a table of design values."""
+        return rows_for(self.study.design_value_tables[name], {"form": form.name})
+
+    def standard_of(self, form: Form) -> str:
+        """Return the standard that a form is compared with, with its unit."""
+        return f"{form.text(form.level(self.pollutant['standard']))} {self.unit}"
+
+    def design_value_name(self, form: Form) -> str:
+        """Return "design value", with its form where the pollutant has several."""
+        return f"{form.name} design value" if len(self.forms) > 1 else "design value"
+
     def _folder_of(self, table: str) -> Path:
         return self.regions_from if table.startswith("regions/") else self.study.path
 
@@ -117,6 +133,8 @@ class View:
         towns = cities()
         if region.states:
             return towns[towns["state"].isin(region.states)]
+        if region.counties:
+            return towns[towns["county"].isin(region.counties)]
         return towns[region.holds(towns["lat"], towns["lon"])]
 
     @cached_property

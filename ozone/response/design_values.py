@@ -1,7 +1,7 @@
-"""Ozone design values, on which attainment turns (40 CFR 50, Appendix U). Ours are unofficial.
+"""Design values, on which attainment turns (40 CFR 50). Ours are unofficial.
 
-A value is valid if its monitor reported on enough days of its monitoring season. Those seasons are
-from Table D-3 of 40 CFR 58, Appendix D.
+An ozone value is valid if its monitor reported on enough days of its monitoring season. Those
+seasons are from Table D-3 of 40 CFR 58, Appendix D. Other pollutants go by calendar quarter.
 """
 
 import logging
@@ -9,17 +9,16 @@ import logging
 import numpy as np
 import pandas as pd
 
-from data_pipeline import POLLUTANTS, Season
+from data_pipeline import POLLUTANTS, Pollutant, Season, get_pollutant
 from data_pipeline.errors import SettingsError
+from data_pipeline.forms import FOURTH_HIGHEST, NOT_MADE, YEARS, Form
 from data_pipeline.monitors.cleaning import LATITUDES, LONGITUDES, stuck_periods
 from maps import boundaries
 from ozone.prepare.region import monitor_counties
 
 log = logging.getLogger(__name__)
 
-RANK = 4  # a year counts by its fourth-highest day
-YEARS = 3
-COMPLETE_YEAR = 0.75  # of the season's days, in each year
+COMPLETE_YEAR = 0.75  # of the season's days in each year, or of each quarter's scheduled days
 COMPLETE_PERIOD = 0.90  # and on average over the three
 FEWEST_CHANGES = 60  # from one day to the next, in a real monitor's record
 
@@ -27,6 +26,7 @@ FIRST_YEAR_OF_CURRENT = 2017
 """The 2015 standard lengthened most states' seasons from this year on."""
 
 WINTER = Season(12, 2)
+QUARTERS = [Season(month, month + 2) for month in (1, 4, 7, 10)]
 KNOWN_COUNTY = "ozone.county"  # a name that no user's column has
 
 Days = tuple[str, str]
@@ -72,41 +72,50 @@ SITES: dict[Days, str] = {
 }
 
 
-def design_values(table: pd.DataFrame, standard: float = 70.0) -> pd.DataFrame:
-    """Compute each monitor's ozone design value for each period of three years.
+def design_values(
+    table: pd.DataFrame, standard: float | None = None, pollutant: str | Pollutant = "ozone"
+) -> pd.DataFrame:
+    """Compute each monitor's design values for each period of three years.
 
-    A year's fourth-highest day, in whole ppb, is averaged with those of the two years before, and
-    the mean is truncated. Days on which a monitor is stuck or dead are left out, and logged. The
-    values are unofficial: EPA takes each site's primary monitor and drops concurred exceptional
-    events, so some of its values differ.
+    For ozone, a year's fourth-highest day, in whole ppb, is averaged with those of the two years
+    before, and the mean is truncated. PM2.5 has two forms: the three-year mean of the 98th
+    percentile, and that of the mean of quarterly means. NO2 takes the 98th percentile and SO2 the
+    99th. Days on which a monitor is stuck or dead are left out, and logged. The values are
+    unofficial: EPA takes each site's primary monitor and drops concurred exceptional events, so
+    some of its values differ.
 
     Parameters
     ----------
     table : pandas.DataFrame
-        ``site``, ``date`` and ``value``, the daily maximum 8-hour mean in ppb, for all months, as
-        :func:`ozone.read_monitors` gives them. A site's monitoring season is the regulation's for
-        its place, which comes from ``lat`` and ``lon`` or from its AQS code. With neither, it is
-        that of most states.
-    standard : float, default 70.0
-        The level of the standard, in ppb.
+        ``site``, ``date`` and ``value``, for all months and in the pollutant's unit, as
+        :func:`ozone.read_monitors` gives them. A site's ozone season is the regulation's for its
+        place, which comes from ``lat`` and ``lon`` or from its AQS code. With neither, it is that
+        of most states.
+    standard : float, optional
+        The level of the daily standard. By default the pollutant's, which is 70 ppb for ozone.
+    pollutant : str or Pollutant, default "ozone"
+        What the table holds.
 
     Returns
     -------
     pandas.DataFrame
-        A row for each ``site`` and ``last_year``, with:
+        A row for each ``site``, ``last_year`` and ``form``, with:
 
-        - ``design_value``, in ppb, which is NaN if a year has no fourth-highest;
-        - ``valid``: the monitor has 90% of its season's days over the three years and 75% in each,
-          or the value is above ``standard``;
-        - ``mean``, in ppb, before truncation;
-        - ``completeness``, the three years' mean share of the season's days;
-        - ``critical_value``, in ppb: the least fourth-highest that would make next year's value
-          exceed the standard.
+        - ``design_value``, which is NaN if a year has no value;
+        - ``valid``: for ozone, the monitor has 90% of its season's days over the three years and
+          75% in each; for the others, 75% of its scheduled days in each quarter. As the regulation
+          has it, an ozone or PM2.5 value above the standard counts with fewer;
+        - ``mean``, before truncation or rounding;
+        - ``completeness``: for ozone the three years' mean share, and else the least quarter's;
+        - ``critical_value``: the least value of next year that would make its design value exceed
+          the standard;
+        - ``form``, such as "annual" or "24-hour", its ``standard``, and the ``last_year_value``.
 
     Raises
     ------
     OzoneError
-        If a column is missing, or the values seem to be in ppm.
+        If a column is missing, ozone seems to be in ppm, or daily values cannot give the
+        pollutant's design value, as for CO and PM10.
 
     Examples
     --------
@@ -114,31 +123,95 @@ def design_values(table: pd.DataFrame, standard: float = 70.0) -> pd.DataFrame:
     >>> table = pd.DataFrame({"site": "A", "date": dates, "value": dates.year - 1953.0})
     >>> design_values(table).iloc[-1][["design_value", "valid", "critical_value"]].tolist()
     [np.float64(69.0), np.True_, np.float64(74.0)]
+    >>> fine = design_values(table.assign(value=table["value"] / 8), pollutant="pm25")
+    >>> fine.query("last_year == 2023").set_index("form")["design_value"].to_dict()
+    {'24-hour': 9.0, 'annual': 8.6}
     """
+    pollutant = get_pollutant(pollutant)
+    check_forms(pollutant)
     for name in ("site", "date", "value"):
         if name not in table:
             raise SettingsError(f"The table has no {name}. Read it with ozone.read_monitors.")
-    if len(table) and table["value"].max() < 1:
+    read_as = table.attrs.get("pollutant", pollutant.name)
+    if read_as != pollutant.name and read_as in POLLUTANTS:
+        raise SettingsError(f"The table was read as {read_as}. Give pollutant={read_as!r}.")
+    if pollutant.is_ozone_in_ppb and len(table) and table["value"].max() < 1:
         raise SettingsError("Every value is under 1, as in ppm. Give ozone in ppb.")
-    table = _without_stuck_days(table)
-    # 0.057 ppm can be 56.99999 ppb
-    whole_ppb = np.floor(table["value"].astype(float).round(3))
-    annual = annual_values(table.assign(value=whole_ppb))
-    fourth = last_years(annual, "fourth_highest")
-    mean = fourth.mean(axis=1)
-    yearly_share = np.nan_to_num(last_years(annual, "completeness"))
-    share = _to_whole_percent(yearly_share.mean(axis=1))
-    complete = (share >= COMPLETE_PERIOD) & (yearly_share.min(axis=1) >= COMPLETE_YEAR)
+    table = _without_stuck_days(table, pollutant)
+    daily_standard = pollutant.standard if standard is None else standard
+    tables = [
+        three_year_values(yearly_values(table, form), form, form.level(daily_standard))
+        for form in pollutant.forms
+    ]
+    return pd.concat(tables, ignore_index=True)
+
+
+def check_forms(pollutant: Pollutant) -> None:
+    """Refuse a pollutant that has no design value, and say why."""
+    if not pollutant.forms:
+        reason = NOT_MADE.get(pollutant.name, "Define the pollutant with its standard's `forms`.")
+        raise SettingsError(
+            f"There is no design value for {pollutant.label} in {pollutant.unit}. {reason}"
+        )
+
+
+def three_year_values(yearly: pd.DataFrame, form: Form, standard: float) -> pd.DataFrame:
+    """One form's rows of :func:`design_values`, from its :func:`yearly_values`."""
+    values = last_years(yearly, "value")
+    mean = values.mean(axis=1)
+    design_value = form.rounded(mean)
+    shares = np.nan_to_num(last_years(yearly, "completeness"))
+    has_fewest = last_years(yearly, "fewest_in_quarter") >= form.fewest_if_above
+    if form.by_season:
+        share = _to_whole_percent(shares.mean(axis=1))
+        complete = (share >= COMPLETE_PERIOD) & (shares.min(axis=1) >= COMPLETE_YEAR)
+    else:
+        share = shares.min(axis=1).round(3)
+        counts_anyway = has_fewest & (form.rounded(values) > standard)
+        complete = ((shares >= COMPLETE_YEAR) | counts_anyway).all(axis=1)
+    is_above = has_fewest.all(axis=1) & (design_value > standard)
+    critical = YEARS * form.least_above(standard) - values[:, 1:].sum(axis=1)
     columns = {
-        "site": annual["site"],
-        "last_year": annual["year"],
-        "design_value": np.floor(mean),
-        "valid": (complete & np.isfinite(mean)) | (np.floor(mean) > standard),
-        "mean": mean.round(3),
+        "site": yearly["site"],
+        "last_year": yearly["year"],
+        "design_value": design_value,
+        "valid": (complete & np.isfinite(mean)) | is_above,
+        "mean": mean.round(5 if form.decimals else 3),
         "completeness": share,
-        "critical_value": YEARS * (np.floor(standard) + 1) - fourth[:, 1:].sum(axis=1),
+        "critical_value": critical.round(3),
+        "form": form.name,
+        "standard": float(standard),
+        "last_year_value": yearly["value"].round(3),
     }
     return pd.DataFrame(columns)
+
+
+def yearly_values(table: pd.DataFrame, form: Form) -> pd.DataFrame:
+    """``site, year, days, value, completeness, fewest_in_quarter`` from ``site, date, value``.
+
+    ``completeness`` is the share of the ozone season's days with a value, rounded to a whole
+    percent as EPA's is, or else the least share of a quarter's scheduled days.
+    """
+    yearly, calendar = _calendars(table)
+    if form.truncated:
+        calendar = form.rounded(calendar.round(3))  # 0.057 ppm can be 56.99999 ppb
+    reported = np.isfinite(calendar)
+    quarters = np.array([days_in_season(yearly["year"], quarter) for quarter in QUARTERS])
+    samples = (quarters & reported).sum(axis=-1)
+    if form.is_mean:
+        sums = (quarters * np.nan_to_num(calendar)).sum(axis=-1)
+        value = np.nanmean(sums / np.where(samples, samples, np.nan), axis=0)
+    else:
+        value = _of_rank(calendar, form.rank_among(yearly["days"].to_numpy()))
+    if form.by_season:
+        due = days_due(yearly.join(counties_of(table), on="site"), reported)
+        completeness = _to_whole_percent((reported & due).sum(axis=1) / due.sum(axis=1))
+    else:
+        scheduled = _scheduled_days(yearly, reported, quarters, form.schedules)
+        completeness = (samples / scheduled).min(axis=0).clip(max=1)
+    return yearly.assign(
+        value=value, completeness=completeness, fewest_in_quarter=samples.min(axis=0)
+    )
 
 
 def annual_values(
@@ -150,19 +223,8 @@ def annual_values(
     ``every`` days, for samplers that do not run daily. It is rounded to a whole percent, as EPA's
     is. ``season`` is for other pollutants: ozone's depends on the site and the year.
     """
-    table = table.dropna(subset=["date", "value"])
-    place, sites = pd.factorize(table["site"], sort=True)
-    day = table["date"].to_numpy("datetime64[D]")
-    year = day.astype("datetime64[Y]")
-    site_years, row = np.unique(place * 10_000 + year.astype(int) + 1970, return_inverse=True)
-    annual = pd.DataFrame(
-        {"site": sites.astype(str)[site_years // 10_000], "year": site_years % 10_000}
-    )
-    calendar = np.full((len(annual), 366), -np.inf)
-    np.maximum.at(calendar, (row, (day - year).astype(int)), table["value"].to_numpy(float))
+    annual, calendar = _calendars(table)
     reported = np.isfinite(calendar)
-    fourth = np.partition(calendar, -RANK, axis=1)[:, -RANK]
-
     if season:
         required = days_in_season(annual["year"], season)
     else:
@@ -171,8 +233,7 @@ def annual_values(
     seen = np.logical_or.reduceat(reported & required, runs, axis=1)
     due = np.logical_or.reduceat(required, runs, axis=1)
     return annual.assign(
-        days=reported.sum(axis=1),
-        fourth_highest=np.where(np.isfinite(fourth), fourth, np.nan),
+        fourth_highest=_of_rank(calendar, np.full(len(annual), FOURTH_HIGHEST.rank)),
         completeness=_to_whole_percent(seen.sum(axis=1) / due.sum(axis=1)),
     )
 
@@ -249,7 +310,60 @@ def counties_of(table: pd.DataFrame) -> pd.Series:
     return counties.set_axis(sites["site"]).rename("county")
 
 
-def _without_stuck_days(table: pd.DataFrame) -> pd.DataFrame:
+def _calendars(table: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+    """Each ``site, year, days``, and its values by day of the year, (rows, 366), or NaN."""
+    table = table.dropna(subset=["date", "value"])
+    place, sites = pd.factorize(table["site"], sort=True)
+    day = table["date"].to_numpy("datetime64[D]")
+    year = day.astype("datetime64[Y]")
+    site_years, row = np.unique(place * 10_000 + year.astype(int) + 1970, return_inverse=True)
+    calendar = np.full((len(site_years), 366), np.nan)
+    np.fmax.at(calendar, (row, (day - year).astype(int)), table["value"].to_numpy(float))
+    columns = {
+        "site": sites.astype(str)[site_years // 10_000],
+        "year": site_years % 10_000,
+        "days": np.isfinite(calendar).sum(axis=1),
+    }
+    return pd.DataFrame(columns), calendar
+
+
+def _of_rank(calendar: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """Each row's value of its rank from the top, or NaN if it has too few."""
+    descending = -np.sort(-calendar, axis=1)
+    return descending[np.arange(len(calendar)), ranks.astype(int) - 1]
+
+
+def _scheduled_days(
+    site_years: pd.DataFrame, reported: np.ndarray, quarters: np.ndarray, schedules: tuple[int, ...]
+) -> np.ndarray:
+    """The days on which each monitor was to sample, by quarter: (4, site-years).
+
+    Daily files do not give a sampler's schedule, so it is the longest of ``schedules`` within the
+    median gap between the quarter's samples. A quarter that is sparser than both its neighbours has
+    lost samples, and is held to their schedule.
+    """
+    row, day = np.nonzero(reported)
+    samples = pd.DataFrame(
+        {"row": row, "quarter": quarters[:, row, day].argmax(axis=0), "day": day}
+    )
+    keys = [samples["row"], samples["quarter"]]
+    every_quarter = pd.MultiIndex.from_product([range(len(reported)), range(len(quarters))])
+    gap = samples.groupby(keys)["day"].diff().groupby(keys).median().reindex(every_quarter)
+    longest = (np.searchsorted(schedules, gap.fillna(1), side="right") - 1).clip(0)
+    own = pd.Series(np.take(schedules, longest)).where(gap.notna().to_numpy())
+    by_site = own.groupby(site_years["site"].to_numpy().repeat(len(quarters)))
+    neighbours = np.fmax(by_site.shift(1), by_site.shift(-1))
+    every = np.nan_to_num(np.fmin(own, neighbours), nan=1).astype(int).reshape(-1, len(quarters)).T
+
+    # The quarter's days that are in step with most of its samples.
+    on_phase = np.zeros((*every.shape, max(schedules)), int)
+    quarter = samples["quarter"].to_numpy()
+    np.add.at(on_phase, (quarter, row, day % every[quarter, row]), 1)
+    in_step = np.arange(366) % every[..., None] == on_phase.argmax(axis=-1)[..., None]
+    return (quarters & in_step).sum(axis=-1)
+
+
+def _without_stuck_days(table: pd.DataFrame, pollutant: Pollutant) -> pd.DataFrame:
     """One row for each site-day, but for those of a stuck or dead monitor.
 
     A table in which no site varies from day to day is a worked example, and is taken as given.
@@ -264,7 +378,7 @@ def _without_stuck_days(table: pd.DataFrame) -> pd.DataFrame:
     if changes.max(initial=0) < FEWEST_CHANGES:
         return table
     stuck = np.zeros(len(table), bool)
-    for period in stuck_periods(site, day.astype(int), value, POLLUTANTS["ozone"]):
+    for period in stuck_periods(site, day.astype(int), value, pollutant):
         stuck[period] = True
         name = table["site"].iloc[period.start]
         first, last = day[period][[0, -1]]

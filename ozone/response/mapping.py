@@ -30,11 +30,10 @@ if TYPE_CHECKING:
 
 DAILY_BYTES = 160 * 2**20  # the most that one task holds of daily changes
 REFIT_DAY_STEP = 6  # a refit only measures spread, for which every sixth day is plenty
-REFIT_SAMPLE = 16  # days of all the years' weather, likewise
-HUMID_REFIT_SAMPLE = 64
-HUMID_REFIT_PLACE_DAYS = 2**18
-"""With humidity, refits differ most on a few days, so they get at least that many days, and in a
-small region this many place-days. In Florida, 16 days made the standard error of the extra days
+REFIT_SAMPLE = 64
+REFIT_PLACE_DAYS = 2**18
+"""Refits' extra days differ most on a few days, so they get at least that many of all the years'
+weather, and in a small region this many place-days. In Florida, 16 days made the standard error
 with relative humidity held 2.4 times that from all days, and 64 days 1.3 times."""
 THRESHOLD_STEP = 0.01  # of the threshold, to find the days that one unit more adds
 
@@ -122,10 +121,7 @@ class Mapper:
 
     def refit_start(self, model: Model, years: WeatherYears) -> tuple[WeatherYears, np.ndarray]:
         """The few days that refits are given, and the whole fit's quantiles on them."""
-        count = REFIT_SAMPLE
-        if self.scenarios[0].model != MAIN_MODEL:
-            count = max(HUMID_REFIT_SAMPLE, HUMID_REFIT_PLACE_DAYS // len(years.places))
-        days = years.pooled(count)
+        days = years.pooled(max(REFIT_SAMPLE, REFIT_PLACE_DAYS // len(years.places)))
         quantiles = model.predict(days.rows(slice(None)))
         return days, quantiles.reshape(*days.weather.shape[:2], -1)
 

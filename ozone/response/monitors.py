@@ -12,6 +12,7 @@ import xarray as xr
 from scipy.spatial.distance import cdist
 
 from data_pipeline.covariates import HIGH
+from data_pipeline.forms import FOURTH_HIGHEST
 from ozone.cluster import one_thread
 from ozone.fit.baselines import Climatology
 from ozone.fit.calibration import recent_rows
@@ -56,34 +57,56 @@ class MonitorTables:
             return client.submit(task, models, rows, *inputs, pure=False)
 
         self.sites = training.sites
-        self.standard = settings.daily_standard
-        self.peaks = submit(peaks.peak_changes, scenarios, settings.delta)
+        self.settings = settings
+        observed = with_counties(training.joined.observed, self.sites)
+        forms = settings.pollutant.forms
+        ranks = {FOURTH_HIGHEST: np.array(FOURTH_HIGHEST.rank)}
+        for form in forms:
+            if form not in ranks and not form.is_mean:
+                ranks[form] = peaks.ranks_at(form, observed, self.sites)
+        self.peaks = {
+            form: submit(peaks.peak_changes, scenarios, settings.delta, ranks[form])
+            for form in ranks
+        }
         self.skill = submit(_skill, plan, settings.quantiles)
         self.slopes = submit(_slopes)
         self.curves = submit(_curves, self.sites["inside"].to_numpy(), settings.quantiles)
 
-        observed = with_counties(training.joined.observed, self.sites)
         self.fourth_highest = peaks.last_fourth_highest(observed, settings)
         self.design_values = None
-        if settings.pollutant.name == "ozone":
-            self.design_values = design_values(observed, self.standard)
+        if forms:
+            self.design_values = design_values(observed, settings.standard, settings.pollutant)
 
     def tables(self, fields: xr.Dataset, refits: xr.Dataset | None) -> dict[str, pd.DataFrame]:
         """The tables by name, given the run's fields and refits at the monitors."""
-        peak_changes = peaks.with_bounds(self.peaks.result(), refits)
+        changes = {
+            form: peaks.with_bounds(task.result(), refits) for form, task in self.peaks.items()
+        }
         tables = {
             "skill": self.skill.result(),
             "sites": self._named(_long(with_compared_network(fields)), "lat", "lon"),
-            "exceedances": self._exceedances(fields, peak_changes),
+            "exceedances": self._exceedances(fields, changes[FOURTH_HIGHEST]),
             "slopes": self._named(self.slopes.result()),
             "curves": self._named(self.curves.result()),
         }
-        if self.design_values is not None:
-            values = peaks.design_value_table(
-                self.design_values, self.sites, peak_changes, self.standard
+        if self.design_values is None:
+            return tables
+        parts = []
+        for form in self.settings.pollutant.forms:
+            if form.is_mean:
+                whole_year = len(self.settings.season.months) == 12
+                changes[form] = peaks.mean_changes(fields, refits, whole_year)
+            values = self.design_values[self.design_values["form"] == form.name]
+            standard = form.level(self.settings.daily_standard)
+            parts.append(
+                peaks.design_value_table(values, self.sites, changes[form], form, standard)
             )
-            tables["design_values"] = values
-            tables["design_values_counties"] = peaks.county_table(values, self.standard)
+        table = pd.concat(parts, ignore_index=True)
+        inside = table.pop("inside")
+        tables["design_values"] = table[inside]
+        tables["design_values_counties"] = peaks.county_table(table[inside])
+        if not inside.all():
+            tables["design_values_nearby"] = table[~inside]
         return tables
 
     def _exceedances(self, fields: xr.Dataset, peak_changes: xr.Dataset) -> pd.DataFrame:

@@ -30,6 +30,7 @@ OPTIONAL_FILES = (
     "refits.nc",
     "design_values.csv",
     "design_values_counties.csv",
+    "design_values_nearby.csv",
     "sites-scenarios.csv",
     "exceedances-scenarios.csv",
     *OPTIONAL_REGIONAL_TABLES,

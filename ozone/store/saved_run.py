@@ -180,6 +180,16 @@ class SavedRun:
         return locate_monitors(sites[["site", "name", "lat", "lon"]], self.grid.region)
 
     @cached_property
+    def design_value_tables(self) -> dict[str, pd.DataFrame]:
+        """Those that it has of ``design_values`` and its ``_counties`` and ``_nearby`` tables."""
+        names = ("design_values", "design_values_counties", "design_values_nearby")
+        standard = self.record["pollutant"]["standard"]
+        return {
+            name: upgrades.design_values(self.table(name), standard)
+            for name in filter(self.has_table, names)
+        }
+
+    @cached_property
     def models(self) -> FittedModels:
         """The fitted networks and their refits."""
         with self._reading("models"):

@@ -23,7 +23,7 @@ ROWS = "data/rows.parquet"
 OBSERVED = "data/observed.parquet"
 SITES = "data/sites.parquet"
 
-_TEXT = ("site", "region", "name", "half", "county", "county_name")
+_TEXT = ("site", "region", "name", "half", "county", "county_name", "warmed_site", "form", "group")
 # Rows are matched on these, and pandas 2 may misread a last digit.
 _KEYS = ("quantile", "delta")
 # Text that a spreadsheet would run. Plain numbers such as -0.5 are harmless.

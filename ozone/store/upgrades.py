@@ -3,7 +3,7 @@
 | Run folder | Added |
 |---|---|
 | 2 | ``data/``, design values, the humidity scenarios, extra days over all years' weather |
-| 3 | Every cell that the region touches, each month's mean, the error of interpolation, each scenario's extra days, and the run's ``id`` |
+| 3 | Every cell that the region touches, each month's mean, the error of interpolation, each scenario's extra days, other pollutants' design values, and the run's ``id`` |
 
 | Model files | Added |
 |---|---|
@@ -26,6 +26,7 @@ from safetensors.numpy import load, save
 from data_pipeline.covariates import TEMPERATURES
 from data_pipeline.errors import OzoneError
 from data_pipeline.files import read_manifest
+from data_pipeline.forms import FOURTH_HIGHEST
 from maps import Region
 from maps.files import read_netcdf
 from ozone.response.design_values import COMPLETE_YEAR
@@ -127,6 +128,11 @@ def fourth_highest(exceedances: pd.DataFrame, standard: float) -> pd.Series:
         return fourth
     complete = exceedances["days_reported"] >= COMPLETE_YEAR * SUMMER_DAYS
     return fourth.where(complete | (fourth > standard))
+
+
+def design_values(table: pd.DataFrame, standard: float) -> pd.DataFrame:
+    """``design_values.csv`` or its counties'. Format 2 had ozone's form alone."""
+    return table if "form" in table else table.assign(form=FOURTH_HIGHEST.name, standard=standard)
 
 
 def regions_about(stored: dict[str, Any]) -> dict[str, Any]:

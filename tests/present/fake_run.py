@@ -10,6 +10,7 @@ import shapely
 import xarray as xr
 
 import ozone
+from data_pipeline.forms import FOURTH_HIGHEST
 from maps import Grid, Region
 from ozone.prepare.region import locate_monitors
 from ozone.response import peaks
@@ -221,8 +222,10 @@ class FakeRun:
                 "season_value": ("place", values["mean"].to_numpy()),
             }
         )
-        table = peaks.design_value_table(values, sites, changes, 70.0)
-        return {"design_values": table, "design_values_counties": peaks.county_table(table, 70.0)}
+        values["last_year_value"] = values["mean"]
+        table = peaks.design_value_table(values, sites, changes, FOURTH_HIGHEST, 70.0)
+        table = table[table.pop("inside")]
+        return {"design_values": table, "design_values_counties": peaks.county_table(table)}
 
     def _record(self, grid: Grid) -> dict:
         return {

@@ -6,6 +6,7 @@ import pytest
 import xarray as xr
 
 import ozone
+from data_pipeline.forms import FOURTH_HIGHEST
 from ozone.response import peaks
 from ozone.response.monitors import curves_table
 from ozone.response.scenarios import TEMPERATURE_ONLY
@@ -56,7 +57,7 @@ def test_a_high_day_moves_as_its_own_quantile_does():
     rows = planted_rows.rows(sites=2)
     rows.weather[:] = planted_rows.NORMAL
     rows = replace(rows, value=Law().predict(rows)[:, Law().levels.index(0.95)])
-    found = peaks.fourth_highest_change(Law(), peaks.highest_days(rows), [TEMPERATURE_ONLY], [2.0])
+    found = peaks.ranked_change(Law(), peaks.highest_days(rows), [TEMPERATURE_ONLY], [2.0])
     assert found[0, 0] == pytest.approx(2 * (np.array([0.5, 0.75]) + 0.2 * 1.64485), abs=1e-3)
 
 
@@ -85,7 +86,9 @@ def warmed():
         },
         {"scenario": ["temperature-only"], "delta": [2.0]},
     )
-    return peaks.design_value_table(ozone.design_values(days), sites, changes, 70)
+    values = ozone.design_values(days)
+    table = peaks.design_value_table(values, sites, changes, FOURTH_HIGHEST, 70)
+    return table[table.pop("inside")].reset_index(drop=True)
 
 
 def test_the_warming_at_which_a_monitor_would_exceed(warmed):
@@ -97,7 +100,7 @@ def test_the_warming_at_which_a_monitor_would_exceed(warmed):
 
 
 def test_a_county_takes_its_highest_valid_monitor(warmed):
-    counties = peaks.county_table(warmed, 70)
+    counties = peaks.county_table(warmed)
     assert counties["site"].tolist() == ["near", "over"]
     assert counties["warmed_design_value"].tolist() == [71, 76]
     assert counties["newly_exceeds"].tolist() == [True, False]

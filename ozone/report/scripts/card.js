@@ -84,30 +84,30 @@ function extraDays({ place, values, words }, at) {
   return [heading(title), paragraph(note), table(`${place.title} ${title}`, header, rows)];
 }
 
-function fourthHighest({ values, words }, monitor) {
+function lastPeak({ values, words }, monitor) {
   if (!isKnown(monitor.year)) return "";
-  if (!isKnown(monitor.fourth_highest)) return `${monitor.year} is too incomplete for a fourth-highest day.`;
+  if (!isKnown(monitor.peak)) return `${monitor.year} is too incomplete for a ${data.peakName}.`;
   const changes = data.answers
     .map((name) => [values.peaks[name].change(monitor.index), data.answerNames[name].toLowerCase()])
     .filter(([change]) => isKnown(change.value))
     .map(([change, label]) => `${amount(change, data.unit)} with ${label}`);
   const moves = !data.hasDesignValues && changes.length ? ` With ${words.delta} it changes by ${changes.join("; ")}.` : "";
-  return `The fourth-highest day of ${monitor.year} had ${monitor.fourth_highest} ${data.unit}.${moves}`;
+  return `The ${data.peakName} of ${monitor.year} had ${monitor.peak} ${data.unit}.${moves}`;
 }
 
 function peaks(state, home) {
   const isMonitor = home.kind === "monitor";
-  const fourth = isMonitor && fourthHighest(state, home);
-  if (!data.hasDesignValues) return fourth ? [heading("Highest days"), paragraph(fourth)] : [];
+  const peak = isMonitor && lastPeak(state, home);
+  if (!data.hasDesignValues) return peak ? [heading("Highest days"), paragraph(peak)] : [];
   if (home.kind === "area") return [];
-  const title = `Design value${home === state.place ? "" : ` of ${home.name}`} (unofficial)`;
+  const title = `${capitalised(data.designValueName)}${home === state.place ? "" : ` of ${home.name}`} (unofficial)`;
   const valid = monitorsIn(home).filter((it) => isKnown(it.design_value) && (isMonitor || it.current));
   if (!valid.length) {
-    const none = isMonitor ? `None: its last three years are too incomplete. ${fourth}` : "None: it has no monitor whose latest three years are complete enough.";
+    const none = isMonitor ? `None: its last three years are too incomplete. ${peak}` : "None: it has no monitor whose latest three years are complete enough.";
     return [heading(title), paragraph(none)];
   }
   const top = valid.reduce((a, b) => (b.design_value > a.design_value ? b : a));
-  const source = isMonitor ? `. ${fourth}` : `, at the highest monitor, ${top.title}.`;
+  const source = isMonitor ? `. ${peak}` : `, at the highest monitor, ${top.title}.`;
   const now = paragraph(`${top.design_value} ${data.unit} for ${yearsOf(top)}${source} The standard is ${data.standard}.`);
   const estimated = valid.filter((it) => isKnown(state.values.peaks[data.answers[0]].warmed[it.index]));
   const whose = isMonitor ? "" : ` at ${counted(valid.length - estimated.length, "monitor")}`;

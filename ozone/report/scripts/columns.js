@@ -2,7 +2,7 @@
 // the `value` to sort by, the `cell` to show, and the `fields` that go under its `headings` in CSV.
 
 import { agreed, data, hasScenarios } from "data.js";
-import { direction, element, estimateCell, isKnown, whole } from "text.js";
+import { capitalised, direction, element, estimateCell, isKnown, whole } from "text.js";
 
 const NOTHING = { value: NaN, lower: NaN, upper: NaN };
 
@@ -41,15 +41,15 @@ export function changeColumns({ show, level, values }, places) {
 }
 
 // A monitor has a peak if its years are complete enough for one.
-export const peakOf = (place) => (data.hasDesignValues ? place.design_value : place.fourth_highest);
+export const peakOf = (place) => (data.hasDesignValues ? place.design_value : place.peak);
 export const yearsOf = (place) => (isKnown(place.last_year) ? `${place.last_year - 2}–${place.last_year}` : "–");
 
 export function peakColumns({ values }) {
   const orIncomplete = (value) => (place) => (isKnown(value(place)) ? String(value(place)) : "Incomplete");
-  const fourth = (place) => place.fourth_highest;
+  const peak = (place) => place.peak;
   const year = (place) => place.year;
   const observed = [
-    plain(`Fourth-highest day, ${data.unit}`, fourth, orIncomplete(fourth)),
+    plain(`${capitalised(data.peakName)}, ${data.unit}`, peak, orIncomplete(peak)),
     plain("In year", year, (place) => String(year(place) ?? "–")),
   ];
   const changes = data.answers.map((name) =>
