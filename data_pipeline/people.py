@@ -78,6 +78,7 @@ FIRST_VINTAGE = 2024
 PUBLISHED_BY_MONTH = 4
 """A year's county estimates come out in the March after it."""
 CENSUS_BYTES = 1_800_000
+NO_COUNT = -999
 SMALL_COUNTY = 1_000
 """Fractions that are mostly below this are not counts of people."""
 WEIGHT = ColumnSpec(
@@ -163,9 +164,12 @@ def fetch_census(sources: Sources, known: Collection[str], today: date | None = 
 
 
 def read_county_counts(
-    source: Any, known: Collection[str], columns: Choices = None
+    source: Any, known: Collection[str], columns: Choices = None, *, may_lack: bool = False
 ) -> CountyCounts:
-    """Read a table with a row for each county. `known` are the codes of the mapped counties."""
+    """Read a table with a row for each county. `known` are the codes of the mapped counties.
+
+    If it `may_lack` counts, a county whose cell is empty or -999 is left out.
+    """
     choices = dict(columns or {})
     notes = Notes()
     headers = read_headers(source, POPULATION_TABLE, columns)
@@ -185,6 +189,11 @@ def read_county_counts(
     _check_once(table, codes, "Keep one row per county.")
 
     values = table.values("population")
+    if may_lack:
+        is_given = ~table.text("population").missing(_WITHHELD) & (values != NO_COUNT)
+        table = table.select(is_given)
+        codes = codes[is_given]
+        values = values[is_given]
     if not (values >= 0).all():
         row = np.argmin(values >= 0)
         raise FileError(

@@ -115,7 +115,7 @@ def compose(sheet: MapFigure, grid: Grid, outlines: Outlines) -> Figure:
         marks.append(Line2D([], [], linestyle="", marker="o", ms=2, color=_INK, label="Monitor"))
     key_top = layout.total_height + _COLOUR_BAR_HEIGHT
     body_height = key_top + _KEY_HEIGHT if marks else key_top
-    page = _Page(sheet.title, sheet.subtitle, sheet.credits, sheet.banner, body_height)
+    page = Page(sheet.title, sheet.subtitle, sheet.credits, sheet.banner, body_height)
 
     if sheet.cities:
         outlines = outlines.with_counties(grid)
@@ -129,7 +129,7 @@ def compose(sheet: MapFigure, grid: Grid, outlines: Outlines) -> Figure:
             ax.plot(*sheet.monitors, "o", ms=size, mew=0, c=_INK)
         ax.set(xlim=(west, east), ylim=(south, north))
         ax.set_axis_off()
-        _label_cities(ax, sheet.cities, metres_per_inch=(east - west) / layout.width)
+        label_cities(ax, sheet.cities, metres_per_inch=(east - west) / layout.width)
         ax.set_title(layout.titles[place], y=1, pad=2, size=layout.font_size, **LITERAL_TEXT)
 
     _add_colour_bars(page, sheet.panels, top=layout.total_height + 0.1)
@@ -149,7 +149,7 @@ def compose(sheet: MapFigure, grid: Grid, outlines: Outlines) -> Figure:
 
 def blank_chart(title: str, subtitle: str, credits: str, banner: str, height: float) -> Figure:
     """Return a figure with its headings and credits, and `height` inches between them for axes."""
-    page = _Page(title, subtitle, credits, banner, height)
+    page = Page(title, subtitle, credits, banner, height)
     room = page.box(MARGIN, 0, _TEXT_WIDTH, height - 0.05)
     page.figure.set_layout_engine("constrained", rect=room)
     return page.figure
@@ -239,7 +239,7 @@ class PanelLayout:
         return centre - self.width / 2, row * (self.height + self.title_height) + self.title_height
 
 
-class _Paragraph:
+class Paragraph:
     """Text wrapped to the page's width, with its font and its `height`."""
 
     def __init__(self, text: str, size: float, weight: str, colour: str) -> None:
@@ -249,25 +249,25 @@ class _Paragraph:
         self.height = len(lines) * size * 1.3 / 72 + 0.05 if lines else 0
 
 
-class _Page:
+class Page:
     """A figure with its headings and credits, and `body_height` inches left between them."""
 
     def __init__(
         self, title: str, subtitle: str, credits: str, banner: str, body_height: float
     ) -> None:
         headings = [
-            _Paragraph(banner, 9, "bold", "#b00020"),
-            _Paragraph(title, 11, "bold", _INK),
-            _Paragraph(subtitle, 8, "normal", "#333333"),
+            Paragraph(banner, 9, "bold", "#b00020"),
+            Paragraph(title, 11, "bold", _INK),
+            Paragraph(subtitle, 8, "normal", "#333333"),
         ]
-        footer = _Paragraph(credits, 6, "normal", "#555555")
+        footer = Paragraph(credits, 6, "normal", "#555555")
         self.height = 2 * MARGIN + sum(text.height for text in [*headings, footer]) + body_height
         self.figure = Figure(figsize=(WIDTH, self.height))
         self.body_top = MARGIN
         for heading in headings:
-            self._write(heading, 0)
+            self.write(heading, 0)
             self.body_top += heading.height
-        self._write(footer, body_height)
+        self.write(footer, body_height)
 
     def box(
         self, left: float, top: float, width: float, height: float
@@ -276,14 +276,15 @@ class _Page:
         bottom = 1 - (self.body_top + top + height) / self.height
         return left / WIDTH, bottom, width / WIDTH, height / self.height
 
-    def _write(self, paragraph: _Paragraph, top: float) -> None:
+    def write(self, paragraph: Paragraph, top: float) -> None:
+        """Place text at the left margin, with its `top` measured from the body's."""
         x, y, _, _ = self.box(MARGIN, top, 0, 0)
         self.figure.text(
             x, y, paragraph.text, va="top", linespacing=1.3, **paragraph.font, **LITERAL_TEXT
         )
 
 
-def _add_colour_bars(page: _Page, panels: Sequence[Panel | Dots], top: float) -> None:
+def _add_colour_bars(page: Page, panels: Sequence[Panel | Dots], top: float) -> None:
     """Draw one bar for each distinct scale, side by side."""
     scales = dict.fromkeys(panel.scale for panel in panels)
     width = 3.4 if len(scales) == 1 else 2.8
@@ -302,8 +303,10 @@ def _add_colour_bars(page: _Page, panels: Sequence[Panel | Dots], top: float) ->
         bar.set_label(scale.label, labelpad=2, **LITERAL_TEXT)
 
 
-def _label_cities(ax: Axes, cities: Sequence[City], metres_per_inch: float) -> None:
-    """Mark and name each city whose name collides with no earlier one's."""
+def label_cities(
+    ax: Axes, cities: Sequence[City], metres_per_inch: float, avoid: Sequence[shapely.Geometry] = ()
+) -> None:
+    """Mark and name each city whose name collides with no earlier one's, nor with `avoid`."""
     taken: list[shapely.Geometry] = []
     clearance = _CITY_CLEARANCE * metres_per_inch
     _, east = ax.get_xlim()
@@ -312,7 +315,7 @@ def _label_cities(ax: Axes, cities: Sequence[City], metres_per_inch: float) -> N
         side = 1 if x + width < east else -1
         far_end = x + side * (width + clearance)
         room = shapely.box(x - side * clearance, y - clearance, far_end, y + clearance)
-        if len(taken) < _MOST_CITIES and not shapely.intersects(room, taken).any():
+        if len(taken) < _MOST_CITIES and not shapely.intersects(room, [*taken, *avoid]).any():
             taken.append(room)
             ax.plot(x, y, "o", ms=3, mew=0.5, c=_INK, mec="white", zorder=4)
             ax.text(

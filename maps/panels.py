@@ -21,6 +21,7 @@ from rasterio import features
 
 from maps.boundaries import counties, states
 from maps.grid import CELL, Grid
+from maps.region import Region
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,6 +31,8 @@ MIXED = "#f1e39a"  # cells whose scenarios differ in sign
 LITERAL_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 """Options that keep a user's text from being read as mathematics."""
 MANY_POINTS = 300  # More points than this are drawn smaller.
+
+Frame = tuple[float, float, float, float]
 
 _COUNTIES_BELOW_METRES = 900_000
 _HATCH: dict[str, Any] = {
@@ -78,14 +81,14 @@ class Scale:
 class Outlines:
     """Boundary lines in EPSG:5070, and the `frame` to show: west, south, east, north."""
 
-    frame: tuple[float, float, float, float]
+    frame: Frame
     counties: shapely.Geometry
     states: shapely.Geometry
     region: shapely.Geometry
 
     @classmethod
     def around(cls, grid: Grid) -> Outlines:
-        """Return the lines near a grid. Counties appear only on a map small enough for them."""
+        """Return the lines near a grid."""
         west, south, east, north = grid.bounds
         width = east - west
         height = north - south
@@ -95,20 +98,25 @@ class Outlines:
         wider = margin + max(0, height / 1.8 - width) / 2
         taller = margin + max(0, width / 2.6 - height) / 2
         frame = (west - wider, south - taller, east + wider, north + taller)
+        return cls.within(frame, grid.region, span)
+
+    @classmethod
+    def within(cls, frame: Frame, region: Region, span: float) -> Outlines:
+        """Return a frame's lines, with counties if the region's `span`, in metres, is small."""
         county_lines = shapely.MultiLineString()
         if span < _COUNTIES_BELOW_METRES:
-            county_lines = _county_lines(grid)
+            county_lines = _county_lines(region)
         near_states = states()[states().intersects(shapely.box(*frame))]
         borders = near_states.boundary.union_all()  # each shared edge once
         state_lines = shapely.line_merge(shapely.clip_by_rect(borders, *frame))
-        lines = (county_lines, state_lines, grid.region.geometry.boundary)
+        lines = (county_lines, state_lines, region.geometry.boundary)
         return cls(frame, *shapely.simplify(lines, span / 3000))
 
     def with_counties(self, grid: Grid) -> Outlines:
         """Return the same lines with the counties', whatever the size of the map."""
         if not self.counties.is_empty:
             return self
-        return replace(self, counties=_county_lines(grid))
+        return replace(self, counties=_county_lines(grid.region))
 
     def coarsened(self, pixels: float) -> Outlines:
         """Return the lines without the detail that a map so many pixels wide cannot show."""
@@ -178,6 +186,19 @@ def paint(
         _paint_dots(ax, panel, transform, pen)
     else:
         _paint_cells(ax, grid, panel, transform)
+    paint_outlines(ax, outlines, transform, pen)
+
+
+def paint_area(ax: Axes, shape: shapely.Geometry, frame: Frame, colour: str) -> None:
+    """Fill the part of a shape that is within a frame."""
+    shown = shapely.clip_by_rect(shape, *frame).simplify((frame[2] - frame[0]) / 2000)
+    rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(shown)))
+    if len(rings):
+        ax.add_artist(PathPatch(_path(rings), facecolor=colour, linewidth=0, zorder=1))
+
+
+def paint_outlines(ax: Axes, outlines: Outlines, transform: Any, pen: float = 1) -> None:
+    """Draw the lines of counties, states and the region."""
     for lines, width, colour in (
         (outlines.counties, 0.2, "#00000066"),
         (outlines.states, 0.35, "#000000b0"),
@@ -249,9 +270,8 @@ def _paint_dots(ax: Axes, panel: Dots, transform: Any, pen: float) -> None:
     )
 
 
-def _county_lines(grid: Grid) -> shapely.Geometry:
+def _county_lines(region: Region) -> shapely.Geometry:
     """Return the outlines of the region's counties. Shared edges come twice, as one stroke."""
-    region = grid.region
     shapes = counties().geometry
     if region.states:
         lines = shapes[counties()["state"].isin(region.states)].boundary

@@ -15,6 +15,7 @@ import pandas as pd
 
 from data_pipeline import Sources
 from data_pipeline.errors import OzoneError, SettingsError
+from data_pipeline.sources import as_tuple
 from ozone.recipes import MAIN_MODEL
 from ozone.settings import parse_columns
 from ozone.store.contents import Section, has_other_population, regions_about
@@ -166,6 +167,48 @@ class Study(SavedRun):
 
         return predict_frame(self, frame, model)
 
+    def attainment(
+        self,
+        areas: str | Path | pd.DataFrame | None = None,
+        *,
+        columns: Mapping[str, str] | None = None,
+        cache: str | Path | None = None,
+        offline: bool = False,
+    ) -> dict[str, pd.DataFrame]:
+        """Give each area's design value, what warming does to it, and its chance of attaining.
+
+        It does what ``ozone attainment`` does, and so writes ``attainment/``, with a one-page
+        briefing for each area, and the report.
+
+        Parameters
+        ----------
+        areas : str, Path or pandas.DataFrame, optional
+            Areas besides the region and its states: "metro" or "nonattainment", one of them by
+            name, as in "metro:Chicago", polygons, or a table of ``area`` with ``fips`` or ``site``.
+        columns, cache, offline
+            As for :meth:`smoke`.
+
+        Returns
+        -------
+        dict of pandas.DataFrame
+            ``areas`` and ``monitors`` for each scenario and Δ, in the pollutant's unit and with
+            chances from 0 to 1, and the ``history`` of the monitors' valid design values.
+
+        Examples
+        --------
+        >>> study.attainment("nonattainment")["areas"]  # doctest: +SKIP
+        """
+        from ozone.analyses.attainment import find_attainment
+        from ozone.report.attainment import render_attainment
+        from ozone.report.publishing import publish
+
+        check_writable(self.path)
+        sources = Sources(cache=cache, offline=offline)
+        result = find_attainment(self, areas, sources, parse_columns(columns))
+        render = partial(render_attainment, result)
+        publish(self, "attainment", result.tables, render, [result.source])
+        return result.tables
+
     def trends(self) -> dict[str, pd.DataFrame]:
         """Take the weather out of the trends, and follow the sensitivity to heat by year.
 
@@ -250,11 +293,13 @@ class Study(SavedRun):
         daily: bool = False,
         months: str | None = None,
         group: str | None = None,
+        groups: str | Path | pd.DataFrame | None = None,
+        group_columns: Sequence[str] = (),
         columns: Mapping[str, str] | None = None,
         cache: str | Path | None = None,
         offline: bool = False,
     ) -> dict[str, pd.DataFrame]:
-        """Screen the change in deaths a year that the change in mean exposure would bring.
+        """Screen the change in deaths a year, and give each group's exposure and its change.
 
         It does what ``ozone health`` does, and so writes ``health/`` and the report. Regional
         tables that have other weights are made again with these.
@@ -277,19 +322,26 @@ class Study(SavedRun):
             The months that your risk is for, such as "1-12". By default the run's season.
         group : str, optional
             Who the people are, where both deaths and weights are of some people only.
+        groups : str, Path or pandas.DataFrame, optional
+            A table by county of head counts, such as the CDC's Social Vulnerability Index. It needs
+            no ``mortality`` and no ``weights``.
+        group_columns : list of str, optional
+            Its columns to use. By default the CDC's main groups, or every column of another table.
         columns, cache, offline
             As for :meth:`smoke`.
 
         Returns
         -------
         dict of pandas.DataFrame
-            ``overall``, ``states`` and ``counties``, with ``deaths`` a year and their 90% interval
-            for each scenario and Δ.
+            With ``mortality``: ``overall``, ``states`` and ``counties``, with ``deaths`` a year and
+            their 90% interval for each scenario and Δ. With ``groups``: that table, with each one's
+            ``baseline`` and ``change`` in the pollutant's unit.
 
         Examples
         --------
         >>> study.health("census", mortality=900)["overall"]  # doctest: +SKIP
         """
+        from ozone.analyses.groups import exposure_by_group
         from ozone.analyses.health import check_run, estimate_deaths
         from ozone.analyses.mortality import risk_function
         from ozone.analyses.regions import population_for
@@ -297,19 +349,32 @@ class Study(SavedRun):
         from ozone.report.publishing import publish, redraw
 
         chosen = risk_function(function, risk, per, daily, months)
-        if mortality is None:
-            raise SettingsError("Give mortality: a table by county, or deaths per 100,000 a year.")
+        if mortality is None and (groups is None or weights or function or risk):
+            raise SettingsError(
+                "Give --mortality, a table by county or deaths per 100,000 a year. Only --groups "
+                "goes without it."
+            )
         check_writable(self.path)
-        check_run(self, chosen)
         sources = Sources(cache=cache, offline=offline)
         columns = parse_columns(columns)
-        people = population_for(self.path, weights, sources, columns)
-        if people is None:
-            raise SettingsError("Give --weights: census, a table by county or a population raster.")
-        estimate = estimate_deaths(self, people, mortality, chosen, columns, group)
+        tables = {}
+        exposure = None
+        if groups is not None:
+            exposure = exposure_by_group(self, groups, as_tuple(group_columns), columns)
+            tables["groups"] = exposure.table
+        estimate = None
+        if mortality is not None:
+            check_run(self, chosen)
+            people = population_for(self.path, weights, sources, columns)
+            if people is None:
+                raise SettingsError(
+                    "Give --weights: census, a table by county or a population raster."
+                )
+            estimate = estimate_deaths(self, people, mortality, chosen, columns, group)
+            tables |= estimate.tables
 
         def render(view: View, folder: Path) -> Section:
-            section = render_health(estimate, view, folder)
+            section = render_health(estimate, exposure, view, folder)
             polygons = regions_about(self.path)["polygons"]
             if polygons and has_other_population(folder, self.path) and not Path(polygons).exists():
                 raise SettingsError(
@@ -319,12 +384,12 @@ class Study(SavedRun):
                 )
             return section
 
-        publish(self, "health", estimate.tables, render, [weights, mortality])
+        publish(self, "health", tables, render, [weights, mortality, groups])
         if has_other_population(self.path / "health", self.path):
             log.info("Writing the regional tables, figures and report again, with the same weights")
             has_figures = (self.path / "maps").is_dir()
             redraw(self, None, weights, sources, columns, tabulate=True, figures=has_figures)
-        return estimate.tables
+        return tables
 
 
 def load(out_dir: str | Path) -> Study:
@@ -363,7 +428,8 @@ def compare(*runs: Run | Iterable[Run], out: str | Path | None = None) -> dict[s
     -------
     dict of pandas.DataFrame
         ``overall``, ``states`` and ``counties`` have the ``difference`` and its 90% interval, in
-        the pollutant's unit. ``settings`` has those that differ, and ``intervals`` what each
+        the pollutant's unit, and ``days`` that in the extra days. ``design_values`` has both runs'
+        at each monitor. ``settings`` has those that differ, and ``intervals`` what each
         interval rests on, or why there is none.
 
     Examples

@@ -12,21 +12,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import shapely
 import xarray as xr
 from scipy.special import stdtrit
 
 from data_pipeline.errors import OzoneError, SettingsError
+from data_pipeline.files import sha256
 from maps import boundaries
 from maps.panels import Scale
-from maps.zones import Zones
+from maps.zones import CountyWeights, Weights, Zones, clip
 from ozone.analyses.regions import in_region, zonal_means
 from ozone.prepare.target import OVERALL
+from ozone.prepare.weights import CENSUS, load_population
 from ozone.response.intervals import CONFIDENCE, half_width, standard_error
 from ozone.response.scenarios import TEMPERATURE_ONLY
+from ozone.store.contents import regions_about
 from ozone.store.provenance import differing_settings
 from ozone.store.saved_run import SavedRun, opened
 
 CASE = ("scenario", "quantile", "delta", "period")
+DAYS_CASE = ("scenario", "delta")
 MOST_RUNS = 8
 
 log = logging.getLogger(__name__)
@@ -56,7 +61,7 @@ class Comparison:
         parts: dict[str, list[pd.DataFrame]] = {}
         for name, pair in self.pairs.items():
             log.info("Comparing %s with %s", name, self.baseline)
-            for kind, table in pair.area_tables().items():
+            for kind, table in (pair.area_tables() | pair.design_values()).items():
                 table.insert(2, "run", name)
                 table.insert(3, "baseline", self.baseline)
                 parts.setdefault(kind, []).append(table)
@@ -64,7 +69,8 @@ class Comparison:
         self.tables = {}
         for kind, tables in parts.items():
             table = pd.concat(tables, ignore_index=True)
-            table = table.rename(columns={"first": "baseline_change", "second": "change"})
+            change = "days_change" if kind == "days" else "change"
+            table = table.rename(columns={"first": f"baseline_{change}", "second": change})
             self.tables[kind] = table.round(dict.fromkeys(table.columns.difference(CASE), decimals))
         self.tables["settings"] = differing_settings(self.runs)
         self.tables["intervals"] = pd.DataFrame(
@@ -164,11 +170,54 @@ class RunPair:
         one, other = (self._aligned(run.fields["supported"].astype("f4")) for run in self.runs)
         return ((one == 1) & (other == 1)).sel(delta=self.cases["delta"]) & self.shared
 
-    def estimates(self, reduce: Callable[[xr.DataArray], xr.DataArray] = lambda a: a) -> xr.Dataset:
-        """``first, second, difference, lower, upper``, of the fields as ``reduce`` sums them up."""
-        first, second = map(reduce, self._changes)
+    @cached_property
+    def weights(self) -> Weights | None:
+        """The first run's, if both runs have weights.
+
+        Where its file is gone or has changed, its counties' populations stand in.
+        """
+        about, other = (regions_about(run.path) for run in self.runs)
+        if not (about["weights"] and other["weights"]):
+            return None
+        path = Path(about["weights"])
+        if (
+            about["weights"] != CENSUS
+            and path.is_file()
+            and sha256(path) == about["weights_sha256"]
+        ):
+            return load_population(path, columns=about["weights_columns"]).weights
+        stored = self.first.table("regions/counties-exceedances").drop_duplicates("region")
+        if "population" not in stored:
+            raise OzoneError(
+                f"Both runs have weights, and those of {self.first.path} are no longer in {path}. "
+                f"Give them again with `ozone report {self.first.path} --weights FILE`."
+            )
+        # That is a county's population within the region, and weights are for whole counties.
+        shapes = boundaries.counties().geometry[stored["region"]]
+        share = shapely.area(clip(shapes.to_numpy(), self.first.grid)) / shapes.area
+        return CountyWeights((stored["population"].to_numpy() / share)[share > 0], ())
+
+    @cached_property
+    def days_mismatch(self) -> str:
+        """Why the runs' extra days cannot be compared, or "" if they can."""
+        one, other = (run.record["pollutant"] for run in self.runs)
+        if one["standard"] == other["standard"]:
+            return ""
+        return (
+            f"Extra days are not compared, because the runs count them above {one['standard']:g} "
+            f"and {other['standard']:g} {one['unit']}."
+        )
+
+    def estimates(
+        self, reduce: Callable[[xr.DataArray], xr.DataArray] = lambda a: a, name: str = "change"
+    ) -> xr.Dataset:
+        """``first, second, difference, lower, upper``, of a field as ``reduce`` sums it up."""
+        first, second = (reduce(self._shared_part(run.fields[name])) for run in self.runs)
         difference = second - first
-        refits = [reduce(field) for field in self._refits]
+        refits = []
+        if self.basis in (Basis.PAIRED, Basis.INDEPENDENT):
+            stored = filter(None, (run.refit_fields for run in self.runs))
+            refits = [reduce(self._shared_part(fields[name])) for fields in stored]
         half = xr.full_like(difference, np.nan)
         if self.basis is Basis.PAIRED:
             half = (refits[1] - refits[0]).reduce(half_width, "refit")
@@ -184,13 +233,40 @@ class RunPair:
         return xr.Dataset(columns | {"lower": difference - half, "upper": difference + half})
 
     def area_tables(self) -> dict[str, pd.DataFrame]:
-        """Means by area over the shared cells, for the whole overlap, its states and counties."""
+        """Means over the shared cells, for the whole overlap, its states and counties.
+
+        The change has a table for each of those, and the extra days one for them all.
+        """
         counties = in_region(in_region(boundaries.counties(), self.first), self.second)
         states = in_region(in_region(boundaries.states(), self.first), self.second)
         overlap = self.first.grid.region.geometry & self.second.grid.region.geometry
         overall = type(states)({"name": "Both runs' area"}, ["all"], geometry=[overlap.buffer(0)])
         sets = {"overall": overall, "states": states, "counties": counties}
-        return {name: self._area_table(areas) for name, areas in sets.items()}
+        tables = {}
+        days = []
+        for name, areas in sets.items():
+            zones = Zones.of(areas.geometry, self.first.grid, self.shared, self.weights)
+            tables[name] = self._area_table(areas, zones, "change", CASE)
+            if not self.days_mismatch:
+                days.append(self._area_table(areas, zones, "exceedance_change", DAYS_CASE))
+        return tables | {"days": pd.concat(days, ignore_index=True)} if days else tables
+
+    def design_values(self) -> dict[str, pd.DataFrame]:
+        """That table, if both runs have design values: each monitor that is current in both."""
+        if not all(run.design_value_tables for run in self.runs):
+            return {}
+        keys = ["site", "form", *DAYS_CASE]
+        values = ["last_year", "design_value", "warmed_design_value", "change"]
+        first, second = (
+            run.design_value_tables["design_values"].query("current").set_index(keys)
+            for run in self.runs
+        )
+        table = first[values].add_prefix("baseline_").join(second[values], how="inner")
+        table["design_value_difference"] = table["design_value"] - table["baseline_design_value"]
+        table["difference"] = table["change"] - table["baseline_change"]
+        table = table.join(first["name"]).reset_index()
+        table.insert(1, "name", table.pop("name"))
+        return {"design_values": table}
 
     def own_slopes(self) -> tuple[float, float]:
         """Each run's conventional slope from its own days, at the monitors that both have."""
@@ -204,27 +280,20 @@ class RunPair:
         first, second = pd.concat(slopes, axis=1, join="inner").mean()
         return first, second
 
-    def _area_table(self, areas: pd.DataFrame) -> pd.DataFrame:
-        zones = Zones.of(areas.geometry, self.first.grid, self.shared)
-        values = self.estimates(lambda field: zonal_means(zones, field))
+    def _area_table(
+        self, areas: pd.DataFrame, zones: Zones, name: str, case: Sequence[str]
+    ) -> pd.DataFrame:
+        values = self.estimates(lambda field: zonal_means(zones, field), name)
         values["supported_share"] = zonal_means(zones, self.supported.astype("f4"))
-        table = values.to_dataframe(["region", *CASE]).reset_index()
+        values["weighting"] = ("region", zones.coverage["weighting"].to_numpy(object))
+        table = values.to_dataframe(["region", *case]).reset_index()
         labels = areas.drop(columns="geometry").rename_axis("region").reset_index()
         table = labels.iloc[table.pop("region")].reset_index(drop=True).join(table)
         return table.dropna(subset="difference")
 
-    @cached_property
-    def _changes(self) -> list[xr.DataArray]:
-        return [self._shared_part(run.fields) for run in self.runs]
-
-    @cached_property
-    def _refits(self) -> list[xr.DataArray]:
-        if self.basis not in (Basis.PAIRED, Basis.INDEPENDENT):
-            return []
-        return [self._shared_part(run.refit_fields) for run in self.runs if run.refit_fields]
-
-    def _shared_part(self, fields: xr.Dataset) -> xr.DataArray:
-        return self._aligned(fields["change"].sel(self.cases)).where(self.shared)
+    def _shared_part(self, field: xr.DataArray) -> xr.DataArray:
+        cases = {dim: values for dim, values in self.cases.items() if dim in field.dims}
+        return self._aligned(field.sel(cases)).where(self.shared)
 
     def _aligned(self, field: xr.DataArray) -> xr.DataArray:
         """Every grid is a window on the same cells."""

@@ -81,19 +81,20 @@ def find_trends(study: SavedRun) -> Trends:
     if inside.any():
         rows = rows[inside[rows.place]]
     candidates = len(np.unique(rows.place))
-    rows = _long_running(rows, study)
-
-    model = TAIL_MODEL
-    if study.has_humidity:
-        with_humidity = rows.complete(study.models.covariates[HUMIDITY_MODEL])
-        if len(with_humidity) >= HUMID_SHARE * len(rows):
-            model = HUMIDITY_MODEL
-        else:
-            log.warning("Too many days lack humidity or wind, so the adjustment does without them.")
-    covariates = study.models.covariates[model]
-    used = len(np.unique(rows.place))
-    log.info(f"Taking the weather out of {len(rows):,} days at {used:,} monitors")
-    yearly = site_years(study.models.open(model), rows.select(covariates))
+    years = len(np.unique(rows.year))
+    if years < FEWEST_YEARS:
+        raise OzoneError(
+            f"A trend needs {FEWEST_YEARS} years or more, and the monitors of {study.path} have "
+            f"{years}. Repeat the run with more --train-years."
+        )
+    rows = _long_running(rows)
+    if not len(rows):
+        raise OzoneError(
+            f"No monitor of {study.path} reported on {COMPLETE_SHARE:.0%} of its sampling days in "
+            f"the season {rows.season}, in {_years_needed(years)} of the {years} years. Repeat the "
+            "run with a --season and --train-years that some monitors cover."
+        )
+    yearly, covariates = _adjusted(study, rows)
 
     log.info("Finding each year's sensitivity to heat")
     everywhere = pd.Series(WHOLE_REGION, monitors.index)
@@ -115,6 +116,18 @@ def find_trends(study: SavedRun) -> Trends:
     return Trends(tables, covariates, candidates, bool(inside.any()))
 
 
+def weather_effects(study: SavedRun) -> pd.DataFrame:
+    """``site, year, statistic, effect``: what each calendar year's weather added, where known."""
+    rows = _long_running(study.training_rows)
+    months = rows.season.months
+    if not len(rows) or months[0] > months[-1]:
+        return pd.DataFrame(columns=["site", "year", "statistic", "effect"])
+    yearly, _ = _adjusted(study, rows)
+    yearly["site"] = yearly["place"].map(study.monitors["site"])
+    yearly["effect"] = yearly["observed"] - yearly["adjusted"]
+    return yearly[["site", "year", "statistic", "effect"]]
+
+
 def site_years(model: Model, rows: Rows) -> pd.DataFrame:
     """``place, year, statistic, observed, adjusted``, for the statistics ``mean`` and ``p98``.
 
@@ -122,7 +135,7 @@ def site_years(model: Model, rows: Rows) -> pd.DataFrame:
     """
     values = pd.Series(rows.value, dtype=float).groupby([rows.place, rows.year])
     statistics = {"mean": values.mean(), "p98": values.quantile(HIGH_LEVEL)}
-    effects = _weather_effects(model, rows.complete(rows.covariates))
+    effects = _effects_by_year(model, rows.complete(rows.covariates))
     tables = {
         name: pd.DataFrame({"observed": observed, "adjusted": observed - effects[name]}).dropna()
         for name, observed in statistics.items()
@@ -204,14 +217,27 @@ def yearly_rate(year: np.ndarray, values: np.ndarray) -> tuple[float, float, flo
     return rate, rate - half, rate + half
 
 
-def _long_running(rows: Rows, study: SavedRun) -> Rows:
+def _adjusted(study: SavedRun, rows: Rows) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """The :func:`site_years` of the fullest model that the rows allow, and its inputs."""
+    model = TAIL_MODEL
+    if study.has_humidity:
+        with_humidity = rows.complete(study.models.covariates[HUMIDITY_MODEL])
+        if len(with_humidity) >= HUMID_SHARE * len(rows):
+            model = HUMIDITY_MODEL
+        else:
+            log.warning("Too many days lack humidity or wind, so the adjustment does without them.")
+    covariates = study.models.covariates[model]
+    used = len(np.unique(rows.place))
+    log.info(f"Taking the weather out of {len(rows):,} days at {used:,} monitors")
+    return site_years(study.models.open(model), rows.select(covariates)), covariates
+
+
+def _years_needed(years: int) -> int:
+    return max(FEWEST_YEARS, int(np.ceil(COMPLETE_SHARE * years)))
+
+
+def _long_running(rows: Rows) -> Rows:
     """The complete seasons of monitors that have enough of them. Sampling may be every nth day."""
-    years = len(np.unique(rows.year))
-    if years < FEWEST_YEARS:
-        raise OzoneError(
-            f"A trend needs {FEWEST_YEARS} years or more, and the monitors of {study.path} have "
-            f"{years}. Repeat the run with more --train-years."
-        )
     days = pd.DataFrame({"place": rows.place, "year": rows.year, "day": rows.day})
     days["gap"] = days.sort_values("day").groupby(["place", "year"])["day"].diff()
     gaps = days.groupby(["place", "year"])["gap"]
@@ -220,18 +246,11 @@ def _long_running(rows: Rows, study: SavedRun) -> Rows:
     season_days = len(rows.season.dates(int(rows.year.max())))
     complete = (count >= FEWEST_DAYS) & (covered >= COMPLETE_SHARE * season_days)
     complete_years = days["year"].where(complete).groupby(rows.place).transform("nunique")
-    needed = max(FEWEST_YEARS, int(np.ceil(COMPLETE_SHARE * years)))
-    kept = (complete & (complete_years >= needed)).to_numpy()
-    if not kept.any():
-        raise OzoneError(
-            f"No monitor of {study.path} reported on {COMPLETE_SHARE:.0%} of its sampling days in "
-            f"the season {rows.season}, in {needed} of the {years} years. Repeat the run with a "
-            "--season and --train-years that some monitors cover."
-        )
-    return rows[kept]
+    needed = _years_needed(len(np.unique(rows.year)))
+    return rows[(complete & (complete_years >= needed)).to_numpy()]
 
 
-def _weather_effects(model: Model, rows: Rows) -> pd.DataFrame:
+def _effects_by_year(model: Model, rows: Rows) -> pd.DataFrame:
     """What the weather added to each statistic, by place and year.
 
     The network's quantiles are moved so that their mean follows the regression. The effects are

@@ -177,6 +177,25 @@ def report(args: Namespace) -> None:
     print(f"Report: {args.folder / 'report.html'}\nFigures: {args.folder / 'maps'}")
 
 
+def _attainment_arguments(parser: ArgumentParser) -> None:
+    _saved_run_arguments(parser, "column", "cache", "offline")
+    parser.add_argument(
+        "--areas",
+        metavar="SOURCE",
+        help="besides the region and its states: metro, nonattainment, one by name as in "
+        "metro:Chicago, polygons, or a table of area with fips or site",
+    )
+
+
+def attainment(args: Namespace) -> None:
+    """give each area's design value, its outlook and a one-page briefing"""
+    from ozone.study import load
+
+    study = load(args.folder)
+    study.attainment(args.areas, columns=args.column, **_given(args, "cache", "offline"))
+    _print_analysis(study, "attainment")
+
+
 def trends(args: Namespace) -> None:
     """take the weather out of a run's trends, and follow its sensitivity to heat"""
     from ozone.study import load
@@ -211,8 +230,13 @@ def _health_arguments(parser: ArgumentParser) -> None:
     add(
         "--mortality",
         metavar="FILE|RATE",
-        required=True,
         help="a CDC WONDER export, a table by county, or deaths per 100,000 a year",
+    )
+    add(
+        "--groups",
+        nargs="+",
+        metavar=("FILE", "COLUMN"),
+        help="each group's exposure, from a county table of head counts such as the CDC's SVI",
     )
     add("--function", metavar="NAME", help="sun-2022 (default), turner-2016 or zanobetti-2008")
     add(
@@ -234,12 +258,15 @@ def _health_arguments(parser: ArgumentParser) -> None:
 
 
 def health(args: Namespace) -> None:
-    """screen the deaths a year that a saved run implies, and write BenMAP's files"""
+    """screen the deaths a year that a saved run implies, and who bears the change"""
     from ozone.study import load
 
     study = load(args.folder)
     names = ("function", "risk", "per", "daily", "months", "group", "cache", "offline")
-    study.health(args.weights, args.mortality, columns=args.column, **_given(args, *names))
+    options = _given(args, *names)
+    if args.groups:
+        options |= {"groups": args.groups[0], "group_columns": args.groups[1:]}
+    study.health(args.weights, args.mortality, columns=args.column, **options)
     _print_analysis(study, "health")
 
 
@@ -320,7 +347,8 @@ def _print_analysis(study: "Study", name: str) -> None:
 
     if study.record["synthetic"]:
         print(SYNTHETIC, end="\n\n")
-    print(*read_section(study.path / name).paragraphs, sep="\n\n")
+    section = read_section(study.path / name)
+    print(*filter(None, [*section.paragraphs, section.footnote]), sep="\n\n")
     print(f"\nFiles: {study.path / name}\nReport: {study.path / 'report.html'}")
 
 
@@ -330,6 +358,7 @@ COMMANDS = {
     "inspect": Command(_inspect_arguments, inspect),
     "evaluate": Command(_evaluate_arguments, evaluate),
     "report": Command(_report_arguments, report),
+    "attainment": Command(_attainment_arguments, attainment),
     "trends": Command(_saved_run_arguments, trends),
     "compare": Command(_compare_arguments, compare),
     "rerun": Command(_rerun_arguments, rerun),

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from data_pipeline.forms import Form
 from data_pipeline.notes import first_few
 from maps.figure import MapFigure
 from maps.files import write_netcdf
@@ -15,11 +16,11 @@ from ozone import __version__
 from ozone.analyses.comparison import CASE, Comparison
 from ozone.report.figures import save_map
 from ozone.report.page import render_page
-from ozone.report.page_data import picture
-from ozone.report.view import View, rows_for, select
-from ozone.report.words import level_name, public, year_runs
+from ozone.report.page_data import DAY_DECIMALS, picture
+from ozone.report.view import PAPER, View, rows_for, select
+from ozone.report.words import counted, level_name, period, public, signed, year_runs
 from ozone.settings import flag
-from ozone.store.contents import Section, TextTable
+from ozone.store.contents import Section, TextTable, regions_about
 from ozone.store.provenance import differing_inputs, differing_settings
 from ozone.store.record import write_json
 from ozone.store.saved_run import SavedRun
@@ -28,6 +29,7 @@ from ozone.store.tables import write_csv
 
 FORMAT_VERSION = 1
 MOST_COUNTIES = 260
+MOST_MONITORS = 30
 MOST_FILES_NAMED = 4
 MEANINGS = {
     "difference": "the run's change minus the baseline's",
@@ -93,10 +95,10 @@ class ComparisonReport:
             about = {"format_version": FORMAT_VERSION, "version": __version__, "runs": records}
             write_json(about, folder / "comparison.json")
 
-    def _cells(self, row: pd.Series) -> list[str]:
+    def _cells(self, row: pd.Series, decimals: int) -> list[str]:
         """Both changes, their difference, its interval and the supported share, as text."""
         columns = ["baseline_change", "change", *MEANINGS]
-        *values, lower, upper = map(self.view.signed, row[columns])
+        *values, lower, upper = (signed(value, decimals) for value in row[columns])
         interval = "–" if np.isnan(row["lower"]) else f"{lower} to {upper}"
         return [*values, interval, f"{row['supported_share']:.0%}"]
 
@@ -104,13 +106,15 @@ class ComparisonReport:
         pair = self.comparison.pairs[name]
         view = self.view
         overall = rows_for(self.comparison.tables["overall"], self.case | {"run": name}).iloc[0]
-        first, second, difference, interval, _ = self._cells(overall)
+        first, second, difference, interval, _ = self._cells(overall, view.scale.decimals)
         if interval != "–":
             difference += f" (90% interval {interval})"
+        basis = "by temperatures alone, " if view.has_scenarios else ""
         paragraphs = [
-            f"With {self.about}, {view.label} changes by {second} {view.unit} in {name} and by "
-            f"{first} in {self.baseline}: a difference of {difference}. These are means by "
-            "area over the cells that both runs map."
+            f"With {self.about}, {basis}{view.label} changes by {second} {view.unit} in {name} and "
+            f"by {first} in {self.baseline}: a difference of {difference}. {self._weighting(name)}",
+            self._extra_days(name),
+            *self._design_values(name),
         ]
 
         settings = differing_settings({"first": pair.first, "second": pair.second})
@@ -135,12 +139,96 @@ class ComparisonReport:
             paragraphs.append("The settings are the same.")
         return paragraphs + input_changes(pair.first, pair.second, MOST_FILES_NAMED)
 
+    def _weighting(self, name: str) -> str:
+        pair = self.comparison.pairs[name]
+        first, second = (regions_about(run.path) for run in pair.runs)
+        cells = "over the cells that both runs map"
+        if pair.weights is None:
+            reason = ", as only one has weights" if first["weights"] or second["weights"] else ""
+            return f"These are means by area {cells}{reason}."
+        whose = ""
+        if any(first[key] != second[key] for key in ("weights_sha256", "weights_columns")):
+            whose = f" The runs' weights differ, and those of {self.baseline} are used for both."
+        return f"These are means weighted by population, {cells}.{whose}"
+
+    def _day_rows(self, name: str) -> pd.DataFrame:
+        """The extra days at the headline Δ, under the names of the change's columns."""
+        days = rows_for(self.comparison.tables["days"], {"run": name, "delta": self.case["delta"]})
+        return days.rename(columns=lambda column: column.replace("days_", ""))
+
+    def _extra_days(self, name: str) -> str:
+        pair = self.comparison.pairs[name]
+        if pair.days_mismatch:
+            return pair.days_mismatch
+        row = rows_for(self._day_rows(name), {"region": "all", "scenario": PAPER}).iloc[0]
+        first, second, difference, interval, _ = self._cells(row, DAY_DECIMALS)
+        interval = "" if interval == "–" else f" (90% interval {interval})"
+        text = (
+            f"The days a season above {self.view.standard} change by {second} in {name} and by "
+            f"{first} in {self.baseline}: a difference of {difference}{interval}."
+        )
+        years = [year_runs(run.fields["year"].data) for run in pair.runs]
+        if years[0] != years[1]:
+            text += f" They are counted in the weather of {years[1]} and of {years[0]}."
+        return text
+
+    def _monitor_rows(self, name: str) -> dict[Form, pd.DataFrame]:
+        """Each form's monitors that have a current design value in both runs, in the main case."""
+        table = self.comparison.tables.get("design_values")
+        if table is None:
+            return {}
+        rows = rows_for(table, {"run": name, "scenario": PAPER, "delta": self.case["delta"]})
+        by_form = {form: rows_for(rows, {"form": form.name}) for form in self.view.forms}
+        return {form: rows for form, rows in by_form.items() if len(rows)}
+
+    def _design_values(self, name: str) -> list[str]:
+        view = self.view
+        paragraphs = []
+        for form, rows in self._monitor_rows(name).items():
+            sides = []
+            for prefix, run in (("", name), ("baseline_", self.baseline)):
+                values = rows[f"{prefix}design_value"]
+                warmed = rows[f"{prefix}warmed_design_value"].fillna(values)
+                sides.append(
+                    f"In {run} the highest, for {period(rows[f'{prefix}last_year'].max())}, is "
+                    f"{form.text(values.max())} {view.unit} and {form.text(warmed.max())} once "
+                    f"warmed, and the mean change is {view.signed(rows[f'{prefix}change'].mean())}."
+                )
+            differing = (rows["design_value_difference"] != 0).sum()
+            paragraphs.append(
+                f"Both runs have a valid {view.design_value_name(form)} at "
+                f"{counted(len(rows), 'monitor')}, and it differs at {differing:,}. "
+                + " ".join(sides)
+            )
+        return paragraphs
+
+    def _design_value_table(self, name: str, form: Form, rows: pd.DataFrame) -> TextTable:
+        """The highest monitors, as observed and once warmed in each run."""
+        values = ["baseline_design_value", "design_value"]
+        values += [column.replace("design", "warmed_design") for column in values]
+        lines = [
+            [
+                f"{row['name']} ({row['site']})",
+                *("–" if np.isnan(value) else form.text(value) for value in row[values]),
+                self.view.signed(row["difference"]),
+            ]
+            for _, row in rows.nlargest(MOST_MONITORS, "baseline_design_value").iterrows()
+        ]
+        runs = [self.baseline, name]
+        header = ["Monitor", *runs, *(f"{run}, warmed" for run in runs), "Difference in change"]
+        caption = f"The highest {self.view.design_value_name(form)}s, in {self.view.unit}"
+        return TextTable(caption, header, lines)
+
     def _tables(self, name: str) -> list[TextTable]:
-        def listing(kind: str, rows: pd.DataFrame, labels: pd.Series, note: str = "") -> TextTable:
+        def listing(
+            kind: str, rows: pd.DataFrame, labels: pd.Series, note: str = "", of_days: bool = False
+        ) -> TextTable:
+            subject = "Extra days" if of_days else f"Change in {self.view.unit}"
+            decimals = DAY_DECIMALS if of_days else self.view.scale.decimals
             return TextTable(
-                f"Change in {self.view.unit}, by {kind.lower()}{note}",
+                f"{subject}, by {kind.lower()}{note}",
                 [kind, self.baseline, name, "Difference", "90% interval", "Supported"],
-                [[labels[at], *self._cells(row)] for at, row in rows.iterrows()],
+                [[labels[at], *self._cells(row, decimals)] for at, row in rows.iterrows()],
             )
 
         tables = self.comparison.tables
@@ -154,11 +242,19 @@ class ComparisonReport:
             counties = counties.loc[largest].sort_index()
         del case["scenario"]
         scenarios = rows_for(tables["overall"], case)
-        return [
+        listings = [
             listing("Scenario", scenarios, scenarios["scenario"]),
             listing("State", states, states["name"]),
             listing("County", counties, counties["name"] + ", " + counties["state"], note),
         ]
+        if not self.comparison.pairs[name].days_mismatch:
+            days = self._day_rows(name)
+            overall = rows_for(days, {"region": "all"})
+            by_state = days[days["region"].isin(states["region"]) & (days["scenario"] == PAPER)]
+            listings.append(listing("Scenario", overall, overall["scenario"], of_days=True))
+            listings.append(listing("State", by_state, by_state["name"], of_days=True))
+        monitors = self._monitor_rows(name).items()
+        return listings + [self._design_value_table(name, *pair) for pair in monitors]
 
     def _write_fields(self, fields: dict[str, xr.Dataset], path: Path) -> None:
         runs = pd.Index(list(fields), name="run", dtype=object)

@@ -35,6 +35,14 @@ if TYPE_CHECKING:
 
 DELTAS_PER_SHEET = 4
 CITIES_TRIED = 300
+SCENARIO_STYLES = (
+    ("#111111", "o"),
+    ("#d55e00", "s"),
+    ("#0072b2", "^"),
+    ("#009e73", "D"),
+    ("#cc79a7", "v"),
+)
+"""The colour and the marker of each scenario in a chart."""
 
 
 @contextmanager

@@ -2,16 +2,19 @@
 
 import itertools
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from data_pipeline.files import fingerprint
 from ozone import __version__
+from ozone.analyses.groups import GroupExposure
 from ozone.analyses.health import HealthEstimate
-from ozone.report.figures import saved_chart
+from ozone.report.figures import SCENARIO_STYLES, saved_chart
+from ozone.report.groups import HIDDEN, groups_section
 from ozone.report.rasters import write_benmap
 from ozone.report.view import View, rows_for
 from ozone.report.words import capitalised, signed
@@ -24,28 +27,43 @@ SCREENING = (
     "This is a screening estimate, not a health impact assessment. It holds population, death "
     "rates and emissions as they are, and leaves out the deaths that heat itself causes."
 )
-STYLES = (("#111111", "o"), ("#d55e00", "s"), ("#0072b2", "^"), ("#009e73", "D"), ("#cc79a7", "v"))
 
 
-def render_health(estimate: HealthEstimate, view: View, folder: Path) -> Section:
-    """Write what goes beside the tables, and return the section."""
+def render_health(
+    estimate: HealthEstimate | None, exposure: GroupExposure | None, view: View, folder: Path
+) -> Section:
+    """Write what goes beside the tables, and return the section on deaths, on groups or on both."""
+    about: dict[str, Any] = {"format_version": FORMAT_VERSION, "ozone-sensitivity": __version__}
+    sections = []
+    if estimate:
+        mortality = estimate.baseline.path
+        about |= {
+            "caution": SCREENING,
+            "function": asdict(estimate.function),
+            "months_counted": estimate.exposure.counted,
+            "weights": fingerprint(estimate.people.path),
+            "weights_column": estimate.people.columns.get("population"),
+            "mortality": fingerprint(mortality) if mortality else estimate.baseline.label,
+            "notes": estimate.notes,
+        }
+        sections.append(_deaths_section(estimate, view, folder))
+    if exposure:
+        about["groups"] = fingerprint(exposure.source) if exposure.source else "a DataFrame"
+        about["groups_notes"] = [HIDDEN, *exposure.notes]
+        sections.append(groups_section(exposure, view))
+    write_json(about, folder / "about.json")
+    return replace(
+        sections[0],
+        paragraphs=[text for section in sections for text in section.paragraphs],
+        tables=[table for section in sections for table in section.tables],
+    )
+
+
+def _deaths_section(estimate: HealthEstimate, view: View, folder: Path) -> Section:
     function = estimate.function
     tables = estimate.tables
     if view.pollutant["name"] == "ozone":
         write_benmap(view, folder / "benmap")
-    mortality = estimate.baseline.path
-    about = {
-        "format_version": FORMAT_VERSION,
-        "ozone-sensitivity": __version__,
-        "caution": SCREENING,
-        "function": asdict(function),
-        "months_counted": estimate.exposure.counted,
-        "weights": fingerprint(estimate.people.path),
-        "weights_column": estimate.people.columns.get("population"),
-        "mortality": fingerprint(mortality) if mortality else estimate.baseline.label,
-        "notes": estimate.notes,
-    }
-    write_json(about, folder / "about.json")
 
     where = view.region
     population = tables["counties"].drop_duplicates("region")["population"]
@@ -124,7 +142,7 @@ def _draw(view: View, areas: pd.DataFrame, path: Path, title: str, subtitle: str
     with saved_chart(view, path, title, subtitle, height=1 + 0.28 * len(names)) as figure:
         ax = figure.subplots()
         for scenario, offset, (colour, marker) in zip(
-            view.labels, offsets, itertools.cycle(STYLES)
+            view.labels, offsets, itertools.cycle(SCENARIO_STYLES)
         ):
             chosen = areas["scenario"] == scenario
             rows = areas[chosen]

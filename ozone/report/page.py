@@ -70,7 +70,8 @@ def write_report(study: SavedRun, folder: str | Path, earlier: Iterable[str] = (
     pictures = {
         path / name: Markup(page_data.picture(path / name))
         for path, section in sections.items()
-        for name in section.figures
+        for part in (section, *section.parts)
+        for name in part.figures
     }
     places = page_data.NamedPlaces(view)
     daily_form = view.forms[0] if view.forms else FOURTH_HIGHEST
@@ -98,7 +99,7 @@ def write_report(study: SavedRun, folder: str | Path, earlier: Iterable[str] = (
         "map": page_data.map_data(view),
         **places.for_page(),
     }
-    taken = len(json.dumps([data, list(pictures.values()), str(sections)]))
+    taken = len(json.dumps([data, list(pictures.values()), str(sections) * 2]))  # with markup
     cases = page_data.pack_cases(view, places, MOST_BYTES - MARKUP_BYTES - taken)
     custom = view.table("regions/custom")
     custom_count = 0 if custom is None else custom["region"].nunique()

@@ -7,6 +7,7 @@ from pathlib import PureWindowsPath
 
 import numpy as np
 
+from data_pipeline.forms import YEARS
 from data_pipeline.sources import without_secrets
 
 MODEL_NAMES = {
@@ -151,6 +152,15 @@ def year_runs(years: Iterable[int]) -> str:
     ordered = np.array(sorted(years))
     runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1)
     return ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)
+
+
+def period(last_year: float) -> str:
+    """Return the three years of a design value.
+
+    >>> period(2013)
+    '2011–2013'
+    """
+    return f"{last_year - YEARS + 1:.0f}–{last_year:.0f}"
 
 
 def in_sentence(text: str) -> str:

@@ -53,12 +53,18 @@ class Section:
 
     The first paragraph is the finding. ``figures`` maps the name of each PNG file in the analysis's
     folder to a sentence that says what it shows, for readers who cannot see it.
+
+    ``parts`` are further sections, which are folded away. The page's search finds any that has a
+    ``subject``, such as an area's name.
     """
 
     title: str
     paragraphs: list[str]
     tables: list[TextTable] = field(default_factory=list)
     figures: dict[str, str] = field(default_factory=dict)
+    parts: list[Section] = field(default_factory=list)
+    subject: str = ""
+    footnote: str = ""
 
 
 def write_section(section: Section, analysis: Path, record: Record) -> None:
@@ -77,8 +83,7 @@ def read_section(analysis: Path) -> Section:
     try:
         if stored["format_version"] > SECTION_VERSION:
             raise OzoneError(f"{analysis} is from a later release. Upgrade ozone-sensitivity.")
-        tables = [TextTable(**table) for table in stored["tables"]]
-        return Section(stored["title"], stored["paragraphs"], tables, dict(stored["figures"]))
+        return _as_section(stored)
     except (ValueError, KeyError, TypeError) as error:
         raise _damaged_section(analysis) from error
 
@@ -140,6 +145,18 @@ def has_other_population(analysis: Path, folder: Path) -> bool:
 def matching(folder: Path, patterns: Iterable[str]) -> list[Path]:
     """The files in a folder that match any of the patterns."""
     return [path for pattern in patterns for path in folder.glob(pattern)]
+
+
+def _as_section(stored: dict[str, Any]) -> Section:
+    return Section(
+        stored["title"],
+        stored["paragraphs"],
+        [TextTable(**table) for table in stored["tables"]],
+        dict(stored["figures"]),
+        list(map(_as_section, stored.get("parts", []))),
+        stored.get("subject", ""),
+        stored.get("footnote", ""),
+    )
 
 
 def _files_in(folder: Path) -> list[Path]:

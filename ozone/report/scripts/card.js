@@ -2,7 +2,7 @@
 
 import { yearsOf } from "columns.js";
 import { agreed, byId, data, hasScenarios } from "data.js";
-import { saveTable } from "files.js";
+import { saveTable, watchDownloads } from "files.js";
 import { nearestCell } from "grid.js";
 import { countyOf, monitorsIn } from "places.js";
 import { amount, capitalised, counted, element, estimateCell, isKnown, signed, whole } from "text.js";
@@ -25,16 +25,25 @@ export function showCard(state) {
   byId("place").hidden = !place;
   document.body.classList.toggle("pinned", Boolean(place));
   if (!place) return;
+  byId("place-title").textContent = place.title;
+  if (place.kind === "briefing") return byId("place-facts").replaceChildren(copyOf(place.contents));
   const near = place.kind === "city" ? nearestCell(place) : undefined;
   const at = place.at ?? near?.cell;
   const isMapped = at !== undefined && isKnown(state.values.changes[data.answers[0]][0](at).value);
   const home = place.kind === "city" ? countyOf(place) : place;
-  byId("place-title").textContent = place.title;
   byId("place-facts").replaceChildren(...[
     paragraph(about(place, near), "quiet"),
     ...(isMapped ? [...changes(state, at), ...extraDays(state, at)] : [paragraph("The map has no value here: no cell nearby has weather.", "caution")]),
     ...(home ? [...peaks(state, home), ...people(state, home)] : []),
   ].filter(Boolean));
+}
+
+function copyOf(contents) {
+  const copy = contents.cloneNode(true);
+  delete copy.dataset.subject;
+  copy.prepend(paragraph("This briefing does not follow the map's controls.", "quiet screen-only"));
+  watchDownloads(copy);
+  return copy;
 }
 
 function about(place, near) {

@@ -34,3 +34,10 @@ export function saveTable(table, title) {
   };
   saveCsv([...table.rows].map((row) => [...row.cells].map(valueOf)), title);
 }
+
+// Let each fixed table's button save it.
+export function watchDownloads(within) {
+  for (const block of within.querySelectorAll(".fixed")) {
+    block.querySelector(".csv").onclick = () => saveTable(block.querySelector("table"), block.querySelector("caption").textContent);
+  }
+}

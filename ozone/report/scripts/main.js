@@ -3,7 +3,7 @@
 import { menus, readAddress, ticks, writeAddress } from "address.js";
 import { showCard } from "card.js";
 import { byId, load } from "data.js";
-import { saveTable } from "files.js";
+import { watchDownloads } from "files.js";
 import { saveImage } from "image.js";
 import { layerOf } from "layers.js";
 import { showMap } from "map.js";
@@ -68,9 +68,7 @@ byId("controls").addEventListener("change", change);
 byId("save-image").onclick = () => saveImage(state);
 byId("unpin").onclick = () => pin();
 byId("print").onclick = () => print();
-for (const block of document.querySelectorAll(".fixed")) {
-  block.querySelector(".csv").onclick = () => saveTable(block.querySelector("table"), block.querySelector("caption").textContent);
-}
+watchDownloads(document);
 // Following a link within the page must not replace the case in the address.
 for (const link of document.querySelectorAll("a[href^='#']")) {
   link.onclick = (event) => {

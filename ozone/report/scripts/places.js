@@ -17,6 +17,15 @@ export const named = data.named.id.map((_, index) => {
 });
 
 const byKey = new Map(named.map((place) => [place.key, place]));
+// The parts of an analysis that are about one area, such as its briefing on attainment.
+export const briefings = [...document.querySelectorAll("[data-subject]")].map((contents) => {
+  const name = contents.dataset.subject;
+  const briefing = { kind: "briefing", name, title: name, key: `briefing:${name}`, contents };
+  while (byKey.has(briefing.key)) briefing.key += "+";
+  byKey.set(briefing.key, briefing);
+  return briefing;
+});
+
 export const find = (key) => byKey.get(key);
 export const ofKind = (kind) => named.filter((place) => place.kind === kind);
 export const countyOf = (place) => find(`county:${place.county}`);

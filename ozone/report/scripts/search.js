@@ -1,12 +1,12 @@
 // The search box: a list of matches that works by pointer and by keyboard.
 
 import { byId, data } from "data.js";
-import { cities, named } from "places.js";
+import { briefings, cities, named } from "places.js";
 import { element } from "text.js";
 
 const MOST = 10;
 const SHORT = { saint: "st", sainte: "ste", fort: "ft", mount: "mt" };
-const KINDS = ["region", "state", "area", "city", "county", "monitor"];
+const KINDS = ["region", "state", "area", "briefing", "city", "county", "monitor"];
 
 function wordsOf(text) {
   const plain = text.normalize("NFD").replace(/\p{M}|['’.]|(?<=\d)[- ](?=\d)/gu, "").toLowerCase();
@@ -20,7 +20,7 @@ function entryOf(place) {
   const [name, state] = [wordsOf(place.name || place.title), wordsOf(data.stateNames[place.state] ?? "")];
   const code = wordsOf(place.state ?? "");
   const id = wordsOf(place.id ?? "").flatMap((word) => [word, word.replace(/^0+/, "")]);
-  const bare = place.kind === "county" ? name.slice(0, -1) : name;
+  const bare = { county: name.slice(0, -1), briefing: wordsOf(place.title.split(/[-/,]/)[0]) }[place.kind] ?? name;
   const names = [name, bare].flatMap((it) => [it, [...it, ...code], [...it, ...state]]).map(joined);
   const words = [...name, ...name.map((word) => joined([word])), ...code, ...state, ...id, place.kind];
   return { place, names: [...names, ...id, ...(place.kind === "state" ? code : [])], words };
@@ -28,7 +28,7 @@ function entryOf(place) {
 
 // Whole names come first, then names that begin so, then any that have all the words.
 export function search(text) {
-  entries ??= KINDS.flatMap((kind) => (kind === "city" ? cities : named.filter((it) => it.kind === kind))).map(entryOf);
+  entries ??= KINDS.flatMap((kind) => [...named, ...briefings, ...cities].filter((it) => it.kind === kind)).map(entryOf);
   const words = wordsOf(text);
   const asked = joined(words);
   if (!asked) return named.filter((place) => text.trim() && place.title.includes(text.trim())).slice(0, MOST);
