@@ -42,7 +42,7 @@ from ozone.store.provenance import files_read
 from ozone.store.record import Record, Stopwatch, describe, write_json
 from ozone.store.saved_run import SavedRun
 from ozone.store.staging import check_writable, staged
-from ozone.store.tables import write_by_scenario, write_csv, write_data
+from ozone.store.tables import without_ozone_form, write_by_scenario, write_csv, write_data
 from ozone.study import Study
 
 if TYPE_CHECKING:
@@ -271,7 +271,7 @@ class _Run:
             if name in ("sites", "exceedances"):
                 write_by_scenario(table, folder, name)
             else:
-                write_csv(table, folder / f"{name}.csv")
+                write_csv(without_ozone_form(table, pollutant), folder / f"{name}.csv")
         write_data(folder, training.rows, training.joined.observed, training.sites)
         write_json(record, folder / "run.json")
 

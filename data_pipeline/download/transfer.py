@@ -253,7 +253,7 @@ def _validator(reply: requests.Response) -> str:
 def _status_failure(reply: requests.Response) -> Failure:
     reason = f"the server answered {reply.status_code} {reply.reason}"
     if reply.status_code == 403:
-        return Refused(f"{reason}: it refused the request")
+        return Refused(f"{reason}: it refused the request", retry=False)
     if reply.status_code in (404, 410):
         reason += ", so the year is not published or the address is wrong"
         return NotPublished(reason, retry=False)

@@ -150,7 +150,7 @@ def tidy(cell: str) -> str:
     """A cell without padding, or the marks that make a spreadsheet keep it as text."""
     text = unicodedata.normalize("NFC", cell).replace("\xa0", " ")
     text = text.strip().strip("\u200b\ufeff\x1a\0")
-    return text.removeprefix("=").strip("\"'").strip()
+    return re.sub(r'^=(?="|[-+]?[\d.]+$)', "", text).strip("\"'").strip()
 
 
 def is_missing(text: str, words: Container[str] = ()) -> bool:

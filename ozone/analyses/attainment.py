@@ -19,7 +19,7 @@ from scipy.special import ndtri
 
 from data_pipeline import Sources
 from data_pipeline.errors import SettingsError
-from data_pipeline.forms import YEARS, Form
+from data_pipeline.forms import Form
 from data_pipeline.notes import first_few
 from data_pipeline.tables.specs import Choices
 from maps import boundaries, project
@@ -188,13 +188,11 @@ class _Standing:
 
     @cached_property
     def outlook(self) -> outlook.Outlook:
-        """Of the design value before its rounding: truncation takes off a third on average."""
         observed = self.record.yearly.loc[self.sites]
         adjusted = observed - self.effects.loc[self.sites].fillna(0)
         places = self.study.monitors.set_index("site").loc[self.sites]
-        mean = outlook.forecast(observed, adjusted, kilometres(places["lat"], places["lon"]))
-        lost = self.form.truncated * (YEARS - 1) / 2 / YEARS / 10**self.form.decimals
-        return outlook.Outlook(mean.level - lost, mean.error, mean.draws - lost)
+        km = kilometres(places["lat"], places["lon"])
+        return outlook.forecast(observed, adjusted, km, self.form)
 
     @cached_property
     def limit(self) -> float:
@@ -217,9 +215,9 @@ class _Standing:
         draws = self.outlook.draws.to_numpy()
         half = ndtri(TAILS[1]) * self.outlook.error
         facts = self.record.current.join(self.study.monitors.set_index("site")).assign(
-            expected=self.outlook.level,
-            expected_lower=self.outlook.level - half,
-            expected_upper=self.outlook.level + half,
+            expected=self.outlook.expected,
+            expected_lower=self.outlook.expected - half,
+            expected_upper=self.outlook.expected + half,
             chance=(draws >= self.limit).mean(axis=0),
         )
         parts = []

@@ -20,7 +20,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 
-from data_pipeline.forms import YEARS
+from data_pipeline.forms import YEARS, Form
 
 RECENT_YEARS = 10
 STEP = 0.4
@@ -30,25 +30,28 @@ USUAL_NOISE = 0.078
 """The noise's standard deviation as a share of the level, before a record shows its own."""
 USUAL_NOISE_YEARS = 3
 """That counts for as much as so many years of record."""
-NEAR_CORRELATION = 0.58
+NEAR_CORRELATION = 0.85
 CORRELATION_KM = 700.0
-"""Two monitors' yearly changes have the correlation 0.58 × exp(−distance / 700 km)."""
+"""Two monitors' errors have the correlation 0.85 × exp(−distance / 700 km). Their yearly changes
+have only 0.58 in place of 0.85, but that overstates an area's highest value: the monitors' expected
+values are already about as far apart as their later ones."""
 DRAWS = 4000
 
 
 @dataclass(frozen=True)
 class Outlook:
-    """By site, the `level` that the next three yearly values will average, and its `error`.
+    """By site, the `expected` design value and its standard `error`.
 
-    `draws` has joint draws of that average, (draws, sites), in which neighbours move together.
+    `draws` has joint draws of it, (draws, sites), in which neighbours move together. To the nearest
+    step of its form, each is a design value.
     """
 
-    level: pd.Series
+    expected: pd.Series
     error: pd.Series
     draws: pd.DataFrame
 
 
-def forecast(observed: pd.DataFrame, adjusted: pd.DataFrame, km: np.ndarray) -> Outlook:
+def forecast(observed: pd.DataFrame, adjusted: pd.DataFrame, km: np.ndarray, form: Form) -> Outlook:
     """The outlook from yearly values, as observed and with the weather taken out.
 
     Both tables have a row for each site and a column for each year up to the last, with NaN for a
@@ -81,6 +84,8 @@ def forecast(observed: pd.DataFrame, adjusted: pd.DataFrame, km: np.ndarray) -> 
     steps = STEP**2 * np.minimum.outer(ahead, ahead).mean()
     variance = whole_noise * size**2 * (fit_variance + 1 / YEARS + steps)
     error = np.sqrt(variance + (ahead.mean() * drift) ** 2)
+    if form.truncated:  # A mean of three whole numbers loses 0, 1/3 or 2/3.
+        level -= 10**-form.decimals / YEARS
     draws = level + error * _joint_normals(closeness)
     sites = observed.index
     return Outlook(

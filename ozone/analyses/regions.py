@@ -26,7 +26,7 @@ from ozone.response.mapping import with_compared_network
 from ozone.store.contents import REGIONS_ABOUT, regions_about
 from ozone.store.record import write_json
 from ozone.store.saved_run import SavedRun
-from ozone.store.tables import write_by_scenario, write_csv
+from ozone.store.tables import with_form, without_ozone_form, write_by_scenario, write_csv
 
 MOST_NAMED = 12
 
@@ -66,15 +66,17 @@ def write_regions(
                 )
 
     counties = sets["counties"].facts
-    if "population" in counties and "design_values_counties" in study.design_value_tables:
-        values = study.design_value_tables["design_values_counties"]
+    if "population" in counties and study.has_table("design_values_counties"):
+        values = with_form(study.table("design_values_counties"), study.settings.daily_standard)
         newly = values["newly_exceeds"].astype(bool)
         living = counties["population"].reindex(values["region"], fill_value=0).to_numpy()
         cases = ["scenario", "delta", "form"]
         counts = values[cases].assign(counties=newly, population=living * newly)
         sums = counts.groupby(cases, as_index=False, sort=False).sum()
-        columns = ["scenario", "delta", "counties", "population", "form"]
-        write_csv(sums[columns], folder / "regions/newly-exceeding.csv")
+        write_csv(
+            without_ozone_form(sums, study.settings.pollutant),
+            folder / "regions/newly-exceeding.csv",
+        )
 
     about = {
         "polygons": polygons and str(Path(polygons).expanduser().resolve()),

@@ -153,7 +153,8 @@ def members(areas: Sequence[Area], monitors: pd.DataFrame) -> np.ndarray:
     drawn = [row for row, area in enumerate(areas) if area.shape is not None]
     if drawn:
         points = shapely.points(*project(monitors["lat"], monitors["lon"]))
-        held[drawn] = boundaries.held_by([areas[row].shape for row in drawn], np.atleast_1d(points))
+        shapes = np.array([areas[row].shape for row in drawn])
+        held[drawn] = boundaries.held_by(shapes, np.atleast_1d(points))
     return held
 
 

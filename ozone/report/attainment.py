@@ -54,12 +54,14 @@ def render_attainment(attainment: Attainment, view: View, folder: Path) -> Secti
 
     log.info("Drawing %s", counted(len(drawn), "briefing"))
     jobs = [(page.briefing(), view, at < MOST_PICTURES) for at, page in enumerate(drawn)]
-    sections = {page: page.section for page in pages}
+    sections = {page: replace(page.section, footnote=_caveats(view)) for page in pages}
     for page, files in zip(drawn, run_each(draw_briefing, jobs, None, "Briefings"), strict=True):
         write_files(folder / stems[page], files)
         figures = {f"{stems[page]}.png": page.description} if "png" in files else {}
         where = f"This briefing is on one page in {folder.name}/{stems[page]}.pdf."
-        sections[page] = replace(page.section, figures=figures, footnote=where)
+        sections[page] = replace(
+            page.section, figures=figures, footnote=f"{_caveats(view)} {where}"
+        )
 
     notes = list(attainment.notes)
     if any(judged.area.name.endswith(PART) for judged in others):
@@ -78,21 +80,24 @@ def render_attainment(attainment: Attainment, view: View, folder: Path) -> Secti
     }
     write_json(about, folder / "about.json")
 
-    first, *rest = pages
-    also = [page for page in rest if page.judged is region]
+    whole = [sections[page] for page in pages if page.judged is region]
     paragraphs = [
         lost_to_climatology(view),
-        *(text for page in [first, *also] for text in page.section.paragraphs),
+        *(text for section in whole for text in section.paragraphs),
         *(_summary(view, form, rows_for(rows, {"form": form.name})) for form in view.forms),
         " ".join([_caveats(view), *notes]),
     ]
-    overviews = [_overview(view, form, rest) for form in view.forms]
-    return replace(
-        sections[first],
-        title="Attainment",
-        paragraphs=list(filter(None, paragraphs)),
-        tables=[*first.section.tables, *(table for table in overviews if table.rows)],
-        parts=[sections[page] for page in rest],
+    tables = [table for section in whole for table in section.tables]
+    tables += [_overview(view, form, pages) for form in view.forms]
+    return Section(
+        "Attainment",
+        list(filter(None, paragraphs)),
+        [table for table in tables if table.rows],
+        {name: shown for section in whole for name, shown in section.figures.items()},
+        parts=list(sections.values()),
+        footnote=f"The briefings are PDF files of one page each, in {folder.name}/."
+        if drawn
+        else "",
     )
 
 

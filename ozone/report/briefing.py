@@ -1,15 +1,14 @@
 """An area's briefing on one page: what it says, its monitors, their history and the outlook."""
 
 import io
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import shapely
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
@@ -124,7 +123,13 @@ def _draw_map(ax: Axes, briefing: Briefing, view: View) -> None:
 
     is_above = (monitors["design_value"] > first["standard"]).to_numpy()
     size = 5.5 if len(monitors) <= MOST_LABELS else 3
-    dot = {"linestyle": "", "ms": size, "mec": "white", "mew": size / 12, "zorder": 5}
+    dot: dict[str, Any] = {
+        "linestyle": "",
+        "ms": size,
+        "mec": "white",
+        "mew": size / 12,
+        "zorder": 5,
+    }
     standard = view.standard_of(briefing.form)
     ax.plot(x[~is_above], y[~is_above], marker="o", c=BELOW, label=f"Meets {standard}", **dot)
     ax.plot(
@@ -157,7 +162,7 @@ def _draw_map(ax: Axes, briefing: Briefing, view: View) -> None:
     towns = towns[shapely.contains_xy(briefing.region.geometry, towns["x"], towns["y"])]
     largest = [City(*town) for town in towns[["name", "x", "y"]].head(MOST_CITIES).to_numpy()]
     label_cities(ax, largest, per_inch, taken)
-    _legend(ax, ax.get_legend_handles_labels()[0], columns=3, below=0.01)
+    _legend(ax, columns=3, below=0.01)
 
 
 def _draw_history(ax: Axes, briefing: Briefing, view: View) -> None:
@@ -192,14 +197,13 @@ def _draw_history(ax: Axes, briefing: Briefing, view: View) -> None:
     ax.set_ylabel(f"Design value ({view.unit})")
     ax.set_title("History and outlook", size=8.5, weight="bold")
     ax.spines[["top", "right"]].set_visible(False)
-    _legend(ax, ax.get_legend_handles_labels()[0], columns=2, below=0.15)
+    _legend(ax, columns=2, below=0.15)
 
 
-def _legend(ax: Axes, handles: Sequence[Line2D], columns: int, below: float) -> None:
+def _legend(ax: Axes, columns: int, below: float) -> None:
     spacing = {"columnspacing": 0.8, "handletextpad": 0.4, "labelspacing": 0.3}
     anchor = (0.5 if columns == 3 else 0.43, -below)
     ax.legend(
-        handles=handles,
         ncols=columns,
         loc="upper center",
         bbox_to_anchor=anchor,

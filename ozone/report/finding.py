@@ -26,8 +26,8 @@ from ozone.report.words import (
     year_runs,
 )
 from ozone.response.intervals import FALSE_DISCOVERY_RATE, clear_sign, shared_sign
-from ozone.store import upgrades
 from ozone.store.saved_run import SavedRun
+from ozone.store.tables import with_form
 
 NEARLY_ALL = 0.9
 MOSTLY = 0.5
@@ -350,7 +350,7 @@ def newly_exceeding(view: View, form: Form) -> str:
 
     living = view.table("regions/newly-exceeding")
     if living is not None:
-        living = upgrades.design_values(living, view.pollutant["standard"])
+        living = with_form(living, view.pollutant["standard"])
     counts = []
     for name, label in view.labels.items():
         case = {"scenario": name, "delta": view.delta, "form": form.name}

@@ -185,7 +185,7 @@ class SavedRun:
         names = ("design_values", "design_values_counties", "design_values_nearby")
         standard = self.record["pollutant"]["standard"]
         return {
-            name: upgrades.design_values(self.table(name), standard)
+            name: tables.with_form(self.table(name), standard)
             for name in filter(self.has_table, names)
         }
 

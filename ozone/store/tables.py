@@ -14,7 +14,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from data_pipeline import Pollutant
 from data_pipeline.errors import OzoneError
+from data_pipeline.forms import FOURTH_HIGHEST
 from ozone.recipes import COMPARED_MODEL, MAIN_MODEL
 from ozone.response.scenarios import TEMPERATURE_ONLY
 from ozone.rows import Rows
@@ -90,6 +92,18 @@ def read_by_scenario(
     if "model" in paper:
         paper.loc[paper.pop("model") == COMPARED_MODEL, "scenario"] = COMPARED_MODEL
     return pd.concat([paper, *others], ignore_index=True)
+
+
+def without_ozone_form(table: pd.DataFrame, pollutant: Pollutant) -> pd.DataFrame:
+    """A table of design values as it is stored. Ozone has one form, so its files do not name it."""
+    if pollutant.forms == (FOURTH_HIGHEST,):
+        return table.drop(columns=["form", "standard", "last_year_value"], errors="ignore")
+    return table
+
+
+def with_form(table: pd.DataFrame, standard: float) -> pd.DataFrame:
+    """The reverse of :func:`without_ozone_form`."""
+    return table if "form" in table else table.assign(form=FOURTH_HIGHEST.name, standard=standard)
 
 
 def write_data(folder: Path, rows: Rows, observed: pd.DataFrame, sites: pd.DataFrame) -> None:

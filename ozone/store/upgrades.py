@@ -26,7 +26,6 @@ from safetensors.numpy import load, save
 from data_pipeline.covariates import TEMPERATURES
 from data_pipeline.errors import OzoneError
 from data_pipeline.files import read_manifest
-from data_pipeline.forms import FOURTH_HIGHEST
 from maps import Region
 from maps.files import read_netcdf
 from ozone.response.design_values import COMPLETE_YEAR
@@ -128,11 +127,6 @@ def fourth_highest(exceedances: pd.DataFrame, standard: float) -> pd.Series:
         return fourth
     complete = exceedances["days_reported"] >= COMPLETE_YEAR * SUMMER_DAYS
     return fourth.where(complete | (fourth > standard))
-
-
-def design_values(table: pd.DataFrame, standard: float) -> pd.DataFrame:
-    """``design_values.csv`` or its counties'. Format 2 had ozone's form alone."""
-    return table if "form" in table else table.assign(form=FOURTH_HIGHEST.name, standard=standard)
 
 
 def regions_about(stored: dict[str, Any]) -> dict[str, Any]:

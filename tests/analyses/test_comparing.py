@@ -13,6 +13,9 @@ import ozone
 from ozone.analyses.comparison import Basis, RunPair
 from ozone.cli.main import main
 from ozone.repetition import settings_again
+from ozone.report.comparison import ComparisonReport
+from ozone.report.publishing import redraw
+from ozone.study import compared
 
 RELEASED = Path(__file__).parents[1] / "study/released/v1"
 HEADLINE = (
@@ -183,3 +186,53 @@ def test_a_released_folder_is_repeated_and_gains_its_rows(cluster, tmp_path):
     gap = float(abs(again.response["change"] - before.response["change"]).max())
     assert again.table("rerun/agreement")["largest_difference"].tolist() == pytest.approx([gap])
     assert "earlier release" in (again.path / "report.html").read_text(encoding="utf-8")
+
+
+def weighted(study, folder, table):
+    run = edited(study, folder)
+    (folder / "people.csv").write_text(f"fips,population\n{table}")
+    redraw(run, weights=folder / "people.csv", figures=False)
+    return ozone.load(folder)
+
+
+def test_runs_with_weights_are_compared_as_their_findings_speak(study, tmp_path):
+    first = weighted(study, tmp_path / "first", "39035,3000\n39061,1000\n")
+    second = weighted(study, tmp_path / "second", "39061,1000\n")
+    own = first.table("regions/overall").query("model == 'silu-resnet'")
+    own = own.assign(scenario="temperature-only").query(HEADLINE)["change"].item()
+    days = first.table("regions/overall-exceedances")["days_change"]
+    for _ in ("with the file of weights", "without it"):
+        comparison = compared([first, second], None)
+        overall = comparison.tables["overall"].query(HEADLINE)
+        assert overall["change"].item() == pytest.approx(own, abs=1e-4)
+        extra = comparison.tables["days"].query(
+            "region == 'all' and scenario == 'temperature-only'"
+        )
+        np.testing.assert_allclose(extra["baseline_days_change"], days, atol=1e-3)
+        (first.path / "people.csv").unlink(missing_ok=True)
+    assert (
+        "those of first are used for both"
+        in ComparisonReport(comparison).sections()[0].paragraphs[0]
+    )
+    by_area = ozone.compare(first, study)["overall"].query(HEADLINE)
+    assert by_area["weighting"].item() == "area" and abs(by_area["change"].item() - own) > 0.01
+
+
+def test_extra_days_and_design_values_are_compared(study, tmp_path):
+    other = edited(study, tmp_path / "other")
+    other.fields["exceedance_change"] += 2
+    other.refit_fields["exceedance_change"] += xr.DataArray([1.9, 2, 2.1], dims="refit")
+    other.design_value_tables["design_values"][["design_value", "change"]] += [-3, 0.25]
+    tables = ozone.compare(study, other)
+    half = stats.t.ppf(0.95, 2) * np.sqrt(2 / 3 * 0.02)
+    assert np.allclose(tables["days"][["difference", "upper"]], [2, 2 + half], atol=1e-3)
+    assert set(tables["days"]["region"]) > {"all", "39", "39049"}
+    values = tables["design_values"].dropna(subset="difference")
+    assert len(values) and np.allclose(
+        values[["design_value_difference", "difference"]], [-3, 0.25]
+    )
+
+    stricter = {"pollutant": study.record["pollutant"] | {"standard": 65}}
+    comparison = compared([study, edited(study, tmp_path / "stricter", stricter)], None)
+    assert "days" not in comparison.tables
+    assert "above 70 and 65 ppb" in ComparisonReport(comparison).sections()[0].paragraphs[1]

@@ -45,7 +45,7 @@ def test_only_the_regions_monitors_and_their_whole_years_are_shown(released, tmp
     write_csv(sites, tmp_path / "sites.csv")
     text = written(study)
     monitors = monitors_in(text)
-    assert [monitors[number]["fourth_highest"] for number in (0, 1, 3)] == [66, None, 69]
+    assert [monitors[number]["peak"] for number in (0, 1, 3)] == [66, None, 69]
     assert [monitors[it].get("design_value") for it in (0, 1)] == [None if released else 66, None]
     assert "000000002" not in text
     assert text.count("<figcaption>") == 2

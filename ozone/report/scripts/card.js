@@ -40,7 +40,7 @@ export function showCard(state) {
 
 function copyOf(contents) {
   const copy = contents.cloneNode(true);
-  delete copy.dataset.subject;
+  copy.className = "briefing";
   copy.prepend(paragraph("This briefing does not follow the map's controls.", "quiet screen-only"));
   watchDownloads(copy);
   return copy;
