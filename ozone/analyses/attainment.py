@@ -58,19 +58,24 @@ MONITOR_COLUMNS = [
     *("site", "design_value", *EXPECTED, "chance", *CASE, "warmed_chance", "response_factor"),
     *(*BOUNDS, "warmed_design_value", "supported", "name", "county", "last_year", "form"),
 ]
-NO_MONITOR = "no monitor has a valid design value"
-NO_CHANGE = "the controlling monitor's change is not known, as when the season does not decide it"
+BEYOND = "The area reaches beyond this run, and its highest monitor may lie there."
+NO_MONITOR = "No monitor has a valid design value."
+NO_CHANGE = "The controlling monitor's change is not known, as when the season does not decide it."
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Judged:
-    """An area with the run's monitors in it. Its `kind` is "region", "state" or "area"."""
+    """An area with the run's monitors in it. Its `kind` is "region", "state" or "area".
+
+    `gap` says which of its monitors the run may lack.
+    """
 
     area: Area
     kind: str
     sites: pd.Index
+    gap: str = ""
 
 
 @dataclass(frozen=True)
@@ -104,12 +109,6 @@ def find_attainment(
         judged += kept
         if len(kept) < len(given) and not is_catalogue:
             notes.append(f"{len(given) - len(kept):,} of the areas lie beyond this run's monitors.")
-        listed = {site_key(site) for one in kept for site in one.area.sites}
-        if absent := sorted(listed - set(study.monitors["site"].map(site_key))):
-            notes.append(
-                f"The run has no record of {len(absent):,} of the {len(listed):,} monitors listed "
-                f"for these areas, so they set no design value: {first_few(absent, 3)}."
-            )
 
     records = [_Record(study, form) for form in pollutant.forms]
     if not any(len(record.current) for record in records):
@@ -248,7 +247,7 @@ class _Standing:
             standard=standard,
             last_year=self.record.last_year,
             monitors=len(current),
-            note=NO_MONITOR,
+            note=f"{NO_MONITOR} {judged.gap}".strip(),
         )
         if current.empty:
             return rows.reset_index()
@@ -287,7 +286,7 @@ class _Standing:
             yearly_fall=fall,
             years_of_progress=rows["change"] / fall,
             supported=self.supported[site].astype("boolean"),
-            note=np.where(known["change"], "", NO_CHANGE),
+            note=np.where(known["change"], judged.gap, f"{NO_CHANGE} {judged.gap}".strip()),
         )
         return _rounded(rows.reset_index())
 
@@ -306,15 +305,18 @@ def _region_and_states(study: SavedRun) -> list[Judged]:
     region = study.grid.region
     monitors = study.monitors[study.monitors["inside"]].set_index("site")
     whole = Area(WHOLE_REGION, region.name, region.counties, shape=region.geometry)
-    judged = [Judged(whole, "region", monitors.index)]
-    for code, state in in_region(boundaries.states(), study).iterrows():
+    states = in_region(boundaries.states(), study)
+    unread = states["name"][~states.index.isin(study.monitors["county"].str[:2])]
+    gap = f"The run has no monitor in {first_few(unread, 4)}." if len(unread) else ""
+    judged = [Judged(whole, "region", monitors.index, gap)]
+    for code, state in states.iterrows():
         shape = state.geometry
-        name = state["name"]
         if not region.states:
             shape = state.geometry.intersection(region.geometry).buffer(0)
-            name += PART if shape.area < 0.999 * state.geometry.area else ""
+        is_part = shape.area < 0.999 * state.geometry.area
         sites = monitors.index[monitors["county"].str[:2] == code]
-        judged.append(Judged(Area(str(code), name, shape=shape), "state", sites))
+        area = Area(str(code), state["name"], shape=shape)
+        judged.append(_marked(Judged(area, "state", sites), is_part))
     return judged
 
 
@@ -341,14 +343,29 @@ def _given_areas(study: SavedRun, areas: Sequence[Area], is_users: bool) -> list
             is_part = (shapely.area(beyond) > SLIVER * np.minimum(area.shape.area, 1e9)).any()
         is_near = held.any() or not is_part
         if (held & monitors["inside"]).any() or (is_users and is_near):
-            named = replace(area, name=area.name + PART) if is_part else area
-            judged.append(Judged(named, "area", pd.Index(monitors["site"][held])))
+            listed = set(map(site_key, area.sites))
+            gap = ""
+            if absent := sorted(listed - set(monitors["site"][held].map(site_key))):
+                gap = (
+                    f"The run has no record of {len(absent):,} of the {len(listed):,} monitors "
+                    f"listed for it: {first_few(absent, 3)}."
+                )
+            sites = pd.Index(monitors["site"][held])
+            judged.append(_marked(Judged(area, "area", sites, gap), is_part))
     if not any(len(one.sites) for one in judged):
         raise SettingsError(
             f"None of the areas ({first_few([area.name for area in areas], 3)}) has a monitor of "
             f"this run, which covers {study.grid.region.name}."
         )
     return judged
+
+
+def _marked(judged: Judged, is_part: bool) -> Judged:
+    """An area of which the run has only a part says so in its name."""
+    if not is_part:
+        return judged
+    area = replace(judged.area, name=judged.area.name + PART)
+    return replace(judged, area=area, gap=f"{BEYOND} {judged.gap}".strip())
 
 
 def _rounded(table: pd.DataFrame) -> pd.DataFrame:

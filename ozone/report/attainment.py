@@ -54,16 +54,20 @@ def render_attainment(attainment: Attainment, view: View, folder: Path) -> Secti
 
     log.info("Drawing %s", counted(len(drawn), "briefing"))
     jobs = [(page.briefing(), view, at < MOST_PICTURES) for at, page in enumerate(drawn)]
-    sections = {page: replace(page.section, footnote=_caveats(view)) for page in pages}
+    sections = {page: page.section for page in pages}
     for page, files in zip(drawn, run_each(draw_briefing, jobs, None, "Briefings"), strict=True):
         write_files(folder / stems[page], files)
         figures = {f"{stems[page]}.png": page.description} if "png" in files else {}
         where = f"This briefing is on one page in {folder.name}/{stems[page]}.pdf."
         sections[page] = replace(
-            page.section, figures=figures, footnote=f"{_caveats(view)} {where}"
+            page.section, figures=figures, footnote=f"{page.section.footnote} {where}"
         )
 
-    notes = list(attainment.notes)
+    notes = list(filter(None, [region.gap, *attainment.notes]))
+    if lacking := sum(bool(judged.gap) and judged.kind == "area" for judged in others):
+        notes.append(
+            f"The run lacks some monitors of {counted(lacking, 'area')}: see note in areas.csv."
+        )
     if any(judged.area.name.endswith(PART) for judged in others):
         notes.append(
             "An area marked (part) reaches beyond this run, and its highest monitor may lie there."
@@ -126,11 +130,13 @@ class _AreaPage:
         title = f"{capitalised(self.name)}: the {which} standard and warming"
         if self.has_value:
             sentences = [self._standing(), self._outlook(), self._warming()]
-            self.section = Section(title, sentences, [self._table()], subject=subject)
+            tables = [self._table()]
         else:
             years = period(self.now["last_year"])
-            none = f"No monitor in {self.name} has a valid {self.value_name} for {years}."
-            self.section = Section(title, [none], subject=subject)
+            sentences = [f"No monitor in {self.name} has a valid {self.value_name} for {years}."]
+            tables = []
+        footnote = f"{judged.gap} {_caveats(view)}".strip()
+        self.section = Section(title, sentences, tables, subject=subject, footnote=footnote)
 
     def priority(self) -> tuple[int, float]:
         """The region, the given areas and then the states, each from the furthest above."""
@@ -160,9 +166,8 @@ class _AreaPage:
             f"A design value is the three-year mean of each year's {self.form.statistic}, "
             f"rounded{' down' if self.form.truncated else ''}; a change is added before that.",
             progress,
-            _caveats(view),
+            self.section.footnote,
             "The shading is the counties of the area's monitors." if area.sites else "",
-            "The area reaches beyond this run." if area.name.endswith(PART) else "",
             *(f"{capitalised(one.label)}: {one.meaning}." for one in view.scenarios.values()),
             f"\nTrained on {view.train_years}.",
             *view.credits,
