@@ -22,7 +22,7 @@ FIRST_START = 1995
 
 
 def back_test(yearly: pd.DataFrame, km: pd.DataFrame, areas: pd.Series, start: int) -> pd.DataFrame:
-    """A row of scores for each monitor and area with a design value at `start` and three years on.
+    """A row of scores for each monitor, area and state with a design value at `start` and three years on.
 
     `yearly` is (sites, years), and `km` and `areas` are by site.
     """
@@ -36,9 +36,11 @@ def back_test(yearly: pd.DataFrame, km: pd.DataFrame, areas: pd.Series, start: i
     ).dropna()
     past = yearly.loc[values.index, start + 1 - RECENT_YEARS : start]
     draws = forecast(past, past, km.loc[values.index].to_numpy(), FOURTH_HIGHEST).draws.T
+    states = values.index.str[:2]
     levels = {
         "monitors": (values, draws),
         "areas": (values.groupby(areas).max(), draws.groupby(areas).max()),
+        "states": (values.groupby(states).max(), draws.groupby(states).max()),
     }
     tables = []
     for level, (known, drawn) in levels.items():
@@ -80,7 +82,7 @@ def main() -> None:
     print(summary(scores, ["level", "start"]).round(3).to_string())
     print("\nAll starting years")
     print(summary(scores, ["level"]).round(3).to_string())
-    print("\nFrom 2001 on, which the constants never saw")
+    print("\nFrom 2001 on, whose outcomes are later than the years that set the constants")
     print(summary(scores[scores["start"] >= 2001], ["level"]).round(3).to_string())
 
 

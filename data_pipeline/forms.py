@@ -119,17 +119,11 @@ class Form:
 
 FOURTH_HIGHEST = Form(name="8-hour", rank=4, truncated=True, by_season=True, fewest_if_above=0)
 _FILTERS = (1, 3, 6, 12)
-
-FORMS = {
-    ("ozone", "ppb"): (FOURTH_HIGHEST,),
-    ("pm25", "µg/m³"): (
-        Form(name="24-hour", percentile=98, schedules=_FILTERS, fewest_if_above=0),
-        Form(name="annual", standard=9.0, decimals=1, schedules=_FILTERS, fewest_if_above=11),
-    ),
-    ("no2", "ppb"): (Form(name="1-hour", percentile=98),),
-    ("so2", "ppb"): (Form(name="1-hour", percentile=99),),
-}
-"""By a pollutant's name and unit, from Appendices U, N, S and T. The daily standard's is first."""
+FINE_PARTICLES = (
+    Form(name="24-hour", percentile=98, schedules=_FILTERS, fewest_if_above=0),
+    Form(name="annual", standard=9.0, decimals=1, schedules=_FILTERS, fewest_if_above=11),
+)
+"""From Appendices U and N. NO2's is in Appendix S, and SO2's in T."""
 
 NOT_MADE = {
     "no2": "NO2's annual standard is on the mean of all hours, which daily maxima do not give.",

@@ -10,7 +10,7 @@ from numbers import Real
 from typing import Any
 
 from data_pipeline.errors import SettingsError
-from data_pipeline.forms import FORMS, Form
+from data_pipeline.forms import FINE_PARTICLES, FOURTH_HIGHEST, Form
 from data_pipeline.season import Season
 
 MAXIMUM = "1st Max Value"
@@ -20,6 +20,9 @@ EVF_SHARE_OF_STANDARD = 3 / 70
 """The paper calls a change of 3 ppb extreme, and ozone's standard is 70 ppb."""
 EVF_SOURCES = ("paper", "convention", "user")
 WHOLE_YEAR = Season(1, 12)
+ANY_STATISTIC = "daily value"
+POLLUTANTS: dict[str, Pollutant] = {}
+"""The built-in ones by name, which are added below."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +76,7 @@ class Pollutant:
         How its design values are made, with the daily standard's first. Each has a `name`, and a
         `rank` or a `percentile` of the year's days, or neither for the mean of its quarters. It may
         have a `standard` of its own, and the `decimals` to which it is rounded. Default: EPA's, for
-        a built-in `name` and `unit`.
+        a built-in `name` with its own `unit` and `statistic`.
 
     Raises
     ------
@@ -91,7 +94,7 @@ class Pollutant:
     unit: str
     standard: float
     label: str = ""
-    statistic: str = "daily value"
+    statistic: str = ANY_STATISTIC
     season: Season = WHOLE_YEAR
     evf_threshold: float = 0.0
     evf_source: str = ""
@@ -139,7 +142,10 @@ class Pollutant:
         is_range = len(limits) == 2 and _finite(limits[0]) < _finite(limits[1])
         require("limits", is_range, "[lowest, highest]")
         require("forms", isinstance(self.forms, list | tuple), "a list of tables")
-        forms = tuple(map(Form.of, self.forms)) or FORMS.get((self.name, self.unit), ())
+        forms = tuple(map(Form.of, self.forms))
+        base = POLLUTANTS.get(self.name)
+        if base and self.unit == base.unit and self.statistic in (base.statistic, ANY_STATISTIC):
+            forms = forms or base.forms
         require("forms", len({form.name for form in forms}) == len(forms), "named differently")
 
         conventional = f"{self.standard * EVF_SHARE_OF_STANDARD:.12g}"
@@ -222,7 +228,7 @@ class Pollutant:
         values = {}
         base = POLLUTANTS.get(str(table.get("name")))
         if base and table.get("unit", base.unit) == base.unit:
-            values = base.to_mapping()
+            values = base.to_mapping() | {"forms": ()}
             if "evf_threshold" in table or base.evf_source == "convention":
                 del values["evf_threshold"], values["evf_source"]
         values.update(table)
@@ -278,6 +284,7 @@ _BUILT_IN = (
         exceedance_is_complete=True,
         rounding=1,
         truncated=True,
+        forms=(FOURTH_HIGHEST,),
     ),
     Pollutant(
         name="pm25",
@@ -290,6 +297,7 @@ _BUILT_IN = (
         download_column="Daily Mean PM2.5 Concentration",
         limits=(-20, 5000),
         rounding=1,
+        forms=FINE_PARTICLES,
     ),
     Pollutant(
         name="pm10",
@@ -315,6 +323,7 @@ _BUILT_IN = (
         download_column="Daily Max 1-hour NO2 Concentration",
         limits=(-8, 990),
         rounding=1,
+        forms=(Form(name="1-hour", percentile=98),),
     ),
     Pollutant(
         name="co",
@@ -341,9 +350,10 @@ _BUILT_IN = (
         download_column="Daily Max 1-hour SO2 Concentration",
         limits=(-8, 9000),
         rounding=1,
+        forms=(Form(name="1-hour", percentile=99),),
     ),
 )
-POLLUTANTS = {pollutant.name: pollutant for pollutant in _BUILT_IN}
+POLLUTANTS.update({pollutant.name: pollutant for pollutant in _BUILT_IN})
 
 
 def get_pollutant(pollutant: str | Pollutant) -> Pollutant:

@@ -30,11 +30,12 @@ USUAL_NOISE = 0.078
 """The noise's standard deviation as a share of the level, before a record shows its own."""
 USUAL_NOISE_YEARS = 3
 """That counts for as much as so many years of record."""
-NEAR_CORRELATION = 0.85
-CORRELATION_KM = 700.0
-"""Two monitors' errors have the correlation 0.85 × exp(−distance / 700 km). Their yearly changes
-have only 0.58 in place of 0.85, but that overstates an area's highest value: the monitors' expected
-values are already about as far apart as their later ones."""
+NEIGHBOUR_KM = 700.0
+"""The correlation of two monitors' yearly changes falls by a factor of e over this distance."""
+TOGETHER = 0.95
+"""The correlation that is given to the errors of an area's monitors. Their yearly changes have only
+0.58, but that overstates the area's highest value: its highest monitors tend to fall back towards
+the rest, which undoes most of what their separate errors would add."""
 DRAWS = 4000
 
 
@@ -42,7 +43,7 @@ DRAWS = 4000
 class Outlook:
     """By site, the `expected` design value and its standard `error`.
 
-    `draws` has joint draws of it, (draws, sites), in which neighbours move together. To the nearest
+    `draws` has joint draws of it, (draws, sites), in which they move together. To the nearest
     step of its form, each is a design value.
     """
 
@@ -64,7 +65,7 @@ def forecast(observed: pd.DataFrame, adjusted: pd.DataFrame, km: np.ndarray, for
     time = (recent - recent.max()).to_numpy(float)
     observed = observed[recent]
     adjusted = adjusted[recent]
-    closeness = np.exp(-cdist(km, km) / CORRELATION_KM)
+    closeness = np.exp(-cdist(km, km) / NEIGHBOUR_KM)
     size = observed.mean(axis=1).abs().clip(lower=1e-9).to_numpy()
 
     def noise_variance(values: pd.DataFrame) -> np.ndarray:
@@ -86,7 +87,7 @@ def forecast(observed: pd.DataFrame, adjusted: pd.DataFrame, km: np.ndarray, for
     error = np.sqrt(variance + (ahead.mean() * drift) ** 2)
     if form.truncated:  # A mean of three whole numbers loses 0, 1/3 or 2/3.
         level -= 10**-form.decimals / YEARS
-    draws = level + error * _joint_normals(closeness)
+    draws = level + error * _joint_normals(len(level))
     sites = observed.index
     return Outlook(
         pd.Series(level, sites), pd.Series(error, sites), pd.DataFrame(draws, columns=sites)
@@ -123,14 +124,14 @@ def _fit(time: np.ndarray, values: np.ndarray, noise: float) -> _Fit:
     return _Fit(level, drift, later @ posterior @ later, squares)
 
 
-def _joint_normals(closeness: np.ndarray) -> np.ndarray:
+def _joint_normals(sites: int) -> np.ndarray:
     """Correlated standard normal draws, (draws, sites).
 
     Each site's are replaced by evenly spaced quantiles in the same order, so that its own chances
     have no sampling error.
     """
-    sites = len(closeness)
-    correlation = NEAR_CORRELATION * closeness + (1 - NEAR_CORRELATION) * np.eye(sites)
-    draws = np.random.default_rng(0).standard_normal((DRAWS, sites))
-    ranks = (draws @ np.linalg.cholesky(correlation).T).argsort(axis=0).argsort(axis=0)
+    generator = np.random.default_rng(0)
+    shared = np.sqrt(TOGETHER) * generator.standard_normal((DRAWS, 1))
+    draws = shared + np.sqrt(1 - TOGETHER) * generator.standard_normal((DRAWS, sites))
+    ranks = draws.argsort(axis=0).argsort(axis=0)
     return ndtri((np.arange(DRAWS) + 0.5) / DRAWS)[ranks]

@@ -17,6 +17,7 @@ from data_pipeline import Sources
 from data_pipeline.cache import digest
 from data_pipeline.errors import OzoneError
 from data_pipeline.files import existing, fingerprint
+from data_pipeline.forms import FOURTH_HIGHEST
 from data_pipeline.notes import file_names
 from data_pipeline.smoke import (
     CLEAR,
@@ -103,7 +104,7 @@ def screen_days(
         "exclude": days.loc[days["smoke"], ["site", "date"]].reset_index(drop=True),
         "exclude-unusual": days.loc[days["unusual"], ["site", "date"]].reset_index(drop=True),
     }
-    if study.settings.pollutant.is_ozone_in_ppb and inside.any():
+    if study.settings.pollutant.forms == (FOURTH_HIGHEST,) and inside.any():
         tables["design_values"] = design_values_without(study, days)
     return SmokeScreen(tables, flags, regional, network)
 

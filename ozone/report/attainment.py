@@ -156,7 +156,7 @@ class _AreaPage:
         else:
             region = area.region
         fall = self.now["yearly_fall"]
-        progress = "Years of progress are not given, since the record shows no clear fall."
+        progress = "Years of progress need a clear fall in a weather-adjusted record."
         if fall > 0:
             progress = (
                 f"A year of progress is {fall:.2g} {view.unit}, the monitors' average yearly fall "
@@ -207,7 +207,7 @@ class _AreaPage:
             reason = "its highest days lie outside the run's season"
             if self.form.is_mean:
                 reason = "the run's season is not the whole year"
-            return f"What {view.warming()} would do is not known here, as when {reason}."
+            return f"What {view.warming()} would do is not known, most likely because {reason}."
         change = rows["change"]
         decimals = self.form.decimals + 1
         if change.min() < 0 < change.max():

@@ -41,9 +41,10 @@ def test_a_hot_last_year_raises_the_spread_and_not_the_level():
     assert outlook([70] * 8 + [85]).expected[0] > 74
 
 
-def test_neighbours_move_together_and_far_monitors_do_not():
-    draws = outlook(*[[70] * 9] * 3, km=[[0, 0], [10, 0], [3000, 0]]).draws
-    np.testing.assert_allclose(draws.corr()[0], [1, 0.84, 0], atol=0.05)
+def test_many_like_monitors_do_not_lift_an_areas_outlook_far_above_its_own():
+    found = outlook(*[[70, 66, 73, 69, 71, 68, 72, 70, 70]] * 50)
+    assert 0 < found.draws.max(axis=1).mean() - found.expected.max() < 2
+    np.testing.assert_allclose(found.draws.std(), found.error, rtol=1e-3)
 
 
 def test_intervals_hold_nine_in_ten_of_simulated_monitors():

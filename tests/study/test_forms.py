@@ -93,6 +93,11 @@ def test_a_form_that_daily_values_cannot_give_is_named(name, cause):
         ozone.design_values(record(DAYS), pollutant=name)
 
 
+def test_another_statistic_does_not_take_the_standards_form():
+    assert ozone.Pollutant.from_mapping({"name": "no2", "standard": 80}).forms
+    assert not ozone.Pollutant.from_mapping({"name": "no2", "statistic": "daily mean"}).forms
+
+
 def test_a_pollutant_can_be_given_forms_of_its_own():
     forms = [{"name": "yearly", "standard": 5, "decimals": 2}, {"name": "peak", "rank": 2}]
     benzene = ozone.Pollutant(name="benzene", unit="ppb", standard=7, forms=forms)
