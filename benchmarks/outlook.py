@@ -22,7 +22,7 @@ FIRST_START = 1995
 
 
 def back_test(yearly: pd.DataFrame, km: pd.DataFrame, areas: pd.Series, start: int) -> pd.DataFrame:
-    """A row of scores for each monitor, area and state with a design value at `start` and three years on.
+    """Scores for each monitor, area and state with a design value at `start` and three years on.
 
     `yearly` is (sites, years), and `km` and `areas` are by site.
     """

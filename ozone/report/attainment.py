@@ -302,10 +302,11 @@ def _summary(view: View, form: Form, rows: pd.DataFrame) -> str:
     now = rows[rows["scenario"] == rows["scenario"].max()]
     if len(now) < 2:
         return ""
+    count = (now["design_value"] > now["standard"]).sum()
     return (
         f"Of the {counted(len(now), kind)} with a valid {view.design_value_name(form)}, "
-        f"{(now['design_value'] > now['standard']).sum():,} exceed {view.standard_of(form)}. With "
-        f"{view.warming()}, {_span(above, '{:,}'.format)} would."
+        f"{count:,} {'is' if count == 1 else 'are'} above {view.standard_of(form)}. With "
+        f"{view.warming()}, {_span(above, '{:,}'.format)} would be."
     )
 
 

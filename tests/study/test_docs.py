@@ -3,6 +3,8 @@
 import re
 import runpy
 import shutil
+import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +58,13 @@ def test_a_new_pollutant_in_winter_with_covariates(python, cluster, tmp_path, ca
     assert abs(float((data["change"] - truth).mean())) < 0.8
     vapour, relative = data["scenario_change"].mean(["period", "y", "x"])
     assert vapour - relative > 0.5
+
+
+def test_the_forms_of_an_earlier_standard_can_be_given():
+    text = re.findall("```toml\n(.*?)```", block("extending.md", None), re.DOTALL)[1]
+    daily, annual = ozone.Pollutant.from_mapping(tomllib.loads(text)["pollutant"]).forms
+    built_in = ozone.Pollutant.from_mapping({"name": "pm25"}).forms
+    assert (daily, replace(annual, standard=9.0)) == built_in and annual.standard == 12
 
 
 def test_the_python_form_defines_the_same_study():
