@@ -9,9 +9,22 @@ import pandas as pd
 
 from data_pipeline.errors import FileError
 from data_pipeline.notes import first_few
-from data_pipeline.people import CODE_COLUMNS, LABEL_COLUMNS, POPULATION_TABLE, read_county_counts
+from data_pipeline.people import (
+    CODE_COLUMNS,
+    LABEL_COLUMNS,
+    POPULATION_TABLE,
+    numeric_headings,
+    read_county_counts,
+)
 from data_pipeline.tables.containers import open_sheets
-from data_pipeline.tables.specs import Choices, TableSpec, alphanumeric, named_columns
+from data_pipeline.tables.specs import (
+    Choices,
+    TableSpec,
+    alphanumeric,
+    is_named,
+    named_columns,
+    unmatched_columns,
+)
 
 MOST_GROUPS = 30
 SVI_GROUPS = {
@@ -32,7 +45,7 @@ _SVI_NOT_PEOPLE = re.compile(
     r"|e_(hu|hh|hburd|sngpnt|munit|mobile|crowd|noveh|noint)"
 )
 """Its margins of error, percentages, ranks and flags, and its counts of homes."""
-_NO_GROUP = r"|x|unnamed\d+|year|(county|state|cty|st)?name|location"
+_NO_GROUP = r"x|unnamed\d+|year"
 
 
 @dataclass(frozen=True)
@@ -50,7 +63,7 @@ class GroupCounts:
 def read_groups(
     source: Any, known: Collection[str], wanted: Sequence[str] = (), columns: Choices = None
 ) -> GroupCounts:
-    """Read the `wanted` columns, or else every column but those that name the county.
+    """Read the `wanted` columns, or else every column of numbers but the county's codes.
 
     Each must be a count of people, as a table's population must. A county without a count, which
     the CDC writes as -999, is NaN.
@@ -61,7 +74,14 @@ def read_groups(
             raise FileError(f"{source} holds no table by county.")
         header = sheet.header
         name = sheet.name
-    is_svi = {"etotpop", "mtotpop"} <= set(map(alphanumeric, header))
+        is_svi = {"etotpop", "mtotpop"} <= set(map(alphanumeric, header))
+        if is_svi:
+            usual = [heading for heading in header if heading.upper() in SVI_GROUPS]
+        else:
+            matched = TableSpec("", [*CODE_COLUMNS, *LABEL_COLUMNS]).match(header, columns)
+            others = unmatched_columns(header, matched)
+            positions = [at for at in others if not is_named(others[at], _NO_GROUP) and others[at]]
+            usual = numeric_headings(sheet, positions)
 
     headings = []
     for heading in wanted:
@@ -69,17 +89,7 @@ def read_groups(
         if not positions:
             raise FileError(f"{name} has no column {heading!r}. It has {first_few(header, 40)}.")
         headings.append(header[positions[0]])
-    if is_svi:
-        headings = headings or [heading for heading in header if heading.upper() in SVI_GROUPS]
-    if not headings:
-        matched = TableSpec("", [*CODE_COLUMNS, *LABEL_COLUMNS]).match(header, columns)
-        taken = {column.position for matches in matched.values() for column in matches}
-        headings = [
-            heading
-            for at, heading in enumerate(header)
-            if at not in taken and not re.fullmatch(_NO_GROUP, alphanumeric(heading))
-        ]
-    headings = list(dict.fromkeys(headings))
+    headings = list(dict.fromkeys(headings or usual))
     if not 0 < len(headings) <= MOST_GROUPS:
         raise FileError(
             f"{name} has {len(headings)} columns that could be groups, and 1 to {MOST_GROUPS} are "

@@ -309,6 +309,16 @@ def read_death_rates(source: Any, known: Collection[str], columns: Choices = Non
     return DeathRates(counties, read, groups, causes, notes)
 
 
+def numeric_headings(sheet: Sheet, positions: list[int]) -> list[str]:
+    """The headings of those of the columns whose filled cells are mostly numbers."""
+    read = sheet.read(positions)[0] if positions else {}
+    return [
+        sheet.header[at]
+        for at, cells in read.items()
+        if 2 * cells.map(_NUMBER.fullmatch, bool).sum() > cells.filled().sum()
+    ]
+
+
 def county_codes(
     table: UserTable, known: Collection[str]
 ) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
@@ -404,12 +414,7 @@ def _weight_heading(sheet: Sheet, columns: Choices, notes: Notes) -> str:
         return latest
     unmatched = unmatched_columns(sheet.header, POPULATION_TABLE.match(sheet.header, columns))
     others = [at for at in unmatched if not re.fullmatch(_NO_WEIGHT, alphanumeric(unmatched[at]))]
-    read = sheet.read(others)[0] if others else {}
-    numeric = [
-        unmatched[at]
-        for at, cells in read.items()
-        if 2 * cells.map(_NUMBER.fullmatch, bool).sum() > cells.filled().sum()
-    ]
+    numeric = numeric_headings(sheet, others)
     candidates = [
         heading for heading in numeric if _PEOPLE.search(alphanumeric(heading))
     ] or numeric

@@ -326,7 +326,7 @@ class Study(SavedRun):
             A table by county of head counts, such as the CDC's Social Vulnerability Index. It needs
             no ``mortality`` and no ``weights``.
         group_columns : list of str, optional
-            Its columns to use. By default the CDC's main groups, or every column of another table.
+            Its columns to use. By default the CDC's main groups, or all another's numbers.
         columns, cache, offline
             As for :meth:`smoke`.
 

@@ -14,9 +14,7 @@ from ozone.analyses.groups import exposure_by_group
 from ozone.cli.main import main
 
 REAL = Path(__file__).parents[3] / "shared/data/samples/people/SVI_2022_US_county.csv"
-TABLE = (
-    "fips,county name,north,south,both\n39035,Cuyahoga,3000,0,3000\n39061,Hamilton,0,1000,1000\n"
-)
+TABLE = "fips,place,north,south,both\n39035,Cuyahoga,3000,0,3000\n39061,Hamilton,0,1000,1000\n"
 SVI = (
     "STATE,FIPS,E_TOTPOP,M_TOTPOP,E_HU,E_AGE65,EP_AGE65\n"
     "Ohio,39035,5000,10,2000,1000,20.0\nOhio,39061,4000,10,1500,-999,-999\n"
