@@ -57,11 +57,14 @@ _AREA_COLUMNS = (
 _NAME = "a table of areas"
 
 
-def read_members(source: Any, known: Collection[str], columns: Choices = None) -> pd.DataFrame:
+def read_members(
+    source: Any, known: Collection[str], columns: Choices = None, notes: list[str] | None = None
+) -> pd.DataFrame:
     """Read `code, name, site, county`: a row for each monitor or county of an area.
 
     A row that has a site stands for that monitor alone, and its county is "". Rows without an area
-    and counties outside the contiguous US are passed over. `known` are the mapped counties.
+    and counties outside the contiguous US are passed over. `notes` is told of the first. `known`
+    are the mapped counties.
     """
     spec = TableSpec(_NAME, [*_AREA_COLUMNS, *site_columns([], columns), *CODE_COLUMNS])
     for header in read_headers(source, spec, columns)[:1]:
@@ -79,6 +82,11 @@ def read_members(source: Any, known: Collection[str], columns: Choices = None) -
             ~is_named,
             "has no area, and no area has a second row, as when cells are merged. Name the area on "
             "every row, and delete the rows that belong to none.",
+        )
+    if notes is not None and not is_named.all():
+        notes.append(
+            f"Rows of the table that name no area are passed over: {(~is_named).sum():,}, first "
+            f"{table.sheet.row_word} {table.lines[is_named.argmin()]}."
         )
     table = table.select(is_named)
     names = names[is_named]

@@ -17,6 +17,7 @@ from data_pipeline.people import (
     read_county_counts,
 )
 from data_pipeline.tables.containers import open_sheets
+from data_pipeline.tables.qualifiers import Heading
 from data_pipeline.tables.specs import (
     Choices,
     TableSpec,
@@ -103,6 +104,11 @@ def read_groups(
             raise FileError(
                 f"The column {heading!r} of {name} is not a count of people. The index's counts of "
                 f"people include {', '.join(SVI_GROUPS)}."
+            )
+        if Heading(heading).is_ratio:
+            raise FileError(
+                f"The column {heading!r} of {name} is a share or a rate. Give head counts, and "
+                "name their columns after the file: --groups FILE COLUMN ..."
             )
         choices = {**(columns or {}), "population": heading}
         table = read_county_counts(source, known, choices, may_lack=True)

@@ -225,7 +225,7 @@ class Pollutant:
                 raise SettingsError(
                     f"A pollutant has no setting {key!r}. Use only: {', '.join(known)}."
                 )
-        values = {}
+        values: dict[str, Any] = {}
         base = POLLUTANTS.get(str(table.get("name")))
         if base and table.get("unit", base.unit) == base.unit:
             values = base.to_mapping() | {"forms": ()}

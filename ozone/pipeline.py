@@ -272,7 +272,7 @@ class _Run:
                 write_by_scenario(table, folder, name)
             else:
                 write_csv(without_ozone_form(table, pollutant), folder / f"{name}.csv")
-        write_data(folder, training.rows, training.joined.observed, training.sites)
+        write_data(folder, training.rows, training.joined.observed, training.all_sites)
         write_json(record, folder / "run.json")
 
     def present(self, saved: SavedRun, people: Population | None, clock: Stopwatch) -> None:

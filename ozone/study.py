@@ -376,7 +376,8 @@ class Study(SavedRun):
         def render(view: View, folder: Path) -> Section:
             section = render_health(estimate, exposure, view, folder)
             polygons = regions_about(self.path)["polygons"]
-            if polygons and has_other_population(folder, self.path) and not Path(polygons).exists():
+            is_gone = polygons and not Path(polygons).exists()
+            if estimate and is_gone and has_other_population(folder, self.path):
                 raise SettingsError(
                     "The regional tables have other weights, and cannot be made again without "
                     f"{polygons}. First run `ozone report {self.path}` with these --weights and "
@@ -385,7 +386,7 @@ class Study(SavedRun):
             return section
 
         publish(self, "health", tables, render, [weights, mortality, groups])
-        if has_other_population(self.path / "health", self.path):
+        if estimate and has_other_population(self.path / "health", self.path):
             log.info("Writing the regional tables, figures and report again, with the same weights")
             has_figures = (self.path / "maps").is_dir()
             redraw(self, None, weights, sources, columns, tabulate=True, figures=has_figures)

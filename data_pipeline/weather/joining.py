@@ -35,7 +35,7 @@ from data_pipeline.weather.coverage import (
 from data_pipeline.weather.inputs import Inputs
 from data_pipeline.weather.source import StudyWeather
 
-FORMAT_VERSION = 11
+FORMAT_VERSION = 12
 """Raise this whenever the layout, or any rule that shapes the table, changes."""
 METADATA_KEY = b"data_pipeline"
 OBSERVED_SUFFIX = ".observed.parquet"
@@ -58,6 +58,9 @@ class Joined:
     """site (categorical), date, value: all days of the calendar years, excluded ones too, but
     none of a stuck or dead monitor."""
     notes: Tally
+    untrained: pd.DataFrame
+    """As `sites`, for those near the region that have observed days but none in `table`, for lack
+    of weather or of days in the season. They still have design values."""
 
 
 def training_table(
@@ -117,13 +120,20 @@ def load(path: Path) -> Joined | None:
         tables.append(pq.ParquetFile(pa.BufferReader(content)).read())
     log.info("Using the joined table from the cache")
     rows, observed = tables
-    sites, notes = json.loads(rows.schema.metadata[METADATA_KEY])
-    return Joined(rows.to_pandas(), pd.DataFrame(sites), observed.to_pandas(), Tally(**notes))
+    sites, notes, untrained = json.loads(rows.schema.metadata[METADATA_KEY])
+    return Joined(
+        rows.to_pandas(),
+        pd.DataFrame(sites),
+        observed.to_pandas(),
+        Tally(**notes),
+        pd.DataFrame(untrained),
+    )
 
 
 def save(path: Path, joined: Joined) -> bool:
     """Cache a table, and say whether that could be done."""
-    about = json.dumps([joined.sites.to_dict("list"), joined.notes], default=vars)
+    parts = [joined.sites.to_dict("list"), joined.notes, joined.untrained.to_dict("list")]
+    about = json.dumps(parts, default=vars)
     rows = pa.Table.from_pandas(joined.table, preserve_index=False)
     rows = rows.replace_schema_metadata(rows.schema.metadata | {METADATA_KEY: about})
     buffer = io.BytesIO()
@@ -169,12 +179,20 @@ def _join(
     rows = rows.assign(**{name: values[name] for name in weather.covariates})
     rows = keeping(rows, known, NO_WEATHER)
 
+    calendar = calendar_years(season, years)
+    trained = _sites(rows)
+    others = monitors[~monitors["site"].isin(trained["site"])]
+    untrained = _sites(others[others["date"].dt.year.isin(calendar)])
     if vicinity:
-        observed = observed[observed["site"].isin(rows["site"].unique())]
-    in_years = observed["date"].dt.year.isin(calendar_years(season, years))
+        every_site = pd.concat([trained, untrained])
+        untrained = untrained[vicinity.holds(every_site["lat"], every_site["lon"])[len(trained) :]]
+        observed = observed[observed["site"].isin([*trained["site"], *untrained["site"]])]
+    in_years = observed["date"].dt.year.isin(calendar)
     observed = observed.loc[in_years, ["site", "date", "value"]].reset_index(drop=True)
     tally.warnings += tally.stuck_warnings()
-    return Joined(without_categories(rows), _sites(rows), observed, tally)
+    return Joined(
+        without_categories(rows), trained, observed, tally, untrained.reset_index(drop=True)
+    )
 
 
 def _sites(rows: pd.DataFrame) -> pd.DataFrame:

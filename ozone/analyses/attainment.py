@@ -60,7 +60,7 @@ MONITOR_COLUMNS = [
 ]
 BEYOND = "The area reaches beyond this run, and its highest monitor may lie there."
 NO_MONITOR = "No monitor has a valid design value."
-NO_CHANGE = "The controlling monitor's change is not known, as when the season does not decide it."
+NO_CHANGE = "The controlling monitor's change is not known."
 
 log = logging.getLogger(__name__)
 
@@ -101,9 +101,14 @@ def find_attainment(
         raise upgrades.lacking(study.path, f"warm the design values of {pollutant.label}")
     judged = _region_and_states(study)
     notes = []
+    if not upgrades.has_all_monitors(study.record):
+        notes.append(
+            "This run is from a release that kept no monitor without weather, and no change for "
+            f"one outside the region. `ozone rerun {study.path} --out NEW_FOLDER` gives both."
+        )
     source = None
     if areas is not None:
-        given, source = load_areas(areas, pollutant, sources or Sources(), columns)
+        given, source = load_areas(areas, pollutant, sources or Sources(), columns, notes)
         is_catalogue = isinstance(areas, str) and areas.lower() in AREA_KINDS
         kept = _given_areas(study, given, is_users=not is_catalogue)
         judged += kept
@@ -141,15 +146,16 @@ class _Record:
         self.study = study
         self.form = form
         self.standard = form.level(study.settings.daily_standard)
-        yearly = yearly_values(with_counties(study.observed, study.monitors), form)
+        yearly = yearly_values(with_counties(study.observed, study.all_monitors), form)
         values = three_year_values(yearly, form, self.standard)
         self.last_year = int(yearly["year"].max())
         valid = values[values["valid"]]
         self.history = valid[["site", "last_year", "design_value", "form"]]
         self.current = valid[valid["last_year"] == self.last_year].set_index("site")
 
-        # The days that an incomplete year lacks could only have raised a high value.
-        is_above = form.rounded(yearly["value"]) > self.standard
+        # An incomplete year counts if it is above the standard, where the regulation counts it.
+        has_fewest = yearly["fewest_in_quarter"] >= form.fewest_if_above
+        is_above = has_fewest & (form.rounded(yearly["value"]) > self.standard)
         usable = yearly[(yearly["completeness"] >= COMPLETE_YEAR) | is_above]
         years = range(self.last_year + 1 - outlook.RECENT_YEARS, self.last_year + 1)
         self.yearly = usable.pivot(index="site", columns="year", values="value")
@@ -189,7 +195,7 @@ class _Standing:
     def outlook(self) -> outlook.Outlook:
         observed = self.record.yearly.loc[self.sites]
         adjusted = observed - self.effects.loc[self.sites].fillna(0)
-        places = self.study.monitors.set_index("site").loc[self.sites]
+        places = self.study.all_monitors.set_index("site").loc[self.sites]
         km = kilometres(places["lat"], places["lon"])
         return outlook.forecast(observed, adjusted, km, self.form)
 
@@ -201,7 +207,7 @@ class _Standing:
     @cached_property
     def supported(self) -> pd.DataFrame:
         """Whether the map supports each monitor's cell, (cases, sites); NaN beyond the map."""
-        places = self.study.monitors.set_index("site").loc[self.sites]
+        places = self.study.all_monitors.set_index("site").loc[self.sites]
         x, y = (xr.DataArray(axis, dims="site") for axis in project(places["lat"], places["lon"]))
         field = self.study.fields["supported"].astype(float).where(self.study.filled)
         nearest = field.sel(x=x, y=y, method="nearest")
@@ -213,7 +219,7 @@ class _Standing:
         """This form's rows of ``monitors.csv``."""
         draws = self.outlook.draws.to_numpy()
         half = ndtri(TAILS[1]) * self.outlook.error
-        facts = self.record.current.join(self.study.monitors.set_index("site")).assign(
+        facts = self.record.current.join(self.study.all_monitors.set_index("site")).assign(
             expected=self.outlook.expected,
             expected_lower=self.outlook.expected - half,
             expected_upper=self.outlook.expected + half,
@@ -303,10 +309,10 @@ class _Standing:
 def _region_and_states(study: SavedRun) -> list[Judged]:
     """Each has the region's own monitors, so a state that it cuts is named as a part."""
     region = study.grid.region
-    monitors = study.monitors[study.monitors["inside"]].set_index("site")
+    monitors = study.all_monitors[study.all_monitors["inside"]].set_index("site")
     whole = Area(WHOLE_REGION, region.name, region.counties, shape=region.geometry)
     states = in_region(boundaries.states(), study)
-    unread = states["name"][~states.index.isin(study.monitors["county"].str[:2])]
+    unread = states["name"][~states.index.isin(study.all_monitors["county"].str[:2])]
     gap = f"The run has no monitor in {first_few(unread, 4)}." if len(unread) else ""
     judged = [Judged(whole, "region", monitors.index, gap)]
     for code, state in states.iterrows():
@@ -326,7 +332,7 @@ def _given_areas(study: SavedRun, areas: Sequence[Area], is_users: bool) -> list
     A run has the monitors within `NEAR_KM` of its region, in the states that its files cover. Of
     an agency's list, only areas with a monitor in the region are kept.
     """
-    monitors = study.monitors
+    monitors = study.all_monitors
     counties = boundaries.counties()
     region = study.grid.region.geometry
     reach = region.simplify(1000).buffer(1000 * NEAR_KM)

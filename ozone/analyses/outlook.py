@@ -18,7 +18,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
-from scipy.special import ndtri
+from scipy.special import chdtri, ndtri
 
 from data_pipeline.forms import YEARS, Form
 
@@ -69,12 +69,16 @@ def forecast(observed: pd.DataFrame, adjusted: pd.DataFrame, km: np.ndarray, for
     size = observed.mean(axis=1).abs().clip(lower=1e-9).to_numpy()
 
     def noise_variance(values: pd.DataFrame) -> np.ndarray:
-        """As a share of the level squared, from a monitor's record and its neighbours'."""
+        """As a share of the level squared, from a monitor's record and its neighbours'.
+
+        It is at least the 5% confidence limit of the monitor's own, for one that is erratic.
+        """
         squares = [_fit(time, row, 1).squares for row in values.to_numpy() / size[:, None]]
         freedom = values.count(axis=1).to_numpy() - 1
         weights = closeness / closeness.sum(axis=1, keepdims=True)
         usual = USUAL_NOISE_YEARS * USUAL_NOISE**2
-        return (weights @ squares + usual) / (weights @ freedom + USUAL_NOISE_YEARS)
+        pooled = (weights @ squares + usual) / (weights @ freedom + USUAL_NOISE_YEARS)
+        return np.maximum(pooled, squares / chdtri(freedom.clip(1), 0.05))
 
     whole_noise = noise_variance(observed)
     share_left = (noise_variance(adjusted) / whole_noise).clip(max=1)

@@ -58,16 +58,21 @@ class Area:
 
 
 def load_areas(
-    source: Any, pollutant: Pollutant, sources: Sources, columns: Choices = None
+    source: Any,
+    pollutant: Pollutant,
+    sources: Sources,
+    columns: Choices = None,
+    notes: list[str] | None = None,
 ) -> tuple[list[Area], Path | None]:
     """The areas that `--areas` gives, and the file that they are from.
 
     `source` is "metro" or "nonattainment", with or without ":NAME", or else polygons or a table.
+    `notes` is told of any rows of a user's table that are passed over.
     """
     if isinstance(source, gpd.GeoDataFrame):
         return _from_polygons(source), None
     if isinstance(source, pd.DataFrame):
-        return _from_table(source, columns), None
+        return _from_table(source, columns, notes), None
     kind, name = named_area([str(source)]) or (str(source).lower(), None)
     if kind in AREA_KINDS:
         path = published_file(kind, pollutant, sources)
@@ -81,7 +86,7 @@ def load_areas(
         )
     if path.suffix.lower() in POLYGON_SUFFIXES:
         return _from_polygons(path), path
-    return _from_table(path, columns), path
+    return _from_table(path, columns, notes), path
 
 
 def published_file(kind: str, pollutant: Pollutant, sources: Sources) -> Path:
@@ -163,9 +168,9 @@ def site_key(site: str) -> str:
     return site.zfill(9) if re.fullmatch(r"\d{8}", site) else site.casefold()
 
 
-def _from_table(source: Any, columns: Choices = None) -> list[Area]:
+def _from_table(source: Any, columns: Choices = None, notes: list[str] | None = None) -> list[Area]:
     counties = boundaries.counties()
-    rows = read_members(source, counties.index, columns)
+    rows = read_members(source, counties.index, columns, notes)
     areas = []
     for (code, name), parts in rows.groupby(["code", "name"], sort=False):
         given = list(filter(None, parts["county"]))

@@ -57,6 +57,16 @@ class Training:
     """The training years' sampled days, at the cells and then the monitors."""
 
     @property
+    def all_sites(self) -> pd.DataFrame:
+        """`sites`, and then those that have observed days but were not trained on."""
+        untrained = self.joined.untrained
+        if untrained.empty:
+            return self.sites
+        return pd.concat(
+            [self.sites, locate_monitors(untrained, self.grid.region)], ignore_index=True
+        )
+
+    @property
     def normals(self) -> Normals:
         return Normals(self.cells + self.rows.places)
 

@@ -149,7 +149,7 @@ class _AreaPage:
         history = history[history["site"].isin(self.judged.sites)]
         history = history.pivot(index="site", columns="last_year", values="design_value")
         current = history[self.now["last_year"]].dropna().rename("design_value")
-        monitors = view.study.monitors.set_index("site").join(current, how="inner")
+        monitors = view.study.all_monitors.set_index("site").join(current, how="inner")
         area = self.judged.area
         if area.sites:
             region = Region.of_counties([*area.counties, *monitors["county"]], area.name)
@@ -204,16 +204,13 @@ class _AreaPage:
         view = self.view
         rows = self.rows.dropna(subset="change")
         if rows.empty:
-            reason = "its highest days lie outside the run's season"
-            if self.form.is_mean:
-                reason = "the run's season is not the whole year"
-            return f"What {view.warming()} would do is not known, most likely because {reason}."
+            return f"What {view.warming()} would do is not known, because {self._why_unknown()}."
         change = rows["change"]
         decimals = self.form.decimals + 1
         if change.min() < 0 < change.max():
             move = f"change the design value by {_span(change, partial(signed, decimals=decimals))}"
         else:
-            verb = "raise" if change.max() > 0 else "lower"
+            verb = {1: "raise", 0: "change", -1: "lower"}[np.sign(change.sum())]
             move = f"{verb} the design value by {_span(change.abs(), f'{{:.{decimals}f}}'.format)}"
         basis = f"depending on {view.topic}" if view.has_scenarios else "by temperatures alone"
         if view.has_intervals and ((rows["lower"] <= 0) & (rows["upper"] >= 0)).all():
@@ -236,6 +233,17 @@ class _AreaPage:
         if (rows["supported"].dropna() == 0).any():
             sentence += " That is an extrapolation, beyond the temperatures that monitors saw."
         return sentence
+
+    def _why_unknown(self) -> str:
+        study = self.view.study
+        site = self.now["site"]
+        if site not in set(study.monitors["site"]):
+            return "the run has no weather for that monitor's days in the season"
+        if not any((table["site"] == site).any() for table in study.design_value_tables.values()):
+            return "this run, from an earlier release, has no change outside its region"
+        if self.form.is_mean:
+            return "the run's season is not the whole year"
+        return "that monitor's highest days lie outside the run's season"
 
     def _table(self) -> TextTable:
         now = self.now
@@ -289,25 +297,29 @@ class _AreaPage:
         return f"{self._number(value)} {self.view.unit}"
 
     def _monitor(self, site: str) -> str:
-        name = self.view.study.monitors.set_index("site")["name"][site]
+        name = self.view.study.all_monitors.set_index("site")["name"][site]
         return f"monitor {site}" if name in ("", site) else f"the monitor {name} ({site})"
 
 
 def _summary(view: View, form: Form, rows: pd.DataFrame) -> str:
     """Return how many of the given areas, or else of the states, exceed now and once warmed."""
     kind = "area" if (rows["kind"] == "area").any() else "state"
-    rows = rows[(rows["kind"] == kind) & (rows["monitors"] > 0)]
+    rows = rows[(rows["kind"] == kind) & (rows["monitors"] > 0) & ~rows["name"].str.endswith(PART)]
     warmed = rows["warmed_design_value"].fillna(rows["design_value"])
     above = (warmed > rows["standard"]).groupby(rows["scenario"]).sum()
     now = rows[rows["scenario"] == rows["scenario"].max()]
     if len(now) < 2:
         return ""
     count = (now["design_value"] > now["standard"]).sum()
-    return (
-        f"Of the {counted(len(now), kind)} with a valid {view.design_value_name(form)}, "
-        f"{count:,} {'is' if count == 1 else 'are'} above {view.standard_of(form)}. With "
-        f"{view.warming()}, {_span(above, '{:,}'.format)} would be."
+    text = (
+        f"Of the {counted(len(now), f'whole {kind}')} with a valid {view.design_value_name(form)}, "
+        f"{count:,} {'is' if count == 1 else 'are'} above {view.standard_of(form)}."
     )
+    unknown = now["change"].isna().sum()
+    if unknown == len(now):
+        return text
+    rest = f", counting as now the {unknown:,} whose change is not known" if unknown else ""
+    return f"{text} With {view.warming()}, {_span(above, '{:,}'.format)} would be{rest}."
 
 
 def _overview(view: View, form: Form, pages: Iterable[_AreaPage]) -> TextTable:
@@ -339,7 +351,13 @@ def _span(values: pd.Series, text: Callable[[float], str]) -> str:
     """Return the least and the greatest of some values, or one if they read the same."""
     if values.empty:
         return "–"
-    return " to ".join(dict.fromkeys([text(values.min()), text(values.max())]))
+    least = text(values.min())
+    greatest = text(values.max())
+    if least == greatest:
+        return least
+    if least.startswith("less than"):
+        return f"up to {greatest}"
+    return f"{least} or more" if greatest.startswith("more than") else f"{least} to {greatest}"
 
 
 def _chance(chance: float) -> str:

@@ -132,9 +132,7 @@ def _draw_map(ax: Axes, briefing: Briefing, view: View) -> None:
     }
     standard = view.standard_of(briefing.form)
     ax.plot(x[~is_above], y[~is_above], marker="o", c=BELOW, label=f"Meets {standard}", **dot)
-    ax.plot(
-        x[is_above], y[is_above], marker="^", c=ABOVE, label="Above it", **dot | {"ms": size + 1}
-    )
+    ax.plot(x[is_above], y[is_above], marker="^", c=ABOVE, label="Above it", **dot)
     at = monitors.index.get_loc(first["site"])
     ax.plot(x[at], y[at], "o", ms=11, mfc="none", mec=INK, mew=1, zorder=6, label="Controlling")
 

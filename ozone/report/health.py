@@ -1,7 +1,10 @@
 """The report's section on deaths, with its figure and the files for BenMAP."""
 
 import itertools
+import json
 import math
+import shutil
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -9,17 +12,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from data_pipeline.errors import OzoneError
 from data_pipeline.files import fingerprint
 from ozone import __version__
 from ozone.analyses.groups import GroupExposure
 from ozone.analyses.health import HealthEstimate
 from ozone.report.figures import SCENARIO_STYLES, saved_chart
-from ozone.report.groups import HIDDEN, groups_section
+from ozone.report.groups import groups_section
 from ozone.report.rasters import write_benmap
 from ozone.report.view import View, rows_for
 from ozone.report.words import capitalised, signed
-from ozone.store.contents import Section, TextTable
+from ozone.store.contents import SECTION, Section, TextTable, listed_files, made_from, read_section
 from ozone.store.record import write_json
+from ozone.store.tables import read_csv
 
 FORMAT_VERSION = 1
 MOST_SHOWN = 15
@@ -32,8 +37,22 @@ SCREENING = (
 def render_health(
     estimate: HealthEstimate | None, exposure: GroupExposure | None, view: View, folder: Path
 ) -> Section:
-    """Write what goes beside the tables, and return the section on deaths, on groups or on both."""
-    about: dict[str, Any] = {"format_version": FORMAT_VERSION, "ozone-sensitivity": __version__}
+    """Write what goes beside the tables, and return the section on deaths, on groups or on both.
+
+    The one that is not given is carried over from the run's earlier `ozone health`, if it had it.
+    """
+    earlier = view.study.path / folder.name
+    about: dict[str, Any] = {}
+    with suppress(OSError, ValueError, OzoneError):  # A damaged analysis is simply replaced.
+        if made_from(earlier, view.record):
+            about = json.loads((earlier / "about.json").read_bytes())
+    earlier_groups = None
+    if "groups" in about and (earlier / "groups.csv").is_file():
+        earlier_groups = GroupExposure(
+            read_csv(earlier / "groups.csv"), None, about["groups_notes"]
+        )
+    about |= {"format_version": FORMAT_VERSION, "ozone-sensitivity": __version__}
+
     sections = []
     if estimate:
         mortality = estimate.baseline.path
@@ -47,16 +66,39 @@ def render_health(
             "notes": estimate.notes,
         }
         sections.append(_deaths_section(estimate, view, folder))
+    elif "function" in about:
+        sections.append(_earlier_deaths(earlier, earlier_groups, view, folder))
     if exposure:
         about["groups"] = fingerprint(exposure.source) if exposure.source else "a DataFrame"
-        about["groups_notes"] = [HIDDEN, *exposure.notes]
+        about["groups_notes"] = exposure.notes
         sections.append(groups_section(exposure, view))
+    elif earlier_groups:
+        shutil.copy2(earlier / "groups.csv", folder)
+        sections.append(groups_section(earlier_groups, view))
     write_json(about, folder / "about.json")
     return replace(
         sections[0],
         paragraphs=[text for section in sections for text in section.paragraphs],
         tables=[table for section in sections for table in section.tables],
     )
+
+
+def _earlier_deaths(
+    earlier: Path, groups: GroupExposure | None, view: View, folder: Path
+) -> Section:
+    """Copy the files on deaths, and return their part of the section, which the groups' follows."""
+    listed = listed_files(earlier) or [path for path in earlier.rglob("*") if path.is_file()]
+    for path in listed:
+        if path.name not in ("groups.csv", "about.json", SECTION):
+            copy = folder / path.relative_to(earlier)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(path, copy)
+    section = read_section(earlier)
+    if groups is None:
+        return section
+    last = groups_section(groups, view)
+    paragraphs = section.paragraphs[: -len(last.paragraphs)]
+    return replace(section, paragraphs=paragraphs, tables=section.tables[: -len(last.tables)])
 
 
 def _deaths_section(estimate: HealthEstimate, view: View, folder: Path) -> Section:

@@ -181,7 +181,13 @@ def _areas(view: View, name: str) -> pd.DataFrame:
 
 
 def _monitors(view: View) -> pd.DataFrame:
-    sites = view.monitors.set_index("site").sort_index()
+    sites = view.monitors
+    if view.forms:  # A monitor that was not trained on may still set its county's design value.
+        every = view.study.all_monitors
+        sites = every[
+            every["site"].isin([*sites["site"], *view.design_values(view.forms[0])["site"]])
+        ]
+    sites = sites.set_index("site").sort_index()
     x, y = project(sites["lat"], sites["lon"])
     frame = sites[["name", "county"]].assign(
         kind="monitor",

@@ -207,8 +207,7 @@ def yearly_values(table: pd.DataFrame, form: Form) -> pd.DataFrame:
         due = days_due(yearly.join(counties_of(table), on="site"), reported)
         completeness = _to_whole_percent((reported & due).sum(axis=1) / due.sum(axis=1))
     else:
-        scheduled = _scheduled_days(yearly, reported, quarters, form.schedules)
-        completeness = (samples / scheduled).min(axis=0).clip(max=1)
+        completeness = _shares_of_schedule(yearly, reported, quarters, form.schedules).min(axis=0)
     return yearly.assign(
         value=value, completeness=completeness, fewest_in_quarter=samples.min(axis=0)
     )
@@ -333,14 +332,15 @@ def _of_rank(calendar: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     return descending[np.arange(len(calendar)), ranks.astype(int) - 1]
 
 
-def _scheduled_days(
+def _shares_of_schedule(
     site_years: pd.DataFrame, reported: np.ndarray, quarters: np.ndarray, schedules: tuple[int, ...]
 ) -> np.ndarray:
-    """The days on which each monitor was to sample, by quarter: (4, site-years).
+    """Each quarter's samples as a share of its scheduled days: (4, site-years).
 
     Daily files do not give a sampler's schedule, so it is the longest of ``schedules`` within the
     median gap between the quarter's samples. A quarter that is sparser than both its neighbours has
-    lost samples, and is held to their schedule.
+    lost samples, and is held to their schedule. One in which the schedule may have changed needs
+    only to cover the sparser of the two throughout.
     """
     row, day = np.nonzero(reported)
     samples = pd.DataFrame(
@@ -352,15 +352,27 @@ def _scheduled_days(
     longest = (np.searchsorted(schedules, gap.fillna(1), side="right") - 1).clip(0)
     own = pd.Series(np.take(schedules, longest)).where(gap.notna().to_numpy())
     by_site = own.groupby(site_years["site"].to_numpy().repeat(len(quarters)))
-    neighbours = np.fmax(by_site.shift(1), by_site.shift(-1))
-    every = np.nan_to_num(np.fmin(own, neighbours), nan=1).astype(int).reshape(-1, len(quarters)).T
-
-    # The quarter's days that are in step with most of its samples.
-    on_phase = np.zeros((*every.shape, max(schedules)), int)
+    before = by_site.shift(1)
+    after = by_site.shift(-1)
+    sparser = np.fmax(before, after)
     quarter = samples["quarter"].to_numpy()
-    np.add.at(on_phase, (quarter, row, day % every[quarter, row]), 1)
-    in_step = np.arange(366) % every[..., None] == on_phase.argmax(axis=-1)[..., None]
-    return (quarters & in_step).sum(axis=-1)
+
+    def shares(schedule: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+        """Of the days in step with most samples: as many as are taken, and as have one in turn."""
+        every = schedule.fillna(1).to_numpy(int).reshape(-1, len(quarters)).T
+        on_phase = np.zeros((*every.shape, max(schedules)), int)
+        np.add.at(on_phase, (quarter, row, day % every[quarter, row]), 1)
+        phase = on_phase.argmax(axis=-1)
+        scheduled = (quarters & (np.arange(366) % every[..., None] == phase[..., None])).sum(
+            axis=-1
+        )
+        turns = np.zeros((*every.shape, 367), bool)
+        turns[quarter, row, (day - phase[quarter, row]) // every[quarter, row]] = True
+        return on_phase.sum(axis=-1) / scheduled, turns.sum(axis=-1) / scheduled
+
+    taken, _ = shares(np.fmin(own, sparser))
+    _, covered = shares(sparser.where(abs(before - after) > 0))
+    return np.maximum(taken, covered).clip(max=1)
 
 
 def _without_stuck_days(table: pd.DataFrame, pollutant: Pollutant) -> pd.DataFrame:

@@ -58,12 +58,13 @@ class MonitorTables:
 
         self.sites = training.sites
         self.settings = settings
-        observed = with_counties(training.joined.observed, self.sites)
+        self.all_sites = training.all_sites
+        observed = with_counties(training.joined.observed, self.all_sites)
         forms = settings.pollutant.forms
         ranks = {FOURTH_HIGHEST: np.array(FOURTH_HIGHEST.rank)}
         for form in forms:
             if form not in ranks and not form.is_mean:
-                ranks[form] = peaks.ranks_at(form, observed, self.sites)
+                ranks[form] = peaks.ranks_at(form, observed, self.all_sites)[: len(self.sites)]
         self.peaks = {
             form: submit(peaks.peak_changes, scenarios, settings.delta, ranks[form])
             for form in ranks
@@ -99,7 +100,7 @@ class MonitorTables:
             values = self.design_values[self.design_values["form"] == form.name]
             standard = form.level(self.settings.daily_standard)
             parts.append(
-                peaks.design_value_table(values, self.sites, changes[form], form, standard)
+                peaks.design_value_table(values, self.all_sites, changes[form], form, standard)
             )
         table = pd.concat(parts, ignore_index=True)
         inside = table.pop("inside")

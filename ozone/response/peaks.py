@@ -36,6 +36,7 @@ OUT_OF_SEASON = (
     f"{UNOFFICIAL}; the highest days lie outside the season, so their change is left out"
 )
 PART_OF_YEAR = f"{UNOFFICIAL}; the season is not the whole year, so the change is left out"
+UNTRAINED = f"{UNOFFICIAL}; the monitor has no day with weather in the season, and so no change"
 INCOMPLETE = f"{UNOFFICIAL}; the year is too incomplete for a fourth-highest value"
 
 
@@ -150,10 +151,12 @@ def design_value_table(
 ) -> pd.DataFrame:
     """One form's rows of ``design_values.csv``: each monitor, in its latest three years.
 
-    ``values`` is from ``design_values``, and ``sites`` are the places of ``peaks``. Only a valid
-    value for the record's last year can be ``newly_exceeds``: at or below the standard now, and
-    above it once warmed.
+    ``values`` is from ``design_values``, and ``sites`` begin with the places of ``peaks``. The rest
+    were not trained on, and have no change. Only a valid value for the record's last year can be
+    ``newly_exceeds``: at or below the standard now, and above it once warmed.
     """
+    trained = peaks.sizes["place"]
+    peaks = peaks.pad(place=(0, len(sites) - trained))
     latest = values.drop_duplicates("site", keep="last")
     sites = sites.merge(latest, "left", on="site").assign(form=form.name, standard=standard)
     counties = boundaries.counties().loc[sites["county"]]
@@ -174,6 +177,8 @@ def design_value_table(
     table["newly_exceeds"] = _newly_exceeds(table) & table["current"]
     left_out = PART_OF_YEAR if form.is_mean else OUT_OF_SEASON
     table["note"] = np.where(seasonal[table["place"]], UNOFFICIAL, left_out)
+    table.loc[table["place"] >= trained, "note"] = UNTRAINED
+    table = table[(table["place"] < trained) | table["current"]]
     first = ["site", "name", "county", "last_year", "design_value", "valid", "scenario", "delta"]
     last = ["form", "standard", "last_year_value"]
     return table[[*first, *table.columns.difference(["place", *first, *last], sort=False), *last]]

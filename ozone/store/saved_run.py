@@ -180,6 +180,14 @@ class SavedRun:
         return locate_monitors(sites[["site", "name", "lat", "lon"]], self.grid.region)
 
     @cached_property
+    def all_monitors(self) -> pd.DataFrame:
+        """``monitors``, and then any that were not trained on, which still set design values."""
+        is_stored = (
+            upgrades.has_all_monitors(self.record) and (self.path / tables.ALL_SITES).is_file()
+        )
+        return self._data(tables.ALL_SITES) if is_stored else self.monitors
+
+    @cached_property
     def design_value_tables(self) -> dict[str, pd.DataFrame]:
         """Those that it has of ``design_values`` and its ``_counties`` and ``_nearby`` tables."""
         names = ("design_values", "design_values_counties", "design_values_nearby")

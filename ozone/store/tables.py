@@ -24,8 +24,20 @@ from ozone.rows import Rows
 ROWS = "data/rows.parquet"
 OBSERVED = "data/observed.parquet"
 SITES = "data/sites.parquet"
+ALL_SITES = "data/all-sites.parquet"
 
-_TEXT = ("site", "region", "name", "half", "county", "county_name", "warmed_site", "form", "group")
+_TEXT = (
+    "site",
+    "region",
+    "name",
+    "half",
+    "county",
+    "county_name",
+    "warmed_site",
+    "form",
+    "group",
+    "label",
+)
 # Rows are matched on these, and pandas 2 may misread a last digit.
 _KEYS = ("quantile", "delta")
 # Text that a spreadsheet would run. Plain numbers such as -0.5 are harmless.
@@ -107,7 +119,10 @@ def with_form(table: pd.DataFrame, standard: float) -> pd.DataFrame:
 
 
 def write_data(folder: Path, rows: Rows, observed: pd.DataFrame, sites: pd.DataFrame) -> None:
-    """Write the rows that a run was trained on, all that its monitors observed, and those."""
+    """Write the rows that a run was trained on, all that its monitors observed, and those.
+
+    `sites` begins with the places of `rows`.
+    """
     (folder / "data").mkdir()
     table = pd.DataFrame(
         {
@@ -117,7 +132,8 @@ def write_data(folder: Path, rows: Rows, observed: pd.DataFrame, sites: pd.DataF
             **{name: rows.column(name) for name in rows.covariates},
         }
     )
-    for name, frame in {ROWS: table, OBSERVED: observed, SITES: sites}.items():
+    trained = sites.head(len(rows.places))
+    for name, frame in {ROWS: table, OBSERVED: observed, SITES: trained, ALL_SITES: sites}.items():
         with (folder / name).open("wb") as file:
             frame.to_parquet(file, index=False, write_page_checksum=True)
 

@@ -106,6 +106,11 @@ def has_interpolation_error(stored: Any) -> bool:
     return stored["format_version"] >= 3
 
 
+def has_all_monitors(stored: Any) -> bool:
+    """Whether a run kept the monitors that it did not train on, and warmed its neighbours."""
+    return stored["format_version"] >= 3
+
+
 def comparable_cells(difference: xr.DataArray, region: Region) -> xr.DataArray:
     """The cells whose centre is in the region, which alone were mapped before format 3."""
     inside = shapely.contains_xy(region.geometry, *np.meshgrid(difference["x"], difference["y"]))

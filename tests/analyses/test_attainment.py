@@ -13,6 +13,7 @@ from pypdf import PdfReader
 import ozone
 from ozone.analyses.attainment import find_attainment
 from ozone.cli.main import main
+from ozone.store.contents import read_section
 from tests.present.fake_run import HOSTILE
 from tests.present.test_page import browser, opened, tab  # noqa: F401
 
@@ -106,6 +107,32 @@ def test_a_monitor_beyond_the_region_controls_its_own_area_and_not_the_region(st
     around = [shapely.Point(at["lon"], at["lat"]).buffer(0.01)]
     drawn = gpd.GeoDataFrame({"name": ["drawn"]}, geometry=around, crs=4326)
     assert rows(find_attainment(run, drawn), key="region").loc["drawn", "site"] == outside
+
+
+def test_a_monitor_that_was_not_trained_on_still_controls_its_area(smallest, run_quickly, tmp_path):
+    days = ozone.read_monitors(smallest["aqs"])
+    never_in_july = (
+        pd.date_range("2022-01-01", "2024-12-31").to_series().loc[lambda d: d.dt.month != 7]
+    )
+    values = np.random.default_rng(0).integers(20, 60, len(never_in_july))
+    values[::30] = 150
+    winter = pd.DataFrame({"date": never_in_july, "value": values, "lat": 40.0, "lon": -83.0})
+    days = pd.concat([days, winter.assign(site="390490001", name="Roof")], ignore_index=True)
+    folders = {"out": tmp_path / "out", "cache": tmp_path / "cache"}
+    for _ in ("read", "from the cache"):
+        run = run_quickly(**smallest | folders | {"aqs": days}, unit="ppb")
+        assert (
+            run.table("design_values_counties").set_index("region").loc["39049", "design_value"]
+            == 150
+        )
+    ohio = run.attainment()["areas"].iloc[0]
+    assert (ohio["site"], ohio["design_value"]) == ("390490001", 150) and np.isnan(ohio["change"])
+    assert "has no weather for that monitor" in read_section(run.path / "attainment").paragraphs[2]
+
+
+def test_rows_without_an_area_are_counted(study, sites):
+    table = pd.DataFrame({"area": ["A", "", "A"], "site": sites})
+    assert "passed over: 1, first row 2" in find_attainment(study, table).notes[0]
 
 
 def test_what_cannot_be_judged_is_refused_with_its_cause(study, sites):

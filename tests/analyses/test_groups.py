@@ -12,6 +12,7 @@ from data_pipeline.groups import read_groups
 from maps import boundaries
 from ozone.analyses.groups import exposure_by_group
 from ozone.cli.main import main
+from ozone.store.contents import read_section
 
 REAL = Path(__file__).parents[3] / "shared/data/samples/people/SVI_2022_US_county.csv"
 TABLE = "fips,place,north,south,both\n39035,Cuyahoga,3000,0,3000\n39061,Hamilton,0,1000,1000\n"
@@ -49,7 +50,14 @@ def test_a_groups_exposure_is_that_of_the_counties_where_it_lives(study, tmp_pat
     assert 0 < width["both"] < 0.75 * width["north"] + 0.25 * width["south"]
     assert 25 < groups["baseline"].min() < groups["baseline"].max() < 75
     assert "Counties hide differences" in (folder / "report.html").read_text(encoding="utf-8")
-    assert not run.has_table("health/counties")
+
+    # Each half of the analysis outlives a repeat of the other.
+    assert run.table("health/counties").query(case).set_index("region")["change"].equals(counties)
+    assert (folder / "health/benmap/baseline.csv").is_file()
+    both = read_section(folder / "health")
+    run.health(table, mortality=900, columns={"population": "both"})
+    assert read_section(folder / "health") == both
+    assert set(run.table("health/groups")["group"]) == {"north", "south", "both"}
 
 
 def test_the_cdcs_missing_counts_are_left_out_and_said_to_be(study, tmp_path):

@@ -41,6 +41,11 @@ def test_a_hot_last_year_raises_the_spread_and_not_the_level():
     assert outlook([70] * 8 + [85]).expected[0] > 74
 
 
+def test_an_erratic_monitor_among_calm_ones_has_a_wide_interval():
+    found = outlook([np.nan] * 4 + [67, 117, 116, 70, 133], *[[70, 71, 69] * 3] * 30)
+    assert found.error[0] > 15 and found.error[1] < 5
+
+
 def test_many_like_monitors_do_not_lift_an_areas_outlook_far_above_its_own():
     found = outlook(*[[70, 66, 73, 69, 71, 68, 72, 70, 70]] * 50)
     assert 0 < found.draws.max(axis=1).mean() - found.expected.max() < 2

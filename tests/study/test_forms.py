@@ -9,6 +9,7 @@ import pytest
 
 import ozone
 from data_pipeline.forms import Form
+from ozone.analyses.attainment import find_attainment
 from ozone.prepare import demo
 from ozone.report.finding import finding_text
 from ozone.response import peaks
@@ -70,8 +71,14 @@ def test_a_quarter_that_lost_every_other_sample_is_no_sparser_schedule():
     dates = DAYS[::3]
     summer = dates[(dates.year == 2022) & (dates.quarter == 3)]
     assert not last(record(dates.difference(summer[::2]), highest=()))["valid"].any()
-    changed = DAYS[:546:3].union(DAYS[546:])  # Daily from July 2022.
-    assert last(record(changed))["valid"].all()
+
+
+@pytest.mark.parametrize("day", [480, 504, 520, 546])
+def test_a_change_of_schedule_loses_no_quarter_but_a_gap_beside_it_does(day):
+    for dates in (DAYS[:day:3].union(DAYS[day:]), DAYS[:day].union(DAYS[day::3])):
+        assert last(record(dates, highest=()))["valid"].all()
+        gap = dates.difference(pd.date_range("2022-07-01", "2022-07-31"))
+        assert not last(record(gap, highest=()))["valid"].any()
 
 
 @pytest.mark.parametrize(("kept", "valid"), [(11, True), (10, False)])
@@ -174,6 +181,17 @@ def test_a_study_of_fine_particles_speaks_of_both_its_standards(run_quickly, tmp
     truth = demo.true_response(annual["lat"], annual["lon"]) * 35 / demo.STANDARD_PPB
     assert (annual["change"] - truth).abs().mean() < 0.3
     assert (values["lower"] < values["change"]).all()
+
+    # A new monitor's few high days are no annual mean.
+    site = run.monitors.query("inside")["site"].iloc[0]
+    before = find_attainment(run).tables["monitors"].query("form == 'annual' and site == @site")
+    few = pd.DataFrame(
+        {"site": site, "date": pd.date_range("2021-12-29", periods=3), "value": 90.0}
+    )
+    longer = ozone.load(run.path)
+    longer.observed = pd.concat([few, run.observed])
+    after = find_attainment(longer).tables["monitors"].query("form == 'annual' and site == @site")
+    assert after["expected"].tolist() == before["expected"].tolist()
 
     areas = run.attainment()["areas"].query("region == 'all'").set_index("form")
     assert areas["standard"].to_dict() == {"24-hour": 35, "annual": 9}
