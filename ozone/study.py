@@ -349,7 +349,7 @@ class Study(SavedRun):
         from ozone.report.publishing import publish, redraw
 
         chosen = risk_function(function, risk, per, daily, months)
-        if mortality is None and (groups is None or weights or function or risk):
+        if mortality is None and (groups is None or function or risk):
             raise SettingsError(
                 "Give --mortality, a table by county or deaths per 100,000 a year. Only --groups "
                 "goes without it."
@@ -372,6 +372,8 @@ class Study(SavedRun):
                 )
             estimate = estimate_deaths(self, people, mortality, chosen, columns, group)
             tables |= estimate.tables
+        elif weights:
+            log.warning("--weights is for deaths, and is not used without --mortality.")
 
         def render(view: View, folder: Path) -> Section:
             section = render_health(estimate, exposure, view, folder)

@@ -47,7 +47,9 @@ BOUNDS = ["change", "lower", "upper"]
 EXPECTED = ["expected", "expected_lower", "expected_upper"]
 TAILS = [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
 PART = " (part)"
-SLIVER = 0.01  # of a county's area, which a simplified outline can put within a neighbour's shape
+SLIVER_SHARE = 0.01
+SLIVER_SQUARE_METRES = 1e7
+"""The lesser of these is as much of an area as simplified outlines can put in the next county."""
 AREA_COLUMNS = [
     *("region", "name", "last_year", "design_value", "site", "chance", *CASE, *BOUNDS),
     *("warmed_design_value", "warmed_chance", "cut_needed", "years_of_progress", "warmed_site"),
@@ -346,7 +348,8 @@ def _given_areas(study: SavedRun, areas: Sequence[Area], is_users: bool) -> list
         is_part = unseen.index.isin([*area.counties, *coded]).any()
         if area.shape is not None:
             beyond = shapely.intersection(area.shape, unseen[unseen.intersects(area.shape)])
-            is_part = (shapely.area(beyond) > SLIVER * np.minimum(area.shape.area, 1e9)).any()
+            sliver = min(SLIVER_SHARE * area.shape.area, SLIVER_SQUARE_METRES)
+            is_part = (shapely.area(beyond) > sliver).any()
         is_near = held.any() or not is_part
         if (held & monitors["inside"]).any() or (is_users and is_near):
             listed = set(map(site_key, area.sites))

@@ -370,7 +370,7 @@ def newly_exceeding(view: View, form: Form) -> str:
         f"newly exceed it: {'; '.join(counts)}."
     )
     if unknown := (now["change"].isna() & ~above).sum():
-        reason = "whose highest days could not be warmed, as when they lie outside the season"
+        reason = "whose highest days lie outside the season or have no weather"
         if form.is_mean:
             reason = "whose change is not known for the whole year"
         text += f" That leaves out {counted(unknown, 'monitor')} {reason}."

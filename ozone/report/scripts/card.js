@@ -120,7 +120,7 @@ function peaks(state, home) {
   const now = paragraph(`${top.design_value} ${data.unit} for ${yearsOf(top)}${source} The standard is ${data.standard}.`);
   const estimated = valid.filter((it) => isKnown(state.values.peaks[data.answers[0]].warmed[it.index]));
   const whose = isMonitor ? "" : ` at ${counted(valid.length - estimated.length, "monitor")}`;
-  const gap = estimated.length < valid.length && paragraph(`No change is estimated${whose}, as when the highest days lie outside the season.`, "quiet");
+  const gap = estimated.length < valid.length && paragraph(`No change is estimated${whose}, as when the highest days lie outside the season or have no weather.`, "quiet");
   if (!estimated.length) return [heading(title), now, gap];
   const rows = data.answers.map((name) => {
     const { change, warmed, toExceed, isNew } = state.values.peaks[name];
