@@ -8,7 +8,7 @@ import io
 import json
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +58,7 @@ class Joined:
     """site (categorical), date, value: all days of the calendar years, excluded ones too, but
     none of a stuck or dead monitor."""
     notes: Tally
-    untrained: pd.DataFrame
+    untrained: pd.DataFrame = field(default_factory=pd.DataFrame)
     """As `sites`, for those near the region that have observed days but none in `table`, for lack
     of weather or of days in the season. They still have design values."""
 

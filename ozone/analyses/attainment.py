@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import shapely
 import xarray as xr
 from scipy.special import ndtri
 
@@ -347,9 +346,9 @@ def _given_areas(study: SavedRun, areas: Sequence[Area], is_users: bool) -> list
         coded = [site_key(site)[:5] for site in area.sites if len(site_key(site)) == 9]
         is_part = unseen.index.isin([*area.counties, *coded]).any()
         if area.shape is not None:
-            beyond = shapely.intersection(area.shape, unseen[unseen.intersects(area.shape)])
+            beyond = unseen[unseen.intersects(area.shape)].intersection(area.shape)
             sliver = min(SLIVER_SHARE * area.shape.area, SLIVER_SQUARE_METRES)
-            is_part = (shapely.area(beyond) > sliver).any()
+            is_part = (beyond.area > sliver).any()
         is_near = held.any() or not is_part
         if (held & monitors["inside"]).any() or (is_users and is_near):
             listed = set(map(site_key, area.sites))

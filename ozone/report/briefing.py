@@ -122,7 +122,7 @@ def _draw_map(ax: Axes, briefing: Briefing, view: View) -> None:
     )
 
     is_above = (monitors["design_value"] > first["standard"]).to_numpy()
-    size = 5.5 if len(monitors) <= MOST_LABELS else 3
+    size = 5.5 if len(monitors) <= MOST_LABELS else 4
     dot: dict[str, Any] = {
         "linestyle": "",
         "ms": size,

@@ -184,9 +184,8 @@ def _monitors(view: View) -> pd.DataFrame:
     sites = view.monitors
     if view.forms:  # A monitor that was not trained on may still set its county's design value.
         every = view.study.all_monitors
-        sites = every[
-            every["site"].isin([*sites["site"], *view.design_values(view.forms[0])["site"]])
-        ]
+        shown = [*sites["site"], *view.design_values(view.forms[0])["site"]]
+        sites = every[every["inside"] & every["site"].isin(shown)]
     sites = sites.set_index("site").sort_index()
     x, y = project(sites["lat"], sites["lon"])
     frame = sites[["name", "county"]].assign(

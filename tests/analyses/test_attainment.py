@@ -106,7 +106,9 @@ def test_a_monitor_beyond_the_region_controls_its_own_area_and_not_the_region(st
     assert rows(result, key="region").loc["far", "name"] == "far (part)"
     around = [shapely.Point(at["lon"], at["lat"]).buffer(0.01)]
     drawn = gpd.GeoDataFrame({"name": ["drawn"]}, geometry=around, crs=4326)
-    assert rows(find_attainment(run, drawn), key="region").loc["drawn", "site"] == outside
+    assert rows(find_attainment(run, drawn)).loc["drawn", "site"] == outside
+    wide = drawn.set_geometry([around[0].buffer(5)], crs=4326)
+    assert rows(find_attainment(run, wide)).loc["drawn (part)", "site"] == outside
 
 
 def test_a_monitor_that_was_not_trained_on_still_controls_its_area(smallest, run_quickly, tmp_path):
