@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from data_pipeline.errors import FileError
-from data_pipeline.notes import first_few
+from data_pipeline.notes import first_few, unique
 from data_pipeline.people import (
     CODE_COLUMNS,
     LABEL_COLUMNS,
@@ -22,9 +22,7 @@ from data_pipeline.tables.specs import (
     Choices,
     TableSpec,
     alphanumeric,
-    is_named,
     named_columns,
-    unmatched_columns,
 )
 
 MOST_GROUPS = 30
@@ -46,7 +44,6 @@ _SVI_NOT_PEOPLE = re.compile(
     r"|e_(hu|hh|hburd|sngpnt|munit|mobile|crowd|noveh|noint)"
 )
 """Its margins of error, percentages, ranks and flags, and its counts of homes."""
-_NO_GROUP = r"x|unnamed\d+|year"
 
 
 @dataclass(frozen=True)
@@ -79,10 +76,7 @@ def read_groups(
         if is_svi:
             usual = [heading for heading in header if heading.upper() in SVI_GROUPS]
         else:
-            matched = TableSpec("", [*CODE_COLUMNS, *LABEL_COLUMNS]).match(header, columns)
-            others = unmatched_columns(header, matched)
-            positions = [at for at in others if not is_named(others[at], _NO_GROUP) and others[at]]
-            usual = numeric_headings(sheet, positions)
+            usual = numeric_headings(sheet, TableSpec("", [*CODE_COLUMNS, *LABEL_COLUMNS]), columns)
 
     headings = []
     for heading in wanted:
@@ -90,7 +84,7 @@ def read_groups(
         if not positions:
             raise FileError(f"{name} has no column {heading!r}. It has {first_few(header, 40)}.")
         headings.append(header[positions[0]])
-    headings = list(dict.fromkeys(headings or usual))
+    headings = unique(headings or usual)
     if not 0 < len(headings) <= MOST_GROUPS:
         raise FileError(
             f"{name} has {len(headings)} columns that could be groups, and 1 to {MOST_GROUPS} are "
@@ -115,4 +109,4 @@ def read_groups(
         counts[heading] = table.counts
         notes += table.notes.warnings + table.notes.readings
     labels = {heading: SVI_GROUPS.get(heading.upper(), heading) for heading in headings}
-    return GroupCounts(pd.DataFrame(counts), labels, [*dict.fromkeys(notes)])
+    return GroupCounts(pd.DataFrame(counts), labels, unique(notes))

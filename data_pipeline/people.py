@@ -309,9 +309,14 @@ def read_death_rates(source: Any, known: Collection[str], columns: Choices = Non
     return DeathRates(counties, read, groups, causes, notes)
 
 
-def numeric_headings(sheet: Sheet, positions: list[int]) -> list[str]:
-    """The headings of those of the columns whose filled cells are mostly numbers."""
-    read = sheet.read(positions)[0] if positions else {}
+def numeric_headings(sheet: Sheet, spec: TableSpec, columns: Choices) -> list[str]:
+    """The headings of the columns that play no role in `spec`, and whose cells are mostly numbers.
+
+    A row number and a year are not among them.
+    """
+    unmatched = unmatched_columns(sheet.header, spec.match(sheet.header, columns))
+    others = [at for at in unmatched if not re.fullmatch(_NO_WEIGHT, alphanumeric(unmatched[at]))]
+    read = sheet.read(others)[0] if others else {}
     return [
         sheet.header[at]
         for at, cells in read.items()
@@ -412,9 +417,7 @@ def _weight_heading(sheet: Sheet, columns: Choices, notes: Notes) -> str:
         latest = sorted(estimates, key=alphanumeric)[-1]
         notes.readings.append(f"The latest estimate, {latest}, is used.")
         return latest
-    unmatched = unmatched_columns(sheet.header, POPULATION_TABLE.match(sheet.header, columns))
-    others = [at for at in unmatched if not re.fullmatch(_NO_WEIGHT, alphanumeric(unmatched[at]))]
-    numeric = numeric_headings(sheet, others)
+    numeric = numeric_headings(sheet, POPULATION_TABLE, columns)
     candidates = [
         heading for heading in numeric if _PEOPLE.search(alphanumeric(heading))
     ] or numeric

@@ -78,7 +78,7 @@ class Region:
         elif len(chosen) > 8:
             name = f"{len(chosen)} states"
         else:
-            name = _listed(chosen["name" if len(chosen) <= 3 else "state"])
+            name = joined_names(chosen["name" if len(chosen) <= 3 else "state"])
         return cls(name, tuple(chosen.geometry), tuple(chosen["state"]))
 
     @classmethod
@@ -94,10 +94,10 @@ class Region:
                 raise MapError(_why_not_a_county(code))
         chosen = counties().loc[codes]
         if len(chosen) > 3:
-            name = name or f"{len(chosen)} counties in {_listed(chosen['state'].unique())}"
+            name = name or f"{len(chosen)} counties in {joined_names(chosen['state'].unique())}"
         else:
             labels = chosen[["name", "state"]].itertuples()
-            name = name or _listed(f"{county_name(*row[:2])}, {row.state}" for row in labels)
+            name = name or joined_names(f"{county_name(*row[:2])}, {row.state}" for row in labels)
         return cls(name, tuple(chosen.geometry), counties=tuple(codes))
 
     @classmethod
@@ -370,7 +370,8 @@ def _why_not_a_county(code: str) -> str:
     )
 
 
-def _listed(names: Iterable[str]) -> str:
+def joined_names(names: Iterable[str]) -> str:
+    """Return names as "A, B and C"."""
     *others, last = names
     return f"{', '.join(others)} and {last}" if others else last
 

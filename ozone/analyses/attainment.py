@@ -34,7 +34,7 @@ from ozone.response.design_values import (
     with_counties,
     yearly_values,
 )
-from ozone.response.intervals import CONFIDENCE
+from ozone.response.intervals import BOUNDS, CONFIDENCE
 from ozone.response.peaks import warmed_value
 from ozone.rows import NEAR_KM, kilometres
 from ozone.settings import AREA_KINDS
@@ -42,7 +42,6 @@ from ozone.store import upgrades
 from ozone.store.saved_run import SavedRun
 
 CASE = ["scenario", "delta"]
-BOUNDS = ["change", "lower", "upper"]
 EXPECTED = ["expected", "expected_lower", "expected_upper"]
 TAILS = [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
 PART = " (part)"
@@ -311,7 +310,7 @@ def _region_and_states(study: SavedRun) -> list[Judged]:
     """Each has the region's own monitors, so a state that it cuts is named as a part."""
     region = study.grid.region
     monitors = study.all_monitors[study.all_monitors["inside"]].set_index("site")
-    whole = Area(WHOLE_REGION, region.name, region.counties, shape=region.geometry)
+    whole = Area(WHOLE_REGION, region.name, shape=region.geometry)
     states = in_region(boundaries.states(), study)
     unread = states["name"][~states.index.isin(study.all_monitors["county"].str[:2])]
     gap = f"The run has no monitor in {first_few(unread, 4)}." if len(unread) else ""

@@ -212,12 +212,9 @@ class RunPair:
         self, reduce: Callable[[xr.DataArray], xr.DataArray] = lambda a: a, name: str = "change"
     ) -> xr.Dataset:
         """``first, second, difference, lower, upper``, of a field as ``reduce`` sums it up."""
-        first, second = (reduce(self._shared_part(run.fields[name])) for run in self.runs)
+        first, second = map(reduce, self._fields[name])
         difference = second - first
-        refits = []
-        if self.basis in (Basis.PAIRED, Basis.INDEPENDENT):
-            stored = filter(None, (run.refit_fields for run in self.runs))
-            refits = [reduce(self._shared_part(fields[name])) for fields in stored]
+        refits = [reduce(field) for field in self._refits[name]]
         half = xr.full_like(difference, np.nan)
         if self.basis is Basis.PAIRED:
             half = (refits[1] - refits[0]).reduce(half_width, "refit")
@@ -291,9 +288,23 @@ class RunPair:
         table = labels.iloc[table.pop("region")].reset_index(drop=True).join(table)
         return table.dropna(subset="difference")
 
-    def _shared_part(self, field: xr.DataArray) -> xr.DataArray:
-        cases = {dim: values for dim, values in self.cases.items() if dim in field.dims}
-        return self._aligned(field.sel(cases)).where(self.shared)
+    @cached_property
+    def _fields(self) -> dict[str, list[xr.DataArray]]:
+        return self._shared_parts([run.fields for run in self.runs])
+
+    @cached_property
+    def _refits(self) -> dict[str, list[xr.DataArray]]:
+        if self.basis not in (Basis.PAIRED, Basis.INDEPENDENT):
+            return self._shared_parts([])
+        return self._shared_parts([run.refit_fields for run in self.runs if run.refit_fields])
+
+    def _shared_parts(self, runs: list[xr.Dataset]) -> dict[str, list[xr.DataArray]]:
+        """By its name, each run's field in the cases and cells that both have."""
+        parts = {}
+        for name, dims in {"change": CASE, "exceedance_change": DAYS_CASE}.items():
+            cases = {dim: self.cases[dim] for dim in dims}
+            parts[name] = [self._aligned(run[name].sel(cases)).where(self.shared) for run in runs]
+        return parts
 
     def _aligned(self, field: xr.DataArray) -> xr.DataArray:
         """Every grid is a window on the same cells."""

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +17,8 @@ from data_pipeline.groups import read_groups
 from data_pipeline.tables.specs import Choices
 from maps import boundaries
 from maps.zones import CountyWeights, Zones
-from ozone.analyses.regions import area_table, in_region, zonal_means
+from ozone.analyses.regions import area_table, in_region, means_with_bounds, zonal_means
 from ozone.analyses.trends import WHOLE_REGION
-from ozone.response.intervals import field_half_width
 from ozone.store import upgrades
 from ozone.store.saved_run import SavedRun
 
@@ -89,16 +87,8 @@ def exposure_by_group(
 
 def _means(study: SavedRun, zones: Zones) -> xr.Dataset:
     """By area. One in which no one of the group lives has no values."""
-    mean = partial(zonal_means, zones)
-    change = mean(study.fields["mean_change"])
-    refits = study.refit_fields
-    half = np.nan if refits is None else field_half_width(refits, "mean_change", mean)
-    columns = {
-        "baseline": mean(study.fields["mean_baseline"]),
-        "change": change,
-        "lower": change - half,
-        "upper": change + half,
-        "supported_share": mean(study.fields["supported"] == 1),
-    }
+    means = means_with_bounds(study, zones, "mean_change")
+    means["baseline"] = zonal_means(zones, study.fields["mean_baseline"])
+    means["supported_share"] = zonal_means(zones, study.fields["supported"] == 1)
     people = xr.DataArray(zones.people.sum(axis=1), dims="region")
-    return xr.Dataset(columns).where(people > 0).round(6).assign(people=people.round())
+    return means.where(people > 0).round(6).assign(people=people.round())

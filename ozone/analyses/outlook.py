@@ -55,16 +55,13 @@ class Outlook:
 def forecast(observed: pd.DataFrame, adjusted: pd.DataFrame, km: np.ndarray, form: Form) -> Outlook:
     """The outlook from yearly values, as observed and with the weather taken out.
 
-    Both tables have a row for each site and a column for each year up to the last, with NaN for a
-    year without a value. `km` has the sites' positions, (sites, 2).
+    Both tables have a row for each site and a column for each of the last `RECENT_YEARS` or fewer,
+    with NaN for a year without a value. `km` has the sites' positions, (sites, 2).
 
     The error is the root of the sum of the squares of: the level's own error, three years' noise,
     the steps to come, and the two years of drift that lie between the last and the middle year.
     """
-    recent = observed.columns[observed.columns > observed.columns.max() - RECENT_YEARS]
-    time = (recent - recent.max()).to_numpy(float)
-    observed = observed[recent]
-    adjusted = adjusted[recent]
+    time = (observed.columns - observed.columns.max()).to_numpy(float)
     closeness = np.exp(-cdist(km, km) / NEIGHBOUR_KM)
     size = observed.mean(axis=1).abs().clip(lower=1e-9).to_numpy()
 

@@ -113,7 +113,7 @@ class Areas:
     def changes(self) -> pd.DataFrame:
         """The mean change and its interval, under each scenario and by the ReLU FNN."""
         fields = self.study.fields
-        means = self._with_bounds("change")
+        means = means_with_bounds(self.study, self.zones, "change")
         means["compared_change"] = zonal_means(self.zones, fields["compared_change"])
         shown = Scale.fitting("", fields["change"].isel(scenario=0).to_numpy()).decimals
         cases = ["scenario", "quantile", "delta", "period"]
@@ -122,7 +122,7 @@ class Areas:
     def exceedances(self) -> pd.DataFrame:
         """The days above the standard and their change, under each scenario that has them."""
         fields = self.study.fields
-        change = self._with_bounds("exceedance_change")
+        change = means_with_bounds(self.study, self.zones, "exceedance_change")
         by_year = zonal_means(self.zones, fields["exceedance_change_by_year"])
         columns = xr.Dataset(
             {
@@ -169,14 +169,6 @@ class Areas:
         columns["people_unsupported"] = unsupported.clip(min=0)
         return self._table(columns, ["quantile", "delta"])
 
-    def _with_bounds(self, name: str) -> xr.Dataset:
-        """The areas' means of a field as ``change``, with their ``lower`` and ``upper``."""
-        mean = partial(zonal_means, self.zones)
-        change = mean(self.study.fields[name])
-        refits = self.study.refit_fields
-        half = np.nan if refits is None else field_half_width(refits, name, mean)
-        return xr.Dataset({"change": change, "lower": change - half, "upper": change + half})
-
     def _table(self, values: xr.Dataset, cases: Sequence[str]) -> pd.DataFrame:
         supported = self.study.fields["supported"].astype(float).where(self.study.filled)
         values["supported_share"] = zonal_means(self.zones, supported).round(4)
@@ -198,6 +190,15 @@ def zonal_means(zones: Zones, array: xr.DataArray) -> xr.DataArray:
     values = zones.mean(array.transpose(*dims, "y", "x").to_numpy())
     coords = {dim: array[dim].to_numpy() for dim in dims if dim in array.coords}
     return xr.DataArray(values, coords, [*dims, "region"])
+
+
+def means_with_bounds(study: SavedRun, zones: Zones, name: str) -> xr.Dataset:
+    """The areas' means of a field as ``change``, with their ``lower`` and ``upper``."""
+    mean = partial(zonal_means, zones)
+    change = mean(study.fields[name])
+    refits = study.refit_fields
+    half = np.nan if refits is None else field_half_width(refits, name, mean)
+    return xr.Dataset({"change": change, "lower": change - half, "upper": change + half})
 
 
 def scenarios_with_days(fields: xr.Dataset) -> list[str]:

@@ -20,7 +20,7 @@ from data_pipeline.areas import METROS, NONATTAINMENT, read_members
 from data_pipeline.errors import FileError, SettingsError
 from data_pipeline.tables.specs import Choices
 from maps import MapError, Region, boundaries, project, read_polygons
-from maps.region import POLYGON_SUFFIXES
+from maps.region import POLYGON_SUFFIXES, joined_names
 from ozone.settings import AREA_KINDS, named_area
 
 MOST_LISTED = 12
@@ -176,9 +176,8 @@ def _from_table(source: Any, columns: Choices = None, notes: list[str] | None = 
         given = list(filter(None, parts["county"]))
         mapped = {county for part in given for county in NEAREST_COUNTIES.get(part, (part,))}
         if not mapped.issuperset(given):
-            *others, last = counties["name"][sorted(mapped)]
-            taken = f"{', '.join(others)} and {last} Counties" if others else f"{last} County"
-            name = f"{name}{TAKEN_AS}{taken})"
+            taken = joined_names(counties["name"][sorted(mapped)])
+            name = f"{name}{TAKEN_AS}{taken} {'Counties' if len(mapped) > 1 else 'County'})"
         sites = tuple(filter(None, parts["site"]))
         areas.append(Area(str(code), str(name), tuple(sorted(mapped)), sites))
     return areas

@@ -12,16 +12,27 @@ import pandas as pd
 
 from data_pipeline.files import fingerprint
 from data_pipeline.forms import FOURTH_HIGHEST, NOT_MADE, YEARS, Form
+from data_pipeline.notes import unique
 from data_pipeline.tasks import run_each
 from maps import Region
 from maps.boundaries import CITIES_CREDIT
 from ozone import __version__
-from ozone.analyses.attainment import BOUNDS, PART, Attainment, Judged
+from ozone.analyses.attainment import PART, Attainment, Judged
 from ozone.report.briefing import Briefing, draw_briefing
 from ozone.report.figures import write_files
 from ozone.report.finding import lost_to_climatology
 from ozone.report.view import View, rows_for
-from ozone.report.words import Estimate, capitalised, counted, percent, period, signed
+from ozone.report.words import (
+    ALMOST_ALL,
+    ALMOST_NONE,
+    Estimate,
+    capitalised,
+    counted,
+    percent,
+    period,
+    signed,
+)
+from ozone.response.intervals import BOUNDS
 from ozone.store.contents import Section, TextTable
 from ozone.store.record import write_json
 
@@ -53,7 +64,9 @@ def render_attainment(attainment: Attainment, view: View, folder: Path) -> Secti
     stems = dict(zip(drawn, _file_stems(drawn), strict=True))
 
     log.info("Drawing %s", counted(len(drawn), "briefing"))
-    jobs = [(page.briefing(), view, at < MOST_PICTURES) for at, page in enumerate(drawn)]
+    alert = lost_to_climatology(view)
+    banner = f"{view.banner} {alert}".strip()
+    jobs = [(page.briefing(banner), view, at < MOST_PICTURES) for at, page in enumerate(drawn)]
     sections = {page: page.section for page in pages}
     for page, files in zip(drawn, run_each(draw_briefing, jobs, None, "Briefings"), strict=True):
         write_files(folder / stems[page], files)
@@ -86,22 +99,21 @@ def render_attainment(attainment: Attainment, view: View, folder: Path) -> Secti
 
     whole = [sections[page] for page in pages if page.judged is region]
     paragraphs = [
-        lost_to_climatology(view),
+        alert,
         *(text for section in whole for text in section.paragraphs),
         *(_summary(view, form, rows_for(rows, {"form": form.name})) for form in view.forms),
         " ".join([_caveats(view), *notes]),
     ]
     tables = [table for section in whole for table in section.tables]
     tables += [_overview(view, form, pages) for form in view.forms]
+    footnote = f"The briefings are PDF files of one page each, in {folder.name}/."
     return Section(
         "Attainment",
         list(filter(None, paragraphs)),
         [table for table in tables if table.rows],
         {name: shown for section in whole for name, shown in section.figures.items()},
         parts=list(sections.values()),
-        footnote=f"The briefings are PDF files of one page each, in {folder.name}/."
-        if drawn
-        else "",
+        footnote=footnote if drawn else "",
     )
 
 
@@ -143,7 +155,7 @@ class _AreaPage:
         excess = self.now["design_value"] / self.now["standard"] if self.has_value else 0
         return ("region", "area", "state").index(self.judged.kind), -excess
 
-    def briefing(self) -> Briefing:
+    def briefing(self, banner: str) -> Briefing:
         view = self.view
         history = rows_for(self.attainment.tables["history"], {"form": self.form.name})
         history = history[history["site"].isin(self.judged.sites)]
@@ -173,7 +185,6 @@ class _AreaPage:
             *view.credits,
             f"{CITIES_CREDIT}.",
         ]
-        banner = f"{view.banner} {lost_to_climatology(view)}".strip()
         footnote = " ".join(filter(None, notes))
         return Briefing(
             self.section, self.form, region, self.rows, monitors, history, banner, footnote
@@ -215,7 +226,7 @@ class _AreaPage:
         basis = f"depending on {view.topic}" if view.has_scenarios else "by temperatures alone"
         if view.has_intervals and ((rows["lower"] <= 0) & (rows["upper"] >= 0)).all():
             basis += " and within the margin of error"
-        effects = [f"that chance would be {_span(rows['warmed_chance'], _chance)}"]
+        effects = [f"that chance would be {_chances(rows['warmed_chance'])}"]
         if rows["cut_needed"].any():
             cut = _span(rows["cut_needed"], self._number)
             now = self._number(self.now["cut_needed_now"])
@@ -287,7 +298,7 @@ class _AreaPage:
             self.now["site"],
             _chance(self.now["chance"]),
             _span(rows["warmed_design_value"], self._number),
-            _span(rows["warmed_chance"], _chance),
+            _chances(rows["warmed_chance"]),
         ]
 
     def _number(self, value: float) -> str:
@@ -351,13 +362,18 @@ def _span(values: pd.Series, text: Callable[[float], str]) -> str:
     """Return the least and the greatest of some values, or one if they read the same."""
     if values.empty:
         return "–"
-    least = text(values.min())
-    greatest = text(values.max())
-    if least == greatest:
-        return least
-    if least.startswith("less than"):
-        return f"up to {greatest}"
-    return f"{least} or more" if greatest.startswith("more than") else f"{least} to {greatest}"
+    return " to ".join(unique([text(values.min()), text(values.max())]))
+
+
+def _chances(chances: pd.Series) -> str:
+    """Return their span, which is open at an end that `percent` gives as a bound."""
+    least = chances.min()
+    greatest = chances.max()
+    if least <= ALMOST_NONE < greatest:
+        return f"up to {_chance(greatest)}"
+    if least < ALMOST_ALL <= greatest:
+        return f"{_chance(least)} or more"
+    return _span(chances, _chance)
 
 
 def _chance(chance: float) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from data_pipeline.forms import NOT_MADE, Form
 from ozone.recipes import HUMIDITY_MODEL, MAIN_MODEL
-from ozone.report.view import BOUNDS, PAPER, View, rows_for
+from ozone.report.view import PAPER, View, rows_for
 from ozone.report.words import (
     Estimate,
     capitalised,
@@ -21,11 +21,12 @@ from ozone.report.words import (
     model_name,
     people,
     percent,
+    period,
     signed,
     spelt,
     year_runs,
 )
-from ozone.response.intervals import FALSE_DISCOVERY_RATE, clear_sign, shared_sign
+from ozone.response.intervals import BOUNDS, FALSE_DISCOVERY_RATE, clear_sign, shared_sign
 from ozone.store.saved_run import SavedRun
 from ozone.store.tables import with_form
 
@@ -365,7 +366,7 @@ def newly_exceeding(view: View, form: Form) -> str:
     last = int(now["last_year"].max())
     above = now["design_value"] > now["standard"]
     text = (
-        f"Of {counted(len(now), 'monitor')} with a valid {value_name} for {last - 2}–{last}, "
+        f"Of {counted(len(now), 'monitor')} with a valid {value_name} for {period(last)}, "
         f"{above.sum():,} already exceeded {standard}. With {view.warming()}, these would "
         f"newly exceed it: {'; '.join(counts)}."
     )

@@ -7,8 +7,9 @@ import pandas as pd
 from maps.panels import Scale
 from ozone.analyses.groups import GroupExposure
 from ozone.analyses.trends import WHOLE_REGION
-from ozone.report.view import BOUNDS, PAPER, View, rows_for
+from ozone.report.view import PAPER, View, rows_for
 from ozone.report.words import Estimate, capitalised
+from ozone.response.intervals import BOUNDS
 from ozone.store.contents import Section, TextTable
 
 HIDDEN = (

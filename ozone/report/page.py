@@ -19,7 +19,7 @@ from maps.boundaries import CITIES_CREDIT
 from ozone.recipes import MAIN_MODEL, PAPER_MODELS
 from ozone.report import page_data
 from ozone.report.finding import find
-from ozone.report.view import BOUNDS, View, rows_for
+from ozone.report.view import View, rows_for
 from ozone.report.words import (
     Estimate,
     capitalised,
@@ -30,6 +30,7 @@ from ozone.report.words import (
     public,
     signed,
 )
+from ozone.response.intervals import BOUNDS
 from ozone.response.peaks import SEARCHED_DELTAS
 from ozone.rows import NEAR_KM
 from ozone.settings import PATH_FIELDS

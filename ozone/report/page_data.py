@@ -26,8 +26,9 @@ from maps.grid import CELL
 from maps.panels import GREY, MIXED, Outlines, Scale
 from ozone.prepare.target import OVERALL
 from ozone.recipes import COMPARED_MODEL
-from ozone.report.view import BOUNDS, PAPER, View, rows_for
+from ozone.report.view import PAPER, View, rows_for
 from ozone.report.words import capitalised, day_name, model_name
+from ozone.response.intervals import BOUNDS
 from ozone.response.mapping import with_compared_network
 from ozone.store import upgrades
 

@@ -18,7 +18,7 @@ from ozone.analyses.smoke import UNUSUAL, SmokeScreen, mean_excess
 from ozone.recipes import HUMIDITY_MODEL
 from ozone.report.figures import saved_chart
 from ozone.report.view import View
-from ozone.report.words import Estimate, capitalised, signed
+from ozone.report.words import Estimate, capitalised, period, signed
 from ozone.store.contents import Section, TextTable
 from ozone.store.record import write_json
 
@@ -135,7 +135,7 @@ def _design_values(view: View, values: pd.DataFrame) -> tuple[str, TextTable]:
     names = ["design_value", "without_smoke", "without_unusual"]
     above = (now[names] > standard).sum()
     sentence = (
-        f"For {last - 2}–{last}, {above['design_value']:,} of {len(now):,} monitors have an "
+        f"For {period(last)}, {above['design_value']:,} of {len(now):,} monitors have an "
         f"unofficial design value above {standard:g} {view.unit}. Without the smoke days "
         f"{above['without_smoke']:,} would, and without only the unusual ones "
         f"{above['without_unusual']:,}. Days outside the run's season are not checked, and stay in."
@@ -146,7 +146,7 @@ def _design_values(view: View, values: pd.DataFrame) -> tuple[str, TextTable]:
         [_monitor(row["name"], row["site"]), *(f"{row[name]:.0f}" for name in names)]
         for _, row in moved.iterrows()
     ]
-    caption = f"The design values for {last - 2}–{last} that smoke days move most ({view.unit})"
+    caption = f"The design values for {period(last)} that smoke days move most ({view.unit})"
     header = ["Monitor", "All days", "Without smoke days", "Without unusual smoke days"]
     return sentence, TextTable(caption, header, rows)
 

@@ -21,13 +21,13 @@ from ozone.analyses.comparison import nearest
 from ozone.analyses.regions import scenarios_with_days
 from ozone.prepare.target import OVERALL
 from ozone.report.words import Estimate, in_sentence, listed, public, signed, spelt, year_runs
+from ozone.response.intervals import BOUNDS
 from ozone.response.scenarios import TEMPERATURE_ONLY
 from ozone.store.contents import REGIONS_ABOUT, regions_about
 from ozone.store.saved_run import SavedRun
 from ozone.store.tables import read_by_scenario, read_csv
 
 PAPER = TEMPERATURE_ONLY.name
-BOUNDS = ["change", "lower", "upper"]
 SYNTHETIC = "SYNTHETIC DATA: a demonstration from made-up inputs, not a finding."
 
 

@@ -16,6 +16,9 @@ MODEL_NAMES = {
     "silu-resnet-humidity": "SiLU ResNet with humidity",
     "climatology": "Climatology",
 }
+ALMOST_NONE = 0.005
+ALMOST_ALL = 0.995
+"""Shares beyond these would round to 0% and 100%."""
 SMALL_NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _WORD_START = r"""(?<![^\s'"`(=\[,])"""
 _PATH = re.compile(
@@ -71,9 +74,9 @@ def percent(share: float) -> str:
     >>> percent(0.5), percent(0.999), percent(0.001), percent(1)
     ('50%', 'more than 99%', 'less than 1%', '100%')
     """
-    if 0 < share <= 0.005:
+    if 0 < share <= ALMOST_NONE:
         return "less than 1%"
-    return "more than 99%" if 0.995 <= share < 1 else f"{share:.0%}"
+    return "more than 99%" if ALMOST_ALL <= share < 1 else f"{share:.0%}"
 
 
 def spelt(count: int) -> str:

@@ -205,7 +205,7 @@ def yearly_values(table: pd.DataFrame, form: Form) -> pd.DataFrame:
         value = _of_rank(calendar, form.rank_among(yearly["days"].to_numpy()))
     if form.by_season:
         due = days_due(yearly.join(counties_of(table), on="site"), reported)
-        completeness = _to_whole_percent((reported & due).sum(axis=1) / due.sum(axis=1))
+        completeness = _share_of_season(reported, due)
     else:
         completeness = _shares_of_schedule(yearly, reported, quarters, form.schedules).min(axis=0)
     return yearly.assign(
@@ -228,12 +228,9 @@ def annual_values(
         required = days_in_season(annual["year"], season)
     else:
         required = days_due(annual.join(counties_of(table), on="site"), reported)
-    runs = np.arange(0, 366, every)
-    seen = np.logical_or.reduceat(reported & required, runs, axis=1)
-    due = np.logical_or.reduceat(required, runs, axis=1)
     return annual.assign(
         fourth_highest=_of_rank(calendar, np.full(len(annual), FOURTH_HIGHEST.rank)),
-        completeness=_to_whole_percent(seen.sum(axis=1) / due.sum(axis=1)),
+        completeness=_share_of_season(reported, required, every),
     )
 
 
@@ -330,6 +327,14 @@ def _of_rank(calendar: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     """Each row's value of its rank from the top, or NaN if it has too few."""
     descending = -np.sort(-calendar, axis=1)
     return descending[np.arange(len(calendar)), ranks.astype(int) - 1]
+
+
+def _share_of_season(reported: np.ndarray, required: np.ndarray, every: int = 1) -> np.ndarray:
+    """The share of the required days, or of their runs of ``every``, that have a value."""
+    runs = np.arange(0, 366, every)
+    seen = np.logical_or.reduceat(reported & required, runs, axis=1)
+    due = np.logical_or.reduceat(required, runs, axis=1)
+    return _to_whole_percent(seen.sum(axis=1) / due.sum(axis=1))
 
 
 def _shares_of_schedule(

@@ -11,6 +11,7 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
+BOUNDS = ["change", "lower", "upper"]
 CONFIDENCE = 0.90
 FALSE_DISCOVERY_RATE = 0.10
 BAND_DRAWS = 1000

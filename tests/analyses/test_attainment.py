@@ -13,6 +13,8 @@ from pypdf import PdfReader
 import ozone
 from ozone.analyses.attainment import find_attainment
 from ozone.cli.main import main
+from ozone.report.attainment import render_attainment
+from ozone.report.view import View
 from ozone.store.contents import read_section
 from tests.present.fake_run import HOSTILE
 from tests.present.test_page import browser, opened, tab  # noqa: F401
@@ -193,3 +195,15 @@ def test_a_run_without_its_neighbours_changes_gives_their_values_alone(study, si
     del run.design_value_tables["design_values_nearby"]
     area = rows(find_attainment(run, pd.DataFrame({"area": "both", "site": sites}))).loc["both"]
     assert area["design_value"] == 82 and np.isnan(area["change"])
+
+
+@pytest.mark.parametrize(
+    ("level", "words"),
+    [(30, "be less than 1%"), (59, "be up to "), (70, "% to "), (150, "be more than 99%")],
+)
+def test_a_range_of_chances_reads_plainly_at_its_ends(study, sites, tmp_path, level, words):
+    run = planted(study, {sites[0]: [level] * 3}, {sites[0]: 0.0})
+    values = run.design_value_tables["design_values"]
+    values.loc[values["scenario"] == "fixed-vapour", "change"] += 6
+    section = render_attainment(find_attainment(run), View(run), tmp_path)
+    assert words in section.paragraphs[2].partition("that chance")[2][:28]
