@@ -67,7 +67,8 @@ class Notes:
         self.doubts = []
         if doubts and implausible != "warn":
             raise FileError(
-                " ".join(doubts[:DOUBTS_SHOWN]), "If the data are right, give --implausible warn."
+                " ".join(doubts[:DOUBTS_SHOWN]),
+                "If the data are right, give --implausible warn (implausible= in Python).",
             )
         self.warnings += doubts
 
@@ -100,6 +101,8 @@ class Tally(Notes):
     """What the files say of their own origin, such as that they are synthetic."""
     stuck: list[dict[str, Any]] = field(default_factory=list)
     """Each period of a stuck or dead monitor: site, monitor, first, last, days, lowest, highest."""
+    hourly: list[str] = field(default_factory=list)
+    """The one of the readings that says how many days of hourly data were complete."""
 
     def drop(self, rule: str, count: int, first: str) -> None:
         """Count rows against a rule; `first` says where the first of them is."""

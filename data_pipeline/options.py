@@ -8,6 +8,7 @@ import pandas as pd
 
 from data_pipeline.day_end import DAY_ENDS
 from data_pipeline.errors import SettingsError
+from data_pipeline.hourly.rules import CLOCKS, HOUR_STAMPS, utc_offset
 from data_pipeline.pollutants import POLLUTANTS, Pollutant
 from data_pipeline.tables.cells import check_date_order
 from data_pipeline.units import concentration_factor, station_temperature_unit
@@ -29,6 +30,12 @@ class Options:
     """Of temperatures that state none."""
     day_ends: str | None = None
     """Of days of weather whose end is not declared: "morning" or "midnight"."""
+    utc_offset: float | None = None
+    """The hours from UTC of the sites' standard time."""
+    clock: str | None = None
+    """Of hourly times that name none: one of `CLOCKS`."""
+    hour_stamps: str | None = None
+    """Which side of its hour a time is, where the table does not show it."""
 
     def __post_init__(self) -> None:
         values = vars(self)  # The instance is frozen, but its dictionary is not.
@@ -62,7 +69,13 @@ class Options:
                     f"--weather-unit is {self.weather_unit!r}. Give C, F, K, or tenths (of a °C)."
                 )
             values["weather_unit"] = name
-        if self.day_ends not in (None, *DAY_ENDS):
-            raise SettingsError(
-                f"--weather-day-ends is morning or midnight, not {self.day_ends!r}."
-            )
+        if self.utc_offset is not None:
+            values["utc_offset"] = utc_offset(self.utc_offset)
+        choices = {
+            "--weather-day-ends": (self.day_ends, DAY_ENDS),
+            "--clock": (self.clock, CLOCKS),
+            "--hour-stamps": (self.hour_stamps, HOUR_STAMPS),
+        }
+        for flag, (given, known) in choices.items():
+            if given not in (None, *known):
+                raise SettingsError(f"{flag} is {' or '.join(known)}, not {given!r}.")

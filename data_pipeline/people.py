@@ -20,8 +20,9 @@ from data_pipeline.errors import FileError
 from data_pipeline.notes import Notes, file_names, first_few, value_span
 from data_pipeline.sources import Sources
 from data_pipeline.tables.cells import digits
-from data_pipeline.tables.containers import Sheet, open_sheets
+from data_pipeline.tables.containers import open_sheets
 from data_pipeline.tables.qualifiers import Heading
+from data_pipeline.tables.sheet import Sheet
 from data_pipeline.tables.specs import (
     Choices,
     ColumnSpec,
@@ -65,8 +66,10 @@ PLANNING_REGIONS = {
 }
 """The share of each of Connecticut's planning regions' people in each county, by town in 2020."""
 CONNECTICUT = "Connecticut's planning regions are shared out among its eight counties, as in 2020."
-RENAMED = {"12025": "12086", "46113": "46102", "51515": "51019", "51560": "51005"}
-"""Dade, Shannon, and the cities of Bedford and Clifton Forge."""
+MERGED_CITIES = {"51515": "51019", "51560": "51005", "51780": "51083"}
+"""Bedford, Clifton Forge and South Boston, which joined their counties."""
+RENAMED = {"12025": "12086", "46113": "46102"} | MERGED_CITIES
+"""Those, with Dade and Shannon."""
 _SHARES = PLANNING_REGIONS | {old: {new: 1.0} for old, new in RENAMED.items()}
 """For each code that our maps lack, the share of its people in each of their counties."""
 
@@ -189,11 +192,11 @@ def read_county_counts(
     _check_once(table, codes, "Keep one row per county.")
 
     values = table.values("population")
-    if may_lack:
-        is_given = ~table.text("population").missing(_WITHHELD) & (values != NO_COUNT)
-        table = table.select(is_given)
-        codes = codes[is_given]
-        values = values[is_given]
+    is_blank = table.text("population").missing(_WITHHELD) | (values == NO_COUNT)
+    is_given = ~is_blank if may_lack else ~(is_blank & _are_counted_elsewhere(codes, ~is_blank))
+    table = table.select(is_given)
+    codes = codes[is_given]
+    values = values[is_given]
     if not (values >= 0).all():
         row = np.argmin(values >= 0)
         raise FileError(
@@ -277,6 +280,12 @@ def read_death_rates(source: Any, known: Collection[str], columns: Choices = Non
     if not has_counts:
         rows = rows.assign(deaths=rows["rate"] / (headings["rate"].base or PER), population=1.0)
     usable = (rows["population"] > 0) & rows["deaths"].notna() & ~withheld[rows.index].to_numpy()
+    if has_counts and not (rows["population"] > 0).any() and rows["deaths"].any():
+        raise FileError(
+            f"{table.name} has deaths but no population, so no death rate. WONDER has none for "
+            "Connecticut's counties from 2022, when the Census Bureau replaced them with planning "
+            "regions. Export years up to 2021, or fill in each county's population."
+        )
     if not usable.any():
         raise FileError(f"No county in {table.name} has a death rate. Export more years together.")
     sums = _on_mapped_counties(rows[["deaths", "population"]].mul(usable, axis=0))
@@ -351,6 +360,20 @@ def county_codes(
     mapped = codes.isin(counties)
     unmatched = codes[~mapped & ~codes.str.fullmatch(_NO_COUNTY_EXPECTED)].replace("", BLANK)
     return codes.to_numpy(), mapped.to_numpy(), tuple(unmatched.unique())
+
+
+def _are_counted_elsewhere(codes: np.ndarray, has_count: np.ndarray) -> np.ndarray:
+    """Whether each code's people are in other rows, which have a count, under older or newer codes.
+
+    >>> codes = np.array(["51019", "51515", "46102"])
+    >>> _are_counted_elsewhere(codes, has_count=codes == "51019")
+    array([False,  True, False])
+    """
+    counted = set(codes[has_count])
+    elsewhere = {old for old, shares in _SHARES.items() if counted.issuperset(shares)}
+    for old in counted.intersection(_SHARES) - set(MERGED_CITIES):
+        elsewhere.update(_SHARES[old])
+    return np.isin(codes, list(elsewhere))
 
 
 def _naming_no_county(codes: Collection[str], table: UserTable) -> list[str]:

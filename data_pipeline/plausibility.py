@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from data_pipeline.covariates import COVARIATES, HIGH
-from data_pipeline.grids.nearest import on_sphere
+from data_pipeline.grids.nearest import EARTH_RADIUS_KM, on_sphere
 from data_pipeline.notes import Notes, first_few
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.season import Season
@@ -29,6 +29,9 @@ IMPLAUSIBLE_OZONE = 85.0
 """ppb. The median site's mean is not above this in every year."""
 MOST_DEGREES = 8.0
 """°C. How far the mean daily high may change from one year to the next."""
+MOVED_KM = 10.0
+CORRECTED_KM = 25.0
+"""EPA gives a relocated monitor a new code, so a small change under one code is a correction."""
 FEWEST_DAYS = 20
 NEIGHBOURS = 8
 LONGEST_SHIFT = 31
@@ -45,6 +48,7 @@ def check_values(table: pd.DataFrame, pollutant: Pollutant, season: Season, note
     table = table[season.contains(table["date"])]
     if len(table):
         _check_means(_SiteDays(table, season), pollutant, notes)
+        _check_moves(table, notes)
 
 
 def check_training_table(
@@ -57,6 +61,7 @@ def check_training_table(
     """`check_values` for a training table, and note what is wrong with its weather too."""
     days = _SiteDays(table, season)
     _check_means(days, pollutant, notes)
+    _check_moves(table, notes)
     _check_shift(days, pollutant, notes)
     steps = days.means(HIGH).diff(axis=1).median()
     for before, year in pairwise(days.years):
@@ -183,6 +188,27 @@ def _check_sites(
         )
     else:
         notes.readings.append(f"{text}.")
+
+
+def _check_moves(table: pd.DataFrame, notes: Notes) -> None:
+    """A site has one level and one normal, so a long move would pass for an effect of weather."""
+    positions = table[["site", "lat", "lon"]].drop_duplicates()
+    projected = pd.DataFrame(EARTH_RADIUS_KM * on_sphere(positions["lat"], positions["lon"]))
+    by_site = projected.groupby(positions["site"].to_numpy())
+    diagonal = ((by_site.max() - by_site.min()) ** 2).sum(axis=1) ** 0.5
+    moved = diagonal[diagonal > MOVED_KM]
+    corrected = moved.index.astype(str).str.fullmatch(r"\d{9}") & (moved <= CORRECTED_KM)
+    for site, km in moved[corrected].items():
+        notes.readings.append(
+            f"The coordinates of site {site} change by {km:.0f} km between its rows."
+        )
+    moved = moved[~corrected]
+    if len(moved):
+        notes.doubts.append(
+            f"{len(moved):,} site(s) moved more than {MOVED_KM:g} km, such as {moved.idxmax()} by "
+            f"{moved.max():,.0f} km, which can bias the response near them. Give each position a "
+            "site name of its own, or leave the earlier dates out with --exclude."
+        )
 
 
 def _check_shift(days: _SiteDays, pollutant: Pollutant, notes: Notes) -> None:

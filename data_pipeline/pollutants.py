@@ -5,12 +5,19 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from numbers import Real
 from typing import Any
 
 from data_pipeline.errors import SettingsError
 from data_pipeline.forms import FINE_PARTICLES, FOURTH_HIGHEST, Form
+from data_pipeline.hourly.rules import (
+    APPENDIX_U,
+    BY_STATISTIC,
+    HIGHEST_HOUR,
+    MEAN_OF_HOURS,
+    HourlyRule,
+)
 from data_pipeline.season import Season
 
 MAXIMUM = "1st Max Value"
@@ -77,6 +84,14 @@ class Pollutant:
         `rank` or a `percentile` of the year's days, or neither for the mean of its quarters. It may
         have a `standard` of its own, and the `decimals` to which it is rounded. Default: EPA's, for
         a built-in `name` with its own `unit` and `statistic`.
+    hourly : dict, optional
+        How a day's value is made from hourly data. Hours are averaged in windows of `window` hours,
+        which need `fewest_hours` and start at each hour from `first_start` to `last_start`. The day
+        takes the "max", "min" or "mean" `of_windows`, and needs `fewest_windows`. Means are rounded
+        to `decimals` or, with their hours, `truncated`. If `zero_filled`, a window with too few
+        hours counts when it exceeds the standard with zero for the rest. Keys left out, and the
+        default, are EPA's for a built-in `name` with its own `unit` and `statistic`, and otherwise
+        those of the statistics "daily mean" and "daily maximum 1-hour average".
 
     Raises
     ------
@@ -109,6 +124,7 @@ class Pollutant:
     rounding: float = 0.0
     truncated: bool = False
     forms: tuple[Form, ...] = ()
+    hourly: HourlyRule | None = None
 
     def __post_init__(self) -> None:
         values = vars(self)  # The instance is frozen, but its dictionary is not.
@@ -143,14 +159,19 @@ class Pollutant:
         require("limits", is_range, "[lowest, highest]")
         require("forms", isinstance(self.forms, list | tuple), "a list of tables")
         forms = tuple(map(Form.of, self.forms))
+        hourly = BY_STATISTIC.get(self.statistic)
         base = POLLUTANTS.get(self.name)
         if base and self.unit == base.unit and self.statistic in (base.statistic, ANY_STATISTIC):
             forms = forms or base.forms
+            hourly = base.hourly
+        if self.hourly is not None:
+            hourly = (hourly or HIGHEST_HOUR).changed(self.hourly)
         require("forms", len({form.name for form in forms}) == len(forms), "named differently")
 
         conventional = f"{self.standard * EVF_SHARE_OF_STANDARD:.12g}"
         values.update(
             forms=forms,
+            hourly=hourly,
             label=self.label or self.name,
             file_unit=self.file_unit or self.unit,
             standard=float(self.standard),
@@ -228,7 +249,7 @@ class Pollutant:
         values: dict[str, Any] = {}
         base = POLLUTANTS.get(str(table.get("name")))
         if base and table.get("unit", base.unit) == base.unit:
-            values = base.to_mapping() | {"forms": ()}
+            values = base.to_mapping() | {"forms": (), "hourly": None}
             if "evf_threshold" in table or base.evf_source == "convention":
                 del values["evf_threshold"], values["evf_source"]
         values.update(table)
@@ -255,6 +276,7 @@ class Pollutant:
             durations=list(self.durations),
             limits=list(self.limits),
             forms=[asdict(form) | {"schedules": list(form.schedules)} for form in self.forms],
+            hourly=self.hourly and asdict(self.hourly),
             season=str(self.season),
         )
 
@@ -285,6 +307,7 @@ _BUILT_IN = (
         rounding=1,
         truncated=True,
         forms=(FOURTH_HIGHEST,),
+        hourly=APPENDIX_U,
     ),
     Pollutant(
         name="pm25",
@@ -298,6 +321,7 @@ _BUILT_IN = (
         limits=(-20, 5000),
         rounding=1,
         forms=FINE_PARTICLES,
+        hourly=replace(MEAN_OF_HOURS, decimals=1, truncated=True, zero_filled=True),
     ),
     Pollutant(
         name="pm10",
@@ -310,6 +334,7 @@ _BUILT_IN = (
         download_column="Daily Mean PM10 Concentration",
         limits=(-60, 50_000),
         rounding=10,
+        hourly=replace(MEAN_OF_HOURS, decimals=0, truncated=True, zero_filled=True),
     ),
     Pollutant(
         name="no2",
@@ -324,6 +349,7 @@ _BUILT_IN = (
         limits=(-8, 990),
         rounding=1,
         forms=(Form(name="1-hour", percentile=98),),
+        hourly=replace(HIGHEST_HOUR, decimals=1, truncated=True),
     ),
     Pollutant(
         name="co",
@@ -337,6 +363,8 @@ _BUILT_IN = (
         download_column="Daily Max 8-hour CO Concentration",
         limits=(-2, 60),
         rounding=1,
+        # A window belongs to the day on which it ends.
+        hourly=HourlyRule(window=8, fewest_hours=6, first_start=-7, last_start=16, decimals=1),
     ),
     Pollutant(
         name="so2",
@@ -351,6 +379,7 @@ _BUILT_IN = (
         limits=(-8, 9000),
         rounding=1,
         forms=(Form(name="1-hour", percentile=99),),
+        hourly=replace(HIGHEST_HOUR, decimals=1, truncated=True),
     ),
 )
 POLLUTANTS.update({pollutant.name: pollutant for pollutant in _BUILT_IN})

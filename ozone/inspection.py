@@ -1,10 +1,11 @@
 """`ozone inspect`: tell each file's kind, read it with a run's own reader, and give the notes.
 
 A run asks a grid for its values at the monitors and cells. With neither, a grid is asked here for
-those at its own cells. Each file is judged alone, but for grids of weather that overlap.
+those at its own cells. Each file is judged alone, and then with the others of its kind.
 """
 
 import math
+import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -14,6 +15,7 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from data_pipeline.covariates import COVARIATES, HIGH, TEMPERATURES, VAPOUR
 from data_pipeline.errors import DataError, FileError, OzoneError, UnknownFileError
@@ -27,12 +29,13 @@ from data_pipeline.grids.variables import POPULATION, meanings
 from data_pipeline.monitors.exclusions import EXCLUSIONS, is_list_to_exclude, read_exclusions
 from data_pipeline.monitors.layouts import has_values, header_spec
 from data_pipeline.monitors.reading import is_monitor_file, site_days
-from data_pipeline.notes import Notes, Tally, date_span, first_few, value_span
+from data_pipeline.notes import Notes, Tally, date_span, first_few, unique, value_span
 from data_pipeline.options import Options
 from data_pipeline.people import MORTALITY_TABLE, POPULATION_TABLE, read_death_rates
 from data_pipeline.plausibility import check_values
 from data_pipeline.smoke import SMOKE_TABLE, plume_day, read_plumes, read_smoke_table
 from data_pipeline.sources import is_url, without_secrets
+from data_pipeline.tables.sheet import Sheet
 from data_pipeline.tables.specs import TableSpec, column_flag, named_columns
 from data_pipeline.tables.table import read_headers
 from data_pipeline.units import in_summer
@@ -43,16 +46,17 @@ from data_pipeline.weather.station_tables import (
     StationTable,
     check_repeats,
     read_stations,
+    taken_together,
     weather_sheets,
 )
 from maps import MapError, boundaries
 from maps.region import read_polygons
-from ozone.prepare.checks import reading_options
+from ozone.prepare.checks import contiguous_lattice, reading_options
 from ozone.prepare.warming import warming_files
 from ozone.prepare.weights import read_weights
 from ozone.settings import Settings
 
-POLYGON_SUFFIXES = (".shp", ".gpkg", ".geojson", ".kml", ".fgb")
+POLYGON_SUFFIXES = (".shp", ".gpkg", ".geojson", ".topojson", ".kml", ".kmz", ".gml", ".fgb")
 MOST_VALUES = 20_000_000
 """Of a larger grid, only one step is read."""
 MOST_PAIRS = 2_000_000
@@ -60,6 +64,7 @@ MOST_PAIRS = 2_000_000
 OVERLAP_DAYS = 3
 """About how many of the days that two files share are compared."""
 _PROJECTION = "temperatures (--warming, with --warming-baseline and --warming-future)"
+_LIKE_A_HIGH = r"(max|high).*(temp|\bt\b)|temp.*(max|high)|tmax|^hi\b"
 _SITE_DAY_ROLES = {"date", "end", "site", "number", "lat"}
 _COUNTY_ROLES = {column.role for column in MORTALITY_TABLE.columns} - {"year", "notes"}
 
@@ -73,7 +78,7 @@ def inspect_files(
     """
     options = reading_options(settings)
     unseen = dict(settings.column)
-    grids = []
+    sound = []
     for source in sources:
         given = Path(source).expanduser()
         files = files_under(given) if given.is_dir() else []
@@ -84,11 +89,18 @@ def inspect_files(
             unseen = {
                 role: heading for role, heading in unseen.items() if file.lacks(role, heading)
             }
-            grids += file.grids
-    try:
-        _check_overlaps(grids)
-    except DataError as error:
-        yield "The files together", Notes(["daily weather"]), str(error)
+            if not refusal:
+                sound.append(file)
+    for kind, check in _TOGETHER.items():
+        notes = Tally()
+        try:
+            check([file for file in sound if file.kind == kind], notes)
+            notes.settle_doubts(settings.implausible)
+        except (OzoneError, MapError) as error:
+            yield "The files together", Notes([kind]), str(error)
+        else:
+            if notes.kinds:
+                yield "The files together", notes, ""
     for role, heading in unseen.items():
         yield (
             f"--column {role}={heading}",
@@ -106,10 +118,14 @@ class _File:
         self.settings = settings
         self.options = options
         self.notes = Tally()
+        self.as_kind: str | None = None
+        self.kind = ""
         self.grids: list[WeatherGrid] = []
+        self.stations: list[StationTable] = []
 
     def read(self, given: str | None, in_folder: bool) -> str:
         """Read it as the kind that is given, or else the first that suits it. Gives any refusal."""
+        self.as_kind = given
         try:
             if is_url(self.source):
                 raise FileError("Only local files can be inspected. Download it first.")
@@ -136,6 +152,7 @@ class _File:
             except (OzoneError, MapError) as error:
                 refusals.append(f"Not {kind}: {error}" if len(kinds) > 1 else str(error))
             else:
+                self.kind = kind
                 self.notes.readings += refusals
                 if kinds == ["warming", "weights"]:
                     self.notes.readings.append("Say which it is with --as warming or --as weights.")
@@ -168,30 +185,32 @@ class _File:
     def element_header(self) -> list[str]:
         """Its headings and its elements, if it has a row for each element of weather."""
         with suppress(UnknownFileError):
-            sheets = weather_sheets(self.path, self.settings.variables, self.options.columns)
-            return [*chain(*(sheet.header for sheet in sheets if sheet.value_heading))]
+            return [*chain(*(sheet.header for sheet in self.sheets if sheet.value_heading))]
         return []
+
+    @cached_property
+    def sheets(self) -> list[Sheet]:
+        """Its tables as the reader of weather sees them."""
+        columns = self.options.columns
+        as_weather = self.as_kind == "weather" or not has_values(
+            self.header, self.options.pollutant, columns
+        )
+        return weather_sheets(self.path, self.settings.variables, columns, as_weather)
 
     def has_weather(self, *names: str) -> bool:
         """Whether it has a column for any of these variables."""
-        return bool(roles_in(self.element_header or self.header, names, self.options.columns))
+        columns = dict(self.options.columns)
+        with suppress(UnknownFileError):
+            return any(
+                roles_in(sheet.header, names, sheet.choices | columns) for sheet in self.sheets
+            )
+        return False
 
     def as_monitors(self) -> None:
         """With the weather and the covariates that the table has."""
         settings = self.settings
         notes = self.notes
-        columns = {
-            role: heading
-            for role, heading in settings.column.items()
-            if named_columns(self.header, heading)
-        }
-        rows, _ = site_days([self.path], replace(self.options, columns=columns), [], notes)
-        account = f"{notes.rows_read:,} rows give {len(rows):,} site-days."
-        if counts := [f"{count:,} {rule}" for rule, count in notes.dropped.items()]:
-            account += f" Dropped: {'; '.join(counts)}."
-        notes.readings.insert(0, account)
-        notes.warnings += notes.stuck_warnings(shown=len(notes.stuck))
-        check_values(rows, settings.pollutant, settings.season, notes)
+        _read_monitors([self], notes)
         if not self.has_weather(*settings.variables):
             return
         try:
@@ -216,10 +235,25 @@ class _File:
                 self._note_values(grid)
             return
         tables = self._read_stations(of_monitors=False)
-        if not tables:
+        held = [name for table in tables for name in table.variables if table.rows[name].count()]
+        ignored = [heading for table in tables for heading in table.notes.ignored]
+        may_be_highs = [heading for heading in ignored if re.search(_LIKE_A_HIGH, heading.lower())]
+        if not held and any(table.readings is not None for table in tables):
+            raise FileError(f"No day in {self.path} has the 18 hours that a daily value needs.")
+        if not held:
             raise FileError(
-                f"{self.path} has no column of weather. Say which it is with {column_flag(HIGH)}."
+                f"{self.path} has no column of weather with any value. Say which it is with "
+                f"{column_flag(HIGH)}."
             )
+        if HIGH not in held and may_be_highs:
+            raise FileError(
+                f"No daily high is read from {self.path}. If {first_few(map(repr, may_be_highs))} "
+                f"has it, say so with {column_flag(HIGH)}. If the highs come from another file, "
+                "delete that column."
+            )
+        if HIGH not in held:
+            self.notes.readings.append("It has no daily highs, so a run needs another file too.")
+        self.stations = tables
         for table in tables:
             check_repeats(table.rows.assign(file=table.name), list(table.variables))
             self.notes.add(table.notes)
@@ -297,7 +331,7 @@ class _File:
             return ["weather", "warming"] if is_dated else ["warming"]
         if plume_day(path):
             return ["smoke"]
-        if path.suffix.lower() in POLYGON_SUFFIXES or _is_zipped_shapefile(path):
+        if _holds_shapes(path):
             return ["polygons"]
         header = self.element_header or self.header
         columns = self.options.columns
@@ -316,7 +350,9 @@ class _File:
         names = [*self.settings.variables]
         if self.settings.humidity == "auto" and self.has_weather(VAPOUR):
             names += HUMIDITY
-        return read_stations(self.path, names, self.options, of_monitors=of_monitors)
+        return read_stations(
+            self.path, names, self.options, of_monitors=of_monitors, as_weather=not of_monitors
+        )
 
     def _note_values(self, grid: WeatherGrid) -> None:
         """Sample a grid of weather, and note the range of its values."""
@@ -346,16 +382,70 @@ KINDS = {
 """By the flag that takes them."""
 
 
+def _read_monitors(files: list[_File], notes: Tally) -> None:
+    """Read files of monitors as one, and make the checks of their values that a run makes."""
+    settings = files[0].settings
+    headings = [heading for file in files for heading in file.header]
+    columns = {
+        role: name for role, name in settings.column.items() if named_columns(headings, name)
+    }
+    options = replace(files[0].options, columns=columns)
+    rows, _ = site_days([file.path for file in files], options, [], notes)
+    account = f"{notes.rows_read:,} rows give {len(rows):,} site-days."
+    if counts := [f"{count:,} {rule}" for rule, count in notes.dropped.items()]:
+        account += f" Dropped: {'; '.join(counts)}."
+    notes.readings.insert(0, account)
+    notes.warnings += notes.stuck_warnings(shown=len(notes.stuck))
+    check_values(rows, settings.pollutant, settings.season, notes)
+
+
+def _monitors_together(files: list[_File], notes: Tally) -> None:
+    if len(files) < 2:
+        return
+    whole = Tally()
+    _read_monitors(files, whole)
+    notes.add(Notes(["monitors"], dates=whole.dates, places=whole.places, doubts=whole.doubts))
+    notes.readings += [whole.readings[0], *whole.hourly]
+
+
+def _weather_together(files: list[_File], notes: Tally) -> None:
+    _check_overlaps([grid for file in files for grid in file.grids])
+    tables = taken_together([table for file in files for table in file.stations])
+    for name in unique(name for table in tables for name in table.variables):
+        rows = pd.concat(table.rows.assign(file=table.name) for table in tables)
+        check_repeats(rows.dropna(subset=name).reset_index(drop=True), [name])
+
+
+def _warming_together(files: list[_File], notes: Tally) -> None:
+    """With the flags that name its periods, a projection's files must give a change."""
+    if files and files[0].settings.warming_future:
+        warming = warming_files(files[0].settings, [file.path for file in files])
+        warming.check_any(*contiguous_lattice())
+        notes.doubts += warming.notes.doubts
+
+
+_TOGETHER = {
+    "monitors": _monitors_together,
+    "weather": _weather_together,
+    "warming": _warming_together,
+}
+"""By kind, what a run would find only in several files. Notes with a kind are shown."""
+
+
 def _any_table() -> TableSpec:
     """Enough to find the header of any kind of table."""
     specs = (header_spec(), EXCLUSIONS, SMOKE_TABLE, STATIONS, POPULATION_TABLE, MORTALITY_TABLE)
     return TableSpec("a known table", [column for spec in specs for column in spec.columns])
 
 
-def _is_zipped_shapefile(path: Path) -> bool:
+def _holds_shapes(path: Path) -> bool:
+    """Whether it is named as a file of polygons, is a zip of one, or is GeoJSON."""
+    names = [path.name]
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        return any(name.lower().endswith(".shp") for name in archive.namelist())
-    return False
+        names += archive.namelist()
+    with path.open("rb") as stream:
+        is_geojson = re.search(rb'"type"\s*:\s*"(Feature|Topology)', stream.read(1000))
+    return bool(is_geojson) or any(name.lower().endswith(POLYGON_SUFFIXES) for name in names)
 
 
 def _survey(field: GridField, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, str]:

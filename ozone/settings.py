@@ -21,6 +21,7 @@ from data_pipeline import COVARIATES, POLLUTANTS, Pollutant, Season, Sources, ge
 from data_pipeline.covariates import TEMPERATURES
 from data_pipeline.day_end import DAY_ENDS
 from data_pipeline.errors import DataError, SettingsError
+from data_pipeline.hourly.rules import CLOCKS, HOUR_STAMPS, utc_offset
 from data_pipeline.sources import as_tuple, without_secrets
 from ozone.pathways import ASSESSED, Future, futures, parse_pathways
 from ozone.recipes import RECIPES
@@ -381,6 +382,22 @@ class Settings:
         READING,
         "where your weather does not say; morning moves each high to the day before",
         choices=DAY_ENDS,
+    )
+    utc_offset: int | None = _setting(
+        READING,
+        "of your sites' standard time, such as -6, for hourly times in UTC or with an offset",
+        utc_offset,
+        metavar="HOURS",
+    )
+    clock: str | None = _setting(
+        READING,
+        "of hourly times that name no zone; daylight follows daylight saving (default: standard)",
+        choices=CLOCKS,
+    )
+    hour_stamps: str | None = _setting(
+        READING,
+        "which side of its hour each time is, where a table does not show it (default: start)",
+        choices=HOUR_STAMPS,
     )
     position: tuple[float, float] | None = _setting(
         READING,

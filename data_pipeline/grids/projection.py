@@ -334,6 +334,18 @@ class Projection:
     def _several_fields(self, steps: pd.DataFrame, when: str) -> FileError:
         layers = steps["layer"].unique()
         held = first_few(steps["label"], 6)
+        spans = {
+            layer.path.name: (layer.steps["first_year"].min(), layer.steps["last_year"].max())
+            for layer in layers
+        }
+        starts, ends = zip(*sorted(spans.values()), strict=True)
+        if len(spans) == 2 and 0 < starts[0] < starts[1] and ends[0] < ends[1]:
+            earlier, later = sorted(spans, key=spans.__getitem__)
+            return FileError(
+                f"{earlier} runs to {ends[0]} and {later} starts in {starts[1]}, so they overlap "
+                f"and both have {when or 'the season'}. Cut {earlier} to end in {starts[1] - 1}, "
+                "or choose periods that leave the shared years out."
+            )
         if len(layers) > 1:
             held = first_few((f"{layer} in {layer.path.name}" for layer in layers), 6)
             advice = (

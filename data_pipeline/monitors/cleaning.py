@@ -21,6 +21,7 @@ from data_pipeline.options import Options
 from data_pipeline.pollutants import POLLUTANTS, Pollutant
 from data_pipeline.tables.cells import known_site
 
+INCOMPLETE = "under 75% complete"
 OUTSIDE = "outside the contiguous US"
 LATITUDES = (24.0, 50.0)
 LONGITUDES = (-125.5, -66.0)
@@ -76,7 +77,7 @@ def clean(
     event = rows.take("event")
     drop("computed with events excluded", event == EVENT_EXCLUDED)
     excused = pollutant.exceedance_is_complete & (rows.value > pollutant.standard)
-    drop("under 75% complete", ~rows.take("complete") & ~excused)
+    drop(INCOMPLETE, ~rows.take("complete") & ~excused)
     lat = rows.take("lat")
     lon = rows.take("lon")
     inside = pd.Series(lat).between(*LATITUDES) & pd.Series(lon).between(*LONGITUDES)
@@ -119,7 +120,8 @@ def clean(
     if len(crowded):
         raise FileError(
             f"A site has {count.max()} different values for one day ({origins.first(crowded)}), "
-            "which looks like hourly data. Reduce the table to one value per site and day."
+            "which looks like hourly data. Put a day's hours in one table, and say which "
+            "column has the hour with --column time=NAME, or keep one value for each site and day."
         )
     shared, mean = site_days.reduce(rows.value, kept, "mean")
     rows.value[shared] = mean.round(9)  # so that the order of summing leaves no trace

@@ -28,7 +28,8 @@ from data_pipeline.notes import Notes, date_span, first_few
 from data_pipeline.options import Options
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import NO_CELLS, YES_CELLS, Column, as_answer, number
-from data_pipeline.tables.containers import Sheet, open_sheets
+from data_pipeline.tables.containers import open_sheets
+from data_pipeline.tables.sheet import Sheet
 from data_pipeline.tables.specs import Choices, ColumnSpec, TableSpec, alphanumeric, column_flag
 from data_pipeline.tables.table import UserTable, read_sheet
 

@@ -6,11 +6,17 @@ To read a new layout, add one `Layout` to `LAYOUTS`.
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from data_pipeline.errors import FileError
+from data_pipeline.hourly.clocks import ZONE_COLUMNS, Convention
+from data_pipeline.hourly.rules import END as HOUR_END
+from data_pipeline.hourly.rules import STANDARD, START, UTC
+from data_pipeline.hourly.stamps import TIME, ZONE_NAMES
 from data_pipeline.monitors.selection import (
     IGNORE,
     MARK_ROLES,
@@ -18,8 +24,11 @@ from data_pipeline.monitors.selection import (
     names_index,
     pollutant_names,
 )
+from data_pipeline.notes import grouped
 from data_pipeline.pollutants import MAXIMUM, MEAN, POLLUTANTS, Pollutant
 from data_pipeline.tables.cells import Column, digits, site_id
+from data_pipeline.tables.reshaping import hour_columns, with_hour_rows
+from data_pipeline.tables.sheet import Sheet
 from data_pipeline.tables.specs import Choices, ColumnSpec, TableSpec, alphanumeric, column_flag
 from data_pipeline.tables.table import UserTable
 
@@ -31,6 +40,7 @@ SITE_PARTS = (
     ColumnSpec("county", "countycode|countyfipscode", "code", width=3),
     ColumnSpec("number", "sitenum|sitenumber", "code", width=4),
 )
+_MOMENT = "(time|datetime|timestamp|hour|period|interval)"
 DATE = ColumnSpec(
     "date",
     "datelocal|localdate",
@@ -38,8 +48,11 @@ DATE = ColumnSpec(
     required=True,
     otherwise=(
         "date|sampledate|datetime|day|time|timestamp|(?!.*(end|stop))(?=.*local).*(date|time).*"
-        "|(date|time|datetime)?(lst|[ecmp][sd]t)",
+        f"|(date|time|datetime|timestamp)({ZONE_NAMES})|lst|[ecmp][sd]t",
         "startdate|datestart|begindate",
+        f"(start|begin){_MOMENT}|{_MOMENT}(start|begin)(n?ing)?({ZONE_NAMES}|utc)?",
+        f"end{_MOMENT}|{_MOMENT}end(ing)?({ZONE_NAMES}|utc)?",
+        "(date|time|datetime|timestamp)(utc|gmt)|(utc|gmt)(date|time|datetime|timestamp)?",
     ),
 )
 OPTIONAL_DATE = replace(DATE, required=False)
@@ -85,7 +98,8 @@ _MEANINGS = (
     ColumnSpec(
         "statistic", "statistic|stat|metric|aggregation|(averaging|avg)(period|time)?|duration"
     ),
-    ColumnSpec("zone", "timezone|tz"),
+    TIME,
+    *ZONE_COLUMNS,
     ColumnSpec(
         "monitor", "(monitor|instrument|sensor|device|analy[sz]er|sampler)(id|name|number)?", "name"
     ),
@@ -125,6 +139,8 @@ _BOUNDS = {
 }
 """South, north, west and east of the places whose AQS codes need telling from serial numbers:
 the states whose leading zero is easily lost, and Mexico."""
+ONE_POSITION_DEGREES = 0.01
+"""About a kilometre, which allows for rounded coordinates."""
 _OUTSIDE_STATES = ("02", "15", "66", "72", "78", "80", "CC")
 """Alaska, Hawaii, Guam, Puerto Rico, the Virgin Islands, Mexico and Canada."""
 
@@ -151,6 +167,17 @@ class Layout:
     """Whether a file is meant to hold one pollutant, at one sample duration."""
     rule_columns: tuple[str, ...] = ()
     """Columns that it comes with and that a cleaning rule reads."""
+    signature: str = ""
+    """Headings that it must all have, where its values' does not tell it, with spaces between."""
+    is_hourly: bool = False
+    """Whether it always is. A table that is not EPA's is also hourly if its times show that."""
+    times: Convention = field(default_factory=Convention)
+    west_is_positive: bool = False
+    """Whether its longitudes may lack their sign."""
+
+
+def _usual_values(pollutant: Pollutant) -> str:
+    return f"value|concentration|{pollutant_names(pollutant)}"
 
 
 LAYOUTS = [
@@ -168,17 +195,56 @@ LAYOUTS = [
         of_one_pollutant=True,
         rule_columns=("parameter_code", "percent", "poc"),
     ),
+    Layout(
+        "an hourly AirData file or API reply",
+        lambda pollutant: "samplemeasurement",
+        from_epa=True,
+        rule_columns=("parameter_code", "poc"),
+        is_hourly=True,
+        times=Convention(STANDARD, START),
+    ),
+    Layout(
+        "a National Park Service export",
+        _usual_values,
+        {"site": "airssitecode", "lat": "latdec", "lon": "longdec", "pollutant": "par"},
+        month_first=True,
+        signature="abbr par longdec",
+        times=Convention(STANDARD, START),
+        west_is_positive=True,
+    ),
+    Layout(
+        "an hourly AirNow file",
+        _usual_values,
+        {"date": "validdate", "time": "validtime"},
+        month_first=True,
+        signature="aqsid gmtoffset validdate validtime",
+        is_hourly=True,
+        times=Convention(UTC, START),
+    ),
+    Layout(
+        "an OpenAQ file",
+        _usual_values,
+        {"site": "locationid", "name": "locationname|location"},
+        signature="locationid parameter value sensorsid|datetimeutc",
+        times=Convention(side=HOUR_END),
+    ),
 ]
 """They are tried in turn, and then `OWN`."""
-OWN = Layout(
-    "your own monitor table", lambda pollutant: f"value|concentration|{pollutant_names(pollutant)}"
-)
+OWN = Layout("your own monitor table", _usual_values)
 
 
 def layout_of(
-    header: Sequence[str], pollutant: Pollutant, chosen: Mapping[str, str], file: str
-) -> tuple[Layout, TableSpec]:
-    """The kind of a monitor table and the columns to read from it."""
+    sheet: Sheet, pollutant: Pollutant, chosen: Mapping[str, str]
+) -> tuple[Sheet, Layout, TableSpec]:
+    """A monitor table with a row for each value, its kind, and the columns to read from it.
+
+    Columns of hours are read only if no column has the day's value.
+    """
+    if not _values(OWN, pollutant).find(sheet.header, chosen):
+        sheet = with_hour_rows(sheet)
+    header = sheet.header
+    file = sheet.name
+    chosen = sheet.choices | dict(chosen)
     names = set(map(alphanumeric, header))
     if _SUMMARY_COLUMNS & names and alphanumeric(MEAN) in names and "datelocal" not in names:
         raise FileError(
@@ -186,9 +252,11 @@ def layout_of(
             "daily files or the API's dailyData, or leave the file out."
         )
     for layout in (*LAYOUTS, OWN):
-        value = replace(_VALUE, names=layout.value_names(pollutant))
-        value_columns = value.find(header, chosen if layout is OWN else None)
-        if value_columns:
+        value = _values(layout, pollutant)
+        takes_choices = layout is OWN or layout.signature
+        value_columns = value.find(header, chosen if takes_choices else None)
+        is_signed = all(ColumnSpec("", name).find(header) for name in layout.signature.split())
+        if value_columns and is_signed:
             break
     else:
         raise _no_values(header, pollutant, file)
@@ -200,7 +268,9 @@ def layout_of(
     columns = [*site_columns(header, chosen), DATE]
     if layout.from_epa:
         columns += [*_EPA_POSITION, value, NAME, *_RULES, _UNIT, _SOURCE, parameter]
-        if "percent" not in _ANY_LAYOUT.match(header, chosen):
+        if layout.is_hourly:
+            columns.append(TIME)
+        elif "percent" not in _ANY_LAYOUT.match(header, chosen):
             columns.append(_COMPLETE)
         header = [heading for heading in header if _COMPLETE.unit_in(heading) is None]
     else:
@@ -214,7 +284,17 @@ def layout_of(
     by_role = {column.role: column for column in columns}
     for role, heading in layout.names.items():
         by_role[role] = replace(by_role.get(role, ColumnSpec(role, "")), names=heading)
-    return layout, replace(_ANY_LAYOUT, columns=list(by_role.values()))
+    return sheet, layout, replace(_ANY_LAYOUT, columns=list(by_role.values()))
+
+
+def _values(layout: Layout, pollutant: Pollutant) -> ColumnSpec:
+    """A layout's column of values. In a user's table it may be named as hourly."""
+    value = replace(_VALUE, names=layout.value_names(pollutant))
+    if layout is not OWN:
+        return value
+    words = "(hourly|1h(r|our)?|conc(entration)?)"
+    names = f"{words}*({pollutant_names(pollutant)}){words}+(avg|average|mean)?"
+    return replace(value, otherwise=(f"{names}|{words}+({value.names})",))
 
 
 def header_spec(pollutant: Pollutant | None = None) -> TableSpec:
@@ -230,10 +310,8 @@ def header_spec(pollutant: Pollutant | None = None) -> TableSpec:
 def has_values(header: Sequence[str], pollutant: Pollutant, chosen: Choices) -> bool:
     """Whether a header has a column of this pollutant's values, or of a built-in one's."""
     pollutants = (pollutant, *POLLUTANTS.values())
-    names = [
-        layout.value_names(candidate) for layout in (*LAYOUTS, OWN) for candidate in pollutants
-    ]
-    return bool(ColumnSpec("value", "|".join(names)).find(header, chosen))
+    columns = [_values(layout, one) for layout in (*LAYOUTS, OWN) for one in pollutants]
+    return bool(hour_columns(header)) or any(column.find(header, chosen) for column in columns)
 
 
 def other_pollutant(header: Sequence[str], pollutant: Pollutant) -> Pollutant | None:
@@ -327,8 +405,36 @@ def identify_sites(
             names[index] = code
             abroad[index] = outside
     # Two spellings of one site, such as the counties 003 and 3, now take one code.
-    codes, sites = pd.factorize(np.array(names, object))
-    return Column(list(sites), codes[column.codes]), abroad[column.codes]
+    sites = Column(names, column.codes).merged()
+    respelled = one_spelling([(pd.Categorical.from_codes(sites.codes, sites.texts), lat, lon)])
+    sites = Column([respelled.get(name, name) for name in sites.texts], sites.codes)
+    return sites.merged(), abroad[column.codes]
+
+
+def one_spelling(tables: Sequence[tuple[Any, Any, Any]]) -> dict[str, str]:
+    """The name to give each site that differs from another at its position only in letter case.
+
+    Each table is its rows' sites, as a Categorical, and their lat and lon.
+
+    >>> one_spelling([(pd.Categorical(["roof", "Roof", "ROOF"]), [40, 40, 35], [-75, -75, -90])])
+    {'roof': 'Roof'}
+    """
+    names = sorted({name for sites, _, _ in tables for name in sites.categories})
+    alike = grouped((name.casefold(), name) for name in names)
+    alike = {key: spellings for key, spellings in alike.items() if len(spellings) > 1}
+    if not alike:
+        return {}
+    rows = pd.concat(
+        pd.DataFrame({"site": np.asarray(sites), "lat": np.asarray(lat), "lon": np.asarray(lon)})
+        for sites, lat, lon in tables
+    )
+    places = rows.groupby("site").median().reindex(names)
+    respelled: dict[str, str] = {}
+    for spellings in alike.values():
+        for first, other in combinations(spellings, 2):
+            if (abs(places.loc[first] - places.loc[other]) <= ONE_POSITION_DEGREES).all():
+                respelled.setdefault(other, respelled.get(first, first))
+    return respelled
 
 
 def _no_values(header: Sequence[str], pollutant: Pollutant, file: str) -> FileError:
@@ -345,7 +451,7 @@ def _no_values(header: Sequence[str], pollutant: Pollutant, file: str) -> FileEr
         advice = f"{INDEX_ADVICE} If a column does hold concentrations, name it 'value'."
     return FileError(
         f"{file} has no column of {pollutant.label} values among {', '.join(header)[:300]}. "
-        f"{advice} Only daily data can be read."
+        f"{advice}"
     )
 
 

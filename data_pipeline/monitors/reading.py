@@ -6,17 +6,27 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from data_pipeline.covariates import COVARIATES
 from data_pipeline.errors import CoverageError, FileError, SettingsError, UnknownFileError
 from data_pipeline.files import existing, files_under, fingerprint, is_netcdf
-from data_pipeline.monitors.cleaning import OUTSIDE, clean
+from data_pipeline.monitors.cleaning import INCOMPLETE, OUTSIDE, clean
 from data_pipeline.monitors.exclusions import Exclusion, read_exclusions
-from data_pipeline.monitors.layouts import RESERVED_ROLES, header_spec
-from data_pipeline.monitors.records import IMPOSSIBLE, UNREADABLE, Origins, Records, read_records
-from data_pipeline.notes import Tally, date_span, first_few, unique, value_span
+from data_pipeline.monitors.hours import by_duration, hourly_records, with_daily_values
+from data_pipeline.monitors.layouts import RESERVED_ROLES, header_spec, one_spelling
+from data_pipeline.monitors.records import (
+    IMPOSSIBLE,
+    UNREADABLE,
+    Origins,
+    Records,
+    daily_records,
+    monitor_table,
+)
+from data_pipeline.notes import STUCK, Tally, date_span, first_few, unique, value_span
 from data_pipeline.options import Options
+from data_pipeline.plausibility import check_values
 from data_pipeline.pollutants import Pollutant, get_pollutant
 from data_pipeline.sources import as_tuple
 from data_pipeline.tables.containers import TABLE_SUFFIXES, open_sheets
@@ -25,6 +35,7 @@ from data_pipeline.tables.table import read_headers
 from data_pipeline.tasks import run_each
 
 Table: TypeAlias = Path | pd.DataFrame
+OZONE_IN_PPM = (0.001, 0.2)
 
 
 def read_monitors(
@@ -38,8 +49,12 @@ def read_monitors(
     columns: Choices = None,
     position: tuple[float, float] | None = None,
     drop_stuck: bool = False,
+    utc_offset: float | None = None,
+    clock: str | None = None,
+    hour_stamps: str | None = None,
+    implausible: str = "stop",
 ) -> pd.DataFrame:
-    """Read and clean daily monitor data, of every month.
+    """Read and clean monitor data, of every month. Hourly data gives daily values, by EPA's rules.
 
     Parameters
     ----------
@@ -66,6 +81,15 @@ def read_monitors(
     drop_stuck : bool, default False
         Whether to leave out the days of a stuck or dead monitor, as runs and design values always
         do. Otherwise they stay as they were reported.
+    utc_offset : {-5, -6, -7, -8}, optional
+        The hours from UTC of the sites' standard time, for hourly times in UTC or with an offset.
+    clock : {"standard", "daylight", "utc"}, optional
+        The clock of hourly times that name no zone. "daylight" follows daylight saving. Default:
+        local standard time, unless the table speaks against it.
+    hour_stamps : {"start", "end"}, optional
+        Which side of its hour each time is, where the table does not show it. Default: the start.
+    implausible : {"stop", "warn"}, default "stop"
+        What to do about data that would spoil a study, such as a year or a site in another unit.
 
     Returns
     -------
@@ -78,7 +102,8 @@ def read_monitors(
     Raises
     ------
     DataError
-        If a file is damaged or ambiguous, or no data is left. The message says what to do.
+        If a file is damaged, ambiguous or implausible, or no data is left. The message says what
+        to do.
 
     Examples
     --------
@@ -94,8 +119,19 @@ def read_monitors(
     {'no value': 1}
     """
     options = Options(
-        get_pollutant(pollutant), events, date_order, unit, columns or {}, position, drop_stuck
+        get_pollutant(pollutant),
+        events,
+        date_order,
+        unit,
+        columns or {},
+        position,
+        drop_stuck,
+        utc_offset=utc_offset,
+        clock=clock,
+        hour_stamps=hour_stamps,
     )
+    if implausible not in ("stop", "warn"):
+        raise SettingsError(f"implausible is stop or warn, not {implausible!r}.")
     known = (*RESERVED_ROLES, *COVARIATES, "dewpoint")
     unknown = [role for role in options.columns if role not in known]
     if unknown:
@@ -108,6 +144,9 @@ def read_monitors(
     if not tables:
         raise SettingsError("No monitor files were given. Pass at least one file or folder.")
     rows, _ = site_days(tables, options, read_exclusions(exclude, options, tally), tally)
+    sound = rows[~_is_stuck(rows, tally)] if STUCK not in tally.dropped else rows
+    check_values(sound, options.pollutant, options.pollutant.season, tally)
+    tally.settle_doubts(implausible)
     tally.warnings += tally.stuck_warnings()
     tally.log()
     frame = without_categories(rows)
@@ -165,11 +204,14 @@ def site_days(
         tally.add(account)
     if not parts:
         raise _nothing_left(options.pollutant, tally)
+    _respell_sites(parts)
+    parts = with_daily_values(parts, options.pollutant, tally)
     _check_choices(parts, options, tally)
     rows, origins = clean(parts, options, exclusions, tally)
     if rows.empty:
         raise _nothing_left(options.pollutant, tally)
 
+    tally.doubts += _sites_in_ppm(tally, options.pollutant)
     faults = {UNREADABLE: "unreadable", IMPOSSIBLE: "with an impossible value"}
     for rule, fault in faults.items():
         if rule in tally.dropped:
@@ -203,9 +245,50 @@ def _read_table(table: Table, options: Options) -> tuple[list[Records], Tally]:
     """One file's records, with an account of its own, so that a worker can read it."""
     tally = Tally()
     spec = header_spec(options.pollutant)
+    parts = []
     with open_sheets(table, tally.warnings, spec, options.columns) as sheets:
-        parts = [read_records(sheet, options, tally) for sheet in sheets]
+        for sheet in sheets:
+            if found := monitor_table(sheet, options, tally):
+                days, hours = by_duration(*found, options.pollutant)
+                layout = found[1]
+                if days is not None:
+                    parts.append(daily_records(days, layout, options, tally))
+                if hours is not None:
+                    parts.append(hourly_records(hours, layout, options, tally))
     return [*filter(None, parts)], tally
+
+
+def _respell_sites(parts: Sequence[Records]) -> None:
+    """Give one name to the sites of different tables that differ only in letter case."""
+    tables = [part.rows for part in parts]
+    respelled = one_spelling([(rows["site"].array, rows["lat"], rows["lon"]) for rows in tables])
+    for rows in tables if respelled else []:
+        rows["site"] = rows["site"].astype(str).replace(respelled).astype("category")
+
+
+def _is_stuck(rows: pd.DataFrame, tally: Tally) -> np.ndarray:
+    """Which site-days fall in a period of a stuck or dead monitor."""
+    stuck = np.zeros(len(rows), bool)
+    for period in tally.stuck:
+        at_site = np.flatnonzero(rows["site"] == period["site"])
+        stuck[at_site] |= rows["date"].iloc[at_site].between(period["first"], period["last"])
+    return stuck
+
+
+def _sites_in_ppm(tally: Tally, pollutant: Pollutant) -> list[str]:
+    """The doubt, if any, about monitors that pass for dead, but vary as ozone does in ppm."""
+    least, most = OZONE_IN_PPM
+    periods = [
+        period for period in tally.stuck if least <= period["lowest"] < period["highest"] <= most
+    ]
+    if not periods or not pollutant.is_ozone_in_ppb:
+        return []
+    first = periods[0]
+    return [
+        f"Ozone at site {first_few(period['site'] for period in periods)} seems to be in ppm, and "
+        f"is read as ppb: {first['lowest']:g} to {first['highest']:g} from {first['first']} to "
+        f"{first['last']}. Convert those rows, add a 'unit' column, or delete them."
+    ]
 
 
 def _check_choices(parts: Sequence[Records], options: Options, tally: Tally) -> None:
@@ -254,6 +337,8 @@ def _nothing_left(pollutant: Pollutant, tally: Tally) -> CoverageError:
     for rule, count in tally.dropped.items():
         account += f"; {count:,} dropped as {rule} (first at {tally.first_dropped[rule]})"
     fix = "Check the files and --pollutant."
+    if INCOMPLETE in tally.dropped:
+        fix = "A day needs three quarters of its hours, and for ozone those of the next night too."
     if OUTSIDE in tally.dropped:
         fix = (
             "Only the 48 contiguous states and DC are covered. If the sites are there, check "

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from data_pipeline.errors import FileError
+from data_pipeline.hourly.stamps import times_a_day, written_times
 from data_pipeline.monitors.layouts import (
     OPTIONAL_DATE,
     POC,
@@ -21,22 +22,33 @@ from data_pipeline.monitors.layouts import (
     positions,
     site_role,
 )
-from data_pipeline.monitors.selection import OTHER_POLLUTANT, holds, selected_rows, valid_rows
-from data_pipeline.monitors.values import check_kinds_of_row, check_reading, converted
+from data_pipeline.monitors.selection import (
+    OTHER_POLLUTANT,
+    flags_an_event,
+    holds,
+    selected_rows,
+    validity,
+)
+from data_pipeline.monitors.values import (
+    check_daily_reading,
+    check_kinds_of_row,
+    check_not_too_large,
+    check_typical_values,
+    converted,
+)
 from data_pipeline.notes import Tally, first_few
 from data_pipeline.options import Options
 from data_pipeline.pollutants import Pollutant
 from data_pipeline.tables.cells import (
     NO_CELLS,
-    TIME_OF_DAY,
     Column,
     as_answer,
     check_local,
     digits,
     is_missing,
 )
-from data_pipeline.tables.containers import Sheet
-from data_pipeline.tables.specs import ColumnSpec, TableSpec, alphanumeric
+from data_pipeline.tables.sheet import Sheet
+from data_pipeline.tables.specs import ColumnSpec, TableSpec, alphanumeric, column_flag
 from data_pipeline.tables.table import UserTable, read_sheet
 
 UNREADABLE = "unreadable"
@@ -48,6 +60,7 @@ COMPLETE_PERCENT = 75
 DISTINCT_SHARE = 0.05
 """Two values of a monitor-day that differ by more than this share are not one value rounded."""
 MIN_MIXED_DAYS = 5
+MOST_TIMES_A_DAY = 4 / 3
 SKIPPED = {
     "parameter_code": "pollutant check (no Parameter Code column)",
     "duration": "sample duration (no Sample Duration column)",
@@ -70,6 +83,10 @@ class Records:
     standard (its year), event, and whether the row is abroad, complete and preliminary."""
     placed: bool
     """Whether the position is the one given with the options."""
+    hours: np.ndarray | None = None
+    """Of an hourly table, each row's 24 values. Its rows then lack value and complete."""
+    is_one_moment: bool = False
+    """Whether all its rows have one date and a time of day, and so could be a single hour."""
 
 
 class Origins:
@@ -90,8 +107,8 @@ class Origins:
         return f"{self.names[table]} {self.lines[table][number - self.starts[table]]}"
 
 
-def read_records(sheet: Sheet, options: Options, tally: Tally) -> Records | None:
-    """The readable rows of the pollutant; None if the table has no rows of it."""
+def monitor_table(sheet: Sheet, options: Options, tally: Tally) -> tuple[UserTable, Layout] | None:
+    """A sheet's columns, and its layout; None if its header shows another pollutant."""
     pollutant = options.pollutant
     name = sheet.name
     if other := other_pollutant(sheet.header, pollutant):
@@ -103,7 +120,7 @@ def read_records(sheet: Sheet, options: Options, tally: Tally) -> Records | None
         tally.warnings.append(holds(name, other))
         return None
 
-    layout, spec = layout_of(sheet.header, pollutant, options.columns, name)
+    sheet, layout, spec = layout_of(sheet, pollutant, options.columns)
     table = read_sheet(sheet, spec, options.columns, options.date_order)
     table = replace(table, month_first=layout.month_first)
     if "parameter_code" in table and not pollutant.code:
@@ -117,53 +134,76 @@ def read_records(sheet: Sheet, options: Options, tally: Tally) -> Records | None
     tally.rows_read += len(table) + len(sheet.overlong)
     for line in sheet.overlong:
         tally.drop(UNREADABLE, 1, f"{sheet.where(line)}: more cells than the header")
-
-    table = selected_rows(table, layout, pollutant, tally)
-    if not table:
-        tally.warnings.append(
-            f"{name} has no rows of {pollutant.label} as a {pollutant.statistic}."
-        )
-        return None
-    if options.events != "keep" and "event" not in table:
-        raise FileError(
-            f"{name} has no Event Type column, so --events {options.events} would keep its smoke "
-            "days. Use AirData's files, or leave --events out and list the days with --exclude."
-        )
-    table = valid_rows(table, options.columns, tally)
-    if not table:
-        return None
     if sheet.label:
         tally.labels.append(sheet.label)
-    rows = _typed_rows(table, layout, options, tally)
-    return Records(f"{name}, {sheet.row_word}", rows, placed="lat" not in table)
+    return table, layout
 
 
-def _typed_rows(table: UserTable, layout: Layout, options: Options, tally: Tally) -> pd.DataFrame:
-    """The `rows` of `Records`, from a table that holds only the pollutant."""
+def daily_records(
+    table: UserTable, layout: Layout, options: Options, tally: Tally
+) -> Records | None:
+    """The readable rows of the pollutant in a table of days; None if it has none."""
     pollutant = options.pollutant
     from_epa = layout.from_epa
-    lat, lon = positions(table, options.position)
-    site, abroad = identify_sites(table, lat, lon, from_epa)
-    dates, written, poc, percent = map(table.values, ("date", "value", "poc", "percent"))
+    table = selected_rows(table, layout, pollutant, options.events, tally)
+    if table:
+        table = table.select(validity(table, options.columns, tally))
+    if not table:
+        return None
+    rows, faults = monitor_columns(table, layout, options, tally)
+    dates, written, percent = map(table.values, ("date", "value", "percent"))
     if not from_epa:
-        tally.readings += check_reading(table, pollutant, options.columns)
-    _check_daily(table, site.codes, dates, pollutant)
+        tally.readings += check_daily_reading(table, pollutant, options.columns)
+    _check_daily(table, dates, pollutant)
     values, bad_unit, units, is_stated = converted(
         table, written, from_epa, pollutant, options.unit, tally
     )
-    faults = {
-        site_role(table): ~site.filled(),
+    check_not_too_large(values, pollutant, table.name, is_stated)
+    check_typical_values(table, values, dates, pollutant, is_stated, from_epa)
+    faults |= {
         "date": np.isnat(dates),
-        "lat": np.isnan(lat),
-        "lon": np.isnan(lon),
         "unit": bad_unit,
         "value": table.unreadable("value", written),
+        "percent": table.unreadable("percent", percent),
+    }
+    usable = usable_rows(table, faults, values, pollutant, tally)
+
+    said_incomplete = table.text("complete").map(lambda text: as_answer(text) in NO_CELLS, bool)
+    rows["date"] = dates.astype(np.int32)
+    rows["value"] = values
+    rows["line"] = table.lines.astype(np.int32)
+    rows["complete"] = ~(percent < COMPLETE_PERCENT) & ~said_incomplete
+    rows.loc[flags_an_event(table) & (rows["event"] == NO_EVENT), "event"] = EVENT_INCLUDED
+    if not usable.all():
+        rows = rows[usable]
+    if not layout.of_one_pollutant and (from_epa or "poc" in table):
+        _check_unmixed(table, rows)
+    if not from_epa:
+        check_kinds_of_row(table, rows)
+    note_table(table, layout, rows, (units, is_stated), tally)
+    has_one_date = not from_epa and rows["date"].nunique() == 1
+    is_one_moment = has_one_date and any(written_times(table).clocks.texts)
+    origin = f"{table.name}, {table.sheet.row_word}"
+    return Records(origin, rows, placed="lat" not in table, is_one_moment=is_one_moment)
+
+
+def monitor_columns(
+    table: UserTable, layout: Layout, options: Options, tally: Tally
+) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+    """The columns of `Records.rows` that describe the monitor, and by role the unreadable rows."""
+    lat, lon = positions(table, options.position)
+    if layout.west_is_positive:
+        lon = -abs(lon)
+    site, abroad = identify_sites(table, lat, lon, layout.from_epa)
+    poc = table.values("poc")
+    faults = {
+        site_role(table): ~site.filled(),
+        "lat": np.isnan(lat),
+        "lon": np.isnan(lon),
         "parameter_code": table.text("parameter_code").map(lambda code: not digits(code, 5), bool),
         "duration": ~table.text("duration").map(alphanumeric, bool),
         "poc": table.unreadable("poc", poc) | (poc < 0) | (poc > 999),
-        "percent": table.unreadable("percent", percent),
     }
-    usable = _usable(table, faults, values, pollutant, tally)
 
     def event(text: str) -> int:
         label = as_answer(text)
@@ -180,76 +220,75 @@ def _typed_rows(table: UserTable, layout: Layout, options: Options, tally: Tally
 
     names = table.text("name")
     names = Column(["" if is_missing(text) else text for text in names.texts], names.codes)
-    said_incomplete = table.text("complete").map(lambda text: as_answer(text) in NO_CELLS, bool)
     columns = {
         "site": _categorical(site),
         "name": _categorical(names),
         "instrument": _categorical(table.text("monitor")),
-        "date": dates.astype(np.int32),
         "lat": lat,
         "lon": lon,
-        "value": values,
-        "line": table.lines.astype(np.int32),
-        "poc": np.where(usable & (poc >= 0), poc, NO_POC).astype(np.int16),
+        "poc": np.where((poc >= 0) & ~faults["poc"], poc, NO_POC).astype(np.int16),
         "standard": table.text("standard").map(_standard_year, np.int16),
         "event": table.text("event").map(event, np.int8),
         "abroad": abroad,
-        "complete": ~(percent < COMPLETE_PERCENT) & ~said_incomplete,
         "preliminary": table.text("source").map(lambda text: alphanumeric(text) == "airnow", bool),
     }
-    rows = pd.DataFrame(columns, copy=False)
-    if not usable.all():
-        rows = rows[usable]
-    if not layout.of_one_pollutant and (from_epa or "poc" in table):
-        _check_unmixed(table, rows)
-    if not from_epa:
-        check_kinds_of_row(table, rows)
-        if site_role(table) not in table:
-            tally.readings.append(
-                f"{table.name} has no site column. Its {len(site.texts):,} site(s): "
-                f"{first_few(site.texts)}."
-            )
-        garbled = [text for text in site.texts if "\\x" in text]
-        if garbled:
-            tally.warnings.append(
-                f"{table.name} is not UTF-8, so a site is spelled {garbled[0]}. Save it as CSV "
-                "UTF-8."
-            )
+    return pd.DataFrame(columns, copy=False), faults
 
+
+def note_table(
+    table: UserTable,
+    layout: Layout,
+    rows: pd.DataFrame,
+    unit: tuple[str, bool],
+    tally: Tally,
+    hourly: bool = False,
+) -> None:
+    """Note how a table was read. `unit` is that of its values, and whether anything stated it."""
+    units, is_stated = unit
+    sites = rows["site"].cat.categories
+    if not layout.from_epa and site_role(table) not in table:
+        tally.readings.append(
+            f"{table.name} has no site column. Its {len(sites):,} site(s): {first_few(sites)}."
+        )
+    garbled = [text for text in sites if "\\x" in text]
+    if garbled:
+        tally.warnings.append(
+            f"{table.name} is not UTF-8, so a site is spelled {garbled[0]}. Save it as CSV UTF-8."
+        )
+    kind = f"{layout.name}, hourly" if hourly and not layout.is_hourly else layout.name
     tally.preliminary_rows += int(rows["preliminary"].sum())
     table.note_columns(tally)
-    tally.kinds.append(f"monitors (--monitors): {layout.name}")
+    tally.kinds.append(f"monitors (--monitors): {kind}")
     assumed = "" if is_stated else ", assumed"
-    read_as = f"{table.headings['value']!r} ({units}{assumed}) of {layout.name}"
-    tally.read_as.append((read_as, table.name))
+    tally.read_as.append((f"{table.headings['value']!r} ({units}{assumed}) of {kind}", table.name))
     tally.tables.append(
         {
             "name": table.name,
-            "kind": layout.name,
-            "from_epa": from_epa,
+            "kind": kind,
+            "from_epa": layout.from_epa,
             "columns": table.headings,
             "units": {"value": units if is_stated else f"{units} (assumed)"},
             "ignored": table.ignored,
         }
     )
-    return rows
 
 
-def _check_daily(
-    table: UserTable, site: np.ndarray, dates: np.ndarray, pollutant: Pollutant
-) -> None:
+def _check_daily(table: UserTable, dates: np.ndarray, pollutant: Pollutant) -> None:
     """Refuse rows that are not each one local day of one sample duration."""
-    fix = f"Reduce it to one {pollutant.statistic} a day."
+    fix = f"Give each day's {pollutant.statistic}, or hourly values."
     stamps = table.text("date")
     if any(
         re.fullmatch("(etc)?(utc|gmt|z)0*", alphanumeric(zone)) for zone in table.text("zone").texts
     ):
         check_local(stamps, table.headings["date"], table.where, in_utc=True)
-    if len({time[0] for time in map(TIME_OF_DAY.search, stamps.texts) if time}) > 1:
-        times = pd.DataFrame({"site": site, "date": dates, "stamp": stamps.codes}).dropna()
-        if times.drop_duplicates().duplicated(["site", "date"]).mean() > 0.25:
-            raise FileError(f"{table.name} has several times of day for a site and date. {fix}")
     table.refuse_spans(dates, fix)
+    # Beside a daily value, a column of hours says when each monitor reached it.
+    is_daily = "time" in table and re.search("8|max|daily", table.headings["value"].lower())
+    if not is_daily and times_a_day(table) > MOST_TIMES_A_DAY:
+        raise FileError(
+            f"{table.name} has several times of day for a site and date, but too few to be hourly. "
+            f"{fix} If it is the end of an hourly record, add its rows to that file."
+        )
     durations = {
         alphanumeric(text): text for text in table.text("duration").texts if alphanumeric(text)
     }
@@ -260,30 +299,32 @@ def _check_daily(
         )
 
 
-def _usable(
+def usable_rows(
     table: UserTable,
     faults: dict[str, np.ndarray],
     values: np.ndarray,
     pollutant: Pollutant,
     tally: Tally,
+    among: np.ndarray | bool = True,
 ) -> np.ndarray:
     """Whether each row is readable and has a possible value. The others are counted.
 
-    `faults` has, for each role, the rows in which it cannot be read.
+    `faults` has, for each role, the rows in which it cannot be read. Only rows `among` count.
     """
     faults = {role: rows for role, rows in faults.items() if role in table}
-    bad = np.any(list(faults.values()), axis=0)
+    bad = np.any(list(faults.values()), axis=0) & among
     if bad.any():
         row = bad.argmax()
         role = next(role for role in faults if faults[role][row])
-        shown = ["state", "county", role] if role == "number" else [role]
-        first = table.show(row, *shown)
+        shown = {"number": ["state", "county"], "time": ["date"]}.get(role, [])
+        first = table.show(row, *shown, role)
         if bad.all() or (bad.mean() > 0.5 and bad.sum() > 20):
             raise FileError(
                 f"{bad.sum():,} of {len(bad):,} rows are unreadable, first at {first}. Correct "
                 "that column, or use the file as it was downloaded."
             )
         tally.drop(UNREADABLE, bad.sum(), first)
+    bad |= np.logical_not(among)
     low, high = pollutant.limits
     rules = {NO_VALUE: np.isnan(values), IMPOSSIBLE: (values < low) | (values > high)}
     for rule, rows in rules.items():
@@ -309,8 +350,8 @@ def _check_unmixed(table: UserTable, rows: pd.DataFrame) -> None:
         first = table.sheet.where(days["line"].min()[mixed].min())
         raise FileError(
             f"Most monitor-days have several different values, first at {first}, and there is no "
-            f"{' or '.join(lacking)} column to choose by. Use a copy that has it, or reduce hourly "
-            "data to one value a day."
+            f"{' or '.join(lacking)} column to choose by. Use a copy that has it or, for hourly "
+            f"data, say which column has the hour with {column_flag('time')}."
         )
 
 

@@ -93,6 +93,13 @@ _FILLERS = (
 """Words of a heading that leave it about the values. Any other, as in tmax_flag, does not."""
 _EVENT_QUALIFIER = "[IR][A-Z]"
 """AQS's codes for fires and other events, whose values stand."""
+_NULL_QUALIFIER = re.compile("[AB][A-Z]|CS|DA|DL|EC|FI|M[BC]|S[ACTV]|T[CS]|XX|1C")
+"""Those that say why a sample has no value."""
+_STANDING_QUALIFIER = re.compile(f"{_EVENT_QUALIFIER}|1?V|MD|ND|NS|[QS]X|EH")
+"""Those under which EPA uses a value, and that could not be some other body's marks."""
+_VALID, _INVALID, _UNKNOWN = range(3)
+LEAST_CODE = 90
+"""A value of minus this or less is a code for none, whatever its mark."""
 _MEASUREMENTS = re.compile(
     "o3|ozone|pm|pm25|pm10|no[2xy]|so2|co|temp(erature)?|tm(ax|in|mx|mn)|rh|humidity|wind|w[sd]"
     "|weather|met|smoke"
@@ -101,9 +108,27 @@ _ALIASES = {"ozone": "o3 mda8", "pm25": "pm", "pm10": "pm"}
 
 
 def selected_rows(
+    table: UserTable, layout: "Layout", pollutant: Pollutant, events: str, tally: Tally
+) -> UserTable:
+    """The rows of the pollutant and its statistic, in a table that can honour --events."""
+    table = _of_the_pollutant(table, layout, pollutant, tally)
+    if not table:
+        tally.warnings.append(
+            f"{table.name} has no rows of {pollutant.label} as a {pollutant.statistic}."
+        )
+        return table
+    has_qualifiers = layout.from_epa and layout.is_hourly and _qualifier_roles(table)
+    if events != "keep" and not ("event" in table or has_qualifiers or flags_an_event(table).any()):
+        raise FileError(
+            f"{table.name} has no Event Type column, so --events {events} would keep its smoke "
+            "days. Use AirData's files, or leave --events out and list the days with --exclude."
+        )
+    return table
+
+
+def _of_the_pollutant(
     table: UserTable, layout: "Layout", pollutant: Pollutant, tally: Tally
 ) -> UserTable:
-    """The rows of the pollutant and its daily statistic."""
     # A download is meant to be of one pollutant, and so is a column that is named after it.
     heading_names_it = not layout.from_epa and names_it(table.headings["value"], pollutant)
     warn = layout.of_one_pollutant or heading_names_it
@@ -196,20 +221,26 @@ def mark_columns(
     return columns
 
 
-def valid_rows(table: UserTable, chosen: Choices, tally: Tally) -> UserTable:
-    """The rows that no column marks as invalid."""
+def validity(table: UserTable, chosen: Choices, tally: Tally, from_epa: bool = False) -> np.ndarray:
+    """Whether no column marks each row as invalid.
+
+    In an hourly file `from_epa`, a value stands under any qualifier but a null code.
+    """
     verdicts = {
-        role: _verdicts(table, role, chosen)
+        role: _verdicts(table, role, chosen, from_epa)
         for role in table.headings
         if role.split()[0] in MARK_ROLES
     }
     valid = np.ones(len(table), bool)
     for role, verdict in verdicts.items():
-        marked = valid & (verdict == "invalid")
+        marked = valid & (verdict == _INVALID)
         tally.drop(INVALID, marked.sum(), table.show(marked.argmax(), role))
         valid &= ~marked
     for role, verdict in verdicts.items():
-        unknown = valid & (verdict == "unknown") & ~table.text("value").missing()
+        unknown = valid & (verdict == _UNKNOWN)
+        if not unknown.any():
+            continue
+        unknown &= table.values("value") > -LEAST_CODE
         marks = table.text(role).select(unknown).texts
         if len(table.text(role).texts) > 1:
             doubt = f"Cannot tell whether the rows marked {first_few(map(repr, marks))} are valid."
@@ -219,7 +250,15 @@ def valid_rows(table: UserTable, chosen: Choices, tally: Tally) -> UserTable:
                 f"Every row of {table.name} has {marks[0]!r} in {table.headings[role]!r}, which "
                 "therefore marks none as invalid."
             )
-    return table.select(valid)
+    return valid
+
+
+def flags_an_event(table: UserTable) -> np.ndarray:
+    """Whether a row has one of AQS's qualifiers for a fire or another event."""
+    flagged = np.zeros(len(table), bool)
+    for role in _qualifier_roles(table):
+        flagged |= table.text(role).map(_has_event_code, bool)
+    return flagged
 
 
 def is_of_another_measurement(heading: str, pollutant: Pollutant) -> bool:
@@ -309,8 +348,27 @@ def _pollutant_words(pollutant: Pollutant) -> set[str]:
     return {alphanumeric(pollutant.name), alphanumeric(pollutant.label), *aliases}
 
 
-def _verdicts(table: UserTable, role: str, chosen: Choices) -> np.ndarray:
-    """Whether each row is "valid", "invalid" or "unknown" by one column."""
+def _qualifier_roles(table: UserTable) -> list[str]:
+    return [role for role, name in table.headings.items() if "qualifier" in alphanumeric(name)]
+
+
+def _aqs_codes(text: str) -> list[str]:
+    """The codes in a cell of qualifiers, with or without their descriptions.
+
+    >>> _aqs_codes("BF - Precision/Zero/Span."), _aqs_codes("IT, 2"), _aqs_codes("Not OK")
+    (['BF'], ['IT', '2'], [])
+    """
+    if re.fullmatch(r"[A-Z\d]{1,2}([,;| ]+[A-Z\d]{1,2})*", text):
+        return re.findall(r"\w+", text)
+    return re.findall(r"(?:^|[,;|] ?)([A-Z\d]{1,2}) - ", text)
+
+
+def _has_event_code(text: str) -> bool:
+    return any(re.fullmatch(_EVENT_QUALIFIER, code) for code in _aqs_codes(text))
+
+
+def _verdicts(table: UserTable, role: str, chosen: Choices, from_epa: bool) -> np.ndarray:
+    """Whether each row is _VALID, _INVALID or _UNKNOWN by one column."""
     kind = role.split()[0]
     column = table.text(role)
     heading = table.headings[role]
@@ -320,7 +378,7 @@ def _verdicts(table: UserTable, role: str, chosen: Choices) -> np.ndarray:
     # A column such as "Valid obs" may count hours, and then marks nothing.
     are_counts = all(map(str.isdigit, answers)) and answers - {"0", "1"}
     if are_counts and re.search("obs|hours", alphanumeric(heading)):
-        return np.full(len(table), "valid")
+        return np.full(len(table), _VALID)
     # A column of AQS null codes or of reasons holds nothing but grounds to drop a row.
     any_mark_drops = kind == "invalid" and (
         is_chosen or re.search("null|reason", alphanumeric(heading))
@@ -330,18 +388,23 @@ def _verdicts(table: UserTable, role: str, chosen: Choices) -> np.ndarray:
     # A key in the heading, as in "Valid (0=yes)", may turn the usual meaning round.
     is_yes_or_no = kind != "quality" and (is_chosen or "=" not in heading)
 
-    def verdict(text: str) -> str:
-        if is_missing(text):
-            return "unknown" if only_ticks else "valid"
-        is_event = "qualifier" in alphanumeric(heading) and re.fullmatch(_EVENT_QUALIFIER, text)
-        if is_event or GOOD.fullmatch(alphanumeric(text)):
-            return "valid"
-        if BAD.fullmatch(alphanumeric(text)):
-            return "invalid"
-        if is_yes_or_no and text.lower() in YES_CELLS:
-            return kind
-        if is_yes_or_no and text.lower() in NO_CELLS:
-            return "invalid" if kind == "valid" else "valid"
-        return "invalid" if any_mark_drops else "unknown"
+    has_aqs_codes = "qualifier" in alphanumeric(heading)
 
-    return column.map(verdict)
+    def verdict(text: str) -> int:
+        if is_missing(text):
+            return _UNKNOWN if only_ticks else _VALID
+        codes = _aqs_codes(text) if has_aqs_codes else []
+        if (len(codes) == 1 and _has_event_code(text)) or GOOD.fullmatch(alphanumeric(text)):
+            return _VALID
+        if any(map(_NULL_QUALIFIER.fullmatch, codes)) or BAD.fullmatch(alphanumeric(text)):
+            return _INVALID
+        are_known = from_epa or " - " in text or all(map(_STANDING_QUALIFIER.fullmatch, codes))
+        if codes and are_known and kind == "quality":
+            return _VALID
+        if is_yes_or_no and text.lower() in YES_CELLS:
+            return _VALID if kind == "valid" else _INVALID
+        if is_yes_or_no and text.lower() in NO_CELLS:
+            return _INVALID if kind == "valid" else _VALID
+        return _INVALID if any_mark_drops else _UNKNOWN
+
+    return column.map(verdict, np.int8)

@@ -25,8 +25,8 @@ from data_pipeline.monitors.selection import (
 )
 from data_pipeline.notes import Tally, first_few
 from data_pipeline.pollutants import Pollutant
-from data_pipeline.tables.cells import NO_CELLS, YES_CELLS, Column, number, read_dates
-from data_pipeline.tables.specs import Choices, alphanumeric, column_flag, words_in
+from data_pipeline.tables.cells import ALL_ROWS, NO_CELLS, YES_CELLS, Column, number, read_dates
+from data_pipeline.tables.specs import Choices, alphanumeric, column_flag, heading_unit, words_in
 from data_pipeline.tables.table import UserTable
 from data_pipeline.units import concentration_factor, concentration_measure, is_gas_by_mass
 
@@ -40,6 +40,7 @@ _UNITS_IN_PROSE = {
     "ug/m3": r"\b([uμ]g(\W*m\W*3)?|micrograms?)\b",
     "mg/m3": r"\b(mg\W*m\W*3|milligrams?)\b",
 }
+_CORRECT_UNIT = "Correct the unit that the file or --unit states."
 _SAY_UNIT = "Say which with --unit, such as ppm, ppb or ug/m3 (unit= in Python)."
 
 # What other columns and the title may say of the values.
@@ -59,6 +60,11 @@ _CONDEMNING = re.compile(
     r"|(suspect|faulty)\b|bad\b(?! air| ozone| weather))"
 )
 _HOURS = r"(?<!\d)([18])[ _-]?h(?:ou)?r?(?![a-z])"
+_ONE_HOUR = r"(?<!\d)1[ _-]?h|hourly"
+_SEVERAL_HOURS = (
+    r"(?<![\d.])(?<!o)([2-9]|12|24)[ _.-]?h(ou)?r?(?![a-z])(?! clock)|o38h|eight|mda8|md8a|dma8"
+    r"|running|rolling|moving|nowcast|daily[ _.]?(max|mean|av)"
+)
 _VERSIONS = "correct|adjust|calibrated|final|clean|validated|raw"
 """In a heading, a sign of another version of the measurements."""
 _DERIVED = "pred|model|fit|resid|lag|prev|count|flag|aqi|time|date|unit|hour$|exceed|standard"
@@ -82,6 +88,9 @@ def converted(
     column.
     """
     column = table.text("unit")
+    if "unit" not in table:  # as in the parameter O3_PPB
+        names = table.text("pollutant")
+        column = Column([*map(_unit_in_label, names.texts)], names.codes)
     row_units = [] if table.units["value"] else column.labels
     table_unit = table.units["value"] or given
     if not (row_units or table_unit or from_epa):
@@ -104,7 +113,8 @@ def converted(
             f"{pollutant.statistic}. Convert the values, or check --pollutant."
         )
     # A 32-bit 0.070 ppm must be exactly 70 ppb, and 0.0706 ppm the same as 70.6 ppb.
-    scaled = np.round(values * factors, 3 if pollutant.whole_numbers else 9)
+    scaled = values * factors
+    scaled.round(3 if pollutant.whole_numbers else 9, out=scaled)
     np.copyto(scaled, values, where=factors == 1)
     if pollutant.whole_numbers:
         # A mass gives ppb only roughly, and 69.98 must not be cut to 69.
@@ -115,11 +125,12 @@ def converted(
             tally.readings.append(
                 f"Converted {table.name} from {unit} to {pollutant.unit} at 25 °C and 1 atmosphere."
             )
-
-    _check_scale(scaled[scaled > 0], pollutant, table.name, is_stated)
-    if not is_stated and not from_epa and pollutant.is_ozone_in_ppb:
-        _check_not_mass(table, scaled, pollutant)
     return scaled, np.isnan(factors), units_read, is_stated
+
+
+def _unit_in_label(label: str) -> str:
+    unit = heading_unit(label)
+    return unit if concentration_measure(unit)[0] in ("ratio", "mass") else ""
 
 
 def declarations(table: UserTable, pollutant: Pollutant) -> list[str]:
@@ -146,16 +157,33 @@ def declared_units(table: UserTable, pollutant: Pollutant) -> list[str]:
     return units
 
 
-def check_reading(table: UserTable, pollutant: Pollutant, chosen: Choices) -> list[str]:
+def check_hourly_reading(
+    table: UserTable, valid: np.ndarray, pollutant: Pollutant, chosen: Choices
+) -> list[str]:
+    """As `check_daily_reading`, for the `valid` rows of a table of hours."""
+    heading = table.headings["value"]
+    texts = [heading]
+    if not re.search(_ONE_HOUR, heading.lower()):
+        texts += declarations(table, pollutant)
+    for text in texts:
+        if re.search(_SEVERAL_HOURS, text.lower()):
+            raise FileError(
+                f"{table.name} has several times a day, but {text.strip()!r} says that its values "
+                f"are not those of single hours. Choose those with {column_flag('value')}, or keep "
+                "one row a day."
+            )
+    _check_meaning(table.select(valid), pollutant)
+    is_settled = table.is_chosen("value", table.sheet.choices | dict(chosen or {}))
+    return [] if is_settled else _rival_values(table, pollutant)
+
+
+def check_daily_reading(table: UserTable, pollutant: Pollutant, chosen: Choices) -> list[str]:
     """Refuse a monitor table whose other columns put its values or dates in doubt.
 
     Returns the readings to note.
     """
-    unread = unread_columns(table, *_LABELS, fractions=False)
-    if pollutant.unit.lower() != "aqi":
-        _check_not_index(table, unread, pollutant)
-    _check_pollutant_and_statistic(table, unread, pollutant)
-    _check_remarks(table, unread, pollutant)
+    unread = _check_meaning(table, pollutant)
+    _check_statistic(table, pollutant)
 
     # Local time runs behind UTC, so another column that has the day before may be the local one.
     if not table.is_chosen("date", chosen) and "local" not in alphanumeric(table.headings["date"]):
@@ -208,8 +236,8 @@ def unread_columns(table: UserTable, *roles: str, fractions: bool = True) -> dic
         positions -= sheet.fractions
     if not positions:
         return {}
-    columns, lines = sheet.read(sorted(positions))
-    rows = lines.searchsorted(table.lines)
+    columns, _ = sheet.read(sorted(positions))
+    rows = table.rows if table.rows is not None else ALL_ROWS
     return {sheet.header[at]: column.select(rows) for at, column in columns.items()}
 
 
@@ -222,18 +250,51 @@ def as_dates(column: Column) -> np.ndarray:
     return np.full(len(column.codes), "NaT", "datetime64[D]")
 
 
-def _check_scale(positive: np.ndarray, pollutant: Pollutant, file: str, is_stated: bool) -> None:
-    """Refuse converted values that look a thousand times too large or too small."""
+def check_not_too_large(
+    values: np.ndarray, pollutant: Pollutant, file: str, is_stated: bool
+) -> None:
+    """Refuse converted values that look a thousand times too large."""
+    large = values[values > pollutant.limits[1]]
+    large = large[~np.isin(large, (999, 9999, 99999))]
+    if len(large) > np.count_nonzero(values > 0) / 2:
+        raise FileError(
+            f"The values in {file} come to about {np.median(large):g} {pollutant.unit}, too high "
+            f"for {pollutant.label}: they are in another unit (ppb for ppm?). "
+            + (_CORRECT_UNIT if is_stated else _SAY_UNIT)
+        )
+
+
+def check_typical_values(
+    table: UserTable,
+    values: np.ndarray,
+    dates: np.ndarray,
+    pollutant: Pollutant,
+    is_stated: bool,
+    from_epa: bool,
+) -> None:
+    """Refuse converted values, one for each day, that look like those of another unit."""
+    _check_not_too_small(values[values > 0], pollutant, table.name, is_stated)
+    if not is_stated and not from_epa and pollutant.is_ozone_in_ppb:
+        _check_not_mass(pd.Series(values, dates), pollutant, table.name)
+
+
+def _check_meaning(table: UserTable, pollutant: Pollutant) -> dict[str, Column]:
+    """Refuse values that may be an index, another pollutant or invalid. Gives the unread cells."""
+    unread = unread_columns(table, *_LABELS, fractions=False)
+    if pollutant.unit.lower() != "aqi":
+        _check_not_index(table, unread, pollutant)
+    _check_pollutant(table, unread, pollutant)
+    _check_remarks(table, unread, pollutant)
+    return unread
+
+
+def _check_not_too_small(
+    positive: np.ndarray, pollutant: Pollutant, file: str, is_stated: bool
+) -> None:
     if not len(positive):
         return
     unit = pollutant.unit
-    fix = "Correct the unit that the file or --unit states." if is_stated else _SAY_UNIT
-    too_large = (positive > pollutant.limits[1]) & ~np.isin(positive, (999, 9999, 99999))
-    if too_large.mean() > 0.5:
-        raise FileError(
-            f"The values in {file} come to about {np.median(positive):g} {unit}, too high for "
-            f"{pollutant.label}: they are in another unit (ppb for ppm?). {fix}"
-        )
+    fix = _CORRECT_UNIT if is_stated else _SAY_UNIT
     if concentration_measure(unit)[0] != "ratio" or (is_stated and not pollutant.whole_numbers):
         return
     share_too_small = np.mean(positive < pollutant.standard / 200)
@@ -250,9 +311,8 @@ def _check_scale(positive: np.ndarray, pollutant: Pollutant, file: str, is_state
         )
 
 
-def _check_not_mass(table: UserTable, values: np.ndarray, pollutant: Pollutant) -> None:
+def _check_not_mass(days: pd.Series, pollutant: Pollutant, file: str) -> None:
     """Refuse ozone of no stated unit that is high enough to be in µg/m³, 1.96 times its ppb."""
-    days = pd.Series(values, table.values("date"))
     days = days[days.between(1, pollutant.limits[1])]
     days = days[days.diff() != 0]  # so that a stuck monitor does not set the median
     summer = days[days.index.month.isin(SUMMER_MONTHS)]
@@ -260,7 +320,7 @@ def _check_not_mass(table: UserTable, values: np.ndarray, pollutant: Pollutant) 
         days = summer
     if len(days) >= FEWEST_DAYS_TO_JUDGE and days.median() > DOUBTFUL_OZONE_PPB:
         raise FileError(
-            f"{table.name} states no unit, and its typical ozone of {days.median():.0f} is high "
+            f"{file} states no unit, and its typical ozone of {days.median():.0f} is high "
             "for ppb and usual for µg/m³. Put the unit in the heading, as in 'ozone (ug/m3)'. "
             "If all your tables that state none share one, give --unit ug/m3 or --unit ppb "
             "(unit= in Python)."
@@ -304,26 +364,15 @@ def _check_not_index(table: UserTable, unread: dict[str, Column], pollutant: Pol
         )
 
 
-def _check_pollutant_and_statistic(
-    table: UserTable, unread: dict[str, Column], pollutant: Pollutant
-) -> None:
-    """Refuse values that their heading, the title or another column show to be something else."""
+def _check_statistic(table: UserTable, pollutant: Pollutant) -> None:
+    """Refuse daily values that their heading or the title show to be another statistic."""
     heading = table.headings["value"]
-    heading_names_it = names_it(heading, pollutant)
-    if not heading_names_it:
-        names_another = names_some_pollutant(words_in(heading), but=pollutant)
-        if names_another and is_of_another_measurement(heading, pollutant):
-            raise FileError(
-                f"The column {heading!r} of {table.name} is not {pollutant.label}. "
-                "Check --pollutant."
-            )
-        if is_other_statistic(heading, pollutant):
-            raise FileError(
-                f"The column {heading!r} of {table.name} is not the {pollutant.statistic}, which "
-                f"the standard for {pollutant.label} uses. Give that statistic, or define a "
-                "pollutant with this one in a settings file."
-            )
-
+    if not names_it(heading, pollutant) and is_other_statistic(heading, pollutant):
+        raise FileError(
+            f"The column {heading!r} of {table.name} is not the {pollutant.statistic}, which the "
+            f"standard for {pollutant.label} uses. Give that statistic or every hour's value, or "
+            "define a pollutant with this one in a settings file."
+        )
     text = " ".join([heading, *declarations(table, pollutant)]).lower()
     wanted = set(re.findall(_HOURS, pollutant.statistic))
     named = re.findall(_HOURS, text)
@@ -334,7 +383,18 @@ def _check_pollutant_and_statistic(
             "in their heading."
         )
 
-    if heading_names_it or "parameter_code" in table:
+
+def _check_pollutant(table: UserTable, unread: dict[str, Column], pollutant: Pollutant) -> None:
+    """Refuse values that their heading or another column show to be of something else."""
+    heading = table.headings["value"]
+    if names_it(heading, pollutant):
+        return
+    names_another = names_some_pollutant(words_in(heading), but=pollutant)
+    if names_another and is_of_another_measurement(heading, pollutant):
+        raise FileError(
+            f"The column {heading!r} of {table.name} is not {pollutant.label}. Check --pollutant."
+        )
+    if "parameter_code" in table:
         return
     for other, column in unread.items():
         if not column.is_numeric and names_some_pollutant(column.texts, but=pollutant):

@@ -6,7 +6,7 @@ Whether the day or the month comes first in a date is never guessed.
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Container
+from collections.abc import Callable, Collection, Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import compress
@@ -40,6 +40,14 @@ _MIDNIGHT = r"(?i)\D*(0?0:00|12:00.*am)"
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/. ]+(\d\d?)[-/. ]+(\d\d?)|(\d\d)(\d\d)(?:\.0)?)")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d{4}|\d\d)")
 _EXCEL_SERIAL = re.compile(r"([2-6]\d{4})(?:[.,]\d+)?")
+FEWEST_MONTHS = 10
+_MONTH = r"(\d\d?|[A-Za-z]{3,9}\.?)"
+_PERIODS = {
+    "yearly": re.compile(r"(19|20)\d\d(\.0)?"),
+    "monthly": re.compile(
+        rf"(19|20)\d\d[-/. M]?{_MONTH}|{_MONTH}[-/. ](19|20)\d\d|[A-Za-z]{{3}}-\d\d"
+    ),
+}
 _SHORT_MONTH_FORMATS = ("%d %b %Y", "%d %b %y", "%b %d %Y", "%b %d %y", "%Y %b %d")
 _LONG_MONTH_FORMATS = ("%d %B %Y", "%d %B %y", "%B %d %Y", "%B %d %y", "%Y %B %d")
 
@@ -73,11 +81,7 @@ class Column:
     @classmethod
     def combining(cls, parts: list["Column"], combine: Callable[..., str]) -> "Column":
         """From the cells of several columns, calling `combine` once for each distinct row."""
-        key: Any = 0
-        for part in parts:
-            key = key * len(part.texts) + part.codes.astype(np.int64)
-        codes, _ = pd.factorize(key)
-        first_rows = pd.Series(codes).drop_duplicates().index
+        codes, first_rows = distinct_rows([part.codes for part in parts])
         return cls([combine(*(part.text(row) for part in parts)) for row in first_rows], codes)
 
     @property
@@ -103,7 +107,10 @@ class Column:
 
     def map(self, function: Callable[[str], Any] = str, dtype: Any = object) -> np.ndarray:
         """`function` of every cell, which by default is its text."""
-        return np.array([*map(function, self.texts)], dtype).take(self.codes)
+        results = np.array([*map(function, self.texts)], dtype)
+        if dtype is not object and len(np.unique(results)) == 1:
+            return np.full(len(self.codes), results[0])  # ten times quicker
+        return results.take(self.codes)
 
     def numbers(self, parse: Callable[[str], float]) -> np.ndarray:
         """Every cell as a finite number or NaN."""
@@ -134,6 +141,40 @@ class Column:
         if isinstance(self.distinct, list):
             return Column([*compress(self.distinct, used)], codes)
         return Column(self.distinct[used], codes)
+
+    def merged(self) -> "Column":
+        """The same cells, with one code for each text."""
+        codes, texts = pd.factorize(np.array(self.texts, object))
+        if len(texts) == len(codes):
+            return self
+        return Column(list(texts), codes.astype(np.int32).take(self.codes))
+
+
+def distinct_rows(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Number the rows of some columns of integers, so that equal rows have one number.
+
+    With the numbers comes the first row that has each.
+
+    >>> distinct_rows([np.array([5, 5, 7, 5]), np.array([0, 0, 0, 0])])
+    (array([0, 0, 1, 0], dtype=int32), array([0, 2]))
+    """
+    # In a long table most rows repeat the one before, and only the others need looking up.
+    is_new = np.zeros(len(columns[0]), bool)
+    is_new[:1] = True
+    for column in columns:
+        is_new[1:] |= column[1:] != column[:-1]
+    starts = np.flatnonzero(is_new)
+    key = np.zeros(len(starts), np.int64)
+    for column in columns:
+        part = column[starts].astype(np.int64)
+        part -= part.min(initial=0)
+        size = int(part.max(initial=0)) + 1
+        if int(key.max(initial=0)) * size >= 2**62:
+            key = pd.factorize(key)[0]
+        key = key * size + part
+    numbers = pd.factorize(key)[0].astype(np.int32)
+    is_first = np.diff(np.maximum.accumulate(numbers), prepend=-1) > 0
+    return numbers.repeat(np.diff(starts, append=len(is_new))), starts[is_first]
 
 
 def decoded(data: bytes) -> str:
@@ -243,14 +284,17 @@ def site_id(text: str) -> str:
     return "" if is_missing(text) else re.sub(r"^(\d+)\.0$", r"\1", text)
 
 
-def known_site(site: str, known: Container[str]) -> str:
-    """A site as `known` spells it, if only the leading zero of an AQS code sets them apart.
+def known_site(site: str, known: Collection[str]) -> str:
+    """A site as `known` spells it, if only case or an AQS code's leading zero sets them apart.
 
     >>> known_site("10030010", {"010030010"}), known_site("20240001", {"20240001"})
     ('010030010', '20240001')
     """
     padded = re.sub(r"^(\d{8})$", r"0\1", site)
-    return padded if site not in known and padded in known else site
+    if site in known or site.isdigit():
+        return padded if site not in known and padded in known else site
+    alike = [name for name in known if name.casefold() == site.casefold()]
+    return alike[0] if len(alike) == 1 else site
 
 
 def check_date_order(order: str | None) -> None:
@@ -262,7 +306,14 @@ def check_date_order(order: str | None) -> None:
 def read_dates(
     column: Column, order: str | None, where: Callable[[Any], str], *, month_first: bool = False
 ) -> np.ndarray:
-    """Each cell as datetime64[D], NaT if unreadable. `where` names a row for a message.
+    """`distinct_dates` for each cell."""
+    return distinct_dates(column, order, where, month_first=month_first)[column.codes]
+
+
+def distinct_dates(
+    column: Column, order: str | None, where: Callable[[Any], str], *, month_first: bool = False
+) -> np.ndarray:
+    """Each distinct cell as datetime64[D], NaT if unreadable. `where` names a row for a message.
 
     The column's own evidence decides the order, then `order`. `month_first` says that the
     file's source writes the month first, which is believed if it also packs the dates closer.
@@ -305,7 +356,23 @@ def read_dates(
             "Pass --date-order mdy or --date-order dmy (date_order= in Python).",
         )
     ordered = dmy if order == "dmy" else mdy
-    return np.where(is_unambiguous, unambiguous, ordered)[column.codes]
+    return np.where(is_unambiguous, unambiguous, ordered)
+
+
+def longer_period(texts: list[str], dates: np.ndarray) -> str:
+    """Whether a column's `texts`, read as `dates`, are "monthly" or "yearly"; "" if neither.
+
+    >>> longer_period(["2020-01", "Feb 2020"], np.array(["NaT"], "datetime64[D]"))
+    'monthly'
+    """
+    days = np.sort(pd.unique(dates[~np.isnat(dates)]))
+    if len(days) >= FEWEST_MONTHS:
+        steps = np.diff(days).astype(int)
+        return "monthly" if steps.min() >= 28 and np.median(steps) <= 31 else ""
+    for period, pattern in _PERIODS.items():
+        if not len(days) and 2 * sum(bool(pattern.fullmatch(text)) for text in texts) > len(texts):
+            return period
+    return ""
 
 
 def check_local(

@@ -13,10 +13,11 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
-from datetime import datetime
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any
@@ -30,7 +31,9 @@ from pyarrow import csv as arrow_csv
 from data_pipeline.errors import DamagedFileError, FileError, UnknownFileError
 from data_pipeline.files import existing, is_clutter, unreadable
 from data_pipeline.tables.cells import Column, decoded, tidy
-from data_pipeline.tables.specs import Choices, TableSpec, alphanumeric
+from data_pipeline.tables.reshaping import places_above, with_places, with_whole_dates
+from data_pipeline.tables.sheet import Cells, Sheet, frame_sheet
+from data_pipeline.tables.specs import Choices, TableSpec
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".zip", ".gz", ".json", ".parquet", ".xlsx", ".xls")
 SYNTHETIC_MARK = "Synthetic"
@@ -41,75 +44,15 @@ MAX_IN_MEMORY_BYTES = 10**9
 MAX_LINE_BYTES = 2**28
 """So long because a file whose rows end in a bare carriage return is read as one line."""
 MAX_NESTING = 3
+DELIMITERS = ",;\t|"
 HEADER_SEARCH_ROWS = 50
+MOST_PLACES = 500
+"""In a table of places above the header."""
 HEAD_BYTES = 2**17 - 1
 BLOCK_BYTES = 2**23
+PARSING_THREADS = 2
 _CELL = pa.dictionary(pa.int32(), pa.binary())
 _DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, pa.ArrowException)
-
-
-_DATE_PARTS = (("year", "month", "day"), ("year", "mo", "dy"), ("year", "doy"), ("year", "yday"))
-Cells = tuple[dict[int, Column], np.ndarray]
-"""Columns by their position in the header, and each row's line."""
-
-
-@dataclass
-class Sheet:
-    """One table. Nothing past its header is read until `read` is called."""
-
-    name: str
-    header: list[str]
-    read: Callable[[Sequence[int]], Cells]
-    """Reads the columns at the given positions."""
-    row_word: str = "line"
-    label: str = ""
-    """What the file says of its own origin, such as that it is synthetic."""
-    overlong: list[int] = field(default_factory=list)
-    """Lines left out for having more cells than the header, known once the rows are read."""
-    fractions: set[int] = field(default_factory=set)
-    """The positions of the columns of text that begin with decimal fractions."""
-    title: str = ""
-    """The lines above the header."""
-    value_heading: str = ""
-    """The column that the values came from, if the file has a row for each element."""
-
-    def where(self, line: int) -> str:
-        """A row's place, for a message."""
-        return f"{self.name}, {self.row_word} {line}"
-
-    def with_columns(
-        self, sources: list[int], makers: Mapping[str, Callable[[dict[int, Column]], Column]]
-    ) -> "Sheet":
-        """The same rows with new columns, by heading, in place of those at `sources`.
-
-        A maker takes the cells of `sources`, by position. It runs only if its column is read.
-        """
-        width = len(self.header)
-        added = dict(enumerate(makers.values(), width))
-
-        def read(positions: Sequence[int]) -> Cells:
-            cells, lines = self.read(sorted({*positions, *sources} - set(added)))
-            for at in added.keys() & positions:
-                cells[at] = added[at](cells)
-            return {at: cells[at] for at in positions}, lines
-
-        header = ["" if at in sources else heading for at, heading in enumerate(self.header)]
-        return replace(self, header=[*header, *makers], read=read)
-
-    def second_header(self, line: int) -> FileError:
-        """The error for a table pasted below another whose columns differ."""
-        return FileError(
-            f"{self.where(line)} starts a second table, with other columns than the first. "
-            "Pass the original files separately."
-        )
-
-    def check_row_lengths(self) -> None:
-        """Refuse the table if a row that was read has more cells than the header."""
-        if self.overlong:
-            raise FileError(
-                f"{self.where(self.overlong[0])} has more cells than the header. Quote any cell "
-                "that holds the separator."
-            )
 
 
 @contextmanager
@@ -118,7 +61,7 @@ def open_sheets(
 ) -> Iterator[Iterator[Sheet]]:
     """The tables in a file, each to be read before the next. Parts passed over go in `skipped`."""
     is_dated = any(column.kind == "date" for column in spec.columns)
-    prepare = _with_whole_dates if is_dated else lambda sheet: sheet
+    prepare = with_whole_dates if is_dated else lambda sheet: sheet
     if isinstance(source, pd.DataFrame):
         yield map(prepare, [frame_sheet(source, "the DataFrame")])
         return
@@ -134,19 +77,6 @@ def open_sheets(
         ) from None
     except OSError as error:
         raise unreadable(path, error) from None
-
-
-def frame_sheet(frame: pd.DataFrame, name: str, row_word: str = "row", first: int = 1) -> Sheet:
-    """A sheet over a DataFrame whose first row is number `first`. Named index levels count."""
-    levels = [level for level in frame.index.names if level and level not in frame.columns]
-    if levels:
-        frame = frame.reset_index(levels)
-
-    def read(positions: Sequence[int]) -> Cells:
-        columns = {position: Column.of(frame.iloc[:, position]) for position in positions}
-        return columns, first + np.arange(len(frame))
-
-    return Sheet(name, [*map(str, frame.columns)], read, row_word)
 
 
 @dataclass(frozen=True)
@@ -220,8 +150,11 @@ class _TableFinder:
         except (KeyError, ValueError, SyntaxError) as error:
             raise FileError(f"{name} is a damaged workbook ({error}).", "Save it again.") from None
         tabs = {f"{name} (sheet {tab})": cells.to_numpy() for tab, cells in book.items()}
+        places = {
+            tab: places_above(rows[:MOST_PLACES]) or slice(0, 0) for tab, rows in tabs.items()
+        }
         scores = {
-            tab: [*map(self.score, rows[:HEADER_SEARCH_ROWS])]
+            tab: [*map(self.score, rows[places[tab].stop :][:HEADER_SEARCH_ROWS])]
             for tab, rows in tabs.items()
             if len(rows)
         }
@@ -232,11 +165,12 @@ class _TableFinder:
                 self.skipped.append(f"Skipped {tab}: it has no header of {self.wanted}.")
                 continue
             rows = tabs[tab]
-            top = by_row.index(max(by_row))
+            top = places[tab].stop + by_row.index(max(by_row))
             table = pd.DataFrame(rows[top + 1 :], columns=list(rows[top]), dtype=object)
             sheet = frame_sheet(table, tab, first=top + 2)
-            sheet.title = "; ".join(" ".join(map(str, row)) for row in rows[:top])
-            yield sheet
+            titles = np.delete(rows[:top], places[tab], axis=0)
+            sheet.title = "; ".join(" ".join(map(str, row)) for row in titles)
+            yield with_places(sheet, rows[places[tab]]) if places[tab].stop else sheet
 
     def _json(self, stream: Any, name: str) -> Iterator[Sheet]:
         _check_size(stream.seek(0, io.SEEK_END), name, MAX_IN_MEMORY_BYTES)
@@ -260,7 +194,10 @@ class _TableFinder:
     def _text(self, stream: Any, name: str) -> Sheet:
         """A sheet over delimited text, with or without title lines."""
         lines = stream.read(HEAD_BYTES).splitlines(keepends=True)
-        head = b"".join(lines[: HEADER_SEARCH_ROWS + 10])
+        place_lines, places = _places(lines[:MOST_PLACES])
+        # Blanked, they keep the other lines' numbers.
+        searched = [b"\n"] * place_lines.stop + lines[place_lines.stop :]
+        head = b"".join(searched[: place_lines.stop + HEADER_SEARCH_ROWS + 10])
         delimiter, header, header_end = self._find_header(head, name)
         below = [row for row, start, _ in _rows(head, delimiter) if start >= header_end]
         # R's write.table gives row names a column but no heading.
@@ -294,35 +231,38 @@ class _TableFinder:
             line = header_end + 1
             # An empty table comes first, so that a file of no rows has columns.
             tables = [parse_ragged(b"", line, names)]
-            for block in _blocks(stream, name):
-                feeds = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-                count = (feeds or block.count(b"\r")) + (block[-1:] not in b"\n\r")
-                table = _parse_regular(block, delimiter, width, names)
+            for block, count, table in _parsed(_blocks(stream, name), delimiter, width, names):
                 if table and len(table) == count:
                     tables.append(table.append_column("line", [line + np.arange(count)]))
                 else:
                     tables.append(parse_ragged(block, line, names))
                 line += count
             whole = pa.concat_tables(tables)
+            tables.clear()
             columns = {}
             for position in positions:
                 cells = whole[str(position)].combine_chunks()
+                whole = whole.drop_columns(str(position))
                 texts = [tidy(decoded(cell)) for cell in cells.dictionary.to_pylist()]
-                columns[position] = Column(texts, cells.indices.to_numpy())
-            return columns, whole["line"].to_numpy()
+                # Nine million rows of a dozen columns must fit in memory.
+                smallest = np.min_scalar_type(-len(texts) - 1)
+                columns[position] = Column(texts, cells.indices.to_numpy().astype(smallest))
+                pa.default_memory_pool().release_unused()
+            return columns, whole["line"].to_numpy().astype(np.int32)
 
-        titles = [decoded(line).replace('"', "").strip() for line in lines[: header_end - 1]]
+        above = lines[: place_lines.start] + lines[place_lines.stop : header_end - 1]
+        titles = [decoded(line).replace('"', "").strip() for line in above]
         sheet = Sheet(name, header, read, title="; ".join(titles))
         for row in below:
             sheet.fractions |= {
                 at for at, cell in enumerate(row) if re.fullmatch(r"-?\d+[.,]\d+", cell)
             }
-        return sheet
+        return with_places(sheet, places) if places else sheet
 
     def _find_header(self, head: bytes, name: str) -> tuple[str, list[str], int]:
         """The delimiter, the row with the most known headings, and the line on which it ends."""
         # Split at spaces, a title is a row of words: only R's quoted headings count.
-        delimiters = ",;\t| " if head.startswith(b'"') else ",;\t|"
+        delimiters = DELIMITERS + " " if head.startswith(b'"') else DELIMITERS
         if b"\0" in head[:16]:
             delimiters = ""
         best = None
@@ -371,6 +311,36 @@ def _blocks(stream: Any, name: str) -> Iterator[bytes]:
                 f"{name} unpacks past the limit of {MAX_UNPACKED_BYTES / 1e9:g} GB. Split it."
             )
         yield b"".join([block, *lines])
+
+
+def _places(lines: list[bytes]) -> tuple[slice, list[list[str]]]:
+    """The lines and the rows of a table of places above the header, if there is one."""
+    texts = [decoded(line).rstrip("\r\n").replace("\0", "") for line in lines]
+    for delimiter in DELIMITERS:
+        with suppress(csv.Error):
+            rows = [next(csv.reader([text], delimiter=delimiter)) for text in texts]
+            if found := places_above(rows):
+                return found, rows[found]
+    return slice(0, 0), []
+
+
+def _parsed(
+    blocks: Iterator[bytes], delimiter: str, width: int, names: list[str]
+) -> Iterator[tuple[bytes, int, pa.Table | None]]:
+    """Each block, its number of lines and its `_parse_regular`, while the next are unpacked."""
+
+    def parse(block: bytes) -> tuple[bytes, int, pa.Table | None]:
+        feeds = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        count = (feeds or block.count(b"\r")) + (block[-1:] not in b"\n\r")
+        return block, count, _parse_regular(block, delimiter, width, names)
+
+    waiting: deque[Future] = deque()
+    with ThreadPoolExecutor(PARSING_THREADS) as pool:
+        for block in blocks:
+            waiting.append(pool.submit(parse, block))
+            if len(waiting) > PARSING_THREADS:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
 
 
 def _parse_regular(block: bytes, delimiter: str, width: int, names: list[str]) -> pa.Table | None:
@@ -452,33 +422,3 @@ def _check_size(size: int, name: str, limit: int) -> None:
             f"{name} is larger, unpacked, than the limit of {limit / 1e9:g} GB for its kind.",
             "Split it into smaller files, by year for example.",
         )
-
-
-def _with_whole_dates(sheet: Sheet) -> Sheet:
-    """A sheet without a date gets one from its year, month and day, or year and day of year."""
-    names = [*map(alphanumeric, sheet.header)]
-    parts = next(filter(set(names).issuperset, _DATE_PARTS), None)
-    if not parts or re.search("date|time", " ".join(names)):
-        return sheet
-    sources = [*map(names.index, parts)]
-
-    def whole_dates(cells: dict[int, Column]) -> Column:
-        return Column.combining([cells[at] for at in sources], _whole_date)
-
-    heading = f"date ({', '.join(sheet.header[at] for at in sources)})"
-    return sheet.with_columns(sources, {heading: whole_dates})
-
-
-def _whole_date(*parts: str) -> str:
-    """As 2020-07-15, or else as the parts stand, so that a message can show them.
-
-    >>> _whole_date("2020.0", "7", "15"), _whole_date("2020", "197"), _whole_date("2021", "366")
-    ('2020-7-15', '2020-07-15', '2021-366')
-    """
-    text = "-".join(part.removesuffix(".0") for part in parts).strip("-")
-    with suppress(ValueError):
-        day = datetime.strptime(text, "%Y-%j")
-        if len(parts) == 2 and day.year == int(text[:4]):
-            return f"{day:%Y-%m-%d}"
-    # Parts that are not a date must not pass for one of another form.
-    return text if re.match(r"\d{4}-|$", text) else f"year {text}"

@@ -1,6 +1,7 @@
 """Reading a user's table by its specification."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +12,8 @@ from data_pipeline.errors import FileError
 from data_pipeline.notes import Notes
 from data_pipeline.tables import cells
 from data_pipeline.tables.cells import Column
-from data_pipeline.tables.containers import Sheet, open_sheets
+from data_pipeline.tables.containers import open_sheets
+from data_pipeline.tables.sheet import Sheet
 from data_pipeline.tables.specs import (
     Choices,
     ColumnSpec,
@@ -48,6 +50,8 @@ class UserTable:
     date_order: str | None = None
     month_first: bool = False
     """Whether the table's source is known to write the month first."""
+    rows: np.ndarray | None = None
+    """Which of the sheet's rows these are, if not all."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -115,17 +119,26 @@ class UserTable:
             raise FileError(f"{place} {message}")
 
     def refuse_spans(self, dates: np.ndarray, advice: str) -> None:
-        """Raise if a row's "end" is more than a day after its date."""
+        """Raise if the rows are months or years, or a row's "end" is over a day after its date."""
+        if period := cells.longer_period(self.text("date").labels, dates):
+            raise FileError(f"The rows of {self.name} are {period}, not daily. {advice}")
         if "end" in self:
             is_long = self.values("end") - dates > np.timedelta64(1, "D")
             self.refuse(is_long, f"The row covers several days. {advice}", "date", "end")
 
     def select(self, rows: np.ndarray) -> "UserTable":
-        """The rows where a mask is true."""
-        if rows.all():
+        """The rows where a mask is true, or those at some positions."""
+        if rows.dtype == bool and rows.all():
             return self
         columns = {at: column.select(rows) for at, column in self.columns.items()}
-        return replace(self, columns=columns, lines=self.lines[rows])
+        held = np.arange(len(self), dtype=np.int32) if self.rows is None else self.rows
+        return replace(self, columns=columns, lines=self.lines[rows], rows=held[rows])
+
+    def distinct_rows(self, roles: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
+        """`cells.distinct_rows` of whichever of these roles the table has."""
+        matches = [match for role in roles for match in self.matched.get(role, [])]
+        codes = [self.columns[match.position].codes for match in matches]
+        return cells.distinct_rows(codes or [np.zeros(len(self), np.int8)])
 
     def text(self, role: str) -> Column:
         """A role's cells as they are written; all empty if the table lacks the role.
@@ -160,7 +173,7 @@ class UserTable:
                     f"{first.heading!r} and {other.heading!r}, and {reason}.",
                     f"Say which to read with {column_flag(role)}.",
                 )
-            codes = np.where(fills, spare.codes + len(column.texts), column.codes)
+            codes = np.where(fills, spare.codes + np.int64(len(column.texts)), column.codes)
             column = Column(column.texts + spare.texts, codes).select(cells.ALL_ROWS)
         return column
 
@@ -275,6 +288,8 @@ def read_sheet(
     sheet: Sheet, spec: TableSpec, columns: Choices = None, date_order: str | None = None
 ) -> UserTable:
     """Read one table of an open file. The arguments are those of `read_table`."""
+    if sheet.choices:
+        columns = sheet.choices | dict(columns or {})
     matched = spec.check(sheet.header, columns, sheet.name)
     played = [(spec[role], match) for role, matches in matched.items() for match in matches]
     kinds = {match.position: column.kind for column, match in played}

@@ -78,14 +78,38 @@ def require_weather_days(variable: str, days: np.ndarray, missing: np.ndarray) -
         )
 
 
-def require_monitor_years(held: Iterable[int], years: Iterable[int], label: str) -> None:
-    """Refuse calendar years of which the monitor files have nothing."""
-    if missing := sorted(set(years) - set(held)):
-        raise CoverageError(
-            f"The monitor files have no {label} data for {first_few(missing, 12)}; they have "
-            f"{first_few(sorted(held), 50)}. Add the missing years to --aqs, or change "
-            "--train-years."
-        )
+def require_monitor_years(
+    dates: pd.DatetimeIndex, needed: Iterable[int], season: Season, years: Sequence[int], label: str
+) -> None:
+    """Refuse `needed` calendar years of which the monitors have no `dates`.
+
+    The advice names the seasons that they do cover: those among the training `years`, if any is.
+    """
+    held = sorted(set(dates.year))
+    missing = sorted(set(needed) - set(held))
+    if not missing:
+        return
+    dates = dates[season.contains(dates)]
+    months = pd.Series(dates.month).groupby(season.year_of(dates)).nunique()
+    whole = months.index[months == len(season.months)].tolist()
+    advice = "Add the missing years to --monitors, or change --train-years and --season."
+    if whole:
+        usable = _as_ranges([year for year in whole if year in years] or whole)
+        advice = f"Add the missing years to --monitors, or give --train-years {usable}."
+    raise CoverageError(
+        f"The monitor files have no {label} data for {first_few(missing, 12)}; they have "
+        f"{first_few(held, 50) or 'none'}. {advice}"
+    )
+
+
+def _as_ranges(years: list[int]) -> str:
+    """Sorted years as --train-years takes them.
+
+    >>> _as_ranges([2011, 2012, 2013, 2015])
+    '2011-2013,2015'
+    """
+    runs = np.split(years, np.flatnonzero(np.diff(years) > 1) + 1)
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
 
 def check_monitor_coverage(
@@ -135,7 +159,7 @@ def _check_seasons(
     needed = set(calendar_years(season, years))
     if may_be_down:
         needed -= set(range(min(held), max(held)))
-    require_monitor_years(held, needed, label)
+    require_monitor_years(pd.DatetimeIndex(per_day.index), needed, season, years, label)
 
     warnings = []
     for year, daily in counts.items():

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import numpy as np
+import pandas as pd
 
 from data_pipeline.download.cache import Remote, download_all, download_published, under
 from data_pipeline.download.crops import Window
@@ -24,6 +25,7 @@ from data_pipeline.monitors.reading import Table, site_days
 from data_pipeline.notes import Notes, Tally, unique
 from data_pipeline.options import Options
 from data_pipeline.pollutants import Pollutant
+from data_pipeline.season import Season
 from data_pipeline.sources import GRIDMET_MIRROR, GRIDMET_SERVER, local_and_remote
 from data_pipeline.tables.containers import TABLE_SUFFIXES, open_sheets
 from data_pipeline.tables.specs import TableSpec
@@ -42,7 +44,7 @@ TYPICAL_AQS_BYTES = 4_500_000
 TYPICAL_GRIDMET_BYTES = 145_000_000
 _NETCDF_LOCK = threading.Lock()
 """Files are verified on the threads that download them, and netCDF4 is not thread-safe."""
-AIRDATA_NAME = re.compile(r"daily_(\d{5})_(\d{4})\.(?:zip|csv)")
+AIRDATA_NAME = re.compile(r"(?:daily|hourly)_(\d{5})_(\d{4})\.(?:zip|csv)")
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ def fetch(plan: WeatherPlan, window: Window | None = None, client: Any = None) -
     # What is local is checked first, so that a mistake there does not wait for a download.
     tables = plan.monitors
     if not remote_monitors:
-        tables = _narrow_by_name(tables, pollutant, monitor_years)
+        tables = _narrow_by_name(tables, pollutant, plan.season, plan.train_years)
     if not remote_grids:
         needed_grids(plan.grids, gridded, plan.days)
     downloads = download_all([*remote_monitors, *remote_grids], plan.sources)
@@ -157,18 +159,30 @@ def gridmet_remotes(
     return remotes
 
 
-def _narrow_by_name(tables: list[Table], pollutant: Pollutant, years: list[int]) -> list[Table]:
+def _narrow_by_name(
+    tables: list[Table], pollutant: Pollutant, season: Season, seasons: Sequence[int]
+) -> list[Table]:
     """Leave out AirData files of other years and pollutants, if each year has its own file.
 
     Names only save time. When they suggest that a year is missing, the content decides.
     """
+    years = calendar_years(season, seasons)
     names = list(map(airdata_name, tables))
     wanted = {(pollutant.code, year) for year in years}
     if wanted.issubset(names):
-        return [table for table in tables if airdata_name(table) in {None, *wanted}]
+        # The windows of a year's last day, or its first, reach into another year's hours.
+        rule = pollutant.hourly
+        steps = {-np.sign(rule.hours_before), np.sign(rule.hours_after)} if rule else set()
+        beside = {f"hourly_{pollutant.code}_{year + step}" for year in years for step in steps}
+        return [
+            table
+            for table in tables
+            if airdata_name(table) in {None, *wanted} or Path(table).stem in beside
+        ]
     if all(names):
         rows, _ = site_days(tables, Options(pollutant, date_order="mdy"), [], Tally())
-        require_monitor_years(rows["date"].dt.year.unique().tolist(), years, pollutant.label)
+        dates = pd.DatetimeIndex(rows["date"].unique())
+        require_monitor_years(dates, years, season, seasons, pollutant.label)
     return tables
 
 

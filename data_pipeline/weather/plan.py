@@ -35,7 +35,12 @@ from data_pipeline.weather.coverage import season_days
 from data_pipeline.weather.gridded import WeatherFiles
 from data_pipeline.weather.source import WITHOUT_HUMIDITY
 from data_pipeline.weather.station_layouts import WEATHER_ROLES, is_temperature, roles_in
-from data_pipeline.weather.station_tables import StationTable, read_stations, weather_sheets
+from data_pipeline.weather.station_tables import (
+    StationTable,
+    read_stations,
+    taken_together,
+    weather_sheets,
+)
 from data_pipeline.weather.stations import STATION_KM, StationWeather
 
 HUMIDITY = (VAPOUR, WIND)
@@ -101,11 +106,13 @@ class _Candidate:
     of_monitors: bool = False
 
     @classmethod
-    def of(cls, source: Table, names: list[str], columns: Mapping[str, str]) -> "_Candidate":
-        candidate = cls(source, [], [], [])
-        for sheet in weather_sheets(source, names, columns):
+    def of(
+        cls, source: Table, names: list[str], columns: Mapping[str, str], of_weather: bool = True
+    ) -> "_Candidate":
+        candidate = cls(source, [], [], [], of_weather)
+        for sheet in weather_sheets(source, names, columns, of_weather):
             candidate.header += sheet.header
-            candidate.variables += roles_in(sheet.header, names, columns)
+            candidate.variables += roles_in(sheet.header, names, sheet.choices | dict(columns))
             candidate.value_headings.append(sheet.value_heading)
         return candidate
 
@@ -175,7 +182,11 @@ def plan_weather(
     for candidate in used:
         to_read = [name for name in wanted if candidate in wanted[name]]
         read = partial(
-            read_stations, candidate.source, options=options, of_monitors=candidate.of_monitors
+            read_stations,
+            candidate.source,
+            options=options,
+            of_monitors=candidate.of_monitors,
+            as_weather=candidate.of_weather,
         )
         try:
             tables += read(to_read)
@@ -183,6 +194,7 @@ def plan_weather(
             # This raises if the fault is in a required variable.
             read([name for name in to_read if name in required])
             raise FileError(str(error), WITHOUT_HUMIDITY) from None
+    tables = taken_together(tables)
     readings += [_unused(table) for table in candidates if table.of_weather and table not in used]
     notes.add(*(table.notes for table in tables))
     moved = any(table.moved for table in tables) or any(grid.moved for grid in grids)
@@ -279,7 +291,7 @@ def _sort_weather(
                 tables += _tables_in(path, names, columns, warnings)
             else:
                 tables.append(_Candidate.of(path, names, columns))
-    return grids, [replace(table, of_weather=True) for table in tables]
+    return grids, tables
 
 
 def _tables_in(
@@ -328,7 +340,7 @@ def _sort_monitors(
             continue
         kept.append(table)
         with suppress(UnknownFileError):  # the monitors' reader will say so
-            candidates[identity] = known or _Candidate.of(table, names, columns)
+            candidates[identity] = known or _Candidate.of(table, names, columns, of_weather=False)
             candidates[identity].of_monitors = True
     if tables and not kept:
         raise FileError(f"{first_few(sources)} has only tables of weather. Check --monitors.")

@@ -21,10 +21,12 @@ import pandas as pd
 from data_pipeline.covariates import COVARIATES, HIGH, LOW, TEMPERATURES, VAPOUR, WIND
 from data_pipeline.errors import DamagedFileError, FileError
 from data_pipeline.files import unreadable
+from data_pipeline.hourly.clocks import ZONE_COLUMNS
+from data_pipeline.hourly.stamps import TIME
 from data_pipeline.monitors.layouts import DATE, END, LAT, LON, NAME, site_columns
 from data_pipeline.notes import unique
 from data_pipeline.tables.cells import ALL_ROWS, Column, decoded, is_missing
-from data_pipeline.tables.containers import Sheet, frame_sheet
+from data_pipeline.tables.sheet import Sheet, frame_sheet
 from data_pipeline.tables.specs import ColumnSpec, TableSpec, alphanumeric, is_named
 from data_pipeline.tables.table import UserTable
 from data_pipeline.units import TENTHS, TO_CELSIUS, conversion, in_summer, station_temperature_unit
@@ -32,10 +34,11 @@ from data_pipeline.vapour import SEA_LEVEL_HPA, saturation_pressure
 
 # Headings. Each pattern is matched to a whole heading, in lower case and without punctuation.
 DEW_POINT = "dewpoint"
+RELATIVE_HUMIDITY = "hourly rh"
 WEATHER_ROLES = (*COVARIATES, DEW_POINT, "elevation", "hour")
 """What --column can settle in a table of weather, besides its station, place and date."""
 MISSING = ("m", "missing")
-_TEMPERATURE = "(2m)?(air)?(temp|temperature|t)(2m?)?"
+_TEMPERATURE = "(2m)?(air|drybulb)?(temp|temperature|t)(2m?)?"
 _MEAN = "(daily)?(mean|avg|average)?({})(mean|avg|average)?"
 _HEADINGS = {
     HIGH: f"tmmx|tasmax|tx|(daily)?((max(imum)?|high){_TEMPERATURE}|{_TEMPERATURE}(max|high)|high)",
@@ -47,12 +50,34 @@ _HEADINGS = {
     "rmax": "rmax|rhmax|maxrh|rhmx",
     "rmin": "rmin|rhmin|minrh|rhmn",
 }
+HOURLY_HEADINGS = {
+    HIGH: f"(hourly)?(outdoor|ambient)?{_MEAN.format(f'{_TEMPERATURE}|airt|tair|t2m?|tmp')}",
+    DEW_POINT: f"hourly({_HEADINGS[DEW_POINT]})",
+    WIND: f"hourly({_HEADINGS[WIND]})|windspeed(resultant|scalar)",
+    RELATIVE_HUMIDITY: _MEAN.format("(hourly)?(rel(ative)?)?humidity(2m)?|rh(2m|um)?|relh"),
+}
+"""What stands in for a daily column in an hourly table. Its temperature also gives the low."""
+SPELLED_OUT = {
+    # The Iowa Environmental Mesonet's airport observations.
+    "station valid": {
+        "valid": "time",
+        "tmpf": "temperature (°F)",
+        "tmpc": "temperature (°C)",
+        "dwpf": "dew point (°F)",
+        "dwpc": "dew point (°C)",
+        "sknt": "wind speed (knots)",
+        "sped": "wind speed (mph)",
+    },
+}
+"""By headings that tell a layout, what its other headings stand for."""
 _MARKS = "(qc|qa|qaqc|quality|q)(flag|code|status)?|flag|(is)?(in)?valid|nullcode"
 _OF_ANY_TABLE = (
     DATE,
     LAT,
     LON,
     ColumnSpec("elevation", "elevation|elev|altitude", "number", missing=MISSING),
+    TIME,
+    *ZONE_COLUMNS,
 )
 _OF_STATIONS = (
     replace(NAME, names=f"stationname|{NAME.names}"),
@@ -77,9 +102,9 @@ _ANY_ELEMENT = (
 _ELEMENT_ROWS = TableSpec(
     "a table with a row for each element",
     [
-        ColumnSpec("element", _NOAA_ELEMENT, otherwise=(_ANY_ELEMENT,)),
-        ColumnSpec("value", "(data|obs)?value|val|result|reading"),
-        ColumnSpec("unit", "units?|uom"),
+        ColumnSpec("element", _NOAA_ELEMENT, otherwise=("parameter(name)?", _ANY_ELEMENT)),
+        ColumnSpec("value", "(data|obs)?value|val|result|reading|samplemeasurement"),
+        ColumnSpec("unit", "units?|uom|unitsofmeasure"),
     ],
 )
 _GHCN_FIELDS = ["STATION", "DATE", "ELEMENT", "VALUE", "M_FLAG", "Q_FLAG", "S_FLAG", "OBS_TIME"]
@@ -94,9 +119,10 @@ COOLEST_SUMMER_IN_TENTHS = 125
 FEWEST_SUMMER_DAYS = 10
 MOST_IMPOSSIBLE = 0.05
 """The share of the highs that may be impossible in a unit that they are taken to be in."""
+_NOAA_WINDS = ("awnd", "dailyaveragewindspeed", "hourlywindspeed")
 _NOAA_UNITS = {
-    "°F": {"awnd": "mph", "prcp": "inch"},
-    "°C": {"awnd": "m/s", "prcp": "mm"},
+    "°F": dict.fromkeys(_NOAA_WINDS, "mph") | {"prcp": "inch"},
+    "°C": dict.fromkeys(_NOAA_WINDS, "m/s") | {"prcp": "mm"},
     TENTHS: {"awnd": "0.1 m/s", "prcp": "0.1 mm"},
 }
 """By the unit of the temperatures, those of NOAA's other columns."""
@@ -128,7 +154,7 @@ def station_spec(
     """The columns to read for these variables. A monitor table's flags are about its pollutant."""
     values = [value_column(role) for role in names]
     if VAPOUR in names:
-        values.append(value_column(DEW_POINT))
+        values += [value_column(DEW_POINT), replace(value_column(RELATIVE_HUMIDITY), yes_no=False)]
     # NOAA follows each column with one of flags, such as TMAX_ATTRIBUTES.
     flags = [ColumnSpec(f"{value.role} flags", f"({value.names})?attributes") for value in values]
     for value in values:
@@ -150,9 +176,10 @@ def column_choices(names: Iterable[str], columns: Mapping[str, str]) -> dict[str
 
 def roles_in(header: Sequence[str], names: Sequence[str], columns: Mapping[str, str]) -> list[str]:
     """Which of these variables a header has a column for. A dew point gives `sph`."""
-    spec = TableSpec("", [value_column(role) for role in (*names, DEW_POINT)])
+    spec = TableSpec("", [value_column(role) for role in (*names, DEW_POINT, RELATIVE_HUMIDITY)])
     roles = spec.match(header, column_choices(names, columns))
-    return [name for name in names if name in roles or (name == VAPOUR and DEW_POINT in roles)]
+    has_vapour = DEW_POINT in roles or RELATIVE_HUMIDITY in columns
+    return [name for name in names if name in roles or (name == VAPOUR and has_vapour)]
 
 
 def is_temperature(name: str) -> bool:
@@ -204,6 +231,15 @@ def ghcn_sheet(path: Path) -> Sheet | None:
     return frame_sheet(rows, str(path), "value")
 
 
+def spelled_out(sheet: Sheet) -> Sheet:
+    """The same sheet, with the headings of a layout in `SPELLED_OUT` as they are there."""
+    names = [*map(alphanumeric, sheet.header)]
+    for signature, meanings in SPELLED_OUT.items():
+        if set(signature.split()) <= set(names) and len(meanings.keys() & names) > 1:
+            return replace(sheet, header=[*map(meanings.get, names, sheet.header)])
+    return sheet
+
+
 def with_element_columns(sheet: Sheet, names: Sequence[str], columns: Mapping[str, str]) -> Sheet:
     """The same rows, with each value in a column headed by its element and its unit.
 
@@ -232,7 +268,8 @@ def with_element_columns(sheet: Sheet, names: Sequence[str], columns: Mapping[st
     from_noaa = is_named(element.heading, _NOAA_ELEMENT)
     if len(headings) > MOST_ELEMENTS:
         return sheet
-    if not from_noaa and not roles_in(headings, [*COVARIATES, *names], columns):
+    has_hours = any(is_named(heading, "|".join(HOURLY_HEADINGS.values())) for heading in headings)
+    if not (from_noaa or has_hours or roles_in(headings, [*COVARIATES, *names], columns)):
         return sheet
 
     def of_element(heading: str, cells: dict[int, Column]) -> Column:
@@ -309,15 +346,18 @@ def unit_of(
     )
 
 
-def specific_humidity(dew_point: np.ndarray, metres: np.ndarray) -> np.ndarray:
-    """kg/kg from a dew point in °C, at the standard atmosphere's pressure for that height.
+def specific_humidity(
+    celsius: np.ndarray, metres: np.ndarray, percent: np.ndarray | float = 100
+) -> np.ndarray:
+    """kg/kg from a dew point, or a temperature and its relative humidity, at some height.
 
-    It is 0.622 e / (p − 0.378 e), with the vapour pressure e by the Magnus formula.
+    It is 0.622 e / (p − 0.378 e), with the vapour pressure e by the Magnus formula, and the
+    standard atmosphere's pressure p.
 
     >>> specific_humidity(np.array([20.0, 20.0]), np.array([0, 1500])).round(4).tolist()
     [0.0145, 0.0174]
     """
-    vapour = saturation_pressure(dew_point)
+    vapour = saturation_pressure(celsius) * (percent / 100)
     pressure = SEA_LEVEL_HPA * (1 - 2.25577e-5 * metres) ** 5.25588
     return 0.622 * vapour / (pressure - 0.378 * vapour)
 

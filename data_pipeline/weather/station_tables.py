@@ -20,19 +20,31 @@ from data_pipeline.day_end import (
     day_end_of,
 )
 from data_pipeline.errors import FileError
-from data_pipeline.monitors.layouts import identify_sites, positions
+from data_pipeline.hourly.clocks import Convention, LocalTimes, Series
+from data_pipeline.hourly.stamps import DAY, HOUR, is_hourly, written_dates
+from data_pipeline.monitors.layouts import identify_sites, one_spelling, positions
 from data_pipeline.monitors.reading import Table
 from data_pipeline.monitors.selection import BAD, GOOD
 from data_pipeline.notes import Notes, date_span, file_names, first_few, unique, value_span
 from data_pipeline.options import Options
 from data_pipeline.tables.cells import NO_CELLS, YES_CELLS, as_answer, is_missing
-from data_pipeline.tables.containers import Sheet, open_sheets
+from data_pipeline.tables.containers import open_sheets
+from data_pipeline.tables.reshaping import with_hour_rows
+from data_pipeline.tables.sheet import Sheet
 from data_pipeline.tables.specs import alphanumeric, column_flag
 from data_pipeline.tables.table import read_sheet
 from data_pipeline.units import in_summer
+from data_pipeline.weather.station_hours import (
+    KEYS,
+    days_of,
+    split_days,
+    varying,
+    with_hourly_roles,
+)
 from data_pipeline.weather.station_layouts import (
     DEW_POINT,
     FEWEST_SUMMER_DAYS,
+    RELATIVE_HUMIDITY,
     STATION_ID,
     STATIONS,
     SUMMER_HIGHS,
@@ -42,6 +54,7 @@ from data_pipeline.weather.station_layouts import (
     names_other_temperature,
     roles_in,
     specific_humidity,
+    spelled_out,
     station_spec,
     unit_of,
     unit_of_highs,
@@ -79,6 +92,8 @@ class StationTable:
     notes: Notes
     moved: bool
     """Whether any of its days end in the morning."""
+    readings: pd.DataFrame | None = None
+    """Of an hourly table, its rows before they were made into days."""
 
 
 def read_stations(
@@ -87,20 +102,44 @@ def read_stations(
     options: Options,
     *,
     of_monitors: bool = False,
+    as_weather: bool = True,
 ) -> list[StationTable]:
-    """Each table of a file that has any of the variables `names`."""
-    with _open_sheets(source, names, options.columns) as sheets:
+    """Each table of a file that has any of the variables `names`.
+
+    A file `of_monitors` may be given `as_weather` too.
+    """
+    with _open_sheets(source, names, options.columns, as_weather) as sheets:
         return [
             _Reader(sheet, names, options, of_monitors).read()
             for sheet in sheets
-            if roles_in(sheet.header, names, options.columns)
+            if roles_in(sheet.header, names, sheet.choices | dict(options.columns))
         ]
 
 
-def weather_sheets(source: Table, names: Sequence[str], columns: Mapping[str, str]) -> list[Sheet]:
+def weather_sheets(
+    source: Table, names: Sequence[str], columns: Mapping[str, str], as_weather: bool = True
+) -> list[Sheet]:
     """The tables of a file, for their headers alone: the file is closed again."""
-    with _open_sheets(source, names, columns) as sheets:
+    with _open_sheets(source, names, columns, as_weather) as sheets:
         return list(sheets)
+
+
+def taken_together(tables: Sequence[StationTable]) -> list[StationTable]:
+    """The tables with one spelling for each station, and whole the days that several share."""
+    respelled = one_spelling(
+        [(pd.Categorical(t.rows["station"]), t.rows["lat"], t.rows["lon"]) for t in tables]
+    )
+    readings = [table.readings for table in tables if table.readings is not None]
+    for rows in [*(table.rows for table in tables), *readings] if respelled else []:
+        rows["station"] = rows["station"].replace(respelled)
+    if len(readings) > 1:
+        whole_days = split_days(readings).set_index(KEYS)
+        for table in tables:
+            if table.readings is not None:
+                whole = whole_days.reindex(pd.MultiIndex.from_frame(table.rows[KEYS]))
+                names = table.readings.columns.intersection(list(table.variables))
+                table.rows.update(whole[names].set_axis(table.rows.index))
+    return list(tables)
 
 
 def check_repeats(rows: pd.DataFrame, names: list[str]) -> None:
@@ -127,8 +166,8 @@ def check_repeats(rows: pd.DataFrame, names: list[str]) -> None:
         if "station" in keys:
             raise FileError(
                 f"The station {stations} has different values of {values}. Keep one row for each "
-                "station and day: reduce hourly values to days, or name the stations with --column "
-                "site=NAME."
+                "station and day: name the stations with --column site=NAME, or the hours of an "
+                "hourly table with --column time=NAME."
             )
         raise FileError(
             f"The stations {stations} are at one position, and have different values of {values}. "
@@ -138,7 +177,7 @@ def check_repeats(rows: pd.DataFrame, names: list[str]) -> None:
 
 @contextmanager
 def _open_sheets(
-    source: Table, names: Sequence[str], columns: Mapping[str, str]
+    source: Table, names: Sequence[str], columns: Mapping[str, str], as_weather: bool
 ) -> Iterator[Iterable[Sheet]]:
     """A file's tables, each with a column for each variable."""
     ghcn = ghcn_sheet(source) if isinstance(source, Path) else None
@@ -147,8 +186,18 @@ def _open_sheets(
         return
     covariates = [value_column(name) for name in names if name not in COVARIATES]
     spec = replace(STATIONS, columns=[*STATIONS.columns, *covariates])
+
+    def reshaped(sheet: Sheet) -> Sheet:
+        if as_weather:
+            sheet = spelled_out(sheet)
+            if not roles_in(sheet.header, names, columns):
+                sheet = with_hour_rows(sheet)
+        elif "samplemeasurement" in map(alphanumeric, sheet.header):
+            return sheet  # EPA's hourly file of a pollutant would take long to search.
+        return with_hourly_roles(with_element_columns(sheet, names, columns), columns, as_weather)
+
     with open_sheets(source, [], spec, columns) as sheets:
-        yield (with_element_columns(sheet, names, columns) for sheet in sheets)
+        yield map(reshaped, sheets)
 
 
 class _Reader:
@@ -171,7 +220,9 @@ class _Reader:
         chosen = column_choices(names, options.columns)
         spec = station_spec(sheet.header, self.roles, chosen, of_monitors=of_monitors)
         self.table = read_sheet(sheet, spec, chosen, options.date_order)
+        self.is_hourly = is_hourly(self.table)
         self.rows = self._places_and_dates()
+        self.celsius = np.full(len(self.rows), np.nan)
         self.dates = self.rows["date"].to_numpy("datetime64[D]")
         stations = self.rows["station"].unique()
         self.from_noaa = all(re.fullmatch(f"(GHCND:)?{STATION_ID}", name) for name in stations)
@@ -180,9 +231,11 @@ class _Reader:
         table = self.table
         variables: dict[str, str] = {}
         morning: dict[str, np.ndarray] = {}
+        hourly: list[str] = []
         for name in self.roles:
-            role = DEW_POINT if name == VAPOUR and name not in table else name
-            if role not in table:
+            sources = (VAPOUR, DEW_POINT, RELATIVE_HUMIDITY) if name == VAPOUR else (name,)
+            role = next((role for role in sources if role in table), None)
+            if not role:
                 continue
             if name not in self.names:
                 # The highs are then wanted only for their unit.
@@ -200,12 +253,22 @@ class _Reader:
             as_observed = (
                 not self.from_noaa or role == HIGH or alphanumeric(table.headings[role]) == "prcp"
             )
-            if name in DAYTIME_VARIABLES and as_observed:
+            if self.is_hourly and varying(self.rows, [name]):
+                hourly.append(name)
+                variables[name] += ", hour by hour"
+            elif name in DAYTIME_VARIABLES and as_observed:
                 early = self._ends_in_the_morning(role, np.isfinite(values))
                 if early.any():
                     morning[name] = early
-        if morning or (table.sheet.value_heading and variables):
-            self.rows = _by_calendar_day(self.rows, list(variables), morning)
+        readings = self._readings(hourly) if hourly else None
+        daily = [name for name in variables if name not in hourly]
+        if daily and (morning or table.sheet.value_heading or self.is_hourly):
+            self.rows = _by_calendar_day(self.rows, daily, morning)
+        if readings is not None:
+            days = self._days_of(readings, hourly)
+            if daily:
+                days = days.set_index(KEYS).combine_first(self.rows.set_index(KEYS)).reset_index()
+            self.rows = days
         self._check_lows_below_highs()
 
         self._note_contents(variables, morning)
@@ -222,7 +285,36 @@ class _Reader:
             variables,
             self.notes,
             moved=bool(morning),
+            readings=readings,
         )
+
+    def _readings(self, names: list[str]) -> pd.DataFrame:
+        """The rows of some hourly variables, with the date and hour in local standard time."""
+        if "pr" in names:
+            raise FileError(
+                f"The rain in {self.table.name} is hourly, and may be each hour's or a running "
+                "total. Give each day's total, or leave pr out of --covariates."
+            )
+        codes, _ = pd.factorize(self.rows["station"])
+        places = self.rows.groupby(codes)[["lat", "lon"]].last().to_numpy()
+        sunlit = self.rows[HIGH].to_numpy() if HIGH in names else None
+        times = LocalTimes(
+            self.table, Series(codes, *places.T), self.options, self.notes, Convention(), sunlit
+        )
+        self.notes.readings += times.assumptions
+        return self.rows[["station", "lat", "lon", *names]].assign(
+            date=(times.minutes // DAY).astype("datetime64[D]").astype(self.rows["date"].dtype),
+            hour=times.minutes % DAY // HOUR,
+        )
+
+    def _days_of(self, readings: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+        days = days_of(readings, names)
+        counts = ", ".join(f"{days[name].count():,} for {name}" for name in names)
+        self.notes.readings.append(
+            f"The hours of {self.table.name} give {len(days):,} station-day(s). Those with enough "
+            f"hours are {counts}."
+        )
+        return days
 
     def _places_and_dates(self) -> pd.DataFrame:
         """station, date, lat and lon. Rows that lack one are dropped, from the table too."""
@@ -231,7 +323,8 @@ class _Reader:
             raise FileError(f"{table.name} has a header and no rows. Download or save it again.")
         lat, lon = positions(table, self.options.position)
         station = identify_sites(table, lat, lon, from_epa=False)[0]
-        dates = table.values("date")
+        dates = written_dates(table) if self.is_hourly else table.values("date")
+        table.refuse_spans(dates, "Daily or hourly weather is needed.")
         rows = pd.DataFrame({"station": station.map(), "date": dates, "lat": lat, "lon": lon})
         faults = rows[["date", "lat", "lon"]].isna()
         if "site" in table:
@@ -254,7 +347,6 @@ class _Reader:
                 f"--position places one station, and {table.name} has {first_few(station.texts)}. "
                 "Add the columns lat and lon."
             )
-        table.refuse_spans(dates, "Daily weather is needed.")
         self.table = table.select(~unreadable)
         return rows
 
@@ -265,7 +357,7 @@ class _Reader:
         """
         table = self.table
         heading = table.headings[role]
-        if names_other_temperature(role, heading):
+        if names_other_temperature(role, heading) and not self.is_hourly:
             raise FileError(
                 f"The column {heading!r} of {table.name} is headed as another temperature than the "
                 f"{COVARIATES[role].label}. Choose that with {column_flag(role)}, or correct the "
@@ -301,13 +393,25 @@ class _Reader:
         values = values * unit.scale + unit.offset
         if role in (*COVARIATES, DEW_POINT):
             self._check_range(values, role, unit)
+        if role == HIGH:
+            self.celsius = values
         if role == DEW_POINT:
-            metres = np.nan_to_num(table.values("elevation"))
-            if alphanumeric(table.units.get("elevation", "")) in ("ft", "feet"):
-                metres = metres * 0.3048
-            values = specific_humidity(values, metres.clip(0, 4400))
+            values = specific_humidity(values, self._metres())
             unit = replace(unit, name=f"a dew point in {unit.name}")
+        if role == RELATIVE_HUMIDITY:
+            if np.nanmax(values) <= 1.1:
+                values = 100 * values
+            self._check_range(values, role, ColumnUnit("%"))
+            values = specific_humidity(self.celsius, self._metres(), values)
+            unit = ColumnUnit("a relative humidity, with that hour's temperature")
         return values, unit
+
+    def _metres(self) -> np.ndarray:
+        """Each row's elevation; sea level if it has none."""
+        metres = np.nan_to_num(self.table.values("elevation"))
+        if alphanumeric(self.table.units.get("elevation", "")) in ("ft", "feet"):
+            metres = metres * 0.3048
+        return metres.clip(0, 4400)
 
     def _blank(self, values: np.ndarray, rows: np.ndarray, role: str, why: str) -> list[str]:
         """Set some of a column's values to NaN, and say so."""
@@ -348,7 +452,8 @@ class _Reader:
 
     def _check_range(self, values: np.ndarray, role: str, unit: ColumnUnit) -> None:
         """A stray impossible value is blanked. A station's year of them is in another unit."""
-        lowest, highest = COVARIATES.get(role, COVARIATES[LOW]).limits
+        like = {DEW_POINT: LOW, RELATIVE_HUMIDITY: "rmax"}.get(role, role)
+        lowest, highest = COVARIATES[like].limits
         impossible = (values < lowest) | (values > highest)
         known = np.isfinite(values)
         station_years = [self.rows["station"], self.rows["date"].dt.year]
@@ -462,7 +567,7 @@ def _by_calendar_day(
     parts = []
     for name in names:
         part = rows[[*keys, "lat", "lon", name]].assign(moved=morning.get(name, False))
-        part = part.dropna(subset=name)
+        part = part.dropna(subset=name).drop_duplicates()
         part["date"] -= pd.to_timedelta(part["moved"].astype(int), "D")
         part = part[part["moved"] == part.groupby(keys)["moved"].transform("min")]
         parts.append(part.drop(columns="moved").assign(repeat=part.groupby(keys).cumcount()))

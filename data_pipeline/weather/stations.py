@@ -14,6 +14,7 @@ from data_pipeline.grids.nearest import nearest_cells
 from data_pipeline.notes import Notes, file_names, first_few, grouped
 from data_pipeline.options import Options
 from data_pipeline.season import MONTH_NAMES, Season
+from data_pipeline.tables.cells import known_site
 from data_pipeline.weather.coverage import season_days
 from data_pipeline.weather.gridded import Weather
 from data_pipeline.weather.station_tables import StationTable, check_repeats
@@ -251,7 +252,7 @@ class StationSeries:
         by_name = {name.lstrip("0"): row for row, name in monitors.items() if len(name) == 8}
         by_name |= {name: row for row, name in monitors.items()}
         for place, site in enumerate(sites["site"]):
-            row = by_name.get(site, by_name.get(site.removeprefix("0")))
+            row = by_name.get(known_site(site, by_name), by_name.get(site.removeprefix("0")))
             if row is not None:
                 chosen[place] = row
                 distance[place] = 0

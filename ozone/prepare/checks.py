@@ -8,18 +8,18 @@ from datetime import date
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from data_pipeline.covariates import HIGH
 from data_pipeline.errors import CoverageError, FileError, OzoneError, SettingsError
 from data_pipeline.monitors.exclusions import EXCLUSIONS, read_exclusions
 from data_pipeline.monitors.layouts import RESERVED_ROLES, header_spec, layout_of, other_pollutant
 from data_pipeline.monitors.reading import site_days
-from data_pipeline.notes import Notes, Tally, first_few
+from data_pipeline.notes import Tally, first_few
 from data_pipeline.options import Options
 from data_pipeline.plausibility import check_training_table
 from data_pipeline.sources import is_url
 from data_pipeline.tables.containers import open_sheets
+from data_pipeline.tables.sheet import Sheet
 from data_pipeline.tables.specs import ColumnSpec
 from data_pipeline.tables.table import read_headers
 from data_pipeline.weather.coverage import check_monitor_coverage
@@ -31,7 +31,6 @@ from data_pipeline.weather.station_layouts import WEATHER_ROLES, roles_in
 from maps import Grid, read_polygons
 from ozone.prepare.region import Surroundings
 from ozone.prepare.warming import warming_files
-from ozone.rows import kilometres
 from ozone.settings import Settings
 
 SMALL_BYTES = 5_000_000
@@ -41,9 +40,6 @@ BYTES_IN_A_ROW = 50
 MOST_SITES = 5000
 FEWEST_ROWS = 100
 FEWEST_DATES = 20
-MOVED_KM = 10.0
-CORRECTED_KM = 25.0
-"""EPA gives a relocated monitor a new code, so a small change under one code is a correction."""
 
 
 def check_inputs(settings: Settings, *, target: bool = True) -> WeatherPlan | None:
@@ -58,7 +54,7 @@ def check_inputs(settings: Settings, *, target: bool = True) -> WeatherPlan | No
         if vicinity:
             warming.check(*Grid.covering(vicinity.region).land)
         else:  # The monitors will decide the region, somewhere in the contiguous US.
-            warming.check_any(*np.mgrid[24.5:49.5:0.25, -125:-66.5:0.25].reshape(2, -1))
+            warming.check_any(*contiguous_lattice())
         warming.notes.settle_doubts(settings.implausible)
     if settings.polygons:
         read_polygons(settings.polygons)
@@ -70,17 +66,17 @@ def check_inputs(settings: Settings, *, target: bool = True) -> WeatherPlan | No
     tables = plan.monitors
     users_tables = [table for table in tables if not airdata_name(table)]
     spec = header_spec(settings.pollutant)
-    headers = []
+    opened: list[Sheet] = []
     size = 0
     for table in users_tables:
         with open_sheets(table, [], spec, settings.column) as sheets:
-            headers += [(sheet.header, sheet.name) for sheet in sheets]
+            opened += sheets
         size += table.stat().st_size if isinstance(table, Path) else BYTES_IN_A_ROW * len(table)
     if settings.column:
-        headings = [heading for header, _ in headers for heading in header]
+        headings = [heading for sheet in opened for heading in sheet.header]
         _check_column_choices(settings, headings + plan.headings)
-    for header, name in headers:
-        _check_monitor_header(header, name, options)
+    for sheet in opened:
+        _check_monitor_header(sheet, options)
     years = settings.train_years
     if not plan.monitor_urls and len(users_tables) == len(tables) and size <= SMALL_BYTES:
         tally = Tally()
@@ -110,7 +106,6 @@ def check_joined(joined: Joined, settings: Settings, covariates: tuple[str, ...]
     check_training_table(
         joined.table, settings.pollutant, settings.season, covariates, joined.notes
     )
-    _check_moves(joined.table, joined.notes)
     joined.notes.settle_doubts(settings.implausible)
 
 
@@ -139,7 +134,15 @@ def reading_options(settings: Settings) -> Options:
         settings.position,
         weather_unit=settings.weather_unit,
         day_ends=settings.weather_day_ends,
+        utc_offset=settings.utc_offset,
+        clock=settings.clock,
+        hour_stamps=settings.hour_stamps,
     )
+
+
+def contiguous_lattice() -> np.ndarray:
+    """The latitudes and longitudes of points that cover the contiguous US."""
+    return np.mgrid[24.5:49.5:0.25, -125:-66.5:0.25].reshape(2, -1)
 
 
 def _plan_or_pathway(settings: Settings, target: bool) -> WeatherPlan:
@@ -189,42 +192,22 @@ def _check_column_choices(settings: Settings, headings: list[str]) -> None:
             )
 
 
-def _check_monitor_header(header: list[str], name: str, options: Options) -> None:
+def _check_monitor_header(sheet: Sheet, options: Options) -> None:
     """Refuse a table whose header shows that its rows cannot be read as monitors."""
-    if other_pollutant(header, options.pollutant):
+    name = sheet.name
+    if other_pollutant(sheet.header, options.pollutant):
         return
     try:
-        _, spec = layout_of(header, options.pollutant, options.columns, name)
+        sheet, _, spec = layout_of(sheet, options.pollutant, options.columns)
     except FileError as error:
-        if roles_in(header, [HIGH], options.columns):
+        if roles_in(sheet.header, [HIGH], options.columns):
             raise FileError(
                 str(error), "If it is a table of weather, give it with --weather."
             ) from None
         raise
-    roles = spec.check(header, options.columns, name)
+    roles = spec.check(sheet.header, options.columns, name)
     if not options.position and not {"lat", "lon"} <= roles.keys():
         raise FileError(
             f"{name} lacks a column for lat or lon. Say which they are with --column lat=NAME "
             "lon=NAME or, for a table of one site with neither, give --position LAT LON."
-        )
-
-
-def _check_moves(table: pd.DataFrame, notes: Notes) -> None:
-    """A site has one level and one normal, so a long move would pass for an effect of weather."""
-    positions = table[["site", "lat", "lon"]].drop_duplicates()
-    projected = pd.DataFrame(kilometres(positions["lat"], positions["lon"]))
-    by_site = projected.groupby(positions["site"].to_numpy())
-    diagonal = ((by_site.max() - by_site.min()) ** 2).sum(axis=1) ** 0.5
-    moved = diagonal[diagonal > MOVED_KM]
-    corrected = moved.index.astype(str).str.fullmatch(r"\d{9}") & (moved <= CORRECTED_KM)
-    for site, km in moved[corrected].items():
-        notes.readings.append(
-            f"The coordinates of site {site} change by {km:.0f} km between its rows."
-        )
-    moved = moved[~corrected]
-    if len(moved):
-        notes.doubts.append(
-            f"{len(moved):,} site(s) moved more than {MOVED_KM:g} km, such as {moved.idxmax()} by "
-            f"{moved.max():,.0f} km, which can bias the response near them. Give each position a "
-            "site name of its own, or leave the earlier dates out with --exclude."
         )

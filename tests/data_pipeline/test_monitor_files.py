@@ -172,7 +172,7 @@ def test_ppm_or_ppb_is_asked_and_never_guessed():
     [
         (own_table(["2020-06-15", "2020-06-16"], [0.052, 60]), "mix ppm and ppb"),
         (own_table(["13/06/2020", "06/14/2020"]), "mix two orders"),
-        (own_table(pd.date_range("2020-06-15", periods=24, freq="h")), "several times of day"),
+        (own_table(pd.date_range("2020-06-15", periods=24, freq="12h")), "several times of day"),
         (own_table(["2020-06-15"] * 24, range(30, 54)), "looks like hourly data"),
         (own_table(["2020-06-15"] * 2, [40, 50], lat=[30, 40]), "in two places"),
         (own_table(lon=87.881), "longitudes are negative"),

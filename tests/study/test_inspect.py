@@ -11,26 +11,11 @@ import xarray as xr
 
 import ozone
 from data_pipeline.monitors import layouts
-from ozone.cli.main import main
 from tests.data_pipeline.made import airdata_text, own_table, row, write
 
 TWO = own_table(["2020-06-15", "2020-06-17"], [38, 42], site="Roof")
 SUMMERS = pd.date_range("2019-05-01", "2020-09-30")
 DOUBLED_IN_2020 = own_table(SUMMERS, (20 + SUMMERS.day) * (SUMMERS.year - 2018))
-
-
-@pytest.fixture
-def inspect(capsys, monkeypatch, tmp_path):
-    """The exit code and the output, on one line, for a file with some content."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(content, *flags, name="a.csv"):
-        if content is not None:
-            is_frame = isinstance(content, pd.DataFrame)
-            write(tmp_path / name, content.to_csv(index=False) if is_frame else content)
-        return main(["inspect", name, *flags]), " ".join(capsys.readouterr().out.split())
-
-    return run
 
 
 def test_the_manuals_example(inspect):

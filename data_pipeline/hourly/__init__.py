@@ -1,0 +1,1 @@
+"""From hourly values to daily ones, for monitors and weather stations alike."""

@@ -1,0 +1,406 @@
+"""From a table's times to the hours of local standard time that its rows stand for.
+
+The clock is named by the time itself, its heading, a column of zones, the title, the table's
+layout or --clock, in that order. Times that name none are taken as EPA writes them, in standard
+time at the start of the hour, unless anything in the table speaks against that.
+"""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from data_pipeline.errors import FileError
+from data_pipeline.hourly.rules import DAYLIGHT, END, HOURS_IN_A_DAY, STANDARD, START, UTC
+from data_pipeline.hourly.stamps import (
+    DAY,
+    EARLIEST,
+    HOUR,
+    as_text,
+    read_stamps,
+    spans_in_minutes,
+)
+from data_pipeline.hourly.zones import FIXED, Zone, offsets_at, zone_named, zones_in
+from data_pipeline.notes import Notes, first_few, grouped
+from data_pipeline.options import Options
+from data_pipeline.tables.cells import distinct_rows, is_missing, number
+from data_pipeline.tables.specs import ColumnSpec, alphanumeric, words_in
+from data_pipeline.tables.table import UserTable
+
+ZONE_COLUMNS = (
+    ColumnSpec("zone", "timezone(name|id)?|tz"),
+    ColumnSpec("utc_offset", "(utc|gmt|tz|timezone)offset(hours|seconds)?"),
+)
+AFTERNOON = (11.0, 18.0)
+"""The hours of standard time between which ozone and temperature peak, as a rule."""
+FEWEST_DAYS_FOR_A_CYCLE = 7
+CLEAR_CYCLE = 0.3
+"""The least amplitude of a daily cycle, in standard deviations of the values."""
+_BY_FLAG = {STANDARD: Zone(STANDARD), DAYLIGHT: Zone(DAYLIGHT), UTC: Zone(FIXED)}
+_ANY_AMERICAN_ZONE = "America/New_York"
+_SIDES = {
+    END: (
+        r"\b(end|ending|ended|he|to)\b",
+        r"\b(hour|time|period|interval)s? end|end of (the|each) hour",
+    ),
+    START: (
+        r"\b(start|starting|begin|beginning|hb|from)\b",
+        r"\b(hour|time|period|interval)s? (begin|start)|(start|beginning) of (the|each) hour",
+    ),
+}
+"""How a heading, and how a title, says which side of the hour a time is."""
+
+
+@dataclass(frozen=True)
+class Convention:
+    """What is known of the times in one layout of table."""
+
+    clock: str | None = None
+    side: str | None = None
+
+
+@dataclass(frozen=True)
+class Series:
+    """Which monitor or station each row is of, and where each of those stands."""
+
+    codes: np.ndarray
+    lat: np.ndarray
+    lon: np.ndarray
+
+
+class LocalTimes:
+    """Making it reads a table's times, and refuses them if they are in doubt.
+
+    `minutes` has each row's time in local standard time, since 1970, within the hour that the row
+    stands for. It is below `EARLIEST` where unreadable. `sunlit` are the table's values, if they
+    are known to peak in the afternoon.
+    """
+
+    def __init__(
+        self,
+        table: UserTable,
+        series: Series,
+        options: Options,
+        notes: Notes,
+        convention: Convention,
+        sunlit: np.ndarray | None = None,
+    ) -> None:
+        self.table = table
+        self.series = series
+        self.options = options
+        self.notes = notes
+        self.convention = convention
+        self.sunlit = sunlit
+        self.assumed: dict[str, str] = {}
+        self.stamps = read_stamps(table)
+        self.minutes = self._in_standard_time()
+        if self._side() == END:
+            notes.readings.append(f"Each time in {table.name} is the end of its hour.")
+            self.minutes = self.minutes - 1
+
+    @property
+    def assumptions(self) -> list[str]:
+        """The note, if any, on what the table left open."""
+        if not self.assumed:
+            return []
+        return [
+            f"Hourly times that do not say are taken to be {' and '.join(self.assumed)}, as "
+            f"EPA's are. If yours are not, give {', or '.join(self.assumed.values())}."
+        ]
+
+    def _in_standard_time(self) -> np.ndarray:
+        table = self.table
+        written = self.stamps.minutes
+        if self.convention.clock == STANDARD and self.stamps.zones.texts == [""]:
+            return written
+        cells = [self.stamps.zones, table.text("utc_offset"), table.text("zone")]
+        case, first_rows = distinct_rows([self.series.codes, *(cell.codes for cell in cells)])
+        texts = [tuple(cell.text(row) for cell in cells) for row in first_rows]
+        stated = {key: self._stated_zone(*key) for key in dict.fromkeys(texts)}
+        zones = [stated[key] for key in texts]
+        unnamed = np.array([not zone.clock for zone in zones])
+        if unnamed.all():
+            clock = _BY_FLAG[self.options.clock or self._unnamed_clock()]
+            zones = [replace(clock, standard=zone.standard) for zone in zones]
+        else:
+            advice = "This time has no zone, and others have one. Add it."
+            table.refuse(unnamed[case] & (written > EARLIEST), advice, "date")
+            if len({(zone.clock, zone.offset) for zone in zones}) == 1:
+                self._check_one_clock(zones[0])
+
+        shifts = self._shifts(zones, self.series.codes[first_rows])
+        on_the_wall = np.array([zone.clock == DAYLIGHT for zone in zones])
+        if not shifts.any() and not on_the_wall.any():
+            return written
+        minutes = written + shifts[case]
+        if on_the_wall.any():
+            rows = np.flatnonzero(on_the_wall[case] & (written > EARLIEST))
+            minutes[rows] -= HOUR * self._is_saving_daylight(rows)
+        clocks = first_few(map(str, zones))
+        self.notes.readings.append(f"Moved {table.name} from {clocks} to local standard time.")
+        after = _peak_hour(minutes, self.sunlit)
+        seems_local = _is_afternoon(_peak_hour(written, self.sunlit))
+        if seems_local and after >= 0 and not _is_afternoon(after, margin=1):
+            self.notes.doubts.append(
+                f"Read in {clocks}, the values of {table.name} peak at about {after:.0f}:00 "
+                "standard time, so its times seem to be local already. Write them with no zone, "
+                "under a heading such as 'time (LST)'."
+            )
+        return minutes
+
+    def _stated_zone(self, suffix: str, offset: str, name: str) -> Zone:
+        """A row's clock, from what follows its time and its cells of offset and zone."""
+        table = self.table
+        hours = number(offset)
+        if abs(hours) > HOURS_IN_A_DAY:
+            offset = f"{hours / 3600:g}"
+        texts = ["" if is_missing(text) else text for text in (suffix, offset, name)]
+        zones = [*filter(None, map(zone_named, texts))]
+        if len(zones) < len(texts):
+            unknown = next(text for text in texts if not zone_named(text))
+            raise FileError(
+                f"{table.name} has the time zone {unknown!r}, which is not known. Write it like "
+                "UTC, -06:00, CST or America/Chicago."
+            )
+        of_time, of_offset, of_name = zones
+        standard = of_name.standard
+        if of_name.clock == DAYLIGHT and self.options.clock:
+            of_name = Zone()  # It may only say where the site is.
+        ranked = [
+            of_time,
+            self._zone_of_headings(),
+            _BY_FLAG.get(self.convention.clock or "", Zone()),
+            of_offset,
+            of_name,
+        ]
+        zone = next((zone for zone in ranked if zone.clock), None) or self._zone_of_title()
+        if zone == _BY_FLAG[UTC] and of_offset.offset:
+            standard = standard or of_offset.offset
+        return replace(zone, standard=standard or zone.standard)
+
+    def _zone_of_headings(self) -> Zone:
+        headings = self.stamps.headings
+        zones = {zone_named(name) for heading in headings for name in zones_in(heading)}
+        is_local = any("local" in alphanumeric(heading) for heading in headings)
+        if len(zones) > 1 or (is_local and _BY_FLAG[UTC] in zones):
+            raise FileError(
+                f"The date and the time in {self.table.name} are not in one zone: "
+                f"{first_few(map(repr, headings))}. Choose a pair that is, with --column "
+                "date=NAME time=NAME (columns= in Python)."
+            )
+        return next(filter(None, zones), Zone())
+
+    def _zone_of_title(self) -> Zone:
+        """The one zone that the lines above the header give for its times, unless --clock does."""
+        clauses = re.split(r"; |\. ", self.table.sheet.title)
+        # A time of day with a zone is that of the download.
+        names = [
+            name
+            for clause in clauses
+            if not re.search(r"\d:\d\d(:\d\d)? ?([AP]M )?[A-Z]{3}", clause)
+            for name in zones_in(clause)
+        ]
+        zones = set(filter(None, map(zone_named, names)))
+        if len(zones) > 1 and not self.options.clock:
+            raise FileError(
+                f"The title of {self.table.name} names {first_few(names)}. Say which its times "
+                "are in, with --clock standard, daylight or utc (clock= in Python)."
+            )
+        return zones.pop() if len(zones) == 1 else Zone()
+
+    def _unnamed_clock(self) -> str:
+        """STANDARD, unless the times or the values speak against it.
+
+        --utc-offset may be meant for another file, so the values must bear it out.
+        """
+        name = self.table.name
+        offset = self.options.utc_offset
+        peak = _peak_hour(self.stamps.minutes, self.sunlit)
+        is_local = _is_afternoon(peak)
+        usual_offset = offset or np.nanmedian(self.series.lon) / 15
+        fits_utc = not is_local and _is_afternoon(peak + usual_offset)
+        if offset and fits_utc:
+            return UTC
+        if fits_utc:
+            raise FileError(
+                f"The times in {name} name no zone, and its values peak at about {peak:.0f}:00, "
+                "as they would in UTC. If so, give --clock utc and --utc-offset, such as -6 for "
+                "Central time. If the times are local, give --clock standard or daylight (clock= "
+                "and utc_offset= in Python)."
+            )
+        if offset and not is_local:
+            raise FileError(
+                f"The times in {name} name no zone, so --utc-offset may or may not apply to them. "
+                "Give --clock utc if it does, and otherwise --clock standard or daylight (clock= "
+                "in Python)."
+            )
+        if sign := self._sign_of_daylight_saving():
+            raise FileError(
+                f"{name} {sign}, as a clock on daylight saving time does. Give --clock daylight "
+                "if it is one, or else --clock standard (clock= in Python)."
+            )
+        self.assumed["in local standard time"] = "--clock daylight or utc"
+        return STANDARD
+
+    def _check_one_clock(self, zone: Zone) -> None:
+        """Refuse times that are said to keep to one offset, and yet move with daylight saving."""
+        is_settled = zone.clock == DAYLIGHT or self.options.clock == STANDARD
+        if is_settled or zone == _BY_FLAG[UTC]:
+            return
+        if sign := self._sign_of_daylight_saving():
+            raise FileError(
+                f"The times in {self.table.name} are said to be in {zone}, but it {sign}, as a "
+                "clock on daylight saving time does. If it is one, head the times 'time (LDT)' "
+                "and give them no other zone. If not, give --clock standard (clock= in Python)."
+            )
+
+    def _sign_of_daylight_saving(self) -> str:
+        """An hour that is skipped every spring or repeated in autumn, in words; "" if none is."""
+        hours = self.stamps.minutes // HOUR
+        present = pd.unique(hours[self.stamps.minutes > EARLIEST])
+        skipped, repeated = _changes_of_clock(present)
+        if np.isin(skipped, present).any():
+            return ""
+        for hour in skipped:
+            if np.isin(hour + np.array([-1, 1, -HOURS_IN_A_DAY, HOURS_IN_A_DAY]), present).all():
+                return f"skips {as_text(hour * HOUR)}"
+        for hour in repeated:
+            around = [np.count_nonzero(hours == hour + step) for step in (-1, 1)]
+            if min(around) and np.count_nonzero(hours == hour) >= 2 * max(around):
+                return f"repeats {as_text(hour * HOUR)}"
+        return ""
+
+    def _is_saving_daylight(self, rows: np.ndarray) -> np.ndarray:
+        """Whether a wall clock was an hour ahead at these rows.
+
+        Of a time that comes twice in autumn, the earlier is.
+        """
+        minutes = self.stamps.minutes[rows]
+        codes, hours = pd.factorize(minutes // HOUR)
+        skipped, repeated = _changes_of_clock(hours)
+        is_ahead = (hours[:, None] > skipped) & (hours[:, None] <= repeated)
+        is_ahead = is_ahead.any(axis=1)[codes]
+        for hour in skipped:
+            if np.isin([hour - 1, hour, hour + 1], hours).all():
+                raise FileError(
+                    f"{self.table.name} has {as_text(hour * HOUR)}, which a clock on daylight "
+                    "saving time skips. If its times are standard time, give --clock standard "
+                    "(clock= in Python), and name no daylight time in its headings or title."
+                )
+        twice = np.flatnonzero(np.isin(hours, repeated)[codes])
+        if np.median(np.sign(np.diff(pd.unique(minutes)))) < 0:  # The latest comes first.
+            twice = twice[::-1]
+        readings = pd.DataFrame({"of": self.series.codes[rows[twice]], "at": minutes[twice]})
+        is_ahead[twice] = ~readings.duplicated()
+        return is_ahead
+
+    def _shifts(self, zones: list[Zone], of_series: np.ndarray) -> np.ndarray:
+        """The minutes from each clock to the standard time of its series, daylight saving aside."""
+        places = list(zip(self.series.lat[of_series], self.series.lon[of_series], strict=True))
+        shifts = np.zeros(len(zones), np.int32)
+        for place, cases in grouped(zip(places, range(len(zones)), strict=True)).items():
+            fixed = [case for case in cases if zones[case].clock == FIXED]
+            if fixed and offsets_at(*place):  # A site abroad is dropped in any case.
+                standard = self._standard_offset(place, [zones[case] for case in fixed])
+                shifts[fixed] = [round(HOUR * (standard - zones[case].offset)) for case in fixed]
+        return shifts
+
+    def _standard_offset(self, place: tuple[float, float], zones: list[Zone]) -> float:
+        """That of a site whose times are on these clocks: from them and its place, or the flag."""
+        possible = offsets_at(*place)
+        named = possible & {zone.standard for zone in zones}
+        fitting = set(possible)
+        for zone in zones:
+            fitting &= {zone.offset, zone.offset - 1}  # standard time, or daylight time
+        for offsets in (named, fitting):
+            if len(offsets) == 1:
+                return offsets.pop()
+        given = self.options.utc_offset
+        if given in possible:
+            return given
+        choices = " or ".join(f"{offset:g}" for offset in sorted(possible, reverse=True))
+        site = f"the site at {place[0]:.3f}, {place[1]:.3f}"
+        several = "For sites in several zones, add a column utc_offset with each one's."
+        if given:
+            raise FileError(
+                f"--utc-offset is {given:g}, but standard time at {site} in {self.table.name} is "
+                f"{choices} hours from UTC. Give that. {several}"
+            )
+        raise FileError(
+            f"The times in {self.table.name} are in {zones[0]}, and a day runs by local standard "
+            f"time. Give its hours from UTC, which for {site} is --utc-offset {choices} "
+            f"(utc_offset= in Python). {several}"
+        )
+
+    def _side(self) -> str:
+        """Whether each time is the START of its hour or the END."""
+        table = self.table
+        stamps = self.stamps
+        spans = spans_in_minutes(table, stamps)
+        if len(spans) and np.median(spans) > HOUR:
+            raise FileError(
+                f"The rows of {table.name} each cover {np.median(spans) / HOUR:g} hours. Give "
+                "single hours, or one value a day."
+            )
+        if len(spans) and np.median(spans) > 0:
+            return START
+        headings = " ".join(words_in(" ".join(stamps.headings)))
+        title = " ".join(words_in(table.sheet.title))
+        for text, kind in ((headings, 0), (title, 1)):
+            sides = [side for side, names in _SIDES.items() if re.search(names[kind], text)]
+            if len(sides) == 1:
+                return stamps.side or sides[0]
+        if side := stamps.side or self.convention.side or self.options.hour_stamps:
+            return side
+
+        written, standard = map(_first_and_last_time, (stamps.minutes, self.minutes))
+        if (HOUR, 0) in (written, standard) and standard != (0, DAY - HOUR):
+            raise FileError(
+                f"The times in {table.name} run from 01:00 on the first day to midnight on the "
+                "last, as if each were the end of its hour. Give --hour-stamps end if so, or else "
+                "--hour-stamps start (hour_stamps= in Python)."
+            )
+        self.assumed["at the start of each hour"] = "--hour-stamps end"
+        return START
+
+
+def _first_and_last_time(minutes: np.ndarray) -> tuple[int, int]:
+    """The times of day at which a record starts and ends."""
+    known = minutes[minutes > EARLIEST]
+    return (known.min() % DAY, known.max() % DAY) if len(known) else (0, 0)
+
+
+def _changes_of_clock(hours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each year of some hours, the hour that wall clocks skip and the one that they repeat."""
+    years = np.unique(hours.astype("datetime64[h]").astype("datetime64[Y]"))
+    days = [np.arange(year, year + 1, dtype="datetime64[D]") for year in years]
+    midnights = pd.DatetimeIndex(np.concatenate([np.array([], "datetime64[D]"), *days]))
+    lengths = np.diff(midnights.tz_localize(_ANY_AMERICAN_ZONE).tz_convert(None)) // np.timedelta64(
+        1, "h"
+    )
+    starts = midnights[:-1].to_numpy("datetime64[h]").astype(np.int64)
+    return starts[lengths == HOURS_IN_A_DAY - 1] + 2, starts[lengths == HOURS_IN_A_DAY + 1] + 1
+
+
+def _peak_hour(minutes: np.ndarray, values: np.ndarray | None) -> float:
+    """The phase of the daily cycle of each hour's median, from 0 to 24; NaN if there is none."""
+    if values is None:
+        return np.nan
+    known = np.isfinite(values) & (minutes > EARLIEST)
+    by_hour = pd.Series(values[known]).groupby(minutes[known] // HOUR % HOURS_IN_A_DAY)
+    counts = by_hour.size()
+    if (counts >= FEWEST_DAYS_FOR_A_CYCLE).sum() < HOURS_IN_A_DAY - 2:
+        return np.nan
+    medians = by_hour.median()
+    turns = np.exp(2j * np.pi * medians.index.to_numpy() / HOURS_IN_A_DAY)
+    cycle = 2 * np.mean((medians - medians.mean()).to_numpy() * turns)
+    spread = np.subtract(*np.percentile(values[known], [84, 16])) / 2
+    by_chance = 6 * np.sqrt(2 / known.sum())
+    if abs(cycle) <= spread * max(CLEAR_CYCLE, by_chance):
+        return np.nan
+    return float(np.angle(cycle) / (2 * np.pi) * HOURS_IN_A_DAY % HOURS_IN_A_DAY)
+
+
+def _is_afternoon(hour: float, margin: float = 0) -> bool:
+    return bool(AFTERNOON[0] - margin <= hour % HOURS_IN_A_DAY <= AFTERNOON[1] + margin)
