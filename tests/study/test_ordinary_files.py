@@ -163,3 +163,15 @@ def test_missing_default_years_are_met_with_years_that_work():
     with pytest.raises(ozone.DataError, match=r"they have 2020, 2021.*--train-years 2020-2021\.$"):
         check_inputs(ozone.Settings(**given))
     assert check_inputs(ozone.Settings(**given, train_years="2020-2021"))
+
+
+def test_odd_names_stay_text_through_a_run(smallest, run_quickly, tmp_path):
+    days = ozone.read_monitors(sorted(smallest["aqs"].glob("*_202[2-4].zip")))
+    in_ohio = days["site"][days["lat"].between(39.5, 41) & days["lon"].between(-84, -81.5)]
+    names = dict(zip(in_ohio.unique(), ["=SUM(1,2)", "../Peña"], strict=False))
+    days.replace({"site": names}).to_csv(tmp_path / "days.csv", index=False)
+    given = {"aqs": tmp_path / "days.csv", "unit": "ppb", "cache": tmp_path / "cache"}
+    study = run_quickly(**smallest | given, out=tmp_path / "out")
+    assert set(names.values()) <= set(study.table("sites")["site"])
+    assert '"\'=SUM(1,2)"' in (study.path / "sites.csv").read_text("utf-8")
+    assert not list(tmp_path.rglob("*Peña*"))
