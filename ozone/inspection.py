@@ -10,7 +10,7 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 
@@ -192,10 +192,11 @@ class _File:
     def sheets(self) -> list[Sheet]:
         """Its tables as the reader of weather sees them."""
         columns = self.options.columns
-        as_weather = self.as_kind == "weather" or not has_values(
-            self.header, self.options.pollutant, columns
-        )
-        return weather_sheets(self.path, self.settings.variables, columns, as_weather)
+        opened = partial(weather_sheets, self.path, self.settings.variables, columns)
+        sheets = opened(as_weather=False)
+        header = [heading for sheet in sheets for heading in sheet.header]
+        of_monitors = has_values(header, self.options.pollutant, columns)
+        return sheets if of_monitors and self.as_kind != "weather" else opened(as_weather=True)
 
     def has_weather(self, *names: str) -> bool:
         """Whether it has a column for any of these variables."""

@@ -1,12 +1,14 @@
 """From a table's times to the hours of local standard time that its rows stand for.
 
-The clock is named by the time itself, its heading, a column of zones, the title, the table's
-layout or --clock, in that order. Times that name none are taken as EPA writes them, in standard
-time at the start of the hour, unless anything in the table speaks against that.
+The clock is named by the time itself, its heading, the table's layout, --clock, a column of zones
+or the title, in that order: the last two may only say where the site is. Times that name none are
+taken as EPA writes them, in standard time at the start of the hour, unless anything in the table
+speaks against that.
 """
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -17,11 +19,19 @@ from data_pipeline.hourly.stamps import (
     DAY,
     EARLIEST,
     HOUR,
+    UTC_TIME,
     as_text,
     read_stamps,
     spans_in_minutes,
 )
-from data_pipeline.hourly.zones import FIXED, Zone, offsets_at, zone_named, zones_in
+from data_pipeline.hourly.zones import (
+    FIXED,
+    Zone,
+    offsets_at,
+    zone_named,
+    zones_of_heading,
+    zones_of_title,
+)
 from data_pipeline.notes import Notes, first_few, grouped
 from data_pipeline.options import Options
 from data_pipeline.tables.cells import distinct_rows, is_missing, number
@@ -29,7 +39,12 @@ from data_pipeline.tables.specs import ColumnSpec, alphanumeric, words_in
 from data_pipeline.tables.table import UserTable
 
 ZONE_COLUMNS = (
-    ColumnSpec("zone", "timezone(name|id)?|tz"),
+    ColumnSpec(
+        "zone",
+        "(timezone|tz)(name|id|code|cd|abbr)?|tzone|time(datum|basis|reference|standard)",
+        otherwise=("zone",),
+    ),
+    UTC_TIME,
     ColumnSpec("utc_offset", "(utc|gmt|tz|timezone)offset(hours|seconds)?"),
 )
 AFTERNOON = (11.0, 18.0)
@@ -42,11 +57,11 @@ _ANY_AMERICAN_ZONE = "America/New_York"
 _SIDES = {
     END: (
         r"\b(end|ending|ended|he|to)\b",
-        r"\b(hour|time|period|interval)s? end|end of (the|each) hour",
+        r"\bhours? ending|end of (the|each) hour",
     ),
     START: (
         r"\b(start|starting|begin|beginning|hb|from)\b",
-        r"\b(hour|time|period|interval)s? (begin|start)|(start|beginning) of (the|each) hour",
+        r"\bhours? (beginning|starting)|(start|beginning) of (the|each) hour",
     ),
 }
 """How a heading, and how a title, says which side of the hour a time is."""
@@ -58,6 +73,8 @@ class Convention:
 
     clock: str | None = None
     side: str | None = None
+    under: str = ""
+    """A word in the headings of the times of which that holds."""
 
 
 @dataclass(frozen=True)
@@ -90,12 +107,16 @@ class LocalTimes:
         self.series = series
         self.options = options
         self.notes = notes
-        self.convention = convention
         self.sunlit = sunlit
         self.assumed: dict[str, str] = {}
         self.stamps = read_stamps(table)
+        holds = all(convention.under in heading.lower() for heading in self.stamps.headings)
+        self.convention = convention if holds else Convention()
+        self.side = self._stated_side()
         self.minutes = self._in_standard_time()
-        if self._side() == END:
+        if not self.side:
+            self._take_for_starts()
+        if self.side == END:
             notes.readings.append(f"Each time in {table.name} is the end of its hour.")
             self.minutes = self.minutes - 1
 
@@ -121,13 +142,16 @@ class LocalTimes:
         zones = [stated[key] for key in texts]
         unnamed = np.array([not zone.clock for zone in zones])
         if unnamed.all():
-            clock = _BY_FLAG[self.options.clock or self._unnamed_clock()]
+            clock = _BY_FLAG[self.options.clock or self._unnamed_clock(zones)]
             zones = [replace(clock, standard=zone.standard) for zone in zones]
         else:
             advice = "This time has no zone, and others have one. Add it."
             table.refuse(unnamed[case] & (written > EARLIEST), advice, "date")
             if len({(zone.clock, zone.offset) for zone in zones}) == 1:
                 self._check_one_clock(zones[0])
+            is_named = any(self.stamps.zones.texts) or self._zone_of_headings().clock
+            if not (is_named or self.convention.clock or any(map(_is_utc, zones))):
+                self._check_not_utc()
 
         shifts = self._shifts(zones, self.series.codes[first_rows])
         on_the_wall = np.array([zone.clock == DAYLIGHT for zone in zones])
@@ -140,7 +164,7 @@ class LocalTimes:
         clocks = first_few(map(str, zones))
         self.notes.readings.append(f"Moved {table.name} from {clocks} to local standard time.")
         after = _peak_hour(minutes, self.sunlit)
-        seems_local = _is_afternoon(_peak_hour(written, self.sunlit))
+        seems_local = _is_afternoon(self.written_peak)
         if seems_local and after >= 0 and not _is_afternoon(after, margin=1):
             self.notes.doubts.append(
                 f"Read in {clocks}, the values of {table.name} peak at about {after:.0f}:00 "
@@ -153,8 +177,15 @@ class LocalTimes:
         """A row's clock, from what follows its time and its cells of offset and zone."""
         table = self.table
         hours = number(offset)
+        if hours > 0:
+            raise FileError(
+                f"{table.name} has {offset} in {table.headings['utc_offset']!r}, which is east of "
+                "Greenwich. Write it like -6."
+            )
         if abs(hours) > HOURS_IN_A_DAY:
             offset = f"{hours / 3600:g}"
+        if alphanumeric(table.headings.get("zone", "")) == "zone":  # perhaps of another kind
+            name = name if zone_named(name) and not name.isdigit() else ""
         texts = ["" if is_missing(text) else text for text in (suffix, offset, name)]
         zones = [*filter(None, map(zone_named, texts))]
         if len(zones) < len(texts):
@@ -164,24 +195,28 @@ class LocalTimes:
                 "UTC, -06:00, CST or America/Chicago."
             )
         of_time, of_offset, of_name = zones
-        standard = of_name.standard
-        if of_name.clock == DAYLIGHT and self.options.clock:
-            of_name = Zone()  # It may only say where the site is.
-        ranked = [
+        firm = [
             of_time,
             self._zone_of_headings(),
             _BY_FLAG.get(self.convention.clock or "", Zone()),
-            of_offset,
-            of_name,
         ]
-        zone = next((zone for zone in ranked if zone.clock), None) or self._zone_of_title()
-        if zone == _BY_FLAG[UTC] and of_offset.offset:
-            standard = standard or of_offset.offset
-        return replace(zone, standard=standard or zone.standard)
+        others = [of_offset, of_name]
+        if not any(zone.clock for zone in firm + others):
+            others.append(self._zone_of_title())
+        standard = next(
+            (zone.standard for zone in [of_name, *firm, *others] if zone.standard), None
+        )
+        if self.options.clock:
+            # Neither UTC nor a name such as CDT can be meant as a site's zone.
+            others = [zone for zone in others if _is_utc(zone) or _is_summers(zone)]
+        zone = next((zone for zone in firm + others if zone.clock), Zone())
+        if _is_utc(zone) or (not zone.clock and self.options.clock == UTC):
+            standard = standard or of_offset.offset or None
+        return replace(zone, standard=standard)
 
     def _zone_of_headings(self) -> Zone:
         headings = self.stamps.headings
-        zones = {zone_named(name) for heading in headings for name in zones_in(heading)}
+        zones = set().union(*map(zones_of_heading, headings))
         is_local = any("local" in alphanumeric(heading) for heading in headings)
         if len(zones) > 1 or (is_local and _BY_FLAG[UTC] in zones):
             raise FileError(
@@ -189,47 +224,32 @@ class LocalTimes:
                 f"{first_few(map(repr, headings))}. Choose a pair that is, with --column "
                 "date=NAME time=NAME (columns= in Python)."
             )
-        return next(filter(None, zones), Zone())
+        return next(iter(zones), Zone())
 
     def _zone_of_title(self) -> Zone:
-        """The one zone that the lines above the header give for its times, unless --clock does."""
-        clauses = re.split(r"; |\. ", self.table.sheet.title)
-        # A time of day with a zone is that of the download.
-        names = [
-            name
-            for clause in clauses
-            if not re.search(r"\d:\d\d(:\d\d)? ?([AP]M )?[A-Z]{3}", clause)
-            for name in zones_in(clause)
-        ]
-        zones = set(filter(None, map(zone_named, names)))
+        zones = zones_of_title(self.table.sheet.title)
         if len(zones) > 1 and not self.options.clock:
             raise FileError(
-                f"The title of {self.table.name} names {first_few(names)}. Say which its times "
-                "are in, with --clock standard, daylight or utc (clock= in Python)."
+                f"The title of {self.table.name} names several zones. Say which its times are "
+                "in, with --clock standard, daylight or utc (clock= in Python)."
             )
         return zones.pop() if len(zones) == 1 else Zone()
 
-    def _unnamed_clock(self) -> str:
-        """STANDARD, unless the times or the values speak against it.
+    def _unnamed_clock(self, zones: list[Zone]) -> str:
+        """STANDARD, unless the times, their zone's name or the values speak against it.
 
         --utc-offset may be meant for another file, so the values must bear it out.
         """
         name = self.table.name
-        offset = self.options.utc_offset
-        peak = _peak_hour(self.stamps.minutes, self.sunlit)
-        is_local = _is_afternoon(peak)
-        usual_offset = offset or np.nanmedian(self.series.lon) / 15
-        fits_utc = not is_local and _is_afternoon(peak + usual_offset)
-        if offset and fits_utc:
-            return UTC
-        if fits_utc:
+        if any(zone.standard for zone in zones):
             raise FileError(
-                f"The times in {name} name no zone, and its values peak at about {peak:.0f}:00, "
-                "as they would in UTC. If so, give --clock utc and --utc-offset, such as -6 for "
-                "Central time. If the times are local, give --clock standard or daylight (clock= "
-                "and utc_offset= in Python)."
+                f"{name} names its zone, but not whether its times follow daylight saving. Give "
+                "--clock daylight if they do, or else --clock standard or utc (clock= in Python)."
             )
-        if offset and not is_local:
+        if self.options.utc_offset and self._fits_utc():
+            return UTC
+        self._check_not_utc()
+        if self.options.utc_offset and not _is_afternoon(self.written_peak):
             raise FileError(
                 f"The times in {name} name no zone, so --utc-offset may or may not apply to them. "
                 "Give --clock utc if it does, and otherwise --clock standard or daylight (clock= "
@@ -243,10 +263,29 @@ class LocalTimes:
         self.assumed["in local standard time"] = "--clock daylight or utc"
         return STANDARD
 
+    @cached_property
+    def written_peak(self) -> float:
+        """The hour at which the values peak on the table's own clock; NaN if at none."""
+        return _peak_hour(self.stamps.minutes, self.sunlit)
+
+    def _fits_utc(self) -> bool:
+        """Whether the values peak in the afternoon only if the times are in UTC."""
+        offset = self.options.utc_offset or np.nanmedian(self.series.lon) / 15
+        return not _is_afternoon(self.written_peak) and _is_afternoon(self.written_peak + offset)
+
+    def _check_not_utc(self) -> None:
+        if self._fits_utc() and not self.options.clock:
+            raise FileError(
+                f"The values of {self.table.name} peak at about {self.written_peak:.0f}:00, as "
+                "they would in UTC. If its times are that, give --clock utc and --utc-offset, such "
+                "as -6 for Central time. If they are local, give --clock standard or daylight "
+                "(clock= and utc_offset= in Python)."
+            )
+
     def _check_one_clock(self, zone: Zone) -> None:
         """Refuse times that are said to keep to one offset, and yet move with daylight saving."""
         is_settled = zone.clock == DAYLIGHT or self.options.clock == STANDARD
-        if is_settled or zone == _BY_FLAG[UTC]:
+        if is_settled or _is_utc(zone):
             return
         if sign := self._sign_of_daylight_saving():
             raise FileError(
@@ -260,12 +299,14 @@ class LocalTimes:
         hours = self.stamps.minutes // HOUR
         present = pd.unique(hours[self.stamps.minutes > EARLIEST])
         skipped, repeated = _changes_of_clock(present)
-        if np.isin(skipped, present).any():
+        # Hours that are numbered by their end skip 3 and repeat 2.
+        later = (0, 1) if self.side == END else (0,)
+        if np.all([np.isin(skipped + step, present) for step in later], axis=0).any():
             return ""
-        for hour in skipped:
+        for hour in np.setdiff1d(np.add.outer(skipped, later), present):
             if np.isin(hour + np.array([-1, 1, -HOURS_IN_A_DAY, HOURS_IN_A_DAY]), present).all():
                 return f"skips {as_text(hour * HOUR)}"
-        for hour in repeated:
+        for hour in np.add.outer(repeated, later).ravel():
             around = [np.count_nonzero(hours == hour + step) for step in (-1, 1)]
             if min(around) and np.count_nonzero(hours == hour) >= 2 * max(around):
                 return f"repeats {as_text(hour * HOUR)}"
@@ -279,6 +320,9 @@ class LocalTimes:
         minutes = self.stamps.minutes[rows]
         codes, hours = pd.factorize(minutes // HOUR)
         skipped, repeated = _changes_of_clock(hours)
+        if self.side == END:
+            counts = pd.Series(np.bincount(codes), hours)
+            repeated += [counts.get(hour + 1, 0) > 1.5 * counts.get(hour, 1) for hour in repeated]
         is_ahead = (hours[:, None] > skipped) & (hours[:, None] <= repeated)
         is_ahead = is_ahead.any(axis=1)[codes]
         for hour in skipped:
@@ -330,11 +374,12 @@ class LocalTimes:
         raise FileError(
             f"The times in {self.table.name} are in {zones[0]}, and a day runs by local standard "
             f"time. Give its hours from UTC, which for {site} is --utc-offset {choices} "
-            f"(utc_offset= in Python). {several}"
+            f"(utc_offset= in Python). {several} If a program has only labelled local times so, "
+            "write them with no zone."
         )
 
-    def _side(self) -> str:
-        """Whether each time is the START of its hour or the END."""
+    def _stated_side(self) -> str | None:
+        """Whether each time is the START of its hour or the END, if anything says."""
         table = self.table
         stamps = self.stamps
         spans = spans_in_minutes(table, stamps)
@@ -345,24 +390,44 @@ class LocalTimes:
             )
         if len(spans) and np.median(spans) > 0:
             return START
-        headings = " ".join(words_in(" ".join(stamps.headings)))
-        title = " ".join(words_in(table.sheet.title))
-        for text, kind in ((headings, 0), (title, 1)):
-            sides = [side for side, names in _SIDES.items() if re.search(names[kind], text)]
-            if len(sides) == 1:
-                return stamps.side or sides[0]
-        if side := stamps.side or self.convention.side or self.options.hour_stamps:
-            return side
 
-        written, standard = map(_first_and_last_time, (stamps.minutes, self.minutes))
+        def named(text: str, kind: int) -> str | None:
+            words = " ".join(words_in(text))
+            sides = [side for side, names in _SIDES.items() if re.search(names[kind], words)]
+            return sides[0] if len(sides) == 1 else None
+
+        return (
+            stamps.side
+            or named(" ".join(stamps.headings), 0)
+            or self.convention.side
+            or self.options.hour_stamps
+            or named(table.sheet.title, 1)
+        )
+
+    def _take_for_starts(self) -> None:
+        written, standard = map(_first_and_last_time, (self.stamps.minutes, self.minutes))
         if (HOUR, 0) in (written, standard) and standard != (0, DAY - HOUR):
             raise FileError(
-                f"The times in {table.name} run from 01:00 on the first day to midnight on the "
-                "last, as if each were the end of its hour. Give --hour-stamps end if so, or else "
-                "--hour-stamps start (hour_stamps= in Python)."
+                f"The times in {self.table.name} run from 01:00 on the first day to midnight on "
+                "the last, as if each were the end of its hour. Give --hour-stamps end if so, or "
+                "else --hour-stamps start (hour_stamps= in Python)."
+            )
+        is_numbered = "hour" in self.stamps.headings[-1].lower()
+        if is_numbered and written == (HOUR, DAY - HOUR) and (self.stamps.minutes % DAY).all():
+            raise FileError(
+                f"The hours in {self.table.name} run from 1 to 23, so either 0 or 24 is missing. "
+                "Give --hour-stamps start if the first hour of a day is 0, or --hour-stamps end if "
+                "it is 1 (hour_stamps= in Python)."
             )
         self.assumed["at the start of each hour"] = "--hour-stamps end"
-        return START
+
+
+def _is_utc(zone: Zone) -> bool:
+    return zone.clock == FIXED and not zone.offset
+
+
+def _is_summers(zone: Zone) -> bool:
+    return zone.clock == FIXED and zone.standard not in (None, zone.offset)
 
 
 def _first_and_last_time(minutes: np.ndarray) -> tuple[int, int]:

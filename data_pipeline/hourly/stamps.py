@@ -13,6 +13,7 @@ import pandas as pd
 
 from data_pipeline.errors import FileError
 from data_pipeline.hourly.rules import END, START
+from data_pipeline.notes import first_few
 from data_pipeline.tables.cells import Column, distinct_dates, distinct_rows
 from data_pipeline.tables.specs import ColumnSpec, column_flag
 from data_pipeline.tables.table import UserTable
@@ -25,6 +26,9 @@ EARLIEST = NO_TIME // 2
 ZONE_NAMES = r"local|l[sdp]?t|(local)?(standard|daylight)(time)?|[ecmp][sdp]?t|(utc|gmt)\d{1,4}"
 """How a heading may end. A bare UTC is left out, since a local time beside it comes first."""
 _UNIT_OF_TIME = "(time|hour|hr)"
+UTC_TIME = ColumnSpec(
+    "utc_time", f"(date)?{_UNIT_OF_TIME}(stamp)?(utc|gmt)|(utc|gmt)(date)?{_UNIT_OF_TIME}"
+)
 TIME = ColumnSpec(
     "time",
     "timelocal|localtime|hourlocal|localhour",
@@ -32,12 +36,14 @@ TIME = ColumnSpec(
         f"(sample|start|begin|local)?{_UNIT_OF_TIME}(ofday|start(ing)?|begin(ning)?)?"
         f"({ZONE_NAMES})?|hh(mm)?|hrmn|hb",
         f"(he|{_UNIT_OF_TIME}end(ing|ed)?|end(ing)?{_UNIT_OF_TIME})({ZONE_NAMES})?",
-        f"(date)?{_UNIT_OF_TIME}(stamp)?(utc|gmt)|(utc|gmt)(date)?{_UNIT_OF_TIME}",
+        UTC_TIME.names,
     ),
 )
 FEWEST_TIMES_A_DAY = 2.5
 """With fewer for each monitor or station, a table is not hourly."""
 SERIES_TO_JUDGE = 50
+ROWS_TO_JUDGE = 200_000
+DRIFT_MINUTES = 5
 _SERIES_ROLES = ("site", "state", "county", "number", "poc", "monitor")
 _KIND_ROLES = ("pollutant", "parameter_code", "statistic", "duration")
 
@@ -84,11 +90,8 @@ class Stamps:
     """START or END, if the times themselves show which side of its hour each is."""
 
 
-def written_times(table: UserTable) -> WrittenTimes:
-    """The column of dates if it has times of day too, and otherwise that with the one of times.
-
-    It raises if two columns give different times.
-    """
+def written_times(table: UserTable) -> list[WrittenTimes]:
+    """Each column of dates that has times of day too, or else the dates with each one of times."""
     dated = [_split(table.columns[at], heading) for at, heading, _ in table.matched["date"]]
     dates = max(dated, key=_days_in)
 
@@ -98,14 +101,14 @@ def written_times(table: UserTable) -> WrittenTimes:
 
     timed = [times for times in dated if times.vary and has_own_dates(times)]
     if timed:
-        return _agreed(timed, table.name)
+        return timed
     clocks = []
     for at, heading, _ in table.matched.get("time", []):
         times = _split(table.columns[at], heading)
         if not has_own_dates(times):
             times = WrittenTimes(dates.dates, times.clocks, (*dates.headings, heading))
         clocks.append(times)
-    return _agreed(clocks, table.name) if clocks else dates
+    return clocks or [dates]
 
 
 def is_hourly(table: UserTable) -> bool:
@@ -115,7 +118,7 @@ def is_hourly(table: UserTable) -> bool:
 
 def times_a_day(table: UserTable) -> float:
     """How many different times a monitor or station has on a date, on average."""
-    times = written_times(table)
+    times = written_times(table)[0]
     if not times.vary or not times.dates.labels:
         return 1
     roles = [*_SERIES_ROLES, *_KIND_ROLES]
@@ -129,7 +132,7 @@ def times_a_day(table: UserTable) -> float:
 
 def read_stamps(table: UserTable) -> Stamps:
     """Each row's date and time. 24:00 is the next day's midnight."""
-    times = written_times(table)
+    times = _agreed(written_times(table), table.name)
     dates = distinct_dates(
         times.dates, table.date_order, table.where, month_first=table.month_first
     )
@@ -143,13 +146,17 @@ def read_stamps(table: UserTable) -> Stamps:
     if _are_spans(clocks, zones):
         side = START
         zones = [""] * len(zones)
-    elif _midnight_ends_the_day(times, clocks):
+    elif _midnight_ends_the_day(times, clocks, table.name):
         clocks = [clock or DAY for clock in clocks]
     if DAY in clocks and 0 not in clocks:
         side = END
     minutes = days.take(times.dates.codes)
-    minutes += np.array(clocks, np.int32).take(times.clocks.codes)
-    return Stamps(minutes, Column(zones, times.clocks.codes).merged(), times.headings, side)
+    minutes += _without_drift(np.array(clocks, np.int32)).take(times.clocks.codes)
+    suffixes = Column(zones, times.clocks.codes).merged()
+    is_beside_utc = table.headings.get("utc_time", times.headings[0]) not in times.headings
+    if is_beside_utc and not side and suffixes.texts == [""]:
+        suffixes = _offsets_from_utc(minutes, _minutes_of_day(table, "utc_time")) or suffixes
+    return Stamps(minutes, suffixes, times.headings, side)
 
 
 def written_dates(table: UserTable) -> np.ndarray:
@@ -163,8 +170,7 @@ def spans_in_minutes(table: UserTable, stamps: Stamps) -> np.ndarray:
     """From each row's time to that in its column of ends, where it has one."""
     if "end" not in table or table.headings["end"] in stamps.headings:
         return np.array([], int)
-    ends = _split(table.columns[table.matched["end"][0].position], "").clocks
-    minutes = ends.map(lambda text: _clock(text)[0], np.int64)
+    minutes = _minutes_of_day(table, "end")
     return (minutes - stamps.minutes)[(minutes >= 0) & (stamps.minutes > EARLIEST)] % DAY
 
 
@@ -175,6 +181,34 @@ def as_text(minutes: int) -> str:
     '1970-01-01 01:30'
     """
     return str(np.datetime64(int(minutes), "m")).replace("T", " ")
+
+
+def _minutes_of_day(table: UserTable, role: str) -> np.ndarray:
+    clocks = _split(table.columns[table.matched[role][0].position], "").clocks
+    return clocks.map(lambda text: _clock(text)[0], np.int32)
+
+
+def _offsets_from_utc(minutes: np.ndarray, in_utc: np.ndarray) -> Column | None:
+    """Each row's offset, as text, from its time of day in UTC; None if most lack that."""
+    known = (in_utc >= 0) & (minutes > EARLIEST)
+    if known.mean() < 0.5:
+        return None
+    hours_behind = pd.Series((in_utc - minutes + HOUR // 2) % DAY // HOUR).where(known)
+    codes, distinct = pd.factorize(hours_behind.ffill().bfill())
+    return Column([f"-{hours:.0f}" for hours in distinct], codes)
+
+
+def _without_drift(clocks: np.ndarray) -> np.ndarray:
+    """Times of day on the hour, if all are near it and some have reached it.
+
+    A logger's clock wanders. But 13:59 throughout is the end of the hour from 13:00.
+
+    >>> _without_drift(np.array([59, 121])).tolist(), _without_drift(np.array([59, 119])).tolist()
+    ([60, 120], [59, 119])
+    """
+    past = (clocks + DRIFT_MINUTES) % HOUR - DRIFT_MINUTES
+    latest = past[clocks >= 0].max(initial=-1)
+    return np.where(clocks >= 0, clocks - past, clocks) if 0 <= latest <= DRIFT_MINUTES else clocks
 
 
 def _days_in(times: WrittenTimes) -> int:
@@ -250,8 +284,8 @@ def _clock(text: str) -> tuple[int, str]:
     if match["half"] and hour <= 12:
         hour = hour % 12 + 12 * (match["half"].lower() == "p")
     seconds = float((match["second"] or "0").replace(",", "."))
-    # A spreadsheet's arithmetic falls just short of the minute. A whole 59 seconds is meant.
-    minutes = hour * HOUR + int(match["minute"] or 0) + (seconds > 59)
+    # 13:59:59 is how the last moment of an hour is written, and stays in it.
+    minutes = hour * HOUR + int(match["minute"] or 0) + (seconds > 30 and seconds != 59)
     return (minutes, match["rest"]) if minutes <= DAY else (NO_TIME, "")
 
 
@@ -265,11 +299,23 @@ def _are_spans(clocks: list[int], rests: list[str]) -> bool:
     return bool(lengths) and lengths <= {HOUR - 1, HOUR}
 
 
-def _midnight_ends_the_day(times: WrittenTimes, clocks: list[int]) -> bool:
-    """Whether 00:00 follows 23:00 under the same date, and so stands for 24:00."""
-    clock = np.array(clocks).clip(-1).astype(np.int16).take(times.clocks.codes)
-    turns = np.flatnonzero((clock[:-1] == DAY - HOUR) & (clock[1:] == 0))
-    same_date = times.dates.codes[turns] == times.dates.codes[turns + 1]
+def _midnight_ends_the_day(times: WrittenTimes, clocks: list[int], file: str) -> bool:
+    """Whether 00:00 follows 23:00 under the same date, and so stands for 24:00.
+
+    If 01:00 then follows under that date too, the date is on another clock, which is refused.
+    """
+    codes = [times.dates.codes[:ROWS_TO_JUDGE], times.clocks.codes[:ROWS_TO_JUDGE]]
+    rows = distinct_rows(codes)[1]
+    date = codes[0][rows]
+    clock = np.array(clocks)[codes[1][rows]]
     is_in_order = np.count_nonzero(clock[1:] < clock[:-1]) < len(clock) / 10
-    # In a table of one day, the next site's midnight follows too.
-    return bool(is_in_order and _days_in(times) > 1 and same_date.sum() > 0.9 * len(turns))
+    turns = np.flatnonzero((clock[:-2] == DAY - HOUR) & (clock[1:-1] == 0))
+    same_date = date[turns] == date[turns + 1]
+    if not is_in_order or same_date.sum() <= 0.9 * len(turns):
+        return False
+    if (date[turns] == date[turns + 2]).mean() > 0.5:
+        raise FileError(
+            f"In {file} the date does not change at midnight, so {first_few(times.headings)} are "
+            "on different clocks. Give the date and the time on the same one."
+        )
+    return True

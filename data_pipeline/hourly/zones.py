@@ -1,6 +1,7 @@
 """Time zones as tables name them, and those of the contiguous US by position."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -38,7 +39,7 @@ _IN_PROSE = re.compile(
     r"(?:america|us|etc)/[\w/+-]+|(?:utc|gmt)(?: ?[-+−]\d\d?(?::?\d\d)?)?|zulu"
     r"|(?:eastern|central|mountain|pacific)(?: standard| daylight| prevailing)? time"
     r"|(?:local )?(?:standard|daylight(?: savings?)?|prevailing) time|local (?:standard|daylight)"
-    r"|[ecmpl][sd]t|(?-i:[ECMP]P?T))(?![a-z])"
+    r"|[ecmpl][sd]t|[ecmp]pt)(?![a-z])"
 )
 
 
@@ -79,7 +80,7 @@ def zone_named(name: str) -> Zone | None:
         season = (match[2] or match[4] or "").strip()[:1]
         if season in ("s", "d"):
             return Zone(FIXED, standard + (season == "d"), standard)
-        return Zone(DAYLIGHT, standard=standard)
+        return Zone(DAYLIGHT if season else "", standard=standard)
     for names, clock in _LOCAL.items():
         if re.fullmatch(names, text):
             return Zone(clock)
@@ -96,16 +97,42 @@ def zone_named(name: str) -> Zone | None:
     return None
 
 
-def zones_in(text: str) -> list[str]:
-    """The names of zones in a heading or a title.
+def zones_of_heading(heading: str) -> set[Zone]:
+    """The zones that a column of times names.
 
-    >>> zones_in("Date Time, GMT-04:00"), zones_in("timeLST"), zones_in("Estimate")
-    (['GMT-04:00'], ['LST'], [])
+    >>> [str(*zones_of_heading(text)) for text in ("Time, GMT-04:00", "timeLST", "t (local, DST)")]
+    ['UTC-4', 'standard time', 'daylight time']
     """
-    if "/" not in text:
-        text = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", text)
-    text = re.sub(r"(?i)^(date|time|hour|stamp)+", "", text)
-    return [name for name in _IN_PROSE.findall(text) if zone_named(name)]
+    if "/" not in heading:
+        heading = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", heading)
+    heading = re.sub(r"(?i)^(date|time|hour|stamp)+", "", heading)
+    names = _IN_PROSE.findall(heading) or re.split(r"[\s,()\[\]]+", heading)
+    return _zones(name for name in names if not name.isdigit())
+
+
+def zones_of_title(title: str) -> set[Zone]:
+    """The zones that the lines above a header give for its times.
+
+    A time of day in a line is that of the download, and a line that denies something gives none.
+
+    >>> zones_of_title("Not adjusted for daylight time; Saved at 3:15 pm CDT; EST Inc.")
+    set()
+    """
+    names = []
+    for clause in re.split(r"; |\. ", title):
+        is_of_times = re.search(r"(?i)time|hour|zone|stamp|\bin\b", clause)
+        if is_of_times and not re.search(r"(?i)(?<![-+\d])\d\d?:\d\d|\b(not?|without)\b", clause):
+            names += _IN_PROSE.findall(clause)
+    return _zones(names)
+
+
+def _zones(names: Iterable[str]) -> set[Zone]:
+    """Those that say anything. "Standard time (UTC-6)" is one zone, named twice."""
+    zones = {zone for zone in map(zone_named, names) if zone and zone != Zone()}
+    plain = {
+        zone for zone in zones if zone.clock == FIXED and zone.standard is None and zone.offset
+    }
+    return zones - plain if len(plain) == 1 and len(zones) == 2 else zones
 
 
 def offsets_at(lat: float, lon: float) -> set[float]:

@@ -15,7 +15,14 @@ from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from data_pipeline.errors import FileError
 from data_pipeline.monitors.exclusions import Exclusion
-from data_pipeline.monitors.records import EVENT_EXCLUDED, NO_EVENT, NO_POC, Origins, Records
+from data_pipeline.monitors.records import (
+    EVENT_EXCLUDED,
+    MOST_MONITORS,
+    NO_EVENT,
+    NO_POC,
+    Origins,
+    Records,
+)
 from data_pipeline.notes import STUCK, Tally
 from data_pipeline.options import Options
 from data_pipeline.pollutants import POLLUTANTS, Pollutant
@@ -26,7 +33,6 @@ OUTSIDE = "outside the contiguous US"
 LATITUDES = (24.0, 50.0)
 LONGITUDES = (-125.5, -66.0)
 MAX_SITE_SPREAD_DEGREES = 0.25
-MAX_UNNAMED_MONITORS = 9
 # Sites, days and POCs are packed into one integer to sort by, each with room for all its values.
 _DAY_SPAN = 2**18
 _POC_SPAN = 2**10
@@ -116,7 +122,7 @@ def clean(
             )
         degrees[shared] = highest
     shared, count = monitor_days.reduce(rows.value, kept, "size")
-    crowded = shared[count > MAX_UNNAMED_MONITORS]
+    crowded = shared[count > MOST_MONITORS]
     if len(crowded):
         raise FileError(
             f"A site has {count.max()} different values for one day ({origins.first(crowded)}), "

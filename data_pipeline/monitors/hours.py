@@ -21,6 +21,7 @@ from data_pipeline.monitors.layouts import Layout
 from data_pipeline.monitors.records import (
     EVENT_INCLUDED,
     Records,
+    has_hour_of_peak,
     monitor_columns,
     note_table,
     usable_rows,
@@ -67,7 +68,8 @@ def by_duration(
 
     The API's samples of particles are partly hours, and partly filters that ran for a day.
     """
-    if not layout.is_hourly and (layout.from_epa or not is_hourly(table)):
+    is_daily = layout.from_epa or not is_hourly(table) or has_hour_of_peak(table)
+    if is_daily and not layout.is_hourly:
         return table, None
     whole_days = [alphanumeric(label) for label in pollutant.durations if label.startswith("24")]
     is_day = table.text("duration").map(lambda text: alphanumeric(text) in whole_days, bool)
@@ -115,7 +117,7 @@ def hourly_records(
     places = monitors.groupby(monitor)[["lat", "lon"]].first()
     series = Series(monitor[described], *places.to_numpy().T)
     sunlit = None
-    if pollutant.name == "ozone" and not layout.times.clock:
+    if pollutant.name == "ozone":
         low, high = pollutant.limits
         sunlit = np.where((low <= values) & (values <= high), values, np.nan)
     times = LocalTimes(table, series, options, tally, layout.times, sunlit)

@@ -201,7 +201,7 @@ LAYOUTS = [
         from_epa=True,
         rule_columns=("parameter_code", "poc"),
         is_hourly=True,
-        times=Convention(STANDARD, START),
+        times=Convention(STANDARD, START, under="local"),
     ),
     Layout(
         "a National Park Service export",

@@ -60,6 +60,8 @@ COMPLETE_PERCENT = 75
 DISTINCT_SHARE = 0.05
 """Two values of a monitor-day that differ by more than this share are not one value rounded."""
 MIN_MIXED_DAYS = 5
+MOST_MONITORS = 9
+"""At one site, with nothing to tell them apart."""
 MOST_TIMES_A_DAY = 4 / 3
 SKIPPED = {
     "parameter_code": "pollutant check (no Parameter Code column)",
@@ -155,6 +157,7 @@ def daily_records(
     if not from_epa:
         tally.readings += check_daily_reading(table, pollutant, options.columns)
     _check_daily(table, dates, pollutant)
+    table.refuse_ends(options.columns)
     values, bad_unit, units, is_stated = converted(
         table, written, from_epa, pollutant, options.unit, tally
     )
@@ -180,9 +183,10 @@ def daily_records(
         _check_unmixed(table, rows)
     if not from_epa:
         check_kinds_of_row(table, rows)
+        _check_one_time_a_day(table)
     note_table(table, layout, rows, (units, is_stated), tally)
     has_one_date = not from_epa and rows["date"].nunique() == 1
-    is_one_moment = has_one_date and any(written_times(table).clocks.texts)
+    is_one_moment = has_one_date and any(written_times(table)[0].clocks.texts)
     origin = f"{table.name}, {table.sheet.row_word}"
     return Records(origin, rows, placed="lat" not in table, is_one_moment=is_one_moment)
 
@@ -273,6 +277,21 @@ def note_table(
     )
 
 
+def _check_one_time_a_day(table: UserTable) -> None:
+    if not has_hour_of_peak(table) and times_a_day(table) > MOST_TIMES_A_DAY:
+        raise FileError(
+            f"{table.name} has several times of day for a site and date, but too few to be hourly. "
+            "Give one value a day, or every hour's. If it is the end of an hourly record, add its "
+            "rows to that file."
+        )
+
+
+def has_hour_of_peak(table: UserTable) -> bool:
+    """Whether a column of hours only says when each monitor reached its daily value."""
+    is_named_daily = re.search("8|max|daily", table.headings["value"].lower())
+    return bool(is_named_daily) and "time" in table and times_a_day(table) <= MOST_MONITORS
+
+
 def _check_daily(table: UserTable, dates: np.ndarray, pollutant: Pollutant) -> None:
     """Refuse rows that are not each one local day of one sample duration."""
     fix = f"Give each day's {pollutant.statistic}, or hourly values."
@@ -282,13 +301,6 @@ def _check_daily(table: UserTable, dates: np.ndarray, pollutant: Pollutant) -> N
     ):
         check_local(stamps, table.headings["date"], table.where, in_utc=True)
     table.refuse_spans(dates, fix)
-    # Beside a daily value, a column of hours says when each monitor reached it.
-    is_daily = "time" in table and re.search("8|max|daily", table.headings["value"].lower())
-    if not is_daily and times_a_day(table) > MOST_TIMES_A_DAY:
-        raise FileError(
-            f"{table.name} has several times of day for a site and date, but too few to be hourly. "
-            f"{fix} If it is the end of an hourly record, add its rows to that file."
-        )
     durations = {
         alphanumeric(text): text for text in table.text("duration").texts if alphanumeric(text)
     }

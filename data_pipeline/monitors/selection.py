@@ -88,7 +88,7 @@ MARK_ROLES = {
 _FILLERS = (
     "is|data|value|sample|obs(ervation)?|daily|day|reading|result|measurement|record|aqs|epa"
     "|conc(entration)?|max|mean|avg|(8|24)h(r|our)?|pp[bm]|ugm3|instrument|monitor|analy[sz]er"
-    r"|sensor|indicator|mark(er)?|codes?|desc(ription)?|check|control|\d"
+    r"|sensor|indicator|mark(er)?|codes?|cd|desc(ription)?|check|control|\d"
 )
 """Words of a heading that leave it about the values. Any other, as in tmax_flag, does not."""
 _EVENT_QUALIFIER = "[IR][A-Z]"
@@ -253,6 +253,11 @@ def validity(table: UserTable, chosen: Choices, tally: Tally, from_epa: bool = F
     return valid
 
 
+def has_null_code(text: str) -> bool:
+    """Whether a cell of AQS's qualifiers has one that voids its value."""
+    return any(map(_NULL_QUALIFIER.fullmatch, _aqs_codes(text)))
+
+
 def flags_an_event(table: UserTable) -> np.ndarray:
     """Whether a row has one of AQS's qualifiers for a fire or another event."""
     flagged = np.zeros(len(table), bool)
@@ -396,7 +401,7 @@ def _verdicts(table: UserTable, role: str, chosen: Choices, from_epa: bool) -> n
         codes = _aqs_codes(text) if has_aqs_codes else []
         if (len(codes) == 1 and _has_event_code(text)) or GOOD.fullmatch(alphanumeric(text)):
             return _VALID
-        if any(map(_NULL_QUALIFIER.fullmatch, codes)) or BAD.fullmatch(alphanumeric(text)):
+        if (codes and has_null_code(text)) or BAD.fullmatch(alphanumeric(text)):
             return _INVALID
         are_known = from_epa or " - " in text or all(map(_STANDING_QUALIFIER.fullmatch, codes))
         if codes and are_known and kind == "quality":

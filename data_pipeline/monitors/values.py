@@ -16,6 +16,7 @@ from data_pipeline.errors import FileError
 from data_pipeline.monitors.layouts import INDEX_ADVICE
 from data_pipeline.monitors.selection import (
     MARKS_ADVICE,
+    has_null_code,
     is_of_another_measurement,
     is_other_statistic,
     names_index,
@@ -57,9 +58,11 @@ _VERDICT_HEADING = (
 )
 _CONDEMNING = re.compile(
     r"(?i)\b(invalid|not valid|calibration|malfunction|reject|fail|void|do not use"
-    r"|(suspect|faulty)\b|bad\b(?! air| ozone| weather))"
+    r"|zero.?span|span check|(suspect|faulty)\b|bad\b(?! air| ozone| weather))"
 )
 _HOURS = r"(?<!\d)([18])[ _-]?h(?:ou)?r?(?![a-z])"
+_OF_AN_ANALYSER = "(aqs|data|op|operating|instrument|analy[sz]er)?(code|cd|mode)"
+_CHECKING = re.compile(r"(?i)span|zero|cal(ib\w*)?|audit|maint\w*")
 _ONE_HOUR = r"(?<!\d)1[ _-]?h|hourly"
 _SEVERAL_HOURS = (
     r"(?<![\d.])(?<!o)([2-9]|12|24)[ _.-]?h(ou)?r?(?![a-z])(?! clock)|o38h|eight|mda8|md8a|dma8"
@@ -172,7 +175,19 @@ def check_hourly_reading(
                 f"are not those of single hours. Choose those with {column_flag('value')}, or keep "
                 "one row a day."
             )
-    _check_meaning(table.select(valid), pollutant)
+    table = table.select(valid)
+    has_value = table.values("value") >= pollutant.limits[0]
+    for other, column in _check_meaning(table, pollutant).items():
+        if re.fullmatch(_OF_AN_ANALYSER, alphanumeric(other)):
+            voids = column.map(lambda text: has_null_code(text) or _CHECKING.fullmatch(text), bool)
+            if alphanumeric(other).startswith("op"):  # Its usual code is that of measuring.
+                voids |= column.codes != np.bincount(column.codes).argmax()
+            if (voids & has_value).any() and not voids.all():
+                row = np.argmax(voids & has_value)
+                raise FileError(
+                    f"{table.where(row)} has {column.text(row)!r} in {other!r}, which may void its "
+                    "value. Empty the values that are void, and delete that column."
+                )
     is_settled = table.is_chosen("value", table.sheet.choices | dict(chosen or {}))
     return [] if is_settled else _rival_values(table, pollutant)
 

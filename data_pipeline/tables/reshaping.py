@@ -24,8 +24,8 @@ FEWEST_HOUR_COLUMNS = 22
 MOST_TITLE_LINES = 20
 MOST_TITLE_CELLS = 5
 """What may stand above a table of places."""
-_TIME = r"(?:midnight|noon|\d\d?(?:[:.]?00(?:[:.]00)?)?(?:[ ._]?[ap]\.?m\b\.?)?)"
-_HOUR = re.compile(rf"(?i)(?<!\d)({_TIME})(?: ?(?:[-–]|to) ?({_TIME}))?(?!\d)")
+_TIME = r"(?:mid(?:night)?\b|noon|\d\d?(?:[:.]?00(?:[:.]00)?)?(?:[ ._]?[ap]\.?m\b\.?)?)"
+_HOUR = re.compile(rf"(?i)(?<!\d)({_TIME})(?: ?(?:[-–]|to) ?(\d\d?:?59|{_TIME}))?(?!\d)")
 _OF_THE_CLOCK = re.compile(r"h[be]|end(ing)?|begin(ning)?|start(ing)?|[lecmp][sd]t|utc|gmt|local")
 _NOT_A_QUANTITY = re.compile(rf"0*|x|h|hrs?|hours?|time|{_OF_THE_CLOCK.pattern}")
 _OF_MARKS = ("f", "q", "flg")
@@ -193,7 +193,7 @@ def _hour(time: str) -> int:
     >>> [_hour(time) for time in ("7", "0700", "700", "12 AM", "1:00 PM", "noon")]
     [7, 7, 7, 0, 13, 12]
     """
-    time = time.lower().replace("midnight", "0").replace("noon", "12")
+    time = re.sub("mid(night)?", "0", time.lower()).replace("noon", "12")
     digits = re.findall(r"\d+", time)[0]
     hour = int(digits[:-2] if len(digits) > 2 else digits)
     return hour % 12 + 12 * ("p" in time) if "m" in time else hour

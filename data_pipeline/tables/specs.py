@@ -225,6 +225,11 @@ def unit_if_named(heading: str, names: str) -> str | None:
     return next(units, None)
 
 
+def spellings(heading: str) -> list[str]:
+    """A heading's `alphanumeric` names, with and without its unit."""
+    return [name for name, _ in _readings(heading) if name]
+
+
 def is_named(heading: str, names: str) -> bool:
     """Whether the expression `names` matches a heading, with or without its unit."""
     return unit_if_named(heading, names) is not None

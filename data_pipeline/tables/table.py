@@ -23,6 +23,7 @@ from data_pipeline.tables.specs import (
     column_flag,
     named_columns,
     unmatched_columns,
+    words_in,
 )
 
 _YES_NO = dict.fromkeys(cells.YES_WORDS, 1.0) | dict.fromkeys(cells.NO_WORDS, 0.0)
@@ -125,6 +126,16 @@ class UserTable:
         if "end" in self:
             is_long = self.values("end") - dates > np.timedelta64(1, "D")
             self.refuse(is_long, f"The row covers several days. {advice}", "date", "end")
+
+    def refuse_ends(self, columns: Choices) -> None:
+        """Raise if days are dated by their end, which may be the next date, unless by choice."""
+        heading = self.headings["date"]
+        if {"end", "ending"} & {*words_in(heading)} and not self.is_chosen("date", columns):
+            raise FileError(
+                f"The dates of {self.name} are in {heading!r}, and a day that ends at midnight may "
+                "end on the next date. If they are the days' own dates, say so with "
+                f"{column_flag('date')}."
+            )
 
     def select(self, rows: np.ndarray) -> "UserTable":
         """The rows where a mask is true, or those at some positions."""

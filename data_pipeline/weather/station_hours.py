@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.covariates import HIGH, LOW, WIND
+from data_pipeline.errors import FileError
 from data_pipeline.hourly.days import daily_values, day_keys
 from data_pipeline.hourly.rules import HIGHEST_HOUR, HOURS_IN_A_DAY, LOWEST_HOUR, MEAN_OF_HOURS
-from data_pipeline.hourly.stamps import TIME, is_hourly
+from data_pipeline.hourly.stamps import HOUR, TIME, is_hourly
 from data_pipeline.monitors.layouts import DATE, LAT, LON, site_columns
 from data_pipeline.tables.sheet import Sheet
 from data_pipeline.tables.specs import ColumnSpec, TableSpec
@@ -29,6 +30,8 @@ RULES = {HIGH: HIGHEST_HOUR, "rmax": HIGHEST_HOUR, LOW: LOWEST_HOUR, "rmin": LOW
 TELLING_HOURS = {HIGH: slice(12, 18), LOW: slice(2, 8)}
 FEWEST_TELLING_HOURS = 4
 """A high also needs so many of the afternoon's hours, and a low of those around dawn."""
+MOST_SHARED_TIMES = 0.25
+"""Two kinds of report from one station sometimes fall on the same minute."""
 KEYS = ["station", "date"]
 
 
@@ -45,7 +48,9 @@ def with_hourly_roles(sheet: Sheet, columns: Mapping[str, str], as_weather: bool
     if not found or not (as_weather or is_chosen) or not DATE.find(header, columns):
         return sheet
     daily = [value_column(role) for role in (HIGH, LOW, DEW_POINT, WIND)]
-    spec = TableSpec("", [*site_columns(header, columns), DATE, TIME, LAT, LON, *daily])
+    spec = TableSpec(
+        "a table of weather", [*site_columns(header, columns), DATE, TIME, LAT, LON, *daily]
+    )
     table = read_sheet(sheet, spec, columns)
     if not is_hourly(table):
         return sheet
@@ -67,16 +72,28 @@ def varying(rows: pd.DataFrame, names: Sequence[str]) -> list[str]:
     return [name for name in names if distinct[name][distinct[name] > 0].median() > 1]
 
 
+def check_one_series(readings: pd.DataFrame, names: Sequence[str], file: str) -> None:
+    """Refuse a station that mostly has several different values for one time."""
+    for name in names:
+        values = readings.dropna(subset=name).groupby(["station", "date", "minute"])[name].nunique()
+        if (values > 1).mean() > MOST_SHARED_TIMES:
+            raise FileError(
+                f"{file} has several values of {name} for one station and time, as from two "
+                "instruments or heights. Keep the rows of one, or give each station its own name "
+                "and position."
+            )
+
+
 def days_of(readings: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     """station, date, lat, lon and each variable's daily value, or NaN if the day is incomplete.
 
-    `readings` have those and the `hour`. Several in one hour count once, as their highest, lowest
-    or mean.
+    `readings` have those and the `minute` of the day. Several in one hour count once, as their
+    highest, lowest or mean.
     """
     days = readings.groupby(KEYS, as_index=False)[["lat", "lon"]].last()
     station = pd.factorize(days["station"])[0]
     keys = day_keys(station, days["date"].to_numpy("datetime64[D]").astype(int))
-    slot = readings.groupby(KEYS).ngroup() * HOURS_IN_A_DAY + readings["hour"]
+    slot = readings.groupby(KEYS).ngroup() * HOURS_IN_A_DAY + readings["minute"] // HOUR
     for name in names:
         rule = RULES.get(name, MEAN_OF_HOURS)
         by_hour = readings[name].groupby(slot).agg(rule.of_windows if name in RULES else "mean")
@@ -101,4 +118,4 @@ def split_days(readings: Sequence[pd.DataFrame]) -> pd.DataFrame:
         for end in ("min", "max")
     ]
     together = pd.concat(readings).merge(pd.concat(ends).drop_duplicates(), on=KEYS)
-    return days_of(together, together.columns.difference([*KEYS, "lat", "lon", "hour"]))
+    return days_of(together, together.columns.difference([*KEYS, "lat", "lon", "minute"]))

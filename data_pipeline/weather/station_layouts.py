@@ -27,7 +27,7 @@ from data_pipeline.monitors.layouts import DATE, END, LAT, LON, NAME, site_colum
 from data_pipeline.notes import unique
 from data_pipeline.tables.cells import ALL_ROWS, Column, decoded, is_missing
 from data_pipeline.tables.sheet import Sheet, frame_sheet
-from data_pipeline.tables.specs import ColumnSpec, TableSpec, alphanumeric, is_named
+from data_pipeline.tables.specs import ColumnSpec, TableSpec, alphanumeric, is_named, spellings
 from data_pipeline.tables.table import UserTable
 from data_pipeline.units import TENTHS, TO_CELSIUS, conversion, in_summer, station_temperature_unit
 from data_pipeline.vapour import SEA_LEVEL_HPA, saturation_pressure
@@ -83,7 +83,7 @@ _OF_STATIONS = (
     replace(NAME, names=f"stationname|{NAME.names}"),
     replace(END, names="(end|stop)(date|day)|date(end|to)"),
     ColumnSpec("unit", "(temp|temperature)?units?"),
-    ColumnSpec("quality", f"{_MARKS}|flq", otherwise=("status",)),
+    ColumnSpec("quality", f"{_MARKS}|flq|qualifiers?", otherwise=("status",)),
     ColumnSpec(
         "hour",
         "(flt|(obs|observation|reading)(time|hour)|(time|hour)(of)?(obs(erv(ation|ed))?|read(ing)?))"
@@ -158,7 +158,10 @@ def station_spec(
     # NOAA follows each column with one of flags, such as TMAX_ATTRIBUTES.
     flags = [ColumnSpec(f"{value.role} flags", f"({value.names})?attributes") for value in values]
     for value in values:
-        marks = f"({value.names})({_MARKS}|status)|({_MARKS})({value.names})"
+        name = value.names
+        if value.role in columns:  # "Temp (°F)" may have "temp_flag"
+            name += "".join(f"|{re.escape(text)}" for text in spellings(columns[value.role]))
+        marks = f"({name})({_MARKS}|status)|({_MARKS})({name})"
         flags.append(ColumnSpec(f"{value.role} marks", marks))
     others = (NAME,) if of_monitors else _OF_STATIONS
     site = site_columns(header, columns)

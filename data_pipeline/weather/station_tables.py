@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from data_pipeline.covariates import COVARIATES, HIGH, LOW, VAPOUR
+from data_pipeline.covariates import COVARIATES, HIGH, LOW, VAPOUR, WIND
 from data_pipeline.day_end import (
     ADVICE,
     DAYTIME_VARIABLES,
@@ -21,10 +22,10 @@ from data_pipeline.day_end import (
 )
 from data_pipeline.errors import FileError
 from data_pipeline.hourly.clocks import Convention, LocalTimes, Series
-from data_pipeline.hourly.stamps import DAY, HOUR, is_hourly, written_dates
+from data_pipeline.hourly.stamps import DAY, is_hourly, read_stamps, written_dates
 from data_pipeline.monitors.layouts import identify_sites, one_spelling, positions
 from data_pipeline.monitors.reading import Table
-from data_pipeline.monitors.selection import BAD, GOOD
+from data_pipeline.monitors.selection import BAD, GOOD, has_null_code
 from data_pipeline.notes import Notes, date_span, file_names, first_few, unique, value_span
 from data_pipeline.options import Options
 from data_pipeline.tables.cells import NO_CELLS, YES_CELLS, as_answer, is_missing
@@ -36,6 +37,7 @@ from data_pipeline.tables.table import read_sheet
 from data_pipeline.units import in_summer
 from data_pipeline.weather.station_hours import (
     KEYS,
+    check_one_series,
     days_of,
     split_days,
     varying,
@@ -166,8 +168,8 @@ def check_repeats(rows: pd.DataFrame, names: list[str]) -> None:
         if "station" in keys:
             raise FileError(
                 f"The station {stations} has different values of {values}. Keep one row for each "
-                "station and day: name the stations with --column site=NAME, or the hours of an "
-                "hourly table with --column time=NAME."
+                "station and day: name the stations with --column site=NAME. If the table has "
+                "every hour, name their column with --column time=NAME."
             )
         raise FileError(
             f"The stations {stations} are at one position, and have different values of {values}. "
@@ -190,8 +192,14 @@ def _open_sheets(
     def reshaped(sheet: Sheet) -> Sheet:
         if as_weather:
             sheet = spelled_out(sheet)
-            if not roles_in(sheet.header, names, columns):
+            if not roles_in(sheet.header, names, {}):
                 sheet = with_hour_rows(sheet)
+            is_unnamed = sheet.choices.get("value") and not roles_in(sheet.header, names, columns)
+            if is_unnamed and not with_element_columns(sheet, names, columns).value_heading:
+                raise FileError(
+                    f"{sheet.name} has a column for each hour, but does not say of what. If they "
+                    "are temperatures, give --column tmmx=value."
+                )
         elif "samplemeasurement" in map(alphanumeric, sheet.header):
             return sheet  # EPA's hourly file of a pollutant would take long to search.
         return with_hourly_roles(with_element_columns(sheet, names, columns), columns, as_weather)
@@ -217,7 +225,7 @@ class _Reader:
         self.unit_of_highs: ColumnUnit | None = None
         # The highs are always read, and first, since they tell the other columns' units.
         self.roles = unique([HIGH, *names])
-        chosen = column_choices(names, options.columns)
+        chosen = column_choices(names, sheet.choices | dict(options.columns))
         spec = station_spec(sheet.header, self.roles, chosen, of_monitors=of_monitors)
         self.table = read_sheet(sheet, spec, chosen, options.date_order)
         self.is_hourly = is_hourly(self.table)
@@ -262,6 +270,8 @@ class _Reader:
                     morning[name] = early
         readings = self._readings(hourly) if hourly else None
         daily = [name for name in variables if name not in hourly]
+        if self.is_hourly:
+            self._check_dated_alike(daily)
         if daily and (morning or table.sheet.value_heading or self.is_hourly):
             self.rows = _by_calendar_day(self.rows, daily, morning)
         if readings is not None:
@@ -295,17 +305,31 @@ class _Reader:
                 f"The rain in {self.table.name} is hourly, and may be each hour's or a running "
                 "total. Give each day's total, or leave pr out of --covariates."
             )
+        date, minute = np.divmod(self.local_minutes, DAY)
+        readings = self.rows[["station", "lat", "lon", *names]].assign(
+            date=date.astype("datetime64[D]").astype(self.rows["date"].dtype), minute=minute
+        )
+        check_one_series(readings, names, self.table.name)
+        return readings
+
+    @cached_property
+    def local_minutes(self) -> np.ndarray:
+        """Each row's time in local standard time."""
         codes, _ = pd.factorize(self.rows["station"])
-        places = self.rows.groupby(codes)[["lat", "lon"]].last().to_numpy()
-        sunlit = self.rows[HIGH].to_numpy() if HIGH in names else None
-        times = LocalTimes(
-            self.table, Series(codes, *places.T), self.options, self.notes, Convention(), sunlit
-        )
+        series = Series(codes, *self.rows.groupby(codes)[["lat", "lon"]].last().to_numpy().T)
+        times = LocalTimes(self.table, series, self.options, self.notes, Convention(), self.celsius)
         self.notes.readings += times.assumptions
-        return self.rows[["station", "lat", "lon", *names]].assign(
-            date=(times.minutes // DAY).astype("datetime64[D]").astype(self.rows["date"].dtype),
-            hour=times.minutes % DAY // HOUR,
-        )
+        return times.minutes
+
+    def _check_dated_alike(self, names: list[str]) -> None:
+        """Refuse a day's value on an hour whose date, as written, is not the local one."""
+        for name in names:
+            filled = self.rows[name].notna().to_numpy()
+            if self.rows[filled].duplicated(KEYS).any():  # It is repeated through its day.
+                continue
+            local = (self.local_minutes // DAY).astype("datetime64[D]")
+            advice = f"Its {name} may be that date's or the day before's. Give it a daily table."
+            self.table.refuse(filled & (local != self.dates), advice, "date")
 
     def _days_of(self, readings: pd.DataFrame, names: list[str]) -> pd.DataFrame:
         days = days_of(readings, names)
@@ -325,6 +349,8 @@ class _Reader:
         station = identify_sites(table, lat, lon, from_epa=False)[0]
         dates = written_dates(table) if self.is_hourly else table.values("date")
         table.refuse_spans(dates, "Daily or hourly weather is needed.")
+        if not self.is_hourly:
+            table.refuse_ends(self.options.columns)
         rows = pd.DataFrame({"station": station.map(), "date": dates, "lat": lat, "lon": lon})
         faults = rows[["date", "lat", "lon"]].isna()
         if "site" in table:
@@ -366,6 +392,8 @@ class _Reader:
         values = table.values(role).copy()
         if alphanumeric(heading) == "prcp":
             values[table.text(role).map(lambda text: text == "T", bool)] = 0  # a trace
+        if role == WIND:
+            values[table.text(role).map(lambda text: text.lower() == "calm", bool)] = 0
         not_numbers = table.unreadable(role, values)
         if not_numbers.sum() > np.isfinite(values).sum():
             raise FileError(
@@ -402,7 +430,9 @@ class _Reader:
             if np.nanmax(values) <= 1.1:
                 values = 100 * values
             self._check_range(values, role, ColumnUnit("%"))
-            values = specific_humidity(self.celsius, self._metres(), values)
+            moments = [self.rows["station"], read_stamps(table).minutes]
+            celsius = pd.Series(self.celsius).groupby(moments).transform("mean").to_numpy()
+            values = specific_humidity(celsius, self._metres(), values)
             unit = ColumnUnit("a relative humidity, with that hour's temperature")
         return values, unit
 
@@ -425,6 +455,8 @@ class _Reader:
         """Which rows a column of marks calls invalid. A mark of unknown meaning is refused."""
         marks = self.table.text(role)
         heading = alphanumeric(self.table.headings.get(role, ""))
+        if "qualifier" in heading:
+            return marks.map(lambda text: has_null_code(text) or BAD.fullmatch(text.lower()), bool)
         if "nullcode" in heading or (self.from_noaa and re.search(NOAA_QUALITY, heading)):
             return ~marks.missing()
         sound: tuple[str, ...] = SOUND_MARKS

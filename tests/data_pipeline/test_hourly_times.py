@@ -9,6 +9,7 @@ from data_pipeline.hourly.zones import offsets_at
 from data_pipeline.monitors.reading import read_monitors
 from tests.data_pipeline.hourly_tables import (
     DALLAS,
+    airdata_table,
     as_days,
     in_zone,
     long_table,
@@ -77,6 +78,11 @@ TIMES = {
     "column of zones": {"time": plain(WALL), "timezone": "America/Chicago"},
     "UTC with its zone": {"time": UTC, "tz": "US/Central"},
     "UTC with its offset": {"datetime_utc": plain(UTC), "utc_offset": -6},
+    "wall clock beside UTC": {"time_utc": plain(UTC), "time_local": plain(WALL)},
+    "a logger that drifts": {"date": START + pd.to_timedelta(np.arange(336) % 200 - 99, "s")},
+    "offset in brackets": {"time (-05:00)": plain(WALL)},
+    "abbreviations in a column": {"time": plain(WALL), "tz_cd": "CDT"},
+    "a zone of another kind": {"time": START, "zone": "urban"},
     "local beside UTC": {"datetime_utc": UTC, "datetime_local": WALL},
 }
 
@@ -102,6 +108,9 @@ def test_times_that_settle_themselves(times, tmp_path):
         ),
         ({"time": plain(UTC)}, "--clock utc", {"clock": "utc", "utc_offset": -6}),
         ({"time": plain(UTC)}, "--utc-offset", {"utc_offset": -6}),
+        ({"time": plain(UTC), "utc_offset": -6}, "--clock utc", {"clock": "utc"}),
+        ({"time": plain(UTC), "timezone": "CST"}, "--clock utc", {"clock": "utc"}),
+        ({"time (Central)": plain(WALL)}, "--clock daylight", {"clock": "daylight"}),
         ({"time": END}, "--hour-stamps end", {"hour_stamps": "end"}),
     ],
 )
@@ -136,6 +145,41 @@ def test_a_year_on_the_wall_clock(side, step):
     assert as_days(read_monitors(table, clock="daylight", hour_stamps=side)) == YEARS_DAYS
     with_offsets = long_table(YEAR, time=wall)[::step]
     assert as_days(read_monitors(with_offsets, hour_stamps=side)) == YEARS_DAYS
+
+
+def test_hours_numbered_by_their_end_on_the_wall_clock():
+    wall = in_zone(YEAR.index)
+    table = long_table(YEAR, date=wall.date, hour=wall.hour + 1)
+    with pytest.raises(DataError, match="skips 2022-03-13 03:00"):
+        read_monitors(table)
+    assert as_days(read_monitors(table, clock="daylight")) == YEARS_DAYS
+
+
+def test_epas_times_in_gmt_are_not_taken_for_its_local_ones():
+    table = airdata_table(HOURS).drop(columns="Time Local")
+    with pytest.raises(DataError, match="different clocks"):
+        read_monitors(table)
+    table = table.drop(columns="Date Local")
+    with pytest.raises(DataError, match="--utc-offset -6"):
+        read_monitors(table)
+    assert as_days(read_monitors(table, utc_offset=-6)) == DAYS
+
+
+def test_hours_from_1_to_23_may_be_either():
+    hours = HOURS[START.hour < 23]
+    table = long_table(hours, date=hours.index.date, hour=hours.index.hour + 1)
+    with pytest.raises(DataError, match="--hour-stamps end"):
+        read_monitors(table)
+    assert as_days(read_monitors(table, hour_stamps="end")) == slow_appendix_u(hours.to_dict())
+
+
+def test_daily_tables_with_times_stay_daily():
+    days = pd.DataFrame({"date": DATE[::24], "lat": DALLAS[0], "lon": DALLAS[1], "site": "Roof"})
+    monitors = [days.assign(mda8=50 + np.arange(14) + box, hour=box) for box in (0, 1, 2)]
+    table = pd.concat(monitors).assign(hour=np.arange(42) % 11 + 8)
+    assert read_monitors(table)["value"].tolist() == list(range(51, 65))
+    with pytest.raises(DataError, match="may end on the next date"):
+        read_monitors(monitors[0].rename(columns={"date": "period_end"}))
 
 
 def test_clocks_that_are_not_as_they_are_said_to_be():
@@ -188,6 +232,11 @@ def test_towns_at_the_edges_of_their_zones(place, offset):
     [
         ("All times are Central Daylight Time\n", WALL),
         ("# Hour ending, CST\n", END),
+        ("Times are not adjusted for daylight saving time\n", START),
+        ("Hourly ozone at East Hartford CT\n", START),
+        ("Hourly report generated Jul 25 2022 3:15 pm CDT\n", START),
+        ("Report period ending 07/21/2022\n", START),
+        ("All times are local standard time (UTC-6)\n", START),
         ("Downloaded 2023-01-05 14:02 UTC\n", START),
     ],
 )
@@ -205,6 +254,7 @@ HEADINGS = {
     "halves": [f"{hour % 12 or 12} {'AP'[hour // 12]}M" for hour in range(24)],
     "words": ["Midnight", *(f"{hour}:00" if hour != 12 else "Noon" for hour in range(1, 24))],
     "spans": [f"{hour:02d}:00-{hour + 1:02d}:00" for hour in range(24)],
+    "spans to 59": [f"{hour:02d}:00-{hour:02d}:59" for hour in range(24)],
     "from R": [f"X{hour:02d}.00" for hour in range(24)],
     "hhmm": [f"{hour * 100}" for hour in range(24)],
     "pollutant": [f"O3_{hour:02d} (ppb)" for hour in range(24)],

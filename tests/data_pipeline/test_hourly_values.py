@@ -197,6 +197,8 @@ def test_night_time_fractions_of_a_ppb_are_not_taken_for_ppm():
     ("table", "message"),
     [
         (long_table(HOURS).rename(columns={"O3 (ppb)": "O3 8-hr avg"}), "not those of single"),
+        (long_table(HOURS).assign(mode=np.where(CALIBRATED, "SPAN", "")), "may void"),
+        (long_table(HOURS).assign(op_code=np.where(CALIBRATED, 9, 0)), "may void"),
         (long_table(HOURS / 1000).rename(columns={"O3 (ppb)": "O3"}), "looks like ppm"),
         (long_table(made_hours(days=30) * 2).rename(columns={"O3 (ppb)": "O3"}), "usual for µg/m³"),
         (long_table(HOURS).rename(columns={"O3 (ppb)": "O3 (ppm)"}), "too high"),

@@ -84,6 +84,7 @@ RELATIVE = PLAIN.drop(columns="Dew point").assign(
         (MESONET, {"utc_offset": -6}),
         (PLAIN.assign(time=TIMES.date, hour=TIMES.hour + 1), {}),
         (PLAIN.melt(["station", "lat", "lon", "time"]), {}),
+        (RELATIVE.melt(["station", "lat", "lon", "time"]), {}),
         (PLAIN.rename(columns={"Temp (C)": "Ta (C)"}), {"columns": {"tmmx": "Ta"}}),
     ],
 )
@@ -130,6 +131,23 @@ def test_a_daily_value_repeated_on_each_hour_keeps_its_date():
     highs = (20.0 + UTC.day).to_numpy()
     rows = read(table({"time": UTC, "tmax (C)": highs}), names=["tmmx"])
     assert (rows["tmmx"] == 20 + rows.index.day).all()
+
+
+@pytest.mark.parametrize(("heading", "mark"), [("temp_flag", "invalid"), ("Qualifier", "AN")])
+def test_an_hour_that_is_marked_invalid_is_no_high(heading, mark):
+    spoiled = PLAIN.assign(**{heading: ""})
+    spoiled.loc[9, ["Temp (C)", heading]] = [48, mark]
+    assert_days(read(spoiled, names=NAMES[:2]))
+
+
+def test_two_instruments_under_one_name_are_refused():
+    with pytest.raises(DataError, match="two instruments"):
+        read(pd.concat([PLAIN, PLAIN.assign(**{"Temp (C)": CELSIUS.to_numpy() + 2})]))
+
+
+def test_a_days_high_on_an_hour_of_another_date_is_refused():
+    with pytest.raises(DataError, match="the day before's"):
+        read(PLAIN.assign(time=UTC, tmax=CELSIUS.where(TIMES.hour == 23).to_numpy()), utc_offset=-6)
 
 
 def test_a_daily_temperature_is_still_no_high():
