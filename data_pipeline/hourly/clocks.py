@@ -15,6 +15,13 @@ import pandas as pd
 
 from data_pipeline.errors import FileError
 from data_pipeline.hourly.rules import DAYLIGHT, END, HOURS_IN_A_DAY, STANDARD, START, UTC
+from data_pipeline.hourly.signs import (
+    changes_of_clock,
+    first_and_last_time,
+    is_afternoon,
+    peak_hour,
+    sign_of_daylight_saving,
+)
 from data_pipeline.hourly.stamps import (
     DAY,
     EARLIEST,
@@ -47,13 +54,7 @@ ZONE_COLUMNS = (
     UTC_TIME,
     ColumnSpec("utc_offset", "(utc|gmt|tz|timezone)offset(hours|seconds)?"),
 )
-AFTERNOON = (11.0, 18.0)
-"""The hours of standard time between which ozone and temperature peak, as a rule."""
-FEWEST_DAYS_FOR_A_CYCLE = 7
-CLEAR_CYCLE = 0.3
-"""The least amplitude of a daily cycle, in standard deviations of the values."""
 _BY_FLAG = {STANDARD: Zone(STANDARD), DAYLIGHT: Zone(DAYLIGHT), UTC: Zone(FIXED)}
-_ANY_AMERICAN_ZONE = "America/New_York"
 _SIDES = {
     END: (
         r"\b(end|ending|ended|he|to)\b",
@@ -163,9 +164,9 @@ class LocalTimes:
             minutes[rows] -= HOUR * self._is_saving_daylight(rows)
         clocks = first_few(map(str, zones))
         self.notes.readings.append(f"Moved {table.name} from {clocks} to local standard time.")
-        after = _peak_hour(minutes, self.sunlit)
-        seems_local = _is_afternoon(self.written_peak)
-        if seems_local and after >= 0 and not _is_afternoon(after, margin=1):
+        after = peak_hour(minutes, self.sunlit)
+        seems_local = is_afternoon(self.written_peak)
+        if seems_local and after >= 0 and not is_afternoon(after, margin=1):
             self.notes.doubts.append(
                 f"Read in {clocks}, the values of {table.name} peak at about {after:.0f}:00 "
                 "standard time, so its times seem to be local already. Write them with no zone, "
@@ -177,11 +178,6 @@ class LocalTimes:
         """A row's clock, from what follows its time and its cells of offset and zone."""
         table = self.table
         hours = number(offset)
-        if hours > 0:
-            raise FileError(
-                f"{table.name} has {offset} in {table.headings['utc_offset']!r}, which is east of "
-                "Greenwich. Write it like -6."
-            )
         if abs(hours) > HOURS_IN_A_DAY:
             offset = f"{hours / 3600:g}"
         if alphanumeric(table.headings.get("zone", "")) == "zone":  # perhaps of another kind
@@ -249,13 +245,13 @@ class LocalTimes:
         if self.options.utc_offset and self._fits_utc():
             return UTC
         self._check_not_utc()
-        if self.options.utc_offset and not _is_afternoon(self.written_peak):
+        if self.options.utc_offset and not is_afternoon(self.written_peak):
             raise FileError(
                 f"The times in {name} name no zone, so --utc-offset may or may not apply to them. "
                 "Give --clock utc if it does, and otherwise --clock standard or daylight (clock= "
                 "in Python)."
             )
-        if sign := self._sign_of_daylight_saving():
+        if sign := sign_of_daylight_saving(self.stamps.minutes, self.side == END):
             raise FileError(
                 f"{name} {sign}, as a clock on daylight saving time does. Give --clock daylight "
                 "if it is one, or else --clock standard (clock= in Python)."
@@ -266,12 +262,12 @@ class LocalTimes:
     @cached_property
     def written_peak(self) -> float:
         """The hour at which the values peak on the table's own clock; NaN if at none."""
-        return _peak_hour(self.stamps.minutes, self.sunlit)
+        return peak_hour(self.stamps.minutes, self.sunlit)
 
     def _fits_utc(self) -> bool:
         """Whether the values peak in the afternoon only if the times are in UTC."""
         offset = self.options.utc_offset or np.nanmedian(self.series.lon) / 15
-        return not _is_afternoon(self.written_peak) and _is_afternoon(self.written_peak + offset)
+        return not is_afternoon(self.written_peak) and is_afternoon(self.written_peak + offset)
 
     def _check_not_utc(self) -> None:
         if self._fits_utc() and not self.options.clock:
@@ -287,30 +283,12 @@ class LocalTimes:
         is_settled = zone.clock == DAYLIGHT or self.options.clock == STANDARD
         if is_settled or _is_utc(zone):
             return
-        if sign := self._sign_of_daylight_saving():
+        if sign := sign_of_daylight_saving(self.stamps.minutes, self.side == END):
             raise FileError(
                 f"The times in {self.table.name} are said to be in {zone}, but it {sign}, as a "
                 "clock on daylight saving time does. If it is one, head the times 'time (LDT)' "
                 "and give them no other zone. If not, give --clock standard (clock= in Python)."
             )
-
-    def _sign_of_daylight_saving(self) -> str:
-        """An hour that is skipped every spring or repeated in autumn, in words; "" if none is."""
-        hours = self.stamps.minutes // HOUR
-        present = pd.unique(hours[self.stamps.minutes > EARLIEST])
-        skipped, repeated = _changes_of_clock(present)
-        # Hours that are numbered by their end skip 3 and repeat 2.
-        later = (0, 1) if self.side == END else (0,)
-        if np.all([np.isin(skipped + step, present) for step in later], axis=0).any():
-            return ""
-        for hour in np.setdiff1d(np.add.outer(skipped, later), present):
-            if np.isin(hour + np.array([-1, 1, -HOURS_IN_A_DAY, HOURS_IN_A_DAY]), present).all():
-                return f"skips {as_text(hour * HOUR)}"
-        for hour in np.add.outer(repeated, later).ravel():
-            around = [np.count_nonzero(hours == hour + step) for step in (-1, 1)]
-            if min(around) and np.count_nonzero(hours == hour) >= 2 * max(around):
-                return f"repeats {as_text(hour * HOUR)}"
-        return ""
 
     def _is_saving_daylight(self, rows: np.ndarray) -> np.ndarray:
         """Whether a wall clock was an hour ahead at these rows.
@@ -319,7 +297,7 @@ class LocalTimes:
         """
         minutes = self.stamps.minutes[rows]
         codes, hours = pd.factorize(minutes // HOUR)
-        skipped, repeated = _changes_of_clock(hours)
+        skipped, repeated = changes_of_clock(hours)
         if self.side == END:
             counts = pd.Series(np.bincount(codes), hours)
             repeated += [counts.get(hour + 1, 0) > 1.5 * counts.get(hour, 1) for hour in repeated]
@@ -361,6 +339,11 @@ class LocalTimes:
             if len(offsets) == 1:
                 return offsets.pop()
         given = self.options.utc_offset
+        if "utc_offset" in self.table and any(zone.offset > 0 for zone in zones):
+            raise FileError(
+                f"The offsets in {self.table.headings['utc_offset']!r} of {self.table.name} are "
+                "east of Greenwich. Write them like -6."
+            )
         if given in possible:
             return given
         choices = " or ".join(f"{offset:g}" for offset in sorted(possible, reverse=True))
@@ -405,7 +388,7 @@ class LocalTimes:
         )
 
     def _take_for_starts(self) -> None:
-        written, standard = map(_first_and_last_time, (self.stamps.minutes, self.minutes))
+        written, standard = map(first_and_last_time, (self.stamps.minutes, self.minutes))
         if (HOUR, 0) in (written, standard) and standard != (0, DAY - HOUR):
             raise FileError(
                 f"The times in {self.table.name} run from 01:00 on the first day to midnight on "
@@ -428,44 +411,3 @@ def _is_utc(zone: Zone) -> bool:
 
 def _is_summers(zone: Zone) -> bool:
     return zone.clock == FIXED and zone.standard not in (None, zone.offset)
-
-
-def _first_and_last_time(minutes: np.ndarray) -> tuple[int, int]:
-    """The times of day at which a record starts and ends."""
-    known = minutes[minutes > EARLIEST]
-    return (known.min() % DAY, known.max() % DAY) if len(known) else (0, 0)
-
-
-def _changes_of_clock(hours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each year of some hours, the hour that wall clocks skip and the one that they repeat."""
-    years = np.unique(hours.astype("datetime64[h]").astype("datetime64[Y]"))
-    days = [np.arange(year, year + 1, dtype="datetime64[D]") for year in years]
-    midnights = pd.DatetimeIndex(np.concatenate([np.array([], "datetime64[D]"), *days]))
-    lengths = np.diff(midnights.tz_localize(_ANY_AMERICAN_ZONE).tz_convert(None)) // np.timedelta64(
-        1, "h"
-    )
-    starts = midnights[:-1].to_numpy("datetime64[h]").astype(np.int64)
-    return starts[lengths == HOURS_IN_A_DAY - 1] + 2, starts[lengths == HOURS_IN_A_DAY + 1] + 1
-
-
-def _peak_hour(minutes: np.ndarray, values: np.ndarray | None) -> float:
-    """The phase of the daily cycle of each hour's median, from 0 to 24; NaN if there is none."""
-    if values is None:
-        return np.nan
-    known = np.isfinite(values) & (minutes > EARLIEST)
-    by_hour = pd.Series(values[known]).groupby(minutes[known] // HOUR % HOURS_IN_A_DAY)
-    counts = by_hour.size()
-    if (counts >= FEWEST_DAYS_FOR_A_CYCLE).sum() < HOURS_IN_A_DAY - 2:
-        return np.nan
-    medians = by_hour.median()
-    turns = np.exp(2j * np.pi * medians.index.to_numpy() / HOURS_IN_A_DAY)
-    cycle = 2 * np.mean((medians - medians.mean()).to_numpy() * turns)
-    spread = np.subtract(*np.percentile(values[known], [84, 16])) / 2
-    by_chance = 6 * np.sqrt(2 / known.sum())
-    if abs(cycle) <= spread * max(CLEAR_CYCLE, by_chance):
-        return np.nan
-    return float(np.angle(cycle) / (2 * np.pi) * HOURS_IN_A_DAY % HOURS_IN_A_DAY)
-
-
-def _is_afternoon(hour: float, margin: float = 0) -> bool:
-    return bool(AFTERNOON[0] - margin <= hour % HOURS_IN_A_DAY <= AFTERNOON[1] + margin)

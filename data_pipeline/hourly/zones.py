@@ -24,7 +24,7 @@ _EXTENTS = (
 )
 """Boxes (offset, south, north, west, east) that together cover each zone, with room to spare."""
 _BY_INITIAL = {name[0].lower(): offset for offset, name in UTC_OFFSETS.items()}
-_OFFSET = re.compile(r"(?:utc|gmt)? ?([-+]?)(\d\d?)(?::?([0-5]\d)|\.0)?")
+_OFFSET = re.compile(r"(?:utc|gmt)? ?([-+]?)(\d\d?(?:\.\d+)?)(?::?([0-5]\d))?")
 _AMERICAN = re.compile(
     r"(?:([ecmp])([sdp]?)t|(eastern|central|mountain|pacific)( standard| daylight| prevailing)?"
     r"(?: time)?)(?: \(.*\))?"
@@ -73,7 +73,7 @@ def zone_named(name: str) -> Zone | None:
     if text in (UTC, "gmt", "z", "zulu"):
         return Zone(FIXED)
     if match := _OFFSET.fullmatch(text):
-        hours = int(match[2]) + int(match[3] or 0) / 60
+        hours = float(match[2]) + int(match[3] or 0) / 60
         return Zone(FIXED, -hours if match[1] == "-" else hours)
     if match := _AMERICAN.fullmatch(text):
         standard = _BY_INITIAL[text[0]]

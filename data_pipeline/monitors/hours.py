@@ -50,7 +50,7 @@ _NULL_CODE = re.compile(r"[A-Z]{1,4}|(?i:cal(ib\w*)?|zero|span|invld|invalid|dow
 """What agencies and loggers write in place of an hour's value."""
 _OF_A_MONITOR = (
     *("site", "state", "county", "number", "name", "lat", "lon", "poc", "monitor"),
-    *("parameter_code", "duration", "standard", "event", "source"),
+    *("parameter_code", "duration", "standard", "event", "source", "country"),
 )
 """The roles that `monitor_columns` reads. They seldom change from one row to the next."""
 _MONITOR = ["site", "poc", "instrument", "preliminary"]
@@ -114,7 +114,7 @@ def hourly_records(
     check_not_too_large(values, pollutant, table.name, is_stated)
 
     monitor, _ = distinct_rows(_monitor_codes([monitors]))
-    places = monitors.groupby(monitor)[["lat", "lon"]].first()
+    places = monitors[["lat", "lon"]].mask(monitors["abroad"]).groupby(monitor).first()
     series = Series(monitor[described], *places.to_numpy().T)
     sunlit = None
     if pollutant.name == "ozone":

@@ -98,6 +98,7 @@ _MEANINGS = (
     ColumnSpec(
         "statistic", "statistic|stat|metric|aggregation|(averaging|avg)(period|time)?|duration"
     ),
+    ColumnSpec("country", "country(code|iso)"),
     TIME,
     *ZONE_COLUMNS,
     ColumnSpec(

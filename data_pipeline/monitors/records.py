@@ -199,6 +199,9 @@ def monitor_columns(
     if layout.west_is_positive:
         lon = -abs(lon)
     site, abroad = identify_sites(table, lat, lon, layout.from_epa)
+    abroad |= table.text("country").map(
+        lambda text: not is_missing(text) and text.upper() not in ("US", "USA", "840"), bool
+    )
     poc = table.values("poc")
     faults = {
         site_role(table): ~site.filled(),

@@ -348,5 +348,11 @@ def test_airnow_has_a_file_for_each_hour_in_utc():
             "OZONE_Unit": "PPB",
         }
     )
-    days = read_monitors([table[hour : hour + 1] for hour in range(55)], date_order="mdy")
+    table["CountryCode"] = "US"
+    abroad = [
+        table.assign(AQSID="000040203", CountryCode="CA", Longitude=-66.1, GMTOffset=-4),
+        table.assign(AQSID="IN1010001", CountryCode="IN", Longitude=77.2, GMTOffset=5.5),
+    ]
+    table = pd.concat([table, *abroad])
+    days = read_monitors([table.loc[hour] for hour in range(55)], date_order="mdy")
     assert as_days(days) == slow_appendix_u(HOURS[:55].to_dict())
