@@ -50,6 +50,8 @@ LEAST_TELLING_INDEX = 10
 """Below this, a concentration and its index can be the same number."""
 _LABELS = ("pollutant", "statistic", "source", "name")
 """Roles whose cells are checked as those of an unread column are."""
+_DAILY_LABELS = (*_LABELS, "time", "utc_time", "utc_offset", "zone")
+"""A table of days has no use for these further roles."""
 _SUMMARY_OF_INDEX = "overallaqi.*|(main|primary|dominant|responsible)pollutant|definingparameter"
 """Headings of a table that compares pollutants, which it can do only by their index."""
 _VERDICT_HEADING = (
@@ -177,7 +179,7 @@ def check_hourly_reading(
             )
     table = table.select(valid)
     has_value = table.values("value") >= pollutant.limits[0]
-    for other, column in _check_meaning(table, pollutant).items():
+    for other, column in _check_meaning(table, pollutant, _LABELS).items():
         if re.fullmatch(_OF_AN_ANALYSER, alphanumeric(other)):
             voids = column.map(lambda text: has_null_code(text) or _CHECKING.fullmatch(text), bool)
             if alphanumeric(other).startswith("op"):  # Its usual code is that of measuring.
@@ -197,7 +199,7 @@ def check_daily_reading(table: UserTable, pollutant: Pollutant, chosen: Choices)
 
     Returns the readings to note.
     """
-    unread = _check_meaning(table, pollutant)
+    unread = _check_meaning(table, pollutant, _DAILY_LABELS)
     _check_statistic(table, pollutant)
 
     # Local time runs behind UTC, so another column that has the day before may be the local one.
@@ -224,7 +226,7 @@ def check_kinds_of_row(table: UserTable, rows: pd.DataFrame) -> None:
     rows = rows[rows.duplicated(keys, keep=False)]
     if rows.empty or "monitor" in table:
         return
-    for heading, column in unread_columns(table, *_LABELS).items():
+    for heading, column in unread_columns(table, *_DAILY_LABELS).items():
         kinds = column.select(rows.index)
         labels = kinds.texts
         are_labels = len(labels) < len(rows) or np.isnan(kinds.numbers(number)).any()
@@ -293,9 +295,11 @@ def check_typical_values(
         _check_not_mass(pd.Series(values, dates), pollutant, table.name)
 
 
-def _check_meaning(table: UserTable, pollutant: Pollutant) -> dict[str, Column]:
+def _check_meaning(
+    table: UserTable, pollutant: Pollutant, labels: tuple[str, ...]
+) -> dict[str, Column]:
     """Refuse values that may be an index, another pollutant or invalid. Gives the unread cells."""
-    unread = unread_columns(table, *_LABELS, fractions=False)
+    unread = unread_columns(table, *labels, fractions=False)
     if pollutant.unit.lower() != "aqi":
         _check_not_index(table, unread, pollutant)
     _check_pollutant(table, unread, pollutant)

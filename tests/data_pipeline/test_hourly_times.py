@@ -182,6 +182,20 @@ def test_daily_tables_with_times_stay_daily():
         read_monitors(monitors[0].rename(columns={"date": "period_end"}))
 
 
+@pytest.mark.parametrize(
+    ("step", "columns", "message"),
+    [
+        (1, {"zone": ["indoor", "outdoor"] * 14}, "'zone' tells apart"),
+        (1, {"hour": ["morning", "evening"] * 14}, "'hour' tells apart"),
+        (2, {"start_time": START[::24] - pd.Timedelta("4h")}, "'start_time' has the day before"),
+    ],
+)
+def test_a_daily_tables_columns_of_times_and_zones_are_still_checked(step, columns, message):
+    table = long_table(HOURS[::12], date=DATE[::12])[::step]
+    with pytest.raises(DataError, match=message):
+        read_monitors(table.assign(**columns))
+
+
 def test_clocks_that_are_not_as_they_are_said_to_be():
     wall = plain(in_zone(YEAR.index))
     with pytest.raises(DataError, match="repeats 2022-11-06 01:00"):
