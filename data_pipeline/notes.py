@@ -207,6 +207,17 @@ def value_span(values: ArrayLike, unit: str = "") -> str:
     return f"{' to '.join(ends)} {unit}".rstrip()
 
 
+def year_runs(years: Iterable[int], dash: str = "–", between: str = ", ") -> str:
+    """Years, with consecutive ones as ranges.
+
+    >>> year_runs([2005, 2006, 2007, 2010]), year_runs([2005, 2006, 2010], "-", ",")
+    ('2005–2007, 2010', '2005-2006,2010')
+    """
+    ordered = np.array(sorted(years))
+    runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1)
+    return between.join(f"{run[0]}{dash}{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)
+
+
 def date_span(dates: ArrayLike) -> str:
     """The first and last of some dates, and how many there are.
 

@@ -200,10 +200,10 @@ class _File:
 
     def has_weather(self, *names: str) -> bool:
         """Whether it has a column for any of these variables."""
-        columns = dict(self.options.columns)
+        columns = self.options.columns
         with suppress(UnknownFileError):
             return any(
-                roles_in(sheet.header, names, sheet.choices | columns) for sheet in self.sheets
+                roles_in(sheet.header, names, sheet.chosen(columns)) for sheet in self.sheets
             )
         return False
 

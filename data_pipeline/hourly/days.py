@@ -14,7 +14,7 @@ DAYS_AT_ONCE = 2**12
 _REDUCERS = {"max": np.fmax, "min": np.fmin}
 
 
-def day_keys(series: np.ndarray, days: np.ndarray) -> np.ndarray:
+def day_keys(series: np.ndarray | int, days: np.ndarray) -> np.ndarray:
     """The key for each pair of a series' number and a day, counted from 1970."""
     return np.multiply(series, DAY_SPAN, dtype=np.int64) + days
 

@@ -14,6 +14,7 @@ from pandas.api.types import union_categoricals
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from data_pipeline.errors import FileError
+from data_pipeline.hourly.days import day_keys
 from data_pipeline.monitors.exclusions import Exclusion
 from data_pipeline.monitors.records import (
     EVENT_EXCLUDED,
@@ -34,7 +35,6 @@ LATITUDES = (24.0, 50.0)
 LONGITUDES = (-125.5, -66.0)
 MAX_SITE_SPREAD_DEGREES = 0.25
 # Sites, days and POCs are packed into one integer to sort by, each with room for all its values.
-_DAY_SPAN = 2**18
 _POC_SPAN = 2**10
 
 # A stuck or dead monitor. Days are counted as a monitor's reports in a row, so a missing day does
@@ -237,7 +237,7 @@ class _Pool:
             self.take, ("site", "date", "poc", "value")
         )
         self.kept = np.ones(len(self.date), bool)
-        key = _site_day_key(self.site.codes, self.date)
+        key = day_keys(self.site.codes, self.date)
         key *= _POC_SPAN
         key += self.poc - NO_POC
         self.order = key.argsort(kind="stable")
@@ -332,7 +332,7 @@ def _listed_rows(rows: _Pool, exclusions: Sequence[Exclusion], tally: Tally) -> 
     """
     sites = rows.site.categories
     files_have_codes = sites.str.fullmatch(r"\d{9}").any()
-    sorted_key = _site_day_key(rows.site.codes, rows.date)[rows.order]
+    sorted_key = day_keys(rows.site.codes, rows.date)[rows.order]
     listed = np.zeros_like(rows.kept)
     unknown = []
     for entry in exclusions:
@@ -340,7 +340,7 @@ def _listed_rows(rows: _Pool, exclusions: Sequence[Exclusion], tally: Tally) -> 
         if not site:
             covered = np.flatnonzero((rows.date >= entry.first) & (rows.date <= entry.last))
         elif site in sites:
-            ends = _site_day_key(sites.get_loc(site), np.array([entry.first, entry.last + 1]))
+            ends = day_keys(sites.get_loc(site), np.array([entry.first, entry.last + 1]))
             covered = rows.order[slice(*sorted_key.searchsorted(ends))]
         elif files_have_codes and re.fullmatch(r"\d{8,9}", site):
             unknown.append(entry)
@@ -359,7 +359,3 @@ def _listed_rows(rows: _Pool, exclusions: Sequence[Exclusion], tally: Tally) -> 
             f"files, first {unknown[0].site!r} at {unknown[0].where}."
         )
     return listed
-
-
-def _site_day_key(site: Any, day: np.ndarray) -> np.ndarray:
-    return np.multiply(site, _DAY_SPAN, dtype=np.int64) + day

@@ -68,8 +68,10 @@ def by_duration(
 
     The API's samples of particles are partly hours, and partly filters that ran for a day.
     """
-    is_daily = layout.from_epa or not is_hourly(table) or has_hour_of_peak(table)
-    if is_daily and not layout.is_hourly:
+    has_hours = layout.is_hourly or (
+        not layout.from_epa and is_hourly(table) and not has_hour_of_peak(table)
+    )
+    if not has_hours:
         return table, None
     whole_days = [alphanumeric(label) for label in pollutant.durations if label.startswith("24")]
     is_day = table.text("duration").map(lambda text: alphanumeric(text) in whole_days, bool)

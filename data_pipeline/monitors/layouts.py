@@ -245,7 +245,7 @@ def layout_of(
         sheet = with_hour_rows(sheet)
     header = sheet.header
     file = sheet.name
-    chosen = sheet.choices | dict(chosen)
+    chosen = sheet.chosen(chosen)
     names = set(map(alphanumeric, header))
     if _SUMMARY_COLUMNS & names and alphanumeric(MEAN) in names and "datelocal" not in names:
         raise FileError(
@@ -452,7 +452,7 @@ def _no_values(header: Sequence[str], pollutant: Pollutant, file: str) -> FileEr
         advice = f"{INDEX_ADVICE} If a column does hold concentrations, name it 'value'."
     return FileError(
         f"{file} has no column of {pollutant.label} values among {', '.join(header)[:300]}. "
-        f"{advice}"
+        + advice
     )
 
 

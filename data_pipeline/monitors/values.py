@@ -190,7 +190,7 @@ def check_hourly_reading(
                     f"{table.where(row)} has {column.text(row)!r} in {other!r}, which may void its "
                     "value. Empty the values that are void, and delete that column."
                 )
-    is_settled = table.is_chosen("value", table.sheet.choices | dict(chosen or {}))
+    is_settled = table.is_chosen("value", table.sheet.chosen(chosen))
     return [] if is_settled else _rival_values(table, pollutant)
 
 

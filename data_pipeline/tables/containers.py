@@ -315,12 +315,16 @@ def _blocks(stream: Any, name: str) -> Iterator[bytes]:
 
 def _places(lines: list[bytes]) -> tuple[slice, list[list[str]]]:
     """The lines and the rows of a table of places above the header, if there is one."""
-    texts = [decoded(line).rstrip("\r\n").replace("\0", "") for line in lines]
+
+    def rows(some: list[bytes], delimiter: str) -> Iterator[list[str]]:
+        for line in some:
+            text = decoded(line).rstrip("\r\n").replace("\0", "")
+            yield next(csv.reader([text], delimiter=delimiter))
+
     for delimiter in DELIMITERS:
         with suppress(csv.Error):
-            rows = [next(csv.reader([text], delimiter=delimiter)) for text in texts]
-            if found := places_above(rows):
-                return found, rows[found]
+            if found := places_above(rows(lines, delimiter)):
+                return found, list(rows(lines[found], delimiter))
     return slice(0, 0), []
 
 

@@ -6,7 +6,7 @@ several columns.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -98,9 +98,8 @@ def with_hour_rows(sheet: Sheet) -> Sheet:
         is_row = np.any([columns[at].filled() for at in stacked], axis=0)
         is_header = [cells[at].map(sheet.header[at].__eq__, bool) for at in sources]
         is_row &= ~np.all(is_header, axis=0).repeat(len(hours))
-        return {at: columns[at].select(is_row) for at in positions}, lines.repeat(len(hours))[
-            is_row
-        ]
+        lines = lines.repeat(len(hours))[is_row]
+        return {at: columns[at].select(is_row) for at in positions}, lines
 
     said = filter(_OF_THE_CLOCK.fullmatch, words_in(next(iter(quantities))))
     time = " ".join([f"the {len(hours)} columns of hours", *said])
@@ -114,7 +113,7 @@ def with_hour_rows(sheet: Sheet) -> Sheet:
     )
 
 
-def places_above(rows: Sequence[Sequence[object]]) -> slice | None:
+def places_above(rows: Iterable[Sequence[object]]) -> slice | None:
     """Where, among a file's first rows, a table of places stands above a table of dates."""
     cells = ([tidy(str(cell))[:200] for cell in row] for row in rows)
 

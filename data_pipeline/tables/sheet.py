@@ -8,6 +8,7 @@ import pandas as pd
 
 from data_pipeline.errors import FileError
 from data_pipeline.tables.cells import Column
+from data_pipeline.tables.specs import Choices
 
 Cells = tuple[dict[int, Column], np.ndarray]
 """Columns by their position in the header, and each row's line."""
@@ -34,6 +35,10 @@ class Sheet:
     """The column that the values came from, if the file has a row for each element."""
     choices: dict[str, str] = field(default_factory=dict)
     """{role: heading}, for the columns that its layout settles as --column would."""
+
+    def chosen(self, columns: Choices) -> dict[str, str]:
+        """Its `choices` with the user's, which come first."""
+        return self.choices | dict(columns or {})
 
     def where(self, line: int) -> str:
         """A row's place, for a message."""

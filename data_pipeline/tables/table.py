@@ -299,8 +299,7 @@ def read_sheet(
     sheet: Sheet, spec: TableSpec, columns: Choices = None, date_order: str | None = None
 ) -> UserTable:
     """Read one table of an open file. The arguments are those of `read_table`."""
-    if sheet.choices:
-        columns = sheet.choices | dict(columns or {})
+    columns = sheet.chosen(columns)
     matched = spec.check(sheet.header, columns, sheet.name)
     played = [(spec[role], match) for role, matches in matched.items() for match in matches]
     kinds = {match.position: column.kind for column, match in played}

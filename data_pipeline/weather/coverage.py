@@ -8,7 +8,7 @@ import pandas as pd
 
 from data_pipeline.errors import CoverageError
 from data_pipeline.grids.daily import WeatherGrid
-from data_pipeline.notes import Tally, first_few
+from data_pipeline.notes import Tally, first_few, year_runs
 from data_pipeline.season import MONTH_NAMES, Season
 
 MAX_MISSING_SHARE_OF_MONTH = 0.2
@@ -94,22 +94,12 @@ def require_monitor_years(
     whole = months.index[months == len(season.months)].tolist()
     advice = "Add the missing years to --monitors, or change --train-years and --season."
     if whole:
-        usable = _as_ranges([year for year in whole if year in years] or whole)
+        usable = year_runs([year for year in whole if year in years] or whole, "-", ",")
         advice = f"Add the missing years to --monitors, or give --train-years {usable}."
     raise CoverageError(
         f"The monitor files have no {label} data for {first_few(missing, 12)}; they have "
         f"{first_few(held, 50) or 'none'}. {advice}"
     )
-
-
-def _as_ranges(years: list[int]) -> str:
-    """Sorted years as --train-years takes them.
-
-    >>> _as_ranges([2011, 2012, 2013, 2015])
-    '2011-2013,2015'
-    """
-    runs = np.split(years, np.flatnonzero(np.diff(years) > 1) + 1)
-    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
 
 def check_monitor_coverage(

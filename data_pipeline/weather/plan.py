@@ -112,7 +112,7 @@ class _Candidate:
         candidate = cls(source, [], [], [], of_weather)
         for sheet in weather_sheets(source, names, columns, of_weather):
             candidate.header += sheet.header
-            candidate.variables += roles_in(sheet.header, names, sheet.choices | dict(columns))
+            candidate.variables += roles_in(sheet.header, names, sheet.chosen(columns))
             candidate.value_headings.append(sheet.value_heading)
         return candidate
 

@@ -21,7 +21,7 @@ from data_pipeline.tables.table import read_sheet
 from data_pipeline.weather.station_layouts import (
     DEW_POINT,
     HOURLY_HEADINGS,
-    RELATIVE_HUMIDITY,
+    HOURLY_HUMIDITY,
     value_column,
 )
 
@@ -62,14 +62,14 @@ def with_hourly_roles(sheet: Sheet, columns: Mapping[str, str], as_weather: bool
         if role in table and not table.text(role).missing().all():
             choices.pop(role, None)
     if HIGH not in choices and not is_chosen:
-        choices.pop(RELATIVE_HUMIDITY, None)  # It is of use only with that hour's temperature.
+        choices.pop(HOURLY_HUMIDITY, None)  # It is of use only with that hour's temperature.
     return replace(sheet, choices=sheet.choices | choices)
 
 
-def varying(rows: pd.DataFrame, names: Sequence[str]) -> list[str]:
-    """The variables that change within a station's day. An hourly table may have daily ones too."""
-    distinct = rows.groupby(KEYS)[list(names)].nunique()
-    return [name for name in names if distinct[name][distinct[name] > 0].median() > 1]
+def varies_within_days(rows: pd.DataFrame, name: str) -> bool:
+    """Whether a variable changes in a station's day. An hourly table may have daily ones too."""
+    distinct = rows.groupby(KEYS)[name].nunique()
+    return bool(distinct[distinct > 0].median() > 1)
 
 
 def check_one_series(readings: pd.DataFrame, names: Sequence[str], file: str) -> None:

@@ -34,7 +34,7 @@ from data_pipeline.vapour import SEA_LEVEL_HPA, saturation_pressure
 
 # Headings. Each pattern is matched to a whole heading, in lower case and without punctuation.
 DEW_POINT = "dewpoint"
-RELATIVE_HUMIDITY = "hourly rh"
+HOURLY_HUMIDITY = "hourly rh"
 WEATHER_ROLES = (*COVARIATES, DEW_POINT, "elevation", "hour")
 """What --column can settle in a table of weather, besides its station, place and date."""
 MISSING = ("m", "missing")
@@ -54,7 +54,7 @@ HOURLY_HEADINGS = {
     HIGH: f"(hourly)?(outdoor|ambient)?{_MEAN.format(f'{_TEMPERATURE}|airt|tair|t2m?|tmp')}",
     DEW_POINT: f"hourly({_HEADINGS[DEW_POINT]})",
     WIND: f"hourly({_HEADINGS[WIND]})|windspeed(resultant|scalar)",
-    RELATIVE_HUMIDITY: _MEAN.format("(hourly)?(rel(ative)?)?humidity(2m)?|rh(2m|um)?|relh"),
+    HOURLY_HUMIDITY: _MEAN.format("(hourly)?(rel(ative)?)?humidity(2m)?|rh(2m|um)?|relh"),
 }
 """What stands in for a daily column in an hourly table. Its temperature also gives the low."""
 SPELLED_OUT = {
@@ -154,7 +154,7 @@ def station_spec(
     """The columns to read for these variables. A monitor table's flags are about its pollutant."""
     values = [value_column(role) for role in names]
     if VAPOUR in names:
-        values += [value_column(DEW_POINT), replace(value_column(RELATIVE_HUMIDITY), yes_no=False)]
+        values += [value_column(DEW_POINT), replace(value_column(HOURLY_HUMIDITY), yes_no=False)]
     # NOAA follows each column with one of flags, such as TMAX_ATTRIBUTES.
     flags = [ColumnSpec(f"{value.role} flags", f"({value.names})?attributes") for value in values]
     for value in values:
@@ -179,9 +179,9 @@ def column_choices(names: Iterable[str], columns: Mapping[str, str]) -> dict[str
 
 def roles_in(header: Sequence[str], names: Sequence[str], columns: Mapping[str, str]) -> list[str]:
     """Which of these variables a header has a column for. A dew point gives `sph`."""
-    spec = TableSpec("", [value_column(role) for role in (*names, DEW_POINT, RELATIVE_HUMIDITY)])
+    spec = TableSpec("", [value_column(role) for role in (*names, DEW_POINT, HOURLY_HUMIDITY)])
     roles = spec.match(header, column_choices(names, columns))
-    has_vapour = DEW_POINT in roles or RELATIVE_HUMIDITY in columns
+    has_vapour = DEW_POINT in roles or HOURLY_HUMIDITY in columns
     return [name for name in names if name in roles or (name == VAPOUR and has_vapour)]
 
 

@@ -40,13 +40,13 @@ from data_pipeline.weather.station_hours import (
     check_one_series,
     days_of,
     split_days,
-    varying,
+    varies_within_days,
     with_hourly_roles,
 )
 from data_pipeline.weather.station_layouts import (
     DEW_POINT,
     FEWEST_SUMMER_DAYS,
-    RELATIVE_HUMIDITY,
+    HOURLY_HUMIDITY,
     STATION_ID,
     STATIONS,
     SUMMER_HIGHS,
@@ -114,7 +114,7 @@ def read_stations(
         return [
             _Reader(sheet, names, options, of_monitors).read()
             for sheet in sheets
-            if roles_in(sheet.header, names, sheet.choices | dict(options.columns))
+            if roles_in(sheet.header, names, sheet.chosen(options.columns))
         ]
 
 
@@ -225,7 +225,7 @@ class _Reader:
         self.unit_of_highs: ColumnUnit | None = None
         # The highs are always read, and first, since they tell the other columns' units.
         self.roles = unique([HIGH, *names])
-        chosen = column_choices(names, sheet.choices | dict(options.columns))
+        chosen = column_choices(names, sheet.chosen(options.columns))
         spec = station_spec(sheet.header, self.roles, chosen, of_monitors=of_monitors)
         self.table = read_sheet(sheet, spec, chosen, options.date_order)
         self.is_hourly = is_hourly(self.table)
@@ -241,7 +241,7 @@ class _Reader:
         morning: dict[str, np.ndarray] = {}
         hourly: list[str] = []
         for name in self.roles:
-            sources = (VAPOUR, DEW_POINT, RELATIVE_HUMIDITY) if name == VAPOUR else (name,)
+            sources = (VAPOUR, DEW_POINT, HOURLY_HUMIDITY) if name == VAPOUR else (name,)
             role = next((role for role in sources if role in table), None)
             if not role:
                 continue
@@ -261,7 +261,7 @@ class _Reader:
             as_observed = (
                 not self.from_noaa or role == HIGH or alphanumeric(table.headings[role]) == "prcp"
             )
-            if self.is_hourly and varying(self.rows, [name]):
+            if self.is_hourly and varies_within_days(self.rows, name):
                 hourly.append(name)
                 variables[name] += ", hour by hour"
             elif name in DAYTIME_VARIABLES and as_observed:
@@ -426,7 +426,7 @@ class _Reader:
         if role == DEW_POINT:
             values = specific_humidity(values, self._metres())
             unit = replace(unit, name=f"a dew point in {unit.name}")
-        if role == RELATIVE_HUMIDITY:
+        if role == HOURLY_HUMIDITY:
             if np.nanmax(values) <= 1.1:
                 values = 100 * values
             self._check_range(values, role, ColumnUnit("%"))
@@ -484,7 +484,7 @@ class _Reader:
 
     def _check_range(self, values: np.ndarray, role: str, unit: ColumnUnit) -> None:
         """A stray impossible value is blanked. A station's year of them is in another unit."""
-        like = {DEW_POINT: LOW, RELATIVE_HUMIDITY: "rmax"}.get(role, role)
+        like = {DEW_POINT: LOW, HOURLY_HUMIDITY: "rmax"}.get(role, role)
         lowest, highest = COVARIATES[like].limits
         impossible = (values < lowest) | (values > highest)
         known = np.isfinite(values)

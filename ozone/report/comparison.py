@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from data_pipeline.forms import Form
-from data_pipeline.notes import first_few, unique
+from data_pipeline.notes import first_few, unique, year_runs
 from maps.figure import MapFigure
 from maps.files import write_netcdf
 from maps.panels import Panel, Scale
@@ -18,7 +18,7 @@ from ozone.report.figures import save_map
 from ozone.report.page import render_page
 from ozone.report.page_data import DAY_DECIMALS, picture
 from ozone.report.view import PAPER, View, rows_for, select
-from ozone.report.words import counted, level_name, period, public, signed, year_runs
+from ozone.report.words import counted, level_name, period, public, signed
 from ozone.settings import flag
 from ozone.store.contents import Section, TextTable, regions_about
 from ozone.store.provenance import differing_inputs, differing_settings

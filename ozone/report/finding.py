@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from data_pipeline.forms import NOT_MADE, Form
+from data_pipeline.notes import year_runs
 from ozone.recipes import HUMIDITY_MODEL, MAIN_MODEL
 from ozone.report import future
 from ozone.report.view import PAPER, View, rows_for
@@ -25,7 +26,6 @@ from ozone.report.words import (
     period,
     signed,
     spelt,
-    year_runs,
 )
 from ozone.response.intervals import BOUNDS, FALSE_DISCOVERY_RATE, clear_sign, shared_sign
 from ozone.store.saved_run import SavedRun

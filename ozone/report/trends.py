@@ -9,12 +9,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from data_pipeline.notes import year_runs
 from maps.figure import MapFigure
 from maps.panels import Scale
 from ozone.analyses.trends import SERIES, WHOLE_REGION, Trends
 from ozone.report.figures import dots, save_map, saved_chart
 from ozone.report.view import View, rows_for
-from ozone.report.words import capitalised, signed, year_runs
+from ozone.report.words import capitalised, signed
 from ozone.store.contents import Section, TextTable
 
 STATISTICS = {"mean": "Seasonal mean", "p98": "98th percentile"}

@@ -15,14 +15,14 @@ from data_pipeline import Season
 from data_pipeline.covariates import LOW
 from data_pipeline.errors import SettingsError
 from data_pipeline.forms import FOURTH_HIGHEST, Form
-from data_pipeline.notes import grouped
+from data_pipeline.notes import grouped, year_runs
 from data_pipeline.weather.station_layouts import is_humidity
 from maps.boundaries import CREDIT, cities
 from maps.panels import Scale
 from ozone.analyses.comparison import nearest
 from ozone.analyses.regions import scenarios_with_days
 from ozone.prepare.target import OVERALL
-from ozone.report.words import Estimate, in_sentence, listed, public, signed, spelt, year_runs
+from ozone.report.words import Estimate, in_sentence, listed, public, signed, spelt
 from ozone.response.intervals import BOUNDS
 from ozone.response.scenarios import TEMPERATURE_ONLY
 from ozone.response.spread import scenario_with_spread

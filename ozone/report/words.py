@@ -146,17 +146,6 @@ def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def year_runs(years: Iterable[int]) -> str:
-    """Return years with consecutive ones as ranges.
-
-    >>> year_runs([2005, 2006, 2007, 2010])
-    '2005–2007, 2010'
-    """
-    ordered = np.array(sorted(years))
-    runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1)
-    return ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)
-
-
 def period(last_year: float) -> str:
     """Return the three years of a design value.
 
