@@ -1,4 +1,4 @@
-"""Laying panels out as a figure of a journal's page width, saved as PNG and PDF.
+"""Laying panels out as a figure of a journal's page width, or as a slide, saved as PNG and PDF.
 
 Sizes are in inches from the top left. Placing things directly is several times faster than
 matplotlib's automatic layout, which draws every map twice.
@@ -19,6 +19,7 @@ import numpy as np
 import shapely
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.lines import Line2D
@@ -32,8 +33,10 @@ from maps.panels import (
     LITERAL_TEXT,
     MANY_POINTS,
     Dots,
+    Frame,
     Outlines,
     Panel,
+    Scale,
     colours,
     legend_entries,
     paint,
@@ -42,6 +45,8 @@ from maps.panels import (
 # Inches
 WIDTH = 7.2
 MARGIN = 0.15
+SLIDE = (WIDTH, WIDTH * 9 / 16)
+_SLIDE_KEY_WIDTH = 1.45
 _TEXT_WIDTH = WIDTH - 2 * MARGIN
 _COLUMN_GAP = 0.08
 _TALLEST_PANELS = 7.4
@@ -84,16 +89,18 @@ class MapFigure:
     banner: str = ""
     columns: int | None = None
     may_turn: bool = False  # Whether those columns may become rows, for larger maps.
-    uncertain: str = "90% interval spans zero"
+    uncertain: str = "90% interval includes zero"
     monitors: np.ndarray | None = None  # (2, count), projected
     cities: Sequence[City] = ()  # Named, first come first served, on a map with county lines.
+    is_slide: bool = False  # Whether its one panel is laid out at 16:9, with the key beside it.
 
 
 def render(sheet: MapFigure, grid: Grid, outlines: Outlines) -> dict[str, bytes]:
     """Return a `png` at 300 dots per inch, and a `pdf` with vector lines and text."""
     with house_style():
         about = f"{sheet.banner} {sheet.subtitle} {sheet.credits}".strip()
-        return as_files(compose(sheet, grid, outlines), sheet.title, about)
+        layout = compose_slide if sheet.is_slide else compose
+        return as_files(layout(sheet, grid, outlines), sheet.title, about)
 
 
 @contextmanager
@@ -143,6 +150,47 @@ def compose(sheet: MapFigure, grid: Grid, outlines: Outlines) -> Figure:
             borderpad=0,
             frameon=False,
             fontsize=7.5,
+        )
+    return page.figure
+
+
+def compose_slide(sheet: MapFigure, grid: Grid, outlines: Outlines) -> Figure:
+    """Return the slide: its title, the map with its key on the right, and the credits."""
+    (panel,) = sheet.panels
+    texts = Page.texts(sheet.title, "", sheet.credits, sheet.banner, small=5)
+    room = SLIDE[1] - 2 * MARGIN - sum(text.height for text in texts)
+    page = Page(sheet.title, "", sheet.credits, sheet.banner, room, small=5)
+
+    west, south, east, north = outlines.frame
+    aspect = (north - south) / (east - west)
+    width = min(_TEXT_WIDTH - _SLIDE_KEY_WIDTH, (room - 0.1) / aspect)
+    left = (WIDTH - _SLIDE_KEY_WIDTH - width) / 2
+    ax = page.figure.add_axes(page.box(left, (room - width * aspect) / 2, width, width * aspect))
+    paint(ax, grid, outlines.with_counties(grid).coarsened(width * _DPI), panel)
+    ax.set(xlim=(west, east), ylim=(south, north))
+    ax.set_axis_off()
+    label_cities(ax, sheet.cities, metres_per_inch=(east - west) / width)
+
+    key_left = left + width + 0.15
+    letters = int((_SLIDE_KEY_WIDTH - 0.15) / _letter_width(7))
+    top = 0.1
+    if isinstance(panel, Dots) or (panel.shown & ~panel.split).any():
+        label = _wrapped(panel.scale.label, letters)
+        x, y, _, _ = page.box(key_left, top, 0, 0)
+        page.figure.text(x, y, "\n".join(label), size=7, va="top", **LITERAL_TEXT)
+        top += 0.12 * len(label) + 0.08
+        _add_colour_bar(page, panel.scale, page.box(key_left, top, 0.13, 0.4 * room), "vertical")
+        top += 0.4 * room + 0.1
+    if marks := legend_entries(grid, [panel], sheet.uncertain):
+        page.figure.legend(
+            marks,
+            ["\n".join(_wrapped(mark.get_label(), letters - 5)) for mark in marks],
+            loc="upper left",
+            bbox_to_anchor=page.box(key_left, top, 0, 0),
+            borderaxespad=0,
+            borderpad=0,
+            frameon=False,
+            fontsize=7,
         )
     return page.figure
 
@@ -253,21 +301,35 @@ class Page:
     """A figure with its headings and credits, and `body_height` inches left between them."""
 
     def __init__(
-        self, title: str, subtitle: str, credits: str, banner: str, body_height: float
+        self,
+        title: str,
+        subtitle: str,
+        credits: str,
+        banner: str,
+        body_height: float,
+        small: float = 6,
     ) -> None:
-        headings = [
-            Paragraph(banner, 9, "bold", "#b00020"),
-            Paragraph(title, 11, "bold", _INK),
-            Paragraph(subtitle, 8, "normal", "#333333"),
-        ]
-        footer = Paragraph(credits, 6, "normal", "#555555")
-        self.height = 2 * MARGIN + sum(text.height for text in [*headings, footer]) + body_height
+        texts = self.texts(title, subtitle, credits, banner, small)
+        *headings, footer = texts
+        self.height = round(2 * MARGIN + sum(text.height for text in texts) + body_height, 6)
         self.figure = Figure(figsize=(WIDTH, self.height))
         self.body_top = MARGIN
         for heading in headings:
             self.write(heading, 0)
             self.body_top += heading.height
         self.write(footer, body_height)
+
+    @staticmethod
+    def texts(
+        title: str, subtitle: str, credits: str, banner: str, small: float
+    ) -> list[Paragraph]:
+        """Return the headings from the top down, and then the credits in `small` type."""
+        return [
+            Paragraph(banner, 9, "bold", "#b00020"),
+            Paragraph(title, 11, "bold", _INK),
+            Paragraph(subtitle, 8, "normal", "#333333"),
+            Paragraph(credits, small, "normal", "#555555"),
+        ]
 
     def box(
         self, left: float, top: float, width: float, height: float
@@ -290,17 +352,24 @@ def _add_colour_bars(page: Page, panels: Sequence[Panel | Dots], top: float) -> 
     width = 3.4 if len(scales) == 1 else 2.8
     for index, scale in enumerate(scales):
         centre = MARGIN + _TEXT_WIDTH * (index + 0.5) / len(scales)
-        bar = page.figure.colorbar(
-            colours(scale),
-            cax=page.figure.add_axes(page.box(centre - width / 2, top, width, 0.1)),
-            orientation="horizontal",
-            extend="both" if scale.diverging else "max",
-        )
-        shares = [-1, -0.5, 0, 0.5, 1] if scale.diverging else [0, 0.05, 0.2, 0.5, 1]
-        ticks = [share * scale.limit for share in shares]
-        bar.set_ticks(ticks, labels=[f"{tick:g}".replace("-", "−") for tick in ticks])
-        bar.ax.tick_params(width=0.5, length=2, labelsize=7.5)
+        bar = _add_colour_bar(page, scale, page.box(centre - width / 2, top, width, 0.1))
         bar.set_label(scale.label, labelpad=2, **LITERAL_TEXT)
+
+
+def _add_colour_bar(
+    page: Page, scale: Scale, box: Frame, orientation: str = "horizontal"
+) -> Colorbar:
+    bar = page.figure.colorbar(
+        colours(scale),
+        cax=page.figure.add_axes(box),
+        orientation=orientation,
+        extend="both" if scale.diverging else "max",
+    )
+    shares = [-1, -0.5, 0, 0.5, 1] if scale.diverging else [0, 0.05, 0.2, 0.5, 1]
+    ticks = [share * scale.limit for share in shares]
+    bar.set_ticks(ticks, labels=[f"{tick:g}".replace("-", "−") for tick in ticks])
+    bar.ax.tick_params(width=0.5, length=2, labelsize=7.5)
+    return bar
 
 
 def label_cities(

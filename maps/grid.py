@@ -9,6 +9,7 @@ import shapely
 import xarray as xr
 from numpy.typing import ArrayLike
 from rasterio import Affine
+from scipy.spatial import KDTree
 
 from maps.boundaries import EPSG, albers, unproject
 from maps.errors import MapError
@@ -105,6 +106,13 @@ class Grid:
         """The map from column and row to x and y."""
         west, _, _, north = self.bounds
         return Affine(CELL, 0, west, 0, -CELL, north)
+
+    def nearest_cells(self, x: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """Return the row and the column of the valid cell nearest to each point, in metres."""
+        rows, columns = np.nonzero(self.mask)
+        centres = KDTree(np.column_stack([self.x[columns], self.y[rows]]))
+        _, nearest = centres.query(np.stack([x, y], axis=-1))
+        return rows[nearest], columns[nearest]
 
     def unflatten(self, values: ArrayLike) -> np.ndarray:
         """Spread values of shape (..., valid cells) over (..., y, x), with NaN elsewhere."""

@@ -7,9 +7,10 @@ matplotlib's axes nor pyplot nor cartopy.
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import shapely
@@ -31,6 +32,7 @@ MIXED = "#f1e39a"  # cells whose scenarios differ in sign
 LITERAL_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 """Options that keep a user's text from being read as mathematics."""
 MANY_POINTS = 300  # More points than this are drawn smaller.
+ROUND_LIMITS = (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10)  # of a scale, times a power of ten
 
 Frame = tuple[float, float, float, float]
 
@@ -48,7 +50,7 @@ class Scale:
     """Blue to red about zero, out to ± `limit`; or, for counts, pale to dark from zero."""
 
     label: str
-    limit: float
+    limit: float = 1.0
     diverging: bool = True
 
     @classmethod
@@ -63,7 +65,7 @@ class Scale:
         if top < 1e-12:
             return cls(label, 1.0, diverging)
         power = math.floor(math.log10(top))
-        limits = (float(f"{step}e{power}") for step in (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10))
+        limits = (float(f"{step}e{power}") for step in ROUND_LIMITS)
         return cls(label, next(limit for limit in limits if limit >= top), diverging)
 
     @property
@@ -165,6 +167,22 @@ class Dots:
     values: np.ndarray
     scale: Scale
     places: np.ndarray
+
+
+AnyPanel = TypeVar("AnyPanel", bound=Panel | Dots)
+
+
+def fitted(panels: Sequence[AnyPanel]) -> list[AnyPanel]:
+    """Return the panels with each scale's limit fitted to the values of all that share it."""
+    shown = defaultdict(list)
+    for panel in panels:
+        values = panel.values[panel.shown] if isinstance(panel, Panel) else panel.values
+        shown[panel.scale].append(values)
+    scales = {
+        scale: Scale.fitting(scale.label, np.concatenate(values), scale.diverging)
+        for scale, values in shown.items()
+    }
+    return [replace(panel, scale=scales[panel.scale]) for panel in panels]
 
 
 def colours(scale: Scale) -> ScalarMappable:

@@ -29,6 +29,7 @@ from ozone.prepare.weights import CENSUS, Population, load_population
 from ozone.report.figures import drawing_figures
 from ozone.report.page import write_report
 from ozone.report.rasters import write_rasters
+from ozone.report.summary import write_summary
 from ozone.response.counterfactual import threshold_for
 from ozone.response.diagnostics import diagnostics_table, differences_table
 from ozone.response.intervals import with_intervals
@@ -177,12 +178,12 @@ class _Run:
         refits = record["settings"]["refits"] = len(self.plan.parts)
         record["warnings"] += self.support.warnings(self.settings.delta, len(self.training.cells))
         if 0 < refits < FEWEST_SOUND_REFITS:
-            record["readings"].append(
+            record["warnings"].append(
                 f"With {refits} refits the intervals are wide, and the uniform band "
                 f"too wide to use. Use --refits {FEWEST_SOUND_REFITS} or more for a report."
             )
         for reading in record["readings"]:
-            log.info(reading)
+            log.debug(reading)
         for warning in record["warnings"]:
             log.warning(warning)
         log.info(
@@ -272,7 +273,7 @@ class _Run:
         self, folder: Path, fields: dict[str, xr.Dataset], tables: dict[str, pd.DataFrame]
     ) -> None:
         """Write the results, from which all the rest can be made again."""
-        log.info("Writing the results")
+        log.info("Writing the results, the figures and the report")
         record = self.record
         training = self.training
         pollutant = self.settings.pollutant
@@ -296,7 +297,6 @@ class _Run:
 
     def present(self, saved: SavedRun, people: Population | None, clock: Stopwatch) -> None:
         """Write the regional tables, the rasters and the report, from the saved results alone."""
-        log.info("Writing the regional tables, rasters, figures and report")
         with clock.stage("regions"):
             warnings = write_regions(saved, saved.path, self.settings.polygons, people)
         for warning in warnings:
@@ -306,6 +306,7 @@ class _Run:
         with clock.stage("rasters"):
             write_rasters(saved, saved.path)
         with clock.stage("report"):
+            write_summary(saved, saved.path)
             write_report(saved, saved.path, earlier=analysis_folders(self.settings.folder))
 
 

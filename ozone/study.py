@@ -24,6 +24,7 @@ from ozone.store.staging import check_writable
 
 if TYPE_CHECKING:
     from cartopy.mpl.geoaxes import GeoAxes
+    from geopandas import GeoDataFrame
 
     from ozone.analyses.comparison import Comparison
     from ozone.report.view import View
@@ -154,7 +155,9 @@ class Study(SavedRun):
         pandas.DataFrame
             A column for each quantile level, in the pollutant's unit, with the frame's index. A row
             gets NaN if it has a gap, lies outside the season, or is more than 60 km from the run's
-            cells and monitors. Impossible weather, such as a low above the high, is refused.
+            cells and monitors, or more than 5 °C beyond the temperatures that monitors there saw.
+            ``attrs["unsupported"]`` has the positions of all rows that are extrapolated, and a
+            warning counts them. Impossible weather, such as a low above the high, is refused.
 
         Examples
         --------
@@ -166,6 +169,92 @@ class Study(SavedRun):
         from ozone.analyses.prediction import predict_frame
 
         return predict_frame(self, frame, model)
+
+    def what_if(
+        self,
+        frame: pd.DataFrame,
+        delta: float = 1.0,
+        scenario: str | None = None,
+        *,
+        quantile: float = 0.5,
+        by: str | Sequence[str] = (),
+    ) -> pd.DataFrame:
+        """Warm days of your own, and give the change and the chance of exceeding the standard.
+
+        Parameters
+        ----------
+        frame : pandas.DataFrame
+            Up to 200,000 days, as for :meth:`predict`. The scenarios that hold humidity also need
+            ``sph`` in kg/kg, and ``vs`` in m/s if the run has wind.
+        delta : float
+            The °C added to each day's high and low. They are local degrees, even in a run whose own
+            Δ is global or multiplies a pattern.
+        scenario : str, optional
+            One scenario's name. By default every one that the frame has the weather for.
+        quantile : float
+            The level that ``value`` and ``change`` are for. By default the median.
+        by : str or list of str, optional
+            Columns of the frame, such as a week's name. The result then has the means over each
+            group's days, and the interval of the mean change.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each ``scenario`` in turn, a row for each day with the frame's index, or for each
+            group. ``value``, ``warmed_value`` and ``change`` are in the pollutant's unit, with the
+            change's 90% interval in ``lower`` and ``upper``. ``chance`` and ``warmed_chance`` are
+            those of a day above the standard, from 0 to 1, and ``days`` counts the days answered.
+            ``supported`` says that a monitor lies within 100 km, and that the weather, warmed and
+            not, is within what such monitors saw.
+
+        Examples
+        --------
+        >>> dates = pd.date_range("2025-07-14", periods=7)
+        >>> place = {"week": "hot", "lat": 39.16, "lon": -75.52, "tmmx": 30.0, "tmmn": 19.0}
+        >>> week = pd.DataFrame({**place, "date": dates})
+        >>> mean = study.what_if(week, delta=3, scenario="temperature-only", by="week").loc["hot"]
+        >>> int(mean["days"]), bool(mean["warmed_chance"] > mean["chance"])
+        (7, True)
+        """
+        from ozone.analyses.what_if import warm_days
+
+        return warm_days(self, frame, delta, scenario, quantile, as_tuple(by))
+
+    def over(
+        self, polygons: str | Path | GeoDataFrame, weights: str | Path | None = None
+    ) -> pd.DataFrame:
+        """Average the response over areas of your own, with intervals. Nothing is written.
+
+        Parameters
+        ----------
+        polygons : str, Path or geopandas.GeoDataFrame
+            A file of polygons, as for ``--polygons``, or a frame that has a coordinate system.
+        weights : str or Path, optional
+            "area", "census", a table by county or a population raster. By default those of the
+            run's regional tables, so that a state's outline gives the state's row.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each area (``region`` and ``name``), ``scenario``, ``quantile``, ``delta`` and
+            ``period``. ``change`` is in the pollutant's unit, with the 90% interval of the mean in
+            ``lower`` and ``upper``. The ``days`` columns are as for :meth:`at`. ``mapped_share`` is
+            the part of the area that the run maps, and ``supported_share`` the part of that, by
+            ``weighting``, which the data support. An area off the map has NaN.
+
+        Examples
+        --------
+        >>> import geopandas, shapely
+        >>> box = shapely.box(-75.7, 39.0, -75.4, 39.3)
+        >>> dover = geopandas.GeoDataFrame({"name": ["Dover"]}, geometry=[box], crs=4326)
+        >>> means = study.over(dover).query("quantile == 0.5 and period == 'Overall'")
+        >>> means["scenario"].tolist()
+        ['temperature-only', 'fixed-vapour', 'fixed-relative-humidity']
+        """
+        from ozone.analyses.regions import means_over, own_areas, population_for
+
+        people = None if weights == "area" else population_for(self.path, weights)
+        return means_over(own_areas(self, polygons, people))
 
     def attainment(
         self,

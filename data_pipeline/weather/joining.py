@@ -118,7 +118,7 @@ def load(path: Path) -> Joined | None:
         if content is None:
             return None
         tables.append(pq.ParquetFile(pa.BufferReader(content)).read())
-    log.info("Using the joined table from the cache")
+    log.debug("Using the joined table from the cache")
     rows, observed = tables
     sites, notes, untrained = json.loads(rows.schema.metadata[METADATA_KEY])
     return Joined(
@@ -169,7 +169,7 @@ def _join(
         distant = set(monitors["site"].unique()) - set(rows["site"].unique())
         tally.stuck = [period for period in tally.stuck if period["site"] not in distant]
 
-    log.info("Finding the weather at the monitors")
+    log.debug("Finding the weather at the monitors")
     values: dict[str, np.ndarray] = {}
     for part in weather.parts:
         values |= part.at_monitors(rows, days, tally)

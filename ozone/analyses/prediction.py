@@ -23,7 +23,9 @@ from ozone.fit.plan import predict_levels
 from ozone.recipes import COMPARED_MODEL
 from ozone.response.mapping import with_compared_network
 from ozone.response.scenarios import TEMPERATURE_ONLY
+from ozone.response.support import Seen
 from ozone.rows import REACH_KM, Normals, Rows
+from ozone.store import upgrades
 from ozone.store.saved_run import SavedRun
 from ozone.store.tables import with_pathways
 
@@ -34,6 +36,8 @@ RECORDS = pd.Series({"tmmx": 57, "tmmn": 45})
 """In °C, rounded up: Death Valley's hottest day and night."""
 RECORD_RANGE = 56
 """In °C: one day's fall in Montana."""
+MOST_DEGREES_BEYOND = 5
+"""A temperature further from those that near monitors saw is not predicted at all."""
 STRAY_SHARE = 0.01
 """Interpolated weather has a few impossible days. More than this share is a mistake."""
 
@@ -85,12 +89,41 @@ def response_at(study: SavedRun, lat: float, lon: float) -> pd.DataFrame:
 
 
 def predict_frame(run: SavedRun, frame: pd.DataFrame, name: str) -> pd.DataFrame:
-    """The levels for each row. A row with a gap, out of season or out of reach gets NaN."""
+    """The levels for each row, or NaN. ``attrs["unsupported"]`` has the positions to doubt."""
     model = run.models.open(name)
+    levels = run.settings.quantiles
+    at, rows = days_of(run, frame, name)
+    result = np.full((len(frame), len(levels)), np.nan)
+    for start in range(0, len(at), ROWS_AT_ONCE):
+        batch = slice(start, start + ROWS_AT_ONCE)
+        result[at[batch]] = predict_levels(model, rows[batch], levels)
+
+    unsupported = at[:0]
+    if len(at) and upgrades.has_rows(run.record):
+        seen = Seen.around(run.training_rows.complete(rows.covariates), rows.places.km)
+        degrees = seen.beyond(rows)[:, rows.places.positions(rows.temperatures)]
+        is_far = degrees.max(axis=1) > MOST_DEGREES_BEYOND
+        result[at[is_far]] = np.nan
+        _warn(is_far.sum(), f"lie over {MOST_DEGREES_BEYOND} °C beyond what monitors there saw")
+        unsupported = at[~seen.supports(rows)]
+        if doubtful := len(unsupported) - is_far.sum():
+            log.warning(
+                f"{doubtful:,} row(s) are extrapolated: far from any monitor, or beyond the "
+                "weather that monitors there saw. The result's attrs['unsupported'] lists them."
+            )
+    table = pd.DataFrame(result, frame.index, list(levels))
+    table.attrs["unsupported"] = tuple(unsupported.tolist())
+    return table
+
+
+def days_of(run: SavedRun, frame: pd.DataFrame, name: str) -> tuple[np.ndarray, Rows]:
+    """The frame's days that a model can answer for: their positions, and their rows.
+
+    The others have a gap, or are out of season or out of reach.
+    """
     variables = run.models.covariates[name]
     normals = run.normals.select(variables)
     season = run.settings.season
-    levels = run.settings.quantiles
     table = read_frame(frame, variables)
     numbers = table[["lat", "lon", *variables]].to_numpy(float)
     dates = pd.DatetimeIndex(table["date"])
@@ -98,41 +131,36 @@ def predict_frame(run: SavedRun, frame: pd.DataFrame, name: str) -> pd.DataFrame
     for variable in variables:
         if variable not in COVARIATES:
             whole &= ~far_outside_training(table[variable], run.rows[variable])
-    usable = np.flatnonzero(whole & season.contains(dates))
-    _warn(whole.sum() - len(usable), f"lie outside the run's season, months {season}")
+    at = np.flatnonzero(whole & season.contains(dates))
+    _warn(whole.sum() - len(at), f"lie outside the run's season, months {season}")
 
     codes, named = pd.factorize(table["site"].astype(object).fillna(""))
     known = set(normals.places.site)
     sites = np.array([known_site(site, known) for site in named], str)[codes]
-    result = np.full((len(frame), len(levels)), np.nan)
-    for start in range(0, len(usable), ROWS_AT_ONCE):
-        at = usable[start : start + ROWS_AT_ONCE]
-        rows = _rows(numbers[at], dates[at], sites[at], normals, season)
-        reached = np.isfinite(rows.places.normal[rows.place, 0, :1])
-        result[at] = np.where(reached, predict_levels(model, rows, levels), np.nan)
-    far = np.isnan(result[usable, 0]).sum()
-    _warn(far, f"lie more than {REACH_KM:g} km from the run's cells and monitors")
-    return pd.DataFrame(result, frame.index, list(levels))
+    rows = _rows(numbers[at], dates[at], sites[at], normals, season)
+    reached = np.isfinite(rows.places.normal[rows.place, 0, 0])
+    _warn((~reached).sum(), f"lie more than {REACH_KM:g} km from the run's cells and monitors")
+    return at[reached], rows[reached]
+
+
+def lacking_columns(frame: pd.DataFrame, variables: Sequence[str]) -> list[str]:
+    """Those of lat, lon, date and the variables that the frame does not have."""
+    spec, roles = _spec(variables)
+    matched = spec.match([str(name) for name in (*frame.columns, *frame.index.names)], roles)
+    return [role for role in list(roles)[1:] if role not in matched]
 
 
 def read_frame(frame: pd.DataFrame, variables: Sequence[str]) -> pd.DataFrame:
     """Site, lat, lon, date and the variables in the run's units, with a row for each of `frame`."""
-    covariates = [
-        ColumnSpec(name, re.escape(alphanumeric(name)), "number", yes_no=True) for name in variables
-    ]
-    spec = TableSpec("predict", [SITE, LAT, LON, OPTIONAL_DATE, *covariates])
-    # A column with just the role's name is the one meant, whatever else the frame has.
-    roles = {column.role: column.role for column in spec.columns}
-    matched = spec.match([str(name) for name in (*frame.columns, *frame.index.names)], roles)
+    spec, roles = _spec(variables)
     needed = list(roles)[1:]
-    if missing := [role for role in needed if role not in matched]:
+    if missing := lacking_columns(frame, variables):
         raise SettingsError(f"The frame has no {', '.join(missing)}. It needs {', '.join(needed)}.")
     try:
         table = read_table(frame, spec, roles)
         typed = table.frame().reindex(index=range(1, len(frame) + 1), columns=list(roles))
     except DataError as error:
         # The reader's advice names flags, which predict does not have.
-
         needs = f"predict takes {', '.join(needed)}, with dates like 2025-07-31."
         raise SettingsError(f"{error.cause} {needs}") from None
     for variable in (COVARIATES[name] for name in variables if name in COVARIATES):
@@ -182,6 +210,15 @@ def far_outside_training(values: pd.Series, trained: pd.Series) -> np.ndarray:
     far = ((values < 2 * low - high) | (values > 2 * high - low)).to_numpy()
     _warn(far.sum(), f"have {values.name} far outside the run's {low:g} to {high:g}")
     return far
+
+
+def _spec(variables: Sequence[str]) -> tuple[TableSpec, dict[str, str]]:
+    """A frame's columns. One with just the role's name is the one meant, whatever else it has."""
+    covariates = [
+        ColumnSpec(name, re.escape(alphanumeric(name)), "number", yes_no=True) for name in variables
+    ]
+    spec = TableSpec("predict", [SITE, LAT, LON, OPTIONAL_DATE, *covariates])
+    return spec, {column.role: column.role for column in spec.columns}
 
 
 def _rows(

@@ -22,9 +22,11 @@ from maps.panels import Scale
 from maps.zones import CountyWeights, Zones, clip
 from ozone.prepare.target import OVERALL
 from ozone.prepare.weights import CENSUS, Population, load_population
+from ozone.recipes import COMPARED_MODEL
 from ozone.response.intervals import clear_sign, field_half_width
-from ozone.response.mapping import with_compared_network
+from ozone.response.mapping import range_of_years, with_compared_network
 from ozone.response.spread import model_range
+from ozone.store import upgrades
 from ozone.store.contents import REGIONS_ABOUT, regions_about
 from ozone.store.record import write_json
 from ozone.store.saved_run import SavedRun
@@ -53,7 +55,7 @@ def write_regions(
     readings = weights_readings(study, people) if people else []
     warnings = weights_warnings(study, people) if people else []
     for reading in readings:
-        log.info(reading)
+        log.debug(reading)
 
     sets = _area_sets(study, polygons, people)
     for name, areas in sets.items():
@@ -93,6 +95,7 @@ def write_regions(
         "weights_label": people and people.label,
         "weights_sha256": people and sha256(people.path),
         "weights_columns": people.columns if people else {},
+        "custom_monitors": monitors_in(study, sets["custom"].outlines) if polygons else {},
         "counties": len(counties),
         "counties_left_out": len(_counties_left_out(study, people)),
         "readings": readings,
@@ -144,8 +147,7 @@ class Areas:
                 "days_change": change["change"],
                 "lower": change["lower"],
                 "upper": change["upper"],
-                "lowest_year": by_year.min("year"),
-                "highest_year": by_year.max("year"),
+                **range_of_years(by_year),
             }
         )
         counted = scenarios_with_days(fields)
@@ -232,6 +234,29 @@ def scenarios_with_days(fields: xr.Dataset) -> list[str]:
     return [first, *(name for name in others if days.sel(scenario=name).count())]
 
 
+def observed_days(study: SavedRun) -> pd.Series:
+    """The days a season above the standard that each monitor recorded in the training years.
+
+    It is the share of its reported days that were above, times the season's length, so that gaps
+    and sampling every third day do not lower it. A season counts if each of its months has a day.
+    """
+    if not upgrades.has_rows(study.record):
+        return pd.Series(dtype=float)
+    settings = study.settings
+    season = settings.season
+    days = study.observed[season.contains(study.observed["date"])]
+    days = days.assign(
+        year=season.year_of(days["date"]),
+        month=days["date"].dt.month,
+        is_above=days["value"] >= settings.least_exceedance,
+    )
+    months = days.groupby(["site", "year", "month"], observed=True)["is_above"].agg(["sum", "size"])
+    months = months[months.index.get_level_values("year").isin(settings.train_years)]
+    is_whole = months.groupby(["site", "year"])["size"].transform("size") == len(season.months)
+    totals = months[is_whole].groupby("site", observed=True).sum().rename(index=str)
+    return totals["sum"] / totals["size"] * len(season.dates(settings.year))
+
+
 def in_region(areas: gpd.GeoDataFrame, study: SavedRun) -> gpd.GeoDataFrame:
     """The states or counties that lie, at least in part, in the run's region."""
     if study.grid.region.states:
@@ -284,6 +309,37 @@ def weights_warnings(study: SavedRun, people: Population) -> list[str]:
     ]
 
 
+def own_areas(
+    study: SavedRun, polygons: str | Path | gpd.GeoDataFrame, people: Population | None
+) -> Areas:
+    """The user's polygons, as areas."""
+    outlines = read_polygons(polygons)
+    outlines["monitors"] = list(map(len, monitors_in(study, outlines).values()))
+    weights = people.weights if people else None
+    return Areas(
+        study, outlines, Zones.of(outlines.geometry, study.grid, study.filled, weights), people
+    )
+
+
+def monitors_in(study: SavedRun, outlines: gpd.GeoDataFrame) -> dict[str, list[str]]:
+    """The region's monitors that lie in each area, by its code."""
+    monitors = study.monitors[study.monitors["inside"]]
+    points = shapely.points(*project(monitors["lat"], monitors["lon"]))
+    held = boundaries.held_by(outlines.geometry, points)
+    sites = monitors["site"].to_numpy()
+    return {code: sites[row].tolist() for code, row in zip(outlines.index, held, strict=True)}
+
+
+def means_over(areas: Areas) -> pd.DataFrame:
+    """Each area's change under each scenario, with its extra days beside it."""
+    changes = areas.changes()
+    changes = changes[changes["scenario"] != COMPARED_MODEL]
+    keys = ["region", "scenario", "delta"]
+    days = areas.exceedances().rename(columns={"lower": "days_lower", "upper": "days_upper"})
+    days = days[[*keys, "days", "days_change", "days_lower", "days_upper"]]
+    return changes.merge(days, "left", keys)
+
+
 def _area_sets(
     study: SavedRun, polygons: str | Path | None, people: Population | None
 ) -> dict[str, Areas]:
@@ -317,10 +373,7 @@ def _area_sets(
         "counties": Areas(study, counties, by_county, people),
     }
     if polygons is not None:
-        custom = read_polygons(polygons)
-        points = shapely.points(*project(monitors["lat"], monitors["lon"]))
-        custom["monitors"] = boundaries.held_by(custom.geometry, points).sum(axis=1)
-        sets["custom"] = Areas(study, custom, zones_of(custom), people)
+        sets["custom"] = own_areas(study, polygons, people)
     return sets
 
 

@@ -34,6 +34,7 @@ from ozone.response.counterfactual import mean_weights, probability_above
 from ozone.response.intervals import CONFIDENCE, half_width
 from ozone.response.monitors import monthly_anomalies
 from ozone.rows import Model, Rows, seasonal_basis
+from ozone.store import upgrades
 from ozone.store.saved_run import SavedRun
 
 log = logging.getLogger(__name__)
@@ -126,6 +127,41 @@ def weather_effects(study: SavedRun) -> pd.DataFrame:
     yearly["site"] = yearly["place"].map(study.monitors["site"])
     yearly["effect"] = yearly["observed"] - yearly["adjusted"]
     return yearly[["site", "year", "statistic", "effect"]]
+
+
+def mean_slopes(study: SavedRun) -> pd.DataFrame:
+    """The means of ``slopes.csv`` by region and half of the record, with ``monitors`` and ``days``.
+
+    Every table of slopes is made from these. They are over the monitors that trends are, if there
+    are any, and by :func:`area_means`, so a monitor that opens or closes is no change in slope.
+    """
+    monitors = study.monitors
+    chosen = monitors["inside"].to_numpy() | (not monitors["inside"].any())
+    if upgrades.has_rows(study.record):
+        rows = study.training_rows
+        lasting = np.isin(monitors.index, _long_running(rows[chosen[rows.place]]).place)
+        chosen = lasting if lasting.any() else chosen
+    monitors = monitors[chosen].set_index("site")
+    slopes = study.table("slopes").dropna(subset="conventional").drop(columns="name")
+    slopes = slopes[slopes["site"].isin(monitors.index)]
+    slopes = slopes.assign(half=slopes["half"].map(half_name)).set_index(["site", "half"])
+    if slopes.empty:
+        return slopes
+    tables = []
+    for regions in (pd.Series(WHOLE_REGION, monitors.index), monitors["county"].str[:2]):
+        days = slopes["days"].groupby(_region_and_year(slopes.index, regions))
+        means = {name: area_means(slopes[name], regions) for name in slopes.columns.drop("days")}
+        tables.append(pd.DataFrame(means).assign(monitors=days.size(), days=days.sum()))
+    return pd.concat(tables).rename_axis(["region", "half"]).sort_index()
+
+
+def half_name(half: str) -> str:
+    """A half of the record as readers see it.
+
+    >>> half_name("2005-2009"), half_name("2013-2013")
+    ('2005–2009', '2013')
+    """
+    return "–".join(dict.fromkeys(half.split("-")))
 
 
 def site_years(model: Model, rows: Rows) -> pd.DataFrame:

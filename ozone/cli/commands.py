@@ -42,9 +42,14 @@ def run(args: Namespace) -> None:
     settings = settings_from(args)
 
     from ozone.pipeline import run_study
-    from ozone.report.terminal import summarise
+    from ozone.report.terminal import checks_text, files_text, finding_lines
 
-    print(summarise(run_study(settings, **_given(args, "client", "figures", "command"))))
+    with args.terminal.warnings_last():
+        study = run_study(settings, **_given(args, "client", "figures", "command"))
+        if args.verbose:
+            print(f"\n{checks_text(study)}")
+        print(f"\n{finding_lines(study, args.verbose)}\n", flush=True)
+    print(files_text(study))
 
 
 def fetch(args: Namespace) -> None:

@@ -2,15 +2,15 @@
 
 import argparse
 import errno
-import logging
 import shlex
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 from ozone import __version__
+from ozone.cli.messages import Terminal, public
 from ozone.interrupts import interruptible
-from ozone.shadowing import SIBLINGS, find_shadow
+from ozone.shadowing import find_shadow
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -26,28 +26,21 @@ def main(argv: Sequence[str] | None = None, client: "Client | None" = None) -> i
             if shadow := find_shadow():
                 return _fail(shadow)
             arguments = _parser(words[:1]).parse_args(words)
-            arguments.command = shlex.join(["ozone", *map(_public, words)])
+            arguments.command = shlex.join(["ozone", *map(public, words)])
             arguments.client = client
-            _prepare_terminal()
+            arguments.terminal = Terminal(arguments.verbose)
             return arguments.execute(arguments) or 0
     except KeyboardInterrupt:
         _fail("interrupted. No result is left half-written; run the command again to resume.")
         return 130
     except _mendable_errors() as error:
         full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
-        return _fail(_public(f"{error}. {NO_ROOM}" if full else str(error)))
-
-
-def _public(text: str) -> str:
-    """Text without secrets. The import waits until `data_pipeline` is known to be ours."""
-    from data_pipeline.sources import without_secrets
-
-    return without_secrets(text)
+        return _fail(public(f"{error}. {NO_ROOM}" if full else str(error)))
 
 
 class _CommandParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        super().error(_public(message))
+        super().error(public(message))
 
 
 def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
@@ -65,6 +58,8 @@ def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
         subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if name in chosen:
             command.add_arguments(subparser)
+            about = "also print how the inputs were read, and a run's checks and finding in full"
+            subparser.add_argument("--verbose", action="store_true", help=about)
             subparser.set_defaults(execute=command.execute)
     return parser
 
@@ -75,24 +70,6 @@ def _mendable_errors() -> tuple[type[Exception], ...]:
     from models.errors import ModelError
 
     return (OzoneError, MapError, ModelError, OSError)
-
-
-class _Terminal(logging.Handler):
-    """Writes to whatever ``sys.stderr`` is now: a progress bar swaps it while it is shown."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + _public(record.getMessage()), file=sys.stderr, flush=True)
-
-
-def _prepare_terminal() -> None:
-    for package in ("ozone", *SIBLINGS):
-        logger = logging.getLogger(package)
-        logger.setLevel(logging.INFO)
-        logger.handlers = [_Terminal()]
-    if hasattr(sys.stdout, "reconfigure"):
-        # A redirected Windows console has no Δ or µ.
-        sys.stdout.reconfigure(errors="replace")
 
 
 def _fail(message: str) -> int:

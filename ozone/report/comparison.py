@@ -107,7 +107,7 @@ class ComparisonReport:
         pair = self.comparison.pairs[name]
         view = self.view
         overall = rows_for(self.comparison.tables["overall"], self.case | {"run": name}).iloc[0]
-        first, second, difference, interval, _ = self._cells(overall, view.scale.decimals)
+        first, second, difference, interval, _ = self._cells(overall, view.decimals)
         if interval != "–":
             difference += f" (90% interval {interval})"
         basis = "by temperatures alone, " if view.has_scenarios else ""
@@ -225,7 +225,7 @@ class ComparisonReport:
             kind: str, rows: pd.DataFrame, labels: pd.Series, note: str = "", of_days: bool = False
         ) -> TextTable:
             subject = "Extra days" if of_days else f"Change in {self.view.unit}"
-            decimals = DAY_DECIMALS if of_days else self.view.scale.decimals
+            decimals = DAY_DECIMALS if of_days else self.view.decimals
             return TextTable(
                 f"{subject}, by {kind.lower()}{note}",
                 [kind, self.baseline, name, "Difference", "90% interval", "Supported"],
@@ -280,7 +280,7 @@ class ComparisonReport:
 
         changes = [view.field("change", **self.case), *shown["second"].data]
         masks = [np.logical_or.reduce(supports), *supports]
-        scale = Scale.fitting(view.scale.label, np.where(masks, changes, np.nan))
+        scale = Scale.fitting(view.change_label, np.where(masks, changes, np.nan))
         each = [
             Panel(name, change, scale, mask)
             for name, change, mask in zip(self.comparison.runs, changes, masks, strict=True)

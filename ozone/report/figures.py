@@ -20,10 +20,21 @@ from data_pipeline.errors import SettingsError
 from maps import project
 from maps.boundaries import CITIES_CREDIT
 from maps.figure import City, MapFigure, as_files, blank_chart, house_style, render
-from maps.panels import LITERAL_TEXT, Dots, Outlines, Panel, Scale, colours, legend_entries, paint
+from maps.panels import (
+    LITERAL_TEXT,
+    Dots,
+    Outlines,
+    Panel,
+    Scale,
+    colours,
+    fitted,
+    legend_entries,
+    paint,
+)
 from ozone.prepare.target import OVERALL
 from ozone.recipes import COMPARED_MODEL, MAIN_MODEL, PAPER_MODELS
-from ozone.report import finding
+from ozone.report import finding, future
+from ozone.report.details import beyond_chance, shares_of_area
 from ozone.report.view import PAPER, View
 from ozone.report.words import capitalised, level_name, model_name
 from ozone.response.intervals import shared_sign
@@ -102,21 +113,26 @@ def sheets(view: View) -> Iterator[tuple[str, MapFigure]]:
 
 
 def briefing(view: View) -> MapFigure:
-    """Return the figure for a slide: the finding, over the region's cities and counties."""
+    """Return the slide: the finding in one sentence, over the region's cities and counties."""
     towns = view.cities.head(CITIES_TRIED)
-    sheet = _sheet(
-        view,
+    notes = [
+        f"{capitalised(view.measure)} on a {view.day()}, in the weather of {view.when()}.",
+        finding.data(view),
+        future.caution(view),
+        *finding.lacks(view),
+        *view.credits,
+        f"{CITIES_CREDIT}.",
+    ]
+    alert = finding.lost_to_climatology(view) and finding.DO_NOT_RELY
+    return MapFigure(
         finding.title(view),
-        f"{finding.sureness(view)} {finding.where(view)}".strip(),
-        [_agreed_panel(view)],
-        finding.headline(view),
-        uncertain="Could be chance",
+        "",
+        fitted([_agreed_panel(view)]),
+        " ".join(notes),
+        f"{view.banner} {alert}".strip(),
+        uncertain="A 90% interval includes zero",
         cities=[City(*town) for town in towns[["name", "x", "y"]].itertuples(index=False)],
-    )
-    return replace(
-        sheet,
-        credits=f"Weather of {view.when()}. {sheet.credits} {CITIES_CREDIT}.",
-        banner=f"{view.banner} {finding.lost_to_climatology(view)}".strip(),
+        is_slide=True,
     )
 
 
@@ -135,15 +151,15 @@ def draw(
     names = _scenarios_to_draw(view, scenario, model, days)
     is_compared = model is not None and model.casefold() == COMPARED_MODEL
     if is_compared:
-        panel = _unmarked(view, "", "compared_change", view.scale, **case)
+        panel = _unmarked(view, "", "compared_change", **case)
     else:
-        scale = _days_scale(view, case["delta"]) if days else None
-        panel = _panel(view, "", names, scale, **case)
+        panel = _panel(view, "", names, days, **case)
+    (panel,) = fitted([panel])
 
     network = model_name(COMPARED_MODEL if is_compared else MAIN_MODEL)
     subject = f"{network}, {view.labels[names[0]]}"
     if len(names) > 1:
-        subject = f"The smallest change of {view.count} scenarios, where they agree"
+        subject = f"The scenario with the smallest change, where {view.all} agree"
     shift = view.shift(case["delta"])
     if days:
         details = f"Extra days above {view.standard}, {shift}, weather of {view.weather_years}"
@@ -171,7 +187,7 @@ def draw(
         colours(panel.scale), ax=ax, location="bottom", extend="both", shrink=0.6, pad=0.1
     )
     bar.set_label(panel.scale.label, **LITERAL_TEXT)
-    if marks := legend_entries(view.grid, [panel], "90% interval spans zero"):
+    if marks := legend_entries(view.grid, [panel], "90% interval includes zero"):
         ax.legend(handles=marks, loc="lower left", fontsize="x-small")
     ax.set_title(f"{view.banner}\n{subject}\n{details}".strip(), size="medium", **LITERAL_TEXT)
     credits = textwrap.fill(" ".join(view.credits), 130)
@@ -251,21 +267,21 @@ def _panel(
     view: View,
     title: str,
     scenarios: Sequence[str] = (PAPER,),
-    days_scale: Scale | None = None,
+    days: bool = False,
     **chosen: Any,
 ) -> Panel:
-    """Return one case of the change with its marks, or of the extra days on their own scale.
+    """Return one case of the change with its marks, or of the extra `days`.
 
     Of several scenarios it shows the value nearest to zero, where they all share a sign.
     """
-    prefix = "exceedance_" if days_scale else ""
+    prefix = "exceedance_" if days else ""
     values = view.field(f"{prefix}change", list(scenarios), **chosen)
     sign = shared_sign(values)
     delta = chosen.get("delta", view.delta)
     return Panel(
         title,
-        sign * np.abs(values).min(axis=0),
-        days_scale or view.scale,
+        np.sign(values[0]) * np.abs(values).min(axis=0),
+        Scale(f"Change in days {view.per_season}" if days else view.change_label),
         view.supported(delta),
         view.spans_zero(prefix, scenarios, **chosen),
         (sign == 0) & values.any(axis=0),
@@ -274,24 +290,17 @@ def _panel(
 
 
 def _agreed_panel(view: View) -> Panel:
-    """Return what all the scenarios share, on a scale of its own."""
-    names = list(view.scenarios)
-    label = view.scale.label
-    if view.has_scenarios:
-        label += f": the smallest of {view.count} answers"
-    sizes = np.abs(view.field("change", names)[:, view.supported()])
-    # A level field would otherwise take the darkest colour, however small it is.
-    scale = Scale.fitting(label, sizes.clip(2 * np.nanmedian(sizes)) if sizes.size else sizes)
-    return replace(_panel(view, "", names), scale=scale)
+    """Return what all the scenarios share."""
+    panel = _panel(view, "", list(view.scenarios))
+    if not view.has_scenarios:
+        return panel
+    label = f"{view.change_label}, in the scenario with the smallest change"
+    return replace(panel, scale=Scale(label))
 
 
-def _unmarked(view: View, title: str, name: str, scale: Scale, **chosen: Any) -> Panel:
-    return Panel(title, view.field(name, **chosen), scale, view.supported(chosen.get("delta")))
-
-
-def _days_scale(view: View, delta: float) -> Scale:
-    change = view.field("exceedance_change", view.with_days, delta=delta)
-    return Scale.fitting("Change in days a season", change[:, view.supported(delta)])
+def _unmarked(view: View, title: str, name: str, **chosen: Any) -> Panel:
+    supported = view.supported(chosen.get("delta"))
+    return Panel(title, view.field(name, **chosen), Scale(view.change_label), supported)
 
 
 def _sheet(
@@ -306,6 +315,7 @@ def _sheet(
     caveat = "An association, not a projection."
     if view.has_pattern:
         caveat = f"A past association, applied to this warming. {view.emissions_held}"
+    panels = fitted(panels)
     credits = [f"Trained on {view.train_years}. {caveat}", *view.credits]
     return MapFigure(
         capitalised(title), f"{about}\n{details}", panels, " ".join(credits), view.banner, **options
@@ -338,10 +348,9 @@ def _robust(view: View) -> MapFigure:
     return _sheet(
         view,
         f"Where {view.all} assumptions about {view.topic} agree, with {view.warming()}",
-        f"Quantile {level_name(view.quantile)}. {finding.where(view)} "
-        f"{finding.beyond_chance(view)}",
+        f"Quantile {level_name(view.quantile)}. {shares_of_area(view)} {beyond_chance(view)}",
         [_agreed_panel(view)],
-        uncertain="A 90% interval spans zero",
+        uncertain="A 90% interval includes zero",
     )
 
 
@@ -394,7 +403,7 @@ def _models(view: View) -> MapFigure:
     for level in view.quantiles:
         for model, name in ((MAIN_MODEL, "change"), (COMPARED_MODEL, "compared_change")):
             title = f"{model_name(model)}, quantile {level_name(level)}"
-            panels.append(_unmarked(view, title, name, view.scale, quantile=level))
+            panels.append(_unmarked(view, title, name, quantile=level))
     title = f"Change in {view.label} with {view.warming()}, by network"
     details = "Intervals are not marked, so that both networks are drawn alike."
     return _sheet(view, title, details, panels, columns=2, may_turn=True)
@@ -404,21 +413,24 @@ def _intervals(view: View) -> MapFigure:
     change = view.field("change")
     panels = []
     half_widths = []
+    scale = Scale(view.change_label)
     for kind, prefix in (("Interval", ""), ("Band", "band_")):
         panels += [
-            _unmarked(view, f"{kind}: lower end", f"{prefix}lower", view.scale),
-            Panel("Estimate", change, view.scale, view.supported(), view.spans_zero(prefix)),
-            _unmarked(view, f"{kind}: upper end", f"{prefix}upper", view.scale),
+            _unmarked(view, f"{kind}: lower end", f"{prefix}lower"),
+            Panel("Estimate", change, scale, view.supported(), view.spans_zero(prefix)),
+            _unmarked(view, f"{kind}: upper end", f"{prefix}upper"),
         ]
         half = np.median((view.field(f"{prefix}upper") - change)[view.filled])
-        half_widths.append(f"{half:.{view.scale.decimals}f}")
+        half_widths.append(f"{half:.{view.decimals}f}")
     details = (
         f"{_paper_case(view)} The 90% interval (top) is for each cell on its own, "
         "and the 90% band (bottom) aims at the whole map at once. Their median half-widths are "
         f"{' and '.join(half_widths)} {view.unit}."
     )
     title = f"Uncertainty of the change in {view.label} with {view.warming()}"
-    return _sheet(view, title, details, panels, columns=3, uncertain="Interval or band spans zero")
+    return _sheet(
+        view, title, details, panels, columns=3, uncertain="Interval or band includes zero"
+    )
 
 
 def _day_night(view: View) -> MapFigure:
@@ -428,33 +440,25 @@ def _day_night(view: View) -> MapFigure:
         "change": "Sum of the two",
     }
     details = f"{_paper_case(view)} Intervals are not marked."
-    values = np.array([view.field(name)[view.supported()] for name in parts])
-    scale = Scale.fitting(view.scale.label, values)
-    if scale.limit > view.scale.limit:
-        details += " The colour scale is wider than in the other figures."
-    else:
-        scale = view.scale
-    panels = [_unmarked(view, title, name, scale) for name, title in parts.items()]
+    panels = [_unmarked(view, title, name) for name, title in parts.items()]
     title = f"Daytime and night-time parts of the change with {view.warming()}"
     return _sheet(view, title, details, panels, columns=3)
 
 
 def _exceedances(view: View) -> MapFigure:
-    days = view.field("exceedance_days")[view.supported()]
-    scale = Scale.fitting("Expected days a season", days, diverging=False)
-    panels = [_unmarked(view, "Without warming", "exceedance_days", scale)]
+    scale = Scale(f"Expected days {view.per_season}", diverging=False)
+    panels = [Panel("Without warming", view.field("exceedance_days"), scale, view.supported())]
     for name in view.with_days:
         title = f"{'Warmed' if view.futures else view.shift()}, {view.labels[name]}"
-        panels.append(_panel(view, title, [name], _days_scale(view, view.delta)))
+        panels.append(_panel(view, title, [name], days=True))
     title = f"Days with {view.label} above {view.standard}, and their change with {view.warming()}"
     about = f"{capitalised(view.measure)} in {view.region}, in the weather of {view.weather_years}."
-    details = "SiLU ResNet. Model estimates, not a finding on attainment."
+    details = f"Expected at {view.last_year}'s emissions, not observed. No finding on attainment."
     return _sheet(view, title, details, panels, about, columns=2)
 
 
 def _slopes(view: View) -> MapFigure:
-    label = f"Slope of {view.label} on temperature ({view.unit} per °C)"
-    scale = Scale.fitting(label, view.slopes[list(view.slope_names)].to_numpy(dtype=float))
+    scale = Scale(f"Slope of {view.label} on temperature ({view.unit} per °C)")
     halves = view.slopes.groupby("half")
     panels = [
         dots(f"{name}, {half}", rows, column, scale)
@@ -473,7 +477,7 @@ def _slopes(view: View) -> MapFigure:
 
 def _warming(view: View) -> MapFigure:
     means = view.fields["warming"].mean("month").transpose("temperature", "y", "x")
-    scale = Scale.fitting("Change in temperature (°C)", means.to_numpy())
+    scale = Scale("Change in temperature (°C)")
     panels = [
         Panel(title, means.sel(temperature=name).to_numpy(), scale, view.grid.mask)
         for name, title in {"tmmx": "Daily highs", "tmmn": "Nightly lows"}.items()
@@ -481,7 +485,7 @@ def _warming(view: View) -> MapFigure:
     ]
     if "humidity_change" in view.fields:
         points = view.fields["humidity_change"].mean("month").to_numpy()
-        scale = Scale.fitting("Change in relative humidity (points)", points)
+        scale = Scale("Change in relative humidity (points)")
         panels.append(Panel("Relative humidity", points, scale, view.grid.mask))
     title = "The given warming pattern"
     about = f"As read onto the grid for {view.region}, before any multiplier."
@@ -503,7 +507,7 @@ def _climate_models(view: View) -> MapFigure:
         "models_upper": "90th percentile",
     }
     panels = [
-        Panel(title, view.field(part, name), view.scale, view.supported())
+        Panel(title, view.field(part, name), Scale(view.change_label), view.supported())
         for part, title in parts.items()
     ]
     details = (

@@ -1,9 +1,8 @@
 """What the finding adds for a pattern of warming: each future's result, the spread between climate
 models, what the records cannot support, and what is held as it was."""
 
-from data_pipeline.notes import unique
 from ozone.report.view import View, rows_for
-from ozone.report.words import capitalised, day_name, listed, percent, signed
+from ozone.report.words import Estimate, capitalised, listed, percent, signed, span
 
 
 def each_future(view: View) -> list[str]:
@@ -22,14 +21,14 @@ def between_models(view: View, scenario: str) -> str:
     if scenario != view.spread_scenario:
         return ""
     row = _overall(view, view.delta, scenario)
-    return f"{view.signed(row['models_lower'])} to {view.signed(row['models_upper'])}"
+    return Estimate(row["change"], row["models_lower"], row["models_upper"]).ends()
 
 
 def caution(view: View) -> str:
     """Return what kind of statement the finding is, and what a future leaves out."""
-    past = f"This is how {view.label} has gone with the weather in the past"
+    past = "This is a past association with the weather"
     if not view.has_pattern:
-        return f"{past}, not a projection of a future climate."
+        return f"{past}, not a projection."
     sentences = [f"{past}, applied to that warming.", view.emissions_held]
     if view.pollutant["name"] == "ozone":
         sentences.append(
@@ -52,7 +51,7 @@ def climate_models(view: View) -> str:
             "from the 10th to the 90th percentile, and is in addition to the 90% interval."
         )
     if any(scenario.projects_humidity for scenario in view.scenarios.values()):
-        sentences.append("Projected humidity is one more answer, and not a best estimate.")
+        sentences.append("Projected humidity is one more scenario, and not a best estimate.")
     if view.is_global:
         sentences.append("The patterns are annual means, and so can miss summer drying.")
     ranges = [
@@ -77,7 +76,7 @@ def _degrees(view: View, delta: float) -> str:
     if "local_warming" not in row:  # The tables are from an earlier release.
         return ""
     where = f"on average across {view.region}"
-    if row["weighting"] == "population":
+    if view.counts_people:
         where = "for the average resident"
     local = f"{signed(row['local_warming'], 1)} °C {where}"
     if delta in view.futures:
@@ -93,11 +92,8 @@ def _change(view: View, delta: float) -> str:
     """The headline's own case is given in full beside it."""
     if delta == view.delta:
         return ""
-    values = sorted(mean.value for mean in view.overall(delta=delta).values())
-    ends = " to ".join(unique([view.signed(values[0]), view.signed(values[-1])]))
-    return (
-        f"{capitalised(view.label)} on a {day_name(view.quantile)} changes by {ends} {view.unit}."
-    )
+    ends = span(view.overall(delta=delta).values())
+    return f"{capitalised(view.label)} on a {view.day()} changes by {ends} {view.unit}."
 
 
 def _unsupported(view: View, delta: float) -> str:
@@ -111,8 +107,5 @@ def _unsupported(view: View, delta: float) -> str:
         whom = "people"
     if not share:
         return f"The records support the result for all of the {whom}."
-    text = (
-        f"The records cannot support the result for {percent(share)} of the {whom}: too far from a "
-        "monitor, or hotter than monitors have seen."
-    )
+    text = f"The records cannot support the result for {percent(share)} of the {whom}."
     return f"{text} For the share of people, give --weights census." if table is None else text

@@ -16,9 +16,10 @@ from matplotlib.ticker import MaxNLocator
 from data_pipeline.forms import FOURTH_HIGHEST, Form
 from data_pipeline.sources import as_tuple
 from maps.boundaries import CITIES_CREDIT
+from ozone.analyses.trends import WHOLE_REGION
 from ozone.recipes import MAIN_MODEL, PAPER_MODELS
-from ozone.report import page_data
-from ozone.report.finding import find
+from ozone.report import details, future, page_data
+from ozone.report.finding import DO_NOT_RELY, find, lacks, lost_to_climatology
 from ozone.report.view import View, rows_for
 from ozone.report.words import (
     Estimate,
@@ -80,7 +81,7 @@ def write_report(study: SavedRun, folder: str | Path, earlier: Iterable[str] = (
         "region": view.region,
         "label": view.label,
         "unit": view.unit,
-        "decimals": view.scale.decimals,
+        "decimals": view.decimals,
         "dayDecimals": page_data.DAY_DECIMALS,
         "standard": view.standard,
         "standardValue": view.pollutant["standard"],
@@ -88,10 +89,13 @@ def write_report(study: SavedRun, folder: str | Path, earlier: Iterable[str] = (
         "spreadOf": view.spread_scenario,
         "mostSearched": SEARCHED_DELTAS[-1],
         "weatherYears": view.weather_years,
+        "trainYears": view.train_years,
+        "lastYear": view.last_year,
+        "perSeason": view.per_season,
+        "caveats": _caveats(view),
         "answers": list(view.scenarios),
         "answerNames": page_data.answer_names(view),
         "withDays": view.with_days,
-        "count": view.count,
         "all": view.all,
         "topic": view.topic,
         "hasDesignValues": bool(view.forms),
@@ -119,6 +123,10 @@ def write_report(study: SavedRun, folder: str | Path, earlier: Iterable[str] = (
         has_interpolation_error=upgrades.has_interpolation_error(record),
         near_km=NEAR_KM,
         finding=find(view),
+        banners=_banners(view),
+        by_blocks=record["settings"]["refits"] > len(record["settings"]["train_years"]),
+        answers=details.answers(view),
+        details=details.by_topic(view),
         warnings=warnings + about["warnings"],
         weights=about["weights_label"],
         credits=[*view.credits, f"{CITIES_CREDIT}."],
@@ -172,6 +180,16 @@ def render_page(template: str, folder: Path, paths: list[str] | None, **values: 
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     page = environment.get_template(template).render(values)
     (folder / "report.html").write_text(page, encoding="utf-8", newline="\n")
+
+
+def _banners(view: View) -> list[str]:
+    """Return what must stay in sight wherever the page is scrolled to."""
+    return list(filter(None, [view.banner, lost_to_climatology(view) and DO_NOT_RELY]))
+
+
+def _caveats(view: View) -> str:
+    """Return what goes with anything that is saved or printed from the page, after the banners."""
+    return " ".join([*lacks(view), f"Trained on {view.train_years}.", future.caution(view)])
 
 
 def _sections(view: View, fresh: Path, earlier: Iterable[str]) -> dict[Path, Section]:
@@ -260,13 +278,14 @@ def _skill(view: View) -> list[TextTable]:
 
 
 def _slopes(view: View) -> TextTable:
-    """Return the median over monitors of each kind of slope, in each half of the record."""
-    rows = [
-        [half, f"{len(slopes):,}", *map(view.signed, slopes[list(view.slope_names)].median())]
-        for half, slopes in view.slopes.groupby("half")
-    ]
+    """Return the mean over monitors of each kind of slope, in each half of the record."""
+    rows = []
+    if len(view.slopes) and len(view.mean_slopes):
+        for half, means in view.mean_slopes.loc[WHOLE_REGION].iterrows():
+            slopes = map(view.signed, means[list(view.slope_names)])
+            rows.append([half, f"{means['monitors']:,.0f}", *slopes])
     header = ["Training period", "Monitors", *view.slope_names.values()]
-    return TextTable(f"Median slope over monitors, {view.unit} per °C", header, rows)
+    return TextTable(f"Mean slope at the long-running monitors, {view.unit} per °C", header, rows)
 
 
 def _diagnostics(view: View) -> list[TextTable]:
@@ -284,7 +303,7 @@ def _diagnostics(view: View) -> list[TextTable]:
     for metric, caption in captions.items():
         decimals = DIAGNOSTIC_DECIMALS
         if metric == "SR":
-            decimals = max(decimals, view.scale.decimals + 2)
+            decimals = max(decimals, view.decimals + 2)
         rows = []
         for period in view.periods:
             row = [period]

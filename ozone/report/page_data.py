@@ -23,13 +23,13 @@ from PIL import Image
 from data_pipeline.errors import OzoneError
 from maps import boundaries, project
 from maps.grid import CELL
-from maps.panels import GREY, MIXED, Outlines, Scale
+from maps.panels import GREY, MIXED, ROUND_LIMITS, Outlines, Scale
 from ozone.prepare.target import OVERALL
 from ozone.recipes import COMPARED_MODEL
 from ozone.report.view import PAPER, View, rows_for
 from ozone.report.words import capitalised, day_name, model_name
 from ozone.response.intervals import BOUNDS
-from ozone.response.mapping import with_compared_network
+from ozone.response.mapping import range_of_years, with_compared_network
 from ozone.response.spread import MODEL_BOUNDS
 from ozone.store import upgrades
 
@@ -38,6 +38,7 @@ AREAS = {"overall": "region", "states": "state", "custom": "area", "counties": "
 MOST_OWN_AREAS = 1000
 DAY_DECIMALS = 2
 DAYS = ("days", "lowest_year", "highest_year", "days_change", "lower", "upper")
+PEOPLE = ("people_rising", "people_falling", "people_unsupported")
 PEAKS = (*BOUNDS, "warmed_design_value", "warming_to_exceed", "newly_exceeds")
 
 
@@ -147,7 +148,9 @@ class NamedPlaces:
             },
             "outlines": pack_lines(shapely.boundary(shapes.to_numpy())),
             "stateNames": dict(boundaries.states()[["state", "name"]].to_numpy()),
+            "areaMonitors": self.view.regions_about["custom_monitors"],
             "cities": {
+                "population": pack(towns["population"]),
                 "name": towns["name"].tolist(),
                 "state": towns["state"].tolist(),
                 "county": pack(towns["county"].astype(int)),
@@ -172,6 +175,8 @@ def _areas(view: View, name: str) -> pd.DataFrame:
         "nearest cell": rows["nearest_cell"],
         "part": may_be_cut & rows["mapped_share"].between(0, 0.8, "neither"),
     }
+    basis = "people" if "population" in rows else "weight"
+    frame["basis"] = np.where(rows["weighting"] == "area", "area", basis)
     frame["note"] = np.select(list(notes.values()), list(notes), "")
     if name in ("states", "counties"):
         areas = boundaries.states() if name == "states" else boundaries.counties()
@@ -207,6 +212,7 @@ def _monitors(view: View) -> pd.DataFrame:
         frame[["last_year", "current"]] = values[["last_year", "current"]]
         if not view.shows_fourth_highest:
             frame["peak"] = values["last_year_value"].where(fourth.notna())
+    frame["observed_days"] = view.observed_days.round(DAY_DECIMALS)
     frame["peak"] = frame["peak"].map(lambda value: float(f"{value:.4g}"))
     return frame.rename_axis("id").reset_index()
 
@@ -230,7 +236,7 @@ def pack_cases(view: View, places: NamedPlaces, room: int) -> Cases:
     def packed(delta: float, period: str) -> dict[str, list[str]]:
         at = slice(None), view.deltas.index(delta), view.periods.index(period)
         return {
-            answer: pack_estimates(values[at], view.scale.decimals)
+            answer: pack_estimates(values[at], view.decimals)
             for answer, values in changes.items()
             if answer != "models" or period == OVERALL
         }
@@ -296,20 +302,21 @@ class _ByDelta:
             "-exceedances", monitors.rename(columns={f"days_{name}": name for name in DAYS})
         )
         self.supported = places.spread(tables, by_delta, ["supported_share"])[:, 0]
+        # A monitor is supported as its cell is, so that the tables agree with the map.
+        at_monitors = places.frame[places.frame["kind"] == "monitor"]
+        cells = view.grid.nearest_cells(1000 * at_monitors["x"], 1000 * at_monitors["y"])
+        for by_place, delta in zip(self.supported, view.deltas, strict=True):
+            by_place[at_monitors.index] = view.supported(delta)[cells]
 
         fields = view.fields.sel(scenario=view.with_days)
-        by_year = fields["exceedance_change_by_year"]
-        days = fields[["exceedance_days"]].assign(
-            lowest_year=by_year.min("year"), highest_year=by_year.max("year")
-        )
+        days = fields[["exceedance_days"]]
+        days.update(range_of_years(fields["exceedance_change_by_year"]))
         days.update(fields[[f"exceedance_{name}" for name in BOUNDS]])
         named = places.spread(tables, by_delta | {"scenario": view.with_days}, DAYS)
         self.days = _with_cells(view, days, ("delta", "scenario"), named)
 
         people = {kind: view.table(f"regions/{name}-people") for name, kind in places.sets.items()}
-        self.people = places.spread(
-            people, by_delta | {"quantile": view.quantiles}, ["people_rising", "people_falling"]
-        )
+        self.people = places.spread(people, by_delta | {"quantile": view.quantiles}, PEOPLE)
         if view.forms:
             peaks = view.design_values(view.forms[0])
         else:
@@ -333,7 +340,7 @@ class _ByDelta:
             },
             "peaks": {
                 name: [
-                    pack_estimates(peaks[None, :3], view.scale.decimals),
+                    pack_estimates(peaks[None, :3], view.decimals),
                     *(pack(row, 2) for row in peaks[3:]),
                 ]
                 for name, peaks in zip(view.scenarios, self.peaks[at], strict=True)
@@ -345,8 +352,7 @@ def map_data(view: View) -> dict[str, Any]:
     """Return the grid and its outlines in km, and the colours."""
     grid = view.grid
     outlines = Outlines.around(grid)
-    ramp = colormaps[view.scale.colormap](np.linspace(0, 1, 11))
-    extra = view.fields["exceedance_change"].where(view.fields["supported"] == 1)
+    ramp = colormaps[Scale("").colormap](np.linspace(0, 1, 11))
     return {
         "west": grid.bounds[0] / 1000,
         "north": grid.bounds[3] / 1000,
@@ -362,8 +368,7 @@ def map_data(view: View) -> dict[str, Any]:
         "colours": [colors.to_hex(colour) for colour in ramp],
         "grey": GREY,
         "mixed": MIXED,
-        "limit": view.scale.limit,
-        "daysLimit": Scale.fitting("", extra.to_numpy()).limit,
+        "roundLimits": ROUND_LIMITS,
     }
 
 
@@ -375,7 +380,7 @@ def answer_names(view: View) -> dict[str, str]:
 
 def controls(view: View, cases: Cases) -> list[dict[str, Any]]:
     """Return the menus. An option has a value, a text, and a phrase for use within a sentence."""
-    layers = {"agreed": f"What {view.all} answers share"} if view.has_scenarios else {}
+    layers = {"agreed": f"What {view.all} scenarios share"} if view.has_scenarios else {}
     layers |= answer_names(view)
     layers["days"] = f"Extra days above {view.standard}"
     if len(view.with_days) > 1:

@@ -13,6 +13,7 @@ from data_pipeline.files import fingerprint, sha256
 from ozone.analyses.regions import earlier_file, population_for, write_regions
 from ozone.report.figures import drawing_figures
 from ozone.report.page import write_report
+from ozone.report.summary import write_summary
 from ozone.report.view import View
 from ozone.store.contents import (
     OPTIONAL_REGIONAL_TABLES,
@@ -113,6 +114,7 @@ def redraw(
             for warning in write_regions(run, fresh, areas, people):
                 log.warning(warning)
         with drawing_figures(run, fresh) if figures else nullcontext():
+            write_summary(run, fresh)
             write_report(run, fresh)
 
 

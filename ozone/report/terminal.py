@@ -1,4 +1,4 @@
-"""What the terminal says when a run ends: the cleaning, skill, Table 3, files and finding."""
+"""What the terminal says when a run ends: the finding, and with ``--verbose`` the checks."""
 
 import math
 import textwrap
@@ -10,32 +10,29 @@ from ozone.prepare.target import OVERALL
 from ozone.report.finding import finding_text
 from ozone.store.saved_run import SavedRun
 
-FILES = {
-    "report.html": "the report",
-    "maps": "figures, as PNG and PDF",
-    "rasters": "GeoTIFFs",
-    "regions": "states and counties",
-    "response.nc": "every field, with intervals",
-    "run.json": "how this was made",
-}
+FILES = {"Report": "report.html", "Slide": "maps/briefing.png", "Numbers": "summary.csv"}
+WIDTH = 100
 INDENTS = {"- ": "  ", "  ": "    "}  # of a wrapped line, by how it starts
 
 
-def summarise(study: SavedRun) -> str:
-    paths = {study.path / name: meaning for name, meaning in FILES.items()}
-    files = [f"  {path}: {meaning}" for path, meaning in paths.items() if path.exists()]
-    finding = [
-        textwrap.fill(line, 100, subsequent_indent=INDENTS.get(line[:2], ""))
-        for line in finding_text(study).splitlines()
-    ]
-    blocks = [
-        _data(study),
-        _skill(study),
-        _table_3(study),
-        ["Files", *files],
-        ["Finding", *finding],
-    ]
-    return "\n" + "\n\n".join("\n".join(block) for block in blocks)
+def finding_lines(study: SavedRun, in_full: bool) -> str:
+    """The finding, wrapped."""
+    return "\n".join(
+        textwrap.fill(line, WIDTH, subsequent_indent=INDENTS.get(line[:2], ""))
+        for line in finding_text(study, in_full).splitlines()
+    )
+
+
+def checks_text(study: SavedRun) -> str:
+    """What the cleaning dropped, the skill, and the paper's Table 3."""
+    blocks = [_data(study), _skill(study), _table_3(study)]
+    return "\n\n".join("\n".join(block) for block in blocks)
+
+
+def files_text(study: SavedRun) -> str:
+    """Where the report, the slide and the finding's numbers are."""
+    paths = {name: study.path / file for name, file in FILES.items()}
+    return "\n".join(f"{name}: {path}" for name, path in paths.items() if path.exists())
 
 
 def _data(study: SavedRun) -> list[str]:

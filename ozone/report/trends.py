@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from data_pipeline.notes import year_runs
 from maps.figure import MapFigure
 from maps.panels import Scale
-from ozone.analyses.trends import SERIES, WHOLE_REGION, Trends
+from ozone.analyses.trends import SERIES, WHOLE_REGION, Trends, half_name
 from ozone.report.figures import dots, save_map, saved_chart
 from ozone.report.view import View, rows_for
 from ozone.report.words import capitalised, signed
@@ -49,8 +49,7 @@ class _TrendsReport:
         self.tables = trends.tables
         self.decimals = _decimals(trends)
         self.years = np.unique(self.tables["overall"]["year"])
-        self.halves = np.array_split(self.years, 2)
-        self.half_names = [year_runs(half) for half in self.halves]
+        self.half_names = sorted(view.study.table("slopes")["half"].map(half_name).unique())
         self.period = year_runs(self.years)
         keys = ["table", "region", "statistic", "series"]
         self.rates = self.tables["rates"].set_index(keys).sort_index()
@@ -63,7 +62,8 @@ class _TrendsReport:
         unit = view.unit
         mean, high = (("overall", WHOLE_REGION, statistic) for statistic in STATISTICS)
         slope = ("sensitivity", WHOLE_REGION, "slope", "observed")
-        early, late = self._slope_by_half(WHOLE_REGION)
+        halves = zip(self._slope_by_half(WHOLE_REGION), self.half_names, strict=True)
+        by_half = " and ".join(f"{slope} in {name}" for slope, name in halves)
         inputs = ", ".join(WEATHER_NAMES.get(name, name) for name in self.trends.covariates)
         used = self.tables["sites"]["region"].nunique()
         where = f"in {view.region}" if self.trends.inside else "around the region (it has none)"
@@ -75,9 +75,9 @@ class _TrendsReport:
             f"{self._verdict(*high, 'adjusted')}: {self._rate(*high, 'adjusted')}, against "
             f"{self._rate(*high, 'observed')}. Brackets hold 90% intervals.",
             f"The sensitivity to heat {self._verdict(*slope)}: {self._rate(*slope, more=1)} {unit} "
-            f"per °C a year. It averaged {early} {unit} for each °C of the daily high in "
-            f"{self.half_names[0]} and {late} in {self.half_names[1]}. Each year's slope comes "
-            "from that year's own days. It is not the map's change, which also warms the nights.",
+            f"per °C a year. In {unit} for each °C of the daily high, it was {by_half}. These "
+            "slopes come from the monitors' own days. They are not the map's change, which also "
+            "warms the nights.",
             f"Monitors used: {used:,} of the {self.trends.candidates:,} {where}, for having "
             "three quarters of the season in three quarters of the years. The adjustment takes "
             f"out: {inputs}. All else stays in, such as emissions, smoke and other weather. A "
@@ -202,8 +202,8 @@ class _TrendsReport:
         ax.spines[["top", "right"]].set_visible(False)
 
     def _slope_by_half(self, code: str) -> list[str]:
-        slope = self.slopes[code].set_index("year")["slope"]
-        return [signed(slope.reindex(half).mean(), self.decimals) for half in self.halves]
+        slopes = self.view.mean_slopes["conventional"]
+        return [self.view.signed(slopes.get((code, half), np.nan)) for half in self.half_names]
 
     def _rate(self, *key: str, more: int = 0) -> str:
         ends = self.rates.loc[key, ["trend", "lower", "upper"]]

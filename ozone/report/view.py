@@ -1,4 +1,4 @@
-"""What every output says about a run: its labels, its headline case and its colour scale."""
+"""What every output says about a run: its labels, its headline case and its numbers."""
 
 import copy
 from collections.abc import Iterable
@@ -20,9 +20,20 @@ from data_pipeline.weather.station_layouts import is_humidity
 from maps.boundaries import CREDIT, cities
 from maps.panels import Scale
 from ozone.analyses.comparison import nearest
-from ozone.analyses.regions import scenarios_with_days
+from ozone.analyses.regions import observed_days, scenarios_with_days
+from ozone.analyses.trends import half_name, mean_slopes
 from ozone.prepare.target import OVERALL
-from ozone.report.words import Estimate, in_sentence, listed, public, signed, spelt
+from ozone.report.words import (
+    SEASONS,
+    Estimate,
+    day_name,
+    in_sentence,
+    listed,
+    public,
+    season_name,
+    signed,
+    spelt,
+)
 from ozone.response.intervals import BOUNDS
 from ozone.response.scenarios import TEMPERATURE_ONLY
 from ozone.response.spread import scenario_with_spread
@@ -71,6 +82,11 @@ class View:
         self.shows_fourth_highest = not self.forms or self.forms[0] == FOURTH_HIGHEST
         self.train_years = year_runs(self.record["settings"]["train_years"])
         self.weather_years = year_runs(self.fields["year"].data)  # of the extra days
+        self.has_several_years = self.fields.sizes["year"] > 1
+        self.season = season_name(self.months)
+        self.seasonal_label = f"{self.season} {self.label}".strip()
+        self.per_season = f"a {self.season if self.season in SEASONS else 'season'}"
+        self.change_label = f"Change in {self.label} ({self.unit})"
         self.banner = SYNTHETIC if self.record["synthetic"] else ""
         self.sources = [public(line).rstrip(".") + "." for line in self.record["credits"]]
         self.credits = [*self.sources, f"{CREDIT}."]
@@ -84,8 +100,8 @@ class View:
         self.delta_unit = "× pattern" if self.has_pattern else "°C"
         if self.is_global:
             self.delta_unit = "°C globally"
-        last_year = study.settings.train_years[-1]
-        self.emissions_held = f"Emissions are held at those of {last_year}."
+        self.last_year = study.settings.train_years[-1]
+        self.emissions_held = f"Emissions are held at those of {self.last_year}."
 
         # A covariate that measures humidity is held even by temperatures alone.
         self.held_humidity = ", ".join(filter(is_humidity, study.settings.covariates))
@@ -107,14 +123,16 @@ class View:
         topics = dict.fromkeys(other.topic for other in study.scenarios[1:])
         self.topic = listed(list(topics) or [TEMPERATURE_ONLY.topic])
 
+    def at(self, delta: float) -> "View":
+        """Return the same study with another Δ as its headline."""
+        view = copy.copy(self)
+        view.delta = delta
+        return view
+
     @property
     def other_futures(self) -> list["View"]:
         """The same study with each pathway but the first as its headline."""
-        views = []
-        for delta in list(self.futures)[1:]:
-            views.append(copy.copy(self))
-            views[-1].delta = delta
-        return views
+        return [self.at(delta) for delta in list(self.futures)[1:]]
 
     def table(self, name: str) -> pd.DataFrame | None:
         """Return a table as its file has it, or None if the run has none of that name."""
@@ -165,8 +183,28 @@ class View:
     def slopes(self) -> pd.DataFrame:
         """`slopes.csv` for the region's monitors, with their places."""
         slopes = self.study.table("slopes").dropna(subset="conventional")
-        halves = slopes["half"].map(lambda half: "–".join(dict.fromkeys(half.split("-"))))
+        halves = slopes["half"].map(half_name)
         return slopes.assign(half=halves).merge(self.monitors[["site", "lat", "lon"]])
+
+    @cached_property
+    def mean_slopes(self) -> pd.DataFrame:
+        """The means of `slopes` by region and half, as every part of the report gives them."""
+        return mean_slopes(self.study)
+
+    @cached_property
+    def observed_days(self) -> pd.Series:
+        """The days a season above the standard that the region's monitors recorded, by site."""
+        return observed_days(self.study).reindex(self.monitors["site"]).dropna()
+
+    @cached_property
+    def is_weighted(self) -> bool:
+        """Whether the region's mean is by the given weights, and not by area."""
+        return self.area_rows("overall")["weighting"].iloc[0] == "population"
+
+    @property
+    def counts_people(self) -> bool:
+        """Whether those weights are people."""
+        return self.is_weighted and "population" in self.by_scenario("regions/overall")
 
     @property
     def slope_names(self) -> dict[str, str]:
@@ -179,12 +217,12 @@ class View:
         return names | {"network_both": "Both shifted"} if self.has_lows else names
 
     @cached_property
-    def scale(self) -> Scale:
-        """The one colour scale of the response, for every scenario, level, Δ and period."""
+    def decimals(self) -> int:
+        """Those of a change in a table, for every scenario, level, Δ and period."""
         change = self.fields["change"]
         supported = self.fields["supported"] == 1
         shown = change.where(supported) if supported.any() else change
-        return Scale.fitting(f"Change in {self.label} ({self.unit})", shown.to_numpy())
+        return Scale.fitting("", shown.to_numpy()).decimals
 
     def case(self, **chosen: Any) -> dict[str, Any]:
         """Return the headline level, Δ and period, with any that are `chosen` instead."""
@@ -233,13 +271,22 @@ class View:
         rows = self.area_rows("overall", **chosen).set_index("scenario")
         return {name: Estimate(*rows.loc[name, BOUNDS]) for name in self.scenarios}
 
+    def overall_days(self) -> pd.DataFrame:
+        """Return the whole region's days above the standard, by scenario."""
+        table = self.by_scenario("regions/overall-exceedances")
+        return rows_for(table, {"delta": self.delta}).set_index("scenario")
+
+    def day(self) -> str:
+        """Return the headline's kind of day, with its season."""
+        return day_name(self.quantile, self.season)
+
     def signed(self, value: float) -> str:
-        """Return a change with its sign, to the decimals that the figures show."""
-        return signed(value, self.scale.decimals)
+        """Return a change with its sign, to the decimals that tables show."""
+        return signed(value, self.decimals)
 
     def amount(self, estimate: Estimate, label: str = "") -> str:
         """Return a change with its unit and interval."""
-        interval = estimate.interval(self.scale.decimals, label)
+        interval = estimate.interval(self.decimals, label)
         return f"{self.signed(estimate.value)} {self.unit}{interval}"
 
     def when(self, period: str = OVERALL) -> str:

@@ -1,13 +1,15 @@
 """How numbers, names and paths are written for readers."""
 
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 
 import numpy as np
 
 from data_pipeline.forms import YEARS
+from data_pipeline.notes import unique
 from data_pipeline.sources import without_secrets
 
 MODEL_NAMES = {
@@ -16,6 +18,11 @@ MODEL_NAMES = {
     "silu-resnet-humidity": "SiLU ResNet with humidity",
     "climatology": "Climatology",
 }
+SEASONS = {  # each one's own months, and those that it may take in
+    "summer": ({"June", "July", "August"}, {"May", "September"}),
+    "winter": ({"December", "January", "February"}, {"November", "March"}),
+}
+NEGLIGIBLE = 1e-9
 ALMOST_NONE = 0.005
 ALMOST_ALL = 0.995
 """Shares beyond these would round to 0% and 100%."""
@@ -38,8 +45,8 @@ class Estimate:
     """A value and its 90% interval, whose ends are NaN in a run without refits."""
 
     value: float
-    lower: float
-    upper: float
+    lower: float = math.nan
+    upper: float = math.nan
 
     @property
     def has_interval(self) -> bool:
@@ -49,10 +56,52 @@ class Estimate:
     def spans_zero(self) -> bool:
         return self.lower <= 0 <= self.upper
 
+    @property
+    def decimals(self) -> int:
+        """Those that give the interval's half-width one figure, and a bare value two.
+
+        A value under 10 keeps one decimal at the least.
+
+        >>> Estimate(1.234, 0.9, 1.5).decimals, Estimate(0.0421).decimals, Estimate(25).decimals
+        (1, 3, 0)
+        """
+        size = (self.upper - self.lower) / 2 if self.has_interval else abs(self.value) / 10
+        least = int(abs(self.value) < 10)
+        return max(least, -math.floor(math.log10(size))) if size > NEGLIGIBLE else least
+
+    def ends(self) -> str:
+        """Return the interval. An end that is near zero shows which side it is on.
+
+        >>> Estimate(0.24, 0.034, 0.44).ends()
+        '+0.03 to +0.4'
+        """
+        ends = (self.lower, self.upper)
+        decimals = self.decimals
+        return " to ".join(signed(end, decimals + (round(end, decimals) == 0)) for end in ends)
+
     def interval(self, decimals: int, label: str = "") -> str:
         if not self.has_interval:
             return ""
         return f" ({label}{signed(self.lower, decimals)} to {signed(self.upper, decimals)})"
+
+    def text(self, unit: str, label: str = "") -> str:
+        """Return it with its unit and interval, to its own decimals.
+
+        >>> Estimate(1.234, 0.87, 1.598).text("ppb")
+        '+1.2 ppb (+0.9 to +1.6)'
+        """
+        amount = f"{signed(self.value, self.decimals)} {unit}"
+        return f"{amount} ({label}{self.ends()})" if self.has_interval else amount
+
+
+def span(estimates: Iterable[Estimate]) -> str:
+    """Return the lowest and the highest value, each to its own decimals.
+
+    >>> span([Estimate(1.69, 1.5, 1.9), Estimate(-0.24, -0.4, 0.0)]), span([Estimate(2.04)])
+    ('−0.2 to +1.7', '+2.0')
+    """
+    ordered = sorted(estimates, key=lambda estimate: estimate.value)
+    return " to ".join(unique(signed(end.value, end.decimals) for end in (ordered[0], ordered[-1])))
 
 
 def signed(value: float, decimals: int) -> str:
@@ -107,14 +156,14 @@ def people(count: float) -> str:
     return f"{rounded / 1e6:g} million people" if rounded >= 1e6 else f"{rounded:,.0f} people"
 
 
-def listed(names: list[str], most: int = 8) -> str:
+def listed(names: list[str], most: int = 8, rest: str = "more") -> str:
     """Return names as a list within a sentence.
 
     >>> listed(["a"]), listed(["a", "b", "c"]), listed(["a", "b", "c", "d"], 2)
     ('a', 'a, b and c', 'a, b and 2 more')
     """
     if len(names) > most + 1:
-        names = [*names[:most], f"{len(names) - most} more"]
+        names = [*names[:most], f"{len(names) - most} {rest}"]
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
@@ -131,15 +180,39 @@ def level_name(level: float) -> str:
     return f"{level:g}".ljust(4, "0")
 
 
-def day_name(level: float) -> str:
+def ordinal(number: float) -> str:
+    """Return a percentile's rank.
+
+    >>> ordinal(87), ordinal(2), ordinal(12), ordinal(2.5)
+    ('87th', '2nd', '12th', '2.5th')
+    """
+    text = f"{number:g}"
+    is_plain = "." in text or text[-2:-1] == "1"
+    return text + ("th" if is_plain else {"1": "st", "2": "nd", "3": "rd"}.get(text[-1], "th"))
+
+
+def day_name(level: float, season: str = "") -> str:
     """Return a level for readers who do not know quantiles.
 
-    >>> day_name(0.5), day_name(0.87), day_name(0.025)
-    ('typical day', 'high day (87%)', 'low day (2.5%)')
+    >>> day_name(0.5, "summer"), day_name(0.87)
+    ('typical summer day', 'high day (87th percentile)')
     """
+    day = f"{season} day".strip()
     if level == 0.5:
-        return "typical day"
-    return f"{'high' if level > 0.5 else 'low'} day ({100 * level:g}%)"
+        return f"typical {day}"
+    return f"{'high' if level > 0.5 else 'low'} {day} ({ordinal(100 * level)} percentile)"
+
+
+def season_name(months: Sequence[str]) -> str:
+    """Return what people call some months, as it reads before a noun. A whole year has no name.
+
+    >>> season_name(["May", "June", "July"]), season_name(["March", "April", "May"])
+    ('summer', 'March–May')
+    """
+    for name, (core, fringe) in SEASONS.items():
+        if core & set(months) and core | fringe >= set(months):
+            return name
+    return "" if len(months) == 12 else "–".join(unique([months[0], months[-1]]))
 
 
 def capitalised(text: str) -> str:

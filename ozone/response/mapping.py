@@ -300,6 +300,12 @@ def with_compared_network(fields: xr.Dataset) -> xr.Dataset:
     return xr.concat([fields[names], compared], "scenario")
 
 
+def range_of_years(by_year: xr.DataArray) -> dict[str, xr.DataArray]:
+    """The ``lowest_year`` and the ``highest_year``. One year's weather has no range."""
+    several = by_year.where(by_year.count("year") > 1)
+    return {"lowest_year": several.min("year"), "highest_year": several.max("year")}
+
+
 @one_thread()
 def _with_model(
     task: Callable, models: FittedModels, name: str, without: str, device: str, *inputs: Any

@@ -23,7 +23,7 @@ from ozone.prepare.preparation import Training
 from ozone.recipes import MAIN_MODEL, PAPER_MODELS
 from ozone.response import peaks
 from ozone.response.design_values import design_values, with_counties
-from ozone.response.mapping import with_compared_network
+from ozone.response.mapping import range_of_years, with_compared_network
 from ozone.response.scenarios import DAY_ONLY, TEMPERATURE_ONLY, Scenario
 from ozone.rows import Model, Rows
 from ozone.settings import Settings
@@ -117,8 +117,7 @@ class MonitorTables:
             "days_change": fields["exceedance_change"],
             "days_lower": fields["exceedance_lower"],
             "days_upper": fields["exceedance_upper"],
-            "days_lowest_year": by_year.min("year"),
-            "days_highest_year": by_year.max("year"),
+            **{f"days_{name}": end for name, end in range_of_years(by_year).items()},
             "fourth_highest_change": peak_changes["change"],
         }
         table = self._named(_long(xr.Dataset(columns)))

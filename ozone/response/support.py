@@ -57,36 +57,66 @@ class Support:
         return [message] if lost else []
 
 
+@dataclass(frozen=True)
+class Seen:
+    """What the monitors within ``NEAR_KM`` of each place saw, or else the nearest one.
+
+    ``lowest`` and ``highest`` are (places, covariates), and ``months`` is (places, months).
+    """
+
+    distance_km: np.ndarray
+    lowest: np.ndarray
+    highest: np.ndarray
+    months: np.ndarray
+
+    @classmethod
+    def around(cls, rows: Rows, km: np.ndarray) -> "Seen":
+        """From the training rows, for the places ``km``."""
+        by_monitor = pd.DataFrame(rows.weather).groupby(rows.place)
+        ends = by_monitor.quantile(np.array(SEEN_RANGE)).to_numpy()
+        present = np.unique(rows.place)
+        reported = np.zeros((len(rows.places), len(rows.season.months)), bool)
+        reported[rows.place, rows.month()] = True
+
+        monitors = KDTree(rows.places.km[present])
+        distance, nearest = monitors.query(km)
+        pairs = KDTree(km).sparse_distance_matrix(monitors, NEAR_KM, output_type="ndarray")
+
+        def over_near_monitors(combine: np.ufunc, values: np.ndarray) -> np.ndarray:
+            combined = values[nearest]
+            combine.at(combined, pairs["i"], values[pairs["j"]])
+            return combined
+
+        return cls(
+            distance,
+            over_near_monitors(np.minimum, ends[0::2]),
+            over_near_monitors(np.maximum, ends[1::2]),
+            over_near_monitors(np.logical_or, reported[present]),
+        )
+
+    def beyond(self, days: Rows) -> np.ndarray:
+        """How far each value lies outside the range at its place, (rows, covariates)."""
+        above = days.weather - self.highest[days.place]
+        below = self.lowest[days.place] - days.weather
+        return np.maximum(above, below).clip(min=0)
+
+    def supports(self, days: Rows) -> np.ndarray:
+        """Whether each day is near a monitor, in a month and in weather that such monitors saw."""
+        is_near = self.distance_km[days.place] <= NEAR_KM
+        return is_near & self.months[days.place, days.month()] & ~self.beyond(days).any(axis=1)
+
+
 def find_support(
     rows: Rows, target: Target, deltas: Sequence[float], scenario: Scenario = TEMPERATURE_ONLY
 ) -> Support:
     """Compare the warmed season with what the training rows' monitors saw."""
-    rows = rows.select(rows.temperatures)
     target = target.select(rows.temperatures)
-    by_monitor = pd.DataFrame(rows.weather).groupby(rows.place)
-    low, high = (by_monitor.quantile(level).to_numpy() for level in SEEN_RANGE)
-    present = np.unique(rows.place)
-    reported = np.zeros((len(rows.places), len(rows.season.months)), bool)
-    reported[rows.place, rows.month()] = True
-
-    monitors = KDTree(rows.places.km[present])
-    distance, nearest = monitors.query(target.places.km)
-    places = KDTree(target.places.km)
-    pairs = places.sparse_distance_matrix(monitors, NEAR_KM, output_type="ndarray")
-
-    def over_near_monitors(combine: np.ufunc, values: np.ndarray) -> np.ndarray:
-        combined = values[nearest]
-        combine.at(combined, pairs["i"], values[pairs["j"]])
-        return combined
-
-    coolest = over_near_monitors(np.minimum, low)
-    hottest = over_near_monitors(np.maximum, high)
-    unwatched = ~over_near_monitors(np.logical_or, reported[present]).T[target.month]
-
+    seen = Seen.around(rows.select(rows.temperatures), target.places.km)
+    unwatched = ~seen.months.T[target.month]
     days = target.rows(slice(None))
     unseen = []
     for delta in deltas:
         warmed = scenario.warm(days, delta).weather.reshape(target.weather.shape)
-        outside = ((warmed < coolest) | (warmed > hottest)).any(axis=2)
+        outside = ((warmed < seen.lowest) | (warmed > seen.highest)).any(axis=2)
         unseen.append(target.period_weights() @ (outside | unwatched))
-    return Support(distance, np.where(np.isnan(target.weather[0, :, 0]), np.nan, unseen))
+    return Support(seen.distance_km, np.where(np.isnan(target.weather[0, :, 0]), np.nan, unseen))

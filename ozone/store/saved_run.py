@@ -270,7 +270,7 @@ class SavedRun:
             return read_netcdf(path)
 
     def _data(self, name: str) -> pd.DataFrame:
-        if self.record["format_version"] == 1:
+        if not upgrades.has_rows(self.record):
             raise upgrades.lacking(self.path, "store its training rows")
         with self._reading(name) as path:
             return tables.read_data(path)

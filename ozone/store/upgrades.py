@@ -108,6 +108,11 @@ def has_interpolation_error(stored: Any) -> bool:
     return stored["format_version"] >= 3
 
 
+def has_rows(stored: Any) -> bool:
+    """Whether a run stored its training rows and its observed days. Format 1 did not."""
+    return stored["format_version"] > 1
+
+
 def has_all_monitors(stored: Any) -> bool:
     """Whether a run kept the monitors that it did not train on, and warmed its neighbours."""
     return stored["format_version"] >= 3
@@ -145,6 +150,7 @@ def regions_about(stored: dict[str, Any]) -> dict[str, Any]:
         "weights_label": weights and Path(weights).name,
         "weights_sha256": None,
         "weights_columns": {},
+        "custom_monitors": {},
         "counties_left_out": 0,
         "warnings": [],
     }

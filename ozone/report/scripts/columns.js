@@ -2,7 +2,7 @@
 // the `value` to sort by, the `cell` to show, and the `fields` that go under its `headings` in CSV.
 
 import { agreed, data, hasScenarios } from "data.js";
-import { capitalised, direction, element, estimateCell, interval, isKnown, whole } from "text.js";
+import { capitalised, direction, element, estimateCell, fixed, interval, isKnown, whole } from "text.js";
 
 const NOTHING = { value: NaN, lower: NaN, upper: NaN };
 
@@ -33,12 +33,13 @@ export function changeColumns({ show, level, values }, places) {
       fields: (place) => [of(place).lower, of(place).upper],
     });
   }
-  if (hasScenarios) {
-    const word = (place) => (values.supported[place.at] < 0.5 ? "Not supported" : direction(agreed(values, level, place.at)));
-    columns.unshift({ ...plain("Direction", word, word), isText: true });
+  const word = (place) => (values.supported[place.at] < 0.5 ? "Not supported" : direction(agreed(values, level, place.at)));
+  columns.unshift({ ...plain("Direction", word, word), isText: true });
+  const days = (title, value) => plain(title, value, (place) => fixed(value(place), data.dayDecimals));
+  if (places.some((place) => isKnown(place.observed_days))) {
+    columns.push(days(`Days above ${data.standard} recorded, ${data.trainYears}`, (place) => place.observed_days));
   }
-  const days = (place) => values.days[data.answers[0]].before[place.at];
-  columns.push(plain(`Days above ${data.standard}`, days, (place) => (isKnown(days(place)) ? days(place).toFixed(data.dayDecimals) : "–")));
+  columns.push(days(`Days above ${data.standard} expected at ${data.lastYear}'s emissions`, (place) => values.days[data.answers[0]].before[place.at]));
   for (const name of data.withDays) {
     const title = hasScenarios ? `Extra days: ${data.answerNames[name].toLowerCase()}` : "Extra days";
     columns.push(estimate(title, (place) => values.days[name].change(place.at)));
@@ -46,7 +47,9 @@ export function changeColumns({ show, level, values }, places) {
   if (places.some((place) => isKnown(place.population))) columns.push(plain("People", (place) => place.population));
   if (places[0].kind === "monitor") return columns;
   const share = (place) => Math.round(100 * values.supported[place.at]);
-  return [...columns, plain("Supported, %", share), plain("Monitors", (place) => place.monitors)];
+  const basis = places.find((place) => place.basis !== "area")?.basis ?? "area";
+  const text = (place) => whole(share(place)) + (place.basis === basis || !isKnown(share(place)) ? "" : ` of ${place.basis}`);
+  return [...columns, plain(`Supported, % of ${basis}`, share, text), plain("Monitors", (place) => place.monitors)];
 }
 
 // A monitor has a peak if its years are complete enough for one.

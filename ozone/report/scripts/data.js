@@ -81,7 +81,14 @@ export function leastOf(answers) {
   const least = answers.reduce((a, b) => (Math.abs(a.value) <= Math.abs(b.value) ? a : b));
   const isMixed = answers.some((answer) => answer.sign !== least.sign);
   const value = answers.some((answer) => Number.isNaN(answer.value)) ? NaN : least.value;
-  return { value, isMixed, sign: isMixed ? 0 : least.sign, spansZero: answers.some((it) => it.spansZero) };
+  return {
+    value,
+    isMixed,
+    sign: isMixed ? 0 : least.sign,
+    hasInterval: !Number.isNaN(least.lower),
+    spansZero: answers.some((it) => it.spansZero),
+    isNoise: answers.every((it) => it.spansZero),
+  };
 }
 
 // What all the scenarios share at one place.

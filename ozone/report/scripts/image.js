@@ -1,13 +1,16 @@
 // The map that is on show as a PNG file that can stand alone: with title, legend and credits.
 
 import { byId, data } from "data.js";
-import { save } from "files.js";
+import { banners, save } from "files.js";
 import { grid } from "grid.js";
 import { KEYS, ticksOf } from "layers.js";
 import { FONT, hatch, paint, SHAPE } from "paint.js";
 import { capitalised, element } from "text.js";
 
 const [WIDTH, MARGIN, TALLEST_MAP, SHARPNESS] = [900, 24, 700, 2];
+
+// The region, after any place that is marked on the map.
+const placeOf = ({ place }) => (place?.x == null || place.title === data.region ? data.region : `${place.title}, on the map of ${data.region}`);
 
 // Draw from the top down, and return the height that it took.
 function compose(pen, state) {
@@ -30,9 +33,9 @@ function compose(pen, state) {
     pen.restore();
   };
 
-  for (const banner of document.querySelectorAll(".banner")) write(banner.textContent, 15, "#b00020", "bold");
+  for (const banner of banners()) write(banner, 15, "#b00020", "bold");
   write(state.layer.title, 21, undefined, "bold");
-  write(`${capitalised(data.region)}. ${state.layer.note}`, 14);
+  write(`${capitalised(placeOf(state))}. ${state.layer.note}`, 14);
   const width = Math.min(WIDTH - 2 * MARGIN, TALLEST_MAP / SHAPE);
   within((WIDTH - width) / 2, () => paint(pen, width, state));
   top += width * SHAPE + 14;
@@ -71,5 +74,5 @@ export function saveImage(state) {
   Object.assign(pen, { fillStyle: "#fff" }).fillRect(0, 0, canvas.width, canvas.height);
   pen.scale(SHARPNESS, SHARPNESS);
   compose(pen, state);
-  canvas.toBlob((blob) => save(blob, `${state.layer.title} ${state.words.show}`, "png"));
+  canvas.toBlob((blob) => save(blob, `${placeOf(state)} ${state.layer.title} ${state.words.show}`, "png"));
 }

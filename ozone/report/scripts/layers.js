@@ -1,7 +1,7 @@
 // What the map shows for the chosen case: each cell's value, and the title and legend to match.
 
 import { data, hasScenarios, leastOf } from "data.js";
-import { grid } from "grid.js";
+import { cellCount, grid } from "grid.js";
 import { isKnown } from "text.js";
 
 // The scenarios, or the compared network, that a choice in the menu shows.
@@ -13,10 +13,9 @@ function namesOf(show) {
 
 function daysLayer({ values, words }) {
   return {
-    title: `Extra days a season above ${data.standard} with ${words.delta}, in the weather of ${data.weatherYears}`,
-    label: "Change in days a season",
+    title: `Extra days ${data.perSeason} above ${data.standard} with ${words.delta}, at ${data.lastYear}'s emissions in the weather of ${data.weatherYears}`,
+    label: `Change in days ${data.perSeason}`,
     unit: "days",
-    limit: grid.daysLimit,
     estimates: (name) => values.days[name].change,
   };
 }
@@ -26,7 +25,6 @@ function changeLayer({ level, values, words }) {
     title: `Change in ${data.label} on a ${words.quantile} with ${words.delta}, ${words.period}`,
     label: `Change in ${data.label} (${data.unit})`,
     unit: data.unit,
-    limit: grid.limit,
     estimates: (name) => values.changes[name][level],
   };
 }
@@ -38,7 +36,7 @@ export function layerOf(state) {
   const parts = names.map((name) => [name, layer.estimates(name)]);
   if (names.length > 1) {
     layer.note = `Red or blue only where ${data.all} assumptions about ${data.topic} agree.`;
-    layer.label += `: the smallest of ${data.count} answers`;
+    layer.label += ", in the scenario with the smallest change";
     layer.at = (cell) => leastOf(parts.map(([, at]) => at(cell)));
   } else {
     const caveat = hasScenarios ? `one of ${data.count} assumptions about ${data.topic}` : "humidity could alter even the direction";
@@ -46,7 +44,17 @@ export function layerOf(state) {
     layer.at = parts[0][1];
   }
   if (isDays) layer.note += " It counts all the season's days, whatever kind of day or period is chosen.";
-  return { ...layer, parts };
+  return { ...layer, parts, limit: limitOf(layer, state.values.supported) };
+}
+
+// The round limit that holds all but the largest 1% of the values on show, as `Scale.fitting` has it.
+function limitOf(layer, supported) {
+  const sizes = Float64Array.from({ length: cellCount }, (_, cell) => (supported[cell] ? Math.abs(layer.at(cell).value) : NaN));
+  const known = sizes.filter(isKnown).sort();
+  const top = known[Math.round(0.99 * (known.length - 1))];
+  if (!top) return 1;
+  const power = Math.floor(Math.log10(top));
+  return grid.roundLimits.map((step) => Number(`${step}e${power}`)).find((limit) => limit >= top);
 }
 
 // How a cell is drawn: "grey", "mixed", "hatched" or "plain".
@@ -57,7 +65,7 @@ export function lookOf(estimate, isSupported) {
 
 export const KEYS = {
   mixed: { text: `Direction depends on ${data.topic}`, fill: grid.mixed },
-  hatched: { text: "Could be chance (90% interval includes zero)", fill: "#ffffff" },
+  hatched: { text: "A 90% interval includes zero", fill: "#ffffff" },
   grey: { text: "Not supported by the data", fill: grid.grey },
 };
 

@@ -1,17 +1,18 @@
 // Keeping the map, the pinned place, the tables and the address in step with the controls.
 
-import { menus, readAddress, ticks, writeAddress } from "address.js";
+import { addressOf, menus, readAddress, ticks } from "address.js";
 import { showCard } from "card.js";
 import { byId, load } from "data.js";
 import { watchDownloads } from "files.js";
 import { saveImage } from "image.js";
 import { layerOf } from "layers.js";
-import { showMap } from "map.js";
+import { showMap, watchMap } from "map.js";
 import { colourCells } from "paint.js";
 import { watchSearch } from "search.js";
 import { placeTables } from "tables.js";
 
-const tables = placeTables(pin);
+const tables = placeTables(pinFromTable, writeAddress);
+const TITLE = document.title;
 let [state, place, turn] = [undefined, undefined, 0];
 
 async function update() {
@@ -29,6 +30,7 @@ async function update() {
   };
   state.layer = layerOf(state);
   state.cells = colourCells(state.layer, values.supported);
+  document.title = place ? `${place.title} · ${TITLE}` : TITLE;
   byId("zoom").disabled = place?.x == null;
   showCard(state);
   showMap(state);
@@ -36,9 +38,13 @@ async function update() {
   document.body.setAttribute("aria-busy", "false");
 }
 
+function writeAddress() {
+  history.replaceState(null, "", addressOf(place, tables));
+}
+
 function change() {
   byId("link-note").textContent = "";
-  writeAddress(place);
+  writeAddress();
   return update();
 }
 
@@ -54,15 +60,41 @@ async function pin(next) {
   else byId("search").focus();
 }
 
+// This leaves a step in the history, so that Back returns to the row.
+function pinFromTable(next, table) {
+  history.replaceState({ row: next.key }, "", addressOf(place, tables, table));
+  history.pushState(null, "", addressOf(next, tables));
+  return pin(next);
+}
+
+// The map keeps the focus. The card is brought into view only where the map stays beside it.
+async function pinFromMap(next) {
+  place = next;
+  await change();
+  if (getComputedStyle(byId("explorer")).position === "sticky") byId("place").scrollIntoView({ block: "nearest" });
+}
+
 async function follow() {
-  const asked = readAddress();
+  const asked = readAddress(tables);
   place = asked.place;
   byId("link-note").textContent = asked.missing.length ? `The link asks for what this report lacks: ${asked.missing.join(", ")}.` : "";
   await update();
-  if (place) goTo(byId("place"));
+  if (asked.at) {
+    goTo(asked.at.section);
+    asked.at.focusOn(history.state?.row);
+  } else if (place) goTo(byId("place"));
 }
 
 watchSearch(pin);
+watchMap(pinFromMap);
+const leaveRoomForBanners = () => document.documentElement.style.setProperty("--banners", `${byId("banners").offsetHeight}px`);
+new ResizeObserver(leaveRoomForBanners).observe(byId("banners"));
+leaveRoomForBanners();
+history.scrollRestoration = "manual";
+// Browsers scroll to what takes the focus only when none of it is in view.
+addEventListener("focusin", ({ target }) => {
+  if (target.tabIndex >= 0 && target.matches(":focus-visible")) target.scrollIntoView({ block: "nearest", inline: "nearest" });
+});
 addEventListener("hashchange", follow);
 byId("controls").addEventListener("change", change);
 byId("save-image").onclick = () => saveImage(state);

@@ -1,16 +1,15 @@
 // The map on the screen: its legend, and the readout that follows the pointer or the arrow keys.
 
 import { byId, data } from "data.js";
-import { cellAt, cellCount, cellUnder, centreOf, columnOf, grid, isOnGrid, lat, lon, nearestCell, rowOf } from "grid.js";
+import { cellAt, cellCount, cellUnder, centreOf, columnOf, grid, isOnGrid, nearestCell, rowOf } from "grid.js";
 import { KEYS, ticksOf } from "layers.js";
 import { frameOf, paint, regionLines, SHAPE } from "paint.js";
-import { cities, nearestOf } from "places.js";
+import { cellPlace, ruler } from "places.js";
 import { amount, element, isKnown } from "text.js";
 
 const [canvas, ring, readout] = ["map", "cursor", "readout"].map(byId);
 const HINT = readout.textContent;
 const SHORE_KM = 10;
-const ruler = document.createElement("canvas").getContext("2d");
 let state;
 let cursor; // The cell that the readout describes, if any.
 
@@ -39,9 +38,7 @@ function draw() {
 
 function describe({ cell, isOwn = true }) {
   const { values } = state;
-  const town = nearestOf(cities, centreOf(cell));
-  const degrees = `${lat[cell].toFixed(2)}° N ${(-lon[cell]).toFixed(2)}° W`;
-  const place = `${town?.km < 40 ? `Near ${town.place.title}, ` : ""}${degrees}${isOwn ? "" : " (nearest cell)"}`;
+  const place = `${cellPlace(cell).title}${isOwn ? "" : " (nearest cell)"}`;
   if (!isKnown(state.layer.at(cell).value)) return [place, "No value: there is no weather for this cell"];
   const lines = state.layer.parts.map(([name, at]) => {
     if (state.layer.parts.length === 1) return amount(at(cell), state.layer.unit);
@@ -85,6 +82,15 @@ function step(event) {
     if (cellAt(row, column) !== undefined) [cell, moves] = [cellAt(row, column), moves - 1];
   }
   read({ cell });
+}
+
+export function watchMap(pin) {
+  const pinCursor = () => cursor && pin(cellPlace(cursor.cell));
+  canvas.addEventListener("click", (event) => {
+    point(event);
+    pinCursor();
+  });
+  canvas.addEventListener("keydown", (event) => event.key === "Enter" && pinCursor());
 }
 
 byId("ramp").style.background = `linear-gradient(to right, ${grid.colours})`;

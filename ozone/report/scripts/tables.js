@@ -5,11 +5,18 @@ import { saveCsv } from "files.js";
 import { ofKind } from "places.js";
 import { capitalised, counted, element, isKnown, whole } from "text.js";
 
+const MOST_ROWS = 300; // More than any state has counties. A longer table starts with its first rows.
 const FIRST_ROWS = 70;
 
 class PlaceTable {
-  constructor(section, pin) {
-    Object.assign(this, { section, pin, places: ofKind(section.dataset.kind), isPeaks: section.id === "peaks" });
+  // The title of the column that it is sorted by, after "-" if the largest come first.
+  order = null;
+
+  constructor(section, pin, onSort) {
+    Object.assign(this, { section, pin, onSort, id: section.id, places: ofKind(section.dataset.kind) });
+    this.isPeaks = this.id === "peaks";
+    this.showsAll = this.places.length <= MOST_ROWS;
+    this.frame = section.querySelector(".scroll");
     // The highest monitors of the latest years come first, until the reader sorts.
     if (this.isPeaks) this.places.sort((a, b) => b.current - a.current || (peakOf(b) ?? -1) - (peakOf(a) ?? -1));
     section.querySelector(".all").onclick = () => {
@@ -30,28 +37,37 @@ class PlaceTable {
   }
 
   nameCell(place) {
-    const button = element("button", { type: "button", onclick: () => this.pin(place) }, place.title);
+    const button = element("button", { type: "button", value: place.key, onclick: () => this.pin(place, this) }, place.title);
     return element("th", { scope: "row" }, button, place.note && ` (${place.note})`);
   }
 
+  // Numbers are first sorted from the largest, and text from A.
   heading({ title, isText }) {
     const sort = () => {
-      this.order = { title, sign: this.order?.title === title ? -this.order.sign : 1 };
+      const [first, second] = isText ? [title, `-${title}`] : [`-${title}`, title];
+      this.order = this.order === first ? second : first;
       this.fill();
+      this.frame.scrollTop = 0;
       this.section.querySelector("[aria-sort] button").focus();
+      this.onSort();
     };
     const cell = element("th", { scope: "col", className: isText ? "text" : "" }, element("button", { type: "button", onclick: sort }, title));
-    if (this.order?.title === title) cell.setAttribute("aria-sort", this.order.sign > 0 ? "ascending" : "descending");
+    if (this.signOf(title)) cell.setAttribute("aria-sort", this.signOf(title) > 0 ? "ascending" : "descending");
     return cell;
+  }
+
+  signOf(title) {
+    return this.order === title ? 1 : this.order === `-${title}` ? -1 : 0;
   }
 
   // Places without a value come last, either way.
   sorted() {
-    const column = this.columns.find(({ title }) => title === this.order?.title);
+    const column = this.columns.find(({ title }) => this.signOf(title));
     if (!column) return this.places;
+    const sign = this.signOf(column.title);
     const compare = ([a], [b]) => (typeof a === "string"
-      ? this.order.sign * a.localeCompare(b)
-      : isKnown(b) - isKnown(a) || this.order.sign * (a - b) || 0);
+      ? sign * a.localeCompare(b)
+      : isKnown(b) - isKnown(a) || sign * (a - b) || 0);
     return this.places.map((place) => [column.value(place), place]).sort(compare).map(([, place]) => place);
   }
 
@@ -63,9 +79,16 @@ class PlaceTable {
     });
     this.section.querySelector("thead").replaceChildren(element("tr", {}, ...this.columns.map((it) => this.heading(it))));
     this.section.querySelector("tbody").replaceChildren(...rows);
+    const corner = this.section.querySelector("thead th");
+    this.frame.style.setProperty("--heading", `${corner.offsetHeight + 4}px`);
+    this.frame.style.setProperty("--names", `${corner.offsetWidth + 4}px`);
     const more = this.section.querySelector(".all");
     Object.assign(more, { hidden: places.length === this.places.length, textContent: `Show all ${whole(this.places.length)}` });
     this.section.querySelector(".shown").textContent = `${more.hidden ? "" : `The first ${places.length} of `}${counted(this.places.length, "row")}.`;
+  }
+
+  focusOn(key) {
+    [...this.section.querySelectorAll("tbody button")].find((button) => button.value === key)?.focus();
   }
 
   save() {
@@ -77,4 +100,4 @@ class PlaceTable {
   }
 }
 
-export const placeTables = (pin) => [...document.querySelectorAll("section[data-kind]")].map((it) => new PlaceTable(it, pin));
+export const placeTables = (pin, onSort) => [...document.querySelectorAll("section[data-kind]")].map((it) => new PlaceTable(it, pin, onSort));

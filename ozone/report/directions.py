@@ -1,0 +1,109 @@
+"""Which way the pollutant goes in an area, and the places that go each way, by name.
+
+An area rises or falls only if every scenario's 90% interval says so.
+"""
+
+from collections.abc import Iterable
+from enum import Enum
+
+import numpy as np
+
+from data_pipeline.notes import grouped
+from maps.grid import CELL
+from ozone.report.view import View
+from ozone.report.words import Estimate, listed
+from ozone.response.intervals import BOUNDS
+
+MOSTLY = 0.5  # of a state, supported and mapped, for it to be named
+MOST_OF_A_PART = 2 / 3  # of its states, for a part of the country to be named
+MOST_NAMED = 3
+CITIES_TRIED = 12
+CITIES_APART_METRES = 2 * CELL
+PARTS_OF_THE_COUNTRY = {
+    "the Northeast": "CT DC DE MA MD ME NH NJ NY PA RI VT",
+    "the Midwest": "IA IL IN KS MI MN MO ND NE OH SD WI",
+    "the South": "AL AR FL GA KY LA MS NC OK SC TN TX VA WV",
+    "the Mountain West": "AZ CO ID MT NM NV UT WY",
+    "the West Coast": "CA OR WA",
+}
+
+
+class Direction(Enum):
+    """The values are as ``summary.csv`` has them."""
+
+    RISES = "rises"
+    FALLS = "falls"
+    DEPENDS = "depends on the scenario"
+    UNCLEAR = "not established"
+
+    @classmethod
+    def of(cls, estimates: Iterable[Estimate]) -> "Direction":
+        """Return what the scenarios' estimates for one area allow to be said.
+
+        >>> up, down, level = Estimate(2, 1, 3), Estimate(-2, -3, -1), Estimate(0.5, -1, 2)
+        >>> [Direction.of(both).name for both in ([up, up], [up, down], [up, level])]
+        ['RISES', 'DEPENDS', 'UNCLEAR']
+        """
+        estimates = list(estimates)
+        if all(estimate.lower > 0 for estimate in estimates):
+            return cls.RISES
+        if all(estimate.upper < 0 for estimate in estimates):
+            return cls.FALLS
+        values = [estimate.value for estimate in estimates]
+        is_noise = all(estimate.spans_zero for estimate in estimates)
+        return cls.DEPENDS if min(values) < 0 < max(values) and not is_noise else cls.UNCLEAR
+
+
+def by_state(view: View) -> dict[str, Direction]:
+    """Return the direction in each state that the data mostly cover, by its name."""
+    rows = view.area_rows("states")
+    covered = rows[(rows["supported_share"] >= MOSTLY) & (rows["mapped_share"] >= MOSTLY)]
+    return {
+        str(name): Direction.of(Estimate(*row) for row in state[BOUNDS].to_numpy())
+        for name, state in covered.groupby("name")
+    }
+
+
+def named_places(view: View) -> dict[Direction, str]:
+    """Return where each direction holds, as in "across the Midwest" or "around Dayton".
+
+    The places are parts of the country, or else states, or within one state its largest cities.
+    """
+    states = by_state(view)
+    if len(states) < 2:
+        cities = grouped((direction, name) for name, direction in _by_city(view).items())
+        return {
+            direction: f"around {listed(names[:MOST_NAMED])}" for direction, names in cities.items()
+        }
+
+    codes = dict(view.area_rows("states")[["name", "state"]].to_numpy())
+    places = {
+        direction: f"in {listed(names, MOST_NAMED, 'other states')}"
+        for direction, names in grouped((way, name) for name, way in states.items()).items()
+    }
+    for direction in places:
+        going = {codes[name] for name in states if states[name] == direction}
+        parts = []
+        for part, members in PARTS_OF_THE_COUNTRY.items():
+            share = np.mean([code in going for code in members.split()])
+            if share >= MOST_OF_A_PART:
+                parts.append(part if share == 1 else f"most of {part}")
+        if parts:
+            places[direction] = f"across {listed(parts)}"
+    return places
+
+
+def _by_city(view: View) -> dict[str, Direction]:
+    """Return the direction in the cells of the largest supported cities, leaving out suburbs."""
+    supported = view.supported()
+    bounds = np.array([view.field(name, list(view.scenarios)) for name in BOUNDS])
+    directions: dict[str, Direction] = {}
+    taken: list[complex] = []
+    for name, x, y in view.cities.head(CITIES_TRIED)[["name", "x", "y"]].to_numpy():
+        row, column = view.grid.nearest_cells(x, y)
+        is_suburb = any(abs(complex(x, y) - other) < CITIES_APART_METRES for other in taken)
+        if supported[row, column] and not is_suburb:
+            taken.append(complex(x, y))
+            estimates = (Estimate(*ends) for ends in bounds[..., row, column].T)
+            directions.setdefault(name, Direction.of(estimates))
+    return directions
