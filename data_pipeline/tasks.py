@@ -1,5 +1,6 @@
 """Running one task for each file, here or on a Dask cluster, with a progress bar."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,13 @@ from operator import call
 from typing import Any, TypeVar
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, ProgressColumn
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    ProgressColumn,
+    TimeRemainingColumn,
+)
 
 from data_pipeline.errors import DataError
 
@@ -44,7 +51,7 @@ def run_each(
 
 
 def progress_bars(*columns: ProgressColumn) -> Progress:
-    """Bars on standard error, each with its description before it and `columns` after.
+    """Bars on standard error, each with its description before it, then `columns` and the time left.
 
     They are shown only on a terminal, and are gone when the work ends.
     """
@@ -53,7 +60,10 @@ def progress_bars(*columns: ProgressColumn) -> Progress:
         "{task.description}",
         BarColumn(),
         *columns,
+        TimeRemainingColumn(),
+        "left",
         console=console,
+        speed_estimate_period=math.inf,  # A fit can take longer than any shorter period.
         transient=True,
         disable=not console.is_terminal,
     )

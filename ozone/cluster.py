@@ -6,7 +6,9 @@ Dask and torch are imported only where they are used: a saved run needs neither 
 from __future__ import annotations
 
 import ctypes
+import gc
 import logging
+import math
 import os
 import pickle
 import platform
@@ -15,11 +17,13 @@ import tempfile
 import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import timedelta
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from data_pipeline.errors import OzoneError, SettingsError
+from data_pipeline.tasks import progress_bars
 from ozone import __version__
 from ozone.interrupts import held_back
 
@@ -33,7 +37,8 @@ CLIENT_MEMORY = 1.25 * 2**30
 MOST_DEFAULT_WORKERS = 16
 SCHEDULER_SECONDS = 10  # to wait for a scheduler's answer
 WORKER_SECONDS = 300  # and for its first worker
-LOG_SECONDS = 5  # between lines of progress
+LOG_LINES = 4  # of progress, for a stage
+LOG_SECONDS = (3, 600)  # the least and the most time between them
 LOCAL_CONFIG = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.large-graph-warning-threshold": "10GB",
@@ -68,31 +73,42 @@ def share(client: Client, value: object) -> Future:
     return client.submit(pickle.loads, pickle.dumps(value), pure=False)
 
 
+def import_quickly(*modules: str) -> None:
+    """Import large libraries without the garbage collector.
+
+    It would search their objects, which never become garbage, for a third of the import's time, and
+    again at the process's exit.
+    """
+    if all(module in sys.modules for module in modules) or not gc.isenabled():
+        return
+    gc.disable()
+    try:
+        for module in modules:
+            import_module(module)
+        gc.freeze()
+    finally:
+        gc.enable()
+
+
 def preload(client: Client, *modules: str) -> None:
     """Have every worker import modules while this process does other work."""
     from distributed import fire_and_forget
 
-    def load() -> None:
-        for module in modules:
-            import_module(module)
-
     for worker in client.nthreads():
-        fire_and_forget(client.submit(load, workers=worker, allow_other_workers=True, pure=False))
+        place = {"workers": worker, "allow_other_workers": True}
+        fire_and_forget(client.submit(import_quickly, *modules, pure=False, **place))
 
 
 def completed(futures: Collection[Future], description: str) -> Iterator[Future]:
-    """Yield futures as they finish, with a bar on a terminal and plain lines in a log."""
+    """Yield futures as they finish, with the time left: as a bar, or in a log as a few lines."""
     from distributed import KilledWorker, as_completed
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+    from rich.progress import MofNCompleteColumn
 
     if not futures:
         return
     client = next(iter(futures)).client
-    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
-    terminal = sys.stderr.isatty()
     started = logged = time.monotonic()
-    with Progress(*columns, console=Console(stderr=True), disable=not terminal) as bar:
+    with progress_bars(MofNCompleteColumn()) as bar:
         task = bar.add_task(description, total=len(futures))
         for done, future in enumerate(as_completed(futures, loop=client.loop), 1):
             if future.status == "error" and isinstance(future.exception(), KilledWorker):
@@ -103,8 +119,11 @@ def completed(futures: Collection[Future], description: str) -> Iterator[Future]
                 )
             bar.advance(task)
             now = time.monotonic()
-            if not terminal and (now - logged > LOG_SECONDS or done == len(futures)):
-                log.info("%s: %d of %d (%.0f s)", description, done, len(futures), now - started)
+            whole = (now - started) * len(futures) / done
+            is_due = now - logged > min(max(whole / LOG_LINES, LOG_SECONDS[0]), LOG_SECONDS[1])
+            if bar.disable and is_due and done < len(futures):
+                left = timedelta(seconds=math.ceil(started + whole - now))
+                log.info("%s: %d of %d, about %s left", description, done, len(futures), left)
                 logged = now
             yield future
 

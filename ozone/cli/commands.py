@@ -41,6 +41,10 @@ def run(args: Namespace) -> None:
     """fit the networks and map the response to warming"""
     settings = settings_from(args)
 
+    from ozone.cluster import import_quickly
+
+    import_quickly("ozone.pipeline", "distributed")
+
     from ozone.pipeline import run_study
     from ozone.report.terminal import checks_text, files_text, finding_lines
 

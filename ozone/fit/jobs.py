@@ -30,10 +30,11 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-METHOD_VERSION = 4
+METHOD_VERSION = 5
 """Raise this whenever the same rows, recipe and seed would give a different fit."""
 
 MOST_STACKED = 12  # fits that a GPU trains at once
+MOST_STACKED_ROWS = 600_000  # in all the tables of a stack on a CPU
 REPORT_SECONDS = 60
 
 
@@ -81,7 +82,7 @@ def cluster_for(settings: Settings, client: Client | None = None) -> Iterator[tu
     """
     cluster = nullcontext(client) if client else connect(settings.workers, settings.scheduler)
     with cluster as connected:
-        preload(connected, "models.training", "ozone.fit.fitted")
+        preload(connected, "models.training", "ozone.response.monitors")
         device = connected.submit(resolve_device, settings.device, pure=False).result()
         yield connected, device
 
@@ -109,7 +110,8 @@ def train_all(
 
     topic = f"ozone-{uuid.uuid4().hex}"
     client.subscribe_topic(topic, lambda event: log.info("%s", event[1]))
-    tasks = _submit(client, rows, plan, missing, device, topic)
+    most = MOST_STACKED if device == "cuda" else _stacked_on_a_cpu(client, missing, plan.rows)
+    tasks = _submit(client, rows, plan, stacks(missing, most), device, topic)
     for task in completed(tasks, "Fitting"):
         for fit, content in zip(tasks[task], task.result(), strict=True):
             fit_cache.keep(fit, content)
@@ -118,10 +120,21 @@ def train_all(
     return files, reused
 
 
+def _stacked_on_a_cpu(client: Client, fits: Sequence[Fit], rows: int) -> int:
+    """How many fits a core trains at once. A stack saves a quarter of a small table's time.
+
+    Each worker should still get two stacks, and a training by epochs is too long to share.
+    """
+    if any(fit.recipe.epochs for fit in fits):
+        return 1
+    by_workers = len(fits) // (2 * max(1, len(client.nthreads())))
+    return max(1, min(by_workers, MOST_STACKED_ROWS // rows, MOST_STACKED))
+
+
 def _submit(
-    client: Client, rows: Future, plan: Plan, missing: list[Fit], device: str, topic: str
+    client: Client, rows: Future, plan: Plan, groups: Iterable[list[Fit]], device: str, topic: str
 ) -> dict[Future, list[Fit]]:
-    """The tasks that give files, with the fits that each gives. A GPU trains refits as one stack.
+    """The tasks that give files, with the fits that each gives. Each group is trained as a stack.
 
     Each stage is a task, so that workers with no network left to train share the other two. But a
     worker may begin its next training before a separate finish reaches it. Training by epochs can
@@ -130,7 +143,7 @@ def _submit(
     submit = partial(client.submit, pure=False)
     prepared = cache(partial(submit, prepare, rows))  # once for each set of covariates
     tasks = {}
-    for order, fits in enumerate(stacks(missing, MOST_STACKED if device == "cuda" else 1)):
+    for order, fits in enumerate(groups):
         table = prepared(plan.covariates[fits[0].network])
         designs = [submit(design, fit, table, priority=2) for fit in fits]
         arguments = (fits, table, designs, device, topic)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy import linalg
-from scipy.spatial.distance import cdist
 
 from ozone.rows import Places
 
@@ -30,7 +29,12 @@ class Kernel:
 
     def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """The correlation of each of the ``first`` positions, in km, with each of the second."""
-        distance = cdist(first / self.length_km, second / self.length_km).astype("f4")
+        rows = (first / self.length_km).astype("f4")
+        columns = (second / self.length_km).astype("f4").T.copy()
+        # In single precision this takes a quarter of the time of scipy's cdist.
+        distance = np.square(rows[:, :1] - columns[0])
+        distance += np.square(rows[:, 1:] - columns[1])
+        np.sqrt(distance, out=distance)
         correlation = np.exp(-distance)
         if self.smooth:
             correlation *= 1 + distance * (1 + distance / 3)
@@ -70,5 +74,6 @@ class SiteField:
     def kriged(self, km: np.ndarray) -> np.ndarray:
         """The field without any monitor's own noise: mean + K(km, sites) × weights."""
         batches = np.split(km, range(PLACES_AT_ONCE, len(km), PLACES_AT_ONCE))
-        departures = [self.kernel.between(batch, self.km) @ self.weights for batch in batches]
+        weights = self.weights.astype("f4")
+        departures = [self.kernel.between(batch, self.km) @ weights for batch in batches]
         return (self.mean + np.concatenate(departures)).astype("f4")

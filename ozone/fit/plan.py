@@ -90,7 +90,7 @@ class Plan:
     """A run's models by name, each as the fits that together predict all of its levels.
 
     ``covariates`` are the inputs of each network. ``parts`` are what the refits leave out, and
-    ``scored`` what the fits for ``skill.csv`` do, under the name ``split``.
+    ``scored`` what the fits for ``skill.csv`` do, under the name ``split``. ``rows`` counts the table's.
     """
 
     models: dict[str, tuple[Fit, ...]]
@@ -98,6 +98,7 @@ class Plan:
     parts: list[Holdout]
     split: str
     scored: Holdout
+    rows: int
 
     @classmethod
     def of(cls, settings: Settings, rows: Rows, covariates: dict[str, tuple[str, ...]]) -> Plan:
@@ -117,7 +118,7 @@ class Plan:
         models[TAIL_MODEL] = model(MAIN_MODEL, local_recipe)
         if HUMIDITY_MODEL in covariates:
             models[HUMIDITY_MODEL] = model(HUMIDITY_MODEL, local_recipe)
-        return cls(models, covariates, jackknife_parts(rows, refits), *skill_split(rows))
+        return cls(models, covariates, jackknife_parts(rows, refits), *skill_split(rows), len(rows))
 
     @property
     def fits(self) -> list[Fit]:

@@ -17,7 +17,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, stats
+import scipy
+from scipy import linalg
 from scipy.spatial.distance import cdist
 
 from data_pipeline import Season
@@ -74,8 +75,8 @@ class SiteRegressions:
         anomaly = rows.anomaly()
         spread = spread_of(anomaly)
         by_season = _slope_basis(rows.season).take(rows.day, axis=0)
-        slope_terms = [by_season * column[:, None] for column in (anomaly / spread).T]
-        table = np.column_stack([level_terms, *slope_terms, without_outliers(rows.value)])
+        slope_terms = np.einsum("rc,rs->rcs", anomaly / spread, by_season).reshape(len(rows), -1)
+        table = np.column_stack([level_terms, slope_terms, without_outliers(rows.value)])
 
         level_priors = [TREND_PRIOR] + [WEEKDAY_PRIOR] * len(WEEKDAYS)
         level_priors += [SEASON_PRIOR] * (level_terms.shape[1] - 1 - len(level_priors))
@@ -131,7 +132,7 @@ class SensitivityTrend:
         rate = 0.0
         if usable.sum() >= FEWEST_TREND_YEARS:
             strength = np.bincount(index, effect * residual)[usable] / power[usable]
-            line = stats.linregress(years[usable], strength)
+            line = scipy.stats.linregress(years[usable], strength)
             trust = PLAUSIBLE_RATE**2 / (PLAUSIBLE_RATE**2 + np.nan_to_num(line.stderr) ** 2)
             rate = float(line.slope * trust)
         return cls(span_of(year), float(year.mean()), rate)
@@ -263,7 +264,9 @@ def without_outliers(values: np.ndarray) -> np.ndarray:
 
 def spread_of(anomaly: np.ndarray) -> np.ndarray:
     """Each column's standard deviation, kept above zero so that it can divide."""
-    return np.maximum(anomaly.std(axis=0, dtype=float), 1e-9).astype("f4")
+    # Column by column is several times faster than along an axis.
+    deviations = [column.std(dtype=float) for column in anomaly.T]
+    return np.maximum(deviations, 1e-9).astype("f4")
 
 
 def _centred(values: np.ndarray, group: np.ndarray) -> np.ndarray:

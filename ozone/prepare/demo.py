@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage, signal
+import scipy
 
 from data_pipeline.pollutants import WHOLE_YEAR
 from data_pipeline.synthetic import write_airdata, write_gridmet
@@ -118,10 +118,10 @@ def write_inputs(folder: Path, settings: Settings) -> None:
 
 def _episodes(rng: np.random.Generator, days: int) -> np.ndarray:
     """Noise of variance one that lasts a few days and spans a few degrees."""
-    noise = ndimage.gaussian_filter(
+    noise = scipy.ndimage.gaussian_filter(
         rng.normal(size=(days, len(LAT), len(LON))), (0, 2, 2), mode="wrap"
     )
-    noise = signal.lfilter([1.0], [1.0, -0.5], noise, axis=0)
+    noise = scipy.signal.lfilter([1.0], [1.0, -0.5], noise, axis=0)
     return noise / noise.std()
 
 

@@ -1,5 +1,7 @@
 """The run's figures: which fields each one shows and what it says, and how a figure is saved."""
 
+from __future__ import annotations
+
 import math
 import string
 import textwrap
@@ -10,10 +12,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import cartopy.crs as ccrs
 import numpy as np
 import pandas as pd
-from cartopy.mpl.geoaxes import GeoAxes
 from matplotlib.figure import Figure
 
 from data_pipeline.errors import SettingsError
@@ -42,6 +42,8 @@ from ozone.store import upgrades
 from ozone.store.saved_run import SavedRun
 
 if TYPE_CHECKING:
+    from cartopy.crs import Projection
+    from cartopy.mpl.geoaxes import GeoAxes
     from distributed import Client
 
 DELTAS_PER_SHEET = 4
@@ -58,7 +60,7 @@ SCENARIO_STYLES = (
 
 @contextmanager
 def drawing_figures(
-    study: SavedRun, folder: str | Path, client: "Client | None" = None
+    study: SavedRun, folder: str | Path, client: Client | None = None
 ) -> Iterator[None]:
     """Let a client's workers draw during the block, and write `maps/*` when it ends.
 
@@ -146,6 +148,8 @@ def draw(
     **chosen: Any,
 ) -> GeoAxes:
     """Draw one map with its colour bar and key, as :meth:`ozone.Study.draw` describes."""
+    from cartopy.mpl.geoaxes import GeoAxes
+
     view = View(study)
     case = view.case(**{dim: value for dim, value in chosen.items() if value is not None})
     names = _scenarios_to_draw(view, scenario, model, days)
@@ -198,8 +202,10 @@ def draw(
 
 
 @cache
-def projection() -> ccrs.Projection:
+def projection() -> Projection:
     """Return EPSG:5070 as cartopy spells it, which unlike `ccrs.epsg` has room for a margin."""
+    import cartopy.crs as ccrs
+
     return ccrs.AlbersEqualArea(
         central_longitude=-96,
         central_latitude=23,

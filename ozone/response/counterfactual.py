@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
@@ -89,14 +90,12 @@ def exceedance_days(
     thresholds: Sequence[float],
     deltas: Sequence[float],
     scenarios: Sequence[Scenario],
-    start: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Expected days a season above each threshold: the sum of each day's chance of exceeding it.
 
     They are given without warming, (thresholds, years of weather, places), and with it,
     (thresholds, scenarios, Δ, years of weather, places). A day without weather counts as the
-    year's other days do, and a year with none is NaN. With ``start``, (days, places, levels), the
-    model gives only the change from those quantiles.
+    year's other days do, and a year with none is NaN.
     """
     in_year = days.source == np.array(days.years)[:, None]
     to_years = (in_year * days.weight).astype("f4")
@@ -105,8 +104,6 @@ def exceedance_days(
     for places in _batches(days):
         before, after = predict_warmed(model, days.rows(places), scenarios, deltas)
         quantiles = np.concatenate([[before], *after])
-        if start is not None:
-            quantiles += start[:, places].reshape(before.shape) - before
         chance = np.array([probability_above(quantiles, model.levels, at) for at in thresholds])
         chance = chance.reshape(len(thresholds), cases, len(days.weather), -1)
         known = to_years @ np.isfinite(chance[0, 0])
@@ -114,6 +111,58 @@ def exceedance_days(
     counts = share * len(days.season.dates(days.year))
     by_scenario = np.split(counts[:, 1:], len(scenarios), axis=1)
     return counts[:, 0], np.stack(by_scenario, axis=1)
+
+
+@dataclass(frozen=True)
+class TellingDays:
+    """A few days at each place, drawn where a small change in the value most changes the count.
+
+    ``weight``, (days, places), is how many days of a season each stands for, and ``quantiles``,
+    (days, places, levels), what the whole fit predicts for them.
+    """
+
+    days: Days
+    weight: np.ndarray
+    quantiles: np.ndarray
+
+    @classmethod
+    def drawn(cls, model: Model, years: WeatherYears, threshold: float, count: int) -> TellingDays:
+        """Draw ``count`` days at each place, systematically, with replacement.
+
+        A day with the chance p of exceeding is drawn in proportion to its weight × √(p (1 − p)),
+        and then weighs the inverse, so sums are unbiased. The root keeps days that only a large Δ
+        brings near the threshold.
+        """
+        quantiles = np.empty((*years.weather.shape[:2], len(model.levels)), "f4")
+        for places in _batches(years):
+            predicted = model.predict(years.rows(places))
+            quantiles[:, places] = predicted.reshape(len(quantiles), -1, len(model.levels))
+        chance = probability_above(quantiles, model.levels, threshold).astype(float)
+        weight = years.weight[:, None] * np.isfinite(chance)
+        weight = weight * len(years.season.dates(years.year)) / weight.sum(axis=0).clip(min=1)
+        telling = np.sqrt(np.nan_to_num(chance * (1 - chance))) + 1e-6
+        running = np.cumsum(weight * telling, axis=0)
+
+        offset = np.random.default_rng(0).random(len(years.places))
+        marks = (np.arange(count)[:, None] + offset) / count * running[-1]
+        day = np.array([(running < mark).sum(axis=0) for mark in marks])
+        at = day, np.arange(len(years.places))
+        days = Days(years.places, years.season, years.year, years.day[at], years.weather[at])
+        return cls(days, (running[-1] / count / telling[at]).astype("f4"), quantiles[at])
+
+    def extra(
+        self, model: Model, threshold: float, scenarios: Sequence[Scenario], deltas: Sequence[float]
+    ) -> np.ndarray:
+        """The extra days a season if ``model`` moves those quantiles: (scenarios, Δ, places)."""
+        extra = np.empty((len(scenarios), len(deltas), len(self.days.places)), "f4")
+        for places in _batches(self.days):
+            before, after = predict_warmed(model, self.days.rows(places), scenarios, deltas)
+            start = self.quantiles[:, places].reshape(before.shape)
+            added = probability_above(after + (start - before), model.levels, threshold)
+            added -= probability_above(start, model.levels, threshold)
+            added = added.reshape(*added.shape[:2], len(self.weight), -1)
+            extra[..., places] = (added * self.weight[:, places]).sum(axis=2)
+        return extra
 
 
 def probability_above(

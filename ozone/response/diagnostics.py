@@ -110,12 +110,12 @@ def resample(
     pairs of cells, and then scaled so that the first row has the SR of all pairs.
     """
     complete = np.isfinite(daily).all(axis=0)
-    daily = daily[:, complete]
+    daily = daily.compress(complete, axis=1)
     valid = mask.copy()
     valid[mask] = complete
     column = np.cumsum(valid) - 1
     first, second = neighbour_pairs(valid)
-    steps = daily[:, column[first]] - daily[:, column[second]]
+    steps = daily.take(column[first], axis=1) - daily.take(column[second], axis=1)
 
     stride = 1 + len(first) // RESAMPLED_PAIRS
     rough = _absolute_means(steps[:, ::stride], month, counts)

@@ -7,9 +7,10 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import scipy
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
+from scipy.special import betainc, stdtr, stdtrit
 
 BOUNDS = ["change", "lower", "upper"]
 CONFIDENCE = 0.90
@@ -65,7 +66,7 @@ def standard_error(replicates: ArrayLike, axis: int = 0) -> NDArray[np.floating]
 def half_width(replicates: ArrayLike, axis: int = 0) -> NDArray[np.floating]:
     """Half the width of the 90% interval of an estimate, from its refits along ``axis``."""
     values = np.asarray(replicates)
-    critical = float(stats.t.ppf((1 + CONFIDENCE) / 2, values.shape[axis] - 1))
+    critical = float(stdtrit(values.shape[axis] - 1, (1 + CONFIDENCE) / 2))
     return critical * standard_error(values, axis)
 
 
@@ -82,7 +83,7 @@ def joint_half_width(sampling: ArrayLike, interpolation: ArrayLike, refits: int)
     variance = np.square(sampling) + np.square(interpolation)
     share = np.square(sampling) / np.maximum(variance, 1e-30)
     shares = np.linspace(1e-3, 1, 200)
-    critical = stats.t.ppf((1 + CONFIDENCE) / 2, (refits - 1) / shares**2)
+    critical = stdtrit((refits - 1) / shares**2, (1 + CONFIDENCE) / 2)
     joint = np.interp(share, shares, critical) * np.sqrt(variance)
     return np.maximum(joint, critical[-1] * np.asarray(sampling)).astype(variance.dtype)
 
@@ -152,10 +153,12 @@ def band_half_width(replicates: np.ndarray) -> NDArray[np.floating]:
         cells = _unit_length(varying).astype("f4")
         parts = np.array_split(cells, 1 + cells.shape[1] // 256, axis=1)
         cosines = np.max([np.abs(directions @ part).max(axis=1) for part in parts], axis=0)
-        chance = stats.beta.sf(np.quantile(cosines, CONFIDENCE) ** 2, 1 / 2, (count - 2) / 2)
+        chance = betainc(
+            (count - 2) / 2, 1 / 2, max(0, 1 - float(np.quantile(cosines, CONFIDENCE)) ** 2)
+        )
         level = min(1 - CONFIDENCE, max(level, chance))
     floor = np.median(error[error > 0]) if varying.size else 0
-    return float(stats.t.isf(level / 2, count - 1)) * np.maximum(error, floor)
+    return float(-stdtrit(count - 1, level / 2)) * np.maximum(error, floor)
 
 
 def interpolation_band(errors: np.ndarray) -> np.ndarray:
@@ -178,9 +181,9 @@ def clear_sign(change: np.ndarray, upper: np.ndarray, refits: int) -> np.ndarray
     tested = upper > change
     sign = np.zeros(change.shape, "f4")
     if tested.any():
-        error = (upper - change)[tested] / stats.t.ppf((1 + CONFIDENCE) / 2, refits - 1)
-        chance = 2 * stats.t.sf(np.abs(change[tested]) / error, refits - 1)
-        clear = stats.false_discovery_control(chance) <= FALSE_DISCOVERY_RATE
+        error = (upper - change)[tested] / stdtrit(refits - 1, (1 + CONFIDENCE) / 2)
+        chance = 2 * stdtr(refits - 1, -np.abs(change[tested]) / error)
+        clear = scipy.stats.false_discovery_control(chance) <= FALSE_DISCOVERY_RATE
         sign[tested] = np.sign(change[tested]) * clear
     return sign
 

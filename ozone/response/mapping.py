@@ -19,7 +19,7 @@ from ozone.fit.fitted import FittedModels
 from ozone.prepare.target import OVERALL, Target, WeatherYears
 from ozone.prepare.warming import Ensemble
 from ozone.recipes import COMPARED_MODEL, MAIN_MODEL
-from ozone.response.counterfactual import MEAN, exceedance_days, respond
+from ozone.response.counterfactual import MEAN, TellingDays, exceedance_days, respond
 from ozone.response.diagnostics import draw_dates, resample
 from ozone.response.interpolation import interpolation_errors
 from ozone.response.intervals import BOUNDS, at_whole_degrees
@@ -32,11 +32,10 @@ if TYPE_CHECKING:
 
 DAILY_BYTES = 160 * 2**20  # the most that one task holds of daily changes
 REFIT_DAY_STEP = 6  # a refit only measures spread, for which every sixth day is plenty
-REFIT_SAMPLE = 64
-REFIT_PLACE_DAYS = 2**18
-"""Refits' extra days differ most on a few days, so they get at least that many of all the years'
-weather, and in a small region this many place-days. In Florida, 16 days made the standard error
-with relative humidity held 2.4 times that from all days, and 64 days 1.3 times."""
+REFIT_DAYS = 20
+REFIT_PLACE_DAYS = 2**16
+"""Refits count extra days on so many days at each place, or in a small region so many in all."""
+CANDIDATES = 4  # days of all the years' weather, for each that is drawn
 THRESHOLD_STEP = 0.01  # of the threshold, to find the days that one unit more adds
 
 
@@ -123,26 +122,18 @@ class Mapper:
         )
         return days.assign(days_per_unit=days["days_per_unit"].mean("year"))
 
-    def refit_start(self, model: Model, years: WeatherYears) -> tuple[WeatherYears, np.ndarray]:
-        """The few days that refits are given, and the whole fit's quantiles on them."""
-        days = years.pooled(max(REFIT_SAMPLE, REFIT_PLACE_DAYS // len(years.places)))
-        quantiles = model.predict(days.rows(slice(None)))
-        return days, quantiles.reshape(*days.weather.shape[:2], -1)
+    def refit_start(self, model: Model, years: WeatherYears) -> TellingDays:
+        """The few days that refits are given."""
+        count = max(REFIT_DAYS, REFIT_PLACE_DAYS // len(years.places))
+        return TellingDays.drawn(model, years.pooled(CANDIDATES * count), self.threshold, count)
 
-    def refit_days(self, model: Model, start: tuple[WeatherYears, np.ndarray]) -> xr.Dataset:
+    def refit_days(self, model: Model, days: TellingDays) -> xr.Dataset:
         """The extra days when a refit moves the whole fit's quantiles, and not its own.
 
         The last years set the level that ozone is at. A refit without one of them would answer for
         another level, and the jackknife would take that for an error in the response.
         """
-        days, quantiles = start
-
-        def change(deltas: tuple[float, ...]) -> np.ndarray:
-            before, after = exceedance_days(
-                model, days, [self.threshold], deltas, self.scenarios, quantiles
-            )
-            return after[0, :, :, 0] - before[0, 0]
-
+        change = partial(days.extra, model, self.threshold, self.scenarios)
         extra = at_whole_degrees(change, self.deltas, axis=1)
         variables = {"exceedance_change": (("scenario", "delta", "place"), extra)}
         return xr.Dataset(variables, self._axes)
