@@ -1,9 +1,9 @@
 """Time the national run. Run it on a quiet machine with two cores.
 
-    python -m benchmarks.national run [--beside CHECKOUT] [--repeats 2]
+    python -m benchmarks.national run [--beside CHECKOUT] [--repeats 2] [--region Ohio --delta 1]
     python -m benchmarks.national paper kernel
 
-run      the whole command from an empty cache, without and with humidity, and its peak memory.
+run      the whole command from an empty cache and then at a new Δ, and its peak memory.
          --beside also runs the code in another checkout, and compares its time and its map
 paper    an epoch of the paper's recipe, scaled to the whole recipe on --workers
 kernel   training and prediction as shares of one core's matrix-multiply rate
@@ -16,7 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -35,6 +35,7 @@ from ozone.response.counterfactual import respond
 from ozone.settings import flag
 
 HERE = Path(__file__).resolve().parents[1]
+Outcome = tuple[dict[str, float], xr.DataArray]
 
 
 def timed(task: Callable[[], object]) -> float:
@@ -43,47 +44,65 @@ def timed(task: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def whole_run(checkout: Path, flags: Sequence[str]) -> tuple[dict[str, float], xr.DataArray]:
-    """Seconds, the peak of all processes' summed resident memory and the stages; and the map."""
-    with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder, "out")
-        command = [sys.executable, "-m", "ozone.run", *flags]
-        command += ["--delta", "0.5", "1.0", "1.5"]
-        command += [f"--out={out}", f"--cache={folder}/cache"]
-        environment = os.environ | {"PYTHONPATH": "."}
-        peak = 0
-        start = time.perf_counter()
-        process = psutil.Popen(command, stdout=subprocess.DEVNULL, cwd=checkout, env=environment)
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
-            time.sleep(0.2)
-        measures = {"seconds": time.perf_counter() - start, "peak_gb": peak / 1e9}
-        stages = json.loads((out / "run.json").read_bytes())["timings"]
-        return measures | stages, xr.load_dataset(out / "response.nc")["change"]
+def whole_run(checkout: Path, flags: Sequence[str], folder: Path) -> Outcome:
+    """Seconds, the peak memory of all processes and the stages; and the map.
+
+    `peak_gb` counts a library that processes share once, where the system can tell, and
+    `summed_gb` once for each.
+    """
+    out = folder / "out"
+    command = [sys.executable, "-m", "ozone.run", *flags, f"--out={out}", f"--cache={folder}/cache"]
+    environment = os.environ | {"PYTHONPATH": "."}
+    peak = summed = 0
+    start = time.perf_counter()
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, cwd=checkout, env=environment)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            family = [member.memory_info() for member in (process, *process.children(True))]
+            shared = [getattr(memory, "shared", 0) for memory in family]
+            resident = sum(memory.rss for memory in family)
+            summed = max(summed, resident)
+            peak = max(peak, resident - sum(shared) + max(shared))
+        time.sleep(0.2)
+    seconds = time.perf_counter() - start
+    if process.returncode:
+        raise SystemExit(f"The run in {checkout} failed.")
+    measures = {"seconds": seconds, "peak_gb": peak / 1e9, "summed_gb": summed / 1e9}
+    stages = json.loads((out / "run.json").read_bytes())["timings"]
+    return measures | stages, xr.load_dataset(out / "response.nc")["change"]
 
 
 def run(arguments: argparse.Namespace) -> pd.DataFrame:
-    flags = [f"--workers={arguments.workers}"]
+    flags = [f"--workers={arguments.workers}", f"--humidity={arguments.humidity}"]
     if not arguments.figures:
         flags.append("--no-figures")
-    for name, value in study_from(arguments).items():
+    for name, value in (study_from(arguments) | {"region": arguments.region}).items():
         if isinstance(value, list):
             flags += [flag(name), *map(str, value)]
         elif value is not None:
             flags += [flag(name), str(value)]
-    cases = {"beside": (arguments.beside, [])} if arguments.beside else {}
-    cases |= {choice: (HERE, ["--humidity", choice]) for choice in arguments.humidity}
+    checkouts = {"beside": arguments.beside, "here": HERE} if arguments.beside else {"here": HERE}
+    steps = {"empty cache": arguments.delta, "new delta": [2.0]}
     rows: list[dict[str, Any]] = []
     for _ in range(arguments.repeats):
-        results = {name: whole_run(where, flags + more) for name, (where, more) in cases.items()}
-        first, first_map = next(iter(results.values()))
-        for name, (measures, change) in results.items():
-            ratio = measures["seconds"] / first["seconds"]
-            moved = abs(change - first_map).max()
-            rows.append({"case": name, "ratio": ratio, "map_moved": float(moved), **measures})
-    return pd.DataFrame(rows).set_index("case")
+        with tempfile.TemporaryDirectory() as scratch:
+            for step, deltas in steps.items():
+                given = [*flags, "--delta", *map(str, deltas)]
+                results = {
+                    name: whole_run(checkout, given, Path(scratch, name))
+                    for name, checkout in checkouts.items()
+                }
+                rows += _compared(step, results)
+    return pd.DataFrame(rows).groupby(["step", "case"], sort=False).median()
+
+
+def _compared(step: str, results: dict[str, Outcome]) -> Iterator[dict[str, Any]]:
+    """Each checkout's measures, with its time over the first's and how far its map is from that."""
+    first, first_map = next(iter(results.values()))
+    for name, (measures, change) in results.items():
+        ratio = measures["seconds"] / first["seconds"]
+        moved = float(abs(change - first_map).max())
+        yield {"step": step, "case": name, "ratio": ratio, "map_moved": moved, **measures}
 
 
 def paper(arguments: argparse.Namespace) -> pd.DataFrame:
@@ -130,7 +149,9 @@ def main(words: Sequence[str] | None = None) -> dict[str, pd.DataFrame]:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--beside", type=Path)
-    parser.add_argument("--humidity", nargs="+", default=["off", "auto"])
+    parser.add_argument("--humidity", default="auto")
+    parser.add_argument("--region")
+    parser.add_argument("--delta", nargs="+", type=float, default=[0.5, 1.0, 1.5])
     parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--no-figures", dest="figures", action="store_false")

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from data_pipeline.errors import FileError
 
 STUCK = "from a stuck or dead monitor"
-STUCK_PERIODS_SHOWN = 10
+STUCK_PERIODS_SHOWN = 3
 DOUBTS_SHOWN = 6
 Key = TypeVar("Key")
 

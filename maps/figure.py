@@ -365,6 +365,8 @@ def _add_colour_bar(
         orientation=orientation,
         extend="both" if scale.diverging else "max",
     )
+    if bar.solids:  # As an image in a PDF, it would cost a canvas the size of the page.
+        bar.solids.set(rasterized=False, edgecolor="face", linewidth=0.3)
     shares = [-1, -0.5, 0, 0.5, 1] if scale.diverging else [0, 0.05, 0.2, 0.5, 1]
     ticks = [share * scale.limit for share in shares]
     bar.set_ticks(ticks, labels=[f"{tick:g}".replace("-", "−") for tick in ticks])

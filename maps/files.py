@@ -47,7 +47,7 @@ def write_netcdf(dataset: xr.Dataset, path: Path) -> None:
             for key, text in list(item.attrs.items()):
                 if isinstance(text, str) and text and text.isascii():
                     item.attrs[key] = np.bytes_(text)
-    path.write_bytes(content.getvalue())
+    path.write_bytes(content.getbuffer())
 
 
 def read_netcdf(path: Path) -> xr.Dataset:

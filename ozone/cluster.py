@@ -158,6 +158,12 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+def return_freed_memory() -> None:
+    """Hand back what a stage has freed, which glibc would keep: 0.3 GB after a national map."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def _reuse_freed_memory() -> None:
     """Let a worker keep the memory that it frees.
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,7 @@ from data_pipeline.errors import OzoneError, SettingsError
 from data_pipeline.files import fingerprint
 from maps import MapError, Region
 from ozone.analyses.regions import write_regions
-from ozone.cluster import preload, share
+from ozone.cluster import preload, return_freed_memory, share
 from ozone.fit.fitted import FittedModels
 from ozone.fit.jobs import FitCache, client_if_local, cluster_for, train_all
 from ozone.fit.plan import Plan
@@ -40,7 +41,7 @@ from ozone.response.spread import model_range
 from ozone.response.support import Support, find_support
 from ozone.settings import Settings
 from ozone.store.contents import OPTIONAL_FILES, analysis_folders, matching
-from ozone.store.fields import write_fields
+from ozone.store.fields import on_grid, write_fields
 from ozone.store.models import earlier_fits, write_models
 from ozone.store.provenance import files_read
 from ozone.store.record import Record, Stopwatch, describe, write_json
@@ -127,12 +128,15 @@ def run_study(
             settings, client, training, target, years, ensemble, scenarios, support, plan, record
         )
         run.announce()
+        return_freed_memory()
         rows = share(client, training.rows)
         with clock.stage("fit"):
             models, keys = run.fit(rows, reuse_fits)
         with clock.stage("map"):
             fields, tables = run.map(rows, models)
         del rows
+        return_freed_memory()
+        client.run(return_freed_memory)
         if figures and local_client:
             preload(client, "maps.figure", "matplotlib.backends.backend_pdf")
 
@@ -146,13 +150,22 @@ def run_study(
             # Another run may have ended since the first check.
             _check_default_folder(settings, training.grid.region)
             with clock.stage("write"):
+                fields = {name: on_grid(field, training.grid) for name, field in fields.items()}
+                refits = fields.pop("refits", None)
                 run.write(folder, fields, tables)
                 write_models(folder, models, training.normals, keys)
             del fields, tables
             saved = SavedRun(folder)
             drawing = drawing_figures(saved, folder, local_client)
             with clock.stage("figures"), drawing if figures else nullcontext():
-                run.present(saved, people, clock)
+                with ThreadPoolExecutor(1) as beside, clock.stage("regions"):
+                    # The largest file is written while it is used, and is not read back.
+                    saved.refit_fields = refits
+                    written = beside.submit(run.write_netcdf, folder, "refits", refits)
+                    run.tabulate(saved, people)
+                    written.result()
+                del refits, saved.refit_fields
+                run.present(saved, clock)
             write_json(record | {"timings": clock.read()}, folder / "run.json")
     return Study(out)
 
@@ -274,18 +287,10 @@ class _Run:
     ) -> None:
         """Write the results, from which all the rest can be made again."""
         log.info("Writing the results, the figures and the report")
-        record = self.record
         training = self.training
         pollutant = self.settings.pollutant
-        year = self.settings.year
-        title = f"Response of {pollutant.label} to warming in {record['region']}, {year}"
-        about = {
-            "title": f"SYNTHETIC DATA. {title}" if record["synthetic"] else title,
-            "history": f"{record['created']} {record['command']}",
-            "references": "; ".join(record["credits"]),
-        }
         for name, variables in fields.items():
-            write_fields(variables, training.grid, folder / f"{name}.nc", self.settings, about)
+            self.write_netcdf(folder, name, variables)
         for name, table in tables.items():
             table = with_pathways(table, self.settings.futures)
             if name in ("sites", "exceedances"):
@@ -293,16 +298,31 @@ class _Run:
             else:
                 write_csv(without_ozone_form(table, pollutant), folder / f"{name}.csv")
         write_data(folder, training.rows, training.joined.observed, training.all_sites)
-        write_json(record, folder / "run.json")
+        write_json(self.record, folder / "run.json")
 
-    def present(self, saved: SavedRun, people: Population | None, clock: Stopwatch) -> None:
-        """Write the regional tables, the rasters and the report, from the saved results alone."""
-        with clock.stage("regions"):
-            warnings = write_regions(saved, saved.path, self.settings.polygons, people)
+    def write_netcdf(self, folder: Path, name: str, variables: xr.Dataset | None) -> None:
+        if variables is None:
+            return
+        record = self.record
+        label = self.settings.pollutant.label
+        title = f"Response of {label} to warming in {record['region']}, {self.settings.year}"
+        about = {
+            "title": f"SYNTHETIC DATA. {title}" if record["synthetic"] else title,
+            "history": f"{record['created']} {record['command']}",
+            "references": "; ".join(record["credits"]),
+        }
+        write_fields(variables, self.training.grid, folder / f"{name}.nc", self.settings, about)
+
+    def tabulate(self, saved: SavedRun, people: Population | None) -> None:
+        """Write the regional tables."""
+        warnings = write_regions(saved, saved.path, self.settings.polygons, people)
         for warning in warnings:
             log.warning(warning)
         self.record["warnings"] += warnings
         self.record["regional_warnings"] = warnings
+
+    def present(self, saved: SavedRun, clock: Stopwatch) -> None:
+        """Write the rasters, the summary and the report, from the saved results alone."""
         with clock.stage("rasters"):
             write_rasters(saved, saved.path)
         with clock.stage("report"):

@@ -129,7 +129,7 @@ def weather_effects(study: SavedRun) -> pd.DataFrame:
     return yearly[["site", "year", "statistic", "effect"]]
 
 
-def mean_slopes(study: SavedRun) -> pd.DataFrame:
+def mean_slopes(study: SavedRun, by_state: bool = False) -> pd.DataFrame:
     """The means of ``slopes.csv`` by region and half of the record, with ``monitors`` and ``days``.
 
     Every table of slopes is made from these. They are over the monitors that trends are, if there
@@ -147,8 +147,11 @@ def mean_slopes(study: SavedRun) -> pd.DataFrame:
     slopes = slopes.assign(half=slopes["half"].map(half_name)).set_index(["site", "half"])
     if slopes.empty:
         return slopes
+    areas = [pd.Series(WHOLE_REGION, monitors.index)]
+    if by_state:
+        areas.append(monitors["county"].str[:2])
     tables = []
-    for regions in (pd.Series(WHOLE_REGION, monitors.index), monitors["county"].str[:2]):
+    for regions in areas:
         days = slopes["days"].groupby(_region_and_year(slopes.index, regions))
         means = {name: area_means(slopes[name], regions) for name in slopes.columns.drop("days")}
         tables.append(pd.DataFrame(means).assign(monitors=days.size(), days=days.sum()))

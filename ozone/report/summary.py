@@ -21,11 +21,12 @@ DAYS = {"days": "days", "days_change": "days_change", "lower": "days_lower", "up
 def write_summary(study: SavedRun, folder: Path) -> None:
     """Write it into `folder`, from the regional tables there or else the study's."""
     view = View(study, folder)
-    table = pd.concat([_rows(view.at(delta)) for delta in view.deltas])
+    observed = round(view.observed_days.mean(), 4)
+    table = pd.concat([_rows(view.at(delta), observed) for delta in view.deltas])
     write_csv(with_pathways(table, study.futures), folder / FILE)
 
 
-def _rows(view: View) -> pd.DataFrame:
+def _rows(view: View, observed_days: float) -> pd.DataFrame:
     """Return the rows of the view's Δ. A number that the run lacks is blank."""
     means = view.area_rows("overall").set_index("scenario").loc[list(view.scenarios)]
     table = means[["name", "delta", "quantile"]].assign(unit=view.unit)
@@ -35,7 +36,7 @@ def _rows(view: View) -> pd.DataFrame:
 
     table["standard"] = view.pollutant["standard"]
     table = table.join(view.overall_days()[list(DAYS)].rename(columns=DAYS))
-    table["observed_days"] = round(view.observed_days.mean(), 4)
+    table["observed_days"] = observed_days
     table["monitors_newly_exceeding"] = details.monitors_newly_exceeding(view)
     table["supported_area_share"] = round(view.area_mean(view.supported()), 4)
 

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from data_pipeline.notes import year_runs
 from maps.figure import MapFigure
 from maps.panels import Scale
-from ozone.analyses.trends import SERIES, WHOLE_REGION, Trends, half_name
+from ozone.analyses.trends import SERIES, WHOLE_REGION, Trends, half_name, mean_slopes
 from ozone.report.figures import dots, save_map, saved_chart
 from ozone.report.view import View, rows_for
 from ozone.report.words import capitalised, signed
@@ -55,6 +55,7 @@ class _TrendsReport:
         self.rates = self.tables["rates"].set_index(keys).sort_index()
         self.states = self.tables["states"].groupby("name")["region"].first()
         self.slopes = dict(list(self.tables["sensitivity"].groupby("region")))
+        self.by_half = mean_slopes(view.study, by_state=True)["conventional"]
         self.months = "–".join(dict.fromkeys([view.months[0], view.months[-1]]))
 
     def paragraphs(self) -> list[str]:
@@ -202,8 +203,9 @@ class _TrendsReport:
         ax.spines[["top", "right"]].set_visible(False)
 
     def _slope_by_half(self, code: str) -> list[str]:
-        slopes = self.view.mean_slopes["conventional"]
-        return [self.view.signed(slopes.get((code, half), np.nan)) for half in self.half_names]
+        return [
+            self.view.signed(self.by_half.get((code, half), np.nan)) for half in self.half_names
+        ]
 
     def _rate(self, *key: str, more: int = 0) -> str:
         ends = self.rates.loc[key, ["trend", "lower", "upper"]]

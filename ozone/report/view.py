@@ -188,7 +188,7 @@ class View:
 
     @cached_property
     def mean_slopes(self) -> pd.DataFrame:
-        """The means of `slopes` by region and half, as every part of the report gives them."""
+        """The means of `slopes` over the region in each half of the record."""
         return mean_slopes(self.study)
 
     @cached_property

@@ -221,14 +221,17 @@ def map_fields(
     for future in completed(futures, "Mapping"):
         if future.status == "error":
             future.result()
+    futures.clear()
 
     def joined(parts: Sequence[xr.Dataset]) -> xr.Dataset:
         """Each network's scenarios on one axis, in the run's order."""
         fields = xr.concat(parts, "scenario", data_vars="all", join="outer")
-        return fields.sel(scenario=[scenario.name for scenario in mapper.scenarios])
+        names = [scenario.name for scenario in mapper.scenarios]
+        return fields if fields["scenario"].data.tolist() == names else fields.sel(scenario=names)
 
     def joined_refits(parts: list[list[Future]]) -> xr.Dataset:
-        return joined([xr.concat(refits, "refit") for refits in client.gather(parts)])
+        """It empties ``parts``, so that the workers can let go of theirs."""
+        return joined([xr.concat(client.gather(parts.pop(0)), "refit") for _ in groups])
 
     networks = {
         name: xr.concat(
@@ -269,7 +272,8 @@ def map_fields(
 
     # Refits see few days, so they are moved to have the whole record's estimate as their mean.
     refits = joined_refits(refit_changes).assign(joined_refits(refit_days))
-    refits = refits - refits.mean("refit", skipna=False) + estimates[list(refits)]
+    for name in refits:
+        refits[name] += estimates[name] - refits[name].mean("refit", skipna=False)
     refits["refit"] = [f"without {part}" for part in models.parts]
     refits["days_per_unit"] = exceedances["days_per_unit"]
     refits["error"] = joined(client.gather(errors))["error"]

@@ -14,7 +14,7 @@ from ozone.rows import NEAR_KM, Rows
 SEEN_RANGE = (0.001, 0.999)
 MOST_DAYS_UNSEEN = 0.10
 MOST_DAYS_UNSEEN_IN_A_MONTH = 0.30
-WARN_FROM_SHARE = 0.02
+WARN_FROM_SHARE = 0.1
 
 
 @dataclass(frozen=True)

@@ -58,24 +58,38 @@ OTHERS = {
 }
 
 
+def on_grid(fields: xr.Dataset, grid: Grid) -> xr.Dataset:
+    """Variables along ``place``, whose first places are the grid's valid cells, along y and x.
+
+    To save memory, ``fields`` is emptied.
+    """
+    gridded = xr.Dataset(coords=fields.coords)
+    for name in list(fields):
+        variable = fields[name].transpose(..., "place")
+        del fields[name]
+        values = grid.unflatten(variable.to_numpy()[..., : grid.mask.sum()])
+        dims = (*variable.dims[:-1], "y", "x")
+        gridded[name] = (dims, values == 1 if variable.dtype == bool else values)
+    return gridded
+
+
 def write_fields(
     fields: xr.Dataset, grid: Grid, path: Path, settings: Settings, about: dict[str, str]
 ) -> None:
-    """Write variables along ``place``, whose first places are the grid's valid cells."""
+    """Write what :func:`on_grid` gave."""
     unit = settings.pollutant.unit
     stored = split_scenarios(fields) if "scenario" in fields.dims else fields
     stored = stored.transpose(
-        "refit", "draw", "model", "scenario", ..., "place", missing_dims="ignore"
+        "refit", "draw", "model", "scenario", ..., "y", "x", missing_dims="ignore"
     )
     dataset = grid.template().assign_coords(stored.coords)
     for name, variable in stored.data_vars.items():
         description, other_unit = (BY_SCENARIO | OTHERS)[str(name).removeprefix(PREFIX)]
         if "scenario" in variable.dims:
             description = f"under each further scenario: {description}"
-        values = grid.unflatten(variable.to_numpy()[..., : grid.mask.sum()])
         dataset[name] = (
-            (*variable.dims[:-1], "y", "x"),
-            values == 1 if variable.dtype == bool else values,
+            variable.dims,
+            variable.to_numpy(),
             {"long_name": description, "units": other_unit or unit, "grid_mapping": "crs"},
         )
     if labels := pathway_labels(dataset["delta"].to_series(), settings.futures):
