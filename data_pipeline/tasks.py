@@ -20,6 +20,8 @@ from rich.progress import (
 from data_pipeline.errors import DataError
 
 MAX_THREADS = 4
+LOG_LINES = 4
+"""Where no bar can be shown, about so many lines tell of a stage's progress."""
 T = TypeVar("T")
 
 
@@ -51,7 +53,7 @@ def run_each(
 
 
 def progress_bars(*columns: ProgressColumn) -> Progress:
-    """Bars on standard error, each with its description before it, then `columns` and the time left.
+    """Bars on standard error, each with its description, then `columns` and the time left.
 
     They are shown only on a terminal, and are gone when the work ends.
     """

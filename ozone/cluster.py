@@ -23,7 +23,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from data_pipeline.errors import OzoneError, SettingsError
-from data_pipeline.tasks import progress_bars
+from data_pipeline.tasks import LOG_LINES, progress_bars
 from ozone import __version__
 from ozone.interrupts import held_back
 
@@ -37,8 +37,7 @@ CLIENT_MEMORY = 1.25 * 2**30
 MOST_DEFAULT_WORKERS = 16
 SCHEDULER_SECONDS = 10  # to wait for a scheduler's answer
 WORKER_SECONDS = 300  # and for its first worker
-LOG_LINES = 4  # of progress, for a stage
-LOG_SECONDS = (3, 600)  # the least and the most time between them
+LOG_SECONDS = (3, 600)  # the least and the most time between lines of progress
 LOCAL_CONFIG = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.large-graph-warning-threshold": "10GB",

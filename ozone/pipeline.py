@@ -60,6 +60,7 @@ if TYPE_CHECKING:
     from distributed import Client, Future
 
 FEWEST_SOUND_REFITS = 5
+MOST_READINGS_SHOWN = 4
 OUTLINE_METRES = 25  # A region's stored outline is simplified by less than this.
 
 log = logging.getLogger(__name__)
@@ -195,8 +196,11 @@ class _Run:
                 f"With {refits} refits the intervals are wide, and the uniform band "
                 f"too wide to use. Use --refits {FEWEST_SOUND_REFITS} or more for a report."
             )
-        for reading in record["readings"]:
-            log.debug(reading)
+        # A user's own table can be misread, so how it was read is shown without being asked for.
+        is_own = not all(table["from_epa"] for table in record["monitor_tables"])
+        shown = MOST_READINGS_SHOWN if is_own else 0
+        for count, reading in enumerate(record["readings"]):
+            log.log(logging.INFO if count < shown else logging.DEBUG, reading)
         for warning in record["warnings"]:
             log.warning(warning)
         log.info(

@@ -155,9 +155,9 @@ class Study(SavedRun):
         pandas.DataFrame
             A column for each quantile level, in the pollutant's unit, with the frame's index. A row
             gets NaN if it has a gap, lies outside the season, or is more than 60 km from the run's
-            cells and monitors, or more than 5 °C beyond the temperatures that monitors there saw.
-            ``attrs["unsupported"]`` has the positions of all rows that are extrapolated, and a
-            warning counts them. Impossible weather, such as a low above the high, is refused.
+            cells and monitors. Impossible weather, such as a low above the high, is refused.
+            Rows that :meth:`what_if` would not call ``supported`` are predicted, but a warning
+            counts them and ``attrs["unsupported"]`` has their positions.
 
         Examples
         --------

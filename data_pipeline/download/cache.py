@@ -11,6 +11,7 @@ name and, hidden, whichever of these apply:
 
 import hashlib
 import logging
+import math
 import re
 import threading
 import time
@@ -40,7 +41,7 @@ from data_pipeline.download.transfer import (
 from data_pipeline.errors import DamagedFileError, DownloadError, FileError
 from data_pipeline.files import written_whole
 from data_pipeline.sources import Sources, without_secrets
-from data_pipeline.tasks import progress_bars
+from data_pipeline.tasks import LOG_LINES, progress_bars
 
 FILES_AT_ONCE = 3
 MANY_FILES = 200
@@ -142,9 +143,10 @@ def _run_together(
         for done, job in enumerate(as_completed(jobs), 1):
             with suppress(_Stopped):
                 path = job.result()
-                if path and not many:
-                    log.info("Downloaded %s (%s)", path.name, filesize.decimal(path.stat().st_size))
-                elif many and (done % 100 == 0 or done == count):
+                if path:
+                    size = filesize.decimal(path.stat().st_size)
+                    log.debug("Downloaded %s (%s)", path.name, size)
+                if bars.disable and done % math.ceil(count / LOG_LINES) == 0:
                     log.info("Downloading: %d of %d files", done, count)
 
 

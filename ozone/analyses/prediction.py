@@ -24,7 +24,7 @@ from ozone.recipes import COMPARED_MODEL
 from ozone.response.mapping import with_compared_network
 from ozone.response.scenarios import TEMPERATURE_ONLY
 from ozone.response.support import Seen
-from ozone.rows import REACH_KM, Normals, Rows
+from ozone.rows import NEAR_KM, REACH_KM, Normals, Rows
 from ozone.store import upgrades
 from ozone.store.saved_run import SavedRun
 from ozone.store.tables import with_pathways
@@ -36,8 +36,6 @@ RECORDS = pd.Series({"tmmx": 57, "tmmn": 45})
 """In °C, rounded up: Death Valley's hottest day and night."""
 RECORD_RANGE = 56
 """In °C: one day's fall in Montana."""
-MOST_DEGREES_BEYOND = 5
-"""A temperature further from those that near monitors saw is not predicted at all."""
 STRAY_SHARE = 0.01
 """Interpolated weather has a few impossible days. More than this share is a mistake."""
 
@@ -100,17 +98,7 @@ def predict_frame(run: SavedRun, frame: pd.DataFrame, name: str) -> pd.DataFrame
 
     unsupported = at[:0]
     if len(at) and upgrades.has_rows(run.record):
-        seen = Seen.around(run.training_rows.complete(rows.covariates), rows.places.km)
-        degrees = seen.beyond(rows)[:, rows.places.positions(rows.temperatures)]
-        is_far = degrees.max(axis=1) > MOST_DEGREES_BEYOND
-        result[at[is_far]] = np.nan
-        _warn(is_far.sum(), f"lie over {MOST_DEGREES_BEYOND} °C beyond what monitors there saw")
-        unsupported = at[~seen.supports(rows)]
-        if doubtful := len(unsupported) - is_far.sum():
-            log.warning(
-                f"{doubtful:,} row(s) are extrapolated: far from any monitor, or beyond the "
-                "weather that monitors there saw. The result's attrs['unsupported'] lists them."
-            )
+        unsupported = at[_extrapolated(run, rows, at)]
     table = pd.DataFrame(result, frame.index, list(levels))
     table.attrs["unsupported"] = tuple(unsupported.tolist())
     return table
@@ -210,6 +198,29 @@ def far_outside_training(values: pd.Series, trained: pd.Series) -> np.ndarray:
     far = ((values < 2 * low - high) | (values > 2 * high - low)).to_numpy()
     _warn(far.sum(), f"have {values.name} far outside the run's {low:g} to {high:g}")
     return far
+
+
+def _extrapolated(run: SavedRun, rows: Rows, at: np.ndarray) -> np.ndarray:
+    """Which rows the training data do not support. A warning counts them, and names the first."""
+    seen = Seen.around(run.training_rows.complete(rows.covariates), rows.places.km)
+    is_doubtful = ~seen.supports(rows)
+    if not is_doubtful.any():
+        return is_doubtful
+    first = is_doubtful.argmax()
+    place = rows.place[first]
+    cause = f"no monitor within {NEAR_KM:g} km in that month"
+    if len(columns := np.flatnonzero(seen.is_beyond(rows)[first])):
+        column = columns[0]
+        cause = (
+            f"{rows.covariates[column]} of {rows.weather[first, column]:.3g}, where monitors saw "
+            f"{seen.lowest[place, column]:.3g} to {seen.highest[place, column]:.3g}"
+        )
+    log.warning(
+        f"{is_doubtful.sum():,} row(s) are beyond what the fit saw, and are extrapolated. The "
+        f"first is row {at[first] + 1}, counting from 1, with {cause}. The result's "
+        "attrs['unsupported'] has their positions."
+    )
+    return is_doubtful
 
 
 def _spec(variables: Sequence[str]) -> tuple[TableSpec, dict[str, str]]:

@@ -14,7 +14,7 @@ import xarray as xr
 
 from data_pipeline import Sources
 from data_pipeline.covariates import TEMPERATURES
-from data_pipeline.errors import OzoneError
+from data_pipeline.errors import OzoneError, SettingsError
 from data_pipeline.files import sha256
 from data_pipeline.notes import first_few
 from maps import boundaries, project, read_polygons
@@ -313,6 +313,11 @@ def own_areas(
     study: SavedRun, polygons: str | Path | gpd.GeoDataFrame, people: Population | None
 ) -> Areas:
     """The user's polygons, as areas."""
+    if not isinstance(polygons, str | Path | gpd.GeoDataFrame):
+        raise SettingsError(
+            f"Give a file of polygons or a GeoDataFrame, not a {type(polygons).__name__}: for one "
+            "shape in degrees, geopandas.GeoDataFrame(geometry=[shape], crs=4326)."
+        )
     outlines = read_polygons(polygons)
     outlines["monitors"] = list(map(len, monitors_in(study, outlines).values()))
     weights = people.weights if people else None

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -34,8 +35,8 @@ def warm_days(
     by: Sequence[str],
 ) -> pd.DataFrame:
     """What :meth:`ozone.Study.what_if` describes."""
-    if not abs(delta) <= LARGEST_DELTA:
-        raise SettingsError(f"delta is in °C, from −{LARGEST_DELTA} to {LARGEST_DELTA}: {delta}.")
+    if not (isinstance(delta, Real) and abs(delta) <= LARGEST_DELTA):
+        raise SettingsError(f"delta is one number of °C, within ±{LARGEST_DELTA}, not {delta}.")
     if not 0 < len(frame) <= MOST_DAYS:
         raise SettingsError(f"Give from 1 to {MOST_DAYS:,} days at a time, not {len(frame):,}.")
     if absent := [name for name in by if name not in (*frame.columns, *frame.index.names)]:
@@ -61,7 +62,10 @@ def warm_days(
         means["supported"] = means["supported"] == 1
         case = pd.DataFrame({"scenario": chosen.name, "quantile": quantile, "delta": delta}, index)
         tables.append(case.assign(**{name: means[name].to_numpy() for name in means}))
-    return pd.concat(tables)
+    table = pd.concat(tables)
+    if doubtful := (~table["supported"] & (table["days"] > 0)).sum():
+        log.warning(f"{doubtful:,} row(s) are beyond what the fit saw: `supported` is False there.")
+    return table
 
 
 def _scenarios(run: SavedRun, frame: pd.DataFrame, name: str | None) -> list[Scenario]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from ozone.shadowing import SIBLINGS
 
-MOST_WARNING_WORDS = 150  # that follow a finding
+MOST_WARNING_WORDS = 100  # that follow a finding
 
 
 def public(text: str) -> str:

@@ -90,7 +90,8 @@ class Plan:
     """A run's models by name, each as the fits that together predict all of its levels.
 
     ``covariates`` are the inputs of each network. ``parts`` are what the refits leave out, and
-    ``scored`` what the fits for ``skill.csv`` do, under the name ``split``. ``rows`` counts the table's.
+    ``scored`` what the fits for ``skill.csv`` do, under the name ``split``. The table has so
+    many ``rows``.
     """
 
     models: dict[str, tuple[Fit, ...]]

@@ -32,6 +32,7 @@ NOTABLE_DAYS = 0.01
 NOTABLE_SHARE = 0.01
 NOTABLE_OUTSIDE = 0.1
 MOST_STATES_LISTED = 14
+STRICTER = "By a stricter test than the intervals, which allows for testing every cell at once"
 
 
 def answers(view: View) -> list[tuple[str, str, str]]:
@@ -68,10 +69,10 @@ def shares_of_area(view: View) -> str:
     if not (view.has_scenarios and supported.any()) or view.delta == 0:
         return ""
     sign = view.field("robust_sign")
-    moves = _shares_by_sign(view, sign, "rises", "falls")
+    moves = _shares_by_sign(view, sign, "a rise", "a fall")
     if not moves:
         return f"In all of the supported area, the direction depends on {view.topic}."
-    text = f"Under {view.all} assumptions, {view.label} {moves}."
+    text = f"{capitalised(view.all)} assumptions give {moves}."
     if split := view.area_mean(sign == 0, supported):
         text += f" In the other {percent(split)} the direction depends on {view.topic}."
     doubtful = view.spans_zero(scenarios=view.scenarios)
@@ -95,12 +96,12 @@ def beyond_chance(view: View) -> str:
     sign = np.zeros(supported.shape)
     sign[supported] = shared_sign(signs)
     if view.has_scenarios:
-        opening = f"Under {view.all} assumptions, "
+        opening = f"{STRICTER}, under {view.all} assumptions, "
         nowhere = "no place has a shared direction that stands out from chance."
         subject = view.label
         moves = _shares_by_sign(view, sign, "clearly rises", "clearly falls")
     else:
-        opening = "By temperatures alone, "
+        opening = f"{STRICTER}, and by temperatures alone, "
         nowhere = "no place has a direction that stands out from chance."
         subject = "the change"
         moves = _shares_by_sign(view, sign, "is clearly above zero", "is clearly below zero")
@@ -212,23 +213,27 @@ def newly_exceeding(view: View, form: Form) -> str:
     above = now["design_value"] > now["standard"]
     text = (
         f"Of {counted(len(now), 'monitor')} with a valid {value_name} for {period(last)}, "
-        f"{above.sum():,} already exceeded {standard}. With {view.warming()}, these would "
-        f"newly exceed it: {'; '.join(counts)}."
+        f"{above.sum():,} already exceeded {standard}."
     )
-    if unknown := (now["change"].isna() & ~above).sum():
+    unknown = (now["change"].isna() & ~above).sum()
+    if unknown < (~above).sum():
+        text += f" With {view.warming()}, these would newly exceed it: {'; '.join(counts)}."
+    if unknown:
         reason = "whose highest days lie outside the season or have no weather"
         if form.is_mean:
             reason = "whose change is not known for the whole year"
-        text += f" That leaves out {counted(unknown, 'monitor')} {reason}."
+        text += f" No change is estimated for {counted(unknown, 'monitor')} {reason}."
     return text
 
 
 def monitors_newly_exceeding(view: View) -> pd.Series | None:
-    """Return, by scenario, how many monitors would pass the daily standard."""
+    """Return, by scenario, how many monitors would pass the daily standard: NaN if unknown."""
     if not view.forms:
         return None
     current = rows_for(view.design_values(view.forms[0]), {"delta": view.delta, "current": True})
-    return current.groupby("scenario")["newly_exceeds"].sum()
+    below = current[current["design_value"] <= current["standard"]].groupby("scenario")
+    counts = current.groupby("scenario")["newly_exceeds"].sum()
+    return counts.mask((below["change"].count() == 0).reindex(counts.index, fill_value=False))
 
 
 def day_changes(rows: pd.DataFrame) -> dict[str, Estimate]:
@@ -263,9 +268,13 @@ def extra_days(view: View) -> str:
     )
     observed = ""
     if not np.isnan(days := view.observed_days.mean()):
+        at_monitors = rows_for(view.by_scenario("exceedances"), {"scenario": PAPER})
+        expected = at_monitors.loc[
+            at_monitors["site"].isin(view.observed_days.index), "days"
+        ].mean()
         observed = (
-            f" The average monitor recorded {count_of_days(days)} in {view.train_years}, at each "
-            "year's own emissions."
+            f" The average monitor can expect {count_of_days(expected)}, and recorded "
+            f"{count_of_days(days)} in {view.train_years}, at each year's own emissions."
         )
     if has_no_days(rows):
         return f"{opening} almost no days above {view.standard}, warmed or not.{observed}"
@@ -280,7 +289,7 @@ def extra_days(view: View) -> str:
         f"{observed} {capitalised(view.warming())} changes the expected days by "
         f"{'; '.join(amounts)}."
     )
-    if view.has_several_years and "lowest_year" in paper.dropna():
+    if "lowest_year" in paper.dropna():
         years = Estimate(*paper[["days_change", "lowest_year", "highest_year"]])
         text += (
             " From one year's weather to another, the change by temperatures alone ranges from "
@@ -362,8 +371,8 @@ def conventional_slope(view: View) -> str:
     return (
         f"The conventional slope, of observed {view.label} on the daily high, is "
         f"{signed(theirs, decimals)} {view.unit} per °C at the average monitor over "
-        f"{view.train_years}. Ours by temperatures alone{nights} is {signed(ours, decimals)} over "
-        "the same years."
+        f"{view.train_years}. Ours by temperatures alone{nights} is {signed(ours, decimals)} for "
+        "the same period."
     )
 
 
@@ -372,7 +381,7 @@ def day_and_night(view: View) -> str:
         return ""
     day = view.area_mean(view.field("daytime"), view.filled)
     night = view.area_mean(view.field("nighttime"), view.filled)
-    decimals = view.overall()[PAPER].decimals
+    decimals = Estimate(max(abs(day), abs(night))).decimals
     text = (
         f"Averaged by area, shifting only the daily highs gives {signed(day, decimals)} "
         f"{view.unit}, and shifting the nightly lows too adds {signed(night, decimals)} "

@@ -7,15 +7,19 @@ from collections.abc import Iterable
 from enum import Enum
 
 import numpy as np
+import shapely
 
 from data_pipeline.notes import grouped
+from maps import boundaries
 from maps.grid import CELL
 from ozone.report.view import View
 from ozone.report.words import Estimate, listed
-from ozone.response.intervals import BOUNDS
+from ozone.response.intervals import BOUNDS, shared_sign
 
 MOSTLY = 0.5  # of a state, supported and mapped, for it to be named
 MOST_OF_A_PART = 2 / 3  # of its states, for a part of the country to be named
+QUALIFIERS = {0.8: "", 0.5: "most of ", 0.15: "parts of "}
+"""By the share of a part's supported area that the map shows going the same way."""
 MOST_NAMED = 3
 CITIES_TRIED = 12
 CITIES_APART_METRES = 2 * CELL
@@ -50,8 +54,7 @@ class Direction(Enum):
         if all(estimate.upper < 0 for estimate in estimates):
             return cls.FALLS
         values = [estimate.value for estimate in estimates]
-        is_noise = all(estimate.spans_zero for estimate in estimates)
-        return cls.DEPENDS if min(values) < 0 < max(values) and not is_noise else cls.UNCLEAR
+        return cls.DEPENDS if min(values) < 0 < max(values) else cls.UNCLEAR
 
 
 def by_state(view: View) -> dict[str, Direction]:
@@ -78,19 +81,36 @@ def named_places(view: View) -> dict[Direction, str]:
 
     codes = dict(view.area_rows("states")[["name", "state"]].to_numpy())
     places = {
-        direction: f"in {listed(names, MOST_NAMED, 'other states')}"
+        direction: f"on average in {listed(names, MOST_NAMED, 'other states')}"
         for direction, names in grouped((way, name) for name, way in states.items()).items()
     }
     for direction in places:
         going = {codes[name] for name in states if states[name] == direction}
-        parts = []
-        for part, members in PARTS_OF_THE_COUNTRY.items():
-            share = np.mean([code in going for code in members.split()])
-            if share >= MOST_OF_A_PART:
-                parts.append(part if share == 1 else f"most of {part}")
-        if parts:
-            places[direction] = f"across {listed(parts)}"
+        parts = [
+            _qualified(view, part, direction)
+            for part, members in PARTS_OF_THE_COUNTRY.items()
+            if np.mean([code in going for code in members.split()]) >= MOST_OF_A_PART
+        ]
+        if any(parts):
+            places[direction] = f"across {listed(list(filter(None, parts)))}"
     return places
+
+
+def _qualified(view: View, part: str, direction: Direction) -> str:
+    """Return as much of a part of the country as the map's cells bear out, which may be none."""
+    change, lower, upper = (view.field(name, list(view.scenarios)) for name in BOUNDS)
+    cells = {
+        Direction.RISES: (lower > 0).all(axis=0),
+        Direction.FALLS: (upper < 0).all(axis=0),
+        Direction.DEPENDS: shared_sign(change) == 0,
+    }
+    cells[Direction.UNCLEAR] = ~np.any(list(cells.values()), axis=0)
+    states = boundaries.states()
+    outline = states[states["state"].isin(PARTS_OF_THE_COUNTRY[part].split())].union_all()
+    inside = shapely.contains_xy(outline, *np.meshgrid(view.grid.x, view.grid.y))
+    inside &= view.supported()
+    share = view.area_mean(cells[direction], inside) if inside.any() else 0
+    return next((words + part for least, words in QUALIFIERS.items() if share >= least), "")
 
 
 def _by_city(view: View) -> dict[str, Direction]:

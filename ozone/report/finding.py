@@ -9,16 +9,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from data_pipeline.notes import unique
 from ozone.recipes import HUMIDITY_MODEL, MAIN_MODEL
 from ozone.report import details, future
 from ozone.report.directions import Direction, named_places
 from ozone.report.view import PAPER, View, rows_for
-from ozone.report.words import capitalised, counted, listed, model_name, percent, span
+from ozone.report.words import capitalised, counted, day_name, listed, model_name, percent, span
 from ozone.store.saved_run import SavedRun
 
 NEARLY_ALL = 0.9
 NOTABLE_SHARE = 0.01
+MUCH_OUTSIDE = 0.25
 DO_NOT_RELY = "Do not rely on this result."
 
 
@@ -85,18 +85,20 @@ def title(view: View) -> str:
 def headline(view: View) -> str:
     means = view.overall().values()
     direction = Direction.of(means)
+    basis = _basis(view)
     if direction in (Direction.RISES, Direction.FALLS):
-        sizes = sorted(means, key=lambda mean: abs(mean.value))
-        ends = unique(f"{abs(mean.value):.{mean.decimals}f}" for mean in (sizes[0], sizes[-1]))
-        outcome = f"{direction.value} by {' to '.join(ends)} {view.unit}"
+        sizes = sorted(span(means).replace("+", "").replace("−", "").split(" to "), key=float)
+        outcome = f"{direction.value} by {' to '.join(sizes)} {view.unit}"
+    elif all(mean.spans_zero for mean in means):
+        outcome = f"shows no clear change (estimated at {span(means)} {view.unit})"
+        if view.has_scenarios:
+            basis = f"under {view.all} assumptions about {view.topic}"
     elif direction == Direction.DEPENDS:
         outcome = f"could rise or fall, by {span(means)} {view.unit},"
-    elif all(mean.spans_zero for mean in means):
-        outcome = f"shows no clear change ({span(means)} {view.unit})"
     else:
         outcome = f"changes by {span(means)} {view.unit}"
     subject = f"{view.label} on a {view.day()}"
-    return f"With {view.warming()}, {subject} {outcome} {_whose(view)}, {_basis(view)}."
+    return f"With {view.warming()}, {subject} {outcome} {_whose(view)}, {basis}."
 
 
 def where(view: View) -> str:
@@ -115,14 +117,19 @@ def days_above(view: View) -> str:
         return ""
     opening = "Days" if len(changes) == len(view.scenarios) else "By temperatures alone, days"
     expected = details.count_of_days(rows.loc[PAPER, "days"])
-    observed = ""
+    amount = f"{span(changes.values())} {view.per_season}"
+    if any(change.spans_zero for change in changes.values()):
+        amount += " (a 90% interval includes zero)"
+    text = (
+        f"{opening} above {view.standard} change by {amount}, from the {expected} expected at "
+        f"{view.last_year}'s emissions."
+    )
     if len(view.observed_days):
         recorded = details.count_of_days(view.observed_days.mean())
-        observed = f" (monitors recorded {recorded} in {view.train_years})"
-    return (
-        f"{opening} above {view.standard} change by {span(changes.values())} {view.per_season}, "
-        f"from the {expected} expected at {view.last_year}'s emissions{observed}."
-    )
+        text += f" The average monitor recorded {recorded} in {view.train_years}."
+    if (outside := view.record["exceedances_outside_season"] or 0) >= MUCH_OUTSIDE:
+        text += f" The season leaves out {percent(outside)} of such days."
+    return text
 
 
 def lacks(view: View) -> list[str]:
@@ -180,8 +187,9 @@ def lost_to_climatology(view: View) -> str:
 def _intervals(view: View) -> str:
     """Return what the 90% intervals of the region's mean say."""
     means = view.overall()
+    opening = f"For the {day_name(view.quantile)}, the 90% interval"
     if not view.has_scenarios:
-        return f"The 90% interval is {means[PAPER].ends()} {view.unit}."
+        return f"{opening} is {means[PAPER].ends()} {view.unit}."
 
     def labels(chosen: Iterable[bool]) -> str:
         pairs = zip(view.labels.values(), chosen, strict=True)
@@ -197,10 +205,10 @@ def _intervals(view: View) -> str:
     clauses = []
     for side, chosen in sides.items():
         if all(chosen):
-            return f"The 90% interval {side} under {view.all} assumptions about {view.topic}."
+            return f"{opening} {side} under {view.all} assumptions about {view.topic}."
         if any(chosen):
             clauses.append(f"{side} with {labels(chosen)}")
-    return f"The 90% interval {'; it '.join(clauses)}."
+    return f"{opening} {'; it '.join(clauses)}."
 
 
 def _clauses(view: View, places: dict[Direction, str], subject: str) -> str:

@@ -96,6 +96,7 @@ def write_report(study: SavedRun, folder: str | Path, earlier: Iterable[str] = (
         "answers": list(view.scenarios),
         "answerNames": page_data.answer_names(view),
         "withDays": view.with_days,
+        "count": view.count,
         "all": view.all,
         "topic": view.topic,
         "hasDesignValues": bool(view.forms),

@@ -82,7 +82,6 @@ class View:
         self.shows_fourth_highest = not self.forms or self.forms[0] == FOURTH_HIGHEST
         self.train_years = year_runs(self.record["settings"]["train_years"])
         self.weather_years = year_runs(self.fields["year"].data)  # of the extra days
-        self.has_several_years = self.fields.sizes["year"] > 1
         self.season = season_name(self.months)
         self.seasonal_label = f"{self.season} {self.label}".strip()
         self.per_season = f"a {self.season if self.season in SEASONS else 'season'}"

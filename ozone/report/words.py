@@ -95,13 +95,23 @@ class Estimate:
 
 
 def span(estimates: Iterable[Estimate]) -> str:
-    """Return the lowest and the highest value, each to its own decimals.
+    """Return the lowest and the highest value, to the decimals of the less certain.
 
-    >>> span([Estimate(1.69, 1.5, 1.9), Estimate(-0.24, -0.4, 0.0)]), span([Estimate(2.04)])
+    One that is clear of zero never rounds to it.
+
+    >>> span([Estimate(1.69, 1.5, 1.9), Estimate(-0.24, -0.3, -0.2)]), span([Estimate(2.04)])
     ('−0.2 to +1.7', '+2.0')
+    >>> span([Estimate(1.69, 1.5, 1.9), Estimate(0.04, 0.02, 0.06)])
+    '+0.04 to +1.7'
     """
     ordered = sorted(estimates, key=lambda estimate: estimate.value)
-    return " to ".join(unique(signed(end.value, end.decimals) for end in (ordered[0], ordered[-1])))
+    ends = (ordered[0], ordered[-1])
+    decimals = min(end.decimals for end in ends)
+    texts = []
+    for end in ends:
+        would_vanish = round(end.value, decimals) == 0 and not end.spans_zero
+        texts.append(signed(end.value, end.decimals if would_vanish else decimals))
+    return " to ".join(unique(texts))
 
 
 def signed(value: float, decimals: int) -> str:

@@ -36,6 +36,7 @@ REFIT_DAYS = 20
 REFIT_PLACE_DAYS = 2**16
 """Refits count extra days on so many days at each place, or in a small region so many in all."""
 CANDIDATES = 4  # days of all the years' weather, for each that is drawn
+FEWEST_YEARS_FOR_A_RANGE = 3  # of weather, among which is the target year's
 THRESHOLD_STEP = 0.01  # of the threshold, to find the days that one unit more adds
 
 
@@ -272,7 +273,7 @@ def map_fields(
 
     # Refits see few days, so they are moved to have the whole record's estimate as their mean.
     refits = joined_refits(refit_changes).assign(joined_refits(refit_days))
-    for name in refits:
+    for name in map(str, refits):
         refits[name] += estimates[name] - refits[name].mean("refit", skipna=False)
     refits["refit"] = [f"without {part}" for part in models.parts]
     refits["days_per_unit"] = exceedances["days_per_unit"]
@@ -296,8 +297,8 @@ def with_compared_network(fields: xr.Dataset) -> xr.Dataset:
 
 
 def range_of_years(by_year: xr.DataArray) -> dict[str, xr.DataArray]:
-    """The ``lowest_year`` and the ``highest_year``. One year's weather has no range."""
-    several = by_year.where(by_year.count("year") > 1)
+    """The ``lowest_year`` and the ``highest_year``. A single training year gives none."""
+    several = by_year.where(by_year.count("year") >= FEWEST_YEARS_FOR_A_RANGE)
     return {"lowest_year": several.min("year"), "highest_year": several.max("year")}
 
 

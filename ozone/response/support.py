@@ -52,7 +52,8 @@ class Support:
         ]
         message = (
             "Cells near a monitor leave the temperatures or the months that those monitors saw: "
-            f"{', '.join(lost)}. They are marked unsupported and drawn grey."
+            f"{', '.join(lost)}. They are marked unsupported and drawn grey. More --train-years "
+            "would support more of them."
         )
         return [message] if lost else []
 
@@ -94,16 +95,14 @@ class Seen:
             over_near_monitors(np.logical_or, reported[present]),
         )
 
-    def beyond(self, days: Rows) -> np.ndarray:
-        """How far each value lies outside the range at its place, (rows, covariates)."""
-        above = days.weather - self.highest[days.place]
-        below = self.lowest[days.place] - days.weather
-        return np.maximum(above, below).clip(min=0)
+    def is_beyond(self, days: Rows) -> np.ndarray:
+        """Whether each value lies outside the range at its place, (rows, covariates)."""
+        return (days.weather < self.lowest[days.place]) | (days.weather > self.highest[days.place])
 
     def supports(self, days: Rows) -> np.ndarray:
         """Whether each day is near a monitor, in a month and in weather that such monitors saw."""
         is_near = self.distance_km[days.place] <= NEAR_KM
-        return is_near & self.months[days.place, days.month()] & ~self.beyond(days).any(axis=1)
+        return is_near & self.months[days.place, days.month()] & ~self.is_beyond(days).any(axis=1)
 
 
 def find_support(

@@ -156,7 +156,7 @@ def test_weather_for_another_area_is_refused(world):
 def test_a_repeat_comes_from_the_cache_unchanged(world, tmp_path, caplog):
     first = join(world[0], cache_dir=tmp_path)
     caplog.clear()
-    with caplog.at_level(logging.INFO):
+    with caplog.at_level(logging.DEBUG, "data_pipeline"):
         assert_same(join(world[0], cache_dir=tmp_path), first)
     assert caplog.messages == ["Using the joined table from the cache"]
 

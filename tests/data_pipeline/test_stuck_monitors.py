@@ -102,7 +102,7 @@ def test_two_sites_do_not_add_up_to_a_period():
 def test_zeros_that_stand_for_no_value_are_dropped():
     table = read_monitors(own_table(DAYS, OZONE * (DAYS.day != 15)))
     assert table["date"].tolist() == DAYS[DAYS.day != 15].tolist()
-    assert len(table.attrs["stuck_periods"]) == 12 and "and 2 more" in table.attrs["warnings"][0]
+    assert len(table.attrs["stuck_periods"]) == 12 and "and 9 more" in table.attrs["warnings"][0]
 
 
 def test_a_stuck_monitor_is_not_averaged_with_the_sound_one_beside_it():

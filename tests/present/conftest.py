@@ -1,3 +1,4 @@
+import shutil
 import socket
 
 import geopandas as gpd
@@ -11,8 +12,34 @@ from ozone.recipes import HUMIDITY_MODEL
 from ozone.report.publishing import publish, redraw
 from ozone.response.scenarios import SCENARIOS, Scenario
 from ozone.store.contents import Section, TextTable
+from tests.present.browsing import opened
 from tests.present.fake_run import HOSTILE, FakeRun
 from tests.present.fake_run import SCENARIOS as HUMID
+
+BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome", "msedge")
+NO_NETWORK = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    path = next(filter(None, map(shutil.which, BROWSERS)), None)
+    if path is None:
+        pytest.skip("No Chromium is on PATH.")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=path, args=NO_NETWORK)
+
+
+@pytest.fixture(scope="module")
+def tab(browser):
+    """One tab for all the tests that need no options of their own: a new one takes a second."""
+    return browser.new_page(offline=True)
+
+
+@pytest.fixture
+def page(tab, full):
+    with opened(tab, full) as page:
+        yield page
 
 
 @pytest.fixture(scope="session")

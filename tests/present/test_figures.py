@@ -15,7 +15,7 @@ from matplotlib.text import Text
 import ozone
 from data_pipeline.errors import SettingsError
 from maps import Grid, Region, boundaries
-from maps.figure import compose
+from maps.figure import compose, compose_slide
 from maps.panels import GREY, MIXED, Outlines
 from ozone.analyses.regions import write_regions
 from ozone.report import finding as opening
@@ -31,7 +31,9 @@ pytestmark = pytest.mark.usefixtures("offline")
 def composed(study, name):
     view = View(study)
     sheet = briefing(view) if name == "briefing" else dict(sheets(view))[name]
-    return compose(sheet, view.grid, Outlines.around(view.grid))
+    return (compose_slide if sheet.is_slide else compose)(
+        sheet, view.grid, Outlines.around(view.grid)
+    )
 
 
 def own_axes(crs):
@@ -60,7 +62,8 @@ def cells_of(study, names, **case):
 def check_colours(study, ax, name="change", **case):
     """Compare the pixels at cells' centres with the colours that `response.nc` calls for."""
     cells = cells_of(study, [name], model="silu-resnet", **case)
-    expected = colormaps["RdBu_r"](0.5 + cells[name] / View(study).scale.limit / 2)[:, :3]
+    limit = ax.figure.axes[-1].get_xlim()[1]
+    expected = colormaps["RdBu_r"](0.5 + cells[name] / limit / 2)[:, :3]
     expected[cells["supported"] == 0] = to_rgb(GREY)
     assert 0 < cells["supported"].mean() < 1
     np.testing.assert_allclose(painted(ax, cells), expected, atol=0.02)
@@ -98,11 +101,20 @@ def test_red_and_blue_are_only_where_the_sign_is_robust(name, sign, tmp_path):
 def test_the_briefing_states_the_finding_over_cities_and_counties(full):
     figure = composed(full, "briefing")
     words = " ".join(text.get_text() for text in figure.texts).replace("\n", " ")
-    assert opening.title(View(full)) in words
+    assert opening.title(View(full)) in words and SYNTHETIC in words
+    assert figure.get_figwidth() / figure.get_figheight() == pytest.approx(16 / 9)
+    assert ". " not in opening.title(View(full))
     assert "GeoNames" in words
     names = {text.get_text() for text in figure.axes[0].texts}
     assert {"Columbus", "Indianapolis", "Cleveland"} <= names
     assert "Chicago" not in names
+
+
+def test_each_figures_scale_fits_its_own_case(tmp_path):
+    study = with_regions(FakeRun(("Ohio",), deltas=(1.0, 10.0)), tmp_path)
+    limits = {name: sheet.panels[0].scale.limit for name, sheet in sheets(View(study))}
+    largest = abs(cells_of(study, ["change"], model="silu-resnet", **HEADLINE)["change"]).max()
+    assert largest / 1.5 < limits["response"] < 1.5 * largest < limits["levels"] / 4
 
 
 def test_a_national_briefing_has_county_lines_too():
@@ -203,7 +215,7 @@ def check_drawn(study, answers, **case):
     expected = colormaps["RdBu_r"](0.5 + nearest / limit / 2)[:, :3]
     expected[(values.min(axis=0) < 0) & (values.max(axis=0) > 0)] = to_rgb(MIXED)
     np.testing.assert_allclose(colours, expected, atol=0.02)
-    assert limit / 4 < abs(values).max()
+    assert limit / 1.5 < abs(nearest).max() < 1.5 * limit
     return title
 
 
@@ -215,7 +227,7 @@ def test_a_map_is_drawn_for_one_scenario_or_for_what_all_share(full, days, delta
     assert (stored[name] * humid[1] < 0).any()
     case = {"days": days, "delta": delta}
     title = check_drawn(full, [stored[name], *humid], **case)
-    assert "smallest change of three scenarios" in title
+    assert "The scenario with the smallest change, where all three agree" in title
     assert ("Extra days above 70 ppb" in title) == days
     title = check_drawn(full, humid[1:], scenario=SCENARIOS[1], **case)
     assert "relative humidity held" in title

@@ -1,5 +1,6 @@
 """The finding's words follow the numbers."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -7,9 +8,12 @@ import pytest
 import shapely
 import xarray as xr
 
+from maps import boundaries
 from ozone.analyses.regions import write_regions
 from ozone.report import finding as opening
+from ozone.report.directions import PARTS_OF_THE_COUNTRY
 from ozone.report.finding import finding_text
+from ozone.report.summary import write_summary
 from ozone.report.view import View
 from ozone.store.tables import write_csv
 from tests.present.fake_run import OFFSETS, FakeRun
@@ -39,15 +43,17 @@ def level_run(folder, change, humid=(), errors=(-0.1, 0.1), **options):
 @pytest.mark.parametrize(
     ("change", "words", "interval"),
     [
-        (0.9, "a rise of 0.90 ppb", "+0.27 to +1.53"),
-        (-2.0, "a fall of 2.00 ppb", "−2.63 to −1.37"),
-        (0.5, "no clear change", "−0.131 to +1.131"),
+        (0.94, "rises by 0.9 ppb", "+0.3 to +1.6"),
+        (-2.0, "falls by 2.0 ppb", "−2.6 to −1.4"),
+        (0.5, "shows no clear change (estimated at +0.5 ppb)", "−0.1 to +1.1"),
     ],
 )
 def test_without_humidity_the_headline_says_what_it_rests_on(change, words, interval, tmp_path):
     text = finding_text(level_run(tmp_path, change))
-    assert f"across Delaware, 1 °C of warming goes with {words}" in text
-    assert f"{interval} ppb (the 90% interval)" in text
+    assert (
+        f"With 1 °C of warming, ozone on a typical summer day {words} on average across Del" in text
+    )
+    assert f"the 90% interval is {interval} ppb." in text
     assert "judging by temperatures alone" in text
     assert "rises in" not in text
     assert "falls in" not in text
@@ -56,9 +62,9 @@ def test_without_humidity_the_headline_says_what_it_rests_on(change, words, inte
 @pytest.mark.parametrize(
     ("answers", "headline", "area"),
     [
-        ((1.2, 1.9, 0.9), "a rise of 0.90 to 1.90 ppb", "ozone rises in all of the supported"),
-        ((-1.2, -0.8, -2.1), "a fall of 0.80 to 2.10 ppb", "ozone falls in all of the supported"),
-        ((-1.2, 1.4, -2.1), "could raise or lower", "In all of the supported area, the direction"),
+        ((1.2, 1.9, 0.9), "rises by 0.9 to 1.9 ppb", "give a rise in all of the supported"),
+        ((-1.2, -0.8, -2.1), "falls by 0.8 to 2.1 ppb", "give a fall in all of the supported"),
+        ((-1.2, 1.4, -2.1), "could rise or fall", "In all of the supported area, the direction"),
     ],
 )
 def test_all_three_answers_are_given_and_only_a_shared_sign_is_named(
@@ -70,16 +76,19 @@ def test_all_three_answers_are_given_and_only_a_shared_sign_is_named(
     assert area in text
     for name, value in zip(("Temperatures", "Water", "Relative"), answers, strict=True):
         (line,) = [line for line in text.splitlines() if line.strip().startswith(name)]
-        assert f"{value:+.2f} ppb (90% interval".replace("-", "−") in line
+        assert f"{value:+.1f} ppb (90% interval".replace("-", "−") in line
     is_split = min(answers) < 0 < max(answers)
-    assert ("depends on humidity" in opening.title(View(study))) == is_split
+    assert ("could rise or fall" in opening.title(View(study))) == is_split
     assert ("clearly falls" in text) == (max(answers) < 0)
 
 
 def test_an_answer_within_chance_is_owned_up_to(tmp_path):
-    text = finding_text(level_run(tmp_path, 1.2, (1.9, 0.1)))
-    assert "chance could explain one of them" in text
-    assert "Chance could explain all of the agreement" in text
+    study = level_run(tmp_path, 1.2, (1.9, 0.1))
+    text = finding_text(study)
+    assert "it includes zero with relative humidity held" in text
+    assert "In all of the area where they agree, a 90% interval includes zero" in text
+    title = opening.title(View(study))
+    assert "changes by +0.1 to +1.9 ppb" in title and "rise" not in title
     assert "clearly" not in text
 
 
@@ -105,28 +114,104 @@ def test_monitors_counties_and_people_are_counted(full):
         assert f"{monitors} monitors and {counties} counties {people} with {label}" in text
     assert "none with relative humidity held" in text
     row = full.table("regions/overall-people").query("quantile == 0.5 and delta == 1").iloc[0]
-    assert f"Of 180,000 people, {round(row['people_rising'], -3):,.0f} live where ozone" in text
+    assert (
+        f"{row['people_rising'] / 180_000:.0%} where all three assumptions give a rise"
+        in text.replace(" live ", " ")
+    )
 
 
 def test_a_monitor_whose_peaks_could_not_be_warmed_is_not_counted_as_safe(tmp_path):
     study = level_run(tmp_path, 1.0)
     write_csv(study.table("design_values").assign(change=np.nan), tmp_path / "design_values.csv")
-    assert "That leaves out 1 monitor whose highest days" in finding_text(study)
+    assert "No change is estimated for 1 monitor whose highest days" in finding_text(study)
+    assert "would newly exceed" not in finding_text(study)
+    write_summary(study, tmp_path)
+    assert study.table("summary")["monitors_newly_exceeding"].isna().all()
 
 
 def test_extra_days_have_their_years_interval_and_range(full):
     row = full.table("regions/overall-exceedances").query("delta == 1").iloc[0]
-    days = [f"{row[name]:+.2f}".replace("-", "−") for name in ("days_change", "lower", "upper")]
-    ends = np.sort([0.5 * row["days_change"], 1.75 * row["days_change"]])
-    text = finding_text(full)
-    assert "In the weather of 2011–2014, the average resident" in text
-    paper = "by {} days (90% interval {} to {}) with temperatures alone; "
-    assert paper.format(*days) in text
-    assert "alone ranges from {:+.2f} to {:+.2f}".format(*ends).replace("-", "−") in text
-    for offset, label in zip(OFFSETS, ("water vapour", "relative humidity"), strict=False):
-        bounds = row[["days_change", "lower", "upper"]] + offset
-        words = "{:+.2f} days ({:+.2f} to {:+.2f}) with ".format(*bounds) + label
-        assert words.replace("-", "−") in text
+    bounds = row[["days_change", "lower", "upper"]].to_numpy(float)
+    ends = np.sort([0.5 * bounds[0], 1.75 * bounds[0]])
+    (text,) = [line for line in finding_text(full).splitlines() if line.startswith("- Extra days")]
+    assert "At 2013's emissions, in the weather of 2011–2014, the average resident" in text
+    stated = [float(number.replace("−", "-")) for number in re.findall(r"[+−]\d\.\d+", text)]
+    assert stated[:9] == pytest.approx(
+        [*bounds, *bounds + OFFSETS[0], *bounds + OFFSETS[1]], abs=0.05
+    )
+    assert stated[9:11] == pytest.approx(ends, abs=0.05)
+
+
+def test_one_training_year_gives_no_range_between_years(tmp_path):
+    study = FakeRun(("Delaware",)).write(tmp_path)
+    study.fields = study.fields.isel(year=[2, 3])
+    write_regions(study, tmp_path)
+    assert "one year's weather to another" not in finding_text(study)
+    assert study.table("regions/overall-exceedances")["lowest_year"].isnull().all()
+
+
+@pytest.mark.parametrize(
+    ("months", "words"),
+    [
+        (("May", "June", "July", "August", "September"), "typical summer day"),
+        (("December", "January"), "typical winter day"),
+        (("April", "May"), "typical April–May day"),
+    ],
+)
+def test_only_summer_is_called_summer(months, words, tmp_path):
+    assert words in finding_text(level_run(tmp_path, 1.0, months=months))
+
+
+def planted_states(folder, region, by_state):
+    """A run whose answers in each state are `by_state`'s, or else all 1, within ±0.5."""
+    study = FakeRun(region, (0.5,), (1.0,), ("July",), humidity=True).write(folder)
+    study.fields["supported"] = study.fields["supported"] * 0 + 1
+    write_regions(study, folder)
+    view = View(study)
+    rows = view.by_scenario("regions/states")
+    for scenario, values in zip(view.scenarios, zip(*by_state.values(), strict=True), strict=True):
+        change = rows["state"].map(dict(zip(by_state, values, strict=True))).fillna(1)
+        for name, shift in (("change", 0), ("lower", -0.5), ("upper", 0.5)):
+            rows.loc[rows["scenario"] == scenario, name] = change + shift
+    return view
+
+
+def test_parts_of_the_country_are_named_by_their_states(tmp_path):
+    south = dict.fromkeys(PARTS_OF_THE_COUNTRY["the South"].split()[:11], (-1, 2, -1))
+    west = dict.fromkeys(PARTS_OF_THE_COUNTRY["the Mountain West"].split()[:6], (1, 1, 0.2))
+    view = planted_states(tmp_path, ("conus",), south | west)
+    cells = boundaries.states_at(view.grid.lat, view.grid.lon)
+    is_mixed = np.isin(cells, [*south, "CA", "WA"])  # California rises only on average.
+    change = np.array([np.where(is_mixed, value, 1) for value in (-1, 2, -1)])
+    for name, shift in (("change", 0), ("lower", -0.5), ("upper", 0.5)):
+        view.fields[name] = view.fields[name] * 0 + xr.Variable(
+            ("scenario", "y", "x"), change + shift
+        )
+    assert opening.title(view) == (
+        "With 1 °C of warming, summer ozone rises across the Northeast, the Midwest and parts of "
+        "the West Coast; across most of the South the direction depends on humidity."
+    )
+
+
+def test_extra_days_that_could_be_none_are_said_to_be(tmp_path):
+    view = View(level_run(tmp_path, 1.0))
+    table = view.by_scenario("regions/overall-exceedances")
+    for lower, is_said in ((0.1, False), (-0.1, True)):
+        table[["days_change", "lower", "upper"]] = 1, lower, 2
+        assert ("interval includes zero" in opening.days_above(view)) == is_said
+
+
+def test_a_few_states_are_named_and_one_states_cities(tmp_path):
+    view = planted_states(
+        tmp_path / "a", ("OH", "IN", "KY"), {"IN": (-1, -1, -1), "KY": (1, 1, 0.2)}
+    )
+    expected = (
+        "It rises on average in Ohio and falls on average in Indiana; on average in Kentucky the "
+        "direction is not clear."
+    )
+    assert opening.where(view) == expected
+    view = View(level_run(tmp_path / "b", 1.0, (2.0, 3.0)))
+    assert re.fullmatch(r"It rises around .*Dover.*\.", opening.where(view))
 
 
 @pytest.mark.parametrize("change", [-1.0, 1.0])
@@ -141,8 +226,8 @@ def test_peaks_that_go_against_the_median_are_explained(change, tmp_path):
 
 def test_the_conventional_slope_stands_beside_ours(study):
     text = finding_text(study)
-    assert "on the daily high, is +1.50 ppb per °C" in text
-    assert "is −0.50 over the same years" in text
+    assert "on the daily high, is +1.5 ppb per °C" in text
+    assert "is −0.5 for the same period" in text
 
 
 def test_a_run_without_refits_or_lows_says_nothing_of_them(tmp_path):
@@ -166,7 +251,7 @@ def test_a_region_that_is_mostly_without_weather_is_not_spoken_for(tmp_path):
 
 def test_small_values_in_another_unit_keep_their_digits(tmp_path):
     study = level_run(tmp_path, 0.0042, errors=(), unit="ppm")
-    assert "a rise of 0.00420 ppm" in finding_text(study)
+    assert "changes by +0.0042 ppm" in finding_text(study)
 
 
 @pytest.mark.parametrize(
@@ -174,7 +259,7 @@ def test_small_values_in_another_unit_keep_their_digits(tmp_path):
     [({"deltas": (-2.0,)}, "2 °C of cooling"), ({"pattern": True}, "the given warming pattern")],
 )
 def test_cooling_and_patterns_are_not_called_degrees_of_warming(options, words, tmp_path):
-    assert f", {words} goes with" in finding_text(level_run(tmp_path, 2.0, **options))
+    assert f"With {words}, ozone" in finding_text(level_run(tmp_path, 2.0, **options))
 
 
 def test_a_winter_spans_two_years(tmp_path):

@@ -2,8 +2,6 @@
 
 import io
 import re
-import shutil
-from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -14,99 +12,18 @@ from PIL import Image
 from pypdf import PdfReader
 
 from maps import boundaries, project
-from maps.panels import GREY, MIXED, Outlines
+from maps.panels import GREY, MIXED
 from ozone.analyses.regions import write_regions
+from ozone.report.figures import briefing
 from ozone.report.finding import finding_text
 from ozone.report.page import write_report
 from ozone.report.view import SYNTHETIC, View, rows_for
 from ozone.store.tables import write_csv
+from tests.present.browsing import PHONE, choose, downloaded, on_screen, opened, pin, share_of_frame
 from tests.present.fake_run import HOSTILE, SCENARIOS, FakeRun
 from tests.present.reading import BOUNDS, HEADLINE, THREE, about, answers_in, numbers, row_of
 
 playwright = pytest.importorskip("playwright.sync_api")
-
-BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome", "msedge")
-NO_NETWORK = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, BROWSERS)), None)
-    if path is None:
-        pytest.skip("No Chromium is on PATH.")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path, args=NO_NETWORK)
-
-
-@pytest.fixture(scope="module")
-def tab(browser):
-    """One tab for all the tests that need no options of their own: a new one takes a second."""
-    return browser.new_page(offline=True)
-
-
-@contextmanager
-def opened(page, study, link="", scripts=True):
-    """The open report, which must make no request, log no error and raise no dialog."""
-    address = (study.path / "report.html").as_uri()
-    local = (address, "data:", "blob:")
-    faults = []
-    listeners = {
-        "request": lambda sent: sent.url.startswith(local) or faults.append(sent.url),
-        "console": lambda line: line.type == "error" and faults.append(line.text),
-        "pageerror": lambda error: faults.append(error),
-        "dialog": lambda dialog: (faults.append(dialog.message), dialog.dismiss()),
-    }
-    for event, listener in listeners.items():
-        page.on(event, listener)
-    try:
-        page.goto(address + link)
-        if scripts:
-            page.wait_for_selector("body[data-ready]")
-        yield page
-    finally:
-        page.goto("about:blank")
-        page.emulate_media(media="null")
-        for event, listener in listeners.items():
-            page.remove_listener(event, listener)
-    assert faults == []
-
-
-@pytest.fixture
-def page(tab, full):
-    with opened(tab, full) as page:
-        yield page
-
-
-def choose(page, **values):
-    for control, value in values.items():
-        page.select_option(f"#{control}", str(value))
-    page.wait_for_selector("body[aria-busy=false]")
-
-
-def pin(page, text):
-    page.fill("#search", text)
-    page.press("#search", "Enter")
-    page.wait_for_selector("body[aria-busy=false]")
-    return page.inner_text("#place")
-
-
-def share_of_frame(study, x, y):
-    west, south, east, north = Outlines.around(study.grid).frame
-    return (x - west) / (east - west), (north - y) / (north - south)
-
-
-def on_screen(page, study, x, y):
-    page.locator("#map").scroll_into_view_if_needed()
-    box = page.locator("#map").bounding_box()
-    across, down = share_of_frame(study, x, y)
-    return float(box["x"] + across * box["width"]), float(box["y"] + down * box["height"])
-
-
-def downloaded(page, button):
-    with page.expect_download() as download:
-        page.click(button)
-    return download.value.suggested_filename, io.BytesIO(download.value.path().read_bytes())
 
 
 def extra_days(study, areas, code, delta):
@@ -134,7 +51,9 @@ def test_the_map_is_coloured_only_where_the_sign_is_robust(page, full):
     least = np.min([abs(it.transpose("y", "x")) for it in answers], axis=0) * cells[
         "robust_sign"
     ].transpose("y", "x")
-    expected = colormaps["RdBu_r"](0.5 + least / View(full).scale.limit / 2)[..., :3]
+    limit = float(page.inner_text("#ticks :last-child").split("+")[1])
+    assert limit == briefing(View(full)).panels[0].scale.limit
+    expected = colormaps["RdBu_r"](0.5 + least / limit / 2)[..., :3]
     expected[cells["robust_sign"].transpose("y", "x") == 0] = to_rgb(MIXED)
     expected[~View(full).supported()] = to_rgb(GREY)
     image = np.asarray(Image.open(io.BytesIO(page.locator("#map").screenshot())))[..., :3] / 255
@@ -280,7 +199,7 @@ def test_a_place_shows_all_that_the_run_knows_of_it(page, full):
     county = boundaries.counties().loc[monitor["county"]]
     card = pin(page, monitor["county"])
     assert page.inner_text("#place-title") == f"{county['name']} County, {county['state']}"
-    for level, name in ((0.1, "Low day (10%)"), (0.5, "Typical day")):
+    for level, name in ((0.1, "Low day (10th percentile)"), (0.5, "Typical day")):
         shown = numbers(page.locator("#place tr", has_text=name).inner_text())
         case = HEADLINE | {"quantile": level}
         assert shown == about(row_of(full, "regions/counties", county.name, case))
@@ -338,7 +257,7 @@ def test_the_map_is_saved_with_its_title_and_legend(page):
     )
     name, file = downloaded(page, "#save-image")
     words = " ".join(page.evaluate("written"))
-    assert name.startswith("synthetic-change-in-ozone-on-a-typical-day")
+    assert name.startswith("synthetic-indiana-and-ohio-change-in-ozone-on-a-typical-day")
     for part in ("#map-title", "#scale-label", "#keys li", ".banner"):
         assert page.inner_text(part) in words
     assert "July 2014" in words
@@ -353,15 +272,18 @@ def test_every_table_downloads_whole_with_text_as_text(page, full):
     assert page.locator("table").count() == page.locator("button.csv").count()
     choose(page, period="June")
     table = pd.read_csv(downloaded(page, "#counties .csv")[1], dtype={"Code": str})
-    assert len(table) == 180 > page.locator("#counties tbody tr").count()
+    assert len(table) == 180 == page.locator("#counties tbody tr").count()
     franklin = table.set_index("Code").loc["39049"]
     stated = row_of(full, "regions/counties", "39049", HEADLINE | {"period": "June"})
     assert franklin.filter(like=", ppb").tolist() == about(stated)
     assert (franklin["Period"], franklin["People"]) == ("June 2014", 1000)
     own = pd.read_csv(downloaded(page, "#custom .csv")[1])
     assert set(own["Name"]) == {HOSTILE[0], "'=1+1", HOSTILE[2]}
-    planted = pd.read_csv(downloaded(page, "#analysis-planted .csv")[1]).to_numpy().tolist()
-    assert planted == [["'=1+1", -1.5, "1200"], ['Say "@x", twice', 0.25, "'-2+3"]]
+    planted = pd.read_csv(downloaded(page, "#analysis-planted .csv")[1]).iloc[:, :3]
+    assert planted.to_numpy().tolist() == [
+        ["'=1+1", -1.5, "1200"],
+        ['Say "@x", twice', 0.25, "'-2+3"],
+    ]
     assert len(pd.read_csv(downloaded(page, "#place .csv >> nth=0")[1])) == 2
 
 
@@ -388,8 +310,8 @@ def test_a_place_prints_on_one_page(page):
 
 def test_everything_works_by_keyboard(page, full):
     keys = page.keyboard
-    keys.press("Tab")
-    keys.press("ArrowUp")
+    for key in ("Tab", "Tab", "ArrowUp"):
+        keys.press(key)
     first = numbers(page.inner_text("#readout"))
     keys.press("ArrowUp")
     moved = numbers(page.inner_text("#readout"))
@@ -400,8 +322,8 @@ def test_everything_works_by_keyboard(page, full):
     for key in ("Tab", "ArrowDown"):
         keys.press(key)
     assert "show=temperature-only" in page.url
-    for _ in range(6):
-        keys.press("Tab")
+    for _ in range(2):
+        keys.press("Shift+Tab")
     keys.type("columbus")
     for key in ("ArrowDown", "Enter"):
         keys.press(key)
@@ -409,7 +331,7 @@ def test_everything_works_by_keyboard(page, full):
     assert page.inner_text("#place-title") == "Columbus, IN"
 
     page.focus("#custom thead button >> text=Temperatures alone")
-    for descending in (False, True):
+    for descending in (True, False):
         keys.press("Enter")
         cells = page.locator("#custom td:nth-child(3)").all_inner_texts()
         changes = [numbers(cell)[0] for cell in cells]
@@ -457,7 +379,7 @@ def test_a_released_run_with_one_monitor_and_no_refits_works_too(tab, tmp_path):
     with opened(tab, study) as page:
         card = pin(page, "000000000")
         assert "The fourth-highest day of 2013 had 66 ppb" in card
-        assert "High day (90%)" in card
+        assert "High day (90th percentile)" in card
         pin(page, "Dover")
         assert not re.search(r"NaN|undefined|null|Design value", page.inner_text("body"))
         assert "90% interval" not in page.inner_text("#opening")

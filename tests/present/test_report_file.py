@@ -32,8 +32,8 @@ def test_a_model_that_loses_to_climatology_says_so_first(loss, loses, tmp_path):
     skill = study.table("skill")
     skill.loc[skill["model"] == "climatology", "value"] = loss
     write_csv(skill, tmp_path / "skill.csv")
-    above_the_title = written(study).split("<body>")[1].split("<h1>")[0]
-    assert ("worse than the climatology" in above_the_title) == loses
+    above_the_headline = written(study).split("<body>")[1].split('class="headline"')[0]
+    assert ("worse than the climatology" in above_the_headline) == loses
     assert finding_text(study).startswith("Do not rely on this result") == loses
 
 

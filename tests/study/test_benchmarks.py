@@ -30,7 +30,7 @@ def test_national(benchmark):
     tables = benchmark(
         national, "run paper kernel --humidity off --refits 0 --no-figures --workers 1"
     )
-    assert tables["run"].loc["off", "peak_gb"] > 0.1 and len(tables["paper"]) == 2
+    assert tables["run"].loc[("new delta", "here"), "peak_gb"] > 0.1 and len(tables["paper"]) == 2
     assert (tables["kernel"]["rows_a_second"] > 0).all()
 
 

@@ -67,7 +67,8 @@ def test_the_headline_command_on_a_server_without_humidity(python, inputs, monke
         done = python("-m", "ozone.run", "--year", "2025", "--delta", "1.0", *brief.split())
         server.shutdown()
     assert done.returncode == 0, done.stderr
-    assert "Table 3" in done.stdout and "report.html" in done.stdout
+    assert "Table 3" not in done.stdout and "report.html" in done.stdout
+    assert len((done.stdout + done.stderr).split()) < 450
     study = ozone.load("ozone-2025")
     assert study.record["settings"]["refits"] == 10
     for name in ("briefing.png", "response.pdf"):
@@ -163,7 +164,7 @@ def test_the_paper_recipe_on_a_single_year(python, cluster, flags):
     day = {"lat": 40, "lon": [-83, 277, -118], "date": "2024-07-01", "tmmx": 30, "tmmn": 18}
     near, wrapped, far = study.predict(pd.DataFrame(day))[0.5]
     assert near == pytest.approx(wrapped) and np.isnan(far)
-    assert any("2 refits" in reading for reading in study.record["readings"])
+    assert any("2 refits" in warning for warning in study.record["warnings"])
     assert study.response["exceedance_lower"].count() == study.response["mask"].sum()
 
 

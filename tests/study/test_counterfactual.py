@@ -11,6 +11,7 @@ from ozone.prepare.weather import fit_normals, sample_days
 from ozone.response.counterfactual import (
     MEAN,
     ROWS_AT_ONCE,
+    TellingDays,
     exceedance_days,
     probability_above,
     respond,
@@ -84,9 +85,9 @@ def every_year(targets, count):
     return WeatherYears(targets[0].places, targets[0].season, 2004, **days)
 
 
-def days_above_65(model, years, delta, start=None):
+def days_above_65(model, years, delta):
     """Without warming and then with it, by temperatures alone: (2, years, places)."""
-    before, after = exceedance_days(model, years, [65], [delta], [TEMPERATURE_ONLY], start)
+    before, after = exceedance_days(model, years, [65], [delta], [TEMPERATURE_ONLY])
     return np.array([before[0], after[0, 0, 0]])
 
 
@@ -165,10 +166,21 @@ def test_a_refit_at_another_level_gives_the_same_extra_days():
             return super().predict(rows) + 5
 
     days = every_year([planted_rows.target(KM)], 61)
-    start = Law().predict(days.rows(slice(None))).reshape(61, 3, -1)
-    whole = days_above_65(Law(), days, 1.0)
-    assert days_above_65(Higher(), days, 1.0, start) == pytest.approx(whole, rel=1e-4)
-    assert (days_above_65(Higher(), days, 1.0) > 1.5 * whole).all()
+    telling = TellingDays.drawn(Law(), days, 65, 30)
+    whole, higher = (telling.extra(law, 65, [TEMPERATURE_ONLY], [1.0]) for law in (Law(), Higher()))
+    assert higher == pytest.approx(whole, rel=1e-3)
+    assert (days_above_65(Higher(), days, 1.0) > 1.5 * days_above_65(Law(), days, 1.0)).all()
+
+
+@pytest.mark.parametrize("delta", [-1.0, 1.0, 4.0])
+def test_a_few_telling_days_give_the_extra_days_of_them_all_without_bias(delta):
+    target = planted_rows.target(np.tile(KM, (100, 1)))
+    days = every_year([target], 61)
+    days.weather[::7, ::2] = np.nan
+    before, after = days_above_65(Law(), days, delta)[:, 0]
+    drawn = TellingDays.drawn(Law(), days, 65, 10).extra(Law(), 65, [TEMPERATURE_ONLY], [delta])
+    assert drawn.mean() == pytest.approx((after - before).mean(), rel=0.02)
+    assert np.median(abs(drawn / (after - before) - 1)) < 0.15
 
 
 def test_a_humid_refits_extra_days_are_those_of_all_the_days_in_a_small_region():

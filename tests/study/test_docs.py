@@ -17,6 +17,7 @@ from data_pipeline.synthetic import write_gridmet
 from ozone.cli.flags import read_settings
 from ozone.cli.main import main
 from ozone.prepare import demo
+from ozone.report.terminal import checks_text
 
 ROOT = Path(__file__).parents[2]
 
@@ -51,7 +52,8 @@ def test_a_new_pollutant_in_winter_with_covariates(python, cluster, tmp_path, ca
         write_gridmet(tmp_path / "gridmet", name, values, dates, demo.LAT, demo.LON)
     sources = ["--monitors", str(tmp_path / "aqs"), "--weather", str(tmp_path / "gridmet")]
     assert main(["run", "--config", "nox.toml", "--no-figures", *sources], cluster) == 0
-    assert "above 6.43 ppb, our convention" in capsys.readouterr().out
+    assert "NOx on a typical winter day" in capsys.readouterr().out
+    assert "above 6.43 ppb, our convention" in checks_text(ozone.load("nox-2024-ohio"))
     data = ozone.load("nox-2024-ohio").response.sel(model="silu-resnet", quantile=0.5, delta=1)
     assert data["period"].values.tolist() == ["December", "January", "Overall"]
     truth = demo.true_response(data["lat"], data["lon"]) * 150 / demo.STANDARD_PPB
@@ -122,7 +124,7 @@ def test_a_new_variable_scenario_and_analysis_are_run(extended, flags, inputs, t
     assert study.table("weekends/sites")["effect"].count() == len(study.monitors)
     report = (study.path / "report.html").read_text(encoding="utf-8")
     assert "Weekends differ by" in report and "with less wind" in report
-    assert "We tried four assumptions about humidity and wind" in report
+    assert "there are four scenarios" in report and "what humidity and wind will do" in report
     assert not re.search("three (answers|assumptions|scenarios)|all three", report)
 
 

@@ -61,7 +61,7 @@ def test_a_region_is_fetched_in_part_and_then_needs_no_network(server, files, ca
     printed = capsys.readouterr()
     assert "1 monitor file(s) and 8 weather file(s)" in printed.out
     said = printed.err + caplog.text
-    assert said.index("(sph for the humidity scenarios") < said.index("Downloaded sph_")
+    assert said.index("(sph for the humidity scenarios") < said.rindex("Downloading: ")
     assert server.sent < 0.6 * sum(map(len, server.files.values()))
     server.gets.clear()
     server.heads.clear()

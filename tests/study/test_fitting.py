@@ -130,7 +130,7 @@ def cache_of(rows, folder):
 
 
 def plan_of(fits):
-    return SimpleNamespace(fits=fits, covariates=COVARIATES)
+    return SimpleNamespace(fits=fits, covariates=COVARIATES, rows=1000)
 
 
 def files(fits, rows, device="cpu"):

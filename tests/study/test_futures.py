@@ -161,7 +161,7 @@ def test_without_humidity_the_spread_is_that_of_temperatures_alone(future, on_th
 
 def test_the_finding_names_each_future_and_its_limits(future):
     text = finding_text(future)
-    assert "the warming of SSP5-8.5 by 2041–2060 goes with" in text
+    assert "With the warming of SSP5-8.5 by 2041–2060, ozone" in text
     assert "SSP2-4.5, 2041–2060, is 0.67 °C of global warming since 2022–2024, and +0.9 °C" in text
     assert "Emissions are held at those of 2024" in text and "at least halved" in text
     assert "mean of 5 CMIP6 models" in text and "can miss summer drying" in text

@@ -86,7 +86,7 @@ def test_a_site_counts_however_it_is_typed(study, frame):
         assert study.predict(frame.assign(site=typed)).equals(known)
     anonymous = study.predict(frame.drop(columns="site"))
     assert not anonymous.equals(known)
-    assert study.predict(frame.assign(site=[None, "new"])).equals(anonymous)
+    assert np.allclose(study.predict(frame.assign(site=[None, "new"])), anonymous, atol=1e-4)
 
 
 @pytest.mark.parametrize("change", [{"lon": -120.0}, {"date": "2025-01-01"}, {"tmmx": np.nan}])

@@ -49,7 +49,7 @@ def test_a_run_has_the_scenarios_in_the_order_of_their_list(five):
     study, finding = five
     names = ["temperature-only", "calm", "fixed-vapour", "fixed-relative-humidity", "nights"]
     assert study.fields["scenario"].data.tolist() == names
-    assert "We tried five assumptions about wind, humidity and nights" in finding
+    assert "depending on wind, humidity and nights" in finding and "all five assumptions" in finding
     means = study.fields["change"].mean(("quantile", "delta", "period", "y", "x"))
     paper, calm, vapour, relative, nights = means.data
     # The demo's law: calm and dry days have more ozone, and warm nights less.

@@ -15,7 +15,8 @@ function table(title, header, rows) {
     element("thead", {}, element("tr", {}, ...header.map((text) => element("th", { scope: "col" }, text)))),
     element("tbody", {}, ...rows.map(([name, ...cells]) => element("tr", {},
       element("th", { scope: "row" }, name), ...cells.map((cell) => (cell instanceof Node ? cell : element("td", {}, cell)))))));
-  const button = element("button", { type: "button", className: "csv", onclick: () => saveTable(made, title) }, "Download CSV");
+  const save = () => saveTable(made, title, byId("place-facts").querySelector(".caution")?.textContent);
+  const button = element("button", { type: "button", className: "csv", onclick: save }, "Download CSV");
   return element("div", {}, element("div", { className: "scroll" }, made), button);
 }
 
@@ -54,7 +55,7 @@ function about(place, near) {
     return `A city or town${county}.${near ? ` Its values are those of ${cell}.` : ""}`;
   }
   const note = { part: " Only a part of it is mapped.", "nearest cell": " It takes the map's nearest cell." }[place.note] ?? "";
-  return `An average over the ${place.kind}'s ${place.basis === "area" ? "area" : place.basis === "people" ? "people" : "weights"}. It has ${counted(place.monitors, "monitor")}.${note}`;
+  return `An average over the ${place.kind}, by ${place.basis}. It has ${counted(place.monitors, "monitor")}.${note}`;
 }
 
 // What the data do not support. An area's share is of what it is averaged by.
@@ -109,13 +110,13 @@ function extraDays({ place, values, words }, at, home) {
     return [data.answerNames[name], fixed(before[at], data.dayDecimals), estimateCell(change(at)), ...(hasRange ? [range] : [])];
   });
   const title = `Days above ${data.standard}`;
-  const basis = `${data.perSeason} at ${data.lastYear}'s emissions, in the weather of ${data.weatherYears}`;
+  const basis = `in ${data.perSeason} at ${data.lastYear}'s emissions, in the weather of ${data.weatherYears}`;
   const header = [`With ${words.delta}`, "Days without it", "Extra days", ...(hasRange ? ["In single years"] : [])];
   return [
     heading(title),
     paragraph(`These are the days expected ${basis}.${recordedDays(place, home)}`),
     table(`${place.title}: ${title} expected ${basis}, with ${words.delta}`, header, rows),
-    new Set(rows.map(([, days]) => days)).size > 1 && paragraph("The expected days differ, since each network counts its own.", "quiet"),
+    new Set(rows.map(([, days]) => days)).size > 1 && paragraph("The expected days differ, since the scenarios that hold humidity come from a second model.", "quiet"),
   ];
 }
 

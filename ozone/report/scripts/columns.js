@@ -67,6 +67,8 @@ export function peakColumns({ values }) {
   const changes = data.answers.map((name) =>
     estimate(`Change: ${data.answerNames[name].toLowerCase()}, ${data.unit}`, (place) =>
       (isKnown(peakOf(place)) ? values.peaks[name].change(place.index) : NOTHING)));
+  const support = (place) => (values.supported[place.at] ? "Yes" : "No");
+  observed.push({ ...plain("Supported", support, support), isText: true });
   if (!data.hasDesignValues) return [...observed, ...changes];
   const newly = (place) => {
     const count = data.answers.filter((name) => values.peaks[name].isNew[place.index] === 1).length;

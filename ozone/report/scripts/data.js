@@ -87,7 +87,6 @@ export function leastOf(answers) {
     sign: isMixed ? 0 : least.sign,
     hasInterval: !Number.isNaN(least.lower),
     spansZero: answers.some((it) => it.spansZero),
-    isNoise: answers.every((it) => it.spansZero),
   };
 }
 

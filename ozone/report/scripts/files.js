@@ -32,8 +32,8 @@ function field(value) {
 }
 
 // Every row names the study and keeps its caveats. The byte order mark tells Excel that it is UTF-8.
-export function saveCsv([header, ...rows], title) {
-  const caveats = [...banners(), data.caveats].join(" ");
+export function saveCsv([header, ...rows], title, doubt = "") {
+  const caveats = [...banners(), doubt, data.caveats].filter(Boolean).join(" ");
   const whole = [[...header, "Table", "Study", "Caveats"], ...rows.map((row) => [...row, title, data.region, caveats])];
   const lines = whole.map((row) => `${row.map(field).join(",")}\r\n`);
   save(new Blob(["\ufeff", ...lines], { type: "text/csv" }), title, "csv");
@@ -50,14 +50,14 @@ function partsOf(cell) {
 }
 
 // A table as it reads, with a column for each number that its cells hold.
-export function saveTable(table, title) {
+export function saveTable(table, title, doubt) {
   const [header, ...rows] = [...table.rows].map((row) => [...row.cells].map(partsOf));
   const columns = header.flatMap(({ value: heading }, at) => {
     const names = ["value", "lower", "upper", "SD", "unit"].filter((name) => rows.some((row) => name in row[at]));
     return (names.length ? names : ["value"]).map((name) =>
       [name === "value" ? heading : `${heading}, ${name}`, ...rows.map((row) => row[at][name])]);
   });
-  saveCsv(columns[0].map((_, line) => columns.map((column) => column[line])), title);
+  saveCsv(columns[0].map((_, line) => columns.map((column) => column[line])), title, doubt);
 }
 
 // Let each fixed table's button save it.

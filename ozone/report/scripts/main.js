@@ -90,7 +90,6 @@ watchMap(pinFromMap);
 const leaveRoomForBanners = () => document.documentElement.style.setProperty("--banners", `${byId("banners").offsetHeight}px`);
 new ResizeObserver(leaveRoomForBanners).observe(byId("banners"));
 leaveRoomForBanners();
-history.scrollRestoration = "manual";
 // Browsers scroll to what takes the focus only when none of it is in view.
 addEventListener("focusin", ({ target }) => {
   if (target.tabIndex >= 0 && target.matches(":focus-visible")) target.scrollIntoView({ block: "nearest", inline: "nearest" });

@@ -31,9 +31,9 @@ export function percent(share) {
 export const listed = (texts) => [texts.slice(0, -1).join(", "), texts.at(-1)].filter(Boolean).join(" and ");
 
 // What the scenarios together allow to be said, by the rule of directions.py.
-export function direction({ value, isMixed, sign, spansZero, isNoise, hasInterval }) {
+export function direction({ value, isMixed, sign, spansZero, hasInterval }) {
   if (!isKnown(value)) return "–";
-  if (isMixed && !isNoise) return `Depends on ${data.topic}`;
+  if (isMixed) return `Depends on ${data.topic}`;
   if (!sign || spansZero || !hasInterval) return "Not established";
   return sign > 0 ? "Rises" : "Falls";
 }
