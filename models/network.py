@@ -13,7 +13,7 @@ from models.devices import resolve_device
 from models.errors import DivergenceError, ModelError
 from models.objectives import Objective, objective_for
 from models.specs import Architecture, Loss, Squared
-from models.stack import Chain, Parameters, Stack, affine_shapes
+from models.stack import NARROW_BELOW, Chain, Parameters, Stack, affine_shapes
 
 # How many of one layer's activations are computed at once. On the CPU they stay in cache.
 CPU_CHUNK_VALUES = 2**17
@@ -130,7 +130,8 @@ class Network:
         if x.ndim != 2 or x.shape[1] != self.inputs:
             raise ModelError(f"Expected inputs of shape (rows, {self.inputs}), got {x.shape}.")
         target = resolve_device(device)
-        chain = Stack(self.architecture, [self.parameters], target).chain
+        stack = Stack(self.architecture, [self.parameters], target)
+        stack.affines[-1].narrow |= self.outputs < NARROW_BELOW  # which speeds the link
         objective = objective_for(self.loss, target)
         chunk_values = CPU_CHUNK_VALUES if target.type == "cpu" else GPU_CHUNK_VALUES
         chunk_rows = max(256, chunk_values // self.architecture.width)
@@ -138,5 +139,5 @@ class Network:
         for start in range(0, len(x), chunk_rows):
             rows = slice(start, start + chunk_rows)
             chunk = torch.from_numpy(x[None, rows].astype(result.dtype, "C")).to(target)
-            result[rows] = function(chain, objective, chunk)[0].cpu().numpy()
+            result[rows] = function(stack.chain, objective, chunk)[0].cpu().numpy()
         return result

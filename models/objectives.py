@@ -111,7 +111,7 @@ class QuantileObjective(Objective):
     def pull_back(self, raw: Tensor, slope: Tensor) -> Tensor:
         steepness = torch.sigmoid(raw)
         steepness[..., 0] = 1
-        return steepness.mul_((self.signs.T.to(slope.dtype) @ slope.mT).mT)  # level by level
+        return steepness.mul_(slope @ self.signs.to(slope.dtype))
 
     def value(self, raw: Tensor, y: Tensor) -> Tensor:
         residual = y - self.link(raw)

@@ -60,9 +60,7 @@ class Stack:
         self.values = torch.from_numpy(flat).to(device)
         self.weights = self.values[: sum(array.size for array in weights)]
         narrow = architecture.width < NARROW_BELOW
-        *hidden, last = self._by_layer(self.values)
-        self.affines = [Affine(*pair, narrow) for pair in hidden]
-        self.affines.append(Affine(*last, narrow or last[1].shape[-1] < NARROW_BELOW))
+        self.affines = [Affine(*pair, narrow) for pair in self._by_layer(self.values)]
 
         affines = iter(self.affines)
         layers: list[Layer] = []

@@ -34,7 +34,7 @@ METHOD_VERSION = 5
 """Raise this whenever the same rows, recipe and seed would give a different fit."""
 
 MOST_STACKED = 12  # fits that a GPU trains at once
-MOST_STACKED_ROWS = 600_000  # in all the tables of a stack on a CPU
+MOST_STACKED_ROWS = 400_000  # in all the tables of a stack on a CPU
 REPORT_SECONDS = 60
 
 
@@ -121,7 +121,7 @@ def train_all(
 
 
 def _stacked_on_a_cpu(client: Client, fits: Sequence[Fit], rows: int) -> int:
-    """How many fits a core trains at once. A stack saves a quarter of a small table's time.
+    """How many fits a core trains at once. A stack saves up to a fifth of a small table's time.
 
     Each worker should still get two stacks, and a training by epochs is too long to share.
     """

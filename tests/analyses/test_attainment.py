@@ -16,9 +16,9 @@ from ozone.cli.main import main
 from ozone.report.attainment import render_attainment
 from ozone.report.view import View
 from ozone.store.contents import read_section
-from tests.present.fake_run import HOSTILE
 from tests.present.browsing import opened
 from tests.present.conftest import browser, tab  # noqa: F401
+from tests.present.fake_run import HOSTILE
 
 RELEASED = Path(__file__).parents[1] / "study/released"
 CASE = "scenario == 'fixed-vapour' and delta == 0.7"
