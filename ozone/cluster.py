@@ -75,8 +75,8 @@ def share(client: Client, value: object) -> Future:
 def import_quickly(*modules: str) -> None:
     """Import large libraries without the garbage collector.
 
-    It would search their objects, which never become garbage, for a third of the import's time, and
-    again at the process's exit.
+    It would search their objects, which never become garbage, again and again during the import,
+    and once more at the process's exit.
     """
     if all(module in sys.modules for module in modules) or not gc.isenabled():
         return

@@ -31,7 +31,7 @@ class Kernel:
         """The correlation of each of the ``first`` positions, in km, with each of the second."""
         rows = (first / self.length_km).astype("f4")
         columns = (second / self.length_km).astype("f4").T.copy()
-        # In single precision this takes a quarter of the time of scipy's cdist.
+        # In single precision this takes half the time of scipy's cdist.
         distance = np.square(rows[:, :1] - columns[0])
         distance += np.square(rows[:, 1:] - columns[1])
         np.sqrt(distance, out=distance)

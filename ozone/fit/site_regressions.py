@@ -264,7 +264,7 @@ def without_outliers(values: np.ndarray) -> np.ndarray:
 
 def spread_of(anomaly: np.ndarray) -> np.ndarray:
     """Each column's standard deviation, kept above zero so that it can divide."""
-    # Column by column is several times faster than along an axis.
+    # NumPy is slow along the long axis of a narrow table, so this goes column by column.
     deviations = [column.std(dtype=float) for column in anomaly.T]
     return np.maximum(deviations, 1e-9).astype("f4")
 
