@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from functools import partial
 from operator import call
 from typing import Any, TypeVar
@@ -14,8 +15,9 @@ from rich.progress import (
     MofNCompleteColumn,
     Progress,
     ProgressColumn,
-    TimeRemainingColumn,
+    Task,
 )
+from rich.text import Text
 
 from data_pipeline.errors import DataError
 
@@ -62,13 +64,29 @@ def progress_bars(*columns: ProgressColumn) -> Progress:
         "{task.description}",
         BarColumn(),
         *columns,
-        TimeRemainingColumn(),
-        "left",
+        _TimeLeft(),
         console=console,
-        speed_estimate_period=math.inf,  # A fit can take longer than any shorter period.
         transient=True,
         disable=not console.is_terminal,
     )
+
+
+def time_left(seconds: float, done: float, total: float) -> str:
+    """The time that the rest will take at the mean pace so far.
+
+    >>> time_left(30, done=1, total=4)
+    'about 0:01:30 left'
+    """
+    return f"about {timedelta(seconds=math.ceil(seconds * (total - done) / done))} left"
+
+
+class _TimeLeft(ProgressColumn):
+    """rich's own column takes the pace from the latest steps, and fits end in bursts."""
+
+    def render(self, task: Task) -> Text:
+        if not (task.elapsed and task.total and 0 < task.completed <= task.total):
+            return Text()
+        return Text(time_left(task.elapsed, task.completed, task.total))
 
 
 def _on_threads(jobs: Iterable[Callable[[], T]]) -> Iterator[T]:

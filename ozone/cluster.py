@@ -8,7 +8,6 @@ from __future__ import annotations
 import ctypes
 import gc
 import logging
-import math
 import os
 import pickle
 import platform
@@ -17,13 +16,12 @@ import tempfile
 import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import timedelta
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from data_pipeline.errors import OzoneError, SettingsError
-from data_pipeline.tasks import LOG_LINES, progress_bars
+from data_pipeline.tasks import LOG_LINES, progress_bars, time_left
 from ozone import __version__
 from ozone.interrupts import held_back
 
@@ -121,8 +119,8 @@ def completed(futures: Collection[Future], description: str) -> Iterator[Future]
             whole = (now - started) * len(futures) / done
             is_due = now - logged > min(max(whole / LOG_LINES, LOG_SECONDS[0]), LOG_SECONDS[1])
             if bar.disable and is_due and done < len(futures):
-                left = timedelta(seconds=math.ceil(started + whole - now))
-                log.info("%s: %d of %d, about %s left", description, done, len(futures), left)
+                left = time_left(now - started, done, len(futures))
+                log.info("%s: %d of %d, %s", description, done, len(futures), left)
                 logged = now
             yield future
 

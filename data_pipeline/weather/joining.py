@@ -35,7 +35,7 @@ from data_pipeline.weather.coverage import (
 from data_pipeline.weather.inputs import Inputs
 from data_pipeline.weather.source import StudyWeather
 
-FORMAT_VERSION = 13
+FORMAT_VERSION = 14
 """Raise this whenever the layout, or any rule that shapes the table, changes."""
 METADATA_KEY = b"data_pipeline"
 OBSERVED_SUFFIX = ".observed.parquet"

@@ -86,17 +86,17 @@ def named_places(view: View) -> dict[Direction, str]:
     }
     for direction in places:
         going = {codes[name] for name in states if states[name] == direction}
-        parts = [
-            _qualified(view, part, direction)
-            for part, members in PARTS_OF_THE_COUNTRY.items()
-            if np.mean([code in going for code in members.split()]) >= MOST_OF_A_PART
-        ]
+        parts = []
+        for part, members in PARTS_OF_THE_COUNTRY.items():
+            share = np.mean([code in going for code in members.split()])
+            if share >= MOST_OF_A_PART:
+                parts.append(_qualified(view, part, direction, all_states=share == 1))
         if any(parts):
             places[direction] = f"across {listed(list(filter(None, parts)))}"
     return places
 
 
-def _qualified(view: View, part: str, direction: Direction) -> str:
+def _qualified(view: View, part: str, direction: Direction, all_states: bool) -> str:
     """Return as much of a part of the country as the map's cells bear out, which may be none."""
     change, lower, upper = (view.field(name, list(view.scenarios)) for name in BOUNDS)
     cells = {
@@ -110,6 +110,8 @@ def _qualified(view: View, part: str, direction: Direction) -> str:
     inside = shapely.contains_xy(outline, *np.meshgrid(view.grid.x, view.grid.y))
     inside &= view.supported()
     share = view.area_mean(cells[direction], inside) if inside.any() else 0
+    if not all_states:
+        share = min(share, MOST_OF_A_PART)
     return next((words + part for least, words in QUALIFIERS.items() if share >= least), "")
 
 
