@@ -28,7 +28,7 @@ PARTS_OF_THE_COUNTRY = {
     "the Midwest": "IA IL IN KS MI MN MO ND NE OH SD WI",
     "the South": "AL AR FL GA KY LA MS NC OK SC TN TX VA WV",
     "the Mountain West": "AZ CO ID MT NM NV UT WY",
-    "the West Coast": "CA OR WA",
+    "the Pacific states": "CA OR WA",
 }
 
 

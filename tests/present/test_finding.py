@@ -189,7 +189,7 @@ def test_parts_of_the_country_are_named_by_their_states(tmp_path):
         )
     assert opening.title(view) == (
         "With 1 °C of warming, summer ozone rises across the Northeast, the Midwest and parts of "
-        "the West Coast; across most of the South the direction depends on humidity."
+        "the Pacific states; across most of the South the direction depends on humidity."
     )
 
 
