@@ -35,7 +35,8 @@ def test_the_notebook_example_runs_as_a_script_with_no_guard(python, tmp_path):
     (tmp_path / "example.py").write_text(example + checks)
     done = python("example.py")
     assert done.returncode == 0, done.stderr
-    cool, hot = (float(line.split()[3]) for line in done.stdout.splitlines()[1:])
+    cool, hot = (float(line.split()[3]) for line in done.stdout.splitlines()[1:3])
+    assert "Central Ohio" in done.stdout and "mid-July" in done.stdout
     assert hot - cool == pytest.approx(6 * (demo.true_response(40, -83) - demo.NIGHT_SLOPE), abs=2)
     assert (tmp_path / "july.png").stat().st_size > 10_000
 
