@@ -91,8 +91,10 @@ def named_places(view: View) -> dict[Direction, str]:
             share = np.mean([code in going for code in members.split()])
             if share >= MOST_OF_A_PART:
                 parts.append(_qualified(view, part, direction, all_states=share == 1))
-        if any(parts):
-            places[direction] = f"across {listed(list(filter(None, parts)))}"
+        # Whole parts go first, so that "most of" is not read as covering them too.
+        parts = sorted(filter(None, parts), key=lambda part: part not in PARTS_OF_THE_COUNTRY)
+        if parts:
+            places[direction] = f"across {listed(parts)}"
     return places
 
 
