@@ -137,7 +137,7 @@ def run_study(
             fields, tables = run.map(rows, models)
         del rows
         return_freed_memory()
-        client.run(return_freed_memory)
+        client.run(return_freed_memory, on_error="ignore")
         if figures and local_client:
             preload(client, "maps.figure", "matplotlib.backends.backend_pdf")
 
