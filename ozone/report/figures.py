@@ -125,13 +125,12 @@ def briefing(view: View) -> MapFigure:
         *view.credits,
         f"{CITIES_CREDIT}.",
     ]
-    alert = finding.lost_to_climatology(view) and finding.DO_NOT_RELY
     return MapFigure(
         finding.title(view),
         "",
         fitted([_agreed_panel(view)]),
         " ".join(notes),
-        f"{view.banner} {alert}".strip(),
+        " ".join(finding.banners(view)),
         uncertain="A 90% interval includes zero",
         cities=[City(*town) for town in towns[["name", "x", "y"]].itertuples(index=False)],
         is_slide=True,

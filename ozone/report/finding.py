@@ -13,7 +13,16 @@ from ozone.recipes import HUMIDITY_MODEL, MAIN_MODEL
 from ozone.report import details, future
 from ozone.report.directions import Direction, named_places
 from ozone.report.view import PAPER, View, rows_for
-from ozone.report.words import capitalised, counted, day_name, listed, model_name, percent, span
+from ozone.report.words import (
+    Estimate,
+    capitalised,
+    counted,
+    day_name,
+    listed,
+    model_name,
+    percent,
+    span,
+)
 from ozone.store.saved_run import SavedRun
 
 NEARLY_ALL = 0.9
@@ -83,12 +92,14 @@ def title(view: View) -> str:
 
 
 def headline(view: View) -> str:
-    means = view.overall().values()
+    means = list(view.overall().values())
     direction = Direction.of(means)
     basis = _basis(view)
     if direction in (Direction.RISES, Direction.FALLS):
-        sizes = sorted(span(means).replace("+", "").replace("−", "").split(" to "), key=float)
-        outcome = f"{direction.value} by {' to '.join(sizes)} {view.unit}"
+        sizes = means
+        if direction == Direction.FALLS:
+            sizes = [Estimate(-mean.value, -mean.upper, -mean.lower) for mean in means]
+        outcome = f"{direction.value} by {span(sizes).replace('+', '')} {view.unit}"
     elif all(mean.spans_zero for mean in means):
         outcome = f"shows no clear change (estimated at {span(means)} {view.unit})"
         if view.has_scenarios:
@@ -165,6 +176,11 @@ def data(view: View) -> str:
         monitors += f" in or near {view.region}"
     opening = "Not real: made-up values for" if view.banner else "Measured at"
     return f"{opening} {monitors}, in {view.train_years}."
+
+
+def banners(view: View) -> list[str]:
+    """Return what must stay in sight above a result: that it is synthetic, or unreliable."""
+    return list(filter(None, [view.banner, lost_to_climatology(view) and DO_NOT_RELY]))
 
 
 def lost_to_climatology(view: View) -> str:

@@ -19,7 +19,7 @@ from maps.boundaries import CITIES_CREDIT
 from ozone.analyses.trends import WHOLE_REGION
 from ozone.recipes import MAIN_MODEL, PAPER_MODELS
 from ozone.report import details, future, page_data
-from ozone.report.finding import DO_NOT_RELY, find, lacks, lost_to_climatology
+from ozone.report.finding import banners, find, lacks
 from ozone.report.view import View, rows_for
 from ozone.report.words import (
     Estimate,
@@ -124,7 +124,7 @@ def write_report(study: SavedRun, folder: str | Path, earlier: Iterable[str] = (
         has_interpolation_error=upgrades.has_interpolation_error(record),
         near_km=NEAR_KM,
         finding=find(view),
-        banners=_banners(view),
+        banners=banners(view),
         by_blocks=record["settings"]["refits"] > len(record["settings"]["train_years"]),
         answers=details.answers(view),
         details=details.by_topic(view),
@@ -181,11 +181,6 @@ def render_page(template: str, folder: Path, paths: list[str] | None, **values: 
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     page = environment.get_template(template).render(values)
     (folder / "report.html").write_text(page, encoding="utf-8", newline="\n")
-
-
-def _banners(view: View) -> list[str]:
-    """Return what must stay in sight wherever the page is scrolled to."""
-    return list(filter(None, [view.banner, lost_to_climatology(view) and DO_NOT_RELY]))
 
 
 def _caveats(view: View) -> str:
